@@ -1,0 +1,24 @@
+"""Distributed ExPLORe: reinforcement learning on sparse rewards, from unlabeled prior data."""
+
+import importlib
+from typing import Any
+
+# Imported on first use, so that `--help` and `load_policy` never wait for JAX or TensorFlow.
+_MODULE_OF = {
+    "InputError": "errors",
+    "RunFailed": "errors",
+    "RunInterrupted": "errors",
+    "doctor": "runtime.doctor",
+    "evaluate": "runtime.trained",
+    "export": "runtime.trained",
+    "load_policy": "exported_policy",
+    "presets": "config.sources",
+    "train": "runtime.train",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

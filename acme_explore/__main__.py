@@ -1,0 +1,5 @@
+import sys
+
+from acme_explore.cli.main import main
+
+sys.exit(main())

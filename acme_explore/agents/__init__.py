@@ -1,0 +1,1 @@
+"""Algorithms, each a recipe that returns parts for the runtime to run."""

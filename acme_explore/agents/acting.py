@@ -1,0 +1,77 @@
+"""Ways to choose actions. They run in NumPy, on the actors' CPUs."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+import numpy as np
+
+from acme_explore.networks.numpy_policy import Weights, mean_action, sample_action
+
+# From weights by name, the environment step that they date from, and an observation to an action.
+Act = Callable[[Mapping[str, Weights], int, np.ndarray], np.ndarray]
+
+
+class Acting(Protocol):
+    @property
+    def weight_names(self) -> tuple[str, ...]:
+        """The models whose weights it reads."""
+
+    def begin_episode(self, rng: np.random.Generator) -> Act:
+        """Returns the function that acts for one episode."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling:
+    """Acts uniformly until the learner has `random_steps` rows, then samples the policy."""
+
+    action_size: int
+    random_steps: int
+    weight_names: tuple[str, ...] = ("policy",)
+
+    def begin_episode(self, rng: np.random.Generator) -> Act:
+        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> np.ndarray:
+            if step < self.random_steps:
+                return rng.uniform(-1.0, 1.0, self.action_size).astype(np.float32)
+            return sample_action(weights["policy"], observation, rng)
+
+        return act
+
+
+class Greedy:
+    """Acts with tanh of the policy's mean."""
+
+    weight_names = ("policy",)
+
+    def begin_episode(self, rng: np.random.Generator) -> Act:
+        return lambda weights, step, observation: mean_action(weights["policy"], observation)
+
+
+@dataclasses.dataclass(frozen=True)
+class RollIn:
+    """Jump-start RL (Uchendu et al., 2023): a guide policy opens some episodes.
+
+    It does so with `probability`, and keeps control after each step with `keep_probability`.
+    """
+
+    guide: str
+    then: Acting
+    probability: float
+    keep_probability: float
+
+    @property
+    def weight_names(self) -> tuple[str, ...]:
+        return (*self.then.weight_names, self.guide)
+
+    def begin_episode(self, rng: np.random.Generator) -> Act:
+        own_act = self.then.begin_episode(rng)
+        guided = rng.random() < self.probability
+
+        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> np.ndarray:
+            nonlocal guided
+            if not guided:
+                return own_act(weights, step, observation)
+            guided = rng.random() < self.keep_probability
+            return sample_action(weights[self.guide], observation, rng)
+
+        return act

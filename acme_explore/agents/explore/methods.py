@@ -1,0 +1,37 @@
+"""The eight methods that the paper compares."""
+
+from typing import TYPE_CHECKING, Any
+
+from acme_explore.agents.explore.settings import ExploreSettings
+from acme_explore.agents.method import Method
+
+if TYPE_CHECKING:
+    from acme_explore.agents.recipe import Recipe
+    from acme_explore.envs.task import Task
+
+_OFF = {"use_rnd_offline": False, "use_rnd_online": False, "bc_coeff": 0, "bc_pretrain_rollin": 0}
+
+
+def _build(settings: ExploreSettings, task: "Task") -> "Recipe":
+    from acme_explore.agents.explore.recipe import build  # Settings are checked before JAX loads.
+
+    return build(settings, task)
+
+
+def _method(fixed: dict[str, Any], **options: float) -> Method:
+    return Method(ExploreSettings, _build, fixed, {**_OFF, **options})
+
+
+_PREDICTED = {"offline_relabel_type": "pred", "use_rnd_offline": False}
+_NO_PRIOR_ROWS = {**_PREDICTED, "offline_ratio": 0}
+
+METHODS = {
+    "explore": _method({**_PREDICTED, "use_rnd_offline": True}),
+    "naive": _method(_PREDICTED),
+    "naive_bc": _method(_PREDICTED, bc_coeff=0.01),
+    "min_reward": _method({"offline_relabel_type": "min", "use_rnd_offline": False}),
+    "oracle": _method({"offline_relabel_type": "gt", "use_rnd_offline": False}),
+    "online": _method({**_NO_PRIOR_ROWS, "use_rnd_online": False}),
+    "online_rnd": _method({**_NO_PRIOR_ROWS, "use_rnd_online": True}),
+    "jsrl": _method(_NO_PRIOR_ROWS, bc_pretrain_rollin=0.9),
+}

@@ -1,0 +1,72 @@
+"""ExPLORe: SAC on online rows and on prior rows that are labeled optimistically.
+
+A reward model, trained online, labels the prior data, and RND adds a bonus where the agent has
+not been. Those states look good, so the policy follows the prior data out to the frontier.
+"""
+
+from typing import Any
+
+from acme_explore.agents.acting import Acting, RollIn, Sampling
+from acme_explore.agents.explore.clone import Clone
+from acme_explore.agents.explore.settings import ExploreSettings
+from acme_explore.agents.recipe import Recipe, Stage, Stream
+from acme_explore.agents.sac.update import Sac
+from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
+from acme_explore.labelers.labeler import Labeler
+from acme_explore.labelers.reward_model import MinimumReward, RewardModel
+from acme_explore.labelers.rnd import Rnd
+from acme_explore.networks.policy import Policy
+from acme_explore.replay.ring import RowLayout
+from acme_explore.replay.samplers import Uniform
+
+
+def build(settings: ExploreSettings, task: Task) -> Recipe:
+    layout = RowLayout(task.spec.observation_size, task.spec.action_size)
+
+    def uniform(rows: int) -> Uniform:
+        return Uniform(layout, settings.utd_ratio, rows)
+
+    start = settings.labeler_start
+    shared: dict[str, Any] = {
+        "hidden_dims": settings.hidden_dims,
+        "learning_rate": settings.learning_rate,
+        "start_step": 2 * settings.start_training if start is None else start,
+    }
+    bonus = (Rnd(layout=layout, features=settings.rnd_features, coeff=settings.coeff, **shared),)
+
+    online_rows = settings.batch_size - settings.prior_rows
+    online = Stream(uniform(online_rows), bonus if settings.use_rnd_online else ())
+    prior = None
+    if settings.prior_rows:
+        rewards = _reward_labelers(settings, task, sampler=uniform(settings.batch_size), **shared)
+        labelers = rewards + (bonus if settings.use_rnd_offline else ())
+        prior = Stream(uniform(settings.prior_rows), labelers)
+
+    acting: Acting = Sampling(layout.action_size, settings.start_training)
+    stages: tuple[Stage, ...] = ()
+    if settings.bc_pretrain_rollin:
+        policy = Policy(layout.observation_size, settings.hidden_dims, layout.action_size)
+        clone = Clone(policy, settings.learning_rate)
+        stages = (Stage(clone, uniform(settings.batch_size), settings.bc_pretrain_steps),)
+        acting = RollIn(clone.name, acting, settings.bc_pretrain_rollin, settings.discount)
+
+    rule = Sac(settings, layout, settings.prior_rows)
+    return Recipe(rule, acting, settings.start_training, online, prior, stages)
+
+
+def _reward_labelers(
+    settings: ExploreSettings, task: Task, **arguments: Any
+) -> tuple[Labeler, ...]:
+    if settings.offline_relabel_type == "gt":
+        return ()
+    arguments["reset_every"] = settings.reset_rm_every
+    if settings.offline_relabel_type == "pred":
+        return (RewardModel(**arguments),)
+    lowest = task.min_reward if settings.min_reward is None else settings.min_reward
+    if lowest is None:
+        raise InputError(
+            f"This method needs the lowest reward of {task.settings.env}, which does not state "
+            "one. Add it, as in min_reward=0."
+        )
+    return (MinimumReward(lowest + task.settings.reward_shift, **arguments),)

@@ -1,0 +1,56 @@
+"""ExPLORe's settings, with the paper's defaults for state observations."""
+
+import dataclasses
+from typing import Literal
+
+from acme_explore.agents.sac.settings import SacSettings
+from acme_explore.config.settings import setting
+from acme_explore.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class ExploreSettings(SacSettings):
+    """The agent"""
+
+    offline_ratio: float = setting(
+        0.5, "The share of each minibatch that is prior data.", ge=0, le=1
+    )
+    offline_relabel_type: Literal["pred", "min", "gt"] = setting(
+        "pred", "Prior rewards: predicted, the minimum, or true. Set by `method`."
+    )
+    use_rnd_offline: bool = setting(False, "Adds the novelty bonus to prior rows.")
+    use_rnd_online: bool = setting(False, "Adds the novelty bonus to online rows.")
+    coeff: float = setting(1.0, "The scale of the novelty bonus.", ge=0)
+    rnd_features: int = setting(256, "Outputs of the RND networks.", ge=1, le=8192)
+    labeler_start: int | None = setting(
+        None, "The step at which labelers start to train. By default 2 * `start_training`.", ge=0
+    )
+    reset_rm_every: int | None = setting(None, "Steps between resets of the reward model.", ge=1)
+    min_reward: float | None = setting(
+        None, "`min_reward`: the task's lowest raw reward, if the task does not state it."
+    )
+    bc_pretrain_steps: int = setting(
+        5000, "`jsrl`: the clone trains for this many times `utd_ratio` updates.", ge=1, le=10**8
+    )
+    bc_pretrain_rollin: float = setting(
+        0.0, "`jsrl`: the share of episodes that start under the clone.", ge=0, le=1
+    )
+
+    @property
+    def prior_rows(self) -> int:
+        return round(self.batch_size * self.offline_ratio)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.offline_ratio and not self.prior_rows:
+            raise InputError(
+                f"offline_ratio={self.offline_ratio} of batch_size={self.batch_size} is no row "
+                "at all. Raise one of them."
+            )
+        if self.bc_coeff and not self.prior_rows:
+            raise InputError("bc_coeff needs prior rows, but offline_ratio is 0. Set bc_coeff=0.")
+        if self.labeler_start is not None and self.labeler_start < self.start_training:
+            raise InputError(
+                f"labeler_start={self.labeler_start} is before start_training="
+                f"{self.start_training}. Raise it, or set labeler_start=null."
+            )

@@ -1,0 +1,19 @@
+"""Finds a method by name or import path."""
+
+from acme_explore.agents.explore.methods import METHODS
+from acme_explore.agents.method import Method
+from acme_explore.errors import InputError, suggest
+from acme_explore.import_paths import import_user_module
+
+
+def find_method(name: str) -> Method:
+    if name in METHODS:
+        return METHODS[name]
+    module, colon, attribute = name.partition(":")
+    if not colon:
+        hint = suggest(name, METHODS, otherwise=f"The methods are {', '.join(METHODS)}.")
+        raise InputError(f"Unknown method '{name}'. {hint}")
+    method = getattr(import_user_module(module, setting="method"), attribute, None)
+    if not isinstance(method, Method):
+        raise InputError(f"method={name}: '{module}' has no Method named '{attribute}'.")
+    return method

@@ -1,0 +1,40 @@
+"""SAC's settings, with RLPD's defaults for state observations."""
+
+import dataclasses
+
+from acme_explore.config.settings import setting
+from acme_explore.errors import InputError
+
+MAX_LAYERS = 16
+MAX_LAYER_SIZE = 8192
+
+
+@dataclasses.dataclass(frozen=True)
+class SacSettings:
+    start_training: int = setting(5000, "Steps of uniform actions before updates start.", ge=0)
+    utd_ratio: int = setting(20, "Critic updates per environment step.", ge=1, le=1024)
+    batch_size: int = setting(256, "Rows in a minibatch.", ge=1, le=65_536)
+    hidden_dims: tuple[int, ...] = setting(
+        (256, 256, 256), "Hidden layers of every network.", min_length=1, max_length=MAX_LAYERS
+    )
+    num_qs: int = setting(10, "Critics in the ensemble.", ge=1, le=256)
+    num_min_qs: int = setting(2, "Target critics drawn for each backup's minimum.", ge=1)
+    discount: float = setting(0.99, "The discount, gamma.", ge=0, le=1)
+    tau: float = setting(0.005, "The target critics' Polyak step.", gt=0, le=1)
+    learning_rate: float = setting(3e-4, "Adam's learning rate, for every network.", gt=0)
+    init_temperature: float = setting(1.0, "The initial entropy weight, alpha.", gt=0)
+    target_entropy: float | None = setting(None, "By default minus half the action size.")
+    backup_entropy: bool = setting(False, "Includes the entropy term in the critics' target.")
+    bc_coeff: float = setting(0.0, "The weight of cloning prior actions in the actor's loss.", ge=0)
+
+    def __post_init__(self) -> None:
+        if self.num_min_qs > self.num_qs:
+            raise InputError(
+                f"num_min_qs={self.num_min_qs} is more than num_qs={self.num_qs}. "
+                "Lower the first or raise the second."
+            )
+        if not all(1 <= size <= MAX_LAYER_SIZE for size in self.hidden_dims):
+            raise InputError(
+                f"hidden_dims={list(self.hidden_dims)} is not valid: each layer must have "
+                f"1 to {MAX_LAYER_SIZE} units."
+            )

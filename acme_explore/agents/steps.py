@@ -1,0 +1,112 @@
+"""Joins a recipe's parts into the pure step that each kind of node repeats."""
+
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from acme_explore.agents.recipe import Recipe, Stage, Stream
+from acme_explore.labelers.labeler import Labeler, State
+from acme_explore.networks.mlp import Params
+from acme_explore.networks.optimizing import Metrics
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.ring import Rows
+
+States = dict[str, State]
+
+
+class Inputs(NamedTuple):
+    """What a step reads. `weights` are those of labelers that train in other nodes."""
+
+    online: Rows | None = None
+    prior: Rows | None = None
+    weights: Mapping[str, Params] = {}
+
+
+class Outcome(NamedTuple):
+    """One model's metrics for one step; `updated` is 0 if it was not yet due, and they are too."""
+
+    metrics: Metrics
+    updated: jax.Array | float = 1.0
+
+
+# (states by model name, inputs, the step's number, its key) -> (states, outcomes by model name)
+Step = Callable[[States, Inputs, jax.Array, jax.Array], tuple[States, dict[str, Outcome]]]
+
+
+def key_for(key: jax.Array, name: str) -> jax.Array:
+    """Gives a model the same random numbers in whichever node it runs."""
+    return jax.random.fold_in(key, zlib.crc32(name.encode()) >> 1)
+
+
+def apply_labels(labelers: Sequence[Labeler], weights: Mapping[str, Params], batch: Batch) -> Batch:
+    for labeler in labelers:
+        batch = labeler.label(weights[labeler.name], batch)
+    return batch
+
+
+def learner_step(recipe: Recipe, *, with_labelers: bool) -> Step:
+    """Draws, labels and updates. Without the labelers, prior rows have come labeled."""
+    own_labelers = recipe.labelers if with_labelers else ()
+    prior = recipe.prior and (recipe.prior if with_labelers else Stream(recipe.prior.sampler))
+
+    def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
+        weights = {part.name: part.weights(states[part.name]) for part in own_labelers}
+        weights.update(inputs.weights)
+
+        def draw(stream: Stream, rows: Rows | None, key: jax.Array) -> Batch:
+            assert rows is not None
+            return apply_labels(stream.labelers, weights, stream.sampler(rows, index, key))
+
+        rule = recipe.rule
+        online_key, prior_key, update_key = jax.random.split(key_for(key, rule.name), 3)
+        batch, seen = draw(recipe.online, inputs.online, online_key), {}
+        if prior:
+            prior_batch = draw(prior, inputs.prior, prior_key)
+            seen["prior_reward"] = prior_batch.reward.mean()
+            batch = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), prior_batch, batch)
+        state, metrics = rule.update(states[rule.name], batch, update_key)
+
+        states, outcomes = {**states, rule.name: state}, {rule.name: Outcome(metrics | seen)}
+        for labeler in own_labelers:
+            states, outcome = labeler_step(labeler)(states, inputs, index, key)
+            outcomes |= outcome
+        return states, outcomes
+
+    return step
+
+
+def labeler_step(labeler: Labeler) -> Step:
+    """Updates a labeler on online rows, once it is due."""
+
+    def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
+        def update(state: State) -> tuple[State, Metrics]:
+            assert inputs.online is not None
+            sample_key, update_key = jax.random.split(key_for(key, labeler.name))
+            return labeler.update(
+                state, labeler.sampler(inputs.online, index, sample_key), update_key
+            )
+
+        state, due = states[labeler.name], index >= labeler.start_step
+        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
+        state, metrics = jax.lax.cond(due, update, lambda state: (state, zeros), state)
+        outcome = Outcome(metrics, due.astype(jnp.float32))
+        return {**states, labeler.name: state}, {labeler.name: outcome}
+
+    return step
+
+
+def stage_step(stage: Stage) -> Step:
+    """Updates a stage's model on prior rows."""
+    name = stage.model.name
+
+    def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
+        assert inputs.prior is not None
+        sample_key, update_key = jax.random.split(key_for(key, name))
+        batch = stage.sampler(inputs.prior, index, sample_key)
+        state, metrics = stage.model.update(states[name], batch, update_key)
+        return {name: state}, {name: Outcome(metrics)}
+
+    return step

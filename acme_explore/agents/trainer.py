@@ -1,0 +1,98 @@
+"""Runs many steps in one compiled call, with the models' states kept on the device."""
+
+import time
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from acme_explore.agents.steps import Inputs, Outcome, States, Step, key_for
+from acme_explore.errors import NonFiniteError
+from acme_explore.labelers.labeler import Model
+from acme_explore.networks.mlp import Params
+
+_CALL_SECONDS = 0.5  # Short enough that a node answers a stop request promptly.
+
+
+class Trainer:
+    """Holds models' states and advances them.
+
+    A step's random numbers depend only on the seed and the step's number, so the result is the
+    same however the steps are divided among calls, checkpoints included.
+    """
+
+    def __init__(self, models: Sequence[Model], step: Step, inputs: Inputs, seed: int) -> None:
+        self._models = {model.name: model for model in models}
+        self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
+        self._steps_per_call = 1
+
+        def init(seed: jax.Array) -> States:
+            key = key_for(jax.random.key(seed), "init")
+            return {model.name: model.init(key_for(key, model.name)) for model in models}
+
+        def run(carry: tuple, inputs: Inputs, seed: jax.Array, start: int, stop: int) -> tuple:
+            run_key = key_for(jax.random.key(seed), "steps")
+
+            def one_step(index: jax.Array, carry: tuple) -> tuple:
+                states, totals = carry
+                states, outcomes = step(states, inputs, index, jax.random.fold_in(run_key, index))
+                return states, jax.tree.map(jnp.add, totals, outcomes)
+
+            # A traced bound lets one compiled loop serve any number of steps.
+            return jax.lax.fori_loop(start, stop, one_step, carry)
+
+        self.restore(jax.jit(init)(self._seed))
+        _, outcomes = jax.eval_shape(step, self.states, inputs, np.int32(0), jax.random.key(0))
+        self._no_totals: dict[str, Outcome] = jax.tree.map(lambda _: np.float32(0), outcomes)
+        self._totals = self._no_totals
+        # Compiled here, once: inputs of another shape are an error, never a silent recompile.
+        example = (self.states, self._totals), inputs, self._seed, np.int32(0), np.int32(0)
+        self._run = jax.jit(run, donate_argnums=0).lower(*example).compile()
+
+    def advance(self, inputs: Inputs, start: int, stop: int) -> int:
+        """Runs steps from `start` for about half a second at most. Returns the step reached."""
+        stop = min(stop, start + self._steps_per_call)
+        began = time.monotonic()
+        self.states, totals = self._run(
+            (self.states, self._totals), inputs, self._seed, np.int32(start), np.int32(stop)
+        )
+        self._totals = jax.tree.map(np.array, totals)
+        pace = (stop - start) / (time.monotonic() - began)
+        self._steps_per_call = max(1, int(pace * _CALL_SECONDS))
+        for outcome in self._totals.values():
+            for metric, total in outcome.metrics.items():
+                if not np.isfinite(total):
+                    raise NonFiniteError(
+                        f"{metric} became NaN or infinite in steps {start} to {stop}. Check the "
+                        "scale of rewards and observations, or lower learning_rate."
+                    )
+        return stop
+
+    def take_metrics(self) -> dict[str, float]:
+        """Returns each metric's mean over the updates since the last call."""
+        totals, self._totals = self._totals, self._no_totals
+        return {
+            metric: float(total / outcome.updated)
+            for outcome in totals.values()
+            if outcome.updated
+            for metric, total in outcome.metrics.items()
+        }
+
+    def weights(self, name: str) -> Params:
+        return _finite_copy(self._models[name].weights(self.states[name]), name)
+
+    def save(self) -> States:
+        return {name: _finite_copy(state, name) for name, state in self.states.items()}
+
+    def restore(self, states: States) -> None:
+        # Separate copies, since a buffer that appears twice cannot be donated.
+        self.states: States = jax.tree.map(lambda leaf: jax.device_put(np.array(leaf)), states)
+
+
+def _finite_copy(tree: Params, name: str) -> Params:
+    """Copies to the host. Weights go bad one step before any loss shows it."""
+    copy = jax.tree.map(np.array, tree)
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(copy)):
+        raise NonFiniteError(f"The weights of {name} became NaN or infinite. Lower learning_rate.")
+    return copy

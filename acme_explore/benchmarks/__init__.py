@@ -1,0 +1,1 @@
+"""Long measurements, each run with `python -m`."""

@@ -1,0 +1,99 @@
+"""Each command calls one function and prints its result. Imports wait until they are needed."""
+
+import argparse
+import json
+import shlex
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import acme_explore
+from acme_explore.errors import RunFailed, RunInterrupted
+
+
+def train(options: argparse.Namespace) -> int:
+    from acme_explore.config.sources import parse_overrides
+
+    resume = ["acme-explore", "train", options.source, "--out", options.out, "--resume"]
+    if options.launch != "local_mp":
+        resume += ["--launch", options.launch]
+    try:
+        summary = acme_explore.train(
+            options.source,
+            parse_overrides(options.settings),
+            out=options.out,
+            launch=options.launch,
+            actors=options.actors,
+            resume=options.resume,
+        )
+    except RunInterrupted as interruption:
+        print(f"Interrupted at step {interruption.summary['env_steps']:,}.")
+        print(f"To go on: {shlex.join(resume)}")
+        return 128 + interruption.signal_number
+    except RunFailed as failure:
+        print(f"error: {failure}", file=sys.stderr)
+        print(f"\nThe logs are in {options.out}/logs.", file=sys.stderr)
+        print(f"To go on from the last checkpoint: {shlex.join(resume)}", file=sys.stderr)
+        return 1
+    print(_describe_run(summary))
+    print(f"The run is in {options.out}")
+    return 0
+
+
+def evaluate(options: argparse.Namespace) -> int:
+    result = acme_explore.evaluate(options.run, episodes=options.episodes, seed=options.seed)
+    if options.json:
+        print(json.dumps(result))
+        return 0
+    success = "" if result["success"] is None else f"success {result['success']:.0%}, "
+    print(
+        f"Policy at step {result['env_steps']:,}, {result['episodes']} episodes: {success}"
+        f"return {result['return']:,.1f} (standard deviation {result['return_std']:,.1f}), "
+        f"length {result['episode_length']:,.0f}"
+    )
+    return 0
+
+
+def export(options: argparse.Namespace) -> int:
+    print(f"Wrote {acme_explore.export(options.run, out=options.out)}")
+    return 0
+
+
+def presets(options: argparse.Namespace) -> int:
+    from acme_explore.agents.registry import find_method
+    from acme_explore.config import reference, settings, sources
+
+    if options.reference:
+        print(reference.settings_reference(find_method(settings.RunSettings.method).settings))
+    elif options.name:
+        print(sources.to_yaml(sources.read_source(options.name)), end="")
+    else:
+        for name, description in acme_explore.presets().items():
+            print(f"{name:<22} {description}")
+    return 0
+
+
+def doctor(options: argparse.Namespace) -> int:
+    checks = acme_explore.doctor()
+    for check in checks:
+        print(f"{'FAIL' if check.fix else 'ok':<5}{check.name}: {check.found}")
+        if check.fix:
+            print(f"     {check.fix}")
+    return int(any(check.fix for check in checks))
+
+
+def _describe_run(summary: Mapping[str, Any]) -> str:
+    lines = [
+        f"Finished {summary['env_steps']:,} steps and {summary['critic_updates']:,} critic updates "
+        f"in {summary['wall_seconds']:,.0f} s."
+    ]
+    for label, key, form in (
+        ("evaluation success", "final_success", ".0%"),
+        ("evaluation return", "final_return", ",.1f"),
+        ("first success at step", "first_success_step", ","),
+        ("solved at step", "solved_step", ","),
+        ("maze coverage", "coverage", ".0%"),
+    ):
+        if summary[key] is not None:
+            lines.append(f"  {label:<22} {summary[key]:{form}}")
+    return "\n".join(lines)

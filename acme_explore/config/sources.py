@@ -1,0 +1,136 @@
+"""Reads unchecked settings from presets, YAML files and `key=value` words."""
+
+import importlib.resources
+import io
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from acme_explore.errors import InputError, suggest
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 8
+MAX_VALUES = 100_000
+# These hold paths and names, in which YAML would give a meaning to `#`, `[` or `: `.
+_TEXT_KEYS = ("env", "prior", "prior_split", "method", "wandb_project")
+
+
+def presets() -> dict[str, str]:
+    """Returns each preset's name and one-line description."""
+    return {name: text.splitlines()[0].removeprefix("# ") for name, text in _preset_texts().items()}
+
+
+def read_source(source: str) -> dict[str, Any]:
+    """Returns the settings in a preset or a YAML file."""
+    texts = _preset_texts()
+    if source in texts:
+        return _parse(texts[source], source)
+    path = Path(source).expanduser()
+    if path.is_file():
+        return read_file(path)
+    hint = suggest(source, texts, otherwise=f"The presets are {', '.join(texts)}.")
+    raise InputError(f"'{source}' is neither a preset nor a file. {hint}")
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    """Returns the settings in a YAML file."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES:,} bytes: too large for a config file.")
+        values = _parse(path.read_bytes(), path)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold `key: value` lines, such as `env: Pendulum-v1`.")
+    return values
+
+
+def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
+    """Returns the settings in `key=value` words. Values are YAML; the last of a key wins."""
+    values = {}
+    for word in words:
+        key, equals, text = word.partition("=")
+        if not (key and equals and text):
+            raise InputError(
+                f"'{word}' is not key=value. Write it without spaces, as in seed=1 or goal=[7,1]."
+            )
+        if text.lower() in ("null", "none"):
+            values[key] = None
+        else:
+            values[key] = text if key in _TEXT_KEYS else _parse(text, f"'{word}'")
+    return values
+
+
+def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns `values` with `overrides` applied; `a.b` sets one entry of the mapping `a`."""
+    merged = dict(values)
+    for key, value in overrides.items():
+        outer, dot, inner = key.partition(".")
+        if key.count(".") >= MAX_DEPTH:
+            raise InputError(f"'{key}' is nested more than {MAX_DEPTH} deep.")
+        if dot:
+            before = merged.get(outer)
+            value = overridden(before if isinstance(before, dict) else {}, {inner: value})
+        merged[outer] = value
+    return merged
+
+
+def plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns `values` as they would read back from a file: lists for tuples, text for paths."""
+
+    def simplify(value: Any) -> Any:
+        if isinstance(value, Path):
+            return str(value)
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        raise InputError(f"Settings hold numbers, text, lists and mappings, not {value!r}.")
+
+    return json.loads(json.dumps(values, default=simplify))
+
+
+def to_yaml(values: Mapping[str, Any]) -> str:
+    """Returns `values` as YAML, in their order."""
+    text = io.StringIO()
+    YAML().dump(plain(values), text)
+    return text.getvalue()
+
+
+def _preset_texts() -> dict[str, str]:
+    files = importlib.resources.files("acme_explore.configs").iterdir()
+    return {
+        file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8")
+        for file in sorted(files, key=lambda file: file.name.removesuffix(".yaml"))
+        if file.name.endswith(".yaml")
+    }
+
+
+def _parse(text: str | bytes, where: object) -> Any:
+    too_deep = InputError(f"{where} is nested more than {MAX_DEPTH} deep.")
+    try:
+        parsed = YAML(typ="safe", pure=True).load(text)
+    except RecursionError as error:
+        raise too_deep from error
+    except (YAMLError, ValueError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or " ".join(str(error).split())
+        raise InputError(f"{where}{line}: not valid YAML: {problem}.") from error
+
+    # Aliases let a small file expand without bound, so count the values as expanded.
+    level, count = [parsed], 0
+    for _ in range(MAX_DEPTH + 1):
+        nested = [v.values() if isinstance(v, dict) else v for v in level if _is_nested(v)]
+        count += sum(map(len, nested))
+        if count > MAX_VALUES:
+            raise InputError(f"{where} holds more than {MAX_VALUES:,} values.")
+        level = [value for values in nested for value in values]
+    if level:
+        raise too_deep
+    return parsed
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, dict | list | tuple)

@@ -1,0 +1,1 @@
+"""Prior data as RLDS episodes: readers, TFDS builders and checks."""

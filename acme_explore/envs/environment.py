@@ -1,0 +1,81 @@
+"""A Gym or Gymnasium environment as a dm_env."""
+
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from acme_explore.envs.spec import TaskSpec, flatten_observation
+from acme_explore.errors import NonFiniteError
+
+DEFAULT_TIME_LIMIT = 1000
+
+
+class Environment(dm_env.Environment):
+    """Has flat float32 observations and actions in [-1, 1].
+
+    An episode's last step has discount 0 if the task ended it, and 1 if only time did.
+    """
+
+    def __init__(self, env: Any, spec: TaskSpec, time_limit: int) -> None:
+        self.spec = spec
+        # Whether this episode has succeeded so far; None if the environment does not say.
+        self.success: bool | None = None
+        self._env = env
+        self._action_dtype = env.action_space.dtype
+        self._time_limit = time_limit
+        self._seed: int | None = None
+        self._steps = 0
+
+    def seed_next_reset(self, seed: int) -> None:
+        self._seed = seed
+
+    def reset(self) -> dm_env.TimeStep:
+        observation, _ = _checked(self._env.reset(seed=self._seed), 2, "reset")
+        self._seed, self._steps, self.success = None, 0, None
+        return dm_env.restart(self._flatten(observation))
+
+    def step(self, action: np.ndarray) -> dm_env.TimeStep:
+        result = self._env.step(self.spec.to_env_action(action).astype(self._action_dtype))
+        observation, reward, terminated, truncated, info = _checked(result, 5, "step")
+        observation, reward = self._flatten(observation), np.asarray(reward, np.float64).item()
+        if not np.isfinite(reward):
+            raise NonFiniteError(f"The environment's reward is NaN or infinite: {reward}.")
+        self._steps += 1
+        success = info.get("success", info.get("is_success"))
+        if success is not None:
+            self.success = bool(self.success or success)
+        if terminated:
+            return dm_env.termination(reward, observation)
+        if truncated or self._steps >= self._time_limit:
+            return dm_env.truncation(reward, observation)
+        return dm_env.transition(reward, observation)
+
+    def observation_spec(self) -> dm_env.specs.Array:
+        return dm_env.specs.Array((self.spec.observation_size,), np.float32)
+
+    def action_spec(self) -> dm_env.specs.BoundedArray:
+        return dm_env.specs.BoundedArray((self.spec.action_size,), np.float32, -1.0, 1.0)
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _flatten(self, observation: Any) -> np.ndarray:
+        flat = flatten_observation(observation, self.spec.observation_keys)
+        if flat.size != self.spec.observation_size:
+            raise ValueError(
+                f"The environment gave {flat.size} observation values, but its "
+                f"observation_space declares {self.spec.observation_size}."
+            )
+        if not np.isfinite(flat).all():
+            raise NonFiniteError(f"The environment's observation is NaN or infinite: {flat}.")
+        return flat
+
+
+def _checked(result: Any, length: int, method: str) -> tuple:
+    if not isinstance(result, tuple) or len(result) != length:
+        raise TypeError(
+            f"The environment's {method}() must return {length} values, as in Gymnasium and "
+            "Gym 0.26. Wrap an older one in gym.wrappers.EnvCompatibility."
+        )
+    return result

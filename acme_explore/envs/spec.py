@@ -1,0 +1,81 @@
+"""What the agent sees of a task: one flat observation vector, and actions in [-1, 1]."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from acme_explore.errors import InputError, suggest
+
+
+@dataclasses.dataclass(frozen=True)
+class TaskSpec:
+    """Sizes and scaling. `observation_keys` is None where observations are plain arrays."""
+
+    observation_size: int
+    observation_keys: tuple[str, ...] | None
+    action_shape: tuple[int, ...]
+    action_low: tuple[float, ...]
+    action_high: tuple[float, ...]
+
+    @property
+    def action_size(self) -> int:
+        return len(self.action_low)
+
+    def to_env_action(self, action: np.ndarray) -> np.ndarray:
+        """Maps an action in [-1, 1] to the environment's bounds and shape."""
+        low, high = np.array(self.action_low), np.array(self.action_high)
+        scaled = low + (np.clip(action, -1.0, 1.0) + 1.0) / 2.0 * (high - low)
+        return scaled.reshape(action.shape[:-1] + self.action_shape)
+
+    def from_env_actions(self, actions: np.ndarray) -> np.ndarray:
+        """Maps [N, A] actions in the environment's bounds to [-1, 1], without clipping."""
+        low, high = np.array(self.action_low), np.array(self.action_high)
+        return (2.0 * (actions - low) / (high - low) - 1.0).astype(np.float32)
+
+
+def leaves(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Flattens nested dicts to one whose keys are paths such as `arm/position`."""
+    flat = {}
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            flat.update(leaves(value, f"{prefix}{key}/"))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def choose_keys(
+    available: Sequence[str], wanted: Sequence[str] | None, *, where: str
+) -> tuple[str, ...]:
+    """Returns the paths that `wanted` names, in its order. By default all paths, sorted."""
+    if wanted is None:
+        return tuple(sorted(available))
+    chosen: list[str] = []
+    for key in wanted:
+        matches = sorted(path for path in available if f"{path}/".startswith(f"{key}/"))
+        if not matches:
+            listing = f"It has {', '.join(sorted(available))}."
+            raise InputError(
+                f"{where} has no observation '{key}'. {suggest(key, available, listing)}"
+            )
+        chosen += matches
+    return tuple(chosen)
+
+
+def flatten_observation(
+    observation: Any, keys: Sequence[str] | None, leading: tuple[int, ...] = ()
+) -> np.ndarray:
+    """Returns a new float32 array of shape `leading + (size,)`.
+
+    Environments, prior data and exported policies all flatten through here, so they agree.
+    """
+    if keys is None:
+        parts = [observation]
+    else:
+        by_path = leaves(observation)
+        parts = [by_path[key] for key in keys]
+    return np.concatenate(
+        [np.asarray(part, np.float32).reshape(*leading, -1) for part in parts], axis=-1
+    )

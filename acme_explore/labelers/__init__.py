@@ -1,0 +1,1 @@
+"""Models that supply the reward, mask or bonus that a batch lacks."""

@@ -1,0 +1,109 @@
+"""Predicts reward and termination from online experience."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from acme_explore.networks.mlp import Mlp, Params
+from acme_explore.networks.optimizing import Adam, Metrics, Trainable
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.samplers import Sampler, Uniform
+
+
+class RewardModelState(NamedTuple):
+    networks: Trainable
+    initial_params: Params
+    steps: jax.Array
+
+
+def reward_model_loss(
+    *, predicted_reward: jax.Array, mask_logit: jax.Array, reward: jax.Array, mask: jax.Array
+) -> tuple[jax.Array, Metrics]:
+    """Squared error for [B] rewards plus binary cross-entropy for [B] masks."""
+    reward_loss = jnp.mean((predicted_reward - reward) ** 2)
+    mask_loss = jnp.mean(optax.sigmoid_binary_cross_entropy(mask_logit, mask))
+    return reward_loss + mask_loss, {"reward_loss": reward_loss, "mask_loss": mask_loss}
+
+
+class RewardModel:
+    """Two separate networks on (s, a). Labels a row with their reward and soft mask."""
+
+    name = "reward_model"
+    table = "online"
+
+    def __init__(
+        self,
+        *,
+        sampler: Uniform,
+        hidden_dims: Sequence[int],
+        learning_rate: float,
+        start_step: int,
+        reset_every: int | None,
+    ) -> None:
+        self.sampler: Sampler = sampler
+        self.start_step = start_step
+        self._mlp = Mlp(
+            sampler.layout.observation_size + sampler.layout.action_size, hidden_dims, 1
+        )
+        self._adam = Adam(learning_rate)
+        self._reset_every = reset_every
+
+    def init(self, key: jax.Array) -> RewardModelState:
+        reward_key, mask_key = jax.random.split(key)
+        params = {"reward": self._mlp.init(reward_key), "mask": self._mlp.init(mask_key)}
+        initial = params if self._reset_every else {}
+        return RewardModelState(self._adam.init(params), initial, jnp.zeros((), jnp.int32))
+
+    def update(
+        self, state: RewardModelState, batch: Batch, key: jax.Array
+    ) -> tuple[RewardModelState, Metrics]:
+        """Takes one step on each of [minibatches, B] rows."""
+        networks = state.networks
+        if self._reset_every:
+            networks = jax.lax.cond(
+                state.steps % self._reset_every == 0,
+                lambda: self._adam.init(state.initial_params),
+                lambda: state.networks,
+            )
+        networks, metrics = jax.lax.scan(self._step, networks, batch)
+        state = state._replace(networks=networks, steps=state.steps + 1)
+        return state, jax.tree.map(jnp.mean, metrics)
+
+    def weights(self, state: RewardModelState) -> Params:
+        return state.networks.params
+
+    def label(self, weights: Params, batch: Batch) -> Batch:
+        reward, mask_logit = self._predict(weights, batch)
+        return batch._replace(reward=reward, mask=jax.nn.sigmoid(mask_logit))
+
+    def _step(self, networks: Trainable, minibatch: Batch) -> tuple[Trainable, Metrics]:
+        def loss(params: Params) -> tuple[jax.Array, Metrics]:
+            reward, mask_logit = self._predict(params, minibatch)
+            return reward_model_loss(
+                predicted_reward=reward,
+                mask_logit=mask_logit,
+                reward=minibatch.reward,
+                mask=minibatch.mask,
+            )
+
+        return self._adam.step(networks, loss)
+
+    def _predict(self, params: Params, batch: Batch) -> tuple[jax.Array, jax.Array]:
+        reward = self._mlp(params["reward"], batch.observation, batch.action)
+        mask_logit = self._mlp(params["mask"], batch.observation, batch.action)
+        return reward[..., 0], mask_logit[..., 0]
+
+
+class MinimumReward(RewardModel):
+    """Labels every row with the task's lowest reward, and the predicted mask."""
+
+    def __init__(self, reward: float, **reward_model_arguments: Any) -> None:
+        super().__init__(**reward_model_arguments)
+        self._reward = reward
+
+    def label(self, weights: Params, batch: Batch) -> Batch:
+        predicted = super().label(weights, batch)
+        return predicted._replace(reward=jnp.full_like(predicted.reward, self._reward))

@@ -1,0 +1,1 @@
+"""Haiku networks, and the policy's NumPy twin."""

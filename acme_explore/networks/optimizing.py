@@ -1,0 +1,32 @@
+"""Turns a loss into an optimiser step."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import optax
+
+from acme_explore.networks.mlp import Params
+
+Metrics = dict[str, jax.Array]
+
+
+class Trainable(NamedTuple):
+    params: Params
+    optimizer_state: optax.OptState
+
+
+class Adam:
+    def __init__(self, learning_rate: float) -> None:
+        self._optimizer = optax.adam(learning_rate)
+
+    def init(self, params: Params) -> Trainable:
+        return Trainable(params, self._optimizer.init(params))
+
+    def step(
+        self, state: Trainable, loss: Callable[[Params], tuple[jax.Array, Metrics]]
+    ) -> tuple[Trainable, Metrics]:
+        """Takes one step on `loss`, which returns its value and its diagnostics."""
+        gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
+        updates, optimizer_state = self._optimizer.update(gradients, state.optimizer_state)
+        return Trainable(optax.apply_updates(state.params, updates), optimizer_state), metrics

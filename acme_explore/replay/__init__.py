@@ -1,0 +1,1 @@
+"""Chunks of episodes, the ring on the device, and samplers."""

@@ -1,0 +1,82 @@
+"""The progress display: one live line on a terminal, and an occasional plain line elsewhere."""
+
+import collections
+import datetime
+import time
+from collections.abc import Mapping
+from typing import IO, Any
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+_PLAIN_LINE_SECONDS = 15.0
+_RATE_SAMPLES = 40
+
+
+class Display:
+    def __init__(self, terminal: IO[str]) -> None:
+        self._console = Console(file=terminal, markup=False, highlight=False, emoji=False)
+        self._live = Live(
+            console=self._console,
+            transient=True,
+            refresh_per_second=2,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._history: collections.deque[tuple[float, int, int]] = collections.deque(
+            maxlen=_RATE_SAMPLES
+        )
+        self._printed_at = -float("inf")
+        self._activity = ""
+
+    def __enter__(self) -> "Display":
+        if self._console.is_interactive:
+            self._live.update(Text("checking settings and data"))
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._live.stop()
+
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    def show_activity(self, text: str, done: int = 0, total: int | None = None) -> None:
+        """Shows work other than training."""
+        is_new, self._activity = text != self._activity, text
+        self._show(f"{text} {done:,}/{total:,}" if total else text, "", done, total, force=is_new)
+
+    def show_training(self, summary: Mapping[str, Any], max_steps: int) -> None:
+        steps = summary["env_steps"]
+        self._history.append((time.monotonic(), steps, summary["critic_updates"]))
+        seconds, new_steps, new_updates = (
+            last - first for first, last in zip(self._history[0], self._history[-1], strict=True)
+        )
+        headline, details = f"{steps:,}/{max_steps:,} steps", []
+        if new_steps:
+            left = datetime.timedelta(seconds=round((max_steps - steps) * seconds / new_steps))
+            headline += f", {left} left"
+            details += [
+                f"{new_steps / seconds:,.0f} steps/s",
+                f"{new_updates / seconds:,.0f} updates/s",
+            ]
+        for label, key, form in (
+            ("success", "final_success", ".0%"),
+            ("return", "final_return", ",.1f"),
+            ("coverage", "coverage", ".0%"),
+        ):
+            if summary[key] is not None:
+                details.append(f"{label} {summary[key]:{form}}")
+        self._show(headline, ", ".join(details), steps, max_steps, force=False)
+
+    def _show(self, headline: str, details: str, done: int, total: int | None, force: bool) -> None:
+        if self._console.is_interactive:
+            line = Table.grid(padding=(0, 1))
+            line.add_row(ProgressBar(total, done, width=30), Text(headline))
+            self._live.update(Group(line, Text(details)))
+        elif force or time.monotonic() - self._printed_at > _PLAIN_LINE_SECONDS:
+            self._printed_at = time.monotonic()
+            self.say(", ".join(filter(None, (headline, details))))

@@ -1,0 +1,36 @@
+"""metrics.jsonl: one JSON object per line, each with a `source` and its `env_steps`."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from acme_explore.files import write_atomically
+
+Row = dict[str, Any]
+
+
+def read_rows(path: Path) -> list[Row]:
+    """Returns the whole lines. A run that is live, or was killed, may have half of one more."""
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    return [json.loads(line) for line in lines]
+
+
+class MetricsFile:
+    def __init__(self, path: Path, start_step: int) -> None:
+        """Keeps the rows up to `start_step`. Later ones describe work that will be done again."""
+        self.earlier_rows = [
+            row for row in read_rows(path) if start_step and row["env_steps"] <= start_step
+        ]
+        write_atomically(path, b"".join(map(_line, self.earlier_rows)))
+        self._file = path.open("ab", buffering=0)
+
+    def write(self, row: Mapping[str, Any]) -> None:
+        self._file.write(_line(row))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _line(row: Mapping[str, Any]) -> bytes:
+    return f"{json.dumps(row)}\n".encode()

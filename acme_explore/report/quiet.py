@@ -1,0 +1,51 @@
+"""Keeps the libraries' chatter off the terminal."""
+
+import contextlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import IO
+
+_STDOUT, _STDERR = 1, 2
+
+
+class LibraryOutput(contextlib.ExitStack):
+    """Catches standard output and error at the descriptors, where native code writes too.
+
+    `terminal` still reaches the user.
+    """
+
+    def __enter__(self) -> "LibraryOutput":
+        super().__enter__()
+        self.terminal: IO[str] = sys.stderr
+        if sys.stderr is sys.__stderr__:
+            self.terminal = self.enter_context(
+                open(os.dup(_STDERR), "w", encoding=sys.stderr.encoding, errors="replace")
+            )
+        self._early = self.enter_context(tempfile.TemporaryFile())
+        self._stdout = self.enter_context(contextlib.ExitStack())
+        self._stdout.enter_context(contextlib.redirect_stdout(sys.__stdout__))
+        self.enter_context(contextlib.redirect_stderr(sys.__stderr__))
+        for descriptor, stack in (_STDOUT, self._stdout), (_STDERR, self):
+            original = os.dup(descriptor)
+            stack.callback(os.close, original)
+            stack.callback(_point, descriptor, original)
+            _point(descriptor, self._early.fileno())
+        return self
+
+    def move_to(self, log: Path, *, release_stdout: bool) -> None:
+        """Appends what has been caught to `log`, and sends the rest there."""
+        with log.open("ab") as file:
+            for descriptor in _STDOUT, _STDERR:
+                _point(descriptor, file.fileno())
+            self._early.seek(0)
+            file.write(self._early.read())
+        if release_stdout:
+            self._stdout.close()
+
+
+def _point(descriptor: int, target: int) -> None:
+    for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+        stream.flush()
+    os.dup2(target, descriptor)

@@ -1,0 +1,1 @@
+"""Nodes, transports, the Launchpad program, supervision and checkpoints."""

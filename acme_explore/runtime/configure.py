@@ -1,0 +1,72 @@
+"""Resolves a preset or file, and overrides, into a run's config."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from acme_explore.agents.registry import find_method
+from acme_explore.config import sources
+from acme_explore.config.settings import Config, RunSettings
+from acme_explore.config.validation import make_config
+from acme_explore.errors import InputError
+
+# A run's config.yaml holds these beside its settings, and is itself a valid config file.
+RECORD_KEYS = ("format_version", "versions", "origin")
+
+# The other keys would change what the saved state means. `prior` may move, if its content is the same.
+RESUMABLE_KEYS = (
+    *("max_steps", "actors", "chunk_length", "threads", "max_label_lag", "node_timeout"),
+    *("eval_every", "eval_episodes", "log_every", "checkpoint_every", "keep_checkpoints"),
+    *("tensorboard", "wandb_project", "prior", "prior_download"),
+)
+
+
+def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
+    """Applies the method's switches, then a file's `values`, then `overrides`.
+
+    A file's switches belong to the file's method. Choosing another drops them, so that a baseline
+    never inherits the bonus that a preset gives to ExPLORe.
+    """
+    values = {str(key): value for key, value in values.items() if key not in RECORD_KEYS}
+    files_name = str(values.get("method", RunSettings.method))
+    name = str(overrides.get("method", files_name))
+    method = find_method(name)
+    if name != files_name and "method" in values:
+        files_method = find_method(files_name)
+        switches = {*method.fixed, *method.options, *files_method.fixed, *files_method.options}
+        values = {key: value for key, value in values.items() if key not in switches}
+
+    merged = sources.overridden({**method.options, **method.fixed, **values}, overrides)
+    config = make_config(sources.plain(merged), method.settings)
+    for key, value in method.fixed.items():
+        if getattr(config.agent, key) != value:
+            raise InputError(
+                f"{key}={merged[key]} contradicts method={name}, which means {key}={value}. "
+                f"Leave {key} out, or choose another method."
+            )
+    return config
+
+
+def resolve_resumed(stored: Mapping[str, Any], source: str, overrides: Mapping[str, Any]) -> Config:
+    """Returns a stored run's config with the changes that are allowed, and refuses the rest.
+
+    Overrides from earlier launches still hold, so they need not be typed again.
+    """
+    before, origin = resolve(stored, {}), stored["origin"]
+    if source == origin["source"] and source in sources.presets():
+        after = resolve(stored, overrides)  # A later release may have changed the preset.
+    else:
+        values = sources.read_source(source)
+        earlier = {} if "origin" in values else origin["overrides"]
+        after = resolve(values, {"labelers": before.run.labelers, **earlier, **overrides})
+
+    old, new = sources.plain(before.flat()), sources.plain(after.flat())
+    changes = [
+        f"{key} from {old.get(key)} to {value}"
+        for key, value in new.items()
+        if value != old.get(key) and key not in RESUMABLE_KEYS
+    ]
+    if changes:
+        raise InputError(
+            f"A resumed run cannot change {'; '.join(changes)}. Start a new run with another --out."
+        )
+    return after

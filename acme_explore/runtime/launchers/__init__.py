@@ -1,0 +1,1 @@
+"""Ways to run the nodes: as a supervised Launchpad program, or in lockstep."""

@@ -1,0 +1,70 @@
+"""A node's operating-system process."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from acme_explore.runtime import native
+
+_TETHER = Path(__file__).with_name("tether.py")
+_LOG_TAIL_LINES = 30
+
+
+def node_environment(*, uses_jax: bool, threads: int | None, scratch: str) -> dict[str, str]:
+    """Returns a node's variables. Nodes that do not use JAX see no accelerator."""
+    variables = {
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "TF_CPP_MIN_LOG_LEVEL": "2",
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONFAULTHANDLER": "1",
+        "TMPDIR": scratch,
+    }
+    if library := native.find_libpython():
+        folders = (os.environ.get("LD_LIBRARY_PATH"), str(library.parent))
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    if uses_jax:
+        return variables | native.jax_environment(threads)
+    return variables | {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+
+
+class NodeProcess:
+    """Has its own session, so that Ctrl-C reaches the supervisor alone, and dies with it."""
+
+    def __init__(self, command: Sequence[str], variables: Mapping[str, str], log: Path) -> None:
+        self._log = log
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", str(_TETHER), str(os.getpid()), *command],
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def describe_exit(self) -> str:
+        code = self._process.returncode
+        how = f"exited with code {code}"
+        if code < 0:
+            how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        tail = self._log.read_text("utf-8", errors="replace").splitlines()[-_LOG_TAIL_LINES:]
+        return "\n".join([f"Its process {how}. The end of {self._log}:", *tail])
+
+    def kill(self) -> None:
+        """Ends the process and whatever it started."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout=5)

@@ -1,0 +1,82 @@
+"""Runs the nodes in lockstep in this thread: no socket, no Reverb, the same bits every time."""
+
+import contextlib
+import traceback
+from collections.abc import Callable
+from typing import TypeVar
+
+from acme_explore.data.prior import Prior
+from acme_explore.runtime import native
+from acme_explore.runtime.bundle import Bundle
+from acme_explore.runtime.monitor import Monitor
+from acme_explore.runtime.nodes.node import Node, NodeSpec
+from acme_explore.runtime.nodes.roster import actor_specs, worker_specs
+from acme_explore.runtime.plan import Plan
+from acme_explore.runtime.transport.in_process import InProcessTables, InProcessTransport
+from acme_explore.runtime.transport.interface import CONTROL, REPORTS
+from acme_explore.runtime.transport.link import Exit, Link, Order
+
+# An interrupted episode gets this long to end, since only then does a resumed run repeat exactly.
+_EPISODE_GRACE_SECONDS = 5.0
+T = TypeVar("T")
+
+
+def run(plan: Plan, prior: Prior | None, monitor: Monitor) -> None:
+    native.start_jax_here(plan.config.run.threads)
+    with contextlib.suppress(Exit), contextlib.ExitStack() as cleanup:
+        _Lockstep(plan, monitor, cleanup).run(prior)
+
+
+class _Lockstep:
+    """The actor leads. Whenever it polls, the other nodes work until none has anything to do."""
+
+    def __init__(self, plan: Plan, monitor: Monitor, cleanup: contextlib.ExitStack) -> None:
+        self._plan, self._monitor, self._cleanup = plan, monitor, cleanup
+        self._tables = InProcessTables(plan.tables())
+        self._own = InProcessTransport(self._tables, on_poll=lambda: None)
+        self._workers: dict[str, Node] = {}
+
+    def run(self, prior: Prior | None) -> None:
+        for spec in worker_specs(self._plan, prior):
+            self._workers[spec.name] = self._start(spec, on_poll=self._supervise)
+        (spec,) = actor_specs(self._plan)
+        actor = self._start(spec, on_poll=self._settle)
+        while True:
+            self._settle()
+            self._supervise(between_episodes=True)
+            self._as_node(spec.name, actor.step)
+
+    def _start(self, spec: NodeSpec, on_poll: Callable[[], None]) -> Node:
+        link = Link(spec.name, InProcessTransport(self._tables, on_poll))
+        node = self._as_node(spec.name, lambda: spec.make(link))
+        self._cleanup.callback(node.close)
+        self._monitor.log(spec.name, "Started.")
+        self._supervise()
+        return node
+
+    def _settle(self) -> None:
+        # Always the first node with work, so the order never depends on how long a step took.
+        while any(self._as_node(name, node.step) for name, node in self._workers.items()):
+            self._supervise()
+        self._supervise()
+
+    def _supervise(self, between_episodes: bool = False) -> None:
+        self._read_reports()
+        order = self._monitor.order()
+        if order is Order.EXIT:
+            raise Exit
+        out_of_time = self._monitor.interrupt.seconds_ago > _EPISODE_GRACE_SECONDS
+        if order and (between_episodes or out_of_time):
+            self._own.put(CONTROL, Bundle({"order": order}), on_wait=lambda: None)
+
+    def _read_reports(self) -> None:
+        for report in self._own.take(REPORTS):
+            self._monitor.handle(report.info)
+
+    def _as_node(self, name: str, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        except (Exception, SystemExit) as error:
+            self._monitor.fail(name, traceback.format_exc())
+            self._read_reports()
+            raise Exit from error

@@ -1,0 +1,1 @@
+"""The program's nodes. Each runs unchanged over either transport."""

@@ -1,0 +1,63 @@
+"""Packs an actor's steps into chunks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dm_env
+import numpy as np
+from acme import adders
+
+from acme_explore.data.episode import pad_last_step
+from acme_explore.replay.chunks import NOT_REPORTED, Chunk
+
+
+class ChunkAdder(adders.Adder):
+    """Sends a chunk every `chunk_length` steps, and at each episode's end.
+
+    Set `episode` before an episode starts, and `version` whenever the weights change.
+    """
+
+    def __init__(self, chunk_length: int, send: Callable[[Chunk], None]) -> None:
+        self.episode = 0
+        self.version = 0
+        self._chunk_length = chunk_length
+        self._send = send
+        self.reset()
+
+    def reset(self) -> None:
+        self._offset = 0
+        self._observations: list[np.ndarray] = []
+        self._steps: list[tuple[np.ndarray, float, float, int]] = []
+
+    def add_first(self, timestep: dm_env.TimeStep) -> None:
+        self.reset()
+        self._observations = [timestep.observation]
+
+    def add(self, action: np.ndarray, next_timestep: dm_env.TimeStep, extras: Any = None) -> None:
+        """`extras` is whether the episode has succeeded so far, or None if that is unknown."""
+        success = NOT_REPORTED if extras is None else int(extras)
+        self._steps.append((action, next_timestep.reward, next_timestep.discount, success))
+        self._observations.append(next_timestep.observation)
+        if len(self._steps) == self._chunk_length or next_timestep.last():
+            chunk = self._chunk(next_timestep)
+            self._offset += chunk.length
+            self._observations, self._steps = self._observations[-1:], []
+            self._send(chunk)
+
+    def _chunk(self, newest: dm_env.TimeStep) -> Chunk:
+        actions, rewards, discounts, successes = zip(*self._steps, strict=True)
+        index = np.arange(len(self._observations))
+        is_last = (index == index[-1]) & newest.last()
+        return Chunk(
+            observation=np.array(self._observations),
+            action=pad_last_step(np.array(actions, np.float32)),
+            reward=pad_last_step(np.array(rewards, np.float32)),
+            discount=pad_last_step(np.array(discounts, np.float32)),
+            is_first=self._offset + index == 0,
+            is_last=is_last,
+            is_terminal=is_last & (newest.discount == 0),
+            success=pad_last_step(np.array(successes, np.int8)),
+            episode=self.episode,
+            offset=self._offset,
+            version=self.version,
+        )

@@ -1,0 +1,200 @@
+"""The learner: takes each online row once, and makes the updates that it earns."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import acme
+
+from acme_explore.agents.steps import Inputs, learner_step
+from acme_explore.agents.trainer import Trainer
+from acme_explore.data.prior import Prior
+from acme_explore.replay.chunks import Chunk
+from acme_explore.runtime.bundle import Bundle, shaped_like
+from acme_explore.runtime.nodes.label_feed import LabelFeed
+from acme_explore.runtime.nodes.learner_meter import LearnerMeter
+from acme_explore.runtime.nodes.node import next_multiple
+from acme_explore.runtime.nodes.online_replay import OnlineReplay
+from acme_explore.runtime.nodes.pretraining import run_stages
+from acme_explore.runtime.nodes.prior_rows import whole_prior
+from acme_explore.runtime.nodes.tally import Tally
+from acme_explore.runtime.plan import Plan
+from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from acme_explore.runtime.storage.chunk_log import ChunkLog
+from acme_explore.runtime.transport.interface import EVALUATIONS, INCOMING
+from acme_explore.runtime.transport.link import Link, Report
+
+_PROGRESS_SECONDS = 0.5
+
+
+class LearnerNode(acme.Learner):
+    """Takes no new rows while it owes updates, which holds the actors to its pace."""
+
+    def __init__(self, plan: Plan, prior: Prior | None, link: Link) -> None:
+        self._plan, self._link = plan, link
+        self._run, self._recipe = plan.config.run, plan.recipe
+        self._replay = OnlineReplay(plan)
+        self._tally = Tally(plan.task.maze)
+        self._labels = LabelFeed(plan, link)
+        self._prior = self._labels.window.ring if self._labels.window else None
+        if prior and self._recipe.prior and not self._prior:
+            self._prior = whole_prior(plan, prior)
+
+        with_labelers = not plan.labeler_nodes
+        self._trainer = Trainer(
+            [self._recipe.rule, *(self._recipe.labelers if with_labelers else ())],
+            learner_step(self._recipe, with_labelers=with_labelers),
+            self._inputs(),
+            self._run.seed,
+        )
+        self._trained = 0  # Rows whose updates have been made.
+        if plan.checkpoint:
+            self.restore(read_checkpoint(plan.checkpoint))
+        else:
+            self._stage_weights = run_stages(plan, prior, link)
+            self._log = ChunkLog(plan.folder)
+
+        self._meter = LearnerMeter(self._trained, self._updates(), self._recipe.start_training)
+        self._next_checkpoint = next_multiple(self._trained, self._run.checkpoint_every)
+        self._at_episode_end = self._saving = self._ending = False
+        self._progress_at = 0.0
+        for name, weights in self._stage_weights.items():
+            link.publish_weights(name, weights, 0)
+        self._publish_policy()
+        link.report(Report.STARTED, **self._counters())
+
+    def step(self) -> bool:
+        received = self._labels.receive()
+        if self._saving:
+            return self._finish_checkpoint() or received
+        if self._ending:
+            return False
+        if self._link.stopping or self._trained == self._run.max_steps:
+            self._ending = True
+            return self._begin_checkpoint()
+        if self._trained == self._replay.env_steps:
+            if self._at_episode_end and self._trained >= self._next_checkpoint:
+                return self._begin_checkpoint()
+            self._at_episode_end = False
+            self._replay.add(self._link.transport.take_chunks(INCOMING), self._record)
+        return self._train() or received
+
+    def get_variables(self, names: Sequence[str]) -> list[Any]:
+        return [self._trainer.weights(name) for name in names]
+
+    def save(self) -> Checkpoint | None:
+        """Returns the run's state, once every labeler node has sent its own."""
+        answers = self._labels.states()
+        if answers is None:
+            return None
+        states = self._trainer.save()
+        trained_steps = dict.fromkeys(states, self._trained)
+        for name, (info, arrays) in answers.items():
+            states[name] = arrays[name]
+            # A labeler may be ahead, on rows that never reached the log.
+            trained_steps[name] = min(info["trained"], self._replay.env_steps)
+        return Checkpoint(
+            env_steps=self._replay.env_steps,
+            log_position=self._log.commit(),
+            next_episode=self._tally.next_episode,
+            trained_steps=trained_steps,
+            policy=self._policy(),
+            states=states,
+            stage_weights=self._stage_weights,
+            window=self._labels.window.save() if self._labels.window else {},
+        )
+
+    def restore(self, state: Checkpoint) -> None:
+        self._trainer.restore(shaped_like(self._trainer.states, state.states))
+        self._trained = state.trained_steps[self._recipe.rule.name]
+        self._stage_weights = state.stage_weights
+        if self._labels.window:
+            self._labels.window.restore(state.window)
+        self._replay.add(self._replay.logged(state, self._link.keep_alive), self._tally.add)
+        self._log = ChunkLog(self._plan.folder, state.log_position)
+        self._link.note(f"Restored {self._plan.checkpoint} and {state.env_steps:,} rows of replay.")
+
+    def close(self) -> None:
+        self._log.close()
+
+    def _record(self, chunk: Chunk) -> None:
+        self._log.append(chunk)
+        rows_before = self._replay.env_steps - chunk.length
+        self._meter.observe({"weight_lag": rows_before - chunk.version}, chunk.length)
+        self._at_episode_end |= chunk.ends_episode
+        if episode := self._tally.add(chunk):
+            self._link.write(episode)
+
+    def _train(self) -> bool:
+        """Goes as far as rows and labels allow, pausing wherever something is due."""
+        start, run = self._trained, self._run
+        stop = min(
+            self._replay.env_steps,
+            next_multiple(start, run.log_every),
+            next_multiple(start, run.eval_every),
+        )
+        warming_up = start < self._recipe.start_training
+        stop = min(
+            stop, self._recipe.start_training if warming_up else self._labels.furthest_step()
+        )
+        if stop <= start:
+            return False
+        if not warming_up:
+            stop = self._trainer.advance(self._inputs(), start, stop)
+            self._meter.observe(self._labels.ages(self._replay.env_steps), stop - start)
+        self._trained = stop
+        self._publish_policy()
+
+        if stop % run.log_every == 0 or stop == run.max_steps:
+            self._log_metrics()
+        if stop % run.eval_every == 0 and stop < run.max_steps:
+            self._request_evaluation()
+        if time.monotonic() - self._progress_at > _PROGRESS_SECONDS:
+            self._progress_at = time.monotonic()
+            self._link.report(Report.PROGRESS, **self._counters())
+        return True
+
+    def _begin_checkpoint(self) -> bool:
+        self._saving = True
+        self._labels.request_states()
+        return True
+
+    def _finish_checkpoint(self) -> bool:
+        checkpoint = self.save()
+        if checkpoint is None:
+            return False
+        path = write_checkpoint(self._plan.folder, checkpoint, self._run.keep_checkpoints)
+        self._link.note(f"Saved {path.name}.")
+        self._saving = False
+        self._next_checkpoint = next_multiple(self._trained, self._run.checkpoint_every)
+        if self._ending:
+            self._link.report(Report.SAVED, **self._counters())
+            if self._trained == self._run.max_steps:
+                self._request_evaluation()
+        return True
+
+    def _log_metrics(self) -> None:
+        measured = self._meter.take(self._trained, self._updates())
+        losses = self._trainer.take_metrics()
+        self._link.write({"source": "learner", **self._counters(), **measured, **losses})
+
+    def _request_evaluation(self) -> None:
+        self._link.put(EVALUATIONS, Bundle({"step": self._trained}, self._policy()))
+
+    def _publish_policy(self) -> None:
+        self._link.publish_weights(self._recipe.rule.name, self._policy(), self._trained)
+
+    def _policy(self) -> Any:
+        return self.get_variables([self._recipe.rule.name])[0]
+
+    def _inputs(self) -> Inputs:
+        prior = self._prior.rows if self._prior else None
+        return Inputs(self._replay.ring.rows, prior, self._labels.online_weights())
+
+    def _updates(self) -> int:
+        rule = self._recipe.rule
+        return int(rule.critic_updates(self._trainer.states[rule.name]))
+
+    def _counters(self) -> dict[str, Any]:
+        counts = {"env_steps": self._trained, "critic_updates": self._updates()}
+        return counts | self._tally.at(self._trained)

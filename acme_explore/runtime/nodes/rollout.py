@@ -1,0 +1,81 @@
+"""Runs episodes in Acme's environment loop, for training and for evaluation."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+from acme import adders
+from acme.utils import loggers
+
+from acme_explore.agents.acting import Acting, Greedy
+from acme_explore.envs.environment import Environment
+from acme_explore.networks.numpy_policy import Weights
+from acme_explore.seeds import derive_seed
+
+
+class Rollout(acme.Actor):
+    """Acts in an environment with the `weights` it was last given, which date from `step`."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        acting: Acting,
+        on_step: Callable[[], None],
+        adder: adders.Adder | None = None,
+    ) -> None:
+        self.weights: Mapping[str, Weights] = {}
+        self.step = 0
+        self._environment = environment
+        self._acting = acting
+        self._on_step = on_step
+        self._adder = adder
+        self._loop = acme.EnvironmentLoop(environment, self, logger=loggers.NoOpLogger())
+
+    def run_episode(self, seed: int) -> Mapping[str, Any]:
+        """Runs one episode, whose reset and action noise follow from `seed` alone."""
+        self._environment.seed_next_reset(seed)
+        self._act = self._acting.begin_episode(np.random.default_rng(derive_seed(seed, "acting")))
+        return self._loop.run_episode()
+
+    def select_action(self, observation: np.ndarray) -> np.ndarray:
+        return self._act(self.weights, self.step, observation)
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        if self._adder:
+            self._adder.add_first(timestep)
+
+    def observe(self, action: np.ndarray, next_timestep: dm_env.TimeStep) -> None:
+        if self._adder:
+            self._adder.add(action, next_timestep, self._environment.success)
+
+    def update(self, wait: bool = False) -> None:
+        self._on_step()
+
+
+def evaluate_policy(
+    environment: Environment,
+    weights: Weights,
+    *,
+    episodes: int,
+    seed: int,
+    on_step: Callable[[], None] = lambda: None,
+) -> dict[str, Any]:
+    """Returns the mean action's results. `success` is None if the environment reports none."""
+    rollout = Rollout(environment, Greedy(), on_step)
+    rollout.weights = {"policy": weights}
+    returns, lengths, successes = [], [], []
+    for index in range(episodes):
+        result = rollout.run_episode(derive_seed(seed, "evaluation", index))
+        returns.append(float(result["episode_return"]))
+        lengths.append(result["episode_length"])
+        successes.append(environment.success)
+    reported = any(success is not None for success in successes)
+    return {
+        "episodes": episodes,
+        "success": successes.count(True) / episodes if reported else None,
+        "return": float(np.mean(returns)),
+        "return_std": float(np.std(returns)),
+        "episode_length": float(np.mean(lengths)),
+    }

@@ -1,0 +1,82 @@
+"""Everything that a node needs to know, and the wiring that follows from the recipe."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+from acme_explore.agents.recipe import Recipe
+from acme_explore.agents.registry import find_method
+from acme_explore.config.settings import Config
+from acme_explore.envs.task import Task
+from acme_explore.labelers.labeler import Labeler
+from acme_explore.replay.ring import RowLayout
+from acme_explore.runtime.transport import interface as tables
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """One launch of a run. `checkpoint` is the file to resume from, if any."""
+
+    config: Config
+    task: Task
+    folder: Path
+    checkpoint: Path | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Each process builds the recipe again, so that parts need not be picklable.
+        return Plan, (self.config, self.task, self.folder, self.checkpoint)
+
+    @functools.cached_property
+    def recipe(self) -> Recipe:
+        return find_method(self.config.run.method).build(self.config.agent, self.task)
+
+    @property
+    def layout(self) -> RowLayout:
+        return RowLayout(self.task.spec.observation_size, self.task.spec.action_size)
+
+    @property
+    def replay_rows(self) -> int:
+        return min(self.config.run.replay_capacity, self.config.run.max_steps)
+
+    @property
+    def chunk_length(self) -> int:
+        """Policy lag grows with actors times chunk length, so the default holds that level."""
+        return self.config.run.chunk_length or max(4, 64 // self.config.run.actors)
+
+    @property
+    def labeler_nodes(self) -> tuple[Labeler, ...]:
+        return self.recipe.labelers if self.config.run.labelers == "nodes" else ()
+
+    @property
+    def has_relabeler(self) -> bool:
+        return bool(self.labeler_nodes and self.recipe.prior and self.recipe.prior.labelers)
+
+    @property
+    def actor_tables(self) -> list[str]:
+        """`incoming` is last: a learner that waits for labels must not starve the labelers."""
+        return [*(labeler.table for labeler in self.labeler_nodes), tables.INCOMING]
+
+    def tables(self) -> tables.Tables:
+        """Returns only the tables that this method reads."""
+        actors = self.config.run.actors
+        queues = {
+            tables.INCOMING: max(1, actors // 2),
+            tables.EVALUATIONS: 2,
+            tables.REPORTS: 10_000,
+            **{labeler.table: 2 * actors + 2 for labeler in self.labeler_nodes},
+        }
+        if self.has_relabeler:
+            queues[tables.RELABELED] = 256
+        stages = [stage.model for stage in self.recipe.stages]
+        slots = [
+            tables.CONTROL,
+            *(
+                tables.weights_table(m.name)
+                for m in (self.recipe.rule, *stages, *self.labeler_nodes)
+            ),
+            *(tables.state_table(labeler.name) for labeler in self.labeler_nodes),
+        ]
+        if self.labeler_nodes:
+            slots.append(tables.STATE_REQUEST)
+        return tables.Tables(queues, tuple(slots))

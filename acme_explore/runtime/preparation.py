@@ -1,0 +1,120 @@
+"""Checks everything that a run depends on, before any node starts or any file is written."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from acme_explore.config import sources
+from acme_explore.config.settings import Config
+from acme_explore.data.limits import check_size
+from acme_explore.data.prior import Prior, load_prior
+from acme_explore.data.sources import OnProgress, absolute_source
+from acme_explore.envs.task import load_task
+from acme_explore.errors import InputError
+from acme_explore.runtime import configure
+from acme_explore.runtime.storage.checkpoints import read_checkpoint
+from acme_explore.runtime.storage.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from acme_explore.runtime.plan import Plan
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What the user asked for."""
+
+    source: str
+    overrides: Mapping[str, Any]
+    folder: RunFolder
+    launch: str
+    resume: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Prepared:
+    """`origin` goes into config.yaml. `start_step` is where the learner goes on from."""
+
+    plan: "Plan"
+    prior: Prior | None
+    origin: dict[str, Any]
+    start_step: int
+
+
+def prepare(request: Request, on_progress: OnProgress) -> Prepared:
+    """Goes from the quickest checks to the slowest."""
+    folder = request.folder
+    if request.resume:
+        stored = folder.read_config()
+        earlier = stored["origin"]
+        config = configure.resolve_resumed(stored, request.source, request.overrides)
+    else:
+        earlier = {"overrides": {}}
+        config = configure.resolve(sources.read_source(request.source), request.overrides)
+        folder.check_unused()
+    config = _completed(config, request.launch)
+    checkpoint = folder.newest_checkpoint() if request.resume else None
+    task = load_task(config.task)
+
+    from acme_explore.runtime.plan import Plan  # Loads JAX, which a refusal need not wait for.
+
+    plan = Plan(config, task, folder.path, checkpoint)
+    start_step = _check_checkpoint(plan, folder)
+    check_size(replay_bytes(plan), "Replay", "Lower replay_capacity or prior_window.")
+    prior = _load_prior(plan, on_progress)
+    fingerprint = prior.fingerprint() if prior else None
+    if checkpoint and fingerprint != earlier["prior_fingerprint"]:
+        raise InputError(
+            f"{config.prior.prior} is not the data that this run was trained on. Point prior= at "
+            "the original, or start a new run with another --out."
+        )
+    origin = {
+        "source": request.source,
+        "overrides": {**earlier["overrides"], **request.overrides},
+        "launch": request.launch,
+        "prior_fingerprint": fingerprint,
+    }
+    return Prepared(plan, prior, origin, start_step)
+
+
+def replay_bytes(plan: "Plan") -> int:
+    """Returns the size of the online rings and the relabeled window, over all nodes."""
+    rows = plan.replay_rows * (1 + len(plan.labeler_nodes))
+    return 4 * plan.layout.width * (rows + plan.has_relabeler * plan.config.run.prior_window)
+
+
+def _completed(config: Config, launch: str) -> Config:
+    """Fills in what depends on the launch type and the working directory."""
+    single = launch == "single"
+    run = dataclasses.replace(
+        config.run,
+        labelers=config.run.labelers or ("learner" if single else "nodes"),
+        actors=1 if single else config.run.actors,
+    )
+    source = config.prior.prior
+    prior = dataclasses.replace(config.prior, prior=source and absolute_source(source))
+    return dataclasses.replace(config, run=run, prior=prior)
+
+
+def _check_checkpoint(plan: "Plan", folder: RunFolder) -> int:
+    if not plan.checkpoint:
+        return 0
+    checkpoint = read_checkpoint(plan.checkpoint)
+    folder.check_experience(checkpoint)
+    if plan.config.run.max_steps < checkpoint.env_steps:
+        raise InputError(
+            f"max_steps={plan.config.run.max_steps} is below the {checkpoint.env_steps} steps "
+            "that this run has already taken. Raise it."
+        )
+    return checkpoint.trained_steps[plan.recipe.rule.name]
+
+
+def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:
+    if not plan.recipe.reads_prior:
+        return None
+    if not plan.config.prior.prior:
+        raise InputError(
+            f"method={plan.config.run.method} needs prior data. Add prior=PATH, or choose "
+            "method=online."
+        )
+    labeled = plan.recipe.reads_prior_labels
+    return load_prior(plan.config.prior, plan.task, labeled=labeled, on_progress=on_progress)

@@ -1,0 +1,67 @@
+"""Checkpoints: one file holds every node's state, so it is whole or absent."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import safetensors
+
+from acme_explore.errors import InputError, check_format_version
+from acme_explore.files import write_atomically
+from acme_explore.runtime.bundle import Bundle
+
+FORMAT_VERSION = 1
+FOLDER_NAME = "checkpoints"
+_ARRAY_FIELDS = ("policy", "states", "stage_weights", "window")
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """A run's state.
+
+    Attributes:
+      env_steps: Online rows that the learner has taken.
+      log_position: Where those rows end in the chunk log.
+      next_episode: A number above that of every episode in the log.
+      trained_steps: By model, the rows whose updates it has made.
+      policy: The policy's weights, readable without JAX.
+      states: By model: parameters, optimiser state and counters.
+      stage_weights: By model, the results of pre-training.
+      window: The relabeled rows that the learner holds, if it has any.
+    """
+
+    env_steps: int
+    log_position: int
+    next_episode: int
+    trained_steps: dict[str, int]
+    policy: dict[str, Any]
+    states: dict[str, Any]
+    stage_weights: dict[str, Any]
+    window: dict[str, Any]
+
+
+def write_checkpoint(run_folder: Path, checkpoint: Checkpoint, keep: int) -> Path:
+    """Writes a checkpoint, then removes all but the newest `keep`."""
+    info = {"format_version": FORMAT_VERSION, **vars(checkpoint)}
+    arrays = {name: info.pop(name) for name in _ARRAY_FIELDS}
+    path = run_folder / FOLDER_NAME / f"step_{checkpoint.env_steps:010d}.safetensors"
+    write_atomically(path, Bundle(info, arrays).encode())
+    for old in list_checkpoints(run_folder)[:-keep]:
+        old.unlink()
+    return path
+
+
+def list_checkpoints(run_folder: Path) -> list[Path]:
+    """Returns a run's checkpoints, oldest first."""
+    return sorted((run_folder / FOLDER_NAME).glob("step_*.safetensors"))
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        info, arrays = Bundle.decode(path.read_bytes())
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        raise InputError(
+            f"The checkpoint {path} is damaged ({error}). Move it away to use the one before it."
+        ) from error
+    check_format_version(info.pop("format_version", None), FORMAT_VERSION, path)
+    return Checkpoint(**info, **{name: arrays.get(name, {}) for name in _ARRAY_FIELDS})

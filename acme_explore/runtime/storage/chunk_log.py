@@ -1,0 +1,48 @@
+"""The record of a run's experience: every online chunk, in the learner's order."""
+
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import safetensors.numpy
+
+from acme_explore.replay.chunks import Chunk
+
+FILE_NAME = "experience.chunks"
+_HEADER = b"acme_explore chunks 1\n"
+_SIZE = struct.Struct("<Q")
+
+
+class ChunkLog:
+    """Appends chunks. A checkpoint stores a position here, in place of a copy of replay."""
+
+    def __init__(self, folder: Path, position: int = 0) -> None:
+        """Drops what lies past `position`: steps whose updates were never saved."""
+        self._file = (folder / FILE_NAME).open("ab")
+        self._file.truncate(position)
+        if not position:
+            self._file.write(_HEADER)
+
+    def append(self, chunk: Chunk) -> None:
+        record = safetensors.numpy.save(chunk.to_item())
+        self._file.write(_SIZE.pack(len(record)) + record)
+
+    def commit(self) -> int:
+        """Makes everything so far durable, and returns its position."""
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        return os.fstat(self._file.fileno()).st_size
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read_chunks(folder: Path, position: int) -> Iterator[Chunk]:
+    """Yields the chunks before a committed position."""
+    with (folder / FILE_NAME).open("rb") as file:
+        if file.read(len(_HEADER)) != _HEADER:
+            raise ValueError(f"{file.name} is not a chunk log of format version 1.")
+        while file.tell() < position:
+            (size,) = _SIZE.unpack(file.read(_SIZE.size))
+            yield Chunk.from_item(safetensors.numpy.load(file.read(size)))

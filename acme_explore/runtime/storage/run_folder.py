@@ -1,0 +1,108 @@
+"""The folder that a run writes."""
+
+import contextlib
+import importlib.metadata
+import json
+import platform
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from acme_explore.config import sources
+from acme_explore.config.settings import Config
+from acme_explore.errors import InputError, check_format_version
+from acme_explore.files import write_atomically
+from acme_explore.runtime.storage import checkpoints, chunk_log
+
+FORMAT_VERSION = 1
+_RECORDED_PACKAGES = (
+    *("acme-explore", "dm-acme", "dm-launchpad", "dm-reverb", "jax", "dm-haiku", "optax", "numpy"),
+    *("tensorflow", "tensorflow-datasets", "gym", "gymnasium", "gymnasium-robotics", "mujoco"),
+)
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.config = self.path / "config.yaml"
+        self.metrics = self.path / "metrics.jsonl"
+        self.summary = self.path / "summary.json"
+
+    def log(self, node: str) -> Path:
+        return self.path / "logs" / f"{node}.log"
+
+    def check_unused(self) -> None:
+        """Refuses a folder where a new run would overwrite anything."""
+        files = (self.config, self.metrics, self.summary, self.path / chunk_log.FILE_NAME)
+        taken = [file for file in files if file.exists()] + checkpoints.list_checkpoints(self.path)
+        if taken:
+            raise InputError(
+                f"{self.path} already holds a run ({taken[0].name}). Add --resume to continue it, "
+                "or choose another --out."
+            )
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Creates the folder and keeps other runs out. The lock dies with its process."""
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            for name in "logs", checkpoints.FOLDER_NAME:
+                (self.path / name).mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout as error:
+            raise InputError(f"{self.path} is in use by a run that is still going.") from error
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {self.path}: {error.strerror}. Choose another --out."
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def write_config(self, config: Config, origin: Mapping[str, Any]) -> None:
+        installed = {name: _version(name) for name in _RECORDED_PACKAGES}
+        record = {
+            "format_version": FORMAT_VERSION,
+            **config.flat(),
+            "versions": {"python": platform.python_version(), **installed},
+            "origin": origin,
+        }
+        write_atomically(self.config, sources.to_yaml(record).encode())
+
+    def read_config(self) -> dict[str, Any]:
+        values = sources.read_file(self.config) if self.config.is_file() else {}
+        if "origin" not in values:
+            raise InputError(
+                f"{self.path} holds no run: it has no config.yaml written by `train`. Check the "
+                "path. To start a new run, leave out --resume."
+            )
+        check_format_version(values.get("format_version"), FORMAT_VERSION, self.config)
+        return values
+
+    def newest_checkpoint(self) -> Path | None:
+        return max(checkpoints.list_checkpoints(self.path), default=None)
+
+    def check_experience(self, checkpoint: checkpoints.Checkpoint) -> None:
+        log = self.path / chunk_log.FILE_NAME
+        if not log.is_file() or log.stat().st_size < checkpoint.log_position:
+            raise InputError(
+                f"{log} is missing or cut short, so replay cannot be restored. Copy the whole "
+                "run folder, or start a new run."
+            )
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        write_atomically(self.summary, f"{json.dumps(summary, indent=2)}\n".encode())
+
+    def read_summary(self) -> dict[str, Any]:
+        """Returns the last launch's summary; an empty one if that launch was killed."""
+        return json.loads(self.summary.read_bytes()) if self.summary.exists() else {}
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None  # `single` runs without some of them.

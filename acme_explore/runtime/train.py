@@ -1,0 +1,150 @@
+"""`train`: from a preset or file to a finished run."""
+
+import contextlib
+import signal
+import time
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from acme_explore.config import sources
+from acme_explore.errors import InputError, RunInterrupted
+from acme_explore.report.display import Display
+from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.recorder import Recorder
+from acme_explore.report.sinks import check_sinks, open_sinks
+from acme_explore.runtime import native
+from acme_explore.runtime.interrupt import Interrupt
+from acme_explore.runtime.preparation import Prepared, Request, prepare, replay_bytes
+from acme_explore.runtime.storage.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from acme_explore.runtime.monitor import Monitor
+
+LAUNCH_TYPES = ("local_mp", "local_mt", "single")
+
+
+def train(
+    source: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path,
+    launch: str = "local_mp",
+    actors: int | None = None,
+    resume: bool = False,
+) -> dict[str, Any]:
+    """Trains an agent and returns the contents of `summary.json`.
+
+    Args:
+      source: A preset's name, or a YAML file.
+      overrides: Settings to change, such as `{"seed": 1}`.
+      out: The run folder.
+      launch: `local_mp` (a process per node), `local_mt` (a thread per node) or `single`.
+      actors: Short for the setting `actors`.
+      resume: Continues the run in `out` from its newest checkpoint.
+
+    Raises:
+      InputError: The input was refused. No node was started and no run was changed.
+      RunFailed: A node raised, died or hung.
+      RunInterrupted: Ctrl-C or SIGTERM stopped the run, after it had saved.
+    """
+    launched_at = time.monotonic()
+    if launch not in LAUNCH_TYPES:
+        raise InputError(f"Unknown launch type '{launch}'. Use one of {', '.join(LAUNCH_TYPES)}.")
+    changes = sources.plain({**(overrides or {}), **({} if actors is None else {"actors": actors})})
+    request = Request(str(source), changes, RunFolder(out), launch, resume)
+
+    with contextlib.ExitStack() as cleanup:
+        output = cleanup.enter_context(LibraryOutput())
+        display = cleanup.enter_context(Display(output.terminal))
+        if resume:  # Locked first, since a run that is still going would change what we read.
+            request.folder.read_config()
+            cleanup.enter_context(request.folder.claimed())
+        prepared = prepare(
+            request, lambda done, total: display.show_activity("generating prior data", done, total)
+        )
+        check_sinks(prepared.plan.config.run)
+        if not resume:
+            cleanup.enter_context(request.folder.claimed())
+            request.folder.check_unused()  # Another run may have come and gone meanwhile.
+        elif _already_finished(request.folder, prepared):
+            display.say("This run has finished. To train on, raise max_steps.")
+            return request.folder.read_summary()
+        # Under `single` standard output stays on the terminal, for a debugger.
+        output.move_to(request.folder.log("launcher"), release_stdout=launch == "single")
+        return _run(request, prepared, display, launched_at)
+
+
+def _already_finished(folder: RunFolder, prepared: Prepared) -> bool:
+    at_the_end = prepared.start_step == prepared.plan.config.run.max_steps
+    return at_the_end and folder.read_summary().get("status") == "finished"
+
+
+def _run(request: Request, prepared: Prepared, display: Display, launched_at: float) -> dict:
+    from acme_explore.runtime.monitor import Monitor
+
+    folder, config, interrupt = request.folder, prepared.plan.config, Interrupt()
+    sinks = open_sinks(config, folder.path, prepared.start_step)
+    with interrupt.catching():
+        folder.write_config(config, prepared.origin)
+        folder.summary.unlink(missing_ok=True)
+        recorder = Recorder(
+            folder.metrics, sinks, display, config.run, prepared.start_step, launched_at
+        )
+        monitor = Monitor(folder, recorder, interrupt)
+        for line in _introduction(request, prepared):
+            monitor.announce(line)
+        display.show_activity("starting nodes")
+        try:
+            _launch(request.launch, prepared, monitor)
+        except KeyboardInterrupt:
+            interrupt.signal_number = interrupt.signal_number or signal.SIGINT
+        except Exception:
+            advice = "`acme-explore doctor` checks the installation."
+            monitor.fail("launcher", traceback.format_exc() + advice)
+
+        status = "failed" if monitor.failure else "finished" if monitor.finished else "interrupted"
+        summary = recorder.summary(status, error=monitor.failure and str(monitor.failure))
+        folder.write_summary(summary)
+        recorder.close()
+    if monitor.failure:
+        raise monitor.failure
+    if not monitor.finished:
+        raise RunInterrupted(interrupt.signal_number or signal.SIGINT, summary)
+    return summary
+
+
+def _launch(launch: str, prepared: Prepared, monitor: "Monitor") -> None:
+    if launch == "single":
+        from acme_explore.runtime.launchers import single
+
+        single.run(prepared.plan, prepared.prior, monitor)
+    else:
+        native.load_libpython()
+        from acme_explore.runtime.launchers import supervisor
+
+        supervisor.run(prepared.plan, prepared.prior, monitor, threaded=launch == "local_mt")
+
+
+def _introduction(request: Request, prepared: Prepared) -> list[str]:
+    plan, prior = prepared.plan, prepared.prior
+    run, source = plan.config.run, plan.config.prior.prior
+    labelers = f", labelers={run.labelers}" if plan.recipe.labelers else ""
+    lines = [
+        f"Training {run.method} on {plan.config.task.env} for {run.max_steps:,} steps "
+        f"({request.launch}, seed={run.seed}, actors={run.actors}{labelers}). "
+        f"Replay takes {replay_bytes(plan) / 1e6:,.1f} MB."
+    ]
+    if prior:
+        labels = "with true labels" if plan.recipe.reads_prior_labels else "unlabeled"
+        lines.append(
+            f"Prior data: {prior.transitions:,} transitions in {len(prior.episodes):,} episodes "
+            f"from {source}, {labels}."
+        )
+    elif source:
+        lines.append(f"This method uses no prior data, so {source} is not read.")
+    if request.resume:
+        none_yet = "" if plan.checkpoint else ": the run stopped before its first checkpoint"
+        lines.append(f"Resuming from step {prepared.start_step:,}{none_yet}.")
+    return lines

@@ -1,0 +1,56 @@
+"""`evaluate` and `export`: uses for a run's newest policy."""
+
+from pathlib import Path
+from typing import Any
+
+from acme_explore.config.settings import Config
+from acme_explore.envs.task import load_task
+from acme_explore.errors import InputError
+from acme_explore.exported_policy import ExportedPolicy
+from acme_explore.files import write_atomically
+from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.configure import resolve
+from acme_explore.runtime.nodes.rollout import evaluate_policy
+from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint
+from acme_explore.runtime.storage.run_folder import RunFolder
+
+
+def evaluate(
+    run: str | Path, *, episodes: int | None = None, seed: int | None = None
+) -> dict[str, Any]:
+    """Runs the policy's mean action. The defaults repeat the run's own evaluation.
+
+    Returns `env_steps`, `episodes`, `success`, `return`, `return_std` and `episode_length`.
+    """
+    given = {"eval_episodes": episodes, "seed": seed}
+    config, checkpoint = _open(run, {k: v for k, v in given.items() if v is not None})
+    with LibraryOutput(), load_task(config.task).make_environment() as environment:
+        result = evaluate_policy(
+            environment, checkpoint.policy, episodes=config.run.eval_episodes, seed=config.run.seed
+        )
+    return {"env_steps": checkpoint.env_steps, **result}
+
+
+def export(run: str | Path, *, out: str | Path) -> Path:
+    """Writes the policy to a new `.npz` file that loads with NumPy alone. Returns its path."""
+    path = Path(out).expanduser().absolute()
+    if path.exists():
+        raise InputError(f"{path} already exists. Remove it, or choose another --out.")
+    config, checkpoint = _open(run, {})
+    with LibraryOutput():
+        policy = ExportedPolicy(checkpoint.policy, load_task(config.task).spec)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, policy.to_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
+    return path
+
+
+def _open(run: str | Path, overrides: dict[str, Any]) -> tuple[Config, Checkpoint]:
+    folder = RunFolder(run)
+    config = resolve(folder.read_config(), overrides)
+    path = folder.newest_checkpoint()
+    if path is None:
+        raise InputError(f"{folder.path} has no checkpoint yet. Let it train further.")
+    return config, read_checkpoint(path)

@@ -1,0 +1,1 @@
+"""How nodes talk: through Reverb, or through memory in one process."""

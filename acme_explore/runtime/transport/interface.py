@@ -1,0 +1,58 @@
+"""The tables, and what a transport does with them."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+from acme_explore.replay.chunks import Chunk
+from acme_explore.runtime.bundle import Bundle
+
+INCOMING = "incoming"  # Actors to the learner. Its bound is what holds the actors back.
+RELABELED = "relabeled"  # The relabeler to the learner.
+EVALUATIONS = "evaluations"  # The learner to the evaluator: a policy and its step.
+REPORTS = "reports"  # Every node to the supervisor.
+CONTROL = "control"  # The supervisor to every node.
+STATE_REQUEST = "state_request"  # The learner to the labelers, for a checkpoint.
+
+
+def weights_table(model: str) -> str:
+    return f"weights/{model}"
+
+
+def state_table(labeler: str) -> str:
+    return f"state/{labeler}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Tables:
+    """`queues` have a bound and one consumer each. `slots` hold only their newest item."""
+
+    queues: Mapping[str, int]
+    slots: tuple[str, ...]
+
+
+class Transport(Protocol):
+    """Reads never wait. A write to a full queue does, and calls `on_wait` a few times a second."""
+
+    def poll(self) -> None:
+        """Looks at the tables. Reads see nothing that arrived after the last poll."""
+
+    def put(self, table: str, bundle: Bundle, on_wait: Callable[[], None]) -> None: ...
+
+    def take(self, table: str) -> list[Bundle]:
+        """Empties a queue."""
+
+    def latest(self, table: str) -> Bundle | None:
+        """Returns a slot's item: the same object for as long as it is unchanged."""
+
+    def put_chunks(
+        self,
+        tables: Sequence[str],
+        chunks: Sequence[Chunk],
+        max_length: int,
+        on_wait: Callable[[], None],
+    ) -> None:
+        """Writes each chunk to each table, in order. `max_length` is fixed for a transport."""
+
+    def take_chunks(self, table: str) -> list[Chunk]:
+        """Empties a queue."""

@@ -1,0 +1,14 @@
+"""Derives every random stream of a run from its one seed."""
+
+import zlib
+
+import numpy as np
+
+
+def derive_seed(seed: int, purpose: str, index: int = 0) -> int:
+    """Returns an independent 31-bit seed for the `index`-th use of `purpose`.
+
+    Streams are addressed by counters, so a resumed run needs no saved generator state.
+    """
+    sequence = np.random.SeedSequence([seed, zlib.crc32(purpose.encode()), index])
+    return int(sequence.generate_state(1)[0] >> 1)

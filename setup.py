@@ -1,0 +1,55 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# Launchpad's native code is built against TensorFlow 2.8 and CPython 3.10, and neither it nor
+# Reverb says so in its metadata. Exact versions keep a plain `pip install` on a working set.
+REQUIREMENTS = [
+    "dm-acme==0.4.0",
+    "dm-launchpad==0.5.0",
+    "dm-reverb==0.7.0",
+    "tensorflow==2.8.4",
+    "protobuf==3.19.6",
+    "tensorflow-datasets==4.9.0",
+    "tensorflow-metadata==1.13.0",
+    "googleapis-common-protos==1.63.1",
+    "absl-py==1.4.0",
+    "numpy==1.26.4",
+    "jax==0.6.2",
+    "dm-haiku==0.0.17",
+    "optax==0.2.9",
+    "gym==0.26.2",
+    "gymnasium==1.4.0",
+    "gymnasium-robotics==1.4.2",
+    "mujoco==3.2.7",
+    "tensorboardx==2.6",
+    "dm-env>=1.6",
+    "filelock>=3.12",
+    "h5py>=3.10",
+    "packaging>=23",
+    "platformdirs>=4",
+    "psutil>=5.9",
+    "pydantic>=2.10",
+    "rich>=13",
+    "ruamel.yaml>=0.18",
+    "safetensors>=0.4",
+    "setuptools",
+]
+
+setup(
+    name="acme-explore",
+    version="0.1.0",
+    description="Distributed ExPLORe: sparse-reward RL from unlabeled prior data",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires="==3.10.*",
+    packages=[*find_packages(include=["acme_explore*"]), "acme_explore.configs"],
+    package_dir={"acme_explore": "acme_explore", "acme_explore.configs": "configs"},
+    package_data={"acme_explore": ["py.typed"], "acme_explore.configs": ["*.yaml"]},
+    install_requires=REQUIREMENTS,
+    extras_require={
+        "wandb": ["wandb==0.25.0"],
+        "dev": ["hypothesis", "mypy", "pytest", "pytest-timeout", "rlds==0.1.8", "ruff"],
+    },
+    entry_points={"console_scripts": ["acme-explore = acme_explore.cli.main:main"]},
+)
