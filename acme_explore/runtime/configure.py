@@ -12,7 +12,7 @@ from acme_explore.errors import InputError
 # A run's config.yaml holds these beside its settings, and is itself a valid config file.
 RECORD_KEYS = ("format_version", "versions", "origin")
 
-# The other keys would change what the saved state means. `prior` may move, if its content is the same.
+# Other keys would change what the saved state means. `prior` may move if its content is the same.
 RESUMABLE_KEYS = (
     *("max_steps", "actors", "chunk_length", "threads", "max_label_lag", "node_timeout"),
     *("eval_every", "eval_episodes", "log_every", "checkpoint_every", "keep_checkpoints"),

@@ -19,6 +19,9 @@ def jax_environment(threads: int | None) -> dict[str, str]:
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Labeler nodes share the learner's accelerator.
     }
+    if threads == 1:  # Small networks run a sixth faster without handing work between threads.
+        variables["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+        variables["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "0"
     if threads:
         variables["NPROC"] = str(threads)  # XLA sizes its CPU thread pools by it.
     return {name: os.environ.get(name, value) for name, value in variables.items()}
@@ -34,6 +37,8 @@ def start_jax_here(threads: int | None) -> None:
         "jax_persistent_cache_min_compile_time_secs",
         float(variables["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"]),
     )
+    if variables.get("JAX_CPU_ENABLE_ASYNC_DISPATCH") == "0":
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
     added = variables.keys() - os.environ.keys()
     os.environ.update(variables)
     try:

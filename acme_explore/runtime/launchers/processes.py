@@ -12,6 +12,7 @@ from acme_explore.runtime import native
 
 _TETHER = Path(__file__).with_name("tether.py")
 _LOG_TAIL_LINES = 30
+_LOG_LINE_LENGTH = 200
 
 
 def node_environment(*, uses_jax: bool, threads: int | None, scratch: str) -> dict[str, str]:
@@ -60,7 +61,8 @@ class NodeProcess:
         if code < 0:
             how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
         tail = self._log.read_text("utf-8", errors="replace").splitlines()[-_LOG_TAIL_LINES:]
-        return "\n".join([f"Its process {how}. The end of {self._log}:", *tail])
+        lines = (line[:_LOG_LINE_LENGTH] for line in tail)
+        return "\n".join([f"Its process {how}. The end of {self._log}:", *lines])
 
     def kill(self) -> None:
         """Ends the process and whatever it started."""

@@ -14,12 +14,13 @@ _FLUSH_MILLISECONDS = 200
 
 def make_reverb_tables(tables: Tables) -> list[reverb.Table]:
     queues = [reverb.Table.queue(name, bound) for name, bound in tables.queues.items()]
-    newest, oldest = reverb.selectors.Lifo(), reverb.selectors.Fifo()
-    slots = [
-        reverb.Table(name, newest, oldest, max_size=1, rate_limiter=reverb.rate_limiters.MinSize(1))
-        for name in tables.slots
-    ]
-    return queues + slots
+    return queues + [_slot(name) for name in tables.slots]
+
+
+def _slot(name: str) -> reverb.Table:
+    # Selectors hold a table's keys: sharing one between tables crashes the server.
+    sampler, remover = reverb.selectors.Lifo(), reverb.selectors.Fifo()
+    return reverb.Table(name, sampler, remover, 1, reverb.rate_limiters.MinSize(1))
 
 
 class ReverbTransport:
