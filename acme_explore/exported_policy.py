@@ -58,10 +58,10 @@ class ExportedPolicy:
 def load_policy(path: str | Path) -> ExportedPolicy:
     """Loads a file written by `export`. Call the result with an observation to get an action."""
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
-            arrays = dict(file)
+        with open(path, "rb") as file:
+            arrays = dict(np.load(file, allow_pickle=False))
         version = arrays["format_version"].item()
-    except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, TypeError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a policy from `acme-explore export`: {error}") from error
     check_format_version(version, FORMAT_VERSION, path)
     keys = json.loads(arrays["observation_keys"].item())

@@ -22,6 +22,8 @@ class Trainer:
     same however the steps are divided among calls, checkpoints included.
     """
 
+    states: States
+
     def __init__(self, models: Sequence[Model], step: Step, inputs: Inputs, seed: int) -> None:
         self._models = {model.name: model for model in models}
         self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
@@ -87,7 +89,7 @@ class Trainer:
 
     def restore(self, states: States) -> None:
         # Separate copies, since a buffer that appears twice cannot be donated.
-        self.states: States = jax.tree.map(lambda leaf: jax.device_put(np.array(leaf)), states)
+        self.states = jax.tree.map(lambda leaf: jax.device_put(np.array(leaf)), states)
 
 
 def _finite_copy(tree: Params, name: str) -> Params:

@@ -50,7 +50,7 @@ def read_file(path: Path) -> dict[str, Any]:
 
 def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
     """Returns the settings in `key=value` words. Values are YAML; the last of a key wins."""
-    values = {}
+    values: dict[str, Any] = {}
     for word in words:
         key, equals, text = word.partition("=")
         if not (key and equals and text):

@@ -10,6 +10,7 @@ from acme_explore.data import sources
 from acme_explore.data.episode import Episode, pad_last_step
 from acme_explore.data.fitting import check_finite, fit_to_task
 from acme_explore.envs import point_maze
+from acme_explore.envs.maze import Cell, Maze
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 
@@ -55,8 +56,10 @@ def load_prior(
         episodes = [episode.unlabeled() for episode in episodes]
     if not generate:
         episodes = fit_to_task(episodes, settings, task)
-    if labeled:
-        episodes = _with_true_labels(episodes, settings, task)
+    if labeled and task.maze and task.settings.goal:
+        episodes = _with_task_labels(episodes, task.maze, task.settings.goal, settings.prior_seed)
+    elif labeled:
+        episodes = [_with_own_labels(e, index, settings.prior) for index, e in enumerate(episodes)]
 
     usable = tuple(_finished(episode) for episode in episodes if episode.transitions)
     if not usable:
@@ -64,43 +67,40 @@ def load_prior(
     return Prior(usable)
 
 
-def _with_true_labels(
-    episodes: list[Episode], settings: PriorSettings, task: Task
-) -> list[Episode]:
-    """A maze labels data for its own goal; other tasks take the data's labels."""
-    labeled = []
-    rng = np.random.default_rng(settings.prior_seed)
-    for index, episode in enumerate(episodes):
-        if task.maze and task.settings.goal:
-            labels = point_maze.true_labels(
-                task.maze, task.settings.goal, episode.observation[1:], rng
-            )
-            labeled.append(
-                Episode(episode.observation, episode.action, *map(pad_last_step, labels))
-            )
-            continue
-        if episode.reward is None or episode.discount is None:
-            raise InputError(
-                f"{settings.prior} has no rewards, and this method trains on the data's own. "
-                "Choose a method for unlabeled data, such as explore."
-            )
-        observation, columns = (
-            episode.observation,
-            [episode.action, episode.reward, episode.discount],
-        )
-        if episode.ends_unobserved:
-            # The reward that ended the task counts. With discount 0 the successor is never read.
-            observation = np.concatenate([observation, observation[-1:]])
-        else:
-            columns = [column[:-1] for column in columns]
-        action, reward, discount = map(pad_last_step, columns)
-        check_finite(reward + discount, f"{settings.prior}: the label of episode {index}")
-        labeled.append(Episode(observation, action, reward, discount))
+def _with_task_labels(episodes: list[Episode], maze: Maze, goal: Cell, seed: int) -> list[Episode]:
+    """Labels the data for the maze's own goal. Stored labels would be for some other."""
+    labeled, rng = [], np.random.default_rng(seed)
+    for episode in episodes:
+        labels = point_maze.true_labels(maze, goal, episode.observation[1:], rng)
+        reward, discount = map(pad_last_step, labels)
+        labeled.append(Episode(episode.observation, episode.action, reward, discount))
     return labeled
+
+
+def _with_own_labels(episode: Episode, index: int, source: object) -> Episode:
+    if episode.reward is None or episode.discount is None:
+        raise InputError(
+            f"{source} has no rewards, and this method trains on the data's own. "
+            "Choose a method for unlabeled data, such as explore."
+        )
+    observation, columns = episode.observation, [episode.action, episode.reward, episode.discount]
+    if episode.ends_unobserved:
+        # The reward that ended the task counts. With discount 0 the successor is never read.
+        observation = np.concatenate([observation, observation[-1:]])
+    else:
+        columns = [column[:-1] for column in columns]
+    action, reward, discount = map(pad_last_step, columns)
+    check_finite(reward + discount, f"{source}: the label of episode {index}")
+    return Episode(observation, action, reward, discount)
 
 
 def _finished(episode: Episode) -> Episode:
     """Returns float32 columns, with actions inside the range that tanh can reach."""
-    action = np.clip(episode.action, -_ACTION_LIMIT, _ACTION_LIMIT)
-    columns = (episode.observation, pad_last_step(action[:-1]), episode.reward, episode.discount)
-    return Episode(*(None if c is None else c.astype(np.float32) for c in columns))  # type: ignore[arg-type]
+    action = pad_last_step(episode.action[:-1].clip(-_ACTION_LIMIT, _ACTION_LIMIT))
+    reward, discount = (
+        None if label is None else label.astype(np.float32)
+        for label in (episode.reward, episode.discount)
+    )
+    return Episode(
+        episode.observation.astype(np.float32), action.astype(np.float32), reward, discount
+    )

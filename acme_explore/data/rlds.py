@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +14,7 @@ from acme_explore.data.offline_tfds import no_cloud_lookups
 from acme_explore.envs.spec import choose_keys, leaves
 from acme_explore.errors import InputError, suggest
 
-Builder = tfds.core.DatasetBuilder
+Builder: TypeAlias = tfds.core.DatasetBuilder
 
 
 def builder_in_folder(folder: Path) -> Builder:

@@ -31,7 +31,7 @@ class Mlp:
             return hk.Linear(output_size, w_init=xavier, name=f"layer_{len(hidden_dims)}")(x)
 
         self._input_size = input_size
-        self._network = hk.without_apply_rng(hk.transform(forward))
+        self._network: Any = hk.without_apply_rng(hk.transform(forward))
 
     def init(self, key: jax.Array) -> Params:
         return self._network.init(key, jnp.zeros((1, self._input_size)))

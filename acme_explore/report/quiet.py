@@ -19,9 +19,10 @@ class LibraryOutput(contextlib.ExitStack):
     def __enter__(self) -> "LibraryOutput":
         super().__enter__()
         self.terminal: IO[str] = sys.stderr
+        encoding = sys.stderr.encoding
         if sys.stderr is sys.__stderr__:
             self.terminal = self.enter_context(
-                open(os.dup(_STDERR), "w", encoding=sys.stderr.encoding, errors="replace")
+                open(os.dup(_STDERR), "w", encoding=encoding, errors="replace")
             )
         self._early = self.enter_context(tempfile.TemporaryFile())
         self._stdout = self.enter_context(contextlib.ExitStack())

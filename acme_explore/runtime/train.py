@@ -105,7 +105,7 @@ def _run(request: Request, prepared: Prepared, display: Display, launched_at: fl
             monitor.fail("launcher", traceback.format_exc() + advice)
 
         status = "failed" if monitor.failure else "finished" if monitor.finished else "interrupted"
-        summary = recorder.summary(status, error=monitor.failure and str(monitor.failure))
+        summary = recorder.summary(status, error=str(monitor.failure) if monitor.failure else None)
         folder.write_summary(summary)
         recorder.close()
     if monitor.failure:

@@ -30,17 +30,22 @@ def build(settings: ExploreSettings, task: Task) -> Recipe:
     start = settings.labeler_start
     shared: dict[str, Any] = {
         "hidden_dims": settings.hidden_dims,
-        "learning_rate": settings.learning_rate,
         "start_step": 2 * settings.start_training if start is None else start,
     }
-    bonus = (Rnd(layout=layout, features=settings.rnd_features, coeff=settings.coeff, **shared),)
+    rnd = Rnd(
+        layout=layout,
+        features=settings.rnd_features,
+        coeff=settings.coeff,
+        learning_rate=settings.rnd_learning_rate or settings.learning_rate,
+        **shared,
+    )
 
     online_rows = settings.batch_size - settings.prior_rows
-    online = Stream(uniform(online_rows), bonus if settings.use_rnd_online else ())
+    online = Stream(uniform(online_rows), (rnd,) if settings.use_rnd_online else ())
     prior = None
     if settings.prior_rows:
         rewards = _reward_labelers(settings, task, sampler=uniform(settings.batch_size), **shared)
-        labelers = rewards + (bonus if settings.use_rnd_offline else ())
+        labelers = rewards + ((rnd,) if settings.use_rnd_offline else ())
         prior = Stream(uniform(settings.prior_rows), labelers)
 
     acting: Acting = Sampling(layout.action_size, settings.start_training)
@@ -60,7 +65,7 @@ def _reward_labelers(
 ) -> tuple[Labeler, ...]:
     if settings.offline_relabel_type == "gt":
         return ()
-    arguments["reset_every"] = settings.reset_rm_every
+    arguments |= {"learning_rate": settings.learning_rate, "reset_every": settings.reset_rm_every}
     if settings.offline_relabel_type == "pred":
         return (RewardModel(**arguments),)
     lowest = task.min_reward if settings.min_reward is None else settings.min_reward

@@ -22,6 +22,7 @@ class ExploreSettings(SacSettings):
     use_rnd_online: bool = setting(False, "Adds the novelty bonus to online rows.")
     coeff: float = setting(1.0, "The scale of the novelty bonus.", ge=0)
     rnd_features: int = setting(256, "Outputs of the RND networks.", ge=1, le=8192)
+    rnd_learning_rate: float | None = setting(None, "By default `learning_rate`.", gt=0)
     labeler_start: int | None = setting(
         None, "The step at which labelers start to train. By default 2 * `start_training`.", ge=0
     )

@@ -31,7 +31,7 @@ class LabelerNode:
             checkpoint = read_checkpoint(plan.checkpoint)
             self._trainer.restore(shaped_like(self._trainer.states, checkpoint.states))
             self._trained = checkpoint.trained_steps[name]
-            self._replay.add(self._replay.logged(checkpoint, link.keep_alive), lambda chunk: None)
+            self._replay.add(self._replay.logged(checkpoint, link.keep_alive))
         self._publish()
 
     def step(self) -> bool:
@@ -44,7 +44,7 @@ class LabelerNode:
         if self._link.stopping:
             return False
         if self._trained == self._replay.env_steps:
-            self._replay.add(self._link.transport.take_chunks(self._table), lambda chunk: None)
+            self._replay.add(self._link.transport.take_chunks(self._table))
         if self._trained == self._replay.env_steps:
             return False
 

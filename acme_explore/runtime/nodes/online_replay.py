@@ -20,7 +20,9 @@ class OnlineReplay:
     def env_steps(self) -> int:
         return self.ring.added
 
-    def add(self, chunks: Iterable[Chunk], on_added: Callable[[Chunk], None]) -> None:
+    def add(
+        self, chunks: Iterable[Chunk], on_added: Callable[[Chunk], object] = lambda chunk: None
+    ) -> None:
         """Adds what fits within `max_steps`, and passes on each piece that did."""
         for whole in chunks:
             chunk = whole.head(self._plan.config.run.max_steps - self.env_steps)

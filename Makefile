@@ -1,0 +1,27 @@
+BIN := .venv/bin
+OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
+
+.PHONY: install demo test learning lock
+
+install: .venv/.installed
+
+.venv/.installed: requirements.lock setup.py
+	@bash install.sh
+
+demo: install
+	@$(BIN)/acme-explore train pointmaze-large --actors 2 --out "$(OUT)"
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# The learning checks behind docs/results.md. Run again, it finishes only what is missing.
+learning: install
+	$(BIN)/python -m acme_explore.benchmarks.learning --out runs/learning
+
+# Keeps the versions already in the lock wherever setup.py allows them.
+lock: install
+	PATH=".tools/uv/bin:$$PATH" uv pip compile --quiet --native-tls --python .venv/bin/python \
+		--all-extras --no-annotate --no-header setup.py --output-file requirements.lock

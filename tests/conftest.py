@@ -1,0 +1,38 @@
+import os
+
+import pytest
+from helpers import CORRIDOR
+from hypothesis import settings
+
+import acme_explore
+from acme_explore.runtime import native
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+native.load_libpython()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["ACME_EXPLORE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["TFDS_DATA_DIR"] = str(tmp_path_factory.mktemp("tfds"))
+    native.start_jax_here(threads=1)
+
+
+@pytest.fixture
+def train(tmp_path):
+    """Trains on the corridor in this process, and returns the run folder."""
+
+    def run(name="run", *, resume=False, **overrides):
+        acme_explore.train(CORRIDOR, overrides, out=tmp_path / name, launch="single", resume=resume)
+        return tmp_path / name
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory):
+    """A run that tests may read but not change."""
+    out = tmp_path_factory.mktemp("finished") / "run"
+    acme_explore.train(CORRIDOR, out=out, launch="single")
+    return out

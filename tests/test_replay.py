@@ -1,0 +1,138 @@
+"""Chunks, the ring, the chunk log, and the stream of prior chunks."""
+
+import itertools
+import random
+
+import dm_env
+import jax
+import numpy as np
+from helpers import same_bits
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from acme_explore.data.episode import Episode
+from acme_explore.data.prior import Prior
+from acme_explore.envs.maze import Maze
+from acme_explore.replay.batch import Batch, concatenate
+from acme_explore.replay.chunks import Chunk, rebuild_episodes
+from acme_explore.replay.ring import Ring, RowLayout
+from acme_explore.replay.samplers import Uniform
+from acme_explore.runtime.nodes.adder import ChunkAdder
+from acme_explore.runtime.nodes.relabeler import shuffled_chunks
+from acme_explore.runtime.nodes.tally import Tally
+from acme_explore.runtime.storage.chunk_log import ChunkLog, read_chunks
+
+LAYOUT = RowLayout(1, 1)
+episode_plans = st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, max_size=5)
+
+
+def record(plans, chunk_length):
+    """Acts out (length, terminated) episodes. Observation 100e + t is step t of episode e."""
+    chunks = []
+    adder = ChunkAdder(chunk_length, chunks.append)
+    for adder.episode, (length, terminated) in enumerate(plans):
+        observations = (100 * adder.episode + np.arange(length + 1, dtype=np.float32))[:, None]
+        adder.add_first(dm_env.restart(observations[0]))
+        end = dm_env.termination if terminated else dm_env.truncation
+        for step in range(1, length + 1):
+            make = end if step == length else dm_env.transition
+            success = terminated and step == length
+            adder.add(-observations[step - 1], make(float(step), observations[step]), success)
+    return chunks
+
+
+@given(episode_plans, st.integers(1, 8))
+def test_chunks_carry_exactly_the_episodes_transitions(plans, chunk_length):
+    chunks = [Chunk.from_item(chunk.to_item(chunk_length)) for chunk in record(plans, chunk_length)]
+    expected = [
+        [100 * e + t, -100 * e - t, t + 1 - 0.5, not (ended and t == length - 1), 100 * e + t + 1]
+        for e, (length, ended) in enumerate(plans)
+        for t in range(length)
+    ]
+    rows = concatenate([chunk.transitions(reward_shift=-0.5) for chunk in chunks])
+    assert LAYOUT.pack(rows).tolist() == expected
+
+
+@given(episode_plans, st.integers(1, 8))
+def test_episodes_rebuild_from_chunks_in_any_order(plans, chunk_length):
+    chunks = record(plans, chunk_length)
+    random.Random(0).shuffle(chunks)
+    for steps, (length, terminated) in zip(rebuild_episodes(chunks), plans, strict=True):
+        assert (steps["observation"][:, 0] % 100).tolist() == list(range(length + 1))
+        assert steps["reward"][:-1].tolist() == list(range(1, length + 1))
+        assert steps["is_first"].tolist() == [True] + [False] * length
+        assert steps["is_last"].tolist() == [False] * length + [True]
+        assert steps["is_terminal"].tolist() == [False] * length + [terminated]
+
+
+def test_a_missing_chunk_is_never_bridged():
+    first, _, third = record([(6, True)], chunk_length=2)
+    episodes = rebuild_episodes([first, third])
+    assert [steps["observation"][:, 0].tolist() for steps in episodes] == [[0, 1, 2], [4, 5, 6]]
+    assert [steps["is_terminal"][-1] for steps in episodes] == [False, True]
+
+
+def numbered(start, stop):
+    numbers = np.arange(start, stop, dtype=np.float32)
+    return Batch(numbers[:, None], numbers[:, None], numbers, numbers, numbers[:, None])
+
+
+@given(st.sampled_from([1, 7, 300]), st.lists(st.integers(1, 700), min_size=1, max_size=4))
+def test_the_ring_holds_the_newest_rows(capacity, sizes):
+    ring = Ring(LAYOUT, capacity)
+    for size in sizes:
+        ring.add(numbered(ring.added, ring.added + size))
+    held = np.array(ring.rows.packed[: ring.rows.size, 0])
+    assert sorted(held) == list(range(sum(sizes)))[-capacity:]
+    assert (held % capacity).tolist() == list(range(len(held)))
+
+
+def test_rows_not_chunks_are_equally_likely():
+    ring = Ring(LAYOUT, 300)
+    ring.add(numbered(1, 2))
+    ring.add(numbered(2, 11))
+    drawn = Uniform(LAYOUT, 10, 1000)(ring.rows, 0, jax.random.key(0)).reward
+    assert np.bincount(np.ravel(drawn).astype(int)) == approx([0] + [1000] * 10, rel=0.12)
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(1, 5), st.integers(0, 30))
+def test_each_pass_over_the_prior_has_every_row_once_and_resumes(lengths, chunk_length, skip):
+    observations = [100.0 * e + np.arange(length + 1)[:, None] for e, length in enumerate(lengths)]
+    prior = Prior(tuple(Episode(column, column) for column in observations))
+    per_pass = sum(-(-length // chunk_length) for length in lengths)
+    chunks = list(itertools.islice(shuffled_chunks(prior, chunk_length, seed=0), 2 * per_pass + 31))
+    for one_pass in chunks[:per_pass], chunks[per_pass : 2 * per_pass]:
+        rows = concatenate([chunk.transitions() for chunk in one_pass])
+        assert sorted(rows.observation[:, 0]) == [o for c in observations for o in c[:-1, 0]]
+        assert (rows.next_observation == rows.observation + 1).all()
+    assert same_bits(next(shuffled_chunks(prior, chunk_length, 0, skip)), chunks[skip])
+
+
+def test_the_log_reopens_at_its_last_commit(tmp_path):
+    first, lost, second = record([(3, True), (2, False), (1, False)], chunk_length=8)
+    log = ChunkLog(tmp_path)
+    log.append(first)
+    position = log.commit()
+    log.append(lost)
+    log.close()
+    log = ChunkLog(tmp_path, position)
+    log.append(second)
+    assert same_bits(list(read_chunks(tmp_path, log.commit())), [first, second])
+
+
+def test_the_tally_follows_interleaved_episodes():
+    chunks = record([(4, False), (3, True)], chunk_length=2)
+    tally = Tally(maze=None)
+    ended = [tally.add(chunks[index]) for index in (0, 2, 3, 1)]
+    figures = [(r["env_steps"], r["return"], r["episode_length"], r["success"]) for r in ended[2:]]
+    assert ended[:2] == [None, None]
+    assert figures == [(5, 6, 3, 1), (7, 10, 4, 0)]
+    assert [tally.at(step)["first_success_step"] for step in (4, 5)] == [None, 5]
+
+
+def test_coverage_counts_half_cell_squares_at_an_exact_step():
+    tally = Tally(Maze(((False, False, True),)))  # Two open cells: x from -1.5 to 0.5.
+    path = np.array([[-1.4, 0.1], [-1.3, 0.2], [-0.9, 0.1], [1.0, 0.1], [0.1, -0.1]])
+    tally.add(record([(4, False)], 4)[0]._replace(observation=path))
+    assert [tally.at(step)["coverage"] * 8 for step in range(1, 5)] == [1, 2, 2, 3]

@@ -1,0 +1,165 @@
+"""The transport and the nodes' items, against a real Reverb server."""
+
+import contextlib
+import dataclasses
+
+import numpy as np
+import pytest
+import reverb
+import rlds
+import tensorflow as tf
+from helpers import CORRIDOR, same_bits
+
+from acme_explore.replay.chunks import rebuild_episodes
+from acme_explore.runtime.bundle import Bundle
+from acme_explore.runtime.nodes.actor import ActorNode
+from acme_explore.runtime.nodes.labeler import LabelerNode
+from acme_explore.runtime.nodes.relabeler import RelabelerNode
+from acme_explore.runtime.preparation import Request, prepare
+from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.transport.interface import Tables
+from acme_explore.runtime.transport.link import Link
+from acme_explore.runtime.transport.over_reverb import ReverbTransport, make_reverb_tables
+
+
+@contextlib.contextmanager
+def serving(tables):
+    """Yields a function that connects to a new server."""
+    server = reverb.Server(make_reverb_tables(tables))
+    try:
+        yield lambda: ReverbTransport(server.localhost_client(), patience_seconds=1)
+    finally:
+        server.stop()
+
+
+def prepared(tmp_path, **overrides):
+    request = Request(str(CORRIDOR), overrides, RunFolder(tmp_path), "local_mp", resume=False)
+    return prepare(request, on_progress=lambda done, total: None)
+
+
+def never():
+    pytest.fail("The write had to wait.")
+
+
+def test_slots_hold_their_newest_bundle_and_send_it_once():
+    arrays = {
+        "big": np.arange(5e6, dtype="f"),
+        "mlp/~/x": {"0d": np.int32(3), "no": np.zeros(9, bool)},
+    }
+    with serving(Tables({}, ("first", "second"))) as connect:
+        writer, reader = connect(), connect()
+        reader.poll()
+        assert reader.latest("first") is None
+        for step in 1, 2:
+            writer.put("first", Bundle({"step": step}, arrays), lambda: None)
+            writer.put("second", Bundle({"step": -step}), lambda: None)
+            reader.poll()
+            bundle = reader.latest("first")
+            assert (bundle.info, reader.latest("second").info) == ({"step": step}, {"step": -step})
+            assert same_bits(bundle.arrays, arrays)
+            reader.poll()
+            assert reader.latest("first") is bundle
+
+
+def test_a_full_queue_holds_the_writer_and_neither_loses_nor_repeats():
+    with serving(Tables({"queue": 2}, ())) as connect:
+        writer, reader, taken = connect(), connect(), []
+
+        def drain():
+            reader.poll()
+            taken.extend(bundle.info["n"] for bundle in reader.take("queue"))
+
+        for n in range(7):
+            writer.put("queue", Bundle({"n": n}), on_wait=drain)
+        assert len(taken) >= 5
+        drain()
+        assert taken == list(range(7))
+
+
+def test_a_lost_server_is_named():
+    with serving(Tables({"queue": 1}, ())) as connect:
+        transport = connect()
+    with pytest.raises(ConnectionError, match="Reverb server at localhost"):
+        transport.poll()
+
+
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("explore", {"online", "fresh", "relabeled"}),
+        ("naive", {"online", "relabeled"}),
+        ("online_rnd", {"fresh"}),
+        ("oracle", set()),
+    ],
+)
+def test_only_the_tables_that_a_method_reads_exist(tmp_path, method, expected):
+    queues = prepared(tmp_path, method=method).plan.tables().queues
+    assert queues.keys() - {"incoming", "evaluations", "reports"} == expected
+
+
+def check_with_rlds(episodes):
+    """Returns each episode's length and final step, as the rlds library reads them."""
+    read = []
+    for columns in episodes:
+        episode = rlds.build_episode(tf.data.Dataset.from_tensor_slices(columns), {})
+        assert rlds.rlds_types.is_valid_rlds_dataset(tf.data.Dataset.from_tensors(episode))
+        steps = list(episode[rlds.STEPS].as_numpy_iterator())
+        assert [step[rlds.IS_FIRST] for step in steps] == [True] + [False] * (len(steps) - 1)
+        assert [step[rlds.IS_LAST] for step in steps] == [False] * (len(steps) - 1) + [True]
+        assert not any(step[rlds.IS_TERMINAL] for step in steps[:-1])
+        assert np.isfinite([(step[rlds.REWARD], step[rlds.DISCOUNT]) for step in steps[:-1]]).all()
+        length = int(rlds.transformations.episode_length(episode[rlds.STEPS]))
+        read.append((length, steps[-1]))
+    return read
+
+
+def test_the_online_table_holds_valid_rlds(tmp_path):
+    plan = prepared(tmp_path, chunk_length=3).plan
+    roomy = dataclasses.replace(plan.tables(), queues=dict.fromkeys(plan.tables().queues, 1000))
+    with serving(roomy) as connect:
+        Link("learner", connect()).publish_weights("policy", {}, step=0)
+        for index in 0, 1:
+            actor = ActorNode(plan, index, Link("actor", connect()))
+            for _ in range(10):
+                actor.step()
+        reader = connect()
+        reader.poll()
+        episodes = rebuild_episodes(reader.take_chunks("online"))
+
+    read = check_with_rlds(episodes)
+    assert len({steps["observation"][0, 0] for steps in episodes}) == 20  # Every reset differs.
+    assert {bool(last[rlds.IS_TERMINAL]) for _, last in read} == {True, False}
+    for steps, (length, last) in zip(episodes, read, strict=True):
+        assert last[rlds.IS_TERMINAL] == (last[rlds.OBSERVATION][0] > 0.8)
+        assert last[rlds.IS_TERMINAL] or length == 21
+        moved = np.clip(steps["observation"] + 0.25 * steps["action"], -1, 1)
+        np.testing.assert_allclose(moved[:-1], steps["observation"][1:], atol=1e-6)
+
+
+def test_the_relabeled_table_holds_valid_rlds(tmp_path):
+    two_chunks_each = {"env": "toys:Awkward", "max_episode_steps": 300, "prior_steps": 900}
+    run = prepared(tmp_path, prior_window=900, **two_chunks_each)
+    with serving(run.plan.tables()) as connect:
+        weights = {}
+        for labeler in run.plan.labeler_nodes:
+            link = Link(labeler.name, connect())
+            LabelerNode(run.plan, labeler.name, link)
+            weights[labeler.name] = link.get_variables([labeler.name])[0].arrays
+        relabeler = RelabelerNode(run.plan, run.prior, Link("relabeler", connect()))
+        while relabeler.step():
+            pass
+        reader = connect()
+        reader.poll()
+        chunks = reader.take_chunks("relabeled")
+
+    episodes = rebuild_episodes(chunks)
+    assert [length for length, _ in check_with_rlds(episodes)] == [301] * 3
+    assert same_bits(
+        [e["observation"] for e in episodes], [e.observation for e in run.prior.episodes]
+    )
+    expected = rows = chunks[0].transitions()
+    for labeler in run.plan.labeler_nodes:
+        expected = labeler.label(weights[labeler.name], expected)
+    np.testing.assert_allclose(
+        [rows.reward, rows.mask], [expected.reward, expected.mask], atol=1e-4
+    )

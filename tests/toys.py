@@ -1,0 +1,99 @@
+"""Small environments for the tests. Runs load them by import path, as a user's would be."""
+
+import os
+import time
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Corridor(gymnasium.Env):
+    """Walk right to the goal, for -1 a step. It takes four steps at best, and time runs out at 20.
+
+    `trouble` happens at step `trouble_at`, or once the file `trouble_file` exists.
+    """
+
+    observation_space = spaces.Box(-1.0, 1.0, (1,), np.float32)
+    action_space = spaces.Box(-1.0, 1.0, (1,), np.float32)
+
+    def __init__(self, trouble=None, trouble_at=None, trouble_file=None, step_counts=None):
+        self.trouble, self.trouble_at, self.trouble_file = trouble, trouble_at, trouble_file
+        self.step_counts = step_counts
+        self.total_steps = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position, self.steps = self.np_random.uniform(-0.05, 0.05), 0
+        return np.array([self.position], np.float32), {}
+
+    def step(self, action):
+        self.steps += 1
+        self.total_steps += 1
+        self.position = np.clip(self.position + 0.25 * action[0], -1.0, 1.0)
+        reached = bool(self.position > 0.8)
+        reward = 0.0 if reached else -1.0
+        if self.total_steps == self.trouble_at or os.path.exists(self.trouble_file or ""):
+            reward = self._make_trouble()
+        observation = np.array([self.position], np.float32)
+        return observation, reward, reached, self.steps >= 20, {"success": reached}
+
+    def close(self):
+        if self.step_counts:
+            with open(self.step_counts, "a") as file:
+                file.write(f"{self.total_steps}\n")
+
+    def _make_trouble(self):
+        if self.trouble == "raise":
+            raise ZeroDivisionError("the corridor caved in")
+        if self.trouble == "hang":
+            time.sleep(600)
+        return {"nan": float("nan"), "huge": 1e30}[self.trouble]
+
+
+class Awkward(gymnasium.Env):
+    """Nested float64 dict observations, an int reward, lopsided actions, and no end."""
+
+    observation_space = spaces.Dict(
+        b=spaces.Box(-9, 9, (1,), np.float64),
+        a=spaces.Dict(y=spaces.Box(-9, 9, (2, 1), np.float64), x=spaces.Box(-9, 9, (), np.float64)),
+    )
+    action_space = spaces.Box(0.0, 4.0, (1,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        return self.observe(0.0), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.observe(action[0]), 1, False, False, {}
+
+    def observe(self, echo):
+        return {"b": np.array([echo]), "a": {"y": np.array([[2.0], [3.0]]), "x": np.array(1.0)}}
+
+
+def scripted(library, terminated, truncated):
+    """Returns an environment of `library` whose first step ends with the given flags."""
+    module = __import__(library)
+
+    class Scripted(module.Env):
+        observation_space = module.spaces.Dict(x=module.spaces.Box(-1, 1, (1,)))
+        action_space = module.spaces.Box(-1, 1, (1,))
+
+        def reset(self, *, seed=None, options=None):
+            return {"x": np.zeros(1)}, {}
+
+        def step(self, action):
+            return {"x": np.ones(1)}, 0.0, terminated, truncated, {"is_success": np.float32(1)}
+
+    return Scripted()
+
+
+def with_spaces(observation=None, action=None):
+    env = Corridor()
+    kinds = {
+        "unbounded": spaces.Box(-np.inf, np.inf, (1,)),
+        "image": spaces.Box(0, 255, (8, 8, 3), np.uint8),
+    }
+    env.observation_space = kinds.get(observation, env.observation_space)
+    env.action_space = kinds.get(action, env.action_space)
+    return env
