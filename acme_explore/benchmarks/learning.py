@@ -1,0 +1,180 @@
+"""The learning checks behind docs/results.md. Run again, it finishes only what is missing.
+
+Prints Markdown, and exits with 1 if a check fails.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from acme_explore.benchmarks.comparison import difference
+from acme_explore.report.metrics import read_rows
+from acme_explore.report.recorder import SOLVED_SUCCESS
+from acme_explore.runtime.storage.run_folder import RunFolder
+
+COVERAGE_STEP = 15_000
+PENDULUM_RETURN = -250
+
+# By arm, then by figure: one value for each seed. None stands for "never".
+Results = dict[str, dict[str, list[Any]]]
+Checks = Iterator[tuple[str, bool]]
+
+
+class Study(NamedTuple):
+    """`arms` are settings for the preset. `data` is a prior file, within the data folder."""
+
+    arms: Mapping[str, tuple[str, ...]]
+    seeds: range
+    figures: tuple[str, ...]
+    checks: Callable[[Results], Checks]
+    data: str | None = None
+
+
+def _compare(results: Results, figure: str, first: str, second: str) -> tuple[str, Any]:
+    """A run that never succeeds counts as its whole budget."""
+
+    def values(arm: str) -> list[float]:
+        pairs = zip(results[arm][figure], results[arm]["env_steps"], strict=True)
+        return [budget if value is None else value for value, budget in pairs]
+
+    gap = difference(values(first), values(second))
+    text = f"{figure} differs by {_number(gap.mean)} (standard error {_number(gap.standard_error)})"
+    return text, gap
+
+
+def _large_maze_checks(results: Results) -> Checks:
+    explore = results["explore"]
+    yield "explore reaches the goal in every seed", all(explore["first_success_step"])
+    solved = sum(success >= SOLVED_SUCCESS for success in explore["final_success"])
+    yield f"explore ends solved in at least 4 seeds: {solved}", solved >= 4
+    for baseline in "naive", "online":
+        text, gap = _compare(results, "coverage_at_15k", "explore", baseline)
+        yield f"explore is clearly ahead of {baseline}: {text}", gap.clearly_above_zero
+    for figure in "coverage_at_15k", "final_success", "first_success_step", "solved_step":
+        text, gap = _compare(results, figure, "explore", "explore-in-learner")
+        worse = gap.clearly_above_zero if figure.endswith("_step") else gap.clearly_below_zero
+        yield f"labelers=nodes is not clearly worse than labelers=learner: {text}", not worse
+
+
+def _pendulum_checks(results: Results) -> Checks:
+    passed = all(results["explore"]["step_past_-250"])
+    yield f"explore passes a return of {PENDULUM_RETURN} in every seed", passed
+
+
+def _umaze_checks(results: Results) -> Checks:
+    yield "explore solves the maze in every seed", all(results["explore"]["solved_step"])
+
+
+_BESIDE_ONLINE = {"explore": (), "online": ("method=online",)}
+_MAZE_FIGURES = ("coverage_at_15k", "first_success_step", "solved_step", "final_success")
+STUDIES = {
+    "pointmaze-large": Study(
+        arms={
+            "explore": (),
+            "explore-in-learner": ("labelers=learner",),
+            **{method: (f"method={method}",) for method in ("naive", "online", "oracle")},
+        },
+        seeds=range(5),
+        figures=_MAZE_FIGURES,
+        checks=_large_maze_checks,
+    ),
+    "pendulum": Study(
+        _BESIDE_ONLINE,
+        range(3),
+        ("step_past_-250", "final_return"),
+        _pendulum_checks,
+        data="d3rlpy/pendulum_v1.1.0.h5",
+    ),
+    "pointmaze-umaze": Study(
+        _BESIDE_ONLINE, range(3), _MAZE_FIGURES[1:], _umaze_checks, data="d4rl/maze2d-umaze-v1.hdf5"
+    ),
+}
+
+
+def _finish_run(preset: str, settings: list[str], folder: RunFolder) -> dict[str, Any]:
+    """Trains as a Launchpad program unless that is done, and returns the run's figures."""
+    if folder.read_summary().get("status") != "finished":
+        print(f"training {folder.path}", file=sys.stderr)
+        command = [sys.executable, "-m", "acme_explore", "train", preset, *settings]
+        command += ["--out", str(folder.path), *(["--resume"] if folder.config.exists() else [])]
+        result = subprocess.run(command, capture_output=True, text=True)
+        if result.returncode:
+            raise SystemExit(result.stderr)
+
+    rows = read_rows(folder.metrics)
+    learner = {row["env_steps"]: row for row in rows if row["source"] == "learner"}
+    good = (r for r in rows if r["source"] == "evaluation" and r["return"] > PENDULUM_RETURN)
+    return folder.read_summary() | {
+        "coverage_at_15k": learner.get(COVERAGE_STEP, {}).get("coverage"),
+        "step_past_-250": next((row["env_steps"] for row in good), None),
+    }
+
+
+def _run_study(preset: str, options: argparse.Namespace) -> Results:
+    study = STUDIES[preset]
+    prior = [f"prior={options.data / study.data}"] if study.data else []
+
+    def run(arm: str, seed: int) -> dict[str, Any]:
+        folder = RunFolder(options.out / preset / f"{arm}-{seed}")
+        return _finish_run(preset, [*study.arms[arm], *prior, f"seed={seed}"], folder)
+
+    results = {}
+    pool = ThreadPoolExecutor(options.jobs)
+    try:
+        jobs = {arm: [pool.submit(run, arm, seed) for seed in study.seeds] for arm in study.arms}
+        for arm, futures in jobs.items():
+            runs = [future.result() for future in futures]
+            results[arm] = {figure: [run[figure] for run in runs] for figure in runs[0]}
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "never"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}"
+
+
+def _table(study: Study, results: Results) -> str:
+    lines = [f"| | {' | '.join(study.figures)} |", "|---" * (len(study.figures) + 1) + "|"]
+    for arm, figures in results.items():
+        cells = []
+        for values in (figures[figure] for figure in study.figures):
+            mean = "" if None in values else f" (mean {_number(statistics.mean(values))})"
+            cells.append(" / ".join(map(_number, values)) + mean)
+        lines.append(f"| {arm} | {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the runs")
+    parser.add_argument("--study", action="append", choices=STUDIES, help="by default all")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the data files")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once")
+    options = parser.parse_args()
+    presets = options.study or list(STUDIES)
+    for data in filter(None, (STUDIES[preset].data for preset in presets)):
+        if not (options.data / data).is_file():
+            parser.error(f"{options.data / data} is missing. Set --data, or choose a --study.")
+
+    passed = True
+    for preset in presets:
+        study, results = STUDIES[preset], _run_study(preset, options)
+        print(f"## {preset}, seeds {json.dumps(list(study.seeds))}\n\n{_table(study, results)}\n")
+        for claim, holds in study.checks(results):
+            print(f"- {'pass' if holds else 'FAIL'}: {claim}")
+            passed &= holds
+        print(flush=True)
+    return int(not passed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
