@@ -24,6 +24,7 @@ REQUIREMENTS = [
     "mujoco==3.2.7",
     "tensorboardx==2.6",
     "dm-env>=1.6",
+    "dm-tree",
     "filelock>=3.12",
     "h5py>=3.10",
     "packaging>=23",

@@ -8,6 +8,7 @@ prior: waypoints
 method: explore
 use_rnd_online: true
 coeff: 3.0
+rnd_learning_rate: 7e-5  # Faster, RND forgets old places and lures the agent back to them.
 
 seed: 0
 max_steps: 40_000
@@ -20,10 +21,11 @@ num_min_qs: 1
 utd_ratio: 2
 batch_size: 128
 learning_rate: 1e-3
+discount: 0.995
 tau: 0.02
 init_temperature: 0.1
 
-eval_every: 2500
+eval_every: 5000
 checkpoint_every: 5000
 log_every: 500
 threads: 1

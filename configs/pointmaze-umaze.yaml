@@ -10,6 +10,7 @@ prior_frame: maze2d  # Set it to null for data recorded in Gymnasium.
 method: explore
 use_rnd_online: true
 coeff: 3.0
+rnd_learning_rate: 7e-5  # Faster, RND forgets old places and lures the agent back to them.
 
 seed: 0
 max_steps: 15_000
@@ -22,6 +23,7 @@ num_min_qs: 1
 utd_ratio: 2
 batch_size: 128
 learning_rate: 1e-3
+discount: 0.995
 tau: 0.02
 init_temperature: 0.1
 

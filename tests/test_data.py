@@ -205,7 +205,7 @@ def test_waypoint_data_is_seeded_cached_unlabeled_and_blind_to_the_goal():
     cells = {maze.cell_at(row[:2]) for episode in prior.episodes for row in episode.observation}
     assert cells <= set(maze.open_cells) and len(cells) > 35
     stored = builders.PointMazeWaypoints(steps=4100).info.features["steps"]
-    assert set(stored) == {"observation", "action", "is_first", "is_last", "is_terminal"}
+    assert set(stored.keys()) == {"observation", "action", "is_first", "is_last", "is_terminal"}
 
 
 def test_a_maze_gives_the_oracle_labels_for_its_own_goal():
@@ -266,6 +266,17 @@ def test_a_registered_builder_flattens_as_the_environment_does():
         load(folder)
     with pytest.raises(InputError, match="split 'test'"):
         load(folder, task, prior_split="test")
+
+
+class D4rlLookalike(DictSteps):
+    """Named like TFDS's D4RL builders."""
+
+
+def test_the_final_observation_from_tfds_d4rl_builders_is_never_used():
+    settings = {"prior_download": True, "prior_observation_keys": ("b",)}
+    assert [(o, n) for o, _, _, n in transitions(load("d4rl_lookalike", **settings))] == [(0, 1)]
+    labeled = load("d4rl_lookalike", labeled=True, **settings)
+    assert transitions(labeled) == [(0, 5, 1, 1), (1, 7, 0, 1)]
 
 
 def test_a_real_rlds_folder():

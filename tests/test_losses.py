@@ -75,7 +75,7 @@ def test_log_probability():
     expected = -0.125 - math.log(2) - 0.5 * math.log(2 * math.pi) - math.log(1 - math.tanh(1) ** 2)
     assert policy.log_prob(jnp.tanh(jnp.ones(1))) == approx(expected, abs=1e-5)
     action, log_prob = policy.sample(jax.random.key(0))
-    assert log_prob == approx(policy.log_prob(action), abs=1e-2)
+    assert log_prob == approx(float(policy.log_prob(action)), abs=1e-2)
 
 
 def test_actions_at_the_bounds_have_finite_gradients():

@@ -1,5 +1,6 @@
 """Reads RLDS episodes through TFDS."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -7,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
+import tree
 
 from acme_explore.data.episode import Episode
 from acme_explore.data.limits import check_size
@@ -91,7 +93,17 @@ def read_rlds(builder: Builder, split: str, keys: Sequence[str] | None) -> list[
         check_size(size_bytes, where, "Choose a part, as in prior_split='train[:10%]'.")
         if len(columns["action"]):
             episodes.append(_episode(columns, chosen, bool(record.get("ends_unobserved", False))))
+    if builder.name.startswith("d4rl_"):
+        return [_without_final_observation(e) for e in episodes if e.transitions]
     return episodes
+
+
+def _without_final_observation(episode: Episode) -> Episode:
+    """TFDS's D4RL builders end episodes on zeros, or on the last row of the whole file."""
+    columns = episode.observation, episode.action, episode.reward, episode.discount
+    shorter = Episode(*tree.map_structure(lambda c: None if c is None else c[:-1], columns))
+    ended = shorter.discount is not None and shorter.discount[-1] == 0
+    return dataclasses.replace(shorter, ends_unobserved=bool(ended))
 
 
 def _records(builder: Builder, split: str) -> Any:
