@@ -9,7 +9,6 @@ from acme_explore.runtime import native
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-native.load_libpython()
 
 
 @pytest.fixture(scope="session", autouse=True)

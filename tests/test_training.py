@@ -202,18 +202,17 @@ def test_a_damaged_run_is_refused(train, finished_run, tmp_path, name, message):
         train(resume=True, max_steps=700)
 
 
-def test_single_opens_no_socket_and_needs_no_tensorflow(tmp_path):
+def test_single_opens_no_socket_and_imports_no_tensorflow(tmp_path):
     code = f"""
 import sys, psutil
-sys.modules["tensorflow"] = sys.modules["reverb"] = None
 import acme_explore, toys
 sockets = []
 toys.Corridor.close = lambda self: sockets.extend(psutil.Process().net_connections())
 prior = {{"prior": {str(corridor_file(tmp_path / "prior.h5"))!r}}}
 run = acme_explore.train({str(CORRIDOR)!r}, prior, out={str(tmp_path / "run")!r}, launch="single")
-print(run["status"], sockets)
+print(run["status"], sockets, "tensorflow" in sys.modules, "reverb" in sys.modules)
 """
-    assert run_python("-c", code, cwd=TESTS).stdout == "finished []\n"
+    assert run_python("-c", code, cwd=TESTS).stdout == "finished [] False False\n"
 
 
 def test_tensorboard_and_wandb_get_the_metrics(train, monkeypatch, tmp_path):

@@ -3,6 +3,7 @@
 import importlib.resources
 import io
 import json
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,9 +29,9 @@ def read_source(source: str) -> dict[str, Any]:
     texts = _preset_texts()
     if source in texts:
         return _parse(texts[source], source)
-    path = Path(source).expanduser()
-    if path.is_file():
-        return read_file(path)
+    path = os.path.expanduser(source)
+    if os.path.isfile(path):
+        return read_file(Path(path))
     hint = suggest(source, texts, otherwise=f"The presets are {', '.join(texts)}.")
     raise InputError(f"'{source}' is neither a preset nor a file. {hint}")
 

@@ -1,5 +1,6 @@
 """Reads RLDS episodes through TFDS."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,10 @@ from acme_explore.envs.spec import choose_keys, leaves
 from acme_explore.errors import InputError, suggest
 
 Builder: TypeAlias = tfds.core.DatasetBuilder
+
+# Reading a file is enough for TensorFlow to reserve the GPU that the learner needs.
+with contextlib.suppress(RuntimeError):  # The caller's own TensorFlow is already running.
+    tf.config.set_visible_devices([], "GPU")
 
 
 def builder_in_folder(folder: Path) -> Builder:

@@ -1,5 +1,6 @@
 """Finds the episodes that `prior=` names. TensorFlow is imported only for RLDS."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -20,22 +21,24 @@ _FILE_SUFFIX = re.compile(r"\.[a-z]\w*$", re.IGNORECASE)
 
 def absolute_source(prior: str) -> str:
     """Returns a path as absolute, so that a run can resume from anywhere; a name as it is."""
-    path = Path(prior).expanduser()
-    return str(path.resolve()) if prior not in GENERATED and path.exists() else prior
+    path = os.path.expanduser(prior)
+    return os.path.abspath(path) if prior not in GENERATED and os.path.exists(path) else prior
 
 
 def read_stored(settings: PriorSettings, task: Task) -> list[Episode]:
     """Reads an HDF5 file, an RLDS folder or a TFDS dataset."""
     source = str(settings.prior)
-    path = Path(source).expanduser()
-    if path.is_file():
+    path = Path(os.path.expanduser(source))
+    if os.path.isfile(path):
         return read_hdf5(path)
-    if not path.is_dir() and (not _TFDS_NAME.fullmatch(source) or _FILE_SUFFIX.search(source)):
+    if not os.path.isdir(path) and (
+        not _TFDS_NAME.fullmatch(source) or _FILE_SUFFIX.search(source)
+    ):
         raise InputError(f"The prior data {path.absolute()} does not exist. Check prior={source}.")
 
     from acme_explore.data import builders, rlds  # noqa: F401 (builders registers ours)
 
-    if path.is_dir():
+    if os.path.isdir(path):
         builder = rlds.builder_in_folder(path)
     else:
         builder = rlds.registered_builder(source, download=settings.prior_download)

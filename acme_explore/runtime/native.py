@@ -56,6 +56,6 @@ def find_libpython() -> Path | None:
 
 
 def load_libpython() -> None:
-    """Lets this process import Reverb, also where the interpreter is linked statically."""
-    with contextlib.suppress(OSError):  # Importing Reverb then fails, and `doctor` says why.
+    """Lets this process import Launchpad and Reverb, also if Python is linked statically."""
+    with contextlib.suppress(OSError):  # Importing them then fails, and `doctor` says why.
         ctypes.CDLL(str(find_libpython() or LIBPYTHON))

@@ -14,7 +14,6 @@ from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.report.recorder import Recorder
 from acme_explore.report.sinks import check_sinks, open_sinks
-from acme_explore.runtime import native
 from acme_explore.runtime.interrupt import Interrupt
 from acme_explore.runtime.preparation import Prepared, Request, prepare, replay_bytes
 from acme_explore.runtime.storage.run_folder import RunFolder
@@ -121,7 +120,6 @@ def _launch(launch: str, prepared: Prepared, monitor: "Monitor") -> None:
 
         single.run(prepared.plan, prepared.prior, monitor)
     else:
-        native.load_libpython()
         from acme_explore.runtime.launchers import supervisor
 
         supervisor.run(prepared.plan, prepared.prior, monitor, threaded=launch == "local_mt")

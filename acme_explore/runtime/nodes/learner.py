@@ -110,7 +110,7 @@ class LearnerNode(acme.Learner):
         self._stage_weights = state.stage_weights
         if self._labels.window:
             self._labels.window.restore(state.window)
-        self._replay.add(self._replay.logged(state, self._link.keep_alive), self._tally.add)
+        self._replay.add(self._replay.logged(state, self._link.keep_alive), self._count)
         self._log = ChunkLog(self._plan.folder, state.log_position)
         self._link.note(f"Restored {self._plan.checkpoint} and {state.env_steps:,} rows of replay.")
 
@@ -122,7 +122,11 @@ class LearnerNode(acme.Learner):
         rows_before = self._replay.env_steps - chunk.length
         self._meter.observe({"weight_lag": rows_before - chunk.version}, chunk.length)
         self._at_episode_end |= chunk.ends_episode
-        if episode := self._tally.add(chunk):
+        self._count(chunk)
+
+    def _count(self, chunk: Chunk) -> None:
+        episode = self._tally.add(chunk)
+        if episode and episode["env_steps"] > self._trained:  # Resuming keeps the earlier rows.
             self._link.write(episode)
 
     def _train(self) -> bool:
