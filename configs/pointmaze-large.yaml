@@ -7,7 +7,7 @@ prior: waypoints
 
 method: explore
 use_rnd_online: true
-coeff: 3.0
+coeff: 5.0
 rnd_learning_rate: 7e-5  # Faster, RND forgets old places and lures the agent back to them.
 
 seed: 0
