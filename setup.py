@@ -27,7 +27,10 @@ REQUIREMENTS = [
     "dm-tree",
     "filelock>=3.12",
     "h5py>=3.10",
+    "loky>=3.4",
+    "matplotlib>=3.8",
     "packaging>=23",
+    "pillow",
     "platformdirs>=4",
     "psutil>=5.9",
     "pydantic>=2.10",
@@ -35,6 +38,7 @@ REQUIREMENTS = [
     "ruamel.yaml>=0.18",
     "safetensors>=0.4",
     "setuptools",
+    "wrapt>=1.14",
 ]
 
 setup(

@@ -11,8 +11,13 @@ _MODULE_OF = {
     "doctor": "runtime.doctor",
     "evaluate": "runtime.trained",
     "export": "runtime.trained",
+    "export_data": "runtime.datasets.recorded",
+    "generate_data": "runtime.datasets.recorded",
+    "import_data": "runtime.datasets.stored",
+    "inspect_data": "runtime.datasets.stored",
     "load_policy": "exported_policy",
     "presets": "config.sources",
+    "relabel_data": "runtime.datasets.relabeled",
     "train": "runtime.train",
 }
 __all__ = list(_MODULE_OF)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.envs.spec import TaskSpec, flatten_observation
+from acme_explore.envs.spec import TaskSpec, flatten_observation, is_image
 from acme_explore.errors import InputError, check_format_version
 from acme_explore.networks.numpy_policy import Weights, mean_action
 
@@ -28,6 +28,8 @@ class ExportedPolicy:
         if isinstance(observation, dict):
             # A maze's goals are hidden from the agent, which sees the entry `observation` alone.
             flat = flatten_observation(observation, self.spec.observation_keys or ["observation"])
+        elif is_image(getattr(observation, "dtype", None), np.shape(observation)):
+            flat = flatten_observation(observation, None)
         else:
             flat = np.asarray(observation, np.float32)
             if flat.shape[-1:] != (self.spec.observation_size,):

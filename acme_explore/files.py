@@ -1,13 +1,25 @@
-"""Where cached files go, and how a file is replaced safely."""
+"""Where cached files go, how a change is noticed, and how files are written whole or not at all."""
 
+import contextlib
+import dataclasses
+import fcntl
+import glob
+import hashlib
+import json
 import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
+_SAMPLED_BYTES = 2**20
+
 
 def cache_folder() -> Path:
-    """Returns the folder for generated data and compiled programs. It is safe to delete."""
+    """Returns the folder for converted data and compiled programs. It is safe to delete."""
     chosen = os.environ.get("ACME_EXPLORE_CACHE")
     return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("acme_explore")
 
@@ -20,3 +32,58 @@ def write_atomically(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+
+
+def digest_of(value: Any) -> str:
+    """Returns a short name for plain data, which may hold dataclasses."""
+    content = json.dumps(value, sort_keys=True, default=dataclasses.asdict)
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
+def file_signature(paths: Iterable[Path]) -> str:
+    """Changes whenever one of the files does, without reading a large one through.
+
+    No program can set the time of last change. The content's start covers for a coarse clock.
+    """
+    facts = []
+    for path in paths:
+        with path.open("rb") as file:
+            stat, start = os.fstat(file.fileno()), hashlib.sha256(file.read(_SAMPLED_BYTES))
+        facts.append(
+            [path.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, start.hexdigest()]
+        )
+    return digest_of(facts)
+
+
+@contextlib.contextmanager
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    """Yields a new hidden folder, to fill and then rename. Unless it is renamed, it is removed.
+
+    So are those that killed processes left for the same path: a live one is locked.
+    """
+    prefix = f".{beside.name[:100]}.incomplete-"
+    for stale in beside.parent.glob(f"{glob.escape(prefix)}*"):
+        with contextlib.suppress(OSError), _locked(stale):
+            if any(stale.iterdir()):  # An empty one may be about to be locked.
+                shutil.rmtree(stale)
+    folder = beside.with_name(prefix + uuid.uuid4().hex[:12])
+    folder.mkdir(parents=True)
+    try:
+        with _locked(folder, wait=True):
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except OSError:
+            if not wait:  # Where folders cannot be locked, all go ahead and none is removed.
+                raise
+        yield
+    finally:
+        os.close(descriptor)

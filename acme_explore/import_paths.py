@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from collections.abc import Callable
 from types import ModuleType
 
 from acme_explore.errors import InputError
@@ -19,3 +20,12 @@ def import_user_module(name: str, *, setting: str) -> ModuleType:
             f"{setting}: importing '{name}' failed with {type(error).__name__}: {error}. "
             "The module must be installed, on PYTHONPATH or in the working directory."
         ) from error
+
+
+def import_user_function(path: str, *, setting: str) -> Callable:
+    """Returns what `module:function` names."""
+    module, _, name = path.partition(":")
+    function = getattr(import_user_module(module, setting=setting), name, None)
+    if not callable(function):
+        raise InputError(f"{setting}: '{module}' has no function '{name}'. Write module:function.")
+    return function

@@ -62,6 +62,7 @@ def test_values_read_as_typed():
     assert (config.agent.tau, config.task.goal) == (0.001, (7, 10))
     assert config.prior.prior == "runs/#1: [old].h5"
     assert config.task.env_kwargs == {"a": {"b": 2}, "c": "x"}
+    assert configured("prior=[a b.h5, '#2.npz']").prior.sources == ("a b.h5", "#2.npz")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -99,6 +100,8 @@ def test_files_read_as_editors_save_them(tmp_path, encoding):
         ("num_min_qs=3", "more than num_qs"),
         ("prior_frame={matrix: 1}", "unknown entry 'matrix'"),
         ("use_rnd_offline=false", "contradicts method=explore"),
+        ("prior_weights=[1,0]", "above 0"),
+        ("prior_region=left", "'right', 'bottom'"),
         ("seed", "not key=value"),
     ],
 )

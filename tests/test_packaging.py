@@ -26,7 +26,7 @@ ONLY_IN = {
     "launchpad": {"runtime"},
     "tensorflow_datasets": {"data"},
     "tensorflow": {"runtime", "data"},
-    "pickle": set(),
+    "pickle": {"data"},
 }
 
 
@@ -43,6 +43,7 @@ def test_imports_point_one_way():
         folder = path.relative_to(PACKAGE).parts[0]
         for library, *inner in imports(path):
             assert folder in ONLY_IN.get(library, {folder}), (path, library)
+            assert library != "pickle" or path.name == "safe_pickle.py", path
             assert (library, inner[:1]) != ("acme", ["jax"]), path
             if library == "acme_explore" and folder in LAYERS and inner and inner[0] in LAYERS:
                 assert LAYERS.index(inner[0]) <= LAYERS.index(folder), (path, inner)

@@ -1,7 +1,8 @@
 """Chunks, the ring, the chunk log, and the stream of prior chunks."""
 
 import itertools
-import random
+import tempfile
+from pathlib import Path
 
 import dm_env
 import jax
@@ -12,14 +13,14 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from acme_explore.data.episode import Episode
-from acme_explore.data.prior import Prior
+from acme_explore.data.prior import Prior, read_part, write_part
 from acme_explore.envs.maze import Maze
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.replay.chunks import Chunk, rebuild_episodes
 from acme_explore.replay.ring import Ring, RowLayout
 from acme_explore.replay.samplers import Uniform
 from acme_explore.runtime.nodes.adder import ChunkAdder
-from acme_explore.runtime.nodes.relabeler import shuffled_chunks
+from acme_explore.runtime.nodes.prior_chunks import PriorChunks
 from acme_explore.runtime.nodes.tally import Tally
 from acme_explore.runtime.storage.chunk_log import ChunkLog, read_chunks
 
@@ -55,10 +56,10 @@ def test_chunks_carry_exactly_the_episodes_transitions(plans, chunk_length):
 
 
 @given(episode_plans, st.integers(1, 8))
-def test_episodes_rebuild_from_chunks_in_any_order(plans, chunk_length):
-    chunks = record(plans, chunk_length)
-    random.Random(0).shuffle(chunks)
-    for steps, (length, terminated) in zip(rebuild_episodes(chunks), plans, strict=True):
+def test_episodes_rebuild_from_interleaved_chunks(plans, chunk_length):
+    chunks = sorted(record(plans, chunk_length), key=lambda chunk: chunk.offset)
+    episodes = sorted(rebuild_episodes(chunks), key=lambda steps: steps["observation"][0, 0])
+    for steps, (length, terminated) in zip(episodes, plans, strict=True):
         assert (steps["observation"][:, 0] % 100).tolist() == list(range(length + 1))
         assert steps["reward"][:-1].tolist() == list(range(1, length + 1))
         assert steps["is_first"].tolist() == [True] + [False] * length
@@ -68,7 +69,7 @@ def test_episodes_rebuild_from_chunks_in_any_order(plans, chunk_length):
 
 def test_a_missing_chunk_is_never_bridged():
     first, _, third = record([(6, True)], chunk_length=2)
-    episodes = rebuild_episodes([first, third])
+    episodes = list(rebuild_episodes([first, third]))[::-1]
     assert [steps["observation"][:, 0].tolist() for steps in episodes] == [[0, 1, 2], [4, 5, 6]]
     assert [steps["is_terminal"][-1] for steps in episodes] == [False, True]
 
@@ -96,17 +97,25 @@ def test_rows_not_chunks_are_equally_likely():
     assert np.bincount(np.ravel(drawn).astype(int)) == approx([0] + [1000] * 10, rel=0.12)
 
 
-@given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(1, 5), st.integers(0, 30))
-def test_each_pass_over_the_prior_has_every_row_once_and_resumes(lengths, chunk_length, skip):
-    observations = [100.0 * e + np.arange(length + 1)[:, None] for e, length in enumerate(lengths)]
-    prior = Prior(tuple(Episode(column, column) for column in observations))
-    per_pass = sum(-(-length // chunk_length) for length in lengths)
-    chunks = list(itertools.islice(shuffled_chunks(prior, chunk_length, seed=0), 2 * per_pass + 31))
-    for one_pass in chunks[:per_pass], chunks[per_pass : 2 * per_pass]:
-        rows = concatenate([chunk.transitions() for chunk in one_pass])
-        assert sorted(rows.observation[:, 0]) == [o for c in observations for o in c[:-1, 0]]
-        assert (rows.next_observation == rows.observation + 1).all()
-    assert same_bits(next(shuffled_chunks(prior, chunk_length, 0, skip)), chunks[skip])
+@given(episode_plans, st.integers(1, 20), st.integers(0, 30))
+def test_each_pass_over_the_prior_has_every_episode_once_and_resumes(plans, max_length, skip):
+    states = [100.0 * e + np.arange(length + 1)[:, None] for e, (length, _) in enumerate(plans)]
+    with tempfile.TemporaryDirectory() as folder:
+        write_part(Path(folder), (Episode({"observation": s, "action": 0 * s}) for s in states))
+        prior = Prior((read_part(Path(folder)),))
+        stream = PriorChunks(prior, seed=0, max_length=max_length)
+        chunks = stream.after(0)
+        for _ in range(2):
+            one_pass = []
+            while sum(chunk.rows for chunk in one_pass) < prior.transitions:
+                one_pass.append(next(chunks))
+            episodes = rebuild_episodes(sorted(one_pass, key=lambda chunk: chunk.offset))
+            assert sorted(e["observation"].tolist() for e in episodes) == [
+                s.tolist() for s in states
+            ]
+        assert same_bits(
+            next(stream.after(skip)), next(itertools.islice(stream.after(0), skip, None))
+        )
 
 
 def test_the_log_reopens_at_its_last_commit(tmp_path):

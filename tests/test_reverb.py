@@ -34,7 +34,7 @@ def serving(tables):
 
 def prepared(tmp_path, **overrides):
     request = Request(str(CORRIDOR), overrides, RunFolder(tmp_path), "local_mp", resume=False)
-    return prepare(request, on_progress=lambda done, total: None)
+    return prepare(request, on_progress=lambda *progress: None)
 
 
 def never():
@@ -124,7 +124,7 @@ def test_the_online_table_holds_valid_rlds(tmp_path):
                 actor.step()
         reader = connect()
         reader.poll()
-        episodes = rebuild_episodes(reader.take_chunks("online"))
+        episodes = list(rebuild_episodes(reader.take_chunks("online")))
 
     read = check_with_rlds(episodes)
     assert len({steps["observation"][0, 0] for steps in episodes}) == 20  # Every reset differs.
@@ -152,11 +152,10 @@ def test_the_relabeled_table_holds_valid_rlds(tmp_path):
         reader.poll()
         chunks = reader.take_chunks("relabeled")
 
-    episodes = rebuild_episodes(chunks)
+    episodes = list(rebuild_episodes(sorted(chunks, key=lambda chunk: chunk.offset)))
     assert [length for length, _ in check_with_rlds(episodes)] == [301] * 3
-    assert same_bits(
-        [e["observation"] for e in episodes], [e.observation for e in run.prior.episodes]
-    )
+    stored = run.prior.parts[0].rlds_steps(0, 903)["observation"].reshape(3, -1)
+    assert sorted(e["observation"].ravel().tolist() for e in episodes) == sorted(stored.tolist())
     expected = rows = chunks[0].transitions()
     for labeler in run.plan.labeler_nodes:
         expected = labeler.label(weights[labeler.name], expected)

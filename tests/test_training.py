@@ -15,11 +15,13 @@ from helpers import (
     summary,
     write_hdf5,
 )
+from toys import Camera
 
 import acme_explore
 from acme_explore import InputError, RunFailed
 from acme_explore.agents.explore.methods import METHODS
 from acme_explore.config.sources import read_file
+from acme_explore.replay.ring import Ring
 from acme_explore.runtime.storage import checkpoints
 from acme_explore.runtime.storage.run_folder import RunFolder
 
@@ -67,6 +69,23 @@ def test_every_method_learns_the_corridor(train, method, labelers):
     assert summary(run)["critic_updates"] == 2 * 800
 
 
+@pytest.mark.parametrize("labelers", PLACEMENTS)
+def test_images_beyond_the_learners_budget_still_train(train, tmp_path, monkeypatch, labelers):
+    camera = {"observation_keys": ["image"]}
+    acme_explore.generate_data("toys:Camera", camera, out=tmp_path / "data", steps=4000, workers=1)
+    sizes, make_ring = [], Ring.__init__
+    monkeypatch.setattr(Ring, "__init__", lambda *a: sizes.append(a[2]) or make_ring(*a))
+    budget = {"prior_memory_mb": 0.12, "replay_capacity": 1000}  # 4000 rows would be 1.6 MB.
+    settings = {"env": "toys:Camera", "prior": tmp_path / "data", "max_steps": 1000}
+    run = train(**settings, **camera, **budget, labelers=labelers)
+    assert set(sizes) - {1000} in ({256}, {303})
+    assert summary(run)["final_success"] == 1
+
+    policy = acme_explore.load_policy(acme_explore.export(run, out=tmp_path / "policy.npz"))
+    observation = Camera().reset(seed=0)[0]
+    assert policy(observation) == policy(observation["image"].ravel() / 255) > 0.5
+
+
 def test_the_run_folder(finished_run):
     figures = summary(finished_run)
     assert (figures["status"], figures["env_steps"], figures["coverage"]) == ("finished", 600, None)
@@ -92,7 +111,11 @@ def test_a_runs_config_repeats_it_and_another_seed_does_not(finished_run, tmp_pa
 
 @pytest.mark.parametrize(
     "settings",
-    [{"labelers": "learner", "replay_capacity": 150}, {"labelers": "nodes"}, {"method": "jsrl"}],
+    [
+        {"labelers": "learner", "replay_capacity": 150, "prior_memory_mb": 0.01},
+        {"labelers": "nodes", "prior_share": 0.5},
+        {"method": "jsrl"},
+    ],
     ids=str,
 )
 def test_resuming_repeats_an_unbroken_run_bit_for_bit(train, tmp_path, settings):

@@ -88,12 +88,27 @@ def scripted(library, terminated, truncated):
     return Scripted()
 
 
-def with_spaces(observation=None, action=None):
+def with_unbounded_actions():
     env = Corridor()
-    kinds = {
-        "unbounded": spaces.Box(-np.inf, np.inf, (1,)),
-        "image": spaces.Box(0, 255, (8, 8, 3), np.uint8),
-    }
-    env.observation_space = kinds.get(observation, env.observation_space)
-    env.action_space = kinds.get(action, env.action_space)
+    env.action_space = spaces.Box(-np.inf, np.inf, (1,))
     return env
+
+
+def walk_right(observation):
+    return [1.0]
+
+
+def walk_sideways(observation):
+    return [0.0, 1.0]
+
+
+class Camera(gymnasium.ObservationWrapper):
+    """The corridor, seen only as a bright spot in an image."""
+
+    def __init__(self):
+        super().__init__(Corridor())
+        self.observation_space = spaces.Dict(image=spaces.Box(0, 255, (2, 8, 3), np.uint8))
+
+    def observation(self, observation):
+        brightness = np.clip(1 - 3 * abs(np.linspace(-1, 1, 8) - observation), 0, 1)
+        return {"image": np.broadcast_to(255 * brightness[:, None], (2, 8, 3)).astype(np.uint8)}

@@ -3,7 +3,13 @@
 import dataclasses
 from typing import Any, Literal
 
+from acme_explore.errors import InputError
+
 MAX_ROWS = 2**31 - 1  # Rows are counted in 32 bits on the device.
+
+Bound = float | tuple[float, ...]  # One for all values, or one for each.
+Box = tuple[float | None, float | None, float | None, float | None]  # From x, to x, from y, to y.
+Region = Literal["right", "bottom", "no_corner", "stripes", "checkers", "subopt"]
 
 
 def setting(default: Any, description: str, **limits: float) -> Any:
@@ -46,19 +52,62 @@ class Frame:
 class PriorSettings:
     """Prior data"""
 
-    prior: str | None = setting(
-        None, "An HDF5 file, an RLDS folder, a TFDS name, `waypoints` or `random`."
+    prior: str | tuple[str, ...] | None = setting(
+        None, "A file, a folder, a TFDS name, `waypoints` or `random`; or a list of them."
     )
-    prior_split: str = setting("train", "The split of an RLDS dataset, in TFDS's syntax.")
+    prior_weights: tuple[float, ...] | None = setting(
+        None, "How often each source is drawn from. By default by its size.", min_length=1
+    )
+    prior_split: str | None = setting(
+        None, "The split of an RLDS dataset, in TFDS's syntax. By default `train`."
+    )
     prior_download: bool = setting(False, "Lets a TFDS builder download and prepare its data.")
+    prior_reader: str | None = setting(None, "Reads another format: `module:function`.")
+    prior_steps: int = setting(200_000, "The size of a generated set.", ge=1, le=10_000_000)
+    prior_seed: int = setting(0, "The seed of a generated set, and of subsets.", ge=0, le=MAX_ROWS)
+
+    prior_rename: dict[str, str] = setting({}, "New names for entries of the data's observations.")
     prior_observation_keys: tuple[str, ...] | None = setting(
-        None, "The entries of the data's dict observations, if not the task's.", min_length=1
+        None, "The entries of the data's observations, if not the task's.", min_length=1
     )
+    prior_action_keys: tuple[str, ...] | None = setting(
+        None, "The entries of the data's dict actions, in order.", min_length=1
+    )
+    prior_flatten: bool = setting(False, "Joins the entries into vectors, as training always does.")
     prior_frame: Literal["maze2d"] | Frame | None = setting(
         None, "A change of frame for stored data: `maze2d`, or matrices and an offset."
     )
-    prior_steps: int = setting(200_000, "The size of a generated set.", ge=1, le=10_000_000)
-    prior_seed: int = setting(0, "The seed of a generated set.", ge=0, le=MAX_ROWS)
+    prior_action_range: tuple[Bound, Bound] | None = setting(
+        None, "The [low, high] of stored actions, if not the environment's bounds."
+    )
+    prior_rewards: bool = setting(True, "False drops the data's rewards and terminals.")
+    prior_actions: bool = setting(True, "False drops the data's actions.")
+
+    prior_top_return: float | None = setting(
+        None, "Keeps this share of episodes, those with the highest return.", gt=0, le=1
+    )
+    prior_episodes: int | None = setting(None, "Keeps this many episodes, drawn at random.", ge=1)
+    prior_share: float = setting(1.0, "Keeps each transition with this probability.", gt=0, le=1)
+    prior_region: Region | tuple[Box, ...] | None = setting(
+        None, "Keeps transitions that start in a named region, or in one of a list of boxes."
+    )
+    prior_cut: tuple[float, float] = setting((20.0, 10.0), "The x and y at which regions are cut.")
+    prior_stripe_width: float = setting(5.0, "The width of `stripes` and `checkers`.", gt=0)
+    prior_direction: Literal["southwest", "northeast"] | None = setting(
+        None, "Keeps transitions in which x + y falls, or rises."
+    )
+
+    def __post_init__(self) -> None:
+        if min(self.prior_weights or [1]) <= 0:
+            raise InputError("prior_weights must all be above 0. Leave out a source to drop it.")
+        if self.prior_region == ():
+            raise InputError("prior_region=[] would keep nothing. Set it to null to keep all.")
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (
+            (self.prior,) if self.prior and isinstance(self.prior, str) else tuple(self.prior or ())
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,8 +128,11 @@ class RunSettings:
     prior_window: int = setting(
         32_768, "`labelers=nodes`: relabeled rows that the learner holds.", ge=256, le=MAX_ROWS
     )
+    prior_memory_mb: float = setting(
+        2000.0, "The learner's budget for prior rows. Beyond it, it holds a window.", gt=0
+    )
     relabel_ratio: int = setting(
-        64, "`labelers=nodes`: prior rows relabeled per environment step.", ge=1, le=4096
+        64, "Prior rows that enter the learner's window per environment step.", ge=1, le=4096
     )
     max_label_lag: int = setting(
         256, "`labelers=nodes`: steps the learner may run ahead of its labels.", ge=0, le=100_000

@@ -16,7 +16,7 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 8
 MAX_VALUES = 100_000
 # These hold paths and names, in which YAML would give a meaning to `#`, `[` or `: `.
-_TEXT_KEYS = ("env", "prior", "prior_split", "method", "wandb_project")
+_TEXT_KEYS = ("env", "prior", "prior_split", "prior_reader", "method", "wandb_project")
 
 
 def presets() -> dict[str, str]:
@@ -60,6 +60,8 @@ def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
             )
         if text.lower() in ("null", "none"):
             values[key] = None
+        elif key == "prior" and text[0] + text[-1] == "[]" and not os.path.exists(text):
+            values[key] = [name.strip().strip("'\"") for name in text[1:-1].split(",")]
         else:
             values[key] = text if key in _TEXT_KEYS else _parse(text, f"'{word}'")
     return values

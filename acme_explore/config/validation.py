@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import pydantic
@@ -17,13 +17,17 @@ _RULES = pydantic.ConfigDict(strict=False, allow_inf_nan=False, extra="forbid")
 
 def make_config(values: Mapping[str, Any], agent_settings: type) -> Config:
     """Checks `values` against the shared settings and a method's own."""
-    groups = (TaskSettings, PriorSettings, RunSettings, agent_settings)
+    return Config(*make_groups(values, (TaskSettings, PriorSettings, RunSettings, agent_settings)))
+
+
+def make_groups(values: Mapping[str, Any], groups: Sequence[type]) -> list[Any]:
+    """Returns an instance of each group, and refuses a key that none of them has."""
     known = [field.name for group in groups for field in dataclasses.fields(group)]
     for key in values:
         if key not in known:
             hint = suggest(key, known, otherwise="`acme-explore presets --settings` lists them.")
             raise InputError(f"Unknown setting '{key}'. {hint}")
-    return Config(*(_make_group(group, values) for group in groups))
+    return [_make_group(group, values) for group in groups]
 
 
 def _make_group(group: type, values: Mapping[str, Any]) -> Any:

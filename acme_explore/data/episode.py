@@ -1,57 +1,118 @@
 """One RLDS episode, as whole columns."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import numpy as np
+
+FLAGS = ("is_first", "is_last", "is_terminal")
+LABELS = ("reward", "discount")
+RECORDED_IN = "recorded_in"  # Metadata: the environment, in data that this package recorded.
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
 class Episode:
     """Step t holds an observation, the action taken from it, and the reward that followed.
 
-    All columns have one length. On the last step only the observation counts, so T + 1 steps make
-    T transitions. A discount of 0 says that the task ended; a time limit leaves it at 1.
+    T + 1 steps make T transitions. A discount of 0 says that the task ended; a time limit leaves
+    it at 1.
 
     Attributes:
-      observation: [T + 1, ...] values, or a dict of them by path.
-      action: [T + 1, A].
-      reward: [T + 1], or None in unlabeled data.
-      discount: [T + 1], or None in unlabeled data.
-      ends_unobserved: The last step's action ended the task, and the source did not record the
-        outcome. That step's action, reward and discount are then real.
+      columns: [T + 1, ...] arrays by path: `observation`, or entries such as `observation/state`;
+        `action`, `reward` and `discount` where the data has them; and any others.
+      ends_unobserved: The last step's action and labels are real, but the source did not record
+        what followed. Otherwise only the last step's observation counts.
+      end_flagged: The source marks this episode's end. If not, it counts as cut off by time.
+      metadata: Arrays that describe the whole episode, by path.
     """
 
-    observation: Any
-    action: np.ndarray
-    reward: np.ndarray | None = None
-    discount: np.ndarray | None = None
+    columns: Mapping[str, np.ndarray]
     ends_unobserved: bool = False
+    end_flagged: bool = True
+    metadata: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    @property
+    def steps(self) -> int:
+        return len(next(iter(self.columns.values())))
 
     @property
     def transitions(self) -> int:
-        return len(self.action) - 1
+        return self.steps - 1
 
-    def unlabeled(self) -> "Episode":
-        return Episode(self.observation, self.action)
+    @property
+    def rows(self) -> int:
+        """The number of actions taken, with or without a recorded outcome."""
+        return self.transitions + self.ends_unobserved
 
-    def rlds_steps(self) -> dict[str, Any]:
-        """Returns the columns under RLDS's field names. Unlabeled data has no reward."""
-        index = np.arange(len(self.action))
+    @property
+    def terminated(self) -> bool:
+        discount = self.columns.get("discount")
+        return bool(discount is not None and self.rows and discount[self.rows - 1] == 0)
+
+    @property
+    def total_reward(self) -> float:
+        return float(self.columns["reward"][: self.rows].sum(dtype=np.float64))
+
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> "Episode":
+        return dataclasses.replace(self, columns=columns)
+
+    def replacing(self, name: str, entries: Mapping[str, np.ndarray]) -> "Episode":
+        """Returns the episode with `entries`, as `entries_of` gives them, in place of `name`."""
+        others = {path: c for path, c in self.columns.items() if root(path) != name}
+        return self.with_columns({**others, **under(name, entries)})
+
+    def part(self, start: int, stop: int) -> "Episode":
+        """Returns the steps from `start` up to `stop`, as an episode of their own."""
+        columns = {path: column[start:stop] for path, column in self.columns.items()}
+        if stop >= self.steps:
+            return self.with_columns(columns)
+        return Episode(columns, metadata=self.metadata)
+
+    def rlds_steps(self) -> dict[str, np.ndarray]:
+        """Returns the columns with RLDS's three flags."""
+        index = np.arange(self.steps)
         is_last = index == self.transitions
-        ended = self.discount is not None and self.transitions > 0 and self.discount[-2] == 0
-        steps = {
-            "observation": self.observation,
-            "action": self.action,
-            "reward": self.reward,
-            "discount": self.discount,
+        # RLDS's flag is about the last observation, so an unobserved ending cannot carry it.
+        is_terminal = is_last & (self.terminated and not self.ends_unobserved)
+        return {
+            **self.columns,
             "is_first": index == 0,
             "is_last": is_last,
-            "is_terminal": is_last & ended,
+            "is_terminal": is_terminal,
         }
-        return {name: column for name, column in steps.items() if column is not None}
+
+
+def root(path: str) -> str:
+    return path.partition("/")[0]
+
+
+def entries_of(columns: Mapping[str, T], name: str) -> dict[str, T]:
+    """Returns the entries of a dict such as `observation`. A plain array has the one key ``."""
+    return {path.partition("/")[2]: c for path, c in columns.items() if root(path) == name}
+
+
+def under(name: str, entries: Mapping[str, T]) -> dict[str, T]:
+    """Undoes `entries_of`."""
+    return {f"{name}/{key}" if key else name: column for key, column in entries.items()}
+
+
+def is_numeric(column: Any) -> bool:
+    return column.dtype.kind in "biuf"
+
+
+def describe(column: Any) -> str:
+    """Returns the type and shape of one step's value, as in `float32 (29,)`."""
+    return f"{column.dtype if is_numeric(column) else 'text'} {column.shape[1:]}"
+
+
+def text(value: str) -> np.ndarray:
+    """Returns a string as columns and metadata hold them."""
+    return np.array(value.encode(errors="replace"), object)
 
 
 def pad_last_step(column: np.ndarray) -> np.ndarray:
     """Extends a column of T transitions with the zero that RLDS's last step holds."""
-    return np.concatenate([column, np.zeros((1, *column.shape[1:]), column.dtype)])
+    filler = np.full((1, *column.shape[1:]), 0 if is_numeric(column) else b"", column.dtype)
+    return np.concatenate([column, filler])

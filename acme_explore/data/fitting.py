@@ -1,102 +1,120 @@
-"""Brings stored episodes into a task's frame and scale, or says why they do not fit."""
+"""Brings stored episodes into the form that the agent trains on, or says why they do not fit."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from acme_explore.config.settings import Frame, PriorSettings
-from acme_explore.data.episode import Episode
+from acme_explore.config.settings import PriorSettings
+from acme_explore.data.adapting import Adaptation
+from acme_explore.data.episode import Episode, describe, pad_last_step
+from acme_explore.data.pipeline import selected
+from acme_explore.data.source import OnProgress, Source
 from acme_explore.envs import point_maze
-from acme_explore.envs.spec import flatten_observation
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 
+ACTION_LIMIT = 1.0 - 1e-5  # What tanh can reach.
 _MAX_SHARE_IN_WALLS = 0.05
 
 
-def fit_to_task(episodes: Sequence[Episode], settings: PriorSettings, task: Task) -> list[Episode]:
-    """Returns episodes with flat observations in the task's frame, and rescaled actions."""
-    frame = _frame(settings, task)
-    fitted = []
-    for index, episode in enumerate(episodes):
-        keys = list(episode.observation) if isinstance(episode.observation, Mapping) else None
-        observation = flatten_observation(episode.observation, keys, (len(episode.action),))
-        action = np.array(episode.action, np.float32)
-        if not episode.ends_unobserved:
-            action[-1] = 0.0  # RLDS leaves it undefined.
-        _check_sizes(observation, action, frame, settings, task)
-        for name, column in ("observation", observation), ("action", action):
-            check_finite(column, f"{settings.prior}: the {name} of episode {index}")
+class Fit(Adaptation):
+    """Gives finite float32 observations of the task's size, and actions rescaled to [-1, 1]."""
 
-        if frame.observation_matrix is not None:
-            observation = observation @ np.transpose(frame.observation_matrix)
-        if frame.observation_offset is not None:
-            observation = observation + frame.observation_offset
-        if frame.action_matrix is not None:
-            action = action @ np.transpose(frame.action_matrix)
-        fitted.append(
-            dataclasses.replace(
-                episode, observation=observation, action=task.spec.from_env_actions(action)
-            )
-        )
-    _check_inside_maze(fitted, settings, task)
-    return fitted
+    def __init__(self, source: Source, settings: PriorSettings, task: Task, labeled: bool) -> None:
+        settings = dataclasses.replace(settings, prior_rewards=settings.prior_rewards and labeled)
+        super().__init__(source, settings, task, for_training=True)
+        self._spec, self._env, self._maze = task.spec, task.settings.env, task.maze
+        self._positions = self._in_walls = 0
 
-
-def check_finite(column: np.ndarray, what: str) -> None:
-    rows = np.flatnonzero(~np.isfinite(column).reshape(len(column), -1).all(axis=1))
-    if rows.size:
-        raise InputError(f"{what} is NaN or infinite at step {rows[0]}. Mend or remove it.")
-
-
-def _frame(settings: PriorSettings, task: Task) -> Frame:
-    if settings.prior_frame == "maze2d":
-        if task.maze is None:
-            raise InputError("prior_frame=maze2d needs a point maze. Set prior_frame=null.")
-        return point_maze.maze2d_frame(task.maze)
-    frame = settings.prior_frame or Frame()
-    for name, entries, size in (
-        ("observation_matrix", frame.observation_matrix, task.spec.observation_size),
-        ("observation_offset", frame.observation_offset, task.spec.observation_size),
-        ("action_matrix", frame.action_matrix, task.spec.action_size),
-    ):
-        if entries is not None and (len(entries) != size or len(set(map(np.size, entries))) > 1):
+    def __call__(self, episode: Episode, index: int) -> Episode:
+        action = episode.columns.get("action")
+        if action is not None and action.ndim == 1 and action.dtype.kind in "iu":
             raise InputError(
-                f"prior_frame.{name} must have {size} rows of one length for {task.settings.env}."
+                f"{self._name} does not fit the environment. Its `actions` are discrete, "
+                f"{describe(action)}, and {self._env} takes continuous ones."
             )
-    return frame
+        episode = super().__call__(episode, index)
+        self._check_sizes(episode)
+        # Only an action that ends the task can be used without its outcome.
+        used = episode.rows if episode.terminated else episode.transitions
+        for name, column in episode.columns.items():
+            where = f"{self._name}: the `{name}` of episode {index}"
+            _check_finite(column if name == "observation" else column[:used], where)
+        if self._maze:
+            self._positions += episode.steps
+            self._in_walls += (~self._maze.is_open(episode.columns["observation"][:, :2])).sum()
+        action = self._spec.from_env_actions(episode.columns["action"])
+        return episode.replacing("action", {"": action})
+
+    def check_inside_maze(self) -> None:
+        """Data in the wrong frame has the right shapes, and only its positions give it away."""
+        if self._in_walls > _MAX_SHARE_IN_WALLS * self._positions:
+            raise InputError(
+                f"{self._in_walls / self._positions:.0%} of the positions in {self._name} lie in "
+                f"the walls of {self._env}, so it is from another maze or frame. Set "
+                "prior_frame=maze2d for D4RL's maze2d files, and prior_frame=null for data from "
+                "Gymnasium."
+            )
+
+    def _check_sizes(self, episode: Episode) -> None:
+        if "action" not in episode.columns:
+            cause = (
+                "has no `actions`" if self._settings.prior_actions else "has prior_actions=false"
+            )
+            raise InputError(f"{self._name} {cause}, and this method needs the actions.")
+        found = [episode.columns[name].shape[1:] for name in ("observation", "action")]
+        needed = [(self._spec.observation_size,), (self._spec.action_size,)]
+        if found != needed:
+            joined = ", ".join(self.observation_keys)
+            raise InputError(
+                f"{self._name} does not fit the environment. It has `observations` of shape "
+                f"{found[0]}{joined and f' ({joined})'} and `actions` of shape {found[1]}; "
+                f"{self._env} needs {needed[0]} and {needed[1]}. Use data from this environment, "
+                "or set observation_keys, prior_observation_keys or prior_frame."
+            )
 
 
-def _check_sizes(
-    observation: np.ndarray, action: np.ndarray, frame: Frame, settings: PriorSettings, task: Task
-) -> None:
-    found = observation.shape[1], action.shape[1]
-    needed = (
-        len(frame.observation_matrix[0])
-        if frame.observation_matrix
-        else task.spec.observation_size,
-        len(frame.action_matrix[0]) if frame.action_matrix else task.spec.action_size,
-    )
-    if found != needed:
-        through = ", through prior_frame," if settings.prior_frame else ""
+def fitted(
+    source: Source, settings: PriorSettings, task: Task, *, labeled: bool, on_progress: OnProgress
+) -> Iterator[Episode]:
+    """Yields episodes with at least one transition each, and actions that are not yet clipped.
+
+    Without `labeled`, rewards and terminals stop here: no node ever receives them.
+    """
+    goal = task.settings.goal if labeled else None
+    fit = Fit(source, settings, task, labeled and not goal)
+    rng, any_left = np.random.default_rng(settings.prior_seed), False
+    for episode in selected(source, settings, fit, on_progress):
+        if task.maze and goal:  # Stored labels would be for some other goal.
+            labels = point_maze.true_labels(
+                task.maze, goal, episode.columns["observation"][1:], rng
+            )
+            reward, discount = map(pad_last_step, labels)
+            episode = Episode({**episode.columns, "reward": reward, "discount": discount})
+        elif labeled:
+            episode = _with_own_labels(episode, source.name)
+        if episode.transitions:
+            any_left = True
+            yield episode
+    fit.check_inside_maze()
+    if not any_left:
+        raise InputError(f"{source.name} holds no transitions: no episode has two steps.")
+
+
+def _with_own_labels(episode: Episode, name: str) -> Episode:
+    if "reward" not in episode.columns:
         raise InputError(
-            f"{settings.prior} does not fit the environment. It has observations of shape "
-            f"({found[0]},) and actions of shape ({found[1]},); {task.settings.env}{through} needs "
-            f"({needed[0]},) and ({needed[1]},). Use data from this environment, or set "
-            "observation_keys, prior_observation_keys or prior_frame."
+            f"{name} has no rewards, or prior_rewards=false drops them, and this method trains on "
+            "the data's own. Choose a method for unlabeled data, such as explore."
         )
+    if not (episode.ends_unobserved and episode.terminated):
+        return episode
+    # The reward that ended the task counts. With discount 0 the successor is never read.
+    return Episode({name: np.concatenate([c, c[-1:]]) for name, c in episode.columns.items()})
 
 
-def _check_inside_maze(episodes: Sequence[Episode], settings: PriorSettings, task: Task) -> None:
-    """Data in the wrong frame has the right shapes, and only its positions give it away."""
-    if task.maze is None or not episodes:
-        return
-    positions = np.concatenate([episode.observation[:, :2] for episode in episodes])
-    share = 1.0 - task.maze.is_open(positions).mean()
-    if share > _MAX_SHARE_IN_WALLS:
-        raise InputError(
-            f"{share:.0%} of the positions in {settings.prior} lie in the walls of "
-            f"{task.settings.env}, so it is from another maze or frame. Set prior_frame=maze2d "
-            "for D4RL's maze2d files, and prior_frame=null for data from Gymnasium."
-        )
+def _check_finite(column: np.ndarray, what: str) -> None:
+    if not np.isfinite(column).all():
+        step = np.argwhere(~np.isfinite(column))[0, 0]
+        raise InputError(f"{what} is NaN or infinite at step {step}. Mend or remove it.")

@@ -1,15 +1,48 @@
-"""The size limit on data that is held in memory."""
+"""The limits on the size of data. docs/formats.md states them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
 
 import psutil
 
 from acme_explore.errors import InputError
 
+MAX_SOURCE_BYTES = 500 * 10**9
+MAX_EPISODE_BYTES = 500 * 10**6  # An episode is one protocol buffer, and is held whole.
+MAX_COLUMNS = 1000
+MAX_DEPTH = 8
 
-def check_size(size_bytes: int, what: object, fix: str = "Use a part of it.") -> None:
-    """Refuses more than a quarter of the machine's memory, since nodes hold copies."""
+
+def declared_bytes(arrays: Iterable[Any]) -> int:
+    """Returns the size of arrays that may not have been read yet."""
+    return sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays)
+
+
+def check_source_size(size_bytes: int, what: object) -> None:
+    _check(size_bytes, MAX_SOURCE_BYTES, what, "for a file. Split it, unless it is damaged.")
+
+
+def check_episode_size(size_bytes: int, what: object) -> None:
+    _check(size_bytes, MAX_EPISODE_BYTES, what, "for one episode. Mark where its episodes end.")
+
+
+def check_memory(size_bytes: int, what: object, fix: str) -> None:
+    """For what is held whole. Nodes and conversions hold copies, hence the quarter."""
     limit = psutil.virtual_memory().total // 4
+    _check(size_bytes, limit, what, f"(a quarter of this machine's memory). {fix}")
+
+
+def check_nesting(path: str, columns: int, what: object) -> None:
+    if path.count("/") >= MAX_DEPTH:
+        raise InputError(f"{what}: `{path}` is nested more than {MAX_DEPTH} deep. Flatten it.")
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{what} has more than {MAX_COLUMNS:,} fields. Join them into arrays.")
+
+
+def _check(size_bytes: int, limit: int, what: object, reason: str) -> None:
     if size_bytes > limit:
         raise InputError(
-            f"{what} needs {size_bytes / 1e9:,.1f} GB, over the limit of {limit / 1e9:,.1f} GB "
-            f"(a quarter of this machine's memory). {fix}"
+            f"{what} needs {size_bytes / 1e9:,.2f} GB, over the limit of {limit / 1e9:,.1f} GB "
+            + reason
         )

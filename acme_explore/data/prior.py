@@ -1,106 +1,142 @@
-"""Prepares a run's prior data."""
+"""Prior data as the agent sees it. It lies in the cache, and nodes map it into memory."""
 
 import dataclasses
+import functools
 import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from acme_explore.config.settings import PriorSettings
-from acme_explore.data import sources
-from acme_explore.data.episode import Episode, pad_last_step
-from acme_explore.data.fitting import check_finite, fit_to_task
-from acme_explore.envs import point_maze
-from acme_explore.envs.maze import Cell, Maze
-from acme_explore.envs.task import Task
-from acme_explore.errors import InputError
+from acme_explore.data.episode import Episode
+from acme_explore.data.fitting import ACTION_LIMIT
+from acme_explore.replay.batch import Batch, concatenate
 
-_ACTION_LIMIT = 1.0 - 1e-5
+_STEPS = "steps.float32"
+_LENGTHS = "lengths.npy"
+_INFO = "info.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """One source's steps, with episodes end to end. Missing labels are NaN, and so stop a run.
+
+    Attributes:
+      clipped: The number of action values that lay outside the environment's bounds.
+      fingerprint: Identifies the content, so that a resumed run can tell that its data changed.
+    """
+
+    folder: Path
+    observation_size: int
+    action_size: int
+    episodes: int
+    transitions: int
+    clipped: int
+    fingerprint: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return read_part, (self.folder,)
+
+    @functools.cached_property
+    def lengths(self) -> np.ndarray:
+        """Each episode's number of steps."""
+        return np.load(self.folder / _LENGTHS)
+
+    @functools.cached_property
+    def _last_steps(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - 1
+
+    @functools.cached_property
+    def _rows_until(self) -> np.ndarray:
+        return np.cumsum(self.lengths - 1)
+
+    @functools.cached_property
+    def _steps(self) -> np.ndarray:
+        shape = self.transitions + self.episodes, self.observation_size + self.action_size + 2
+        return np.asarray(np.memmap(self.folder / _STEPS, np.float32, "r", shape=shape))
+
+    def rows(self, numbers: np.ndarray) -> Batch:
+        """Returns transitions by number. Each earlier episode's last step lies between them."""
+        steps = numbers + np.searchsorted(self._rows_until, numbers, side="right")
+        successors = self._steps[steps + 1, : self.observation_size]
+        observation, action, reward, discount = self._columns(self._steps[steps]).values()
+        return Batch(observation, action, reward, discount, successors)
+
+    def rlds_steps(self, start: int, stop: int) -> dict[str, np.ndarray]:
+        """Returns a stretch of steps, under RLDS's names."""
+        ends, steps = self._last_steps, np.arange(start - 1, stop)
+        is_last = ends[np.searchsorted(ends, steps)] == steps
+        columns = self._columns(np.array(self._steps[start:stop]))
+        before = self._steps[steps[:-1], -1]
+        flags = {"is_first": is_last[:-1] | (steps[1:] == 0), "is_last": is_last[1:]}
+        return columns | flags | {"is_terminal": is_last[1:] & (before == 0)}
+
+    def _columns(self, steps: np.ndarray) -> dict[str, np.ndarray]:
+        observation, action = np.split(steps[:, :-2], [self.observation_size], axis=1)
+        labels = {"reward": steps[:, -2], "discount": steps[:, -1]}
+        return {"observation": observation, "action": action, **labels}
 
 
 @dataclasses.dataclass(frozen=True)
 class Prior:
-    """Episodes as the agent sees them. Unless labels were asked for, they hold none."""
+    """`weights` set how often each part is drawn from. Without them all rows are equally likely."""
 
-    episodes: tuple[Episode, ...]
+    parts: tuple[Part, ...]
+    weights: tuple[float, ...] | None = None
 
     @property
     def transitions(self) -> int:
-        return sum(episode.transitions for episode in self.episodes)
+        return sum(part.transitions for part in self.parts)
+
+    @property
+    def shares(self) -> np.ndarray:
+        weights = np.array(self.weights or [part.transitions for part in self.parts], float)
+        return weights / weights.sum()
 
     def fingerprint(self) -> str:
-        """Identifies the content, so that a resumed run can tell that its data changed."""
-        digest = hashlib.sha256()
-        for episode in self.episodes:
-            for column in episode.rlds_steps().values():
-                digest.update(column.tobytes())
-        return digest.hexdigest()[:16]
+        return "+".join(part.fingerprint for part in self.parts)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Batch:
+        """Returns `count` independently drawn transitions, in the order of the disk."""
+        counts = rng.multinomial(count, self.shares)
+        pairs = zip(self.parts, counts, strict=True)
+        return concatenate([p.rows(np.sort(rng.integers(p.transitions, size=n))) for p, n in pairs])
 
 
-def load_prior(
-    settings: PriorSettings,
-    task: Task,
-    *,
-    labeled: bool,
-    on_progress: sources.OnProgress = lambda done, total: None,
-) -> Prior:
-    """Reads or generates the data and fits it to the task.
-
-    Without `labeled`, rewards and terminals stop here: no node ever receives them.
-    """
-    generate = sources.GENERATED.get(str(settings.prior))
-    if generate:
-        episodes = generate(settings, task, on_progress)
-    else:
-        episodes = sources.read_stored(settings, task)
-    if not labeled:
-        episodes = [episode.unlabeled() for episode in episodes]
-    if not generate:
-        episodes = fit_to_task(episodes, settings, task)
-    if labeled and task.maze and task.settings.goal:
-        episodes = _with_task_labels(episodes, task.maze, task.settings.goal, settings.prior_seed)
-    elif labeled:
-        episodes = [_with_own_labels(e, index, settings.prior) for index, e in enumerate(episodes)]
-
-    usable = tuple(_finished(episode) for episode in episodes if episode.transitions)
-    if not usable:
-        raise InputError(f"{settings.prior} holds no transitions: no episode has two steps.")
-    return Prior(usable)
+def write_part(folder: Path, episodes: Iterable[Episode]) -> None:
+    """Fills an empty folder from fitted episodes, one at a time."""
+    digest, lengths, clipped = hashlib.sha256(), [], 0
+    with (folder / _STEPS).open("wb") as file:
+        for episode in episodes:
+            observation, action = episode.columns["observation"], episode.columns["action"][:-1]
+            size = observation.shape[1]
+            steps = np.zeros((episode.steps, size + action.shape[1] + 2), np.float32)
+            steps[:, :size] = observation
+            steps[:-1, size:-2] = action.clip(-ACTION_LIMIT, ACTION_LIMIT)
+            for place, label in (-2, "reward"), (-1, "discount"):
+                steps[:-1, place] = (
+                    episode.columns[label][:-1] if label in episode.columns else np.nan
+                )
+            clipped += int((np.abs(action) > 2 - ACTION_LIMIT).sum())
+            lengths.append(episode.steps)
+            digest.update(steps.data)
+            file.write(steps.data)
+    np.save(folder / _LENGTHS, lengths)
+    digest.update(np.array(lengths).data)
+    counts = size, action.shape[1], len(lengths), sum(lengths) - len(lengths), clipped
+    (folder / _INFO).write_text(json.dumps([*counts, digest.hexdigest()[:16]]), "utf-8")
 
 
-def _with_task_labels(episodes: list[Episode], maze: Maze, goal: Cell, seed: int) -> list[Episode]:
-    """Labels the data for the maze's own goal. Stored labels would be for some other."""
-    labeled, rng = [], np.random.default_rng(seed)
-    for episode in episodes:
-        labels = point_maze.true_labels(maze, goal, episode.observation[1:], rng)
-        reward, discount = map(pad_last_step, labels)
-        labeled.append(Episode(episode.observation, episode.action, reward, discount))
-    return labeled
+def read_part(folder: Path) -> Part:
+    return Part(folder, *json.loads((folder / _INFO).read_bytes()))
 
 
-def _with_own_labels(episode: Episode, index: int, source: object) -> Episode:
-    if episode.reward is None or episode.discount is None:
-        raise InputError(
-            f"{source} has no rewards, and this method trains on the data's own. "
-            "Choose a method for unlabeled data, such as explore."
-        )
-    observation, columns = episode.observation, [episode.action, episode.reward, episode.discount]
-    if episode.ends_unobserved:
-        # The reward that ended the task counts. With discount 0 the successor is never read.
-        observation = np.concatenate([observation, observation[-1:]])
-    else:
-        columns = [column[:-1] for column in columns]
-    action, reward, discount = map(pad_last_step, columns)
-    check_finite(reward + discount, f"{source}: the label of episode {index}")
-    return Episode(observation, action, reward, discount)
-
-
-def _finished(episode: Episode) -> Episode:
-    """Returns float32 columns, with actions inside the range that tanh can reach."""
-    action = pad_last_step(episode.action[:-1].clip(-_ACTION_LIMIT, _ACTION_LIMIT))
-    reward, discount = (
-        None if label is None else label.astype(np.float32)
-        for label in (episode.reward, episode.discount)
-    )
-    return Episode(
-        episode.observation.astype(np.float32), action.astype(np.float32), reward, discount
-    )
+def is_whole(folder: Path) -> bool:
+    """Whether a folder holds a part, with nothing lost to a crash or to a cleaner of old files."""
+    try:
+        part = read_part(folder)
+        return part.lengths.sum() == len(part._steps)
+    except (OSError, ValueError, TypeError, EOFError):
+        return False

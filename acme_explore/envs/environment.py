@@ -21,6 +21,7 @@ class Environment(dm_env.Environment):
         self.spec = spec
         # Whether this episode has succeeded so far; None if the environment does not say.
         self.success: bool | None = None
+        self.raw_observation: Any = None  # The newest, as the environment gave it.
         self._env = env
         self._action_dtype = env.action_space.dtype
         self._time_limit = time_limit
@@ -61,6 +62,7 @@ class Environment(dm_env.Environment):
         self._env.close()
 
     def _flatten(self, observation: Any) -> np.ndarray:
+        self.raw_observation = observation
         flat = flatten_observation(observation, self.spec.observation_keys)
         if flat.size != self.spec.observation_size:
             raise ValueError(

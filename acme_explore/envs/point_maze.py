@@ -18,13 +18,15 @@ _GOAL_RADIUS = 0.45
 _GOAL_JITTER = 0.25
 
 
-def open_point_maze(name: str, kwargs: Mapping[str, Any]) -> tuple[Any, int | None, Maze]:
+def open_point_maze(
+    name: str, kwargs: Mapping[str, Any], needed_by: str = "goal="
+) -> tuple[Any, int | None, Maze]:
     """Returns a point-maze environment that never ends by itself, its time limit and its maze."""
     env, time_limit = registry.make_env(name, kwargs)
     if not hasattr(getattr(env, "unwrapped", None), "point_env"):
         raise InputError(
-            f"goal= needs a point maze such as PointMaze_Large-v3, not '{name}'. "
-            "Set goal=null for other environments."
+            f"{needed_by} needs a point maze such as PointMaze_Large-v3, not '{name}'. For other "
+            "environments set goal=null, and use other data."
         )
     os.remove(env.unwrapped.tmp_xml_file_path)  # The library leaves one behind per environment.
     rows = env.unwrapped.maze.maze_map

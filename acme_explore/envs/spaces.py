@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.envs.spec import TaskSpec, choose_keys, leaves
+from acme_explore.envs.spec import TaskSpec, choose_keys, is_image, leaves
 from acme_explore.errors import InputError
 
 
@@ -37,15 +37,20 @@ def _read_observations(
         return None, _size(space, f"The observation of '{name}'")
     by_path = leaves(space)
     keys = choose_keys(list(by_path), wanted, where=f"The environment '{name}'")
+    for key in keys:
+        if is_image(by_path[key].dtype, by_path[key].shape or ()) and key not in (wanted or ()):
+            raise InputError(
+                f"The observation '{key}' of '{name}' is an image, and the networks would read it "
+                "as a flat vector. Set observation_keys to leave it out, or to ask for it."
+            )
     return keys, sum(_size(by_path[key], f"The observation '{key}' of '{name}'") for key in keys)
 
 
 def _size(space: Any, what: str) -> int:
-    is_image = _is_a(space, "Box") and space.dtype == np.uint8 and len(space.shape) >= 3
-    if is_image or not _is_a(space, "Box", "MultiBinary"):
+    if not _is_a(space, "Box", "MultiBinary"):
         raise InputError(
-            f"{what} is {'an image' if is_image else space}, and only state vectors (Box) are "
-            "supported. Leave it out with observation_keys, or convert it in a wrapper."
+            f"{what} is {space}, and only arrays (Box) are supported. Leave it out with "
+            "observation_keys, or convert it in a wrapper."
         )
     return int(np.prod(space.shape))
 

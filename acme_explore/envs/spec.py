@@ -47,7 +47,7 @@ def leaves(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def choose_keys(
-    available: Sequence[str], wanted: Sequence[str] | None, *, where: str
+    available: Sequence[str], wanted: Sequence[str] | None, *, where: str, what: str = "observation"
 ) -> tuple[str, ...]:
     """Returns the paths that `wanted` names, in its order. By default all paths, sorted."""
     if wanted is None:
@@ -57,17 +57,19 @@ def choose_keys(
         matches = sorted(path for path in available if f"{path}/".startswith(f"{key}/"))
         if not matches:
             listing = f"It has {', '.join(sorted(available))}."
-            raise InputError(
-                f"{where} has no observation '{key}'. {suggest(key, available, listing)}"
-            )
+            raise InputError(f"{where} has no {what} '{key}'. {suggest(key, available, listing)}")
         chosen += matches
     return tuple(chosen)
+
+
+def is_image(dtype: Any, shape: Sequence[int]) -> bool:
+    return dtype == np.uint8 and len(shape) >= 3
 
 
 def flatten_observation(
     observation: Any, keys: Sequence[str] | None, leading: tuple[int, ...] = ()
 ) -> np.ndarray:
-    """Returns a new float32 array of shape `leading + (size,)`.
+    """Returns a new float32 array of shape `leading + (size,)`, with images scaled to [0, 1].
 
     Environments, prior data and exported policies all flatten through here, so they agree.
     """
@@ -76,6 +78,9 @@ def flatten_observation(
     else:
         by_path = leaves(observation)
         parts = [by_path[key] for key in keys]
-    return np.concatenate(
-        [np.asarray(part, np.float32).reshape(*leading, -1) for part in parts], axis=-1
-    )
+    return np.concatenate([_vector(np.asarray(part), leading) for part in parts], axis=-1)
+
+
+def _vector(part: np.ndarray, leading: tuple[int, ...]) -> np.ndarray:
+    values = part.astype(np.float32, copy=False).reshape(*leading, -1)
+    return values / 255 if is_image(part.dtype, part.shape[len(leading) :]) else values

@@ -1,7 +1,7 @@
 """Chunks: the pieces of RLDS episodes that travel between nodes."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,8 @@ class Chunk(NamedTuple):
     """`length` transitions as `length + 1` RLDS steps.
 
     Only the observation and flags of the final step count. Unless it is the episode's last, the
-    next chunk starts with it.
+    next chunk starts with it. Very short prior episodes share a chunk, end to end, and `length`
+    then also counts the last steps between them.
 
     Attributes:
       episode: The episode's number.
@@ -43,6 +44,10 @@ class Chunk(NamedTuple):
         return len(self.action) - 1
 
     @property
+    def rows(self) -> int:
+        return self.length - int(self.is_last[:-1].sum())
+
+    @property
     def ends_episode(self) -> bool:
         return bool(self.is_last[-1])
 
@@ -52,12 +57,14 @@ class Chunk(NamedTuple):
         return self._replace(**columns)
 
     def transitions(self, reward_shift: float = 0.0) -> Batch:
+        """Returns `rows` transitions. None starts at an episode's last step."""
+        steps = np.flatnonzero(~self.is_last[:-1])
         return Batch(
-            observation=self.observation[:-1],
-            action=self.action[:-1],
-            reward=self.reward[:-1] + np.float32(reward_shift),
-            mask=self.discount[:-1],
-            next_observation=self.observation[1:],
+            observation=self.observation[steps],
+            action=self.action[steps],
+            reward=self.reward[steps] + np.float32(reward_shift),
+            mask=self.discount[steps],
+            next_observation=self.observation[steps + 1],
         )
 
     def to_item(self, padded_length: int = 0) -> dict[str, np.ndarray]:
@@ -83,42 +90,29 @@ _SCALARS = ("episode", "offset", "version", "length")
 ITEM_FIELDS = tuple(sorted(_COLUMNS + _SCALARS))
 
 
-def cut_chunk(steps: Mapping[str, np.ndarray], episode: int, offset: int, length: int) -> Chunk:
-    """Cuts a chunk from an episode's RLDS columns.
+def rebuild_episodes(chunks: Iterable[Chunk]) -> Iterator[dict[str, np.ndarray]]:
+    """Joins chunks into RLDS columns, and `success`: one dict for each unbroken run of steps.
 
-    Missing labels become NaN, so that training on one by mistake stops the run.
+    Episodes may be interleaved, and each is yielded as it ends. A run that lacks its episode's
+    start or end stands as an episode cut off by time.
     """
-    columns = {name: column[offset : offset + length + 1] for name, column in steps.items()}
-    size = len(columns["action"])
-    missing = np.full(size, np.nan, np.float32)
-    return Chunk(
-        **{"reward": missing, "discount": missing, **columns},
-        success=np.full(size, NOT_REPORTED, np.int8),
-        episode=episode,
-        offset=offset,
-        version=0,
-    )
+    unfinished: dict[tuple[int, int], list[Chunk]] = {}
+    for chunk in chunks:
+        run = unfinished.pop((chunk.episode, chunk.offset), [])
+        run.append(chunk)
+        if chunk.ends_episode:
+            yield from _join(run)
+        else:
+            unfinished[chunk.episode, chunk.offset + chunk.length] = run
+    for run in unfinished.values():
+        yield from _join(run)
 
 
-def rebuild_episodes(chunks: Iterable[Chunk]) -> list[dict[str, np.ndarray]]:
-    """Joins chunks, in any order, into RLDS columns: one dict for each unbroken run of steps.
-
-    A run that lacks its episode's start or end stands as an episode cut off by time.
-    """
-    runs: list[list[Chunk]] = []
-    follows = None
-    for chunk in sorted(chunks, key=lambda chunk: (chunk.episode, chunk.offset)):
-        if (chunk.episode, chunk.offset) != follows:
-            runs.append([])
-        runs[-1].append(chunk)
-        follows = chunk.episode, chunk.offset + chunk.length
-    return [_join(run) for run in runs]
-
-
-def _join(run: list[Chunk]) -> dict[str, np.ndarray]:
+def _join(run: list[Chunk]) -> Iterator[dict[str, np.ndarray]]:
     steps = {}
-    for name in STEP_FIELDS:
+    for name in _COLUMNS:
         bodies = (getattr(chunk, name)[:-1] for chunk in run)
-        steps[name] = np.concatenate(list(itertools.chain(bodies, [getattr(run[-1], name)[-1:]])))
+        steps[name] = np.concatenate([*bodies, getattr(run[-1], name)[-1:]])
     steps["is_first"][0] = steps["is_last"][-1] = True
-    return steps
+    for start, stop in itertools.pairwise([0, *np.flatnonzero(steps["is_last"]) + 1]):
+        yield {name: column[start:stop] for name, column in steps.items()}

@@ -29,6 +29,10 @@ class RowLayout(NamedTuple):
     def width(self) -> int:
         return 2 * self.observation_size + self.action_size + 2
 
+    @property
+    def row_bytes(self) -> int:
+        return 4 * self.width
+
     def pack(self, batch: Batch) -> np.ndarray:
         return np.column_stack(batch).astype(np.float32, copy=False)
 

@@ -12,7 +12,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-_PLAIN_LINE_SECONDS = 15.0
+_PLAIN_LINE_SECONDS = 10.0
+_UPDATE_SECONDS = 0.1
 _RATE_SAMPLES = 40
 
 
@@ -29,7 +30,8 @@ class Display:
         self._history: collections.deque[tuple[float, int, int]] = collections.deque(
             maxlen=_RATE_SAMPLES
         )
-        self._printed_at = -float("inf")
+        # Quick work prints no plain line, so a refusal stands alone.
+        self._printed_at = self._updated_at = time.monotonic()
         self._activity = ""
 
     def __enter__(self) -> "Display":
@@ -47,7 +49,10 @@ class Display:
     def show_activity(self, text: str, done: int = 0, total: int | None = None) -> None:
         """Shows work other than training."""
         is_new, self._activity = text != self._activity, text
-        self._show(f"{text} {done:,}/{total:,}" if total else text, "", done, total, force=is_new)
+        if is_new or done == total or time.monotonic() - self._updated_at > _UPDATE_SECONDS:
+            self._updated_at = time.monotonic()
+            headline = f"{text} {done:,}/{total:,}" if total else text
+            self._show(headline, "", done, total, force=is_new and not total)
 
     def show_training(self, summary: Mapping[str, Any], max_steps: int) -> None:
         steps = summary["env_steps"]

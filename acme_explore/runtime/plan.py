@@ -7,7 +7,7 @@ from typing import Any
 
 from acme_explore.agents.recipe import Recipe
 from acme_explore.agents.registry import find_method
-from acme_explore.config.settings import Config
+from acme_explore.config.settings import MAX_ROWS, Config
 from acme_explore.envs.task import Task
 from acme_explore.labelers.labeler import Labeler
 from acme_explore.replay.ring import RowLayout
@@ -38,6 +38,15 @@ class Plan:
     @property
     def replay_rows(self) -> int:
         return min(self.config.run.replay_capacity, self.config.run.max_steps)
+
+    @property
+    def budget_rows(self) -> int:
+        """The most prior rows that the learner may hold."""
+        return min(MAX_ROWS, int(self.config.run.prior_memory_mb * 1e6) // self.layout.row_bytes)
+
+    @property
+    def window_rows(self) -> int:
+        return min(self.config.run.prior_window, self.budget_rows)
 
     @property
     def chunk_length(self) -> int:

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from acme_explore.config import sources
 from acme_explore.config.settings import Config
-from acme_explore.data.limits import check_size
-from acme_explore.data.prior import Prior, load_prior
-from acme_explore.data.sources import OnProgress, absolute_source
+from acme_explore.data.limits import check_memory
+from acme_explore.data.loading import load_prior
+from acme_explore.data.locating import absolute_source
+from acme_explore.data.prior import Prior
+from acme_explore.data.source import OnProgress
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 from acme_explore.runtime import configure
@@ -17,6 +19,8 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from acme_explore.runtime.plan import Plan
+
+_MIN_WINDOW_ROWS = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,13 +63,13 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
 
     plan = Plan(config, task, folder.path, checkpoint)
     start_step = _check_checkpoint(plan, folder)
-    check_size(replay_bytes(plan), "Replay", "Lower replay_capacity or prior_window.")
+    check_memory(replay_bytes(plan), "Replay", "Lower replay_capacity or prior_window.")
     prior = _load_prior(plan, on_progress)
     fingerprint = prior.fingerprint() if prior else None
     if checkpoint and fingerprint != earlier["prior_fingerprint"]:
         raise InputError(
-            f"{config.prior.prior} is not the data that this run was trained on. Point prior= at "
-            "the original, or start a new run with another --out."
+            f"{', '.join(config.prior.sources)} is not the data that this run was trained on. "
+            "Point prior= at the original, or start a new run with another --out."
         )
     origin = {
         "source": request.source,
@@ -79,7 +83,7 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
 def replay_bytes(plan: "Plan") -> int:
     """Returns the size of the online rings and the relabeled window, over all nodes."""
     rows = plan.replay_rows * (1 + len(plan.labeler_nodes))
-    return 4 * plan.layout.width * (rows + plan.has_relabeler * plan.config.run.prior_window)
+    return plan.layout.row_bytes * (rows + plan.has_relabeler * plan.window_rows)
 
 
 def _completed(config: Config, launch: str) -> Config:
@@ -90,8 +94,8 @@ def _completed(config: Config, launch: str) -> Config:
         labelers=config.run.labelers or ("learner" if single else "nodes"),
         actors=1 if single else config.run.actors,
     )
-    source = config.prior.prior
-    prior = dataclasses.replace(config.prior, prior=source and absolute_source(source))
+    names = tuple(map(absolute_source, config.prior.sources))
+    prior = dataclasses.replace(config.prior, prior=names[0] if len(names) == 1 else names or None)
     return dataclasses.replace(config, run=run, prior=prior)
 
 
@@ -115,6 +119,11 @@ def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:
         raise InputError(
             f"method={plan.config.run.method} needs prior data. Add prior=PATH, or choose "
             "method=online."
+        )
+    if plan.budget_rows < _MIN_WINDOW_ROWS:
+        raise InputError(
+            f"prior_memory_mb={plan.config.run.prior_memory_mb} holds fewer than "
+            f"{_MIN_WINDOW_ROWS} rows of {plan.layout.row_bytes:,} bytes. Raise it."
         )
     labeled = plan.recipe.reads_prior_labels
     return load_prior(plan.config.prior, plan.task, labeled=labeled, on_progress=on_progress)

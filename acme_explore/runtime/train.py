@@ -4,11 +4,12 @@ import contextlib
 import signal
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acme_explore.config import sources
+from acme_explore.data.prior import Prior
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
@@ -60,9 +61,7 @@ def train(
         if resume:  # Locked first, since a run that is still going would change what we read.
             request.folder.read_config()
             cleanup.enter_context(request.folder.claimed())
-        prepared = prepare(
-            request, lambda done, total: display.show_activity("generating prior data", done, total)
-        )
+        prepared = prepare(request, display.show_activity)
         check_sinks(prepared.plan.config.run)
         if not resume:
             cleanup.enter_context(request.folder.claimed())
@@ -127,7 +126,7 @@ def _launch(launch: str, prepared: Prepared, monitor: "Monitor") -> None:
 
 def _introduction(request: Request, prepared: Prepared) -> list[str]:
     plan, prior = prepared.plan, prepared.prior
-    run, source = plan.config.run, plan.config.prior.prior
+    run, names = plan.config.run, plan.config.prior.sources
     labelers = f", labelers={run.labelers}" if plan.recipe.labelers else ""
     lines = [
         f"Training {run.method} on {plan.config.task.env} for {run.max_steps:,} steps "
@@ -135,14 +134,28 @@ def _introduction(request: Request, prepared: Prepared) -> list[str]:
         f"Replay takes {replay_bytes(plan) / 1e6:,.1f} MB."
     ]
     if prior:
-        labels = "with true labels" if plan.recipe.reads_prior_labels else "unlabeled"
-        lines.append(
-            f"Prior data: {prior.transitions:,} transitions in {len(prior.episodes):,} episodes "
-            f"from {source}, {labels}."
-        )
-    elif source:
-        lines.append(f"This method uses no prior data, so {source} is not read.")
+        lines += _describe_prior(prior, prepared)
+    elif names:
+        lines.append(f"This method uses no prior data, so {', '.join(names)} is not read.")
     if request.resume:
         none_yet = "" if plan.checkpoint else ": the run stopped before its first checkpoint"
         lines.append(f"Resuming from step {prepared.start_step:,}{none_yet}.")
     return lines
+
+
+def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
+    plan = prepared.plan
+    labels = "with true labels" if plan.recipe.reads_prior_labels else "unlabeled"
+    for name, part, share in zip(plan.config.prior.sources, prior.parts, prior.shares, strict=True):
+        drawn = f", for {share:.0%} of prior rows" if len(prior.parts) > 1 else ""
+        yield (
+            f"Prior data: {part.transitions:,} transitions in {part.episodes:,} episodes from "
+            f"{name}, {labels}{drawn}."
+        )
+        if part.clipped:
+            yield (
+                f"{part.clipped:,} of its {part.transitions * part.action_size:,} action values "
+                "are outside the environment's bounds, and are clipped. See prior_action_range."
+            )
+    if prior.transitions > plan.budget_rows:
+        yield "That is more than prior_memory_mb, so the learner holds a changing window of it."

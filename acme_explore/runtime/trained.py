@@ -23,7 +23,7 @@ def evaluate(
     Returns `env_steps`, `episodes`, `success`, `return`, `return_std` and `episode_length`.
     """
     given = {"eval_episodes": episodes, "seed": seed}
-    config, checkpoint = _open(run, {k: v for k, v in given.items() if v is not None})
+    config, checkpoint = open_run(run, {k: v for k, v in given.items() if v is not None})
     with LibraryOutput(), load_task(config.task).make_environment() as environment:
         result = evaluate_policy(
             environment, checkpoint.policy, episodes=config.run.eval_episodes, seed=config.run.seed
@@ -36,7 +36,7 @@ def export(run: str | Path, *, out: str | Path) -> Path:
     path = Path(out).expanduser().absolute()
     if path.exists():
         raise InputError(f"{path} already exists. Remove it, or choose another --out.")
-    config, checkpoint = _open(run, {})
+    config, checkpoint = open_run(run)
     with LibraryOutput():
         policy = ExportedPolicy(checkpoint.policy, load_task(config.task).spec)
     try:
@@ -47,9 +47,10 @@ def export(run: str | Path, *, out: str | Path) -> Path:
     return path
 
 
-def _open(run: str | Path, overrides: dict[str, Any]) -> tuple[Config, Checkpoint]:
+def open_run(run: str | Path, overrides: dict[str, Any] | None = None) -> tuple[Config, Checkpoint]:
+    """Returns a run's config and its newest checkpoint."""
     folder = RunFolder(run)
-    config = resolve(folder.read_config(), overrides)
+    config = resolve(folder.read_config(), overrides or {})
     path = folder.newest_checkpoint()
     if path is None:
         raise InputError(f"{folder.path} has no checkpoint yet. Let it train further.")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from acme_explore.runtime.bundle import Bundle
-from acme_explore.runtime.nodes.prior_rows import RelabeledWindow
+from acme_explore.runtime.nodes.relabeled_window import RelabeledWindow
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.transport.interface import RELABELED, STATE_REQUEST, state_table
 from acme_explore.runtime.transport.link import Link

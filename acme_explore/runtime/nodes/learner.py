@@ -16,7 +16,7 @@ from acme_explore.runtime.nodes.learner_meter import LearnerMeter
 from acme_explore.runtime.nodes.node import next_multiple
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.nodes.pretraining import run_stages
-from acme_explore.runtime.nodes.prior_rows import whole_prior
+from acme_explore.runtime.nodes.prior_rows import PriorRows
 from acme_explore.runtime.nodes.tally import Tally
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
@@ -36,9 +36,8 @@ class LearnerNode(acme.Learner):
         self._replay = OnlineReplay(plan)
         self._tally = Tally(plan.task.maze)
         self._labels = LabelFeed(plan, link)
-        self._prior = self._labels.window.ring if self._labels.window else None
-        if prior and self._recipe.prior and not self._prior:
-            self._prior = whole_prior(plan, prior)
+        reads_prior = self._recipe.prior and not self._labels.window
+        self._own_prior = PriorRows(plan, prior) if prior and reads_prior else None
 
         with_labelers = not plan.labeler_nodes
         self._trainer = Trainer(
@@ -144,6 +143,8 @@ class LearnerNode(acme.Learner):
         if stop <= start:
             return False
         if not warming_up:
+            if self._own_prior:
+                stop = min(stop, self._own_prior.prepare(start))
             stop = self._trainer.advance(self._inputs(), start, stop)
             self._meter.observe(self._labels.ages(self._replay.env_steps), stop - start)
         self._trained = stop
@@ -192,7 +193,8 @@ class LearnerNode(acme.Learner):
         return self.get_variables([self._recipe.rule.name])[0]
 
     def _inputs(self) -> Inputs:
-        prior = self._prior.rows if self._prior else None
+        holder = self._own_prior or self._labels.window
+        prior = holder.ring.rows if holder else None
         return Inputs(self._replay.ring.rows, prior, self._labels.online_weights())
 
     def _updates(self) -> int:

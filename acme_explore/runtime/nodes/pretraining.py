@@ -5,7 +5,7 @@ from typing import Any
 from acme_explore.agents.steps import Inputs, stage_step
 from acme_explore.agents.trainer import Trainer
 from acme_explore.data.prior import Prior
-from acme_explore.runtime.nodes.prior_rows import whole_prior
+from acme_explore.runtime.nodes.prior_rows import PriorRows
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.transport.link import Link, Report
 
@@ -15,11 +15,13 @@ def run_stages(plan: Plan, prior: Prior | None, link: Link) -> dict[str, Any]:
     weights = {}
     for stage in plan.recipe.stages:
         assert prior is not None
-        name, inputs = stage.model.name, Inputs(prior=whole_prior(plan, prior).rows)
+        name, rows = stage.model.name, PriorRows(plan, prior)
+        inputs = Inputs(prior=rows.ring.rows)
         trainer = Trainer([stage.model], stage_step(stage), inputs, plan.config.run.seed)
         done = 0
         while done < stage.steps:
-            done = trainer.advance(inputs, done, stage.steps)
+            stop = min(stage.steps, rows.prepare(done))
+            done = trainer.advance(Inputs(prior=rows.ring.rows), done, stop)
             link.report(Report.ACTIVITY, text=f"pre-training {name}", done=done, total=stage.steps)
             link.keep_alive()
         link.write({"source": name, "env_steps": 0, **trainer.take_metrics()})

@@ -1,80 +1,54 @@
-"""The learner's prior rows: all of them, or a rolling window of relabeled ones."""
+"""Prior rows on the learner's device, where no relabeler supplies them."""
 
-import dataclasses
-from typing import Any
-
-import acme
 import numpy as np
 
+from acme_explore.config.settings import MAX_ROWS
 from acme_explore.data.prior import Prior
-from acme_explore.replay.batch import concatenate
-from acme_explore.replay.chunks import Chunk, cut_chunk
+from acme_explore.replay.batch import Batch
 from acme_explore.replay.ring import Ring
 from acme_explore.runtime.plan import Plan
+from acme_explore.seeds import derive_seed
+
+_STEPS_PER_PAGE = 32
+_LOADING_BYTES = 16 * 2**20
 
 
-def whole_prior(plan: Plan, prior: Prior) -> Ring:
-    """Puts every prior transition on the device."""
-    ring = Ring(plan.layout, prior.transitions)
-    for episode in prior.episodes:
-        chunk = cut_chunk(episode.rlds_steps(), episode=0, offset=0, length=episode.transitions)
-        ring.add(chunk.transitions(plan.config.task.reward_shift))
-    return ring
+class PriorRows:
+    """All of the prior if it fits the budget and has no weights. Otherwise a window of drawn rows.
 
+    The window is renewed a page at a time. What it holds depends only on the seed and the step, so
+    a checkpoint need not save it.
+    """
 
-@dataclasses.dataclass(frozen=True)
-class RelabelSchedule:
-    """A full window before training starts, then `ratio` rows for each environment step."""
+    def __init__(self, plan: Plan, prior: Prior) -> None:
+        self._plan, self._prior = plan, prior
+        self._is_whole = prior.transitions <= plan.budget_rows and not prior.weights
+        if self._is_whole:
+            self.ring = Ring(plan.layout, prior.transitions)
+            self._load_all()
+        else:
+            rows = min(plan.budget_rows, max(prior.transitions, plan.config.run.prior_window))
+            self._page_rows = min(rows, _STEPS_PER_PAGE * plan.config.run.relabel_ratio)
+            self.ring = Ring(plan.layout, rows - rows % self._page_rows)
 
-    window: int
-    ratio: int
-    start_training: int
+    def prepare(self, step: int) -> int:
+        """Brings the ring to its state at `step`. Returns the step at which that next changes."""
+        if self._is_whole:
+            return MAX_ROWS
+        oldest_page = step // _STEPS_PER_PAGE
+        self.ring.added = max(self.ring.added, oldest_page * self._page_rows)
+        while self.ring.added < oldest_page * self._page_rows + self.ring.capacity:
+            page = self.ring.added // self._page_rows
+            rng = np.random.default_rng(derive_seed(self._plan.config.run.seed, "prior page", page))
+            self._add(self._prior.draw(self._page_rows, rng))
+        return (oldest_page + 1) * _STEPS_PER_PAGE
 
-    @classmethod
-    def of(cls, plan: Plan) -> "RelabelSchedule":
-        run = plan.config.run
-        return cls(run.prior_window, run.relabel_ratio, plan.recipe.start_training)
+    def _load_all(self) -> None:
+        block = max(1, _LOADING_BYTES // self._plan.layout.row_bytes)
+        for part in self._prior.parts:
+            for start in range(0, part.transitions, block):
+                self._add(part.rows(np.arange(start, min(start + block, part.transitions))))
 
-    def rows_due(self, step: int) -> int:
-        return self.window + self.ratio * max(0, step - self.start_training)
-
-    def step_covered(self, rows: int) -> int | None:
-        """Returns the last step whose due `rows` have met; None until the window is full."""
-        if rows < self.window:
-            return None
-        return self.start_training + (rows - self.window) // self.ratio
-
-
-class RelabeledWindow(acme.Saveable):
-    """The newest relabeled rows, each with the version of the labelers that made it."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.schedule = RelabelSchedule.of(plan)
-        self.ring = Ring(plan.layout, self.schedule.window)
-        self._versions = np.zeros(self.schedule.window, np.int64)
-        self._chunks = 0
-
-    @property
-    def mean_version(self) -> float:
-        return float(self._versions.mean())
-
-    def add(self, chunks: list[Chunk]) -> None:
-        if not chunks:
-            return
-        versions = np.repeat([chunk.version for chunk in chunks], [c.length for c in chunks])
-        self._versions[(self.ring.added + np.arange(len(versions))) % self.ring.capacity] = versions
-        # Not shifted: the reward model's targets were.
-        self.ring.add(concatenate([chunk.transitions() for chunk in chunks]))
-        self._chunks += len(chunks)
-
-    def save(self) -> dict[str, Any]:
-        return {
-            "packed": np.array(self.ring.rows.packed),
-            "versions": self._versions,
-            "rows": np.int64(self.ring.added),
-            "chunks": np.int64(self._chunks),
-        }
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.ring.restore(state["packed"], int(state["rows"]))
-        self._versions, self._chunks = state["versions"].copy(), int(state["chunks"])
+    def _add(self, rows: Batch) -> None:
+        shift = np.float32(self._plan.config.task.reward_shift)
+        self.ring.add(rows._replace(reward=rows.reward + shift))

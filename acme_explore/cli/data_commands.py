@@ -1,0 +1,88 @@
+"""The `data` commands. Each calls one function and prints its result."""
+
+import argparse
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import acme_explore
+from acme_explore.errors import InputError
+
+
+def inspect(options: argparse.Namespace) -> int:
+    report = acme_explore.inspect_data(
+        options.source, _overrides(options), env=options.env, plot=options.plot
+    )
+    print(json.dumps(report) if options.json else _describe(report, options.plot), flush=True)
+    if report.get("misfit"):
+        raise InputError(report["misfit"])
+    return 0
+
+
+def import_(options: argparse.Namespace) -> int:
+    overrides = _overrides(options)
+    return _done(
+        acme_explore.import_data(options.source, overrides, out=options.out, env=options.env)
+    )
+
+
+def generate(options: argparse.Namespace) -> int:
+    names = "out", "policy", "steps", "seed", "noise", "workers"
+    given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    return _done(acme_explore.generate_data(options.env, _overrides(options), **given))
+
+
+def export(options: argparse.Namespace) -> int:
+    return _done(acme_explore.export_data(options.run, out=options.out))
+
+
+def relabel(options: argparse.Namespace) -> int:
+    overrides = _overrides(options)
+    return _done(acme_explore.relabel_data(options.run, options.source, overrides, out=options.out))
+
+
+def _overrides(options: argparse.Namespace) -> dict[str, Any]:
+    from acme_explore.config.sources import parse_overrides
+
+    return parse_overrides(options.settings)
+
+
+def _done(result: Mapping[str, Any]) -> int:
+    for warning in result.get("warnings", ()):
+        print(_printable(f"warning: {warning}"))
+    for split, counts in result["splits"].items():
+        print(f"{split}: {counts['transitions']:,} transitions in {counts['episodes']:,} episodes")
+    print(f"The dataset is in {result['path']}")
+    return 0
+
+
+def _describe(report: Mapping[str, Any], plot: str | None) -> str:
+    lengths, unobserved = report["episode_lengths"], report["rows"] - report["transitions"]
+    facts = {
+        "format": report["format"],
+        "splits": ", ".join(report["splits"]) * (len(report["splits"]) > 1),
+        "episodes": f"{report['episodes']:,}, of which {report['terminals']:,} end in a terminal",
+        "transitions": f"{report['transitions']:,}"
+        + f", from {report['rows']:,} rows: {unobserved:,} lack a next observation"
+        * bool(unobserved),
+        "lengths": f"{lengths['min']:,} to {lengths['max']:,}, median {lengths['median']:,.0f}",
+        "reward sum": "no rewards"
+        if report["reward_sum"] is None
+        else f"{report['reward_sum']:,.2f}",
+        "fits": f"{report['env']}: {'yes' if report['fits'] else 'no'}" if "env" in report else "",
+        "picture": plot,
+    }
+    width = max(map(len, report["shapes"]))
+    lines = [
+        report["source"],
+        *(f"  {name:<12} {fact}" for name, fact in facts.items() if fact),
+        "",
+    ]
+    lines += [f"  {path:<{width}}  {shape}" for path, shape in report["shapes"].items()]
+    lines += ["", *(f"warning: {warning}" for warning in report["warnings"])]
+    return "\n".join(map(_printable, lines if report["warnings"] else [*lines, "No warnings."]))
+
+
+def _printable(line: str) -> str:
+    """Names come from the file, and must not steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

@@ -1,0 +1,212 @@
+"""Applies the settings that say how stored observations and actions are to be read."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from acme_explore.config.settings import Frame, PriorSettings
+from acme_explore.data.episode import (
+    LABELS,
+    RECORDED_IN,
+    Episode,
+    entries_of,
+    is_numeric,
+    root,
+    text,
+    under,
+)
+from acme_explore.data.source import Source
+from acme_explore.envs import point_maze
+from acme_explore.envs.spec import choose_keys, flatten_observation, is_image
+from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
+
+Entries = Mapping[str, np.ndarray]
+# Where the environment's observation is one array, the entries that hold it by convention.
+_WHOLE_STATE = ("state_observation", "observation")
+
+
+class Adaptation:
+    """Renames, chooses and flattens entries, changes the frame, and drops what is not wanted.
+
+    With `for_training`, the result has only flat observations, flat actions and labels.
+    """
+
+    def __init__(
+        self, source: Source, settings: PriorSettings, task: Task | None, *, for_training: bool
+    ) -> None:
+        first = next(source.episodes())
+        if source.format == "generated":  # It is in the task's own terms already.
+            kept = {key: getattr(settings, key) for key in ("prior_rewards", "prior_actions")}
+            settings = PriorSettings(**kept)
+        self._name, self._settings, self._task = source.name, settings, task
+        self._frame = self._find_frame(first)
+        self._flat_observations = for_training or settings.prior_flatten or _moves(self._frame)
+        self._flat_actions = (
+            for_training or settings.prior_flatten or bool(self._frame.action_matrix)
+        )
+        self._flat_actions |= settings.prior_action_range is not None
+
+        stored = entries_of(first.columns, "observation")
+        self._stored_key = self._renaming(list(stored))
+        observations = {new: stored[old] for new, old in self._stored_key.items()}
+        self.observation_keys = self._observation_keys(observations)
+        self._action_keys = self._choose_actions(entries_of(first.columns, "action"))
+
+        used = {
+            *under(
+                "observation", dict.fromkeys(self._stored_key[k] for k in self.observation_keys)
+            ),
+            *under("action", dict.fromkeys(self._action_keys)),
+            *(LABELS if settings.prior_rewards else ()),
+        }
+        self.unused = {
+            path
+            for path in first.columns.keys() - used
+            if for_training or root(path) in ("observation", "action", *LABELS)
+        }
+
+    def __call__(self, episode: Episode, index: int) -> Episode:
+        """`index` is the episode's number in its source."""
+        stored = entries_of(episode.columns, "observation")
+        observations = {key: stored[self._stored_key[key]] for key in self.observation_keys}
+        stored = entries_of(episode.columns, "action")
+        actions = {key: stored[key] for key in self._action_keys}
+        if self._flat_observations:
+            observations = {"": self._observation_in_frame(flattened(observations))}
+        if self._flat_actions and actions:
+            actions = {"": self._action_in_range(flattened(actions))}
+
+        columns = {path: c for path, c in episode.columns.items() if path not in self.unused}
+        adapted = episode.with_columns(columns).replacing("observation", observations)
+        adapted = adapted.replacing("action", actions)
+        if self._task and self._settings.prior_frame == "maze2d":  # So that it is never done twice.
+            metadata = {RECORDED_IN: text(self._task.settings.env), **episode.metadata}
+            return dataclasses.replace(adapted, metadata=metadata)
+        return adapted
+
+    def _find_frame(self, first: Episode) -> Frame:
+        if self._settings.prior_frame != "maze2d":
+            return self._settings.prior_frame or Frame()
+        if self._task is None or self._task.maze is None:
+            raise InputError(
+                "prior_frame=maze2d needs a point maze with a goal=[row,column]. Name one, or set "
+                "prior_frame=null."
+            )
+        return (
+            Frame() if RECORDED_IN in first.metadata else point_maze.maze2d_frame(self._task.maze)
+        )
+
+    def _renaming(self, keys: Sequence[str]) -> dict[str, str]:
+        """Returns each entry's stored key, by its new one."""
+        new_key = dict(zip(keys, keys, strict=True))
+        for old, new in self._settings.prior_rename.items():
+            for key in self._choose(keys, [old], "prior_rename"):
+                new_key[key] = new + key.removeprefix(old)
+        if len(set(new_key.values())) < len(keys) or (keys != [""] and "" in new_key.values()):
+            raise InputError(f"prior_rename must leave each entry of {self._name} its own name.")
+        return {new: old for old, new in new_key.items()}
+
+    def _observation_keys(self, entries: Entries) -> tuple[str, ...]:
+        wanted: Sequence[str] | None = self._settings.prior_observation_keys
+        if wanted is None and self._flat_observations and "" not in entries:
+            wanted = self._task.spec.observation_keys if self._task else None
+            whole = [key for key in _WHOLE_STATE if key in entries and self._task]
+            wanted = wanted or whole[:1] or vector_keys(entries) or None
+        keys = self._choose(list(entries), wanted, "prior_observation_keys")
+        return self._numeric(entries, keys, "observation") if self._flat_observations else keys
+
+    def _choose_actions(self, entries: Entries) -> tuple[str, ...]:
+        wanted = self._settings.prior_action_keys
+        if not (entries and self._settings.prior_actions):
+            return ()
+        keys = self._choose(list(entries), wanted, "prior_action_keys", "action")
+        if not self._flat_actions:
+            return keys
+        if wanted is None and len(keys) > 1:
+            raise InputError(
+                f"{self._name} has dict actions. Set prior_action_keys to some of "
+                f"{', '.join(keys)}, in the order in which the environment takes them."
+            )
+        return self._numeric(entries, keys, "action")
+
+    def _choose(
+        self,
+        keys: Sequence[str],
+        wanted: Sequence[str] | None,
+        setting: str,
+        of: str = "observation",
+    ) -> tuple[str, ...]:
+        if wanted and list(keys) == [""]:
+            raise InputError(f"{self._name} has plain array {of}s, with no keys. Remove {setting}.")
+        return choose_keys(keys, wanted, where=self._name, what=of)
+
+    def _numeric(self, entries: Entries, keys: tuple[str, ...], of: str) -> tuple[str, ...]:
+        for key in keys:
+            if not is_numeric(entries[key]):
+                fix = f"Set prior_{of}_keys to some of {', '.join(entries)}." if key else ""
+                raise InputError(f"{self._name}: `{of}/{key}` holds text, not numbers. {fix}")
+        return keys
+
+    def _observation_in_frame(self, observation: np.ndarray) -> np.ndarray:
+        observation = self._times(observation, self._frame.observation_matrix, "observation")
+        offset = self._frame.observation_offset
+        if offset is None:
+            return observation
+        if len(offset) != observation.shape[1]:
+            raise self._misfit("prior_frame.observation_offset", "values", observation)
+        return (observation + offset).astype(np.float32)
+
+    def _action_in_range(self, action: np.ndarray) -> np.ndarray:
+        action = self._times(action, self._frame.action_matrix, "action")
+        if self._settings.prior_action_range is None:
+            return action
+        low, high = map(np.array, self._settings.prior_action_range)
+        if {low.size, high.size} - {1, action.shape[1]}:
+            raise self._misfit("prior_action_range", "values, or one, in each bound", action)
+        if not (low < high).all():
+            raise InputError("prior_action_range must be [low, high], with low below high.")
+        share, spec = (action - low) / (high - low), self._task.spec if self._task else None
+        if spec is None or spec.action_size != action.shape[1]:
+            return (2 * share - 1).astype(np.float32)
+        span = np.subtract(spec.action_high, spec.action_low)
+        return (spec.action_low + share * span).astype(np.float32)
+
+    def _times(self, values: np.ndarray, matrix: Sequence | None, of: str) -> np.ndarray:
+        if matrix is None:
+            return values
+        if set(map(len, matrix)) != {values.shape[1]}:
+            raise self._misfit(f"prior_frame.{of}_matrix", "values in each row", values)
+        return (values @ np.transpose(matrix)).astype(np.float32)
+
+    def _misfit(self, setting: str, what: str, values: np.ndarray) -> InputError:
+        return InputError(
+            f"{self._name} does not fit the environment or the settings: for its shape "
+            f"{values.shape[1:]}, {setting} needs {values.shape[1]} {what}. Mend it, or set "
+            f"{setting.partition('.')[0]}=null."
+        )
+
+
+def vector_keys(entries: Entries) -> list[str]:
+    """Returns the entries that are neither text nor images, sorted."""
+    return sorted(
+        k for k, c in entries.items() if is_numeric(c) and not is_image(c.dtype, c.shape[1:])
+    )
+
+
+def flattened(entries: Entries) -> np.ndarray:
+    """Joins entries in their order, exactly as an environment's are."""
+    steps = len(next(iter(entries.values())))
+    return flatten_observation(entries, list(entries), (steps,))
+
+
+def state_vectors(episode: Episode) -> np.ndarray:
+    """Returns [T + 1, size] values, without images and text. The first two count as x and y."""
+    entries = entries_of(episode.columns, "observation")
+    vectors = {key: entries[key] for key in vector_keys(entries)}
+    return flattened(vectors) if vectors else np.zeros((episode.steps, 0), np.float32)
+
+
+def _moves(frame: Frame) -> bool:
+    return frame.observation_matrix is not None or frame.observation_offset is not None

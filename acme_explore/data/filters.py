@@ -1,0 +1,98 @@
+"""Subsets of episodes, and ExPLORe's filters on transitions."""
+
+from collections.abc import Container, Iterator
+
+import numpy as np
+
+from acme_explore.config.settings import Box, PriorSettings
+from acme_explore.data.adapting import state_vectors
+from acme_explore.data.episode import LABELS, Episode, root
+from acme_explore.data.source import OnProgress, Source
+from acme_explore.errors import InputError
+from acme_explore.seeds import derive_seed
+
+# The large AntMaze without its short route to the goal.
+_DETOUR: tuple[Box, ...] = (
+    (None, 5, None, 10),
+    (None, 25, 5, 10),
+    (15, None, None, 5),
+    (30, None, None, 20),
+    (25, None, 15, None),
+)
+
+
+def chosen_episodes(
+    source: Source, settings: PriorSettings, on_progress: OnProgress
+) -> Container[int] | None:
+    """Returns the numbers of the episodes to keep, or None for all. The best are taken first."""
+    top, count = settings.prior_top_return, settings.prior_episodes
+    if top is None and count is None:
+        return None
+    columns = next(source.episodes()).columns
+    if top is not None and "reward" not in columns:
+        raise InputError(f"prior_top_return needs rewards, and {source.name} has none. Remove it.")
+    unused = [path for path in columns if root(path) not in LABELS][1:]
+    episodes = source.episodes(unused=unused, on_progress=on_progress, activity="counting")
+    returns = np.array([0.0 if top is None else episode.total_reward for episode in episodes])
+    numbers = np.argsort(-returns, kind="stable")[: max(1, round((top or 1) * len(returns)))]
+    if count is not None and count > len(numbers):
+        raise InputError(
+            f"prior_episodes={count} is more than the {len(numbers):,} episodes to choose from in "
+            f"{source.name}. Lower it."
+        )
+    rng = np.random.default_rng(derive_seed(settings.prior_seed, "episode subset"))
+    return set(rng.permutation(numbers)[:count].tolist())
+
+
+def kept_parts(episode: Episode, index: int, settings: PriorSettings) -> Iterator[Episode]:
+    """Yields each unbroken run of the transitions that pass, as an episode of its own."""
+    by_place = settings.prior_region or settings.prior_direction
+    if not by_place and settings.prior_share == 1:
+        yield episode
+        return
+    rng = np.random.default_rng(derive_seed(settings.prior_seed, "transition share", index))
+    kept = rng.random(episode.transitions) < settings.prior_share
+    if by_place:
+        kept &= _passes(state_vectors(episode)[:, :2], settings)
+    edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2):
+        yield episode.part(start, stop + 1)
+
+
+def _passes(positions: np.ndarray, settings: PriorSettings) -> np.ndarray:
+    if positions.shape[1] < 2:
+        raise InputError(
+            "prior_region and prior_direction read x and y from the first two observation values, "
+            f"and this data has {positions.shape[1]}. Remove them."
+        )
+    passes = _in_region(positions[:-1, 0], positions[:-1, 1], settings)
+    if settings.prior_direction:
+        northeast = np.diff(positions, axis=0).sum(axis=1)
+        passes &= northeast > 0 if settings.prior_direction == "northeast" else northeast < 0
+    return passes
+
+
+def _in_region(x: np.ndarray, y: np.ndarray, settings: PriorSettings) -> np.ndarray:
+    (x_cut, y_cut), width = settings.prior_cut, settings.prior_stripe_width
+    match settings.prior_region:
+        case None:
+            return np.ones(len(x), bool)
+        case "right":
+            return x < x_cut
+        case "bottom":
+            return y < y_cut
+        case "no_corner":
+            return (x < x_cut) | (y < y_cut)
+        case "stripes":
+            return x // width % 2 == 0
+        case "checkers":
+            return x // width % 2 == y // width % 2
+        case region:
+            boxes = _DETOUR if region == "subopt" else region
+            return np.any([_between(x, *box[:2]) & _between(y, *box[2:]) for box in boxes], axis=0)
+
+
+def _between(values: np.ndarray, low: float | None, high: float | None) -> np.ndarray:
+    return (values > (-np.inf if low is None else low)) & (
+        values < (np.inf if high is None else high)
+    )

@@ -1,0 +1,1 @@
+"""One reader per file format. All give the same RLDS episodes, and none needs TensorFlow."""

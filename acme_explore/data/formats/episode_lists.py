@@ -1,0 +1,75 @@
+"""Reads lists of episode dicts: DAPG's pickles, AWAC's and COG's `.npy`, and a user's reader."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acme_explore.data import limits
+from acme_explore.data.formats.episodic import Record, episodic_source
+from acme_explore.data.formats.flat import flat_source
+from acme_explore.data.formats.npy import NpyArray
+from acme_explore.data.formats.python_values import is_sequence, record_of
+from acme_explore.data.formats.safe_pickle import load_pickle
+from acme_explore.data.source import Source, first_line
+from acme_explore.errors import InputError
+from acme_explore.import_paths import import_user_function
+
+
+def open_pickle(path: Path) -> Source:
+    limits.check_memory(path.stat().st_size, f"The pickle {path}", "Store it in HDF5 or .npz.")
+    with path.open("rb") as file:
+        return _open(load_pickle(file, str(path)), path, lambda first: "dapg")
+
+
+def open_npy(path: Path) -> Source:
+    with path.open("rb") as file:
+        array = NpyArray(file, path.stat().st_size, str(path))
+        if not array.dtype.hasobject:
+            raise InputError(
+                f"{path} is a single array of shape {array.shape}, which holds no episodes. Save "
+                "`observations`, `actions` and `timeouts` together, with numpy.savez."
+            )
+        content = array.whole()
+    return _open(content, path, lambda first: "cog" if _has_image(first) else "awac")
+
+
+def open_with_reader(path: Path, reader: str) -> Source:
+    """`reader` names a function from a path to episode dicts."""
+    function = import_user_function(reader, setting="prior_reader")
+
+    def episodes() -> Iterator[Any]:
+        try:
+            yield from function(path)
+        except Exception as error:
+            raise InputError(
+                f"prior_reader={reader} failed on {path} with {type(error).__name__}: "
+                f"{first_line(error)}."
+            ) from error
+
+    return episodic_source(str(path), reader, lambda: _records(episodes(), path))
+
+
+def _open(content: Any, path: Path, format_of: Callable[[Record], str]) -> Source:
+    if isinstance(content, np.ndarray) and content.ndim == 0:
+        content = content.item()
+    if isinstance(content, Mapping):  # D4RL's arrays, saved as one dict.
+        arrays = record_of(content, str(path)).arrays
+        return flat_source(str(path), "d4rl", lambda: contextlib.nullcontext(arrays))
+    if not is_sequence(content):
+        raise InputError(f"{path} holds a {type(content).__name__}. Store a list of episode dicts.")
+    if not len(content):
+        raise InputError(f"{path} is empty: it holds a list with no episodes.")
+    format = format_of(next(_records(content, path)))
+    return episodic_source(str(path), format, lambda: _records(content, path))
+
+
+def _records(episodes: Iterable[Any], path: Path) -> Iterator[Record]:
+    for index, episode in enumerate(episodes):
+        yield record_of(episode, f"{path}, episode {index}")
+
+
+def _has_image(record: Record) -> bool:
+    return "observations/image" in record.arrays

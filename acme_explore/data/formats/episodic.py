@@ -1,0 +1,148 @@
+"""Reads formats that store each episode by itself."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from acme_explore.data import limits
+from acme_explore.data.episode import Episode, describe, is_numeric
+from acme_explore.data.formats import fields
+from acme_explore.data.formats.fields import Arrays
+from acme_explore.data.source import Source, reading
+from acme_explore.errors import InputError
+
+_TASK_ENDS = ("terminal", "timeout", "done")
+
+
+class Record(NamedTuple):
+    """One stored episode. `irregular` names what could not be made into an array."""
+
+    arrays: Arrays
+    metadata: Arrays = {}
+    irregular: Collection[str] = ()
+
+
+class _Layout:
+    """The arrays that all episodes have alike, each with a type that holds all its values."""
+
+    def __init__(self) -> None:
+        self.examples: dict[str, np.ndarray] | None = None
+        self.left_out: set[str] = set()
+
+    def add(self, arrays: Arrays, leading: int) -> list[str]:
+        """Takes one episode's arrays. Returns the paths that turn out to differ."""
+        found = {
+            path: np.empty((0, *array.shape[leading:]), fields.stored_dtype(array.dtype))
+            for path, array in arrays.items()
+        }
+        known = found if self.examples is None else self.examples
+        self.examples = {
+            path: example.astype(np.promote_types(example.dtype, known[path].dtype))
+            for path, example in found.items()
+            if path in known and _kind(path, example) == _kind(path, known[path])
+        }
+        differing = sorted((known.keys() | found.keys()) - self.examples.keys())
+        self.left_out.update(differing)
+        return differing
+
+    def load(self, arrays: Arrays, where: str, unused: Collection[str] = ()) -> dict:
+        loaded = {}
+        for path, example in (self.examples or {}).items():
+            if fields.field_of(path) or path not in unused:
+                with reading(f"{where}: `{path}`"):
+                    array = np.asarray(arrays[path][...])
+                array = array.astype(example.dtype, copy=False) if is_numeric(array) else array
+                loaded[path] = fields.loaded(path, array, where)
+        return loaded
+
+
+def episodic_source(name: str, format: str, records: Callable[[], Iterable[Record]]) -> Source:
+    """Checks every episode's shapes first. Extras that vary between episodes are left out."""
+    steps, metadata = _Layout(), _Layout()
+    episodes = size_bytes = 0
+    for where, record in _numbered(records, name):
+        count = _count_rows(record.arrays, where)
+        per_step = {path: a for path, a in record.arrays.items() if _has_rows(a, count)}
+        steps.left_out.update(record.irregular, record.arrays.keys() - per_step.keys())
+        before = steps.examples or {}
+        for path in filter(fields.field_of, steps.add(per_step, leading=1)):
+            here, there = (
+                describe(a[path]) if path in a else "missing" for a in (per_step, before)
+            )
+            raise InputError(
+                f"{where}: `{path}` is {here}, but {there} in the episodes before. Store it alike "
+                "in all episodes."
+            )
+        metadata.add(record.metadata, leading=0)
+        episode_bytes = limits.declared_bytes([*per_step.values(), *record.metadata.values()])
+        limits.check_episode_size(episode_bytes, where)
+        limits.check_source_size(size_bytes := size_bytes + episode_bytes, name)
+        episodes += 1
+
+    def read(unused: Collection[str]) -> Iterator[Episode]:
+        for where, record in _numbered(records, name):
+            rows = fields.by_field(steps.load(record.arrays, where, unused))
+            count = _count_rows(record.arrays, where)
+            yield from _episodes(rows, count, metadata.load(record.metadata, where))
+
+    left_out = ", ".join(sorted(steps.left_out | metadata.left_out))
+    notes = [f"Left out, as not alike in every step: {left_out}."] if left_out else []
+    return Source(name, format, read, episodes, notes=tuple(notes))
+
+
+def _numbered(records: Callable[[], Iterable[Record]], name: str) -> Iterator[tuple[str, Record]]:
+    """Passes over episodes in which no step was taken."""
+    for index, record in enumerate(records()):
+        where = f"{name}, episode {index}"
+        for path in filter(fields.field_of, record.irregular):
+            if not fields.names_for(record.arrays, str(fields.field_of(path))):
+                raise InputError(
+                    f"{where}: `{path}` must hold numbers, with one shape in every step."
+                )
+        lengths = {a.shape[:1] for path, a in record.arrays.items() if fields.field_of(path)}
+        if lengths not in ({(0,)}, {(0,), (1,)}):
+            yield where, record
+
+
+def _count_rows(arrays: Arrays, where: str) -> int:
+    """Returns the number of actions taken. Observations, and AWAC's rewards, may have one more."""
+    fields.check_fields(arrays, where)
+    by_trust = "action", "next_observation", "terminal", "reward", "observation"
+    counted = next(path for field in by_trust for path in fields.names_for(arrays, field))
+    observed = fields.names_for(arrays, "observation")[0]
+    count = arrays[counted].shape[0]
+    for path, array in arrays.items():
+        field = fields.field_of(path)
+        spare = field in ("observation", "reward")
+        if field and array.shape[0] not in (count, count + spare):
+            raise fields.mismatch(where, arrays, path, counted)
+        if field == "observation" and array.shape[0] != arrays[observed].shape[0]:
+            raise fields.mismatch(where, arrays, path, observed)
+    return count
+
+
+def _has_rows(array: np.ndarray, count: int) -> bool:
+    has_length = array.shape[:1] in ((count,), (count + 1,))
+    return has_length and 0 not in array.shape and fields.is_storable(array)
+
+
+def _kind(path: str, example: np.ndarray) -> tuple:
+    is_scalar = fields.field_of(path) in ("reward", *fields.END_FLAGS)
+    return is_numeric(example), () if is_scalar else example.shape
+
+
+def _episodes(rows: dict[str, np.ndarray], count: int, metadata: Arrays) -> Iterator[Episode]:
+    """Yields one episode, or several if `next_observations` shows a reset inside it."""
+    if "reward" in rows:
+        rows["reward"] = rows["reward"][:count]
+    flags = [rows[name][-1] for name in _TASK_ENDS if name in rows]
+    # Formats with no flag for a time limit end their episodes by their structure alone.
+    end_flagged = any(flags) or "timeout" not in rows
+    stops = np.flatnonzero(fields.successor_jumps(rows)[: count - 1]) + 1
+    for start, stop in itertools.pairwise([0, *stops, count]):
+        part = {path: c[start : stop if stop < count else None] for path, c in rows.items()}
+        yield fields.assemble(
+            part, stop - start, end_flagged=stop == count and end_flagged, metadata=metadata
+        )

@@ -1,0 +1,157 @@
+"""Reads `.npz` files: flat arrays (OGBench, Stable-Baselines), HER's and `imitation`'s."""
+
+import contextlib
+import itertools
+import math
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from acme_explore.data import limits
+from acme_explore.data.formats import fields
+from acme_explore.data.formats.episodic import Record, episodic_source
+from acme_explore.data.formats.flat import flat_source
+from acme_explore.data.formats.npy import NpyArray
+from acme_explore.data.formats.python_values import Stacker, is_sequence, record_of
+from acme_explore.data.source import Source
+from acme_explore.errors import InputError
+
+Members = dict[str, NpyArray]
+
+
+def open_npz(path: Path) -> Source:
+    with _members(path) as members:
+        names, by_episode = set(members), _is_by_episode(members)
+    if {"obs", "acts", "indices"} <= names:
+        return episodic_source(str(path), "imitation", lambda: _imitation_records(path))
+    if by_episode:
+        format = "her" if "acs" in names else "npz"
+        return episodic_source(str(path), format, lambda: _stacked_records(path))
+    if "episode_starts" in names:
+        return flat_source(str(path), "stable_baselines", lambda: _flat(path, "episode_returns"))
+    found = set(map(fields.field_of, names)) - {None}
+    if found == {"observation", "action", "terminal"}:
+        return flat_source(str(path), "ogbench", lambda: _ogbench(path))
+    return flat_source(str(path), "npz", lambda: _flat(path))
+
+
+@contextlib.contextmanager
+def _members(path: Path) -> Iterator[Members]:
+    with zipfile.ZipFile(path) as archive, contextlib.ExitStack() as opened:
+        members: Members = {}
+        for info in archive.infolist():
+            name = info.filename.removesuffix(".npy")
+            if name != info.filename:
+                limits.check_nesting(name, len(members), path)
+                file = opened.enter_context(archive.open(info))
+                members[name] = NpyArray(file, info.file_size, f"{path}: `{name}`")
+        if not members:
+            raise InputError(f"{path} is a ZIP archive with no NumPy arrays. Unpack it first.")
+        yield members
+
+
+def _is_by_episode(members: Members) -> bool:
+    """Whether the first axis counts episodes rather than steps."""
+    scalars = [a for name, a in members.items() if fields.field_of(name) in fields.END_FLAGS]
+    if any(not a.dtype.hasobject and math.prod(a.shape[1:]) == 1 for a in scalars):
+        return False
+    for name in fields.names_for(members, "action") or fields.names_for(members, "observation"):
+        array = members[name]
+        return len(array.shape) >= (1 if array.dtype.hasobject else 2 if name == "acs" else 3)
+    return False
+
+
+@contextlib.contextmanager
+def _flat(path: Path, *ignored: str) -> Iterator[fields.Arrays]:
+    with _members(path) as members:
+        yield _unpickled({n: array for n, array in members.items() if n not in ignored}, path)
+
+
+@contextlib.contextmanager
+def _ogbench(path: Path) -> Iterator[fields.Arrays]:
+    """OGBench has no task, so its `terminals` only mark the row of each final observation."""
+    with _flat(path) as arrays:
+        (flag,) = fields.names_for(arrays, "terminal")
+        yield {"timeouts" if name == flag else name: array for name, array in arrays.items()}
+
+
+def _unpickled(members: Members, path: Path) -> fields.Arrays:
+    stacker = Stacker(str(path))
+    for name, array in members.items():
+        if array.dtype.hasobject:
+            stacker.add(name, array.whole())
+    for name in filter(fields.field_of, stacker.irregular):
+        raise InputError(f"{path}: `{name}` must hold numbers, with one shape in every step.")
+    return {name: a for name, a in members.items() if not a.dtype.hasobject} | stacker.arrays
+
+
+def _stacked_records(path: Path) -> Iterator[Record]:
+    with _members(path) as members:
+        first = next(filter(fields.field_of, members))
+        for name in filter(fields.field_of, members):
+            array = members[name]
+            if array.shape[:1] != members[first].shape[:1]:
+                raise InputError(
+                    f"{path}: `{name}` has shape {array.shape} and `{first}` "
+                    f"{members[first].shape}. Store the same episodes in each."
+                )
+            if array.dtype.hasobject and not is_sequence(array.whole()):
+                raise InputError(f"{path}: `{name}` must hold a sequence for each episode.")
+        episodes = members[first].shape[0]
+        for index in range(episodes):
+            episode = {
+                name: _item(array, index, f"{path}: `{name}`")
+                for name, array in members.items()
+                if array.shape[:1] == (episodes,)
+            }
+            yield record_of(episode, f"{path}, episode {index}")
+
+
+def _item(array: NpyArray, index: int, where: str) -> object:
+    if not array.dtype.hasobject:
+        limits.check_episode_size(limits.declared_bytes([array]) // array.shape[0], where)
+    for item in array[index : index + 1]:
+        return item
+    raise InputError(f"{where} is damaged: it lacks episode {index}. Save it again.")
+
+
+def _imitation_records(path: Path) -> Iterator[Record]:
+    """`indices` split the actions. Each episode has one observation more, and one `terminal`."""
+    with _members(path) as members:
+        indices, terminal = (members.pop(name, None) for name in ("indices", "terminal"))
+        assert indices is not None
+        arrays = _unpickled(members, path)
+        bounds = _imitation_bounds(arrays, np.ravel(indices.whole()), path)
+        ended = np.zeros(len(bounds) - 1) if terminal is None else np.ravel(terminal.whole())
+        if len(ended) != len(bounds) - 1:
+            raise InputError(f"{path}: `terminal` must have one flag for each episode.")
+        observed = fields.names_for(arrays, "observation")
+        for index, (start, stop) in enumerate(itertools.pairwise(bounds)):
+            rows = {
+                name: array[start + index : stop + index + 1]
+                if name in observed
+                else array[start:stop]
+                for name, array in arrays.items()
+                if fields.field_of(name) or array.shape[:1] == (bounds[-1],)
+            }
+            last = np.arange(start, stop) == stop - 1
+            yield Record({**rows, "terminals": last & bool(ended[index])})
+
+
+def _imitation_bounds(arrays: Mapping[str, NpyArray], indices: np.ndarray, path: Path) -> list[int]:
+    fields.check_fields(arrays, path)
+    actions = fields.names_for(arrays, "action")[0]
+    rows = arrays[actions].shape[0]
+    bounds = [0, *indices.tolist(), rows]
+    if (indices.size and indices.dtype.kind not in "iu") or bounds != sorted(bounds):
+        raise InputError(f"{path}: `indices` must be rising whole numbers, from 0 to {rows:,}.")
+    for name in filter(fields.field_of, arrays):
+        needed = rows + (len(bounds) - 1) * (fields.field_of(name) == "observation")
+        if arrays[name].shape[0] != needed:
+            raise InputError(
+                f"{path}: `{name}` has {arrays[name].shape[0]:,} rows, but {rows:,} actions in "
+                f"{len(bounds) - 1:,} episodes call for {needed:,}."
+            )
+    return bounds

@@ -1,0 +1,155 @@
+"""Records a policy. Each episode has its own seed, so any number of workers gives one result."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Generator
+from typing import Any
+
+import loky
+import numpy as np
+
+from acme_explore.config.settings import TaskSettings
+from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
+from acme_explore.data.source import OnProgress, no_progress
+from acme_explore.envs import waypoints
+from acme_explore.envs.environment import Environment
+from acme_explore.envs.point_maze import open_point_maze
+from acme_explore.envs.spec import is_image, leaves
+from acme_explore.envs.task import load_task
+from acme_explore.errors import InputError
+from acme_explore.exported_policy import ExportedPolicy
+from acme_explore.import_paths import import_user_function
+from acme_explore.seeds import derive_seed
+
+BUILT_IN = ("waypoints", "random")
+_EPISODES_AHEAD = 4  # For each worker.
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """`policy` is built in, an import path, or trained. `noise` is in units of half the range."""
+
+    task: TaskSettings
+    policy: str | ExportedPolicy
+    steps: int
+    seed: int = 0
+    noise: float = 0.0
+
+
+def generate(
+    job: Job, *, workers: int = 1, on_progress: OnProgress = no_progress
+) -> Generator[Episode, None, None]:
+    """Yields exactly `job.steps` transitions, as the environment gives and takes them."""
+    done = 0
+    with contextlib.closing(_in_parallel(job, workers) if workers > 1 else _here(job)) as episodes:
+        while done < job.steps:
+            episode = next(episodes).part(0, job.steps - done + 1)
+            done += episode.transitions
+            on_progress("generating steps", done, job.steps)
+            yield dataclasses.replace(episode, metadata={RECORDED_IN: text(job.task.env)})
+
+
+def _here(job: Job) -> Generator[Episode, None, None]:
+    with contextlib.ExitStack() as cleanup:
+        yield from map(_recorder(job, cleanup), itertools.count())
+
+
+def _in_parallel(job: Job, workers: int) -> Generator[Episode, None, None]:
+    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    pool = loky.ProcessPoolExecutor(
+        workers, initializer=_Worker.start, initargs=(job,), env=one_thread
+    )
+    futures = (pool.submit(_Worker.record, index) for index in itertools.count())
+    try:
+        ahead = collections.deque(itertools.islice(futures, _EPISODES_AHEAD * workers))
+        for future in futures:
+            ahead.append(future)
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+class _Worker:
+    """What a worker process keeps between episodes."""
+
+    recorder: Callable[[], Callable[[int], Episode]]
+
+    @classmethod
+    def start(cls, job: Job) -> None:
+        # Made on first use, so that an error comes back as an episode's result.
+        cls.recorder = functools.cache(lambda: _recorder(job, contextlib.ExitStack()))
+
+    @classmethod
+    def record(cls, index: int) -> Episode:
+        return cls.recorder()(index)
+
+
+def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episode]:
+    """Returns a function from an episode's number to the episode."""
+    if job.policy == "waypoints":
+        env, _, maze = open_point_maze(job.task.env, job.task.env_kwargs, needed_by="waypoints")
+        cleanup.callback(env.close)
+
+        def wander(index: int) -> Episode:
+            seed = derive_seed(job.seed, "waypoints", index * waypoints.EPISODE_STEPS)
+            observations, actions = waypoints.wander(env, maze, waypoints.EPISODE_STEPS, seed)
+            return Episode({"observation": observations, "action": pad_last_step(actions)})
+
+        return wander
+    environment = cleanup.enter_context(load_task(job.task).make_environment())
+    return functools.partial(_roll_out, job, environment, _policy(job, environment))
+
+
+def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator], np.ndarray]:
+    """Returns a function that chooses an action in [-1, 1] for the environment's present state."""
+    spec, policy = environment.spec, job.policy
+    if policy == "random":
+        return lambda rng: rng.uniform(-1.0, 1.0, spec.action_size)
+    act = import_user_function(policy, setting="--policy") if isinstance(policy, str) else policy
+
+    def choose(rng: np.random.Generator) -> np.ndarray:
+        action = np.ravel(act(environment.raw_observation))
+        if action.size != spec.action_size or not np.isfinite(action).all():
+            raise InputError(
+                f"The policy gave the action {action}, and {job.task.env} needs "
+                f"{spec.action_size} finite values."
+            )
+        return spec.from_env_actions(action)
+
+    return choose
+
+
+def _roll_out(job: Job, environment: Environment, choose: Callable, index: int) -> Episode:
+    seed = derive_seed(job.seed, "generated episode", index)
+    rng = np.random.default_rng(derive_seed(seed, "acting"))
+    environment.seed_next_reset(seed)
+    timestep = environment.reset()
+    observations = [_observed(environment)]
+    steps: list[tuple] = []
+    while not timestep.last() and len(steps) < job.steps:
+        action = choose(rng) + job.noise * rng.standard_normal(environment.spec.action_size)
+        timestep = environment.step(action)
+        observations.append(_observed(environment))
+        taken = environment.spec.to_env_action(action)
+        steps.append((taken, timestep.reward, timestep.discount, bool(environment.success)))
+
+    columns = under(
+        "observation", {k: np.stack([o[k] for o in observations]) for k in observations[0]}
+    )
+    dtypes = {"action": np.float32, "reward": np.float32, "discount": np.float32, "success": bool}
+    for (name, dtype), values in zip(dtypes.items(), zip(*steps, strict=True), strict=True):
+        columns[name] = pad_last_step(np.array(values, dtype))
+    return Episode(columns)
+
+
+def _observed(environment: Environment) -> dict[str, np.ndarray]:
+    """Returns copies of the entries that the agent sees: images as they are, the rest float32."""
+    keys, raw = environment.spec.observation_keys, environment.raw_observation
+    by_path: dict[str, Any] = leaves(raw) if keys else {"": raw}
+    entries = {key: np.array(by_path[key]) for key in keys or [""]}
+    return {
+        k: v if is_image(v.dtype, v.shape) else v.astype(np.float32) for k, v in entries.items()
+    }

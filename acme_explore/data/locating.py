@@ -1,0 +1,185 @@
+"""Finds what a source's name stands for. TensorFlow is imported only for RLDS."""
+
+import collections
+import dataclasses
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from acme_explore.config.settings import PriorSettings, TaskSettings
+from acme_explore.data import generation
+from acme_explore.data.formats.episode_lists import open_with_reader
+from acme_explore.data.formats.recognition import open_file
+from acme_explore.data.source import ONLY_SPLIT, OnProgress, Source, no_progress, reading
+from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
+from acme_explore.files import cache_folder, file_signature
+
+_TFDS_NAME = re.compile(r"[a-z]\w*(/[\w=,.+-]+)?(:[\d.*]+)?", re.ASCII)
+_FILE_SUFFIX = re.compile(r"\.[a-z]\w*$", re.IGNORECASE)
+_RLDS_INFO = "dataset_info.json"
+_MINARI_DATA = "main_data.hdf5"
+_MAX_FOLDERS = 2000  # Searched for a dataset, under a folder that is not one itself.
+
+
+@dataclasses.dataclass(frozen=True)
+class Location:
+    """A source that has been found and not yet opened.
+
+    Attributes:
+      signature: Changes whenever the source does. None if that cannot be told without reading it.
+      open: Opens a split; by default the training split.
+      splits: Returns the names of the splits.
+    """
+
+    signature: Any
+    open: Callable[[str | None], Source]
+    splits: Callable[[], list[str]] = lambda: [ONLY_SPLIT]
+
+
+def absolute_source(name: str) -> str:
+    """Returns a path as absolute, so that a run can resume from anywhere; a name as it is."""
+    path = os.path.expanduser(name)
+    return (
+        os.path.abspath(path) if name not in generation.BUILT_IN and os.path.exists(path) else name
+    )
+
+
+def locate(
+    name: str, settings: PriorSettings, task: Task | None, on_progress: OnProgress = no_progress
+) -> Location:
+    if name in generation.BUILT_IN:
+        return _generated(name, settings, task, on_progress)
+    path = Path(os.path.expanduser(name))
+    with reading(path):
+        if not name or not os.path.exists(path):
+            return _registered(name, settings)
+        if reader := settings.prior_reader:
+            return Location(None, _unsplit(name, lambda: open_with_reader(path, reader)))
+        path = _dataset_at(path)
+        if path.is_dir():
+            return _rlds(path)
+        return Location(file_signature([path]), _unsplit(name, lambda: open_file(path)))
+
+
+def _unsplit(name: str, open_source: Callable[[], Source]) -> Callable[[str | None], Source]:
+    def open_split(split: str | None) -> Source:
+        if split not in (None, ONLY_SPLIT):
+            raise InputError(
+                f"{name} has no splits, so prior_split={split} does not apply. Choose a part with "
+                "prior_episodes or prior_share."
+            )
+        return open_source()
+
+    return open_split
+
+
+def _dataset_at(path: Path) -> Path:
+    """Returns an RLDS folder or a data file, given that, a file beside it, or a folder above."""
+    if path.is_file():
+        describes_dataset = path.suffix == ".json" or ".tfrecord" in path.name
+        return (_dataset_in(path.parent) if describes_dataset else None) or path
+    if not path.is_dir():
+        raise InputError(f"{path} is a pipe or a device. Save the data as a file.")
+
+    found, queue = [], collections.deque([path])
+    for _ in range(_MAX_FOLDERS):
+        if not queue:
+            break
+        folder = queue.popleft()
+        if dataset := _dataset_in(folder):
+            found.append(dataset)
+        else:
+            inside = (entry for entry in os.scandir(folder) if entry.is_dir())
+            whole = (
+                e for e in inside if not e.name.startswith(".") and ".incomplete" not in e.name
+            )
+            queue += sorted(map(Path, whole))
+    if len(found) > 1 or (found and queue):
+        raise InputError(f"{path} holds several datasets. Name one, such as {found[0]}.")
+    if found:
+        return found[0]
+    if (path / "checkpoints").is_dir():
+        raise InputError(f"{path} is a run. `acme-explore data export` makes a dataset from it.")
+    raise InputError(
+        f"{path} holds no dataset: there is no {_RLDS_INFO} (RLDS) or {_MINARI_DATA} (Minari) in "
+        "or under it. Name a data file, or a dataset's folder."
+    )
+
+
+def _dataset_in(folder: Path) -> Path | None:
+    if (folder / _RLDS_INFO).is_file():
+        return folder
+    if (folder / _MINARI_DATA).is_file():
+        return folder / _MINARI_DATA
+    if folder.name == "data" and (folder / "metadata.json").is_file() and (folder / "0").is_dir():
+        raise InputError(
+            f"{folder} is in Minari's Arrow storage, which is not read. Save it with "
+            "data_format='hdf5'."
+        )
+    return None
+
+
+def _rlds(folder: Path) -> Location:
+    def splits() -> list[str]:
+        from acme_explore.data.rlds.opening import builder_in_folder
+
+        stored = builder_in_folder(folder).info.splits
+        return [name for name, split in stored.items() if split.num_examples] or list(stored)
+
+    def open_split(split: str | None) -> Source:
+        from acme_explore.data.rlds import opening, reading
+
+        builder = opening.builder_in_folder(folder)
+        names = list(builder.info.splits)
+        return reading.open_split(builder, split or (names[0] if len(names) == 1 else ONLY_SPLIT))
+
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    return Location(file_signature(files), open_split, splits)
+
+
+def _registered(name: str, settings: PriorSettings) -> Location:
+    if not _TFDS_NAME.fullmatch(name) or _FILE_SUFFIX.search(name):
+        fix = "Write several sources as prior=[a,b]." if "," in name else "Check the path."
+        raise InputError(f"{os.path.abspath(name) if name else repr(name)} does not exist. {fix}")
+    from acme_explore.data.rlds.opening import prepared_folder
+
+    download, others = settings.prior_download, list(generation.BUILT_IN)
+    return _rlds(prepared_folder(name, download=download, other_names=others))
+
+
+def _generated(
+    name: str, settings: PriorSettings, task: Task | None, on_progress: OnProgress
+) -> Location:
+    if task is None:
+        raise InputError(f"'{name}' is generated in an environment. Name one with --env.")
+    steps, seed = settings.prior_steps, settings.prior_seed
+    if name == "random":  # Never kept, since a user's environment may have changed.
+        job = generation.Job(task.settings, name, steps, seed)
+        source = Source(name, "generated", lambda unused: generation.generate(job), steps, "rows")
+        return Location(None, lambda split: source)
+    if task.maze is None:
+        raise InputError(
+            "prior=waypoints needs a point maze with a goal=[row,column]. For another "
+            "environment give your own data, or prior=random."
+        )
+    maze = TaskSettings(task.settings.env, task.settings.env_kwargs)
+
+    def open_waypoints(split: str | None) -> Source:
+        from acme_explore.data.rlds import catalog, reading
+
+        builder = catalog.PointMazeWaypoints(
+            env=maze.env,
+            env_kwargs=maze.env_kwargs,
+            steps=steps,
+            seed=seed,
+            on_progress=on_progress,
+            data_dir=cache_folder() / "datasets",
+        )
+        builder.download_and_prepare()
+        source = reading.open_split(builder, ONLY_SPLIT)
+        return dataclasses.replace(source, name=name, format="generated")
+
+    return Location([task.maze.walls, steps, seed], open_waypoints)

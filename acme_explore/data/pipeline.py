@@ -1,0 +1,34 @@
+"""From a source to the episodes that the settings describe."""
+
+from collections.abc import Callable, Iterator
+
+from acme_explore.config.settings import PriorSettings
+from acme_explore.data import filters
+from acme_explore.data.adapting import Adaptation
+from acme_explore.data.episode import Episode
+from acme_explore.data.source import OnProgress, Source
+from acme_explore.errors import InputError
+
+
+def selected(
+    source: Source,
+    settings: PriorSettings,
+    adapt: Callable[[Episode, int], Episode],
+    on_progress: OnProgress,
+    activity: str = "reading",
+) -> Iterator[Episode]:
+    """Yields at least one episode, adapted and filtered, or raises InputError."""
+    chosen = filters.chosen_episodes(source, settings, on_progress)
+    unused = adapt.unused if isinstance(adapt, Adaptation) else ()
+    stored = source.episodes(unused=unused, on_progress=on_progress, activity=activity)
+    any_left = False
+    for index, episode in enumerate(stored):
+        if chosen is None or index in chosen:
+            for part in filters.kept_parts(adapt(episode, index), index, settings):
+                any_left = True
+                yield part
+    if not any_left:
+        raise InputError(
+            f"No transition of {source.name} passes prior_region, prior_direction and prior_share. "
+            "Loosen them."
+        )

@@ -1,0 +1,150 @@
+"""The builders that `tfds.load` knows after `import acme_explore.data`."""
+
+import abc
+import itertools
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from acme_explore.config.settings import TaskSettings
+from acme_explore.data import generation
+from acme_explore.data.episode import Episode
+from acme_explore.data.formats.recognition import open_file
+from acme_explore.data.rlds.builders import EpisodeBuilder, configs
+from acme_explore.data.source import ONLY_SPLIT, OnProgress, no_progress
+from acme_explore.files import file_signature
+
+_D4RL = "https://rail.eecs.berkeley.edu/datasets/offline_rl"
+_OGBENCH = "https://rail.eecs.berkeley.edu/datasets/ogbench"
+_POINT_MAZES = {
+    "large": "PointMaze_Large-v3",
+    "medium": "PointMaze_Medium-v3",
+    "umaze": "PointMaze_UMaze-v3",
+}
+# By name: the maze, and whether starts and goals vary.
+_ANT_MAZES = {
+    "umaze": ("u-maze", False, False),
+    "umaze-diverse": ("u-maze", True, True),
+    "medium-play": ("big-maze", True, False),
+    "medium-diverse": ("big-maze", True, True),
+    "large-play": ("hardest-maze", True, False),
+    "large-diverse": ("hardest-maze", True, True),
+}
+
+
+class _Generated(EpisodeBuilder, skip_registration=True):  # type: ignore[call-arg]
+    def __init__(
+        self, job: generation.Job, on_progress: OnProgress, usual: bool, **kwargs: Any
+    ) -> None:
+        self._job, self._on_progress = job, on_progress
+        super().__init__(variant=None if usual else job, **kwargs)
+
+    def _splits(self, downloads: Any) -> Mapping[str, Iterable[Episode]]:
+        return {ONLY_SPLIT: generation.generate(self._job, on_progress=self._on_progress)}
+
+
+class PointMazeWaypoints(_Generated):
+    """A noisy controller heading for random cells of a point maze. No rewards, no goal."""
+
+    BUILDER_CONFIGS = configs(_POINT_MAZES)
+
+    def __init__(
+        self,
+        *,
+        config: Any = None,
+        env: str | None = None,
+        env_kwargs: Mapping[str, Any] | None = None,
+        steps: int = 200_000,
+        seed: int = 0,
+        on_progress: OnProgress = no_progress,
+        **kwargs: Any,
+    ) -> None:
+        usual = generation.Job(
+            TaskSettings(_POINT_MAZES[self.choice(config)]), "waypoints", 200_000
+        )
+        task = TaskSettings(env or usual.task.env, dict(env_kwargs or {}))
+        job = generation.Job(task, "waypoints", steps, seed)
+        super().__init__(job, on_progress, job == usual, config=config, **kwargs)
+
+
+class RandomRollouts(_Generated):
+    """Uniform actions in an environment, with its rewards."""
+
+    def __init__(
+        self,
+        *,
+        env: str = "Pendulum-v1",
+        env_kwargs: Mapping[str, Any] | None = None,
+        steps: int = 200_000,
+        seed: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        job = generation.Job(TaskSettings(env, dict(env_kwargs or {})), "random", steps, seed)
+        super().__init__(job, no_progress, usual=False, **kwargs)
+
+
+class _Published(EpisodeBuilder):
+    """Reads the local file `path`, or downloads from the publisher or from a mirror at `url`."""
+
+    DOWNLOADS = True
+
+    def __init__(
+        self, *, path: str | Path | None = None, url: str | None = None, **kwargs: Any
+    ) -> None:
+        self._path = Path(path).expanduser().resolve(strict=True) if path else None
+        self.urls = {ONLY_SPLIT: url} if url else self._urls(self.choice(kwargs.get("config")))
+        super().__init__(variant=file_signature([self._path]) if self._path else url, **kwargs)
+
+    @abc.abstractmethod
+    def _urls(self, name: str) -> dict[str, str]:
+        """Returns the address of each split's file."""
+
+    def _splits(self, downloads: Any) -> Mapping[str, Iterable[Episode]]:
+        paths = {ONLY_SPLIT: self._path} if self._path else downloads.download(self.urls)
+        return {split: open_file(Path(path)).episodes() for split, path in paths.items()}
+
+
+class D4rlAntmazeV2(_Published):
+    """D4RL's AntMaze v2 (Fu, Kumar, Nachum, Tucker and Levine, 2020)."""
+
+    BUILDER_CONFIGS = configs(_ANT_MAZES)
+
+    def _urls(self, name: str) -> dict[str, str]:
+        maze, starts, goals = _ANT_MAZES[name]
+        file = f"Ant_maze_{maze}_noisy_multistart_{starts}_multigoal_{goals}_sparse_fixed.hdf5"
+        return {ONLY_SPLIT: f"{_D4RL}/ant_maze_v2/{file}"}
+
+
+class D4rlAdroitV1(_Published):
+    """D4RL's Adroit v1, from DAPG's demonstrations (Rajeswaran, Kumar et al., 2018)."""
+
+    BUILDER_CONFIGS = configs(
+        f"{task}-{kind}"
+        for task in ("pen", "door", "relocate", "hammer")
+        for kind in ("human", "cloned", "expert")
+    )
+
+    def _urls(self, name: str) -> dict[str, str]:
+        return {ONLY_SPLIT: f"{_D4RL}/hand_dapg_v1/{name}-v1.hdf5"}
+
+
+class OgbenchMaze(_Published):
+    """OGBench's mazes (Park, Frans, Eysenbach and Levine, 2025)."""
+
+    BUILDER_CONFIGS = configs(
+        "-".join(parts)
+        for parts in itertools.chain(
+            itertools.product(
+                ("pointmaze", "antmaze"),
+                ("medium", "large", "giant", "teleport"),
+                ("navigate", "stitch"),
+            ),
+            itertools.product(["antmaze"], ("medium", "large", "teleport"), ["explore"]),
+            itertools.product(
+                ["humanoidmaze"], ("medium", "large", "giant"), ("navigate", "stitch")
+            ),
+        )
+    )
+
+    def _urls(self, name: str) -> dict[str, str]:
+        return {ONLY_SPLIT: f"{_OGBENCH}/{name}-v0.npz", "val": f"{_OGBENCH}/{name}-v0-val.npz"}

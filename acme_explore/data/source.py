@@ -1,0 +1,96 @@
+"""An opened source of episodes, whatever its format."""
+
+import contextlib
+import dataclasses
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from typing import Literal
+
+import numpy as np
+
+from acme_explore.data.episode import Episode, describe
+from acme_explore.errors import InputError
+
+# (what is being done, how much is done, out of how much if that is known)
+OnProgress = Callable[[str, int, int | None], None]
+ONLY_SPLIT = "train"
+
+
+def no_progress(activity: str, done: int, total: int | None) -> None:
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Episodes that can be read many times, one at a time.
+
+    Attributes:
+      name: What messages call it.
+      format: The name of its format.
+      read: Yields the episodes. It may leave out the columns that it is given, to save time.
+      size: How many of `unit` it holds.
+      notes: What was left out, and why.
+    """
+
+    name: str
+    format: str
+    read: Callable[[Collection[str]], Iterator[Episode]]
+    size: int
+    unit: Literal["episodes", "rows"] = "episodes"
+    notes: tuple[str, ...] = ()
+
+    def episodes(
+        self,
+        *,
+        unused: Collection[str] = (),
+        on_progress: OnProgress = no_progress,
+        activity: str = "reading",
+    ) -> Iterator[Episode]:
+        """Yields at least one episode, all with the same columns, or raises InputError."""
+        first, done = None, 0
+        with reading(self.name):
+            for index, episode in enumerate(self.read(unused)):
+                first = first or episode
+                self._check_alike(episode, first, index)
+                yield episode
+                done += episode.rows if self.unit == "rows" else 1
+                on_progress(f"{activity} {self.unit}", min(done, self.size), self.size)
+        if first is None:
+            raise InputError(f"{self.name} holds no episodes.")
+
+    def _check_alike(self, episode: Episode, first: Episode, index: int) -> None:
+        for path in sorted(episode.columns.keys() | first.columns.keys()):
+            found, expected = episode.columns.get(path), first.columns.get(path)
+            if found is None or expected is None or not _alike(found, expected):
+                here, there = ("missing" if c is None else describe(c) for c in (found, expected))
+                raise InputError(
+                    f"{self.name}: `{path}` is {here} in episode {index}, but {there} in episode "
+                    "0. Store it alike in all episodes."
+                )
+
+
+def _alike(first: np.ndarray, second: np.ndarray) -> bool:
+    return (first.dtype, first.shape[1:]) == (second.dtype, second.shape[1:])
+
+
+@contextlib.contextmanager
+def reading(what: object) -> Iterator[None]:
+    """Turns what HDF5, ZIP and NumPy raise on a damaged file into a refusal."""
+    try:
+        yield
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"Cannot read {what}: {error.strerror}.") from error
+    except (
+        *(OSError, EOFError, ValueError, KeyError, RuntimeError),
+        *(zipfile.BadZipFile, zlib.error),
+    ) as error:
+        raise InputError(
+            f"{what} is truncated or damaged: {first_line(error)}. Copy or save it again."
+        ) from error
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__

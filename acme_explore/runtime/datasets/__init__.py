@@ -1,0 +1,1 @@
+"""The `data` commands, as functions."""

@@ -1,0 +1,103 @@
+"""`data relabel`: a source with the labels that a run has learned."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from acme_explore.agents.steps import apply_labels
+from acme_explore.data.adapting import Adaptation
+from acme_explore.data.episode import Episode
+from acme_explore.data.fitting import ACTION_LIMIT, Fit
+from acme_explore.data.locating import absolute_source, locate
+from acme_explore.data.pipeline import selected
+from acme_explore.data.saving import Destination
+from acme_explore.data.source import ONLY_SPLIT
+from acme_explore.errors import InputError
+from acme_explore.replay.batch import Batch
+from acme_explore.runtime.bundle import shaped_like
+from acme_explore.runtime.datasets.request import data_settings, showing_progress
+from acme_explore.runtime.plan import Plan
+from acme_explore.runtime.storage.checkpoints import Checkpoint
+from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.trained import open_run
+
+_BLOCK_ROWS = 256  # One shape, so that it compiles once.
+
+
+def relabel_data(
+    run: str | Path,
+    source: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path,
+) -> dict[str, Any]:
+    """Writes a source as RLDS, with the run's learned `reward`, mask (`discount`) and `bonus`.
+
+    The source is read with the run's own keys and frame, unless `overrides` change them. Returns
+    the dataset's `path`, and counts under `splits`.
+    """
+    destination = Destination(out)
+    config, checkpoint = open_run(run)
+    for key in overrides or {}:
+        if not key.startswith("prior"):
+            raise InputError(f"{key}= cannot be changed here: the task is the run's own.")
+    with showing_progress() as on_progress:
+        settings, task = data_settings(run, overrides)
+        assert task is not None
+        label = _labeling(Plan(config, task, RunFolder(run).path), checkpoint)
+        opened = locate(str(source), settings, task, on_progress).open(settings.prior_split)
+        adapt = Adaptation(opened, settings, task, for_training=False)
+        fit = Fit(opened, settings, task, labeled=False)
+
+        def relabel(stored: Episode, index: int) -> Episode:
+            episode, labels = adapt(stored, index), label(fit(stored, index))
+            for column in labels.values():
+                column[episode.rows :] = 0  # RLDS's last step, where no action was taken.
+            return episode.with_columns({**episode.columns, **labels})
+
+        def episodes() -> Iterator[Episode]:
+            yield from selected(opened, settings, relabel, on_progress, "relabeling")
+            fit.check_inside_maze()
+
+        origin = {
+            "source": absolute_source(str(source)),
+            "run": str(RunFolder(run).path),
+            "env_steps": checkpoint.env_steps,
+        }
+        return destination.write(lambda: {ONLY_SPLIT: episodes()}, origin)
+
+
+def _labeling(plan: Plan, checkpoint: Checkpoint) -> Callable[[Episode], dict[str, np.ndarray]]:
+    """The first of the prior's labelers gives reward and mask. What the rest add is the bonus."""
+    labelers = plan.recipe.prior.labelers if plan.recipe.prior else ()
+    if not labelers or checkpoint.trained_steps[labelers[0].name] <= labelers[0].start_step:
+        raise InputError(
+            f"{plan.folder} has learned no reward model (method={plan.config.run.method}, step "
+            f"{checkpoint.env_steps:,}). Use a run of explore or naive that is past labeler_start."
+        )
+    templates = {each.name: jax.eval_shape(each.init, jax.random.key(0)) for each in labelers}
+    states = shaped_like(templates, checkpoint.states)
+    weights = jax.device_put({each.name: each.weights(states[each.name]) for each in labelers})
+
+    @jax.jit
+    def label_block(weights: Mapping[str, Any], batch: Batch) -> dict[str, jax.Array]:
+        learned = labelers[0].label(weights[labelers[0].name], batch)
+        rest = apply_labels(labelers[1:], weights, learned._replace(reward=0 * learned.reward))
+        reward = learned.reward - plan.config.task.reward_shift
+        return {"reward": reward, "discount": rest.mask, "bonus": rest.reward}
+
+    def label(episode: Episode) -> dict[str, np.ndarray]:
+        observation, last = episode.columns["observation"], episode.transitions
+        action = episode.columns["action"].clip(-ACTION_LIMIT, ACTION_LIMIT)
+        unknown, blocks = np.zeros(_BLOCK_ROWS, np.float32), []
+        for start in range(0, episode.steps, _BLOCK_ROWS):
+            steps = np.minimum(np.arange(start, start + _BLOCK_ROWS), last)
+            successors = observation[np.minimum(steps + 1, last)]
+            batch = Batch(observation[steps], action[steps], unknown, unknown, successors)
+            blocks.append(label_block(weights, batch))
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[: episode.steps], *blocks)
+
+    return label

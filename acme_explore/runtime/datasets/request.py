@@ -1,0 +1,59 @@
+"""What the `data` commands share: their settings, and their use of the terminal."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from acme_explore.config import sources
+from acme_explore.config.settings import PriorSettings, TaskSettings
+from acme_explore.config.validation import make_groups
+from acme_explore.data.source import OnProgress
+from acme_explore.envs.task import Task, load_task
+from acme_explore.errors import InputError
+from acme_explore.report.display import Display
+from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.storage.run_folder import RunFolder
+
+# A config's own source and subsets do not carry over to the data that a command is given.
+_HOW_TO_READ = (
+    *("prior_reader", "prior_steps", "prior_seed", "prior_rename", "prior_observation_keys"),
+    *("prior_action_keys", "prior_frame", "prior_action_range"),
+)
+
+
+def data_settings(
+    env: str | Path | None, overrides: Mapping[str, Any] | None
+) -> tuple[PriorSettings, Task | None]:
+    """`env` is an environment's name, or a preset, YAML file or run whose task is meant."""
+    changes = sources.plain(overrides or {})
+    for key in {"prior", "prior_weights"} & changes.keys():
+        raise InputError(f"{key}= is for `train`. This command takes one source, as an argument.")
+    values = sources.overridden(_settings_of(str(env)) if env else {}, changes)
+    task, prior = make_groups(values, (TaskSettings, PriorSettings))
+    return prior, None if task == TaskSettings() else load_task(task)
+
+
+def _settings_of(env: str) -> dict[str, Any]:
+    path = os.path.expanduser(env)
+    if is_run(path):
+        values = RunFolder(path).read_config()
+    elif env in sources.presets() or os.path.isfile(path) or env.endswith((".yaml", ".yml")):
+        values = sources.read_source(env)
+    else:
+        return {"env": env}
+    kept = (*(field.name for field in dataclasses.fields(TaskSettings)), *_HOW_TO_READ)
+    return {key: value for key, value in values.items() if key in kept}
+
+
+def is_run(path: str | Path) -> bool:
+    return os.path.isfile(RunFolder(path).config)
+
+
+@contextlib.contextmanager
+def showing_progress() -> Iterator[OnProgress]:
+    """Yields a function that shows progress, while the libraries' chatter is kept away."""
+    with LibraryOutput() as output, Display(output.terminal) as display:
+        yield display.show_activity

@@ -1,0 +1,210 @@
+"""RLDS in and out: other people's builders, ours, and plain TFDS on what we write."""
+
+import functools
+import http.server
+import threading
+
+import numpy as np
+import pytest
+import rlds
+import tensorflow_datasets as tfds
+from data_helpers import FORMATS, all_rows, contents, load, read, trajectories
+from helpers import run_python, shared_file
+from tensorflow_datasets.core.utils import gcs_utils
+from tensorflow_datasets.d4rl import dataset_utils
+
+import acme_explore
+from acme_explore import InputError
+from acme_explore.config.settings import TaskSettings
+from acme_explore.data.rlds import writing
+from acme_explore.data.rlds.offline import no_cloud_lookups
+from acme_explore.envs.task import load_task
+
+VECTOR = tfds.features.Tensor(shape=(1,), dtype=np.float64)
+FLAGS = dict.fromkeys(("is_first", "is_last", "is_terminal"), np.bool_)
+
+
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    """TFDS's look-ups are made by native code, so this is the last place to catch one."""
+    monkeypatch.setattr(gcs_utils, "exists", lambda path: pytest.fail(f"TFDS asked for {path}"))
+
+
+def register(name, step_features, episodes):
+    """Registers a user's builder, which TFDS's own writer prepares."""
+
+    def info(self):
+        features = tfds.features.FeaturesDict({"steps": tfds.features.Dataset(step_features)})
+        return tfds.core.DatasetInfo(builder=self, features=features, disable_shuffling=True)
+
+    members = {
+        "name": name,
+        "VERSION": tfds.core.Version("1.0.0"),
+        "_info": info,
+        "_split_generators": lambda self, downloads: {"train": self._generate_examples()},
+        "_generate_examples": lambda self: enumerate({"steps": steps} for steps in episodes),
+        "__module__": __name__,
+    }
+    type(name, (tfds.core.GeneratorBasedBuilder,), members)
+
+
+def transitions(prior):
+    rows = all_rows(prior)
+    columns = rows.observation[:, 0], rows.reward, rows.mask, rows.next_observation[:, 0]
+    return list(zip(*columns, strict=True))
+
+
+def test_a_users_builder_with_nested_observations_and_junk_on_the_last_step():
+    column = tfds.features.Tensor(shape=(2, 1), dtype=np.float64, encoding="zlib")
+    observation = {"b": VECTOR, "a": {"x": np.float32, "y": column}, "note": tfds.features.Text()}
+    observation |= {"camera": tfds.features.Image(), "words": tfds.features.Sequence(np.int64)}
+    entries = {"a": {"x": 1, "y": [[2], [3]]}, "note": "text", "words": [1, 2]}
+    entries["camera"] = np.full((2, 3, 3), 9, np.uint8)
+    steps = [
+        {
+            "observation": {"b": [t], **entries},
+            "action": [r - 2],
+            "reward": r,
+            "is_terminal": t == 2,
+        }
+        for t, r in enumerate([5, 7, np.nan])
+    ]
+    features = {"observation": observation, "action": VECTOR, "reward": np.float32}
+    register("nested_steps", features | {"is_terminal": np.bool_}, [steps])
+
+    task = load_task(TaskSettings(env="toys:Awkward"))
+    with pytest.raises(InputError, match="prior_download=true"):
+        load("nested_steps", task)
+    rows = all_rows(load("nested_steps", task, labeled=True, prior_download=True))
+    assert rows.observation[0].tolist() == task.make_environment().reset().observation.tolist()
+    assert rows.action[0].tolist() == [0.5]
+    assert (read("nested_steps")[0].columns["observation/camera"] == entries["camera"]).all()
+    assert "observation/words" in acme_explore.inspect_data("nested_steps")["warnings"][-1]
+
+    with no_cloud_lookups():
+        folder = tfds.builder("nested_steps").data_dir
+    prior = load(folder, labeled=True, prior_observation_keys=("b",))
+    assert transitions(prior) == [(0, 5, 1, 1), (1, 7, 0, 2)]
+    with pytest.raises(InputError, match=r"split 'test'.*one of train"):
+        load(folder, task, prior_split="test")
+
+
+def test_a_record_with_a_reset_inside_is_cut_there():
+    steps = [{"observation": [o], "action": [0], "is_first": o % 10 == 0} for o in (0, 1, 10, 11)]
+    register("two_in_one", {"observation": VECTOR, "action": VECTOR, "is_first": np.bool_}, [steps])
+    found = transitions(load("two_in_one", prior_download=True))
+    assert [(o, n) for o, _, _, n in found] == [(0, 1), (10, 11)]
+
+
+@pytest.mark.parametrize("key", ["d4rl", "d4rl-next"])
+def test_the_final_observation_from_tfds_own_d4rl_converter_is_never_used(tmp_path, key):
+    FORMATS[key].write(tmp_path / "a.h5", trajectories([(2, True), (2, False), (2, True)]))
+    converted = [e["steps"] for _, e in dataset_utils.generate_examples(str(tmp_path / "a.h5"))]
+    assert converted[0]["observation"][-1] == (202 if key == "d4rl-next" else 0)
+    features = {
+        "observation": VECTOR,
+        "action": VECTOR,
+        "reward": np.float64,
+        "discount": np.float32,
+    }
+    episodes = [{name: list(steps[name]) for name in features | FLAGS} for steps in converted]
+    name = f"{key}_like".replace("-", "_")
+    register(name, features | FLAGS, episodes)
+    unlabeled = transitions(load(name, prior_download=True))
+    assert [(o, n) for o, _, _, n in unlabeled] == [(0, 1), (100, 101), (200, 201)]
+    labeled = [(o, mask) for o, _, mask, _ in transitions(load(name, labeled=True))]
+    assert labeled == [(0, 1), (1, 0), (100, 1), (200, 1), (201, 0)]
+
+
+def test_plain_tfds_and_the_rlds_library_read_an_import(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_SHARD_BYTES", 1)
+    plans = [(2, True), (1, False)] * 10
+    FORMATS["cog"].write(tmp_path / "a.npy", trajectories(plans))
+    acme_explore.import_data(tmp_path / "a.npy", out=tmp_path / "My data (2)")
+    builder = tfds.builder_from_directory(str(tmp_path / "My data (2)"))
+    assert builder.info.splits["train"].num_shards == 20
+    for number, (episode, (length, ended)) in enumerate(
+        zip(builder.as_dataset("train"), plans, strict=True)
+    ):
+        steps = list(episode[rlds.STEPS].as_numpy_iterator())
+        assert [s[rlds.OBSERVATION]["state"][0] - 100 * number for s in steps] == [
+            *range(length + 1)
+        ]
+        assert [s[rlds.OBSERVATION]["image"][3, 3, 2] for s in steps] == [*range(length + 1)]
+        assert [s[rlds.REWARD] for s in steps[:-1]] == [
+            100 * number + t + 0.5 for t in range(length)
+        ]
+        assert [s[rlds.IS_FIRST] for s in steps] == [True] + [False] * length
+        assert [s[rlds.IS_LAST] for s in steps] == [False] * length + [True]
+        assert [s[rlds.IS_TERMINAL] for s in steps] == [False] * length + [ended]
+    assert rlds.transformations.episode_length(episode[rlds.STEPS]) == 2
+    assert len(read(tmp_path / "My data (2)", prior_split="train[:25%]")) == 5
+
+
+def test_an_open_x_dataset_keeps_its_splits_images_and_text(tmp_path):
+    folder = shared_file("rlds/bridge_dataset")
+    assert acme_explore.import_data(folder, out=tmp_path)["splits"].keys() == {"train", "val"}
+    theirs, ours = (
+        next(iter(tfds.builder_from_directory(str(path)).as_dataset("val[3:]")))
+        for path in (folder / "1.0.0", tmp_path)
+    )
+    assert ours["episode_metadata"] == theirs["episode_metadata"]
+    for step, copy in zip(*(e["steps"].as_numpy_iterator() for e in (theirs, ours)), strict=True):
+        np.testing.assert_equal({**copy, "is_last": False}, step)
+
+
+@pytest.mark.parametrize("first", ["acme_explore.data", "tensorflow_datasets as tfds"])
+def test_tfds_knows_the_builders_whichever_is_imported_first(first):
+    names = "point_maze_waypoints random_rollouts d4rl_antmaze_v2 d4rl_adroit_v1 ogbench_maze"
+    code = f"import {first}, acme_explore.data, tensorflow_datasets as tfds\n"
+    code += f"print(*(tfds.builder_cls(name).name for name in {names.split()}))"
+    assert run_python("-c", code).stdout.strip() == names
+
+
+def test_tfds_load_makes_the_generated_sets():
+    small = {"builder_kwargs": {"steps": 250}, "split": "train"}
+    first, second = tfds.load("point_maze_waypoints/umaze", **small)
+    assert [len(list(episode["steps"])) for episode in (first, second)] == [201, 51]
+    assert first["steps"].element_spec.keys() == {"observation", "action", *FLAGS}
+    assert first["recorded_in"] == "PointMaze_UMaze-v3"
+    (step, *_), _ = (episode["steps"] for episode in tfds.load("random_rollouts", **small))
+    assert step["reward"] < 0 and step["observation"].shape == (3,)
+
+
+def test_a_public_set_takes_a_local_file_and_notices_a_change(tmp_path):
+    for episodes in 2, 3, 3:
+        FORMATS["ogbench"].write(tmp_path / "a.npz", trajectories([(2, False)] * episodes))
+        kwargs = {"path": tmp_path / "a.npz"}
+        dataset = tfds.load("ogbench_maze/antmaze-large-navigate", builder_kwargs=kwargs)["train"]
+        assert len(list(dataset)) == episodes
+
+
+def test_a_public_set_downloads_only_when_asked():
+    folder, asked = shared_file("d4rl"), []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *details):
+            asked.append(self.path)
+
+    handler = functools.partial(Handler, directory=folder)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/door-human-v1.hdf5"
+        builder = tfds.builder("d4rl_adroit_v1/door-human", url=url)
+        assert not asked
+        builder.download_and_prepare()
+        server.shutdown()
+    assert asked == ["/door-human-v1.hdf5"]
+    assert contents(read(builder.data_dir)) == contents(read(folder / "door-human-v1.hdf5"))
+
+
+def test_the_public_sets_have_their_publishers_addresses():
+    for name, address in {
+        "d4rl_antmaze_v2/large-play": "offline_rl/ant_maze_v2/Ant_maze_hardest-maze_noisy_"
+        "multistart_True_multigoal_False_sparse_fixed.hdf5",
+        "d4rl_adroit_v1/pen-cloned": "offline_rl/hand_dapg_v1/pen-cloned-v1.hdf5",
+        "ogbench_maze/pointmaze-giant-stitch": "ogbench/pointmaze-giant-stitch-v0.npz",
+    }.items():
+        assert (
+            tfds.builder(name).urls["train"] == f"https://rail.eecs.berkeley.edu/datasets/{address}"
+        )
