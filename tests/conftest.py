@@ -15,6 +15,9 @@ settings.load_profile("seeded")
 def private_cache(tmp_path_factory):
     os.environ["ACME_EXPLORE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["TFDS_DATA_DIR"] = str(tmp_path_factory.mktemp("tfds"))
+    # Most of a short run is compiling, and this halves it.
+    flags = native.jax_environment(threads=1)["XLA_FLAGS"]
+    os.environ["XLA_FLAGS"] = f"{flags} --xla_backend_optimization_level=1"
     native.start_jax_here(threads=1)
 
 

@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from data_helpers import FORMATS, TWO_ROWS, all_rows, contents, load, read, trajectories
 from helpers import CORRIDOR, ROOT, TESTS, rows, run_command, run_python, shared_file, write_hdf5
@@ -161,6 +162,20 @@ def test_generate_gives_the_same_data_with_any_number_of_workers(tmp_path, monke
         with pytest.raises(InputError, match=message):
             generate("bad", **arguments)
     assert not list(tmp_path.glob("*bad*"))
+
+
+def test_no_worker_outlives_a_killed_generate(tmp_path):
+    words = ["data", "generate", "toys:Corridor", "--steps", "1e9", "--workers", "2", "--out"]
+    with psutil.Popen(
+        [sys.executable, "-m", "acme_explore", *words, tmp_path / "a"], cwd=TESTS
+    ) as run:
+        while not any(tmp_path.glob(".a*/*tfrecord*")):
+            assert run.poll() is None
+            time.sleep(0.05)
+        workers = run.children(recursive=True)
+        run.kill()
+    _, left = psutil.wait_procs(workers, timeout=10)
+    assert len(workers) >= 2 and all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
 
 
 def test_generate_records_scripted_and_trained_policies(finished_run, tmp_path):

@@ -161,6 +161,14 @@ def test_filters_keep_the_transitions_that_start_in_place(tmp_path, settings, ke
     assert rows.next_observation.tolist() == walk[np.add(kept, 1)].tolist()
 
 
+def test_a_filtered_import_is_clean_rlds(tmp_path):
+    path = made(tmp_path / "a.h5", [(50, True)] * 4)
+    acme_explore.import_data(path, {"prior_share": 0.5}, out=tmp_path / "out")
+    assert acme_explore.inspect_data(tmp_path / "out")["warnings"] == []
+    filtered = load(path, labeled=True, prior_share=0.5)
+    assert load(tmp_path / "out", labeled=True).fingerprint() == filtered.fingerprint()
+
+
 def test_shares_and_subsets_are_seeded(tmp_path):
     path = made(tmp_path / "a.h5", [(50, True)] * 40)
 

@@ -68,6 +68,8 @@ class Episode:
         columns = {path: column[start:stop] for path, column in self.columns.items()}
         if stop >= self.steps:
             return self.with_columns(columns)
+        taken = (path for path in columns if root(path) in ("action", *LABELS))
+        columns |= {path: pad_last_step(columns[path][:-1]) for path in taken}
         return Episode(columns, metadata=self.metadata)
 
     def rlds_steps(self) -> dict[str, np.ndarray]:

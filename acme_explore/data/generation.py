@@ -5,6 +5,9 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import os
+import threading
+import time
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -60,7 +63,7 @@ def _here(job: Job) -> Generator[Episode, None, None]:
 def _in_parallel(job: Job, workers: int) -> Generator[Episode, None, None]:
     one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     pool = loky.ProcessPoolExecutor(
-        workers, initializer=_Worker.start, initargs=(job,), env=one_thread
+        workers, initializer=_Worker.start, initargs=(job, os.getpid()), env=one_thread
     )
     futures = (pool.submit(_Worker.record, index) for index in itertools.count())
     try:
@@ -78,13 +81,21 @@ class _Worker:
     recorder: Callable[[], Callable[[int], Episode]]
 
     @classmethod
-    def start(cls, job: Job) -> None:
+    def start(cls, job: Job, parent: int) -> None:
+        threading.Thread(target=cls._exit_after, args=(parent,), daemon=True).start()
         # Made on first use, so that an error comes back as an episode's result.
         cls.recorder = functools.cache(lambda: _recorder(job, contextlib.ExitStack()))
 
     @classmethod
     def record(cls, index: int) -> Episode:
         return cls.recorder()(index)
+
+    @staticmethod
+    def _exit_after(parent: int) -> None:
+        """A killed parent cannot end its workers, and they would wait for it for ever."""
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
 
 
 def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episode]:

@@ -1,10 +1,11 @@
 """`prior=`: converts each source once, and again whenever it or its settings change."""
 
+import contextlib
 import dataclasses
 import os
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import filelock
@@ -21,6 +22,7 @@ from acme_explore.files import cache_folder, digest_of, scratch_folder
 
 # Raise it with any change to what a reader, a setting or a filter gives, or to a part's files.
 CONVERSION_VERSION = 1
+_PATIENCE_SECONDS = 2
 _UNUSED_SECONDS = 24 * 3600  # Until then a run that is starting may still need an outdated part.
 
 
@@ -59,7 +61,7 @@ def _part(
         source = location.open(settings.prior_split)
         return fitted(source, settings, task, labeled=labeled, on_progress=on_progress)
 
-    with filelock.FileLock(family / ".lock"):  # Runs that start together take turns.
+    with _turn_at(family, on_progress):
         folder = family / digest_of([CONVERSION_VERSION, location.signature])
         if location.signature is None or not is_whole(folder):
             with scratch_folder(family / "new") as scratch:
@@ -72,6 +74,21 @@ def _part(
         os.utime(folder)
         _remove_outdated(family)
     return read_part(folder)
+
+
+@contextlib.contextmanager
+def _turn_at(family: Path, on_progress: OnProgress) -> Iterator[None]:
+    """Runs that start together take turns. The lock dies with its process."""
+    lock = filelock.FileLock(family / ".lock")
+    try:
+        lock.acquire(timeout=_PATIENCE_SECONDS)
+    except filelock.Timeout:
+        on_progress("waiting for another run to convert the same data", 0, None)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _remove_outdated(family: Path) -> None:

@@ -55,7 +55,7 @@ def locate(
     path = Path(os.path.expanduser(name))
     with reading(path):
         if not name or not os.path.exists(path):
-            return _registered(name, settings)
+            return _registered(name, settings, on_progress)
         if reader := settings.prior_reader:
             return Location(None, _unsplit(name, lambda: open_with_reader(path, reader)))
         path = _dataset_at(path)
@@ -140,14 +140,16 @@ def _rlds(folder: Path) -> Location:
     return Location(file_signature(files), open_split, splits)
 
 
-def _registered(name: str, settings: PriorSettings) -> Location:
+def _registered(name: str, settings: PriorSettings, on_progress: OnProgress) -> Location:
     if not _TFDS_NAME.fullmatch(name) or _FILE_SUFFIX.search(name):
         fix = "Write several sources as prior=[a,b]." if "," in name else "Check the path."
         raise InputError(f"{os.path.abspath(name) if name else repr(name)} does not exist. {fix}")
     from acme_explore.data.rlds.opening import prepared_folder
 
     download, others = settings.prior_download, list(generation.BUILT_IN)
-    return _rlds(prepared_folder(name, download=download, other_names=others))
+    return _rlds(
+        prepared_folder(name, download=download, other_names=others, on_progress=on_progress)
+    )
 
 
 def _generated(

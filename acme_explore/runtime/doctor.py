@@ -32,7 +32,7 @@ server.stop()
 print("a server starts and answers")
 """,
     "TFDS": """
-import acme_explore.data.rlds.reading, acme_explore.data.rlds
+import acme_explore.data.rlds.reading
 print("imports")
 """,
     "Environments": """

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow_datasets as tfds
 
 from acme_explore.data.rlds.offline import no_cloud_lookups
-from acme_explore.data.source import first_line
+from acme_explore.data.source import OnProgress, first_line
 from acme_explore.errors import InputError, suggest
 
 
@@ -24,7 +24,9 @@ def builder_in_folder(folder: Path) -> Any:
     return builder
 
 
-def prepared_folder(name: str, *, download: bool, other_names: list[str]) -> Path:
+def prepared_folder(
+    name: str, *, download: bool, other_names: list[str], on_progress: OnProgress
+) -> Path:
     """Returns the folder of a registered dataset. It is fetched and prepared only if `download`."""
     with no_cloud_lookups():
         try:
@@ -43,6 +45,7 @@ def prepared_folder(name: str, *, download: bool, other_names: list[str]) -> Pat
                     f"The TFDS dataset '{name}' is not prepared in {builder.data_dir}. "
                     "Add prior_download=true to fetch and prepare it."
                 )
+            on_progress(f"preparing {name} in {builder.data_dir}", 0, None)
             try:
                 builder.download_and_prepare()
             except Exception as error:

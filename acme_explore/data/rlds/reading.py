@@ -172,5 +172,5 @@ def _repaired(episode: Episode) -> Episode:
     """TFDS's D4RL builders add a last step that holds zeros, or the last row of the whole file."""
     discount = episode.columns.get("discount")
     if episode.transitions and discount is not None and discount[-1] == 0:
-        episode = episode.part(0, episode.transitions)
+        episode = episode.with_columns({path: c[:-1] for path, c in episode.columns.items()})
     return dataclasses.replace(episode, ends_unobserved=True)
