@@ -13,6 +13,7 @@ REQUIREMENTS = [
     "tensorflow-datasets==4.9.0",
     "tensorflow-metadata==1.13.0",
     "googleapis-common-protos==1.63.1",
+    "etils==1.13.0",  # From a mirror that omits Python versions, pip would try 1.14 and stall.
     "absl-py==1.4.0",
     "numpy==1.26.4",
     "jax==0.6.2",

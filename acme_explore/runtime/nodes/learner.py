@@ -55,7 +55,7 @@ class LearnerNode(acme.Learner):
 
         self._meter = LearnerMeter(self._trained, self._updates(), self._recipe.start_training)
         self._next_checkpoint = next_multiple(self._trained, self._run.checkpoint_every)
-        self._at_episode_end = self._saving = self._ending = False
+        self._at_episode_end = self._saving = self._ending = self._has_updated = False
         self._progress_at = 0.0
         for name, weights in self._stage_weights.items():
             link.publish_weights(name, weights, 0)
@@ -154,7 +154,9 @@ class LearnerNode(acme.Learner):
             self._log_metrics()
         if stop % run.eval_every == 0 and stop < run.max_steps:
             self._request_evaluation()
-        if time.monotonic() - self._progress_at > _PROGRESS_SECONDS:
+        first_update = not warming_up and not self._has_updated  # It ends `startup_seconds`.
+        self._has_updated = not warming_up
+        if first_update or time.monotonic() - self._progress_at > _PROGRESS_SECONDS:
             self._progress_at = time.monotonic()
             self._link.report(Report.PROGRESS, **self._counters())
         return True
