@@ -32,7 +32,6 @@ REQUIREMENTS = [
     "matplotlib>=3.8",
     "packaging>=23",
     "pillow",
-    "platformdirs>=4",
     "psutil>=5.9",
     "pydantic>=2.10",
     "rich>=13",

@@ -8,6 +8,7 @@ _MODULE_OF = {
     "InputError": "errors",
     "RunFailed": "errors",
     "RunInterrupted": "errors",
+    "bench": "benchmarks.suite",
     "doctor": "runtime.doctor",
     "evaluate": "runtime.trained",
     "export": "runtime.trained",

@@ -13,15 +13,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 _SAMPLED_BYTES = 2**20
 
 
 def cache_folder() -> Path:
     """Returns the folder for converted data and compiled programs. It is safe to delete."""
-    chosen = os.environ.get("ACME_EXPLORE_CACHE")
-    return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("acme_explore")
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("ACME_EXPLORE_CACHE") or Path(caches, "acme_explore")).absolute()
 
 
 def write_atomically(path: Path, content: bytes) -> None:

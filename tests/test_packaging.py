@@ -20,9 +20,9 @@ MODULES = {
 }
 # A folder imports only from those before it.
 LAYERS = ["config", "envs", "networks", "replay", "labelers", "agents"]
-LAYERS += ["data", "report", "runtime", "cli", "benchmarks"]
+LAYERS += ["data", "report", "runtime", "benchmarks", "cli"]
 ONLY_IN = {
-    "reverb": {"runtime"},
+    "reverb": {"runtime", "benchmarks"},
     "launchpad": {"runtime"},
     "tensorflow_datasets": {"data"},
     "tensorflow": {"runtime", "data"},

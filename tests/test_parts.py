@@ -179,6 +179,17 @@ def test_cloning_reads_only_prior_rows():
     assert loss_with_new_actions(slice(0, 16)) > loss_with_new_actions(slice(0))
 
 
+def test_the_matmul_precision_reaches_the_compiled_step():
+    parts, seen = recipe(method="online"), []
+
+    def step(states, inputs, index, key):
+        seen.append(jax.config.jax_default_matmul_precision)
+        return states, {}
+
+    Trainer([parts.rule], step, Inputs(), seed=0, precision="highest")
+    assert seen[-1] == "highest"
+
+
 def test_target_critics_are_redrawn_without_replacement():
     drawn = np.array(draw_members(KEY, minibatches=500, num_qs=10, num_min_qs=2))
     assert (drawn[:, 0] != drawn[:, 1]).all()

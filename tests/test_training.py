@@ -86,6 +86,13 @@ def test_images_beyond_the_learners_budget_still_train(train, tmp_path, monkeypa
     assert policy(observation) == policy(observation["image"].ravel() / 255) > 0.5
 
 
+def test_bfloat16_products_change_the_numbers_and_still_learn(train, finished_run):
+    run = train(compute_dtype="bfloat16", matmul_precision="highest")
+    assert summary(run)["final_success"] == 1
+    ours, theirs = (newest_checkpoint(each).policy["layer_0"]["w"] for each in (run, finished_run))
+    assert ours.dtype == np.float32 and not same_bits(ours, theirs)
+
+
 def test_the_run_folder(finished_run):
     figures = summary(finished_run)
     assert (figures["status"], figures["env_steps"], figures["coverage"]) == ("finished", 600, None)

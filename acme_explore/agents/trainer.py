@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ from acme_explore.labelers.labeler import Model
 from acme_explore.networks.mlp import Params
 
 _CALL_SECONDS = 0.5  # Short enough that a node answers a stop request promptly.
+_COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # Where the CPU has it.
 
 
 class Trainer:
@@ -24,7 +26,14 @@ class Trainer:
 
     states: States
 
-    def __init__(self, models: Sequence[Model], step: Step, inputs: Inputs, seed: int) -> None:
+    def __init__(
+        self,
+        models: Sequence[Model],
+        step: Step,
+        inputs: Inputs,
+        seed: int,
+        precision: str | None = None,
+    ) -> None:
         self._models = {model.name: model for model in models}
         self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
         self._steps_per_call = 1
@@ -50,7 +59,8 @@ class Trainer:
         self._totals = self._no_totals
         # Compiled here, once: inputs of another shape are an error, never a silent recompile.
         example = (self.states, self._totals), inputs, self._seed, np.int32(0), np.int32(0)
-        self._run = jax.jit(run, donate_argnums=0).lower(*example).compile()
+        with jax.default_matmul_precision(precision):
+            self._run = jax.jit(run, donate_argnums=0).lower(*example).compile(_COMPILER_OPTIONS)
 
     def advance(self, inputs: Inputs, start: int, stop: int) -> int:
         """Runs steps from `start` for about half a second at most. Returns the step reached."""

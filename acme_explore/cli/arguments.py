@@ -59,6 +59,15 @@ def make_parser() -> argparse.ArgumentParser:
     export.add_argument("run", metavar="RUN", help="a run folder")
     export.add_argument("--out", required=True, metavar="FILE", help="the new .npz file")
 
+    bench = _add(subparsers, "bench", commands.bench, "measure speed beside a baseline")
+    bench.add_argument("name", nargs="?", metavar="NAME", help="without it, lists the benchmarks")
+    bench.add_argument("--repeats", type=int, default=7, help="turns for each side; by default 7")
+    bench.add_argument("--seconds", type=float, default=2.0, help="of a turn; by default 2")
+    bench.add_argument("--precision", help="for our learner: high, highest or bfloat16")
+    bench.add_argument("--sbx-python", metavar="PATH", help="a python that has sbx-rl")
+    bench.add_argument("--install-sbx", action="store_true", help="fetch SBX into the cache")
+    bench.add_argument("--json", action="store_true", help="print JSON")
+
     presets = _add(subparsers, "presets", commands.presets, "list the presets")
     presets.add_argument("name", nargs="?", help="print this preset's settings as YAML")
     presets.add_argument(

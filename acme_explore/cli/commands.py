@@ -59,6 +59,35 @@ def export(options: argparse.Namespace) -> int:
     return 0
 
 
+def bench(options: argparse.Namespace) -> int:
+    from acme_explore.benchmarks.suite import BENCHMARKS
+    from acme_explore.report.quiet import LibraryOutput
+
+    if options.name is None:
+        for name, benchmark in BENCHMARKS.items():
+            print(f"{name:<15} {benchmark.compares}")
+        return 0
+    names = "repeats", "seconds", "precision", "sbx_python", "install_sbx"
+    with LibraryOutput() as output:
+        result = acme_explore.bench(
+            options.name,
+            **{name: getattr(options, name) for name in names},
+            on_turn=lambda done: print(
+                f"turn {done} of {options.repeats}", file=output.terminal, flush=True
+            ),
+        )
+    if options.json:
+        print(json.dumps(result))
+        return 0
+    low, high = result["ratio_range"]
+    print(
+        f"{result['name']}: {result['ours']:,.2f} {result['unit']} against "
+        f"{result['baseline']:,.2f}. Ratio {result['ratio']:.2f}, from {low:.2f} to {high:.2f}; "
+        f"the floor is {result['floor']:g}."
+    )
+    return 0
+
+
 def presets(options: argparse.Namespace) -> int:
     from acme_explore.agents.registry import find_method
     from acme_explore.config import reference, settings, sources

@@ -140,6 +140,9 @@ class RunSettings:
     threads: int | None = setting(
         None, "CPU threads for each node that trains. By default all cores.", ge=1, le=1024
     )
+    matmul_precision: Literal["high", "highest"] | None = setting(
+        None, "Of float32 products on an accelerator. By default JAX's own."
+    )
     eval_every: int = setting(10_000, "Environment steps between evaluations.", ge=1)
     eval_episodes: int = setting(10, "Episodes in an evaluation.", ge=1, le=100_000)
     log_every: int = setting(1_000, "Environment steps between the learner's metrics.", ge=1)

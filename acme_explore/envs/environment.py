@@ -1,5 +1,6 @@
 """A Gym or Gymnasium environment as a dm_env."""
 
+import math
 from typing import Any
 
 import dm_env
@@ -40,7 +41,7 @@ class Environment(dm_env.Environment):
         result = self._env.step(self.spec.to_env_action(action).astype(self._action_dtype))
         observation, reward, terminated, truncated, info = _checked(result, 5, "step")
         observation, reward = self._flatten(observation), np.asarray(reward, np.float64).item()
-        if not np.isfinite(reward):
+        if not math.isfinite(reward):
             raise NonFiniteError(f"The environment's reward is NaN or infinite: {reward}.")
         self._steps += 1
         success = info.get("success", info.get("is_success"))

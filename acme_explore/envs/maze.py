@@ -6,6 +6,7 @@ import dataclasses
 import numpy as np
 
 Cell = tuple[int, int]
+MIN_REWARD = -1.0  # For each step that does not reach the goal.
 _SQUARES_PER_CELL_SIDE = 2
 
 

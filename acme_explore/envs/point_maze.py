@@ -9,10 +9,9 @@ import numpy as np
 
 from acme_explore.config.settings import Frame
 from acme_explore.envs import registry
-from acme_explore.envs.maze import Cell, Maze
+from acme_explore.envs.maze import MIN_REWARD, Cell, Maze
 from acme_explore.errors import InputError
 
-MIN_REWARD = -1.0
 # Gymnasium-Robotics' own values: it moves the goal within its cell at every reset.
 _GOAL_RADIUS = 0.45
 _GOAL_JITTER = 0.25

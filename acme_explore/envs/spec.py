@@ -1,6 +1,7 @@
 """What the agent sees of a task: one flat observation vector, and actions in [-1, 1]."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,14 +26,18 @@ class TaskSpec:
 
     def to_env_action(self, action: np.ndarray) -> np.ndarray:
         """Maps an action in [-1, 1] to the environment's bounds and shape."""
-        low, high = np.array(self.action_low), np.array(self.action_high)
-        scaled = low + (np.clip(action, -1.0, 1.0) + 1.0) / 2.0 * (high - low)
+        low, half_range = self._scale
+        scaled = low + (np.minimum(np.maximum(action, -1.0), 1.0) + 1.0) * half_range
         return scaled.reshape(action.shape[:-1] + self.action_shape)
 
     def from_env_actions(self, actions: np.ndarray) -> np.ndarray:
         """Maps [N, A] actions in the environment's bounds to [-1, 1], without clipping."""
-        low, high = np.array(self.action_low), np.array(self.action_high)
-        return (2.0 * (actions - low) / (high - low) - 1.0).astype(np.float32)
+        low, half_range = self._scale
+        return ((actions - low) / half_range - 1.0).astype(np.float32)
+
+    @functools.cached_property
+    def _scale(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.action_low), np.subtract(self.action_high, self.action_low) / 2
 
 
 def leaves(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -76,11 +81,14 @@ def flatten_observation(
     if keys is None:
         parts = [observation]
     else:
-        by_path = leaves(observation)
+        by_path = observation if all(key in observation for key in keys) else leaves(observation)
         parts = [by_path[key] for key in keys]
-    return np.concatenate([_vector(np.asarray(part), leading) for part in parts], axis=-1)
+    vectors = [_vector(np.asarray(part), leading) for part in parts]
+    return np.concatenate(vectors, axis=-1, dtype=np.float32, casting="unsafe")
 
 
 def _vector(part: np.ndarray, leading: tuple[int, ...]) -> np.ndarray:
-    values = part.astype(np.float32, copy=False).reshape(*leading, -1)
-    return values / 255 if is_image(part.dtype, part.shape[len(leading) :]) else values
+    if part.ndim == len(leading) + 1:  # The usual case, and this runs on every step.
+        return part
+    values = part.reshape(*leading, -1)
+    return values / np.float32(255) if is_image(part.dtype, part.shape[len(leading) :]) else values

@@ -1,14 +1,16 @@
 """A task: an environment's settings, and what is known about it before it runs."""
 
 import dataclasses
+from typing import TYPE_CHECKING
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs import point_maze, registry
-from acme_explore.envs.environment import DEFAULT_TIME_LIMIT, Environment
-from acme_explore.envs.maze import Maze
+from acme_explore.envs.maze import MIN_REWARD, Maze
 from acme_explore.envs.spaces import read_spec
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError
+
+if TYPE_CHECKING:
+    from acme_explore.envs.environment import Environment
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,9 +24,9 @@ class Task:
     @property
     def min_reward(self) -> float | None:
         """The lowest raw reward, if the task states one."""
-        return point_maze.MIN_REWARD if self.maze else None
+        return MIN_REWARD if self.maze else None
 
-    def make_environment(self) -> Environment:
+    def make_environment(self) -> "Environment":
         return _open(self.settings)[0]
 
 
@@ -37,7 +39,11 @@ def load_task(settings: TaskSettings) -> Task:
     return Task(settings, environment.spec, maze)
 
 
-def _open(settings: TaskSettings) -> tuple[Environment, Maze | None]:
+def _open(settings: TaskSettings) -> tuple["Environment", Maze | None]:
+    # Not at the top, so that a recipe can be built where no simulator is installed.
+    from acme_explore.envs import point_maze, registry
+    from acme_explore.envs.environment import DEFAULT_TIME_LIMIT, Environment
+
     if settings.goal is None:
         maze = None
         env, own_limit = registry.make_env(settings.env, settings.env_kwargs)

@@ -42,12 +42,11 @@ class RewardModel:
         learning_rate: float,
         start_step: int,
         reset_every: int | None,
+        compute_dtype: str,
     ) -> None:
         self.sampler: Sampler = sampler
         self.start_step = start_step
-        self._mlp = Mlp(
-            sampler.layout.observation_size + sampler.layout.action_size, hidden_dims, 1
-        )
+        self._mlp = Mlp(sum(sampler.layout), hidden_dims, 1, compute_dtype=compute_dtype)
         self._adam = Adam(learning_rate)
         self._reset_every = reset_every
 

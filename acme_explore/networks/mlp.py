@@ -10,8 +10,26 @@ import jax.numpy as jnp
 Params = Any
 
 
+class _Linear(hk.Module):
+    """Haiku's own would store its weights in the type that it computes in."""
+
+    def __init__(self, size: int, w_init: Any, compute_dtype: str, name: str) -> None:
+        super().__init__(name)
+        self._size, self._w_init, self._compute_dtype = size, w_init, compute_dtype
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        w = hk.get_parameter("w", (x.shape[-1], self._size), jnp.float32, self._w_init)
+        b = hk.get_parameter("b", (self._size,), jnp.float32, jnp.zeros)
+        if self._compute_dtype != "float32":
+            x, w = x.astype(self._compute_dtype), w.astype(self._compute_dtype)
+        return x @ w + b
+
+
 class Mlp:
-    """ReLU layers with Xavier-uniform weights, named `layer_0` onwards."""
+    """ReLU layers with Xavier-uniform weights, named `layer_0` onwards.
+
+    `compute_dtype` is for the hidden layers' products alone. Parameters and outputs are float32.
+    """
 
     def __init__(
         self,
@@ -20,11 +38,12 @@ class Mlp:
         output_size: int,
         *,
         layer_norm: bool = False,
+        compute_dtype: str = "float32",
     ) -> None:
         def forward(x: jax.Array) -> jax.Array:
             xavier = hk.initializers.VarianceScaling(1.0, "fan_avg", "uniform")
             for index, size in enumerate(hidden_dims):
-                x = hk.Linear(size, w_init=xavier, name=f"layer_{index}")(x)
+                x = _Linear(size, xavier, compute_dtype, name=f"layer_{index}")(x)
                 if layer_norm:
                     x = hk.LayerNorm(-1, True, True, name=f"norm_{index}")(x)
                 x = jax.nn.relu(x)

@@ -18,12 +18,14 @@ def sample_action(
 ) -> np.ndarray:
     mean, log_std = _gaussian(weights, observation)
     noise = rng.standard_normal(mean.shape, np.float32)
-    return np.tanh(mean + np.exp(log_std.clip(*LOG_STD_RANGE)) * noise)
+    low, high = LOG_STD_RANGE  # `clip` takes several times as long on one row.
+    return np.tanh(mean + np.exp(np.minimum(np.maximum(log_std, low), high)) * noise)
 
 
 def _gaussian(weights: Weights, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for index in range(len(weights)):
         layer = weights[f"layer_{index}"]
-        x = (np.maximum(x, 0.0) if index else x) @ layer["w"] + layer["b"]
+        x = np.dot(np.maximum(x, 0.0, out=x) if index else x, layer["w"])
+        x += layer["b"]
     action_size = x.shape[-1] // 2
     return x[..., :action_size], x[..., action_size:]

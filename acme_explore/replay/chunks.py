@@ -72,9 +72,11 @@ class Chunk(NamedTuple):
         item = {name: np.array(getattr(self, name), np.int64) for name in _SCALARS}
         for name in _COLUMNS:
             column = getattr(self, name)
-            steps = max(padded_length, self.length) + 1
-            item[name] = np.zeros((steps, *column.shape[1:]), column.dtype)
-            item[name][: len(column)] = column
+            if padded_length > self.length:
+                item[name] = np.zeros((padded_length + 1, *column.shape[1:]), column.dtype)
+                item[name][: len(column)] = column
+            else:
+                item[name] = np.ascontiguousarray(column)
         return item
 
     @classmethod

@@ -65,7 +65,11 @@ def _reward_labelers(
 ) -> tuple[Labeler, ...]:
     if settings.offline_relabel_type == "gt":
         return ()
-    arguments |= {"learning_rate": settings.learning_rate, "reset_every": settings.reset_rm_every}
+    arguments |= {
+        "learning_rate": settings.learning_rate,
+        "reset_every": settings.reset_rm_every,
+        "compute_dtype": settings.compute_dtype,
+    }
     if settings.offline_relabel_type == "pred":
         return (RewardModel(**arguments),)
     lowest = task.min_reward if settings.min_reward is None else settings.min_reward

@@ -1,6 +1,7 @@
 """SAC's settings, with RLPD's defaults for state observations."""
 
 import dataclasses
+from typing import Literal
 
 from acme_explore.config.settings import setting
 from acme_explore.errors import InputError
@@ -19,6 +20,9 @@ class SacSettings:
     )
     num_qs: int = setting(10, "Critics in the ensemble.", ge=1, le=256)
     num_min_qs: int = setting(2, "Target critics drawn for each backup's minimum.", ge=1)
+    compute_dtype: Literal["float32", "bfloat16"] = setting(
+        "float32", "For the hidden products of critics and reward model. Weights stay float32."
+    )
     discount: float = setting(0.99, "The discount, gamma.", ge=0, le=1)
     tau: float = setting(0.005, "The target critics' Polyak step.", gt=0, le=1)
     learning_rate: float = setting(3e-4, "Adam's learning rate, for every network.", gt=0)

@@ -36,7 +36,10 @@ class Sac:
         self._prior_rows = prior_rows
         self._policy = Policy(observation_size, settings.hidden_dims, action_size)
         self._critics = CriticEnsemble(
-            observation_size + action_size, settings.hidden_dims, settings.num_qs
+            observation_size + action_size,
+            settings.hidden_dims,
+            settings.num_qs,
+            settings.compute_dtype,
         )
         self._adam = Adam(settings.learning_rate)
         self._target_entropy = (
@@ -90,7 +93,8 @@ class Sac:
         def step(carry: tuple, inputs: tuple) -> tuple[tuple, Metrics]:
             critics, targets, updates = carry
             rows, next_action, next_log_prob, drawn = inputs
-            drawn_targets = jax.tree.map(lambda stacked: stacked[drawn], targets)
+            draws_all = settings.num_min_qs == settings.num_qs  # Then a copy would only reorder.
+            drawn_targets = targets if draws_all else jax.tree.map(lambda t: t[drawn], targets)
             target = losses.td_target(
                 reward=rows.reward,
                 mask=rows.mask,

@@ -7,7 +7,6 @@ import dm_env
 import numpy as np
 from acme import adders
 
-from acme_explore.data.episode import pad_last_step
 from acme_explore.replay.chunks import NOT_REPORTED, Chunk
 
 
@@ -45,18 +44,19 @@ class ChunkAdder(adders.Adder):
             self._send(chunk)
 
     def _chunk(self, newest: dm_env.TimeStep) -> Chunk:
-        actions, rewards, discounts, successes = zip(*self._steps, strict=True)
+        last_step = np.zeros_like(self._steps[0][0]), 0.0, 0.0, 0
+        actions, rewards, discounts, successes = zip(*self._steps, last_step, strict=True)
         index = np.arange(len(self._observations))
         is_last = (index == index[-1]) & newest.last()
         return Chunk(
             observation=np.array(self._observations),
-            action=pad_last_step(np.array(actions, np.float32)),
-            reward=pad_last_step(np.array(rewards, np.float32)),
-            discount=pad_last_step(np.array(discounts, np.float32)),
+            action=np.array(actions, np.float32),
+            reward=np.array(rewards, np.float32),
+            discount=np.array(discounts, np.float32),
             is_first=self._offset + index == 0,
             is_last=is_last,
             is_terminal=is_last & (newest.discount == 0),
-            success=pad_last_step(np.array(successes, np.int8)),
+            success=np.array(successes, np.int8),
             episode=self.episode,
             offset=self._offset,
             version=self.version,

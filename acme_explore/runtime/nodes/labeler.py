@@ -22,8 +22,9 @@ class LabelerNode:
         self._name, self._table, self._link = name, labeler.table, link
         self._log_every = plan.config.run.log_every
         self._replay = OnlineReplay(plan)
+        run = plan.config.run
         self._trainer = Trainer(
-            [labeler], labeler_step(labeler), self._inputs, plan.config.run.seed
+            [labeler], labeler_step(labeler), self._inputs, run.seed, run.matmul_precision
         )
         self._trained = 0
         self._answered: Bundle | None = None

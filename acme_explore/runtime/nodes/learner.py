@@ -45,6 +45,7 @@ class LearnerNode(acme.Learner):
             learner_step(self._recipe, with_labelers=with_labelers),
             self._inputs(),
             self._run.seed,
+            self._run.matmul_precision,
         )
         self._trained = 0  # Rows whose updates have been made.
         if plan.checkpoint:

@@ -12,12 +12,12 @@ from acme_explore.runtime.transport.link import Link, Report
 
 def run_stages(plan: Plan, prior: Prior | None, link: Link) -> dict[str, Any]:
     """Returns each stage's weights, by its model's name."""
-    weights = {}
+    weights, run = {}, plan.config.run
     for stage in plan.recipe.stages:
         assert prior is not None
         name, rows = stage.model.name, PriorRows(plan, prior)
         inputs = Inputs(prior=rows.ring.rows)
-        trainer = Trainer([stage.model], stage_step(stage), inputs, plan.config.run.seed)
+        trainer = Trainer([stage.model], stage_step(stage), inputs, run.seed, run.matmul_precision)
         done = 0
         while done < stage.steps:
             stop = min(stage.steps, rows.prepare(done))

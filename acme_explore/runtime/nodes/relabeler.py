@@ -29,7 +29,13 @@ class RelabelerNode:
         self._schedule = RelabelSchedule.of(plan)
         chunks = PriorChunks(prior, plan.config.run.seed)
         self._length = chunks.length
-        self._label = jax.jit(lambda weights, batch: apply_labels(labelers, weights, batch))
+
+        @jax.jit
+        def label(weights: dict, batch: Batch) -> Batch:
+            with jax.default_matmul_precision(plan.config.run.matmul_precision):
+                return apply_labels(labelers, weights, batch)
+
+        self._label = label
         window = read_checkpoint(plan.checkpoint).window if plan.checkpoint else {}
         self._rows_sent = int(window.get("rows", 0))
         self._chunks = chunks.after(int(window.get("chunks", 0)))

@@ -1,0 +1,114 @@
+"""The learner alone, on random rows. This needs only JAX, Haiku, Optax and NumPy."""
+
+import dataclasses
+import itertools
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from acme_explore.agents.explore.recipe import build
+from acme_explore.agents.explore.settings import ExploreSettings
+from acme_explore.agents.steps import Inputs, learner_step
+from acme_explore.agents.trainer import Trainer
+from acme_explore.benchmarks import sbx
+from acme_explore.benchmarks.measuring import Contender, Effort, compare, repeating
+from acme_explore.config.settings import TaskSettings
+from acme_explore.envs.spec import TaskSpec
+from acme_explore.envs.task import Task
+from acme_explore.replay.ring import Ring, RowLayout
+
+_ROWS = 100_000
+
+
+class Size(NamedTuple):
+    layout: RowLayout
+    settings: ExploreSettings
+    precision: str | None = None
+
+    def changed(self, **settings: Any) -> "Size":
+        return self._replace(settings=dataclasses.replace(self.settings, **settings))
+
+
+PAPER = Size(RowLayout(29, 8), ExploreSettings(start_training=0, offline_ratio=0))
+SMALL = Size(RowLayout(4, 2), PAPER.settings).changed(
+    num_qs=2, hidden_dims=(64, 64), utd_ratio=4, batch_size=128
+)
+
+
+def stepping(
+    size: Size,
+    rows: int = _ROWS,
+    *,
+    with_labelers: bool = True,
+    clock: Callable[[], float] = time.perf_counter,
+) -> Contender:
+    """Trains as a run's learner does, sampling included. Its rate is in environment steps."""
+    layout, actions = size.layout, size.layout.action_size
+    spec = TaskSpec(layout.observation_size, None, (actions,), (-1.0,) * actions, (1.0,) * actions)
+    recipe = build(size.settings, Task(TaskSettings(), spec))
+    ring = Ring(layout, rows)
+    ring.restore(np.random.default_rng(0).random((rows, layout.width), np.float32), rows)
+    inputs = Inputs(ring.rows, ring.rows if recipe.prior else None)
+    models = [recipe.rule, *(recipe.labelers if with_labelers else ())]
+    step = learner_step(recipe, with_labelers=with_labelers)
+    trainer, done = Trainer(models, step, inputs, seed=0, precision=size.precision), 0
+
+    def advance() -> int:
+        nonlocal done
+        before, done = done, trainer.advance(inputs, done, done + 10**6)
+        return done - before
+
+    advance()  # The next call knows the pace.
+    return repeating(advance, clock)
+
+
+def against_sbx(size: Size, effort: Effort, python: str) -> dict[str, Any]:
+    """Both take the target from all critics, with its entropy term, and step the actor once."""
+    size = size.changed(num_min_qs=size.settings.num_qs, backup_entropy=True)
+    work = {**size.layout._asdict(), **dataclasses.asdict(size.settings), "rows": _ROWS}
+    with sbx.running(python, work) as (baseline, versions):
+        result = compare(stepping(size), baseline, effort)
+    return result | {"unit": "steps/s", "baseline_versions": versions}
+
+
+def against_matmul(size: Size, effort: Effort) -> dict[str, Any]:
+    size = size.changed(offline_ratio=0.5, use_rnd_offline=True, num_min_qs=1)
+    steps, gigaflop = stepping(size), useful_flop(size) / 1e9
+    side = 2048 if jax.default_backend() == "cpu" else 8192
+    matrix, multiply = jax.random.normal(jax.random.key(0), (side, side)), jax.jit(jnp.matmul)
+
+    def matmul() -> float:
+        multiply(matrix, matrix).block_until_ready()
+        return 2 * side**3 / 1e9
+
+    result = compare(lambda seconds: gigaflop * steps(seconds), repeating(matmul), effort)
+    return result | {"unit": "GFLOP/s", "steps_per_second": result["ours"] / gigaflop}
+
+
+def against_less_replay(size: Size, effort: Effort) -> dict[str, Any]:
+    return compare(stepping(size, 10 * _ROWS), stepping(size), effort) | {"unit": "steps/s"}
+
+
+def useful_flop(size: Size) -> int:
+    """Counts the matrix products that one ExPLORe step cannot do without, and nothing else."""
+    settings, (observation, action) = size.settings, size.layout
+
+    def passes(inputs: int, outputs: int) -> tuple[int, int]:
+        """Returns the FLOP for one row: forward, and with the weights' gradients too."""
+        sizes = inputs, *settings.hidden_dims, outputs
+        layers = [2 * math.prod(pair) for pair in itertools.pairwise(sizes)]
+        return sum(layers), 3 * sum(layers) - layers[0]
+
+    value, value_trained = passes(observation + action, 1)  # Critics and reward model alike.
+    policy, policy_trained = passes(observation, 2 * action)
+    novelty, novelty_trained = passes(observation + action, settings.rnd_features)
+    rows, prior_rows = (settings.utd_ratio * n for n in (settings.batch_size, settings.prior_rows))
+    critics = rows * (policy + settings.num_min_qs * value + settings.num_qs * value_trained)
+    actor = settings.batch_size * (policy_trained + 2 * settings.num_qs * value)
+    labels = prior_rows * 2 * (value + novelty)
+    return critics + actor + labels + rows * 2 * value_trained + novelty + novelty_trained

@@ -1,0 +1,97 @@
+"""`bench`: each benchmark is a ratio of two rates, taken in turns in one run."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from acme_explore.benchmarks.measuring import Effort
+from acme_explore.errors import InputError, suggest
+
+
+class Benchmark(NamedTuple):
+    """`threads` is the run setting for our side; None means all cores."""
+
+    compares: str
+    floor: float
+    threads: int | None = None
+
+
+BENCHMARKS = {
+    "sac-paper": Benchmark("SAC at the paper's size with SBX", 1.1),
+    "sac-small": Benchmark("SAC with small networks with SBX", 2.0, threads=1),
+    "explore-paper": Benchmark("an ExPLORe step's useful FLOP/s with a large matmul's", 0.36),
+    "replay": Benchmark("rows through Reverb with Acme's transition adder and dataset", 20.0, 1),
+    "actor": Benchmark("an actor's steps with the bare environment's", 0.8),
+    "pipeline": Benchmark("a run's learner with the learner alone, at the paper's size", 0.85, 1),
+    "pipeline-small": Benchmark("the same with small networks", 0.85, threads=1),
+    "growth": Benchmark("small SAC on 1,000,000 rows of replay with 100,000", 0.9, threads=1),
+}
+
+
+def bench(
+    name: str,
+    *,
+    repeats: int = 7,
+    seconds: float = 2.0,
+    precision: str | None = None,
+    sbx_python: str | None = None,
+    install_sbx: bool = False,
+    on_turn: Callable[[int], None] = lambda done: None,
+) -> dict[str, Any]:
+    """Runs a benchmark. Returns `ours` and `baseline` in `unit`, `ratio` and `ratio_range`.
+
+    Args:
+      name: One of those that `acme-explore bench` lists.
+      repeats: The number of turns that each side takes.
+      seconds: The length of a turn.
+      precision: For our learner alone: `high`, `highest` or `bfloat16`.
+      sbx_python: The interpreter of an environment with SBX.
+      install_sbx: Makes such an environment in the cache, unless it is there.
+      on_turn: Is told the number of turns done.
+    """
+    if name not in BENCHMARKS:
+        listing = f"The benchmarks are {', '.join(BENCHMARKS)}."
+        raise InputError(f"Unknown benchmark '{name}'. {suggest(name, BENCHMARKS, listing)}")
+    if not (1 <= repeats <= 1000 and 0 < seconds <= 60):
+        raise InputError("--repeats must be from 1 to 1000, and --seconds above 0 and at most 60.")
+    if precision not in (None, "high", "highest", "bfloat16"):
+        raise InputError(f"--precision {precision} must be high, highest or bfloat16.")
+    if precision and not name.startswith(("sac", "explore")):
+        raise InputError(f"--precision does not apply to {name}. Remove it.")
+
+    from acme_explore.benchmarks import sbx
+    from acme_explore.runtime import native
+
+    python = sbx.find_python(sbx_python, install=install_sbx) if name.startswith("sac") else ""
+    native.start_jax_here(BENCHMARKS[name].threads)
+    result = _measure(name, Effort(repeats, seconds, on_turn), precision, python)
+
+    import jax
+
+    ran_on = {"jax": jax.__version__, "device": jax.devices()[0].device_kind}
+    return {"name": name, **result, "floor": BENCHMARKS[name].floor, **ran_on}
+
+
+def _measure(name: str, effort: Effort, precision: str | None, python: str) -> dict[str, Any]:
+    """Imports only what the benchmark needs, since the learner's run without Reverb."""
+    from acme_explore.benchmarks import learner
+
+    size = learner.SMALL if name.endswith("small") else learner.PAPER
+    if precision == "bfloat16":
+        size = size.changed(compute_dtype=precision)
+    else:
+        size = size._replace(precision=precision)
+    if name.startswith("sac"):
+        return learner.against_sbx(size, effort, python)
+    if name == "explore-paper":
+        return learner.against_matmul(size, effort)
+    if name == "growth":
+        return learner.against_less_replay(learner.SMALL, effort)
+    if name.startswith("pipeline"):
+        from acme_explore.benchmarks import pipeline
+
+        return pipeline.against_the_learner_alone(size, effort)
+    from acme_explore.benchmarks import transport
+
+    return (
+        transport.against_acme(effort) if name == "replay" else transport.against_bare_env(effort)
+    )

@@ -1,0 +1,134 @@
+"""What actors and Reverb cost. The server is real, and runs in this process."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import acme
+import dm_env
+import gymnasium
+import jax
+import numpy as np
+import reverb
+from acme import adders, datasets
+from acme.adders import reverb as reverb_adders
+
+from acme_explore.benchmarks.measuring import Effort, compare, repeating
+from acme_explore.envs.task import load_task
+from acme_explore.runtime.configure import resolve
+from acme_explore.runtime.nodes.actor import ActorNode
+from acme_explore.runtime.nodes.adder import ChunkAdder
+from acme_explore.runtime.nodes.online_replay import OnlineReplay
+from acme_explore.runtime.plan import Plan
+from acme_explore.runtime.transport.interface import INCOMING
+from acme_explore.runtime.transport.link import Link
+from acme_explore.runtime.transport.over_reverb import ReverbTransport, make_reverb_tables
+
+_EPISODE_STEPS = 1024
+_ROOMY = 100_000  # No queue fills, since a learner's pace is not what is measured.
+_STILL = {
+    "env": "acme_explore.benchmarks.still:Still",
+    "env_kwargs": {"observation_size": 29, "action_size": 8},
+}
+
+
+def against_acme(effort: Effort) -> dict[str, Any]:
+    """Each side adds an episode step by step, then reads every row of it once."""
+    plan, rng = plan_for(_STILL | {"max_steps": 2**31 - 1}), np.random.default_rng(0)
+    observations = rng.random((_EPISODE_STEPS + 1, 29), np.float32)
+    action = np.zeros(8, np.float32)
+
+    def add_episode(adder: adders.Adder) -> None:
+        adder.add_first(dm_env.restart(observations[0]))
+        for observation in observations[1:-1]:
+            adder.add(action, dm_env.transition(0.0, observation))
+        adder.add(action, dm_env.truncation(0.0, observations[-1]))
+
+    with serving(plan) as connect, _acme_replay(plan) as (acme_adder, batches):
+        actor, learner, replay = connect("actor"), connect("learner"), OnlineReplay(plan)
+        length = plan.chunk_length
+        adder = ChunkAdder(length, lambda chunk: actor.put_chunks([INCOMING], [chunk], length))
+
+        def ours() -> int:
+            before = replay.env_steps
+            add_episode(adder)
+            learner.poll()
+            replay.add(learner.transport.take_chunks(INCOMING))
+            return replay.env_steps - before
+
+        def baseline() -> int:
+            add_episode(acme_adder)
+            return len(next(batches).data.reward)
+
+        return compare(repeating(ours), repeating(baseline), effort) | {"unit": "rows/s"}
+
+
+def against_bare_env(effort: Effort) -> dict[str, Any]:
+    """The actor samples a policy of the paper's size, and finds new weights after every chunk."""
+    plan = plan_for({"env": "AntMaze_UMaze-v5", "start_training": 0})
+    rule, env = plan.recipe.rule, gymnasium.make("AntMaze_UMaze-v5", disable_env_checker=True)
+    weights = jax.tree.map(np.array, rule.weights(rule.init(jax.random.key(0))))
+    taken: list[np.ndarray] = []
+
+    def bare() -> int:
+        env.reset()
+        for action in taken:  # An actor's own, since the physics costs more for some than others.
+            env.step(action)
+        return len(taken)
+
+    with serving(plan) as connect:
+        actor, learner = ActorNode(plan, 0, connect("actor")), connect("learner")
+        learner.publish_weights(rule.name, weights, step=0)
+
+        def acting() -> int:
+            actor.step()
+            return len(taken)
+
+        acting()
+        learner.poll()
+        for chunk in learner.transport.take_chunks(INCOMING):
+            taken += list(chunk.transitions().action)
+        return compare(repeating(acting), repeating(bare), effort) | {"unit": "steps/s"}
+
+
+def plan_for(settings: dict[str, Any]) -> Plan:
+    config = resolve({"method": "online", "actors": 1, **settings}, {})
+    return Plan(config, load_task(config.task), Path())
+
+
+@contextlib.contextmanager
+def serving(plan: Plan) -> Iterator[Callable[[str], Link]]:
+    """Yields a function that connects a node by its name."""
+    tables = plan.tables()
+    roomy = dataclasses.replace(tables, queues=dict.fromkeys(tables.queues, _ROOMY))
+    server = reverb.Server(make_reverb_tables(roomy))
+    try:
+        yield lambda node: Link(node, _EverNewWeights(server.localhost_client(), 30))
+    finally:
+        server.stop()
+
+
+class _EverNewWeights(ReverbTransport):
+    """Fetches again after every poll, as if a learner had just published."""
+
+    def poll(self) -> None:
+        super().poll()
+        self._fetched.clear()
+
+
+@contextlib.contextmanager
+def _acme_replay(plan: Plan) -> Iterator[tuple[adders.Adder, Iterator[Any]]]:
+    spec = acme.make_environment_spec(plan.task.make_environment())
+    signature = reverb_adders.NStepTransitionAdder.signature(spec)
+    table = reverb.Table.queue(reverb_adders.DEFAULT_PRIORITY_TABLE, _ROOMY, signature=signature)
+    server = reverb.Server([table])
+    try:
+        client = server.localhost_client()
+        dataset = datasets.make_reverb_dataset(
+            client.server_address, batch_size=_EPISODE_STEPS, num_parallel_calls=1
+        )
+        yield reverb_adders.NStepTransitionAdder(client, 1, 0.99), dataset.as_numpy_iterator()
+    finally:
+        server.stop()

@@ -1,0 +1,104 @@
+"""The critics' MLP with its gradient written out, in the layout that XLA runs best on a CPU.
+
+Weights are [E, outputs, inputs] and activations [E, features, B]. Forward products then have no
+transposed operand, which would cost 40 % more, and LayerNorm sums whole vectors of rows at a time.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from acme_explore.networks.mlp import Params
+
+_EPSILON = 1e-5  # Haiku's.
+_EXACT = jax.lax.Precision.HIGHEST  # For sums that are only written as products.
+_SLICES = 8
+
+
+class _Layer(NamedTuple):
+    w: jax.Array
+    b: jax.Array
+    scale: jax.Array
+    offset: jax.Array
+
+
+def ensemble_values(params: Params, inputs: jax.Array) -> jax.Array:
+    """Returns [E, B] values for [B, size] inputs."""
+    depth, x = len(params) // 2, inputs.T
+    for index in range(depth):
+        x = _hidden(_Layer(**params[f"layer_{index}"], **params[f"norm_{index}"]), x)
+    head = params[f"layer_{depth}"]
+    return _output(head["w"][:, 0], x) + head["b"]
+
+
+@jax.custom_vjp
+def _hidden(layer: _Layer, x: jax.Array) -> jax.Array:
+    """relu(layer_norm(w x + b)). The first layer's [size, B] `x` is shared by all members."""
+    return _hidden_forward(layer, x)[0]
+
+
+def _hidden_forward(layer: _Layer, x: jax.Array) -> tuple[jax.Array, tuple]:
+    z, bias = layer.w @ x, layer.b[..., None]
+    mean = _feature_mean(jnp.add, z, bias)
+    variance = _feature_mean(lambda z, bias: jnp.square(z + bias - mean), z, bias)
+    inverse_std = jax.lax.rsqrt(variance + _EPSILON)
+    normal = (z + bias - mean) * inverse_std
+    y = jnp.maximum(normal * layer.scale[..., None] + layer.offset[..., None], 0)
+    return y, (layer, x, normal, inverse_std, y)
+
+
+def _hidden_backward(saved: tuple, d_y: jax.Array) -> tuple[_Layer, jax.Array]:
+    layer, x, normal, inverse_std, y = saved
+    d_affine = jnp.where(y > 0, d_y, 0)
+    d_times_normal = d_affine * normal
+    # LayerNorm passes back what is left after removing the mean and the part along `normal`.
+    weights = layer.scale / layer.scale.shape[1]
+    mean, along = (_product(weights, d, 1, 1, _EXACT)[:, None] for d in (d_affine, d_times_normal))
+    d_z = inverse_std * (d_affine * layer.scale[..., None] - mean - normal * along)
+    d_w = _product(d_z, x, 2, 2) if x.ndim == 3 else d_z @ x.T
+    d_x = _product(layer.w, d_z, 1, 1)
+    d_layer = _Layer(d_w, *map(_sum_of_rows, (d_z, d_times_normal, d_affine)))
+    return d_layer, d_x if x.ndim == 3 else d_x.sum(axis=0)
+
+
+_hidden.defvjp(_hidden_forward, _hidden_backward)
+
+
+@jax.custom_vjp
+def _output(w: jax.Array, x: jax.Array) -> jax.Array:
+    return _product(w, x, 1, 1)
+
+
+def _output_backward(saved: tuple, d_q: jax.Array) -> tuple[jax.Array, jax.Array]:
+    w, x = saved
+    return _product(x, d_q, 2, 1), w[..., None] * d_q[:, None]
+
+
+_output.defvjp(lambda w, x: (_output(w, x), (w, x)), _output_backward)
+
+
+def _product(
+    left: jax.Array, right: jax.Array, left_axis: int, right_axis: int, precision: Any = None
+) -> jax.Array:
+    """Contracts one axis of each, member by member."""
+    return jax.lax.dot_general(
+        left, right, (((left_axis,), (right_axis,)), ((0,), (0,))), precision
+    )
+
+
+def _feature_mean(function: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:
+    """XLA stores all of a reduction's input first. Adding slices up beforehand shrinks that."""
+    features = arrays[0].shape[1]
+    slices = (jnp.split(array, math.gcd(features, _SLICES), axis=1) for array in arrays)
+    partial_sums = functools.reduce(jnp.add, map(function, *slices))
+    weights = jnp.full(partial_sums.shape[:2], 1 / features, partial_sums.dtype)
+    return _product(weights, partial_sums, 1, 1, _EXACT)[:, None]
+
+
+def _sum_of_rows(values: jax.Array) -> jax.Array:
+    """XLA vectorises a product with ones, and not a sum over the last axis."""
+    return jnp.matmul(values, jnp.ones(values.shape[-1], values.dtype), precision=_EXACT)
