@@ -20,6 +20,7 @@ _MODULE_OF = {
     "presets": "config.sources",
     "relabel_data": "runtime.datasets.relabeled",
     "train": "runtime.train",
+    "train_seeds": "runtime.train_seeds",
 }
 __all__ = list(_MODULE_OF)
 

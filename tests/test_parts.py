@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import CORRIDOR, same_bits
+from helpers import CORRIDOR, run_python, same_bits
 from pytest import approx
 
 from acme_explore.agents.acting import RollIn, Sampling
@@ -214,6 +214,25 @@ def test_a_step_is_traced_once_and_its_result_ignores_how_calls_are_cut():
         assert len(traces) == at_start
         results.append((trainer.save(), trainer.take_metrics()))
     assert same_bits(*results)
+
+
+def test_the_host_works_while_the_device_does():
+    code = """
+import jax
+from acme_explore.agents.steps import Inputs, Outcome
+from acme_explore.agents.trainer import Trainer
+
+class Large:
+    name = "large"
+    def init(self, key): return jax.random.normal(key, (1000, 1000))
+
+def step(states, inputs, index, key):  # 100 GFLOP.
+    x = jax.lax.fori_loop(0, 50, lambda _, x: jax.numpy.tanh(x @ x), states["large"])
+    return {"large": x}, {"large": Outcome({"sum": x.sum()})}
+
+Trainer([Large()], step, Inputs(), seed=0).advance(Inputs(), 0, 1, lambda: print("meanwhile"))"""
+    result = run_python("-c", code)  # This process runs JAX's work in the calling thread.
+    assert "meanwhile" in result.stdout, result.stderr
 
 
 def test_a_nan_loss_is_an_error_and_its_weights_cannot_be_saved():

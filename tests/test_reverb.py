@@ -113,19 +113,22 @@ def check_with_rlds(episodes):
     return read
 
 
-def test_the_online_table_holds_valid_rlds(tmp_path):
-    plan = prepared(tmp_path, chunk_length=3).plan
+@pytest.mark.parametrize(("envs", "turns"), [(1, 10), (3, 30)])
+def test_the_online_table_holds_valid_rlds(tmp_path, envs, turns):
+    plan = prepared(tmp_path, chunk_length=3, envs_per_actor=envs).plan
     roomy = dataclasses.replace(plan.tables(), queues=dict.fromkeys(plan.tables().queues, 1000))
     with serving(roomy) as connect:
         Link("learner", connect()).publish_weights("policy", {}, step=0)
         for index in 0, 1:
             actor = ActorNode(plan, index, Link("actor", connect()))
-            for _ in range(10):
+            for _ in range(turns):
                 actor.step()
         reader = connect()
         reader.poll()
-        episodes = list(rebuild_episodes(reader.take_chunks("online")))
+        chunks = reader.take_chunks("online")
 
+    assert envs == 1 or sum(chunk.length for chunk in chunks) == 2 * envs * turns * 3
+    episodes = list(rebuild_episodes(chunks))[:20]  # Those that are unfinished come last.
     read = check_with_rlds(episodes)
     assert len({steps["observation"][0, 0] for steps in episodes}) == 20  # Every reset differs.
     assert {bool(last[rlds.IS_TERMINAL]) for _, last in read} == {True, False}

@@ -51,6 +51,16 @@ class Corridor(gymnasium.Env):
         return {"nan": float("nan"), "huge": 1e30}[self.trouble]
 
 
+class Unlucky(Corridor):
+    """Fails in the third episode of a run with seed 0."""
+
+    def reset(self, *, seed=None, options=None):
+        from acme_explore.seeds import derive_seed
+
+        assert seed != derive_seed(0, "episode", 2), "unlucky"
+        return super().reset(seed=seed)
+
+
 class Awkward(gymnasium.Env):
     """Nested float64 dict observations, an int reward, lopsided actions, and no end."""
 

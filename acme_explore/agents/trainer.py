@@ -1,20 +1,21 @@
 """Runs many steps in one compiled call, with the models' states kept on the device."""
 
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from concurrent import futures
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from acme_explore.agents.engine import Call, Carry, Engine, OneDevice
 from acme_explore.agents.steps import Inputs, Outcome, States, Step, key_for
 from acme_explore.errors import NonFiniteError
 from acme_explore.labelers.labeler import Model
 from acme_explore.networks.mlp import Params
 
 _CALL_SECONDS = 0.5  # Short enough that a node answers a stop request promptly.
-_COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # Where the CPU has it.
+_MEANWHILE_SECONDS = 0.03
 
 
 class Trainer:
@@ -33,19 +34,22 @@ class Trainer:
         inputs: Inputs,
         seed: int,
         precision: str | None = None,
+        engine: Engine | None = None,
     ) -> None:
         self._models = {model.name: model for model in models}
         self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
         self._steps_per_call = 1
+        self._waiter = futures.ThreadPoolExecutor(1)
 
         def init(seed: jax.Array) -> States:
             key = key_for(jax.random.key(seed), "init")
             return {model.name: model.init(key_for(key, model.name)) for model in models}
 
-        def run(carry: tuple, inputs: Inputs, seed: jax.Array, start: int, stop: int) -> tuple:
+        def loop(carry: Carry, call: Call) -> Carry:
+            inputs, seed, start, stop = call
             run_key = key_for(jax.random.key(seed), "steps")
 
-            def one_step(index: jax.Array, carry: tuple) -> tuple:
+            def one_step(index: jax.Array, carry: Carry) -> Carry:
                 states, totals = carry
                 states, outcomes = step(states, inputs, index, jax.random.fold_in(run_key, index))
                 return states, jax.tree.map(jnp.add, totals, outcomes)
@@ -57,18 +61,25 @@ class Trainer:
         _, outcomes = jax.eval_shape(step, self.states, inputs, np.int32(0), jax.random.key(0))
         self._no_totals: dict[str, Outcome] = jax.tree.map(lambda _: np.float32(0), outcomes)
         self._totals = self._no_totals
-        # Compiled here, once: inputs of another shape are an error, never a silent recompile.
-        example = (self.states, self._totals), inputs, self._seed, np.int32(0), np.int32(0)
+        example = (self.states, self._totals), Call(inputs, self._seed, np.int32(0), np.int32(0))
         with jax.default_matmul_precision(precision):
-            self._run = jax.jit(run, donate_argnums=0).lower(*example).compile(_COMPILER_OPTIONS)
+            self._run = (engine or OneDevice()).compile(loop, *example)
 
-    def advance(self, inputs: Inputs, start: int, stop: int) -> int:
-        """Runs steps from `start` for about half a second at most. Returns the step reached."""
+    def advance(
+        self, inputs: Inputs, start: int, stop: int, meanwhile: Callable[[], object] | None = None
+    ) -> int:
+        """Runs steps from `start` for about half a second at most. Returns the step reached.
+
+        `meanwhile` is called now and then while the device works, so transfers overlap compute.
+        """
         stop = min(stop, start + self._steps_per_call)
         began = time.monotonic()
-        self.states, totals = self._run(
-            (self.states, self._totals), inputs, self._seed, np.int32(start), np.int32(stop)
-        )
+        call = Call(inputs, self._seed, np.int32(start), np.int32(stop))
+        self.states, totals = self._run((self.states, self._totals), call)
+        if meanwhile and not jax.tree.leaves(totals)[0].is_ready():
+            done = self._waiter.submit(jax.block_until_ready, totals)
+            while futures.wait([done], _MEANWHILE_SECONDS).not_done:
+                meanwhile()
         self._totals = jax.tree.map(np.array, totals)
         pace = (stop - start) / (time.monotonic() - began)
         self._steps_per_call = max(1, int(pace * _CALL_SECONDS))

@@ -1,1 +1,1 @@
-"""Long measurements, each run with `python -m`."""
+"""Measurements: those of `bench`, and longer ones that run with `python -m`."""

@@ -1,6 +1,7 @@
 """The learner alone, on random rows. This needs only JAX, Haiku, Optax and NumPy."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import time
@@ -14,6 +15,7 @@ import numpy as np
 from acme_explore.agents.explore.recipe import build
 from acme_explore.agents.explore.settings import ExploreSettings
 from acme_explore.agents.steps import Inputs, learner_step
+from acme_explore.agents.team import Team
 from acme_explore.agents.trainer import Trainer
 from acme_explore.benchmarks import sbx
 from acme_explore.benchmarks.measuring import Contender, Effort, compare, repeating
@@ -23,6 +25,8 @@ from acme_explore.envs.task import Task
 from acme_explore.replay.ring import Ring, RowLayout
 
 _ROWS = 100_000
+_SEEDS = 8
+_CHUNK_STEPS = 64
 
 
 class Size(NamedTuple):
@@ -48,15 +52,7 @@ def stepping(
     clock: Callable[[], float] = time.perf_counter,
 ) -> Contender:
     """Trains as a run's learner does, sampling included. Its rate is in environment steps."""
-    layout, actions = size.layout, size.layout.action_size
-    spec = TaskSpec(layout.observation_size, None, (actions,), (-1.0,) * actions, (1.0,) * actions)
-    recipe = build(size.settings, Task(TaskSettings(), spec))
-    ring = Ring(layout, rows)
-    ring.restore(np.random.default_rng(0).random((rows, layout.width), np.float32), rows)
-    inputs = Inputs(ring.rows, ring.rows if recipe.prior else None)
-    models = [recipe.rule, *(recipe.labelers if with_labelers else ())]
-    step = learner_step(recipe, with_labelers=with_labelers)
-    trainer, done = Trainer(models, step, inputs, seed=0, precision=size.precision), 0
+    (trainer, inputs), done = _learner(size, rows, with_labelers), 0
 
     def advance() -> int:
         nonlocal done
@@ -65,6 +61,37 @@ def stepping(
 
     advance()  # The next call knows the pace.
     return repeating(advance, clock)
+
+
+def _learner(
+    size: Size, rows: int, with_labelers: bool, seed: int = 0, team: Team | None = None
+) -> tuple[Trainer, Inputs]:
+    layout, actions = size.layout, size.layout.action_size
+    spec = TaskSpec(layout.observation_size, None, (actions,), (-1.0,) * actions, (1.0,) * actions)
+    recipe = build(size.settings, Task(TaskSettings(), spec))
+    ring = Ring(layout, rows)
+    ring.restore(np.random.default_rng(seed).random((rows, layout.width), np.float32), rows)
+    inputs = Inputs(ring.rows, ring.rows if recipe.prior else None)
+    models = [recipe.rule, *(recipe.labelers if with_labelers else ())]
+    step = learner_step(recipe, with_labelers=with_labelers)
+    return Trainer(models, step, inputs, seed, size.precision, team), inputs
+
+
+def against_one_seed(size: Size, effort: Effort) -> dict[str, Any]:
+    """Each seed advances by a chunk at a time, as in a run."""
+    team = Team(_SEEDS)
+    learners = [_learner(size, _ROWS, True, seed, team) for seed in range(_SEEDS)]
+
+    def chunk(trainer: Trainer, inputs: Inputs) -> int:
+        done = 0
+        while done < _CHUNK_STEPS:
+            done = trainer.advance(inputs, done, _CHUNK_STEPS)
+        return done
+
+    members = [functools.partial(chunk, *learner) for learner in learners]
+    alone = functools.partial(chunk, *_learner(size, _ROWS, True))
+    result = compare(repeating(lambda: sum(team.run(members))), repeating(alone), effort)
+    return result | {"unit": "steps/s"}
 
 
 def against_sbx(size: Size, effort: Effort, python: str) -> dict[str, Any]:

@@ -20,10 +20,12 @@ BENCHMARKS = {
     "sac-small": Benchmark("SAC with small networks with SBX", 2.0, threads=1),
     "explore-paper": Benchmark("an ExPLORe step's useful FLOP/s with a large matmul's", 0.36),
     "replay": Benchmark("rows through Reverb with Acme's transition adder and dataset", 20.0, 1),
-    "actor": Benchmark("an actor's steps with the bare environment's", 0.8),
+    "actor": Benchmark("the steps of an actor of 8 environments with the bare environment's", 0.8),
+    "actor-one": Benchmark("the same for an actor of one environment", 0.8),
     "pipeline": Benchmark("a run's learner with the learner alone, at the paper's size", 0.85, 1),
     "pipeline-small": Benchmark("the same with small networks", 0.85, threads=1),
     "growth": Benchmark("small SAC on 1,000,000 rows of replay with 100,000", 0.9, threads=1),
+    "seeds": Benchmark("8 seeds of small SAC in one program with one after another", 1.0),
 }
 
 
@@ -86,12 +88,14 @@ def _measure(name: str, effort: Effort, precision: str | None, python: str) -> d
         return learner.against_matmul(size, effort)
     if name == "growth":
         return learner.against_less_replay(learner.SMALL, effort)
+    if name == "seeds":
+        return learner.against_one_seed(learner.SMALL, effort)
     if name.startswith("pipeline"):
         from acme_explore.benchmarks import pipeline
 
         return pipeline.against_the_learner_alone(size, effort)
     from acme_explore.benchmarks import transport
 
-    return (
-        transport.against_acme(effort) if name == "replay" else transport.against_bare_env(effort)
-    )
+    if name == "replay":
+        return transport.against_acme(effort)
+    return transport.against_bare_env(effort, envs=8 if name == "actor" else 1)

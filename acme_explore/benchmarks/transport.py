@@ -17,6 +17,7 @@ from acme.adders import reverb as reverb_adders
 
 from acme_explore.benchmarks.measuring import Effort, compare, repeating
 from acme_explore.envs.task import load_task
+from acme_explore.replay.chunks import Chunk, rebuild_episodes
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.adder import ChunkAdder
@@ -28,7 +29,7 @@ from acme_explore.runtime.transport.over_reverb import ReverbTransport, make_rev
 
 _EPISODE_STEPS = 1024
 _ROOMY = 100_000  # No queue fills, since a learner's pace is not what is measured.
-_STILL = {
+STILL = {
     "env": "acme_explore.benchmarks.still:Still",
     "env_kwargs": {"observation_size": 29, "action_size": 8},
 }
@@ -36,7 +37,7 @@ _STILL = {
 
 def against_acme(effort: Effort) -> dict[str, Any]:
     """Each side adds an episode step by step, then reads every row of it once."""
-    plan, rng = plan_for(_STILL | {"max_steps": 2**31 - 1}), np.random.default_rng(0)
+    plan, rng = plan_for(STILL | {"max_steps": 2**31 - 1}), np.random.default_rng(0)
     observations = rng.random((_EPISODE_STEPS + 1, 29), np.float32)
     action = np.zeros(8, np.float32)
 
@@ -65,31 +66,37 @@ def against_acme(effort: Effort) -> dict[str, Any]:
         return compare(repeating(ours), repeating(baseline), effort) | {"unit": "rows/s"}
 
 
-def against_bare_env(effort: Effort) -> dict[str, Any]:
-    """The actor samples a policy of the paper's size, and finds new weights after every chunk."""
-    plan = plan_for({"env": "AntMaze_UMaze-v5", "start_training": 0})
+def against_bare_env(effort: Effort, envs: int) -> dict[str, Any]:
+    """The actor samples a policy of the paper's size, and finds new weights after every write."""
+    plan = plan_for({"env": "AntMaze_UMaze-v5", "start_training": 0, "envs_per_actor": envs})
     rule, env = plan.recipe.rule, gymnasium.make("AntMaze_UMaze-v5", disable_env_checker=True)
     weights = jax.tree.map(np.array, rule.weights(rule.init(jax.random.key(0))))
-    taken: list[np.ndarray] = []
-
-    def bare() -> int:
-        env.reset()
-        for action in taken:  # An actor's own, since the physics costs more for some than others.
-            env.step(action)
-        return len(taken)
+    episode_steps = env.spec.max_episode_steps if env.spec else None
+    assert episode_steps
+    chunks: list[Chunk] = []
 
     with serving(plan) as connect:
-        actor, learner = ActorNode(plan, 0, connect("actor")), connect("learner")
+        link, learner = connect("actor"), connect("learner")
         learner.publish_weights(rule.name, weights, step=0)
+        actor = ActorNode(plan, 0, link)
 
         def acting() -> int:
-            actor.step()
+            link.wait_until(actor.step)
+            return episode_steps if envs == 1 else envs * plan.chunk_length
+
+        while not any(chunk.ends_episode for chunk in chunks):
+            acting()
+            learner.poll()
+            chunks += learner.transport.take_chunks(INCOMING)
+        # An actor's own actions, since the physics costs more for some than for others.
+        taken = next(rebuild_episodes(chunks))["action"][:-1]
+
+        def bare() -> int:
+            env.reset()
+            for action in taken:
+                env.step(action)
             return len(taken)
 
-        acting()
-        learner.poll()
-        for chunk in learner.transport.take_chunks(INCOMING):
-            taken += list(chunk.transitions().action)
         return compare(repeating(acting), repeating(bare), effort) | {"unit": "steps/s"}
 
 
@@ -105,12 +112,12 @@ def serving(plan: Plan) -> Iterator[Callable[[str], Link]]:
     roomy = dataclasses.replace(tables, queues=dict.fromkeys(tables.queues, _ROOMY))
     server = reverb.Server(make_reverb_tables(roomy))
     try:
-        yield lambda node: Link(node, _EverNewWeights(server.localhost_client(), 30))
+        yield lambda node: Link(node, EverNewWeights(server.localhost_client(), 30))
     finally:
         server.stop()
 
 
-class _EverNewWeights(ReverbTransport):
+class EverNewWeights(ReverbTransport):
     """Fetches again after every poll, as if a learner had just published."""
 
     def poll(self) -> None:

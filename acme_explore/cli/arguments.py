@@ -41,6 +41,12 @@ def make_parser() -> argparse.ArgumentParser:
         help="a process per node (the default), a thread per node, or repeatable lockstep",
     )
     train.add_argument("--actors", type=int, metavar="N", help="the number of actor nodes")
+    train.add_argument(
+        "--seeds",
+        type=seeds,
+        metavar="0,1,2",
+        help="with --launch single: train these in one program, each into DIR/seed_N",
+    )
     train.add_argument("--resume", action="store_true", help="continue the run in DIR")
 
     data = _add(subparsers, "data", None, "inspect, convert and make datasets")
@@ -135,3 +141,7 @@ def count(word: str) -> int:
     if not float(word).is_integer():
         raise ValueError(word)
     return int(float(word))
+
+
+def seeds(words: str) -> list[int]:
+    return [int(word) for word in words.split(",")]

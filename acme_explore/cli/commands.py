@@ -8,36 +8,45 @@ from collections.abc import Mapping
 from typing import Any
 
 import acme_explore
-from acme_explore.errors import RunFailed, RunInterrupted
+from acme_explore.errors import InputError, RunFailed, RunInterrupted
 
 
 def train(options: argparse.Namespace) -> int:
-    from acme_explore.config.sources import parse_overrides
-
     resume = ["acme-explore", "train", options.source, "--out", options.out, "--resume"]
     if options.launch != "local_mp":
         resume += ["--launch", options.launch]
+    if options.seeds:
+        resume += ["--seeds", ",".join(map(str, options.seeds))]
     try:
-        summary = acme_explore.train(
-            options.source,
-            parse_overrides(options.settings),
-            out=options.out,
-            launch=options.launch,
-            actors=options.actors,
-            resume=options.resume,
-        )
+        summaries = _train(options)
     except RunInterrupted as interruption:
         print(f"Interrupted at step {interruption.summary['env_steps']:,}.")
         print(f"To go on: {shlex.join(resume)}")
         return 128 + interruption.signal_number
     except RunFailed as failure:
         print(f"error: {failure}", file=sys.stderr)
-        print(f"\nThe logs are in {options.out}/logs.", file=sys.stderr)
+        logs = "seed_*/logs" if options.seeds else "logs"
+        print(f"\nThe logs are in {options.out}/{logs}.", file=sys.stderr)
         print(f"To go on from the last checkpoint: {shlex.join(resume)}", file=sys.stderr)
         return 1
-    print(_describe_run(summary))
-    print(f"The run is in {options.out}")
+    for summary in summaries:
+        folder = f"/seed_{summary['seed']}" if options.seeds else ""
+        print(_describe_run(summary))
+        print(f"The run is in {options.out}{folder}")
     return 0
+
+
+def _train(options: argparse.Namespace) -> list[dict[str, Any]]:
+    from acme_explore.config.sources import parse_overrides
+
+    settings = options.source, parse_overrides(options.settings)
+    shared = {"out": options.out, "resume": options.resume}
+    if not options.seeds:
+        launch = {"launch": options.launch, "actors": options.actors}
+        return [acme_explore.train(*settings, **launch, **shared)]
+    if options.launch != "single":
+        raise InputError("--seeds trains them in one program. Add --launch single.")
+    return acme_explore.train_seeds(*settings, seeds=options.seeds, **shared)
 
 
 def evaluate(options: argparse.Namespace) -> int:

@@ -118,6 +118,9 @@ class RunSettings:
     seed: int = setting(0, "Seeds networks, sampling, acting and resets.", ge=0, le=2**32 - 1)
     max_steps: int = setting(300_000, "Environment steps to train for.", ge=1, le=MAX_ROWS)
     actors: int = setting(2, "Actor nodes. `single` always acts with one.", ge=1, le=256)
+    envs_per_actor: int = setting(
+        1, "Environments in each actor. Policy lag grows with it. `single` uses one.", ge=1, le=64
+    )
     labelers: Literal["nodes", "learner"] | None = setting(
         None, "Where labelers run. By default `nodes`, and `learner` under `single`."
     )

@@ -60,6 +60,7 @@ class _WeightsAndBiases:
                 config=config.flat(),
                 id=run_id,
                 resume="allow",
+                reinit="create_new",  # Seeds may share a process.
                 settings=wandb.Settings(console="off", silent=True),
             )
         except wandb.Error as error:

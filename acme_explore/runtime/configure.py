@@ -16,7 +16,7 @@ RECORD_KEYS = ("format_version", "versions", "origin")
 RESUMABLE_KEYS = (
     *("max_steps", "actors", "chunk_length", "threads", "max_label_lag", "node_timeout"),
     *("eval_every", "eval_episodes", "log_every", "checkpoint_every", "keep_checkpoints"),
-    *("tensorboard", "wandb_project", "prior", "prior_download"),
+    *("tensorboard", "wandb_project", "prior", "prior_download", "envs_per_actor"),
 )
 
 

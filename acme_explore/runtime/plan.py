@@ -2,26 +2,34 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from acme_explore.agents.recipe import Recipe
 from acme_explore.agents.registry import find_method
+from acme_explore.agents.steps import Inputs, Step
+from acme_explore.agents.team import Team
+from acme_explore.agents.trainer import Trainer
 from acme_explore.config.settings import MAX_ROWS, Config
 from acme_explore.envs.task import Task
-from acme_explore.labelers.labeler import Labeler
+from acme_explore.labelers.labeler import Labeler, Model
 from acme_explore.replay.ring import RowLayout
 from acme_explore.runtime.transport import interface as tables
 
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """One launch of a run. `checkpoint` is the file to resume from, if any."""
+    """One launch of a run. `checkpoint` is the file to resume from, if any.
+
+    `team` is shared with the other seeds that this process trains.
+    """
 
     config: Config
     task: Task
     folder: Path
     checkpoint: Path | None = None
+    team: Team | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process builds the recipe again, so that parts need not be picklable.
@@ -65,6 +73,10 @@ class Plan:
     def actor_tables(self) -> list[str]:
         """`incoming` is last: a learner that waits for labels must not starve the labelers."""
         return [*(labeler.table for labeler in self.labeler_nodes), tables.INCOMING]
+
+    def trainer(self, models: Sequence[Model], step: Step, inputs: Inputs) -> Trainer:
+        run = self.config.run
+        return Trainer(models, step, inputs, run.seed, run.matmul_precision, self.team)
 
     def tables(self) -> tables.Tables:
         """Returns only the tables that this method reads."""

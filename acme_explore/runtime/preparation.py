@@ -93,6 +93,7 @@ def _completed(config: Config, launch: str) -> Config:
         config.run,
         labelers=config.run.labelers or ("learner" if single else "nodes"),
         actors=1 if single else config.run.actors,
+        envs_per_actor=1 if single else config.run.envs_per_actor,
     )
     names = tuple(map(absolute_source, config.prior.sources))
     prior = dataclasses.replace(config.prior, prior=names[0] if len(names) == 1 else names or None)

@@ -58,31 +58,45 @@ def train(
     with contextlib.ExitStack() as cleanup:
         output = cleanup.enter_context(LibraryOutput())
         display = cleanup.enter_context(Display(output.terminal))
-        if resume:  # Locked first, since a run that is still going would change what we read.
-            request.folder.read_config()
-            cleanup.enter_context(request.folder.claimed())
-        prepared = prepare(request, display.show_activity)
-        check_sinks(prepared.plan.config.run)
-        if not resume:
-            cleanup.enter_context(request.folder.claimed())
-            request.folder.check_unused()  # Another run may have come and gone meanwhile.
-        elif _already_finished(request.folder, prepared):
+        prepared = prepare_unclaimed(request, display, cleanup)
+        claim(request, cleanup)
+        if is_finished(request, prepared):
             display.say("This run has finished. To train on, raise max_steps.")
             return request.folder.read_summary()
         # Under `single` standard output stays on the terminal, for a debugger.
         output.move_to(request.folder.log("launcher"), release_stdout=launch == "single")
-        return _run(request, prepared, display, launched_at)
+        return run_prepared(request, prepared, display, Interrupt(), launched_at)
 
 
-def _already_finished(folder: RunFolder, prepared: Prepared) -> bool:
+def prepare_unclaimed(
+    request: Request, display: Display, cleanup: contextlib.ExitStack
+) -> Prepared:
+    """Checks a request, and creates nothing."""
+    if request.resume:  # Locked first, since a run that is still going would change what we read.
+        request.folder.read_config()
+        cleanup.enter_context(request.folder.claimed())
+    prepared = prepare(request, display.show_activity)
+    check_sinks(prepared.plan.config.run)
+    return prepared
+
+
+def claim(request: Request, cleanup: contextlib.ExitStack) -> None:
+    if not request.resume:
+        cleanup.enter_context(request.folder.claimed())
+        request.folder.check_unused()  # Another run may have come and gone meanwhile.
+
+
+def is_finished(request: Request, prepared: Prepared) -> bool:
     at_the_end = prepared.start_step == prepared.plan.config.run.max_steps
-    return at_the_end and folder.read_summary().get("status") == "finished"
+    return at_the_end and request.folder.read_summary().get("status") == "finished"
 
 
-def _run(request: Request, prepared: Prepared, display: Display, launched_at: float) -> dict:
+def run_prepared(
+    request: Request, prepared: Prepared, display: Display, interrupt: Interrupt, launched_at: float
+) -> dict[str, Any]:
     from acme_explore.runtime.monitor import Monitor
 
-    folder, config, interrupt = request.folder, prepared.plan.config, Interrupt()
+    folder, config = request.folder, prepared.plan.config
     sinks = open_sinks(config, folder.path, prepared.start_step)
     with interrupt.catching():
         folder.write_config(config, prepared.origin)

@@ -4,6 +4,7 @@ import itertools
 
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.nodes.adder import ChunkAdder
+from acme_explore.runtime.nodes.lanes import Lanes
 from acme_explore.runtime.nodes.rollout import Rollout
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
@@ -19,29 +20,52 @@ class ActorNode:
         self._link = link
         first = read_checkpoint(plan.checkpoint).next_episode if plan.checkpoint else 0
         self._episodes = itertools.count(first + index, plan.config.run.actors)
-        self._environment = plan.task.make_environment()
-        self._adder = ChunkAdder(plan.chunk_length, self._send)
-        self._rollout = Rollout(self._environment, plan.recipe.acting, link.keep_alive, self._adder)
+        self._unsent: list[Chunk] = []
+        count = plan.config.run.envs_per_actor
+        self._adders = [ChunkAdder(plan.chunk_length, self._collect) for _ in range(count)]
+        self._rollouts = [
+            Rollout(plan.task.make_environment(), plan.recipe.acting, link.keep_alive, adder)
+            for adder in self._adders
+        ]
+        self._lanes = Lanes(self._rollouts, self._begin_episode) if count > 1 else None
 
     def step(self) -> bool:
-        """Runs one episode."""
+        """Runs one episode or, with several environments, one chunk of each."""
         if self._link.stopping:
             return False
         self._take_weights()
-        self._adder.episode = episode = next(self._episodes)
-        self._rollout.run_episode(derive_seed(self._plan.config.run.seed, "episode", episode))
+        if self._lanes:
+            for _ in range(self._plan.chunk_length):
+                self._lanes.step()
+            for adder in self._adders:
+                adder.flush()
+            self._send()
+        else:
+            self._rollouts[0].run_episode(self._begin_episode(0))
         return True
 
     def close(self) -> None:
-        self._environment.close()
+        for rollout in self._rollouts:
+            rollout.environment.close()
 
-    def _send(self, chunk: Chunk) -> None:
-        self._link.put_chunks(self._plan.actor_tables, [chunk], self._plan.chunk_length)
-        self._link.poll()
-        self._take_weights()
+    def _begin_episode(self, lane: int) -> int:
+        self._adders[lane].episode = episode = next(self._episodes)
+        return derive_seed(self._plan.config.run.seed, "episode", episode)
+
+    def _collect(self, chunk: Chunk) -> None:
+        self._unsent.append(chunk)
+        if not self._lanes:
+            self._send()
+            self._link.poll()
+            self._take_weights()
+
+    def _send(self) -> None:
+        chunks, self._unsent = self._unsent, []
+        self._link.put_chunks(self._plan.actor_tables, chunks, self._plan.chunk_length)
 
     def _take_weights(self) -> None:
         names = self._plan.recipe.acting.weight_names
         bundles = dict(zip(names, self._link.get_variables(names), strict=True))
-        self._rollout.weights = {name: bundle.arrays for name, bundle in bundles.items()}
-        self._rollout.step = self._adder.version = bundles[self._plan.recipe.rule.name].info["step"]
+        for rollout, adder in zip(self._rollouts, self._adders, strict=True):
+            rollout.weights = {name: bundle.arrays for name, bundle in bundles.items()}
+            rollout.step = adder.version = bundles[self._plan.recipe.rule.name].info["step"]

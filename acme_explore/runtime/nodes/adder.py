@@ -37,8 +37,14 @@ class ChunkAdder(adders.Adder):
         success = NOT_REPORTED if extras is None else int(extras)
         self._steps.append((action, next_timestep.reward, next_timestep.discount, success))
         self._observations.append(next_timestep.observation)
+        self._newest = next_timestep
         if len(self._steps) == self._chunk_length or next_timestep.last():
-            chunk = self._chunk(next_timestep)
+            self.flush()
+
+    def flush(self) -> None:
+        """Sends the steps so far, if there are any."""
+        if self._steps:
+            chunk = self._chunk(self._newest)
             self._offset += chunk.length
             self._observations, self._steps = self._observations[-1:], []
             self._send(chunk)

@@ -29,6 +29,12 @@ class LabelFeed:
         self.window.add(chunks)
         return bool(chunks)
 
+    def receive_early(self) -> None:
+        """The same while the device is busy. It is no heartbeat, since a device can hang."""
+        if self.window:
+            self._link.transport.poll()
+            self.receive()
+
     def online_weights(self) -> dict[str, Any]:
         """Returns the weights that label online rows."""
         return {name: bundle.arrays for name, bundle in self._online_bundles().items()}

@@ -1,7 +1,6 @@
 """A labeler's own node: trains it on online rows and publishes its weights."""
 
 from acme_explore.agents.steps import Inputs, labeler_step
-from acme_explore.agents.trainer import Trainer
 from acme_explore.runtime.bundle import Bundle, shaped_like
 from acme_explore.runtime.nodes.node import next_multiple
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
@@ -22,10 +21,7 @@ class LabelerNode:
         self._name, self._table, self._link = name, labeler.table, link
         self._log_every = plan.config.run.log_every
         self._replay = OnlineReplay(plan)
-        run = plan.config.run
-        self._trainer = Trainer(
-            [labeler], labeler_step(labeler), self._inputs, run.seed, run.matmul_precision
-        )
+        self._trainer = plan.trainer([labeler], labeler_step(labeler), self._inputs)
         self._trained = 0
         self._answered: Bundle | None = None
         if plan.checkpoint:

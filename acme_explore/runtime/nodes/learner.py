@@ -7,7 +7,6 @@ from typing import Any
 import acme
 
 from acme_explore.agents.steps import Inputs, learner_step
-from acme_explore.agents.trainer import Trainer
 from acme_explore.data.prior import Prior
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.bundle import Bundle, shaped_like
@@ -40,12 +39,10 @@ class LearnerNode(acme.Learner):
         self._own_prior = PriorRows(plan, prior) if prior and reads_prior else None
 
         with_labelers = not plan.labeler_nodes
-        self._trainer = Trainer(
+        self._trainer = plan.trainer(
             [self._recipe.rule, *(self._recipe.labelers if with_labelers else ())],
             learner_step(self._recipe, with_labelers=with_labelers),
             self._inputs(),
-            self._run.seed,
-            self._run.matmul_precision,
         )
         self._trained = 0  # Rows whose updates have been made.
         if plan.checkpoint:
@@ -146,7 +143,7 @@ class LearnerNode(acme.Learner):
         if not warming_up:
             if self._own_prior:
                 stop = min(stop, self._own_prior.prepare(start))
-            stop = self._trainer.advance(self._inputs(), start, stop)
+            stop = self._trainer.advance(self._inputs(), start, stop, self._labels.receive_early)
             self._meter.observe(self._labels.ages(self._replay.env_steps), stop - start)
         self._trained = stop
         self._publish_policy()

@@ -3,7 +3,6 @@
 from typing import Any
 
 from acme_explore.agents.steps import Inputs, stage_step
-from acme_explore.agents.trainer import Trainer
 from acme_explore.data.prior import Prior
 from acme_explore.runtime.nodes.prior_rows import PriorRows
 from acme_explore.runtime.plan import Plan
@@ -12,12 +11,11 @@ from acme_explore.runtime.transport.link import Link, Report
 
 def run_stages(plan: Plan, prior: Prior | None, link: Link) -> dict[str, Any]:
     """Returns each stage's weights, by its model's name."""
-    weights, run = {}, plan.config.run
+    weights = {}
     for stage in plan.recipe.stages:
         assert prior is not None
         name, rows = stage.model.name, PriorRows(plan, prior)
-        inputs = Inputs(prior=rows.ring.rows)
-        trainer = Trainer([stage.model], stage_step(stage), inputs, run.seed, run.matmul_precision)
+        trainer = plan.trainer([stage.model], stage_step(stage), Inputs(prior=rows.ring.rows))
         done = 0
         while done < stage.steps:
             stop = min(stage.steps, rows.prepare(done))

@@ -27,17 +27,20 @@ class Rollout(acme.Actor):
     ) -> None:
         self.weights: Mapping[str, Weights] = {}
         self.step = 0
-        self._environment = environment
+        self.environment = environment
         self._acting = acting
         self._on_step = on_step
         self._adder = adder
         self._loop = acme.EnvironmentLoop(environment, self, logger=loggers.NoOpLogger())
 
     def run_episode(self, seed: int) -> Mapping[str, Any]:
-        """Runs one episode, whose reset and action noise follow from `seed` alone."""
-        self._environment.seed_next_reset(seed)
-        self._act = self._acting.begin_episode(np.random.default_rng(derive_seed(seed, "acting")))
+        self.prepare_episode(seed)
         return self._loop.run_episode()
+
+    def prepare_episode(self, seed: int) -> None:
+        """The next episode's reset and action noise follow from `seed` alone."""
+        self.environment.seed_next_reset(seed)
+        self._act = self._acting.begin_episode(np.random.default_rng(derive_seed(seed, "acting")))
 
     def select_action(self, observation: np.ndarray) -> np.ndarray:
         return self._act(self.weights, self.step, observation)
@@ -48,7 +51,7 @@ class Rollout(acme.Actor):
 
     def observe(self, action: np.ndarray, next_timestep: dm_env.TimeStep) -> None:
         if self._adder:
-            self._adder.add(action, next_timestep, self._environment.success)
+            self._adder.add(action, next_timestep, self.environment.success)
 
     def update(self, wait: bool = False) -> None:
         self._on_step()

@@ -1,0 +1,90 @@
+"""Measures the CPU time that a Reverb server spends on each request, at the paper's size."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+
+import dm_env
+import jax
+import numpy as np
+import psutil
+import reverb
+
+from acme_explore.benchmarks.transport import STILL, EverNewWeights, plan_for
+from acme_explore.replay.chunks import Chunk
+from acme_explore.runtime.nodes.adder import ChunkAdder
+from acme_explore.runtime.transport.link import Link
+from acme_explore.runtime.transport.over_reverb import make_reverb_tables
+
+_REQUESTS = 1000
+_SETTINGS = STILL | {"method": "explore", "labelers": "nodes"}
+
+
+def _serve() -> None:
+    server = reverb.Server(make_reverb_tables(plan_for(_SETTINGS).tables()))
+    print(server.port, flush=True)
+    sys.stdin.read()
+
+
+def _chunk(length: int) -> Chunk:
+    chunks: list[Chunk] = []
+    adder, rows = (
+        ChunkAdder(length, chunks.append),
+        np.random.default_rng(0).random((length, 29), "f"),
+    )
+    adder.add_first(dm_env.restart(rows[0]))
+    for row in rows:
+        adder.add(row[:8], dm_env.transition(0.0, row))
+    return chunks[0]
+
+
+def _measure(server: psutil.Popen, address: str) -> dict[str, float]:
+    plan = plan_for(_SETTINGS)
+    rule = plan.recipe.rule
+    weights = jax.tree.map(np.array, rule.weights(rule.init(jax.random.key(0))))
+
+    def connect() -> Link:
+        return Link("benchmark", EverNewWeights(reverb.Client(address), 30))
+
+    def milliseconds(request: Callable[[], object]) -> float:
+        before = sum(server.cpu_times()[:2])
+        for _ in range(_REQUESTS):
+            request()
+        return 1000 * (sum(server.cpu_times()[:2]) - before) / _REQUESTS
+
+    def carrying(length: int) -> Callable[[], None]:
+        link, chunk = connect(), _chunk(length)
+
+        def carry() -> None:
+            link.put_chunks(plan.actor_tables, [chunk], length)
+            link.transport.poll()
+            for table in plan.actor_tables:
+                link.transport.take_chunks(table)
+
+        return carry
+
+    link = connect()
+
+    def fetch() -> None:
+        link.transport.poll()
+        link.get_variables([rule.name])
+
+    poll = milliseconds(link.transport.poll)
+    return {
+        "poll": poll,
+        "publish_weights": milliseconds(lambda: link.publish_weights(rule.name, weights, 0)),
+        "fetch_weights": milliseconds(fetch) - poll,
+        **{f"chunk_of_{length}": milliseconds(carrying(length)) - poll for length in (4, 64)},
+    }
+
+
+def main() -> None:
+    command = [sys.executable, "-m", "acme_explore.benchmarks.server", "--serve"]
+    with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        costs = _measure(server, f"localhost:{int(server.stdout.readline())}")
+    print(json.dumps({f"{name}_ms": round(cost, 2) for name, cost in costs.items()}))
+
+
+if __name__ == "__main__":
+    _serve() if "--serve" in sys.argv else main()
