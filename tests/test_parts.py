@@ -1,18 +1,19 @@
 """Labelers, SAC's update, acting, and the step that joins them."""
 
 import dataclasses
+import threading
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import CORRIDOR, run_python, same_bits
+from helpers import CORRIDOR, same_bits
 from pytest import approx
 
 from acme_explore.agents.acting import RollIn, Sampling
 from acme_explore.agents.explore.recipe import build
 from acme_explore.agents.sac.update import draw_members
-from acme_explore.agents.steps import Inputs, labeler_step, learner_step
+from acme_explore.agents.steps import Inputs, Outcome, labeler_step, learner_step
 from acme_explore.agents.trainer import Trainer
 from acme_explore.config.sources import read_file
 from acme_explore.envs.task import load_task
@@ -217,22 +218,28 @@ def test_a_step_is_traced_once_and_its_result_ignores_how_calls_are_cut():
 
 
 def test_the_host_works_while_the_device_does():
-    code = """
-import jax
-from acme_explore.agents.steps import Inputs, Outcome
-from acme_explore.agents.trainer import Trainer
+    fetched = threading.Event()
 
-class Large:
-    name = "large"
-    def init(self, key): return jax.random.normal(key, (1000, 1000))
+    class Pending:
+        """A total on an accelerator. On a CPU, JAX has run a loop by the time its call returns."""
 
-def step(states, inputs, index, key):  # 100 GFLOP.
-    x = jax.lax.fori_loop(0, 50, lambda _, x: jax.numpy.tanh(x @ x), states["large"])
-    return {"large": x}, {"large": Outcome({"sum": x.sum()})}
+        is_ready = fetched.is_set
 
-Trainer([Large()], step, Inputs(), seed=0).advance(Inputs(), 0, 1, lambda: print("meanwhile"))"""
-    result = run_python("-c", code)  # This process runs JAX's work in the calling thread.
-    assert "meanwhile" in result.stdout, result.stderr
+        def block_until_ready(self):
+            assert fetched.wait(30)
+
+        def __array__(self):
+            return np.array(1.0 if fetched.is_set() else np.nan)
+
+    class Accelerator:
+        def compile(self, loop, carry, call):
+            return lambda carry, call: (carry[0], {"policy": Outcome({"loss": Pending()})})
+
+    parts, inputs = recipe(method="online"), Inputs(rows_of(random_batch(50)))
+    step = learner_step(parts, with_labelers=True)
+    trainer = Trainer([parts.rule], step, inputs, seed=0, engine=Accelerator())
+    trainer.advance(inputs, 0, 1, meanwhile=fetched.set)
+    assert trainer.take_metrics() == {"loss": 1}
 
 
 def test_a_nan_loss_is_an_error_and_its_weights_cannot_be_saved():
