@@ -21,7 +21,9 @@ class _Linear(hk.Module):
         w = hk.get_parameter("w", (x.shape[-1], self._size), jnp.float32, self._w_init)
         b = hk.get_parameter("b", (self._size,), jnp.float32, jnp.zeros)
         if self._compute_dtype != "float32":
-            x, w = x.astype(self._compute_dtype), w.astype(self._compute_dtype)
+            # Once TensorFlow is loaded, NumPy takes the bare name for TensorFlow's own bfloat16.
+            dtype = getattr(jnp, self._compute_dtype)
+            x, w = x.astype(dtype), w.astype(dtype)
         return x @ w + b
 
 
