@@ -1,7 +1,7 @@
 BIN := .venv/bin
 OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: install demo test learning lock
+.PHONY: install demo test test-faults learning lock
 
 install: .venv/.installed
 
@@ -15,13 +15,19 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not faults and not learning" --numprocesses 2 --dist worksteal
+
+# Kills nodes and cuts links. The tests that make hosts need root, and the packages in .ci/run.
+test-faults: install
+	$(BIN)/pytest -m faults
 
 # The learning checks behind docs/results.md. Run again, it finishes only what is missing.
 learning: install
 	$(BIN)/python -m acme_explore.benchmarks.learning --out runs/learning
+	$(BIN)/pytest -m learning -s
 
 # Keeps the versions already in the lock wherever setup.py allows them.
 lock: install
 	PATH=".tools/uv/bin:$$PATH" uv pip compile --quiet --native-tls --python .venv/bin/python \
-		--all-extras --no-annotate --no-header setup.py --output-file requirements.lock
+		--extra dev --extra vertex --extra wandb --no-annotate --no-header setup.py \
+		--output-file requirements.lock

@@ -32,9 +32,10 @@ REQUIREMENTS = [
     "matplotlib>=3.8",
     "packaging>=23",
     "pillow",
+    "portpicker",
     "psutil>=5.9",
     "pydantic>=2.10",
-    "rich>=13",
+    "rich>=13.8",
     "ruamel.yaml>=0.18",
     "safetensors>=0.4",
     "setuptools",
@@ -54,7 +55,13 @@ setup(
     install_requires=REQUIREMENTS,
     extras_require={
         "wandb": ["wandb==0.25.0"],
-        "dev": ["hypothesis", "mypy", "pytest", "pytest-timeout", "rlds==0.1.8", "ruff"],
+        "cuda": ["jax[cuda12]==0.6.2"],
+        "tpu": ["jax[tpu]==0.6.2"],
+        "vertex": ["xmanager==0.3.0"],
+        "dev": [
+            *("hypothesis", "kubernetes-validate", "mypy", "pytest", "pytest-timeout"),
+            *("pytest-xdist", "rlds==0.1.8", "ruff"),
+        ],
     },
     entry_points={"console_scripts": ["acme-explore = acme_explore.cli.main:main"]},
 )

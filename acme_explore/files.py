@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -25,11 +26,20 @@ def cache_folder() -> Path:
 def write_atomically(path: Path, content: bytes) -> None:
     """Writes `path` so that a reader, or a kill, finds the old content or all of the new."""
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def append_log(path: Path, text: str, *, dated: bool = True) -> None:
+    """Never raises, since a full disk must not hide the failure that is being logged."""
+    with contextlib.suppress(OSError), path.open("a", encoding="utf-8", errors="replace") as file:
+        file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n" if dated else text)
 
 
 def digest_of(value: Any) -> str:

@@ -7,6 +7,7 @@ prior: waypoints
 prior_steps: 1_000_000
 
 method: explore
+labelers: learner  # On the learner's accelerator.
 
 seed: 0
 max_steps: 300_000

@@ -2,6 +2,7 @@ import os
 
 import pytest
 from helpers import CORRIDOR
+from hosts import Network
 from hypothesis import settings
 
 import acme_explore
@@ -38,3 +39,9 @@ def finished_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("finished") / "run"
     acme_explore.train(CORRIDOR, out=out, launch="single")
     return out
+
+
+@pytest.fixture
+def network(tmp_path):
+    with Network(tmp_path) as network:
+        yield network

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -16,23 +17,43 @@ import tree
 
 from acme_explore.report.metrics import read_rows
 from acme_explore.runtime.storage import checkpoints
+from acme_explore.runtime.storage.chunk_log import read_chunks
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
+HOSTILE = """a b'c"d $HOME $(touch pwned) `touch pwned` \\ %j;"""
 CORRIDOR = TESTS / "corridor.yaml"
+ENDLESS = "max_steps=1_000_000"
+ONLINE = "method=online"  # The fewest nodes, where labelers are beside the point.
+
+
+def skip_outside_ci(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def shared_file(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{path} is missing")
+        skip_outside_ci(f"{path} is missing")
     return path
+
+
+def require_root_and(*programs):
+    missing = [name for name in programs if not shutil.which(name)]
+    if os.geteuid() or missing:
+        skip_outside_ci(f"needs root and {', '.join(programs)}")
 
 
 def write_hdf5(path, **columns):
     with h5py.File(path, "w") as file:
         for name, column in columns.items():
             file[name] = column
+    return path
+
+
+def write_cluster(folder, hosts, **settings):
+    path = folder / "cluster.yaml"
+    path.write_text(json.dumps({"hosts": hosts, **settings}, default=str))
     return path
 
 
@@ -46,6 +67,25 @@ def summary(run):
 
 def newest_checkpoint(run):
     return checkpoints.read_checkpoint(checkpoints.list_checkpoints(run)[-1])
+
+
+def saved_step(run):
+    return max((int(path.stem[5:]) for path in checkpoints.list_checkpoints(run)), default=0)
+
+
+def assert_each_step_counts_once(run, complete=True):
+    """Holds a corridor run's counters, metrics and experience against one another."""
+    saved, figures = newest_checkpoint(run), summary(run)
+    steps = saved.trained_steps["policy"]
+    assert (figures["env_steps"], figures["critic_updates"]) == (steps, 2 * (steps - 200))
+    chunks = list(read_chunks(run, saved.log_position))
+    assert sum(chunk.length for chunk in chunks) == saved.env_steps
+    assert len({(chunk.episode, chunk.offset) for chunk in chunks}) == len(chunks)
+    for source, period in ("learner", 100), ("evaluation", 200), ("episode", None):
+        logged = [row["env_steps"] for row in rows(run, source)]
+        assert logged == sorted(set(logged))
+        if period and complete:  # The last may still have been on its way.
+            assert set(range(period, steps - 2 * period, period)) <= set(logged)
 
 
 def same_bits(first, second):
@@ -63,13 +103,16 @@ def run_command(*arguments):
 
 
 class LiveRun:
-    """`acme-explore train` on the corridor, in the background."""
+    """`acme-explore train` on the corridor, or another `command`, in the background.
 
-    def __init__(self, out, *arguments):
+    `on` is a prefix that runs it on one of the tests' hosts.
+    """
+
+    def __init__(self, out, *arguments, command=("train", CORRIDOR), on=()):
         self.out = out
-        command = ["-m", "acme_explore", "train", CORRIDOR, *arguments, "--out", out]
+        words = [*on, sys.executable, "-m", "acme_explore", *command, *arguments, "--out", out]
         self.process = subprocess.Popen(
-            [sys.executable, *map(str, command)],
+            list(map(str, words)),
             cwd=TESTS,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -84,13 +127,24 @@ class LiveRun:
         self.process.kill()
         self.process.communicate()
 
-    def wait_for(self, condition):
+    def wait_for(self, condition, within=300):
+        deadline = time.monotonic() + within
         while not condition():
             assert self.process.poll() is None, self.process.communicate()
+            assert time.monotonic() < deadline, self.log("launcher")
             time.sleep(0.1)
 
-    def wait_for_checkpoint(self):
-        self.wait_for(lambda: checkpoints.list_checkpoints(self.out))
+    def wait_for_checkpoint(self, after=0, within=300):
+        self.wait_for(lambda: saved_step(self.out) > after, within)
+        return saved_step(self.out)
+
+    def log(self, node):
+        path = self.out / "logs" / f"{node}.log"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def stop(self):
+        self.process.terminate()
+        assert self.finish(within=60) == 143, self.stderr
 
     def finish(self, within=300):
         """Returns the exit code, once the command has ended and left no process."""

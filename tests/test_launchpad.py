@@ -2,14 +2,10 @@
 
 import os
 import signal
-import time
 
 import psutil
 import pytest
-from helpers import LiveRun, newest_checkpoint, rows, summary
-
-ENDLESS = "max_steps=1_000_000"
-ONLINE = "method=online"  # The fewest nodes, where labelers are beside the point.
+from helpers import ENDLESS, ONLINE, LiveRun, newest_checkpoint, rows, summary
 
 
 @pytest.mark.parametrize(
@@ -37,7 +33,8 @@ def test_a_run_learns_at_the_set_ratio_and_ends_cleanly(tmp_path, launch, actors
     trained = [row for row in rows(run.out, "learner") if row["env_steps"] > 200]
     assert {row["updates_per_step"] for row in trained} == {2}
     assert 0 < max(row["weight_lag"] for row in trained) < 4 * 64
-    assert max(row["label_age"] for row in trained) <= (200 if labelers == "nodes" else 0)
+    # The first window is labeled at step 0, and may last into the first row.
+    assert max(row["label_age"] for row in trained[1:]) <= (200 if labelers == "nodes" else 0)
     assert f"The run is in {run.out}" in run.stdout
     assert not any(
         noise in run.stdout + run.stderr for noise in ("tensorflow", "Warning", "[reverb")
@@ -53,6 +50,7 @@ def test_sigterm_to_every_process_saves_and_the_run_resumes(tmp_path):
         processes = [psutil.Process(pid) for pid in (run.process.pid, *run.pids().values())]
         listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
         assert len(listening) == 1
+        assert f"listens on port {listening[0].laddr.port} of every" in run.log("launcher")
         for process in processes:  # As a cluster's scheduler does.
             process.terminate()
         assert run.finish(within=20) == 143
@@ -88,41 +86,3 @@ def test_ctrl_c_while_nodes_start(tmp_path):
         os.killpg(run.process.pid, signal.SIGINT)
         assert run.finish(within=20) == 130
     assert (summary(run.out)["status"], summary(run.out)["env_steps"]) == ("interrupted", 0)
-
-
-@pytest.mark.parametrize(
-    ("launch", "trouble", "expected"),
-    [
-        ("local_mp", "raise", ["Node 'actor_0'", "Traceback", "the corridor caved in"]),
-        ("local_mt", "huge", ["Node 'learner'", "Traceback", "loss became NaN"]),
-        ("local_mt", "hang", ["Node 'actor_0'", "counts as hung"]),
-    ],
-)
-def test_a_failing_node_ends_the_run_and_is_named(tmp_path, launch, trouble, expected):
-    trigger = tmp_path / "trigger"
-    settings = [f"env_kwargs.trouble={trouble}", f"env_kwargs.trouble_file={trigger}"]
-    settings += ["eval_every=1e6", "node_timeout=20", "--launch", launch, "--actors", 1]
-    with LiveRun(tmp_path / "run", ENDLESS, ONLINE, *settings) as run:
-        run.wait_for_checkpoint()
-        trigger.touch()
-        assert run.finish(within=40 if trouble == "hang" else 30) == 1
-    assert all(text in run.stderr for text in expected), run.stderr
-    assert summary(run.out)["status"] == "failed" and expected[0] in summary(run.out)["error"]
-    assert newest_checkpoint(run.out).env_steps >= 300
-
-
-def test_a_killed_reverb_server_is_named(tmp_path):
-    with LiveRun(tmp_path / "run", ENDLESS, ONLINE, "--actors", 1) as run:
-        run.wait_for_checkpoint()
-        os.kill(run.pids()["reverb"], signal.SIGKILL)
-        assert run.finish(within=30) == 1
-    assert "Node 'reverb' failed.\nIts process was ended by signal 9" in run.stderr
-
-
-def test_no_node_outlives_a_killed_launcher(tmp_path):
-    with LiveRun(tmp_path / "run", ENDLESS, ONLINE) as run:
-        run.wait_for(lambda: len(run.live_nodes()) == 5)
-        run.process.kill()
-        for _ in range(100):
-            time.sleep(0.1 * bool(run.live_nodes()))
-        assert not run.live_nodes()

@@ -21,6 +21,7 @@ MODULES = {
 # A folder imports only from those before it.
 LAYERS = ["config", "envs", "networks", "replay", "labelers", "agents"]
 LAYERS += ["data", "report", "runtime", "benchmarks", "cli"]
+UNLOCKED = "cuda", "tpu"  # These extras are gigabytes, and no test uses them.
 ONLY_IN = {
     "reverb": {"runtime", "benchmarks"},
     "launchpad": {"runtime"},
@@ -88,4 +89,6 @@ def test_the_wheel_holds_every_module_and_preset(tmp_path):
 def test_the_lock_meets_setup_py():
     locked = dict(line.split("==") for line in (ROOT / "requirements.lock").read_text().split())
     for requirement in map(Requirement, importlib.metadata.requires("acme-explore")):
+        if requirement.marker and any(requirement.marker.evaluate({"extra": e}) for e in UNLOCKED):
+            continue
         assert locked[canonicalize_name(requirement.name)] in requirement.specifier

@@ -275,3 +275,13 @@ def test_the_guide_opens_its_share_of_episodes_and_hands_over_for_good():
         lengths += [sum(guided)] if guided[0] else []
     assert len(lengths) == approx(250, abs=40)
     assert np.mean(lengths) == approx(5, abs=0.8)
+
+
+@pytest.mark.parametrize("step", [9, 10])
+def test_acting_together_gives_each_episode_its_own_action(step):
+    acting, draw = Sampling(2, random_steps=10), np.random.default_rng
+    weights = {"policy": {"layer_0": {"w": draw(0).random((3, 4)), "b": draw(1).random(4)}}}
+    observations = draw(2).random((5, 3))
+    alone = [acting.begin_episode(draw(n))(weights, step, observations[n]) for n in range(5)]
+    together = acting.act_together(weights, step, observations, [draw(n) for n in range(5)])
+    np.testing.assert_allclose(together, alone, atol=1e-6)

@@ -14,6 +14,7 @@ from acme_explore.replay.chunks import rebuild_episodes
 from acme_explore.runtime.bundle import Bundle
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.labeler import LabelerNode
+from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.nodes.relabeler import RelabelerNode
 from acme_explore.runtime.preparation import Request, prepare
 from acme_explore.runtime.storage.run_folder import RunFolder
@@ -76,6 +77,41 @@ def test_a_full_queue_holds_the_writer_and_neither_loses_nor_repeats():
         assert taken == list(range(7))
 
 
+def test_a_reader_notices_items_that_never_arrived():
+    with serving(Tables({"queue": 9}, ())) as connect:
+        writer, reader, sink = connect(), connect(), connect()
+        for taker in reader, reader, sink:
+            writer.put("queue", Bundle({}), lambda: None)
+            taker.poll()
+            assert len(taker.take("queue")) == 1
+        with pytest.raises(ConnectionError, match="were lost"):
+            reader.poll()
+
+
+def test_a_node_of_an_earlier_generation_cannot_write():
+    server = reverb.Server(make_reverb_tables(Tables({"queue": 9}, ()), "new"))
+    stale = ReverbTransport(server.localhost_client(), 1, "old")
+    for call in stale.poll, lambda: stale.put("queue", Bundle({}), lambda: None):
+        with pytest.raises(ConnectionError):
+            call()
+    server.stop()
+
+
+def test_a_chunk_that_is_sent_again_counts_once(tmp_path):
+    plan = prepared(tmp_path, method="online", chunk_length=3).plan
+    with serving(
+        dataclasses.replace(plan.tables(), queues={"incoming": 9, "reports": 9})
+    ) as connect:
+        Link("learner", connect()).publish_weights("policy", {}, step=0)
+        ActorNode(plan, None, Link("actor", connect())).step()
+        reader = connect()
+        reader.poll()
+        chunks = reader.take_chunks("incoming")
+    replay = OnlineReplay(plan)
+    replay.add([*chunks, *chunks[-2:]])
+    assert replay.env_steps == sum(chunk.length for chunk in chunks) > 3
+
+
 def test_a_lost_server_is_named():
     with serving(Tables({"queue": 1}, ())) as connect:
         transport = connect()
@@ -94,7 +130,7 @@ def test_a_lost_server_is_named():
 )
 def test_only_the_tables_that_a_method_reads_exist(tmp_path, method, expected):
     queues = prepared(tmp_path, method=method).plan.tables().queues
-    assert queues.keys() - {"incoming", "evaluations", "reports"} == expected
+    assert queues.keys() - {"incoming", "reports"} == expected
 
 
 def check_with_rlds(episodes):

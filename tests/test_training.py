@@ -8,8 +8,10 @@ import pytest
 from helpers import (
     CORRIDOR,
     TESTS,
+    assert_each_step_counts_once,
     newest_checkpoint,
     rows,
+    run_command,
     run_python,
     same_bits,
     summary,
@@ -223,13 +225,42 @@ def test_a_run_is_never_overwritten_or_resumed_as_something_else(train, finished
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("experience.chunks", "cut short"), ("checkpoints/*600*", "damaged")]
+    "damage", [lambda content: content[:-10], lambda content: content[:-999] + b"\7" * 999]
 )
-def test_a_damaged_run_is_refused(train, finished_run, tmp_path, name, message):
-    (path,) = shutil.copytree(finished_run, tmp_path / "run").glob(name)
-    path.write_bytes(path.read_bytes()[:-10])
-    with pytest.raises(InputError, match=message):
+@pytest.mark.parametrize("name", ["experience.chunks", "checkpoints/*"])
+def test_a_run_that_is_damaged_past_repair_is_refused(train, finished_run, tmp_path, name, damage):
+    paths = list(shutil.copytree(finished_run, tmp_path / "run").glob(name))
+    for path in paths:
+        path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match="damaged"):
         train(resume=True, max_steps=700)
+    assert all(path.exists() for path in paths)
+
+
+def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(train, finished_run, tmp_path):
+    (path,) = shutil.copytree(finished_run, tmp_path / "run").glob("checkpoints/*600*")
+    content = bytearray(path.read_bytes())
+    content[-5000] ^= 1
+    path.write_bytes(content)
+    run = train(resume=True)
+    assert path.with_suffix(".damaged").read_bytes() == content
+    assert f"{path.name} is damaged" in (run / "logs/launcher.log").read_text()
+    assert same_bits(newest_checkpoint(run).states, newest_checkpoint(finished_run).states)
+    assert_each_step_counts_once(run)
+
+
+def test_a_second_start_compiles_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "compiled"))
+    monkeypatch.setenv("JAX_EXPLAIN_CACHE_MISSES", "1")
+    misses = []
+    for seed in 0, 1:
+        settings = f"seed={seed}", "labelers=nodes", "--launch", "single"
+        assert not run_command(
+            "train", CORRIDOR, *settings, "--out", tmp_path / str(seed)
+        ).returncode
+        log = (tmp_path / f"{seed}/logs/launcher.log").read_text()
+        misses.append(log.count("PERSISTENT COMPILATION CACHE MISS"))
+    assert misses[0] > 3 and misses[1] == 0
 
 
 def test_single_opens_no_socket_and_imports_no_tensorflow(tmp_path):

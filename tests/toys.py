@@ -46,9 +46,8 @@ class Corridor(gymnasium.Env):
     def _make_trouble(self):
         if self.trouble == "raise":
             raise ZeroDivisionError("the corridor caved in")
-        if self.trouble == "hang":
-            time.sleep(600)
-        return {"nan": float("nan"), "huge": 1e30}[self.trouble]
+        time.sleep({"hang": 600, "slow": 0.02}.get(self.trouble, 0))
+        return {"nan": float("nan"), "huge": 1e30, "slow": -1.0}[self.trouble]
 
 
 class Unlucky(Corridor):

@@ -1,12 +1,12 @@
 """Ways to choose actions. They run in NumPy, on the actors' CPUs."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from acme_explore.networks.numpy_policy import Weights, mean_action, sample_action
+from acme_explore.networks.numpy_policy import Weights, mean_action, noisy_action, sample_action
 
 # From weights by name, the environment step that they date from, and an observation to an action.
 Act = Callable[[Mapping[str, Weights], int, np.ndarray], np.ndarray]
@@ -21,6 +21,18 @@ class Acting(Protocol):
         """Returns the function that acts for one episode."""
 
 
+@runtime_checkable
+class ActsTogether(Protocol):
+    def act_together(
+        self,
+        weights: Mapping[str, Weights],
+        step: int,
+        observations: np.ndarray,
+        rngs: Sequence[np.random.Generator],
+    ) -> np.ndarray:
+        """Returns what each episode's own function would, reading the weights only once."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Sampling:
     """Acts uniformly until the learner has `random_steps` rows, then samples the policy."""
@@ -32,10 +44,26 @@ class Sampling:
     def begin_episode(self, rng: np.random.Generator) -> Act:
         def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> np.ndarray:
             if step < self.random_steps:
-                return rng.uniform(-1.0, 1.0, self.action_size).astype(np.float32)
+                return self._uniform(rng)
             return sample_action(weights["policy"], observation, rng)
 
         return act
+
+    def act_together(
+        self,
+        weights: Mapping[str, Weights],
+        step: int,
+        observations: np.ndarray,
+        rngs: Sequence[np.random.Generator],
+    ) -> np.ndarray:
+        if step < self.random_steps:
+            return np.array([self._uniform(rng) for rng in rngs])
+        noise = np.array([rng.standard_normal(self.action_size, np.float32) for rng in rngs])
+        # A stack of single rows, since BLAS repacks the weights for any larger product.
+        return noisy_action(weights["policy"], observations[:, None], noise[:, None])[:, 0]
+
+    def _uniform(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.uniform(-1.0, 1.0, self.action_size).astype(np.float32)
 
 
 class Greedy:

@@ -15,6 +15,7 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.ring import Rows
 
 States = dict[str, State]
+Spread = Callable[[Batch], Batch]  # Divides a batch among devices.
 
 
 class Inputs(NamedTuple):
@@ -47,7 +48,7 @@ def apply_labels(labelers: Sequence[Labeler], weights: Mapping[str, Params], bat
     return batch
 
 
-def learner_step(recipe: Recipe, *, with_labelers: bool) -> Step:
+def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread | None = None) -> Step:
     """Draws, labels and updates. Without the labelers, prior rows have come labeled."""
     own_labelers = recipe.labelers if with_labelers else ()
     prior = recipe.prior and (recipe.prior if with_labelers else Stream(recipe.prior.sampler))
@@ -58,7 +59,8 @@ def learner_step(recipe: Recipe, *, with_labelers: bool) -> Step:
 
         def draw(stream: Stream, rows: Rows | None, key: jax.Array) -> Batch:
             assert rows is not None
-            return apply_labels(stream.labelers, weights, stream.sampler(rows, index, key))
+            batch = _spread(stream.sampler(rows, index, key), spread)
+            return apply_labels(stream.labelers, weights, batch)
 
         rule = recipe.rule
         online_key, prior_key, update_key = jax.random.split(key_for(key, rule.name), 3)
@@ -67,27 +69,26 @@ def learner_step(recipe: Recipe, *, with_labelers: bool) -> Step:
             prior_batch = draw(prior, inputs.prior, prior_key)
             seen["prior_reward"] = prior_batch.reward.mean()
             batch = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), prior_batch, batch)
-        state, metrics = rule.update(states[rule.name], batch, update_key)
+        state, metrics = rule.update(states[rule.name], _spread(batch, spread), update_key)
 
         states, outcomes = {**states, rule.name: state}, {rule.name: Outcome(metrics | seen)}
         for labeler in own_labelers:
-            states, outcome = labeler_step(labeler)(states, inputs, index, key)
+            states, outcome = labeler_step(labeler, spread)(states, inputs, index, key)
             outcomes |= outcome
         return states, outcomes
 
     return step
 
 
-def labeler_step(labeler: Labeler) -> Step:
+def labeler_step(labeler: Labeler, spread: Spread | None = None) -> Step:
     """Updates a labeler on online rows, once it is due."""
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
         def update(state: State) -> tuple[State, Metrics]:
             assert inputs.online is not None
             sample_key, update_key = jax.random.split(key_for(key, labeler.name))
-            return labeler.update(
-                state, labeler.sampler(inputs.online, index, sample_key), update_key
-            )
+            batch = labeler.sampler(inputs.online, index, sample_key)
+            return labeler.update(state, _spread(batch, spread), update_key)
 
         state, due = states[labeler.name], index >= labeler.start_step
         zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
@@ -110,3 +111,7 @@ def stage_step(stage: Stage) -> Step:
         return {name: state}, {name: Outcome(metrics)}
 
     return step
+
+
+def _spread(batch: Batch, spread: Spread | None) -> Batch:
+    return spread(batch) if spread else batch

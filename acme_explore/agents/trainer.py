@@ -68,19 +68,10 @@ class Trainer:
     def advance(
         self, inputs: Inputs, start: int, stop: int, meanwhile: Callable[[], object] | None = None
     ) -> int:
-        """Runs steps from `start` for about half a second at most. Returns the step reached.
-
-        `meanwhile` is called now and then while the device works, so transfers overlap compute.
-        """
+        """Runs steps from `start` for about half a second at most. Returns the step reached."""
         stop = min(stop, start + self._steps_per_call)
         began = time.monotonic()
-        call = Call(inputs, self._seed, np.int32(start), np.int32(stop))
-        self.states, totals = self._run((self.states, self._totals), call)
-        if meanwhile and not jax.tree.leaves(totals)[0].is_ready():
-            done = self._waiter.submit(jax.block_until_ready, totals)
-            while futures.wait([done], _MEANWHILE_SECONDS).not_done:
-                meanwhile()
-        self._totals = jax.tree.map(np.array, totals)
+        self.run(inputs, start, stop, meanwhile)
         pace = (stop - start) / (time.monotonic() - began)
         self._steps_per_call = max(1, int(pace * _CALL_SECONDS))
         for outcome in self._totals.values():
@@ -91,6 +82,18 @@ class Trainer:
                         "scale of rewards and observations, or lower learning_rate."
                     )
         return stop
+
+    def run(
+        self, inputs: Inputs, start: int, stop: int, meanwhile: Callable[[], object] | None = None
+    ) -> None:
+        """`meanwhile` is called now and then while the device works, so transfers overlap it."""
+        call = Call(inputs, self._seed, np.int32(start), np.int32(stop))
+        self.states, totals = self._run((self.states, self._totals), call)
+        if meanwhile and not jax.tree.leaves(totals)[0].is_ready():
+            done = self._waiter.submit(jax.block_until_ready, totals)
+            while futures.wait([done], _MEANWHILE_SECONDS).not_done:
+                meanwhile()
+        self._totals = jax.tree.map(np.array, totals)
 
     def take_metrics(self) -> dict[str, float]:
         """Returns each metric's mean over the updates since the last call."""

@@ -54,6 +54,7 @@ def against_acme(effort: Effort) -> dict[str, Any]:
 
         def ours() -> int:
             before = replay.env_steps
+            adder.episode += 1
             add_episode(adder)
             learner.poll()
             replay.add(learner.transport.take_chunks(INCOMING))

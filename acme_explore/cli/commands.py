@@ -31,7 +31,7 @@ def train(options: argparse.Namespace) -> int:
         return 1
     for summary in summaries:
         folder = f"/seed_{summary['seed']}" if options.seeds else ""
-        print(_describe_run(summary))
+        print(describe_run(summary))
         print(f"The run is in {options.out}{folder}")
     return 0
 
@@ -120,7 +120,7 @@ def doctor(options: argparse.Namespace) -> int:
     return int(any(check.fix for check in checks))
 
 
-def _describe_run(summary: Mapping[str, Any]) -> str:
+def describe_run(summary: Mapping[str, Any]) -> str:
     lines = [
         f"Finished {summary['env_steps']:,} steps and {summary['critic_updates']:,} critic updates "
         f"in {summary['wall_seconds']:,.0f} s."
@@ -134,4 +134,6 @@ def _describe_run(summary: Mapping[str, Any]) -> str:
     ):
         if summary[key] is not None:
             lines.append(f"  {label:<22} {summary[key]:{form}}")
+    if summary.get("restarts"):
+        lines.append(f"  {'nodes restarted':<22} {summary['restarts']}")
     return "\n".join(lines)

@@ -6,7 +6,10 @@ from typing import Any, Literal
 from acme_explore.errors import InputError
 
 MAX_ROWS = 2**31 - 1  # Rows are counted in 32 bits on the device.
+MAX_ACTORS = 256
 
+Device = Literal["auto", "cpu", "gpu", "tpu"]
+LabelerDevice = Literal["cpu", "gpu"]  # Only one process can open a TPU.
 Bound = float | tuple[float, ...]  # One for all values, or one for each.
 Box = tuple[float | None, float | None, float | None, float | None]  # From x, to x, from y, to y.
 Region = Literal["right", "bottom", "no_corner", "stripes", "checkers", "subopt"]
@@ -117,7 +120,7 @@ class RunSettings:
     method: str = setting("explore", "The algorithm, or an import path `module:method`.")
     seed: int = setting(0, "Seeds networks, sampling, acting and resets.", ge=0, le=2**32 - 1)
     max_steps: int = setting(300_000, "Environment steps to train for.", ge=1, le=MAX_ROWS)
-    actors: int = setting(2, "Actor nodes. `single` always acts with one.", ge=1, le=256)
+    actors: int = setting(2, "Actor nodes. `single` always acts with one.", ge=1, le=MAX_ACTORS)
     envs_per_actor: int = setting(
         1, "Environments in each actor. Policy lag grows with it. `single` uses one.", ge=1, le=64
     )
@@ -140,6 +143,11 @@ class RunSettings:
     max_label_lag: int = setting(
         256, "`labelers=nodes`: steps the learner may run ahead of its labels.", ge=0, le=100_000
     )
+    device: Device = setting("auto", "The learner's. `auto` takes an accelerator if JAX finds one.")
+    learner_devices: int = setting(
+        1, "Devices on each learner host, among which a batch is divided.", ge=1, le=64
+    )
+    labeler_device: LabelerDevice = setting("cpu", "`labelers=nodes`: the labelers' device.")
     threads: int | None = setting(
         None, "CPU threads for each node that trains. By default all cores.", ge=1, le=1024
     )
@@ -153,7 +161,12 @@ class RunSettings:
         10_000, "Environment steps between checkpoints, each at the next episode's end.", ge=1
     )
     keep_checkpoints: int = setting(2, "Checkpoints kept on disk.", ge=1)
-    node_timeout: float = setting(300.0, "Seconds of silence before a node counts as hung.", ge=10)
+    node_timeout: float = setting(300.0, "Seconds that a node or host may take to start.", ge=10)
+    stall_timeout: float = setting(
+        45.0, "Seconds of silence before a node that has started counts as hung.", ge=5
+    )
+    max_restarts: int = setting(3, "How often one node may be lost in one launch.", ge=0)
+    private_network: bool = setting(False, "Keeps a run on one host unreachable from others.")
     tensorboard: bool = setting(False, "Also writes metrics to `tensorboard/` in the run folder.")
     wandb_project: str | None = setting(None, "Also logs to this Weights & Biases project.")
 

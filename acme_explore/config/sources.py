@@ -4,6 +4,7 @@ import importlib.resources
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,30 @@ def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
     return values
 
 
+def parse_grid(words: Iterable[str]) -> dict[str, list[Any]]:
+    """Returns the values in `key=a,b,c` words. Commas in brackets or quotes separate nothing."""
+    grid = {}
+    for word in words:
+        key, equals, text = word.partition("=")
+        is_text = key in _TEXT_KEYS
+        parts = [text] if is_text and os.path.exists(text) else _split_at_commas(text)
+        if text and not all(parts):
+            raise InputError(f"'{word}' has an empty value. Write it without spaces, as in a=1,2.")
+        plain_parts = (re.sub(r"""^(["'])(.*)\1$""", r"\2", p) if is_text else p for p in parts)
+        grid[key] = [parse_overrides([key + equals + part])[key] for part in plain_parts]
+    return grid
+
+
+def to_words(values: Mapping[str, Any]) -> list[str]:
+    """Undoes `parse_overrides`."""
+    return [
+        f"{key}={value}"
+        if key in _TEXT_KEYS and isinstance(value, str)
+        else f"{key}={json.dumps(value, ensure_ascii=False)}"
+        for key, value in values.items()
+    ]
+
+
 def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Returns `values` with `overrides` applied; `a.b` sets one entry of the mapping `a`."""
     merged = dict(values)
@@ -99,6 +124,17 @@ def to_yaml(values: Mapping[str, Any]) -> str:
     text = io.StringIO()
     YAML().dump(plain(values), text)
     return text.getvalue()
+
+
+def _split_at_commas(text: str) -> list[str]:
+    parts, depth = [""], 0
+    for token in re.findall(r"""(?<!\w)"[^"]*"|(?<!\w)'[^']*'|.""", text, re.DOTALL):
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token == "," and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return [part.strip() for part in parts]
 
 
 def _preset_texts() -> dict[str, str]:

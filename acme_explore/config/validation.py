@@ -20,13 +20,16 @@ def make_config(values: Mapping[str, Any], agent_settings: type) -> Config:
     return Config(*make_groups(values, (TaskSettings, PriorSettings, RunSettings, agent_settings)))
 
 
-def make_groups(values: Mapping[str, Any], groups: Sequence[type]) -> list[Any]:
+def make_groups(
+    values: Mapping[str, Any],
+    groups: Sequence[type],
+    listing: str = "`acme-explore presets --settings` lists them.",
+) -> list[Any]:
     """Returns an instance of each group, and refuses a key that none of them has."""
     known = [field.name for group in groups for field in dataclasses.fields(group)]
     for key in values:
         if key not in known:
-            hint = suggest(key, known, otherwise="`acme-explore presets --settings` lists them.")
-            raise InputError(f"Unknown setting '{key}'. {hint}")
+            raise InputError(f"Unknown setting '{key}'. {suggest(key, known, listing)}")
     return [_make_group(group, values) for group in groups]
 
 

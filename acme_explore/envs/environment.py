@@ -38,7 +38,16 @@ class Environment(dm_env.Environment):
         return dm_env.restart(self._flatten(observation))
 
     def step(self, action: np.ndarray) -> dm_env.TimeStep:
-        result = self._env.step(self.spec.to_env_action(action).astype(self._action_dtype))
+        return self.interpret(self.simulate(self.own_action(action)))
+
+    def own_action(self, action: np.ndarray) -> np.ndarray:
+        """Returns an action, or a batch of them, as the environment takes it."""
+        return self.spec.to_env_action(action).astype(self._action_dtype)
+
+    def simulate(self, own_action: np.ndarray) -> Any:
+        return self._env.step(own_action)
+
+    def interpret(self, result: Any) -> dm_env.TimeStep:
         observation, reward, terminated, truncated, info = _checked(result, 5, "step")
         observation, reward = self._flatten(observation), np.asarray(reward, np.float64).item()
         if not math.isfinite(reward):

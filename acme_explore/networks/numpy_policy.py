@@ -16,8 +16,13 @@ def mean_action(weights: Weights, observation: np.ndarray) -> np.ndarray:
 def sample_action(
     weights: Weights, observation: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
+    action_size = len(weights[f"layer_{len(weights) - 1}"]["b"]) // 2
+    noise = rng.standard_normal((*observation.shape[:-1], action_size), np.float32)
+    return noisy_action(weights, observation, noise)
+
+
+def noisy_action(weights: Weights, observation: np.ndarray, noise: np.ndarray) -> np.ndarray:
     mean, log_std = _gaussian(weights, observation)
-    noise = rng.standard_normal(mean.shape, np.float32)
     low, high = LOG_STD_RANGE  # `clip` takes several times as long on one row.
     return np.tanh(mean + np.exp(np.minimum(np.maximum(log_std, low), high)) * noise)
 
@@ -25,7 +30,7 @@ def sample_action(
 def _gaussian(weights: Weights, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for index in range(len(weights)):
         layer = weights[f"layer_{index}"]
-        x = np.dot(np.maximum(x, 0.0, out=x) if index else x, layer["w"])
+        x = np.matmul(np.maximum(x, 0.0, out=x) if index else x, layer["w"])
         x += layer["b"]
     action_size = x.shape[-1] // 2
     return x[..., :action_size], x[..., action_size:]

@@ -1,6 +1,7 @@
 """Replay in device memory."""
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
@@ -54,6 +55,7 @@ class Ring:
         self.capacity = capacity
         self.added = 0
         self._layout = layout
+        self._sharding: jax.sharding.Sharding | None = None
         self._packed = jax.device_put(np.zeros((capacity, layout.width), np.float32))
         self._write(np.zeros((0, layout.width), np.float32))  # Compiles now rather than mid-run.
 
@@ -68,7 +70,21 @@ class Ring:
             self._write(packed[start : start + block])
 
     def restore(self, packed: np.ndarray, added: int) -> None:
-        self._packed, self.added = jnp.array(packed), added
+        self._packed, self.added = jax.device_put(jnp.array(packed), self._sharding), added
+
+    def move_to(self, sharding: jax.sharding.Sharding) -> None:
+        self._packed, self._sharding = jax.device_put(self._packed, sharding), sharding
+        self._write(np.zeros((0, self._layout.width), np.float32))
+
+    def rows_since(self, count: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Yields blocks for `write_at`: what is left of the rows after the first `count`."""
+        for first in range(max(count, self.added - self.capacity), self.added, _BLOCK_ROWS):
+            slots = ((first + np.arange(_BLOCK_ROWS)) % self.capacity).astype(np.int32)
+            yield first, np.array(_gather(self._packed, slots))[: self.added - first]
+
+    def write_at(self, first: int, packed: np.ndarray) -> None:
+        self.added = first
+        self._write(packed)
 
     def _write(self, rows: np.ndarray) -> None:
         block = np.zeros((_BLOCK_ROWS, self._layout.width), np.float32)
@@ -82,3 +98,8 @@ class Ring:
 @functools.partial(jax.jit, donate_argnums=0)
 def _scatter(packed: jax.Array, slots: jax.Array, block: jax.Array) -> jax.Array:
     return packed.at[slots].set(block, mode="drop")
+
+
+@jax.jit
+def _gather(packed: jax.Array, slots: jax.Array) -> jax.Array:
+    return packed[slots]

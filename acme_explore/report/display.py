@@ -17,9 +17,15 @@ _UPDATE_SECONDS = 0.1
 _RATE_SAMPLES = 40
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit, and a run whose reader has gone must still save."""
+        self.quiet = True
+
+
 class Display:
     def __init__(self, terminal: IO[str]) -> None:
-        self._console = Console(file=terminal, markup=False, highlight=False, emoji=False)
+        self._console = _Console(file=terminal, markup=False, highlight=False, emoji=False)
         self._live = Live(
             console=self._console,
             transient=True,

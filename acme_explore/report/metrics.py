@@ -8,6 +8,7 @@ from typing import Any
 from acme_explore.files import write_atomically
 
 Row = dict[str, Any]
+RESTART = "restart"  # The source of the rows that outlast a return to a checkpoint.
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -20,13 +21,17 @@ class MetricsFile:
     def __init__(self, path: Path, start_step: int) -> None:
         """Keeps the rows up to `start_step`. Later ones describe work that will be done again."""
         self.earlier_rows = [
-            row for row in read_rows(path) if start_step and row["env_steps"] <= start_step
+            row
+            for row in read_rows(path)
+            if row["source"] == RESTART or (start_step and row["env_steps"] <= start_step)
         ]
         write_atomically(path, b"".join(map(_line, self.earlier_rows)))
         self._file = path.open("ab", buffering=0)
 
     def write(self, row: Mapping[str, Any]) -> None:
-        self._file.write(_line(row))
+        unwritten = _line(row)
+        while unwritten:  # A disk that fills takes part of a line, and raises only at the next try.
+            unwritten = unwritten[self._file.write(unwritten) :]
 
     def close(self) -> None:
         self._file.close()

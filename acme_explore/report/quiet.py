@@ -48,5 +48,6 @@ class LibraryOutput(contextlib.ExitStack):
 
 def _point(descriptor: int, target: int) -> None:
     for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
-        stream.flush()
+        with contextlib.suppress(OSError):  # The log's disk may be full.
+            stream.flush()
     os.dup2(target, descriptor)

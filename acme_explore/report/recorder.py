@@ -7,7 +7,7 @@ from typing import Any
 
 from acme_explore.config.settings import RunSettings
 from acme_explore.report.display import Display
-from acme_explore.report.metrics import MetricsFile
+from acme_explore.report.metrics import RESTART, MetricsFile
 from acme_explore.report.sinks import Sink
 
 SUMMARY_FORMAT_VERSION = 1
@@ -26,21 +26,27 @@ class Recorder:
         launched_at: float,
     ) -> None:
         self.display = display
-        self._sinks, self._run, self._launched_at = sinks, run, launched_at
-        self._file = MetricsFile(path, start_step)
-        self._figures: dict[str, Any] = {
-            "env_steps": 0,
-            "critic_updates": 0,
-            **dict.fromkeys(("first_success_step", "solved_step", "final_success", "final_return")),
-            **dict.fromkeys(("coverage", "startup_seconds")),
-        }
+        self._path, self._sinks, self._run, self._launched_at = path, sinks, run, launched_at
+        self._figures: dict[str, Any] = {"startup_seconds": None}
+        self._open(start_step)
         self._updates_at_launch: int | None = None
-        self._earlier_seconds = 0.0
-        for row in self._file.earlier_rows:
-            self._earlier_seconds = max(self._earlier_seconds, row["wall_seconds"])
-            self._absorb(row)
+        times = (row["wall_seconds"] for row in self._file.earlier_rows)
+        self._earlier_seconds = max(times, default=0.0)
+
+    def rewind(self, step: int) -> None:
+        self._file.close()
+        self._open(step)
+        for sink in self._sinks:
+            sink.rewind(step)
+
+    def add_restart(self, node: str) -> None:
+        row = {"source": RESTART, "env_steps": self._figures["env_steps"], "node": node}
+        self._file.write({**row, "wall_seconds": self._wall_seconds()})
+        self._absorb(row)
 
     def add_row(self, row: Mapping[str, Any]) -> None:
+        if row["env_steps"] == self._last_steps.get(row["source"]):
+            return  # A restart, or a broken connection, can repeat a row.
         present = {key: value for key, value in row.items() if value is not None}
         self._file.write({**present, "wall_seconds": self._wall_seconds()})
         self._absorb(present)
@@ -74,8 +80,23 @@ class Recorder:
         for sink in self._sinks:
             sink.close()
 
+    def _open(self, step: int) -> None:
+        self._file = MetricsFile(self._path, step)
+        self._last_steps: dict[str, int] = {}
+        self._figures = {
+            **dict.fromkeys(("env_steps", "critic_updates", "restarts"), 0),
+            **dict.fromkeys(("first_success_step", "solved_step", "final_success", "final_return")),
+            "coverage": None,
+            "startup_seconds": self._figures["startup_seconds"],
+        }
+        for row in self._file.earlier_rows:
+            self._absorb(row)
+
     def _absorb(self, row: Mapping[str, Any]) -> None:
-        if row["source"] == "learner":
+        self._last_steps[row["source"]] = row["env_steps"]
+        if row["source"] == RESTART:
+            self._figures["restarts"] += 1
+        elif row["source"] == "learner":
             self._figures.update({key: row.get(key) for key in _COUNTERS})
         elif row["source"] == "evaluation":
             success = row.get("success")

@@ -12,6 +12,8 @@ from acme_explore.errors import InputError
 class Sink(Protocol):
     def write(self, env_steps: int, scalars: Mapping[str, float]) -> None: ...
 
+    def rewind(self, env_steps: int) -> None: ...
+
     def close(self) -> None: ...
 
 
@@ -31,12 +33,12 @@ def open_sinks(config: Config, folder: Path, start_step: int) -> list[Sink]:
 
 class _TensorBoard:
     def __init__(self, folder: Path, start_step: int) -> None:
-        import tensorboardX
+        self._folder = str(folder / "tensorboard")
+        self._open(start_step)
 
-        # Hides what an earlier launch logged past the checkpoint.
-        self._writer = tensorboardX.SummaryWriter(
-            str(folder / "tensorboard"), purge_step=start_step + 1, flush_secs=10
-        )
+    def rewind(self, env_steps: int) -> None:
+        self.close()
+        self._open(env_steps)
 
     def write(self, env_steps: int, scalars: Mapping[str, float]) -> None:
         for name, value in scalars.items():
@@ -44,6 +46,12 @@ class _TensorBoard:
 
     def close(self) -> None:
         self._writer.close()
+
+    def _open(self, step: int) -> None:
+        import tensorboardX
+
+        # Hides what was logged past the checkpoint.
+        self._writer = tensorboardX.SummaryWriter(self._folder, purge_step=step + 1, flush_secs=10)
 
 
 class _WeightsAndBiases:
@@ -74,6 +82,9 @@ class _WeightsAndBiases:
 
     def write(self, env_steps: int, scalars: Mapping[str, float]) -> None:
         self._run.log({"env_steps": env_steps, **scalars})
+
+    def rewind(self, env_steps: int) -> None:
+        """W&B keeps both passes over those steps."""
 
     def close(self) -> None:
         self._run.finish()

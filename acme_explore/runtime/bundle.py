@@ -7,6 +7,7 @@ import numpy as np
 import safetensors.numpy
 import tree
 
+UNREADABLE = (safetensors.SafetensorError, KeyError, TypeError, ValueError)  # From `decode`.
 _INFO = "info"
 _SEPARATOR = "|"  # Haiku's module names hold slashes.
 

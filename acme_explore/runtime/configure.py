@@ -17,6 +17,8 @@ RESUMABLE_KEYS = (
     *("max_steps", "actors", "chunk_length", "threads", "max_label_lag", "node_timeout"),
     *("eval_every", "eval_episodes", "log_every", "checkpoint_every", "keep_checkpoints"),
     *("tensorboard", "wandb_project", "prior", "prior_download", "envs_per_actor"),
+    *("device", "learner_devices", "labeler_device"),
+    *("stall_timeout", "max_restarts", "private_network"),
 )
 
 
@@ -46,7 +48,9 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     return config
 
 
-def resolve_resumed(stored: Mapping[str, Any], source: str, overrides: Mapping[str, Any]) -> Config:
+def resolve_resumed(
+    stored: Mapping[str, Any], source: str, values: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> Config:
     """Returns a stored run's config with the changes that are allowed, and refuses the rest.
 
     Overrides from earlier launches still hold, so they need not be typed again.
@@ -55,7 +59,6 @@ def resolve_resumed(stored: Mapping[str, Any], source: str, overrides: Mapping[s
     if source == origin["source"] and source in sources.presets():
         after = resolve(stored, overrides)  # A later release may have changed the preset.
     else:
-        values = sources.read_source(source)
         earlier = {} if "origin" in values else origin["overrides"]
         after = resolve(values, {"labelers": before.run.labelers, **earlier, **overrides})
 

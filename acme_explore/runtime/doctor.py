@@ -116,7 +116,7 @@ def _probe(name: str, code: str) -> Check:
         try:
             result = subprocess.run(
                 [sys.executable, "-c", code],
-                env=node_environment(uses_jax=True, threads=None, scratch=scratch),
+                env=node_environment("auto", threads=None, scratch=scratch),
                 capture_output=True,
                 text=True,
                 timeout=_PROBE_SECONDS,

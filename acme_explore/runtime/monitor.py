@@ -1,14 +1,27 @@
 """Reads the nodes' reports, records them, and decides when the run ends."""
 
-import time
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from acme_explore.errors import RunFailed
+from acme_explore.files import append_log
 from acme_explore.report.recorder import Recorder
 from acme_explore.runtime.interrupt import Interrupt
+from acme_explore.runtime.storage.resumption import Resumption
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.transport.interface import REVERB
 from acme_explore.runtime.transport.link import Order, Report
+
+_NODE_NAME = re.compile(r"\w[\w.-]{0,200}")
+
+
+def is_well_formed(report: Any) -> bool:
+    """Anyone who reaches the port can send a report, and its `node` names a log file."""
+    if not (isinstance(report, dict) and isinstance(report.get("node"), str)):
+        return False
+    return report.get("kind") in list(Report) and bool(_NODE_NAME.fullmatch(report["node"]))
 
 
 class Monitor:
@@ -28,6 +41,10 @@ class Monitor:
     @property
     def finished(self) -> bool:
         return Report.EVALUATED in self._seen
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.failure else "finished" if self.finished else "interrupted"
 
     def order(self) -> Order | None:
         if self.failure or self.finished:
@@ -49,16 +66,40 @@ class Monitor:
             self._recorder.display.show_activity(**details)
         elif kind is Report.NOTE:
             self.log(node, details["text"])
-        elif kind is Report.FAILED:
-            self.fail(node, details["traceback"])
+        elif kind is Report.READY and node != REVERB:
+            self.log(node, "Started.")
+        elif kind is Report.OUTPUT:
+            append_log(self.folder.log(node), details["text"], dated=False)
+        elif kind is Report.REFUSED:
+            self.announce(details["text"])
+
+    def record_restart(self, node: str, details: str) -> None:
+        self.log(node, details)
+        self._recorder.add_restart(node)
+        self.announce(f"Restarting {node}. The cause is in logs/{node}.log.")
+
+    def begin_again(self, lost: str, start: Resumption) -> None:
+        """Forgets what came after the checkpoint, since it will be done again."""
+        self._recorder.add_restart(lost)
+        self._recorder.rewind(start.step)
+        self._seen.clear()
+        self.set_aside(start.damaged)
+        self.announce(
+            f"Lost {lost}, so the run goes on from step {start.step:,}. The cause is in "
+            f"logs/{lost}.log."
+        )
+
+    def set_aside(self, damaged: Iterable[Path]) -> None:
+        for path in damaged:
+            kept = path.replace(path.with_suffix(".damaged"))
+            self.announce(f"The checkpoint {path.name} is damaged. It is now {kept.name}.")
 
     def announce(self, text: str) -> None:
         self._recorder.display.say(text)
         self.log("launcher", text)
 
     def log(self, node: str, text: str) -> None:
-        with self.folder.log(node).open("a", encoding="utf-8") as file:
-            file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")
+        append_log(self.folder.log(node), text)
 
     def fail(self, node: str, details: str) -> None:
         """Records a failure. The first is the cause; later ones usually follow from it."""

@@ -1,4 +1,4 @@
-"""Settings for the native libraries: JAX's threads and cache, and Reverb's libpython."""
+"""Settings for the native libraries: JAX's device, threads and cache, and Reverb's needs."""
 
 import contextlib
 import ctypes
@@ -10,25 +10,27 @@ from pathlib import Path
 from acme_explore.files import cache_folder
 
 LIBPYTHON = "libpython3.10.so.1.0"
+_PLATFORMS = {"cpu": "cpu", "gpu": "cuda", "tpu": "tpu"}
 
 
-def jax_environment(threads: int | None) -> dict[str, str]:
+def jax_environment(threads: int | None, device: str = "auto") -> dict[str, str]:
     """Returns the variables that a process must have before JAX starts."""
     variables = {
         "JAX_COMPILATION_CACHE_DIR": str(cache_folder() / "compiled"),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Labeler nodes share the learner's accelerator.
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Labeler nodes may share the learner's GPU.
     }
     if threads == 1:  # Small networks run a sixth faster without handing work between threads.
         variables["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
         variables["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "0"
     if threads:
         variables["NPROC"] = str(threads)  # XLA sizes its CPU thread pools by it.
-    return {name: os.environ.get(name, value) for name, value in variables.items()}
+    variables = {name: os.environ.get(name, value) for name, value in variables.items()}
+    return variables | ({} if device == "auto" else {"JAX_PLATFORMS": _PLATFORMS[device]})
 
 
-def start_jax_here(threads: int | None) -> None:
-    """Applies the same settings to this process. Threads stay as they are if JAX is running."""
+def start_jax_here(threads: int | None, device: str = "auto") -> None:
+    """Applies the same settings to this process. If JAX is running, it keeps threads and device."""
     import jax
 
     variables = jax_environment(threads)
@@ -39,6 +41,8 @@ def start_jax_here(threads: int | None) -> None:
     )
     if variables.get("JAX_CPU_ENABLE_ASYNC_DISPATCH") == "0":
         jax.config.update("jax_cpu_enable_async_dispatch", False)
+    if device != "auto":
+        jax.config.update("jax_platforms", _PLATFORMS[device])
     added = variables.keys() - os.environ.keys()
     os.environ.update(variables)
     try:
@@ -46,6 +50,13 @@ def start_jax_here(threads: int | None) -> None:
     finally:
         for name in added:
             del os.environ[name]
+
+
+def dial_directly(host: str) -> None:
+    """gRPC obeys `http_proxy`, which clusters set for downloads. Nodes inherit this exception."""
+    listed = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", ""))  # noqa: SIM112
+    names = dict.fromkeys(filter(None, [*listed.split(","), host]))
+    os.environ["no_grpc_proxy"] = ",".join(names)  # noqa: SIM112
 
 
 def find_libpython() -> Path | None:

@@ -4,18 +4,34 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from acme_explore.agents.engine import Engine
 from acme_explore.agents.recipe import Recipe
 from acme_explore.agents.registry import find_method
 from acme_explore.agents.steps import Inputs, Step
 from acme_explore.agents.team import Team
 from acme_explore.agents.trainer import Trainer
+from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_ROWS, Config
 from acme_explore.envs.task import Task
 from acme_explore.labelers.labeler import Labeler, Model
 from acme_explore.replay.ring import RowLayout
 from acme_explore.runtime.transport import interface as tables
+
+
+class Placement(NamedTuple):
+    """What nodes must know of the hosts. Only the head can read a checkpoint."""
+
+    learner_hosts: int = 1
+    coordinator: str = ""
+    remote_labelers: bool = False
+    head_resumes: bool = False
+
+    @classmethod
+    def on(cls, cluster: Cluster, head_resumes: bool = False) -> "Placement":
+        remote_labelers = cluster.host_of("labelers") != cluster.head
+        return cls(len(cluster.learners), cluster.endpoint(1), remote_labelers, head_resumes)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,11 +45,12 @@ class Plan:
     task: Task
     folder: Path
     checkpoint: Path | None = None
+    placement: Placement = Placement()
     team: Team | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process builds the recipe again, so that parts need not be picklable.
-        return Plan, (self.config, self.task, self.folder, self.checkpoint)
+        return Plan, (self.config, self.task, self.folder, self.checkpoint, self.placement)
 
     @functools.cached_property
     def recipe(self) -> Recipe:
@@ -74,24 +91,30 @@ class Plan:
         """`incoming` is last: a learner that waits for labels must not starve the labelers."""
         return [*(labeler.table for labeler in self.labeler_nodes), tables.INCOMING]
 
-    def trainer(self, models: Sequence[Model], step: Step, inputs: Inputs) -> Trainer:
+    def trainer(
+        self, models: Sequence[Model], step: Step, inputs: Inputs, engine: Engine | None = None
+    ) -> Trainer:
         run = self.config.run
-        return Trainer(models, step, inputs, run.seed, run.matmul_precision, self.team)
+        return Trainer(models, step, inputs, run.seed, run.matmul_precision, engine or self.team)
 
     def tables(self) -> tables.Tables:
         """Returns only the tables that this method reads."""
         actors = self.config.run.actors
         queues = {
             tables.INCOMING: max(1, actors // 2),
-            tables.EVALUATIONS: 2,
             tables.REPORTS: 10_000,
             **{labeler.table: 2 * actors + 2 for labeler in self.labeler_nodes},
         }
         if self.has_relabeler:
             queues[tables.RELABELED] = 256
+        if self.placement.remote_labelers:
+            queues |= {tables.handover_table(part.name): 4 for part in self.labeler_nodes}
+        queues |= {tables.replica_table(n): 64 for n in range(1, self.placement.learner_hosts)}
         stages = [stage.model for stage in self.recipe.stages]
         slots = [
             tables.CONTROL,
+            tables.EVALUATIONS,
+            tables.EVALUATED,
             *(
                 tables.weights_table(m.name)
                 for m in (self.recipe.rule, *stages, *self.labeler_nodes)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from acme_explore.config import sources
+from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import Config
 from acme_explore.data.limits import check_memory
 from acme_explore.data.loading import load_prior
@@ -14,7 +15,7 @@ from acme_explore.data.source import OnProgress
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 from acme_explore.runtime import configure
-from acme_explore.runtime.storage.checkpoints import read_checkpoint
+from acme_explore.runtime.storage.resumption import Resumption, resumption
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -25,48 +26,53 @@ _MIN_WINDOW_ROWS = 256
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """What the user asked for."""
+    """What the user asked for. `values` stand in for a `source` that is on another host."""
 
     source: str
     overrides: Mapping[str, Any]
     folder: RunFolder
     launch: str
     resume: bool
+    cluster: Cluster | None = None
+    values: Mapping[str, Any] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
-    """`origin` goes into config.yaml. `start_step` is where the learner goes on from."""
+    """`origin` goes into config.yaml."""
 
     plan: "Plan"
     prior: Prior | None
     origin: dict[str, Any]
-    start_step: int
+    start: Resumption
 
 
 def prepare(request: Request, on_progress: OnProgress) -> Prepared:
     """Goes from the quickest checks to the slowest."""
     folder = request.folder
-    if request.resume:
-        stored = folder.read_config()
+    stored = folder.read_config() if request.resume else None
+    values = request.values or sources.read_source(request.source)
+    if stored:
         earlier = stored["origin"]
-        config = configure.resolve_resumed(stored, request.source, request.overrides)
+        config = configure.resolve_resumed(stored, request.source, values, request.overrides)
     else:
         earlier = {"overrides": {}}
-        config = configure.resolve(sources.read_source(request.source), request.overrides)
+        config = configure.resolve(values, request.overrides)
         folder.check_unused()
-    config = _completed(config, request.launch)
-    checkpoint = folder.newest_checkpoint() if request.resume else None
+    config = completed(config, request.launch)
     task = load_task(config.task)
 
-    from acme_explore.runtime.plan import Plan  # Loads JAX, which a refusal need not wait for.
+    # This loads JAX, which a refusal need not wait for.
+    from acme_explore.runtime.plan import Placement, Plan
 
-    plan = Plan(config, task, folder.path, checkpoint)
-    start_step = _check_checkpoint(plan, folder)
+    placement = Placement.on(request.cluster) if request.cluster else Placement()
+    plan = Plan(config, task, folder.path, placement=placement)
+    start = resumption(plan, folder)
+    plan = dataclasses.replace(plan, checkpoint=start.checkpoint)
     check_memory(replay_bytes(plan), "Replay", "Lower replay_capacity or prior_window.")
     prior = _load_prior(plan, on_progress)
     fingerprint = prior.fingerprint() if prior else None
-    if checkpoint and fingerprint != earlier["prior_fingerprint"]:
+    if plan.checkpoint and fingerprint != earlier["prior_fingerprint"]:
         raise InputError(
             f"{', '.join(config.prior.sources)} is not the data that this run was trained on. "
             "Point prior= at the original, or start a new run with another --out."
@@ -77,7 +83,7 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
         "launch": request.launch,
         "prior_fingerprint": fingerprint,
     }
-    return Prepared(plan, prior, origin, start_step)
+    return Prepared(plan, prior, origin, start)
 
 
 def replay_bytes(plan: "Plan") -> int:
@@ -86,7 +92,7 @@ def replay_bytes(plan: "Plan") -> int:
     return plan.layout.row_bytes * (rows + plan.has_relabeler * plan.window_rows)
 
 
-def _completed(config: Config, launch: str) -> Config:
+def completed(config: Config, launch: str) -> Config:
     """Fills in what depends on the launch type and the working directory."""
     single = launch == "single"
     run = dataclasses.replace(
@@ -98,19 +104,6 @@ def _completed(config: Config, launch: str) -> Config:
     names = tuple(map(absolute_source, config.prior.sources))
     prior = dataclasses.replace(config.prior, prior=names[0] if len(names) == 1 else names or None)
     return dataclasses.replace(config, run=run, prior=prior)
-
-
-def _check_checkpoint(plan: "Plan", folder: RunFolder) -> int:
-    if not plan.checkpoint:
-        return 0
-    checkpoint = read_checkpoint(plan.checkpoint)
-    folder.check_experience(checkpoint)
-    if plan.config.run.max_steps < checkpoint.env_steps:
-        raise InputError(
-            f"max_steps={plan.config.run.max_steps} is below the {checkpoint.env_steps} steps "
-            "that this run has already taken. Raise it."
-        )
-    return checkpoint.trained_steps[plan.recipe.rule.name]
 
 
 def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:

@@ -1,6 +1,7 @@
 """`train`: from a preset or file to a finished run."""
 
 import contextlib
+import errno
 import signal
 import time
 import traceback
@@ -16,7 +17,9 @@ from acme_explore.report.quiet import LibraryOutput
 from acme_explore.report.recorder import Recorder
 from acme_explore.report.sinks import check_sinks, open_sinks
 from acme_explore.runtime.interrupt import Interrupt
+from acme_explore.runtime.machine import check_machine
 from acme_explore.runtime.preparation import Prepared, Request, prepare, replay_bytes
+from acme_explore.runtime.storage.resumption import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -32,7 +35,7 @@ def train(
     out: str | Path,
     launch: str = "local_mp",
     actors: int | None = None,
-    resume: bool = False,
+    resume: Resume = False,
 ) -> dict[str, Any]:
     """Trains an agent and returns the contents of `summary.json`.
 
@@ -42,19 +45,26 @@ def train(
       out: The run folder.
       launch: `local_mp` (a process per node), `local_mt` (a thread per node) or `single`.
       actors: Short for the setting `actors`.
-      resume: Continues the run in `out` from its newest checkpoint.
+      resume: Continues the run in `out` from its newest checkpoint; `"auto"`, if there is a run.
 
     Raises:
       InputError: The input was refused. No node was started and no run was changed.
       RunFailed: A node raised, died or hung.
       RunInterrupted: Ctrl-C or SIGTERM stopped the run, after it had saved.
     """
-    launched_at = time.monotonic()
+    check_launch_type(launch)
+    changes = sources.plain({**(overrides or {}), **({} if actors is None else {"actors": actors})})
+    folder = RunFolder(out)
+    return run_request(Request(str(source), changes, folder, launch, resumes(resume, folder)))
+
+
+def check_launch_type(launch: str) -> None:
     if launch not in LAUNCH_TYPES:
         raise InputError(f"Unknown launch type '{launch}'. Use one of {', '.join(LAUNCH_TYPES)}.")
-    changes = sources.plain({**(overrides or {}), **({} if actors is None else {"actors": actors})})
-    request = Request(str(source), changes, RunFolder(out), launch, resume)
 
+
+def run_request(request: Request) -> dict[str, Any]:
+    launched_at = time.monotonic()
     with contextlib.ExitStack() as cleanup:
         output = cleanup.enter_context(LibraryOutput())
         display = cleanup.enter_context(Display(output.terminal))
@@ -64,7 +74,7 @@ def train(
             display.say("This run has finished. To train on, raise max_steps.")
             return request.folder.read_summary()
         # Under `single` standard output stays on the terminal, for a debugger.
-        output.move_to(request.folder.log("launcher"), release_stdout=launch == "single")
+        output.move_to(request.folder.log("launcher"), release_stdout=request.launch == "single")
         return run_prepared(request, prepared, display, Interrupt(), launched_at)
 
 
@@ -77,6 +87,7 @@ def prepare_unclaimed(
         cleanup.enter_context(request.folder.claimed())
     prepared = prepare(request, display.show_activity)
     check_sinks(prepared.plan.config.run)
+    check_machine(prepared.plan.config.run, request.launch, request.cluster)
     return prepared
 
 
@@ -87,7 +98,7 @@ def claim(request: Request, cleanup: contextlib.ExitStack) -> None:
 
 
 def is_finished(request: Request, prepared: Prepared) -> bool:
-    at_the_end = prepared.start_step == prepared.plan.config.run.max_steps
+    at_the_end = prepared.start.step == prepared.plan.config.run.max_steps
     return at_the_end and request.folder.read_summary().get("status") == "finished"
 
 
@@ -97,29 +108,38 @@ def run_prepared(
     from acme_explore.runtime.monitor import Monitor
 
     folder, config = request.folder, prepared.plan.config
-    sinks = open_sinks(config, folder.path, prepared.start_step)
+    sinks = open_sinks(config, folder.path, prepared.start.step)
     with interrupt.catching():
-        folder.write_config(config, prepared.origin)
+        try:
+            folder.write_config(config, prepared.origin)
+            recorder = Recorder(
+                folder.metrics, sinks, display, config.run, prepared.start.step, launched_at
+            )
+        except OSError as error:
+            raise InputError(_cannot_write(folder, error)) from error
         folder.summary.unlink(missing_ok=True)
-        recorder = Recorder(
-            folder.metrics, sinks, display, config.run, prepared.start_step, launched_at
-        )
         monitor = Monitor(folder, recorder, interrupt)
         for line in _introduction(request, prepared):
             monitor.announce(line)
+        monitor.set_aside(prepared.start.damaged)
         display.show_activity("starting nodes")
         try:
-            _launch(request.launch, prepared, monitor)
+            _launch(request, prepared, monitor)
         except KeyboardInterrupt:
             interrupt.signal_number = interrupt.signal_number or signal.SIGINT
-        except Exception:
-            advice = "`acme-explore doctor` checks the installation."
-            monitor.fail("launcher", traceback.format_exc() + advice)
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                monitor.fail("launcher", _cannot_write(folder, error))
+            else:
+                advice = "`acme-explore doctor` checks the installation."
+                monitor.fail("launcher", traceback.format_exc() + advice)
 
-        status = "failed" if monitor.failure else "finished" if monitor.finished else "interrupted"
-        summary = recorder.summary(status, error=str(monitor.failure) if monitor.failure else None)
-        folder.write_summary(summary)
-        recorder.close()
+        summary = recorder.summary(monitor.status, str(monitor.failure or "") or None)
+        try:
+            with contextlib.closing(recorder):
+                folder.write_summary(summary)
+        except OSError as error:
+            monitor.fail("launcher", _cannot_write(folder, error))
     if monitor.failure:
         raise monitor.failure
     if not monitor.finished:
@@ -127,15 +147,19 @@ def run_prepared(
     return summary
 
 
-def _launch(launch: str, prepared: Prepared, monitor: "Monitor") -> None:
-    if launch == "single":
+def _cannot_write(folder: RunFolder, error: OSError) -> str:
+    return f"Cannot write to {folder.path}: {error.strerror}. Make room there, or move the folder."
+
+
+def _launch(request: Request, prepared: Prepared, monitor: "Monitor") -> None:
+    if request.launch == "single":
         from acme_explore.runtime.launchers import single
 
         single.run(prepared.plan, prepared.prior, monitor)
     else:
         from acme_explore.runtime.launchers import supervisor
 
-        supervisor.run(prepared.plan, prepared.prior, monitor, threaded=launch == "local_mt")
+        supervisor.run(prepared, request.cluster, monitor, threaded=request.launch == "local_mt")
 
 
 def _introduction(request: Request, prepared: Prepared) -> list[str]:
@@ -153,7 +177,7 @@ def _introduction(request: Request, prepared: Prepared) -> list[str]:
         lines.append(f"This method uses no prior data, so {', '.join(names)} is not read.")
     if request.resume:
         none_yet = "" if plan.checkpoint else ": the run stopped before its first checkpoint"
-        lines.append(f"Resuming from step {prepared.start_step:,}{none_yet}.")
+        lines.append(f"Resuming from step {prepared.start.step:,}{none_yet}.")
     return lines
 
 

@@ -17,6 +17,7 @@ from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime import native
 from acme_explore.runtime.interrupt import Interrupt
 from acme_explore.runtime.preparation import Prepared, Request, replay_bytes
+from acme_explore.runtime.storage.resumption import Resume
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.train import claim, is_finished, prepare_unclaimed, run_prepared
 
@@ -29,7 +30,7 @@ def train_seeds(
     *,
     seeds: Sequence[int],
     out: str | Path,
-    resume: bool = False,
+    resume: Resume = False,
 ) -> list[dict[str, Any]]:
     """Trains each seed as `single` would, into `out/seed_N`, and returns their summaries.
 
@@ -44,11 +45,11 @@ def train_seeds(
     # A seed that never began is started, unless none did: then the path is likely wrong.
     begun = [folder.config.exists() for folder in folders]
     requests = [
-        Request(str(source), changes | {"seed": seed}, folder, "single", resume and resumes)
+        Request(str(source), changes | {"seed": seed}, folder, "single", bool(resume) and resumes)
         for seed, folder, resumes in zip(
             sources.plain({"seeds": seeds})["seeds"],
             folders,
-            begun if any(begun) else [True] * len(begun),
+            begun if any(begun) or resume == "auto" else [True] * len(begun),
             strict=True,
         )
     ]
@@ -73,6 +74,8 @@ def _check_alike(runs: Sequence[Prepared]) -> None:
             f"These runs differ in {', '.join(differing)}, so they cannot share a program. Give "
             "those settings again, or resume each run by itself."
         )
+    if first["learner_devices"] > 1:
+        raise InputError("--seeds shares one device. Set learner_devices=1, or use `sweep`.")
     size = len(runs) * replay_bytes(runs[0].plan)
     check_memory(size, "Replay for all seeds", "Lower replay_capacity, or train fewer at once.")
 
@@ -82,7 +85,8 @@ def _run_together(
 ) -> None:
     from acme_explore.agents.team import Team
 
-    native.start_jax_here(runs[0][1].plan.config.run.threads)
+    settings = runs[0][1].plan.config.run
+    native.start_jax_here(settings.threads, settings.device)
     team, interrupt = Team(len(runs)), Interrupt()
     members: list[Callable[[], object]] = []
     seeds = ", ".join(str(prepared.plan.config.run.seed) for _, prepared in runs)

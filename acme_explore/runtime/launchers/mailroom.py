@@ -7,9 +7,8 @@ from typing import Any
 
 import reverb
 
-from acme_explore.runtime.bundle import Bundle
-from acme_explore.runtime.launchers.program import REVERB
-from acme_explore.runtime.transport.interface import CONTROL, REPORTS
+from acme_explore.runtime.bundle import UNREADABLE, Bundle
+from acme_explore.runtime.transport.interface import CONTROL, MANIFEST, REPORTS, REVERB
 from acme_explore.runtime.transport.link import Order, Report
 from acme_explore.runtime.transport.over_reverb import ReverbTransport
 
@@ -17,11 +16,13 @@ _POLL_SECONDS = 0.1
 
 
 class Mailroom:
-    """Collects reports, and publishes `order` whenever it changes."""
+    """Collects reports, and publishes `order` and `manifest` whenever they change."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, generation: str) -> None:
         self.order: Order | None = None
-        self._transport = ReverbTransport(reverb.Client(address), patience_seconds=1)
+        self.manifest: dict[str, Any] = {}
+        self._address, self._generation = address, generation
+        self._published: dict[str, dict[str, Any]] = {CONTROL: {"order": None}, MANIFEST: {}}
         self._reports: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="mailroom", daemon=True)
@@ -35,14 +36,20 @@ class Mailroom:
         self._thread.join(timeout=3)
 
     def _run(self) -> None:
-        published = None
         while not self._closed.wait(_POLL_SECONDS):
             # The supervisor notices a lost server by its exit, or by the heartbeats that stop.
-            with contextlib.suppress(ConnectionError, RuntimeError):
-                self._transport.poll()
-                self._reports.put({"kind": Report.ALIVE, "node": REVERB})
-                for report in self._transport.take(REPORTS):
-                    self._reports.put(report.info)
-                if (order := self.order) != published:
-                    self._transport.put(CONTROL, Bundle({"order": order}), self._transport.poll)
-                    published = order
+            with contextlib.suppress(ConnectionError, RuntimeError, *UNREADABLE):
+                # A client that has failed backs off for seconds, where a new one dials at once.
+                transport = ReverbTransport(reverb.Client(self._address), 1, self._generation)
+                while not self._closed.wait(_POLL_SECONDS):
+                    self._exchange(transport)
+
+    def _exchange(self, transport: ReverbTransport) -> None:
+        transport.poll()
+        self._reports.put({"kind": Report.READY, "node": REVERB})
+        for report in transport.take(REPORTS):
+            self._reports.put(report.info)
+        for table, info in (MANIFEST, self.manifest), (CONTROL, {"order": self.order}):
+            if info != self._published[table]:
+                transport.put(table, Bundle(info), transport.poll)
+                self._published[table] = info

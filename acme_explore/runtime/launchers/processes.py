@@ -15,14 +15,24 @@ _LOG_TAIL_LINES = 30
 _LOG_LINE_LENGTH = 200
 
 
-def node_environment(*, uses_jax: bool, threads: int | None, scratch: str) -> dict[str, str]:
-    """Returns a node's variables. Nodes that do not use JAX see no accelerator."""
+def tethered(command: Sequence[str], network: int | None = None) -> list[str]:
+    """Returns a command that dies with this process, and joins the process `network`'s network."""
+    return [sys.executable, "-I", "-S", str(_TETHER), str(os.getpid()), str(network or 0), *command]
+
+
+def python_path() -> str:
+    """Lets a child import whatever this process can."""
+    return os.pathsep.join(map(os.path.abspath, sys.path))
+
+
+def node_environment(device: str | None, threads: int | None, scratch: str) -> dict[str, str]:
+    """Returns a node's variables. `device` is None for a node that does not use JAX."""
     variables = {
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
         "TF_CPP_MIN_LOG_LEVEL": "2",
         **os.environ,
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        "PYTHONPATH": python_path(),
         "PYTHONUNBUFFERED": "1",
         "PYTHONFAULTHANDLER": "1",
         "TMPDIR": scratch,
@@ -30,19 +40,23 @@ def node_environment(*, uses_jax: bool, threads: int | None, scratch: str) -> di
     if library := native.find_libpython():
         folders = (os.environ.get("LD_LIBRARY_PATH"), str(library.parent))
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
-    if uses_jax:
-        return variables | native.jax_environment(threads)
-    return variables | {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+    if device:
+        variables |= native.jax_environment(threads, device)
+    if device in (None, "cpu"):
+        variables |= {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+    return variables
 
 
 class NodeProcess:
     """Has its own session, so that Ctrl-C reaches the supervisor alone, and dies with it."""
 
-    def __init__(self, command: Sequence[str], variables: Mapping[str, str], log: Path) -> None:
+    def __init__(
+        self, command: Sequence[str], variables: Mapping[str, str], log: Path, network: int | None
+    ) -> None:
         self._log = log
         with log.open("ab") as output:
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", str(_TETHER), str(os.getpid()), *command],
+                tethered(command, network),
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

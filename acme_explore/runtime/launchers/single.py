@@ -5,12 +5,13 @@ import traceback
 from collections.abc import Callable
 from typing import TypeVar
 
+from acme_explore.config.cluster import this_host_alone
 from acme_explore.data.prior import Prior
 from acme_explore.runtime import native
 from acme_explore.runtime.bundle import Bundle
 from acme_explore.runtime.monitor import Monitor
 from acme_explore.runtime.nodes.node import Node, NodeSpec
-from acme_explore.runtime.nodes.roster import actor_specs, worker_specs
+from acme_explore.runtime.nodes.roster import roster
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.transport.in_process import InProcessTables, InProcessTransport
 from acme_explore.runtime.transport.interface import CONTROL, REPORTS
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 
 def run(plan: Plan, prior: Prior | None, monitor: Monitor) -> None:
-    native.start_jax_here(plan.config.run.threads)
+    native.start_jax_here(plan.config.run.threads, plan.config.run.device)
     with contextlib.suppress(Exit), contextlib.ExitStack() as cleanup:
         _Lockstep(plan, monitor, cleanup).run(prior)
 
@@ -37,9 +38,9 @@ class _Lockstep:
         self._workers: dict[str, Node] = {}
 
     def run(self, prior: Prior | None) -> None:
-        for spec in worker_specs(self._plan, prior):
-            self._workers[spec.name] = self._start(spec, on_poll=self._supervise)
-        (spec,) = actor_specs(self._plan)
+        *workers, spec = roster(self._plan, prior, this_host_alone(actors=1))
+        for worker in workers:
+            self._workers[worker.name] = self._start(worker, on_poll=self._supervise)
         actor = self._start(spec, on_poll=self._settle)
         while True:
             self._settle()

@@ -1,6 +1,8 @@
 """An actor: runs episodes and sends them on in chunks."""
 
 import itertools
+import secrets
+from collections.abc import Iterator
 
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.nodes.adder import ChunkAdder
@@ -15,11 +17,10 @@ from acme_explore.seeds import derive_seed
 class ActorNode:
     """Takes new weights between chunks, so that each chunk has one version."""
 
-    def __init__(self, plan: Plan, index: int, link: Link) -> None:
+    def __init__(self, plan: Plan, index: int | None, link: Link) -> None:
         self._plan = plan
         self._link = link
-        first = read_checkpoint(plan.checkpoint).next_episode if plan.checkpoint else 0
-        self._episodes = itertools.count(first + index, plan.config.run.actors)
+        self._episodes = _episode_numbers(plan, index)
         self._unsent: list[Chunk] = []
         count = plan.config.run.envs_per_actor
         self._adders = [ChunkAdder(plan.chunk_length, self._collect) for _ in range(count)]
@@ -27,7 +28,9 @@ class ActorNode:
             Rollout(plan.task.make_environment(), plan.recipe.acting, link.keep_alive, adder)
             for adder in self._adders
         ]
-        self._lanes = Lanes(self._rollouts, self._begin_episode) if count > 1 else None
+        self._lanes = (
+            Lanes(self._rollouts, plan.recipe.acting, self._begin_episode) if count > 1 else None
+        )
 
     def step(self) -> bool:
         """Runs one episode or, with several environments, one chunk of each."""
@@ -69,3 +72,11 @@ class ActorNode:
         for rollout, adder in zip(self._rollouts, self._adders, strict=True):
             rollout.weights = {name: bundle.arrays for name, bundle in bundles.items()}
             rollout.step = adder.version = bundles[self._plan.recipe.rule.name].info["step"]
+
+
+def _episode_numbers(plan: Plan, index: int | None) -> Iterator[int]:
+    """An actor that restarts or joins cannot know which numbers are used, so it draws a range."""
+    if index is None:
+        return itertools.count((1 + secrets.randbits(30)) << 32)
+    first = read_checkpoint(plan.checkpoint).next_episode if plan.checkpoint else 0
+    return itertools.count(first + index, plan.config.run.actors)

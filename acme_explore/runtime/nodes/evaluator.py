@@ -2,9 +2,10 @@
 
 import contextlib
 
+from acme_explore.runtime.bundle import Bundle
 from acme_explore.runtime.nodes.rollout import evaluate_policy
 from acme_explore.runtime.plan import Plan
-from acme_explore.runtime.transport.interface import EVALUATIONS
+from acme_explore.runtime.transport.interface import EVALUATED, EVALUATIONS
 from acme_explore.runtime.transport.link import Link, Report
 
 
@@ -13,26 +14,31 @@ class _Abandoned(Exception):
 
 
 class EvaluatorNode:
+    """A request stays in its table until it is done, so a restart loses none."""
+
     def __init__(self, plan: Plan, link: Link) -> None:
         self._run = plan.config.run
         self._link = link
         self._environment = plan.task.make_environment()
 
     def step(self) -> bool:
-        requests = self._link.transport.take(EVALUATIONS)
+        request, done = map(self._link.transport.latest, (EVALUATIONS, EVALUATED))
+        if not request or self._link.stopping or (done and done.info == request.info):
+            return False
         with contextlib.suppress(_Abandoned):
-            for info, weights in requests:
-                result = evaluate_policy(
-                    self._environment,
-                    weights,
-                    episodes=self._run.eval_episodes,
-                    seed=self._run.seed,
-                    on_step=self._check_in,
-                )
-                self._link.write({"source": "evaluation", "env_steps": info["step"], **result})
-                if info["step"] == self._run.max_steps:
-                    self._link.report(Report.EVALUATED)
-        return bool(requests)
+            result = evaluate_policy(
+                self._environment,
+                request.arrays,
+                episodes=self._run.eval_episodes,
+                seed=self._run.seed,
+                on_step=self._check_in,
+            )
+            step = request.info["step"]
+            self._link.write({"source": "evaluation", "env_steps": step, **result})
+            if step == self._run.max_steps:
+                self._link.report(Report.EVALUATED)
+            self._link.put(EVALUATED, Bundle(request.info))
+        return True
 
     def close(self) -> None:
         self._environment.close()

@@ -2,10 +2,10 @@
 
 from acme_explore.agents.steps import Inputs, labeler_step
 from acme_explore.runtime.bundle import Bundle, shaped_like
+from acme_explore.runtime.nodes.handover import restore_labeler
 from acme_explore.runtime.nodes.node import next_multiple
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.plan import Plan
-from acme_explore.runtime.storage.checkpoints import read_checkpoint
 from acme_explore.runtime.transport.interface import STATE_REQUEST, state_table
 from acme_explore.runtime.transport.link import Link
 
@@ -24,11 +24,9 @@ class LabelerNode:
         self._trainer = plan.trainer([labeler], labeler_step(labeler), self._inputs)
         self._trained = 0
         self._answered: Bundle | None = None
-        if plan.checkpoint:
-            checkpoint = read_checkpoint(plan.checkpoint)
-            self._trainer.restore(shaped_like(self._trainer.states, checkpoint.states))
-            self._trained = checkpoint.trained_steps[name]
-            self._replay.add(self._replay.logged(checkpoint, link.keep_alive))
+        if saved := restore_labeler(plan, name, self._replay, link):
+            self._trainer.restore(shaped_like(self._trainer.states, saved.arrays))
+            self._trained = saved.info["trained"]
         self._publish()
 
     def step(self) -> bool:

@@ -3,18 +3,23 @@
 from collections.abc import Callable, Sequence
 
 import dm_env
+import numpy as np
 
+from acme_explore.agents.acting import Acting, ActsTogether
 from acme_explore.runtime.nodes.rollout import Rollout
 
 
 class Lanes:
-    """Steps rollouts side by side. All choose before any moves, while the policy is in the cache.
+    """Steps rollouts side by side, a phase at a time, while that phase is in the CPU's cache.
 
     `begin_episode` takes a lane's index, and returns the seed of its next episode.
     """
 
-    def __init__(self, rollouts: Sequence[Rollout], begin_episode: Callable[[int], int]) -> None:
+    def __init__(
+        self, rollouts: Sequence[Rollout], acting: Acting, begin_episode: Callable[[int], int]
+    ) -> None:
         self._rollouts, self._begin_episode = rollouts, begin_episode
+        self._together = acting if isinstance(acting, ActsTogether) else None
         self._timesteps: dict[int, dm_env.TimeStep] = {}
 
     def step(self) -> None:
@@ -24,8 +29,17 @@ class Lanes:
                 rollout.prepare_episode(self._begin_episode(lane))
                 self._timesteps[lane] = rollout.environment.reset()
                 rollout.observe_first(self._timesteps[lane])
-        actions = [r.select_action(self._timesteps[lane].observation) for lane, r in lanes]
+        actions = self._choose(np.array([self._timesteps[lane].observation for lane, _ in lanes]))
+        own_actions, results = self._rollouts[0].environment.own_action(actions), []
         for lane, rollout in lanes:
-            self._timesteps[lane] = rollout.environment.step(actions[lane])
-            rollout.observe(actions[lane], self._timesteps[lane])
+            results.append(rollout.environment.simulate(own_actions[lane, ...]))
             rollout.update()
+        for lane, rollout in lanes:
+            self._timesteps[lane] = rollout.environment.interpret(results[lane])
+            rollout.observe(actions[lane], self._timesteps[lane])
+
+    def _choose(self, observations: np.ndarray) -> np.ndarray:
+        if self._together:
+            first, rngs = self._rollouts[0], [rollout.rng for rollout in self._rollouts]
+            return self._together.act_together(first.weights, first.step, observations, rngs)
+        return np.array([r.select_action(observations[i]) for i, r in enumerate(self._rollouts)])

@@ -6,21 +6,24 @@ from typing import Any
 
 import acme
 
-from acme_explore.agents.steps import Inputs, learner_step
+from acme_explore.agents.steps import Inputs
 from acme_explore.data.prior import Prior
 from acme_explore.replay.chunks import Chunk
-from acme_explore.runtime.bundle import Bundle, shaped_like
+from acme_explore.runtime.bundle import shaped_like
+from acme_explore.runtime.nodes.evaluation_requests import EvaluationRequests
+from acme_explore.runtime.nodes.handover import hand_over
 from acme_explore.runtime.nodes.label_feed import LabelFeed
 from acme_explore.runtime.nodes.learner_meter import LearnerMeter
 from acme_explore.runtime.nodes.node import next_multiple
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.nodes.pretraining import run_stages
 from acme_explore.runtime.nodes.prior_rows import PriorRows
+from acme_explore.runtime.nodes.replicas import Leading, inputs_of, learner_trainer, open_devices
 from acme_explore.runtime.nodes.tally import Tally
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from acme_explore.runtime.storage.chunk_log import ChunkLog
-from acme_explore.runtime.transport.interface import EVALUATIONS, INCOMING
+from acme_explore.runtime.transport.interface import INCOMING
 from acme_explore.runtime.transport.link import Link, Report
 
 _PROGRESS_SECONDS = 0.5
@@ -32,18 +35,21 @@ class LearnerNode(acme.Learner):
     def __init__(self, plan: Plan, prior: Prior | None, link: Link) -> None:
         self._plan, self._link = plan, link
         self._run, self._recipe = plan.config.run, plan.recipe
+        devices = open_devices(plan, rank=0)
+        hand_over(plan, link)
         self._replay = OnlineReplay(plan)
         self._tally = Tally(plan.task.maze)
         self._labels = LabelFeed(plan, link)
+        self._evaluations = EvaluationRequests(link)
         reads_prior = self._recipe.prior and not self._labels.window
         self._own_prior = PriorRows(plan, prior) if prior and reads_prior else None
 
-        with_labelers = not plan.labeler_nodes
-        self._trainer = plan.trainer(
-            [self._recipe.rule, *(self._recipe.labelers if with_labelers else ())],
-            learner_step(self._recipe, with_labelers=with_labelers),
-            self._inputs(),
-        )
+        holder = self._own_prior or self._labels.window
+        self._rings = {"online": self._replay.ring} | ({"prior": holder.ring} if holder else {})
+        leads = plan.placement.learner_hosts > 1
+        engine = Leading(plan, devices, self._rings, link) if devices and leads else devices
+        weights = self._labels.online_weights()
+        self._trainer = learner_trainer(plan, devices, self._rings, weights, engine)
         self._trained = 0  # Rows whose updates have been made.
         if plan.checkpoint:
             self.restore(read_checkpoint(plan.checkpoint))
@@ -99,12 +105,14 @@ class LearnerNode(acme.Learner):
             states=states,
             stage_weights=self._stage_weights,
             window=self._labels.window.save() if self._labels.window else {},
+            evaluation=self._evaluations.save(),
         )
 
     def restore(self, state: Checkpoint) -> None:
         self._trainer.restore(shaped_like(self._trainer.states, state.states))
         self._trained = state.trained_steps[self._recipe.rule.name]
         self._stage_weights = state.stage_weights
+        self._evaluations.restore(state.evaluation)
         if self._labels.window:
             self._labels.window.restore(state.window)
         self._replay.add(self._replay.logged(state, self._link.keep_alive), self._count)
@@ -151,7 +159,7 @@ class LearnerNode(acme.Learner):
         if stop % run.log_every == 0 or stop == run.max_steps:
             self._log_metrics()
         if stop % run.eval_every == 0 and stop < run.max_steps:
-            self._request_evaluation()
+            self._evaluations.request(self._trained, self._policy())
         first_update = not warming_up and not self._has_updated  # It ends `startup_seconds`.
         self._has_updated = not warming_up
         if first_update or time.monotonic() - self._progress_at > _PROGRESS_SECONDS:
@@ -175,16 +183,13 @@ class LearnerNode(acme.Learner):
         if self._ending:
             self._link.report(Report.SAVED, **self._counters())
             if self._trained == self._run.max_steps:
-                self._request_evaluation()
+                self._evaluations.request(self._trained, self._policy())
         return True
 
     def _log_metrics(self) -> None:
         measured = self._meter.take(self._trained, self._updates())
         losses = self._trainer.take_metrics()
         self._link.write({"source": "learner", **self._counters(), **measured, **losses})
-
-    def _request_evaluation(self) -> None:
-        self._link.put(EVALUATIONS, Bundle({"step": self._trained}, self._policy()))
 
     def _publish_policy(self) -> None:
         self._link.publish_weights(self._recipe.rule.name, self._policy(), self._trained)
@@ -193,9 +198,7 @@ class LearnerNode(acme.Learner):
         return self.get_variables([self._recipe.rule.name])[0]
 
     def _inputs(self) -> Inputs:
-        holder = self._own_prior or self._labels.window
-        prior = holder.ring.rows if holder else None
-        return Inputs(self._replay.ring.rows, prior, self._labels.online_weights())
+        return inputs_of(self._rings, self._labels.online_weights())
 
     def _updates(self) -> int:
         rule = self._recipe.rule

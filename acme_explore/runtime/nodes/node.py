@@ -1,5 +1,6 @@
 """What the launchers need of a node."""
 
+import enum
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -13,12 +14,26 @@ class Node(Protocol):
     def close(self) -> None: ...
 
 
+class Role(enum.Enum):
+    LEARNER = enum.auto()
+    LABELER = enum.auto()
+    ACTOR = enum.auto()
+    EVALUATOR = enum.auto()
+
+    @property
+    def is_replaceable(self) -> bool:
+        """These hold no state, so one can start again while the others go on."""
+        return self in (Role.ACTOR, Role.EVALUATOR)
+
+
 class NodeSpec(NamedTuple):
-    """`make` travels to the node's process. Only nodes that `use_jax` may see an accelerator."""
+    """`make` travels to the node's process. `remake`, if given, serves for a restart."""
 
     name: str
+    role: Role
+    host: str
     make: Callable[[Link], Node]
-    uses_jax: bool
+    remake: Callable[[Link], Node] | None = None
 
 
 def next_multiple(step: int, period: int) -> int:

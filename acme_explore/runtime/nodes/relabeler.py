@@ -21,8 +21,8 @@ _MAX_CHUNKS_PER_STEP = 32
 class RelabelerNode:
     """Keeps pace with the labelers, so a label is made just before the learner needs it."""
 
-    def __init__(self, plan: Plan, prior: Prior, link: Link) -> None:
-        assert plan.recipe.prior is not None
+    def __init__(self, plan: Plan, prior: Prior | None, link: Link) -> None:
+        assert prior and plan.recipe.prior
         labelers = plan.recipe.prior.labelers
         self._link = link
         self._names = [labeler.name for labeler in labelers]

@@ -40,7 +40,8 @@ class Rollout(acme.Actor):
     def prepare_episode(self, seed: int) -> None:
         """The next episode's reset and action noise follow from `seed` alone."""
         self.environment.seed_next_reset(seed)
-        self._act = self._acting.begin_episode(np.random.default_rng(derive_seed(seed, "acting")))
+        self.rng = np.random.default_rng(derive_seed(seed, "acting"))
+        self._act = self._acting.begin_episode(self.rng)
 
     def select_action(self, observation: np.ndarray) -> np.ndarray:
         return self._act(self.weights, self.step, observation)

@@ -1,36 +1,45 @@
-"""The nodes that a plan calls for."""
+"""The nodes that a plan calls for, and their hosts."""
 
 from functools import partial
 
+from acme_explore.config.cluster import Cluster
 from acme_explore.data.prior import Prior
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.evaluator import EvaluatorNode
 from acme_explore.runtime.nodes.labeler import LabelerNode
 from acme_explore.runtime.nodes.learner import LearnerNode
-from acme_explore.runtime.nodes.node import NodeSpec
+from acme_explore.runtime.nodes.node import NodeSpec, Role
 from acme_explore.runtime.nodes.relabeler import RelabelerNode
+from acme_explore.runtime.nodes.replicas import ReplicaNode
 from acme_explore.runtime.plan import Plan
 
 
-def actor_specs(plan: Plan) -> list[NodeSpec]:
-    return [
-        NodeSpec(f"actor_{index}", partial(ActorNode, plan, index), uses_jax=False)
-        for index in range(plan.config.run.actors)
-    ]
+def roster(plan: Plan, prior: Prior | None, cluster: Cluster) -> list[NodeSpec]:
+    """Returns the nodes in the order of their turns under `single`, with the actors last.
 
-
-def worker_specs(plan: Plan, prior: Prior | None) -> list[NodeSpec]:
-    """Returns the other nodes, in the order of their turns under `single`.
-
-    Prior data goes only to the nodes that read it.
+    Prior data goes only to the nodes that read it, which are on the head.
     """
-    specs = [NodeSpec("evaluator", partial(EvaluatorNode, plan), uses_jax=False)]
-    for labeler in plan.labeler_nodes:
-        specs.append(
-            NodeSpec(labeler.name, partial(LabelerNode, plan, labeler.name), uses_jax=True)
-        )
+    head, evaluator = cluster.head, partial(EvaluatorNode, plan)
+    specs = [NodeSpec("evaluator", Role.EVALUATOR, cluster.host_of("evaluator"), evaluator)]
+    for name in (labeler.name for labeler in plan.labeler_nodes):
+        make = partial(LabelerNode, plan, name)
+        specs.append(NodeSpec(name, Role.LABELER, cluster.host_of("labelers"), make))
     if plan.has_relabeler:
-        assert prior is not None
-        specs.append(NodeSpec("relabeler", partial(RelabelerNode, plan, prior), uses_jax=True))
+        specs.append(NodeSpec("relabeler", Role.LABELER, head, partial(RelabelerNode, plan, prior)))
     learners_prior = prior if plan.recipe.stages or not plan.has_relabeler else None
-    return [*specs, NodeSpec("learner", partial(LearnerNode, plan, learners_prior), uses_jax=True)]
+    specs.append(
+        NodeSpec("learner", Role.LEARNER, head, partial(LearnerNode, plan, learners_prior))
+    )
+    for rank, host in enumerate(cluster.learners[1:], start=1):
+        replica = partial(ReplicaNode, plan, rank)
+        specs.append(NodeSpec(f"learner_{rank}", Role.LEARNER, host, replica))
+
+    unnumbered = partial(ActorNode, plan, None)
+    for host, settings in cluster.hosts.items():
+        for index in range(settings.actors):
+            if host == head:
+                first = partial(ActorNode, plan, index)
+                specs.append(NodeSpec(f"actor_{index}", Role.ACTOR, host, first, unnumbered))
+            else:
+                specs.append(NodeSpec(f"actor_{host}_{index}", Role.ACTOR, host, unnumbered))
+    return specs

@@ -1,18 +1,25 @@
 """Checkpoints: one file holds every node's state, so it is whole or absent."""
 
 import dataclasses
+import json
+import zlib
 from pathlib import Path
 from typing import Any
 
-import safetensors
+import numpy as np
+import tree
 
 from acme_explore.errors import InputError, check_format_version
 from acme_explore.files import write_atomically
-from acme_explore.runtime.bundle import Bundle
+from acme_explore.runtime.bundle import UNREADABLE, Bundle
 
 FORMAT_VERSION = 1
 FOLDER_NAME = "checkpoints"
-_ARRAY_FIELDS = ("policy", "states", "stage_weights", "window")
+_ARRAY_FIELDS = ("policy", "states", "stage_weights", "window", "evaluation")
+
+
+class DamagedCheckpoint(InputError):
+    """The file is not what was written."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Checkpoint:
       states: By model: parameters, optimiser state and counters.
       stage_weights: By model, the results of pre-training.
       window: The relabeled rows that the learner holds, if it has any.
+      evaluation: The `step` and `policy` of an evaluation that was still running, if any.
     """
 
     env_steps: int
@@ -38,6 +46,7 @@ class Checkpoint:
     states: dict[str, Any]
     stage_weights: dict[str, Any]
     window: dict[str, Any]
+    evaluation: dict[str, Any]
 
 
 def write_checkpoint(run_folder: Path, checkpoint: Checkpoint, keep: int) -> Path:
@@ -45,7 +54,9 @@ def write_checkpoint(run_folder: Path, checkpoint: Checkpoint, keep: int) -> Pat
     info = {"format_version": FORMAT_VERSION, **vars(checkpoint)}
     arrays = {name: info.pop(name) for name in _ARRAY_FIELDS}
     path = run_folder / FOLDER_NAME / f"step_{checkpoint.env_steps:010d}.safetensors"
-    write_atomically(path, Bundle(info, arrays).encode())
+    for left_by_a_kill in path.parent.glob(".*.partial"):
+        left_by_a_kill.unlink()
+    write_atomically(path, Bundle(info | {"checksum": _checksum(info, arrays)}, arrays).encode())
     for old in list_checkpoints(run_folder)[:-keep]:
         old.unlink()
     return path
@@ -59,9 +70,18 @@ def list_checkpoints(run_folder: Path) -> list[Path]:
 def read_checkpoint(path: Path) -> Checkpoint:
     try:
         info, arrays = Bundle.decode(path.read_bytes())
-    except (safetensors.SafetensorError, KeyError, ValueError) as error:
-        raise InputError(
-            f"The checkpoint {path} is damaged ({error}). Move it away to use the one before it."
+        if info.pop("checksum") != _checksum(info, arrays):
+            raise ValueError("its checksum is wrong")
+    except UNREADABLE as error:
+        raise DamagedCheckpoint(
+            f"The checkpoint {path} is damaged ({error}). Restore it from a copy, or move it away "
+            "to go back to an earlier state."
         ) from error
     check_format_version(info.pop("format_version", None), FORMAT_VERSION, path)
     return Checkpoint(**info, **{name: arrays.get(name, {}) for name in _ARRAY_FIELDS})
+
+
+def _checksum(info: dict[str, Any], arrays: Any) -> int:
+    """A sum, since decoding changes the arrays' order."""
+    parts = (np.asarray(leaf).tobytes() for leaf in tree.flatten(arrays))
+    return sum(map(zlib.crc32, parts)) + zlib.crc32(json.dumps(info).encode())

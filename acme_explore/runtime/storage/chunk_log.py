@@ -2,6 +2,7 @@
 
 import os
 import struct
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from acme_explore.replay.chunks import Chunk
 
 FILE_NAME = "experience.chunks"
 _HEADER = b"acme_explore chunks 1\n"
-_SIZE = struct.Struct("<Q")
+_SIZE_AND_CHECKSUM = struct.Struct("<QI")
 
 
 class ChunkLog:
@@ -26,7 +27,7 @@ class ChunkLog:
 
     def append(self, chunk: Chunk) -> None:
         record = safetensors.numpy.save(chunk.to_item())
-        self._file.write(_SIZE.pack(len(record)) + record)
+        self._file.write(_SIZE_AND_CHECKSUM.pack(len(record), zlib.crc32(record)) + record)
 
     def commit(self) -> int:
         """Makes everything so far durable, and returns its position."""
@@ -40,9 +41,23 @@ class ChunkLog:
 
 def read_chunks(folder: Path, position: int) -> Iterator[Chunk]:
     """Yields the chunks before a committed position."""
+    for record in _records(folder, position):
+        yield Chunk.from_item(safetensors.numpy.load(record))
+
+
+def is_intact(folder: Path, position: int) -> bool:
+    try:
+        return all(_records(folder, position))
+    except (OSError, ValueError, struct.error):
+        return False
+
+
+def _records(folder: Path, position: int) -> Iterator[bytes]:
     with (folder / FILE_NAME).open("rb") as file:
         if file.read(len(_HEADER)) != _HEADER:
             raise ValueError(f"{file.name} is not a chunk log of format version 1.")
         while file.tell() < position:
-            (size,) = _SIZE.unpack(file.read(_SIZE.size))
-            yield Chunk.from_item(safetensors.numpy.load(file.read(size)))
+            size, checksum = _SIZE_AND_CHECKSUM.unpack(file.read(_SIZE_AND_CHECKSUM.size))
+            if size > position or zlib.crc32(record := file.read(size)) != checksum:
+                raise ValueError(f"{file.name} is damaged before byte {file.tell():,}.")
+            yield record

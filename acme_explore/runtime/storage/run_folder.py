@@ -63,7 +63,7 @@ class RunFolder:
             lock.release()
 
     def write_config(self, config: Config, origin: Mapping[str, Any]) -> None:
-        installed = {name: _version(name) for name in _RECORDED_PACKAGES}
+        installed = {name: installed_version(name) for name in _RECORDED_PACKAGES}
         record = {
             "format_version": FORMAT_VERSION,
             **config.flat(),
@@ -87,10 +87,10 @@ class RunFolder:
 
     def check_experience(self, checkpoint: checkpoints.Checkpoint) -> None:
         log = self.path / chunk_log.FILE_NAME
-        if not log.is_file() or log.stat().st_size < checkpoint.log_position:
+        if not chunk_log.is_intact(self.path, checkpoint.log_position):
             raise InputError(
-                f"{log} is missing or cut short, so replay cannot be restored. Copy the whole "
-                "run folder, or start a new run."
+                f"{log} is missing, damaged or cut short, so replay cannot be restored. Copy the "
+                "whole run folder, or start a new run."
             )
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
@@ -101,7 +101,7 @@ class RunFolder:
         return json.loads(self.summary.read_bytes()) if self.summary.exists() else {}
 
 
-def _version(package: str) -> str | None:
+def installed_version(package: str) -> str | None:
     try:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:

@@ -7,11 +7,15 @@ from typing import Protocol
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.bundle import Bundle
 
+REVERB = "reverb"  # The server's name as a node.
+
 INCOMING = "incoming"  # Actors to the learner. Its bound is what holds the actors back.
 RELABELED = "relabeled"  # The relabeler to the learner.
 EVALUATIONS = "evaluations"  # The learner to the evaluator: a policy and its step.
+EVALUATED = "evaluated"  # Back again: the last step that is done.
 REPORTS = "reports"  # Every node to the supervisor.
 CONTROL = "control"  # The supervisor to every node.
+MANIFEST = "manifest"  # The supervisor to other hosts: which run this is, and who should restart.
 STATE_REQUEST = "state_request"  # The learner to the labelers, for a checkpoint.
 
 
@@ -21,6 +25,18 @@ def weights_table(model: str) -> str:
 
 def state_table(labeler: str) -> str:
     return f"state/{labeler}"
+
+
+def handover_table(labeler: str) -> str:
+    return f"handover/{labeler}"
+
+
+def replica_table(rank: int) -> str:
+    return f"replica/{rank}"
+
+
+class ConnectionLost(ConnectionError):
+    """The fault is the network's or the server's, so starting again may mend it."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Report(str, enum.Enum):
     """To the supervisor. Any report counts as a heartbeat."""
 
     ALIVE = "alive"
+    READY = "ready"  # The node is built, so it has no more reason for a long silence.
     NOTE = "note"  # A line for the node's log.
     ACTIVITY = "activity"  # What a slow start is busy with.
     METRICS = "metrics"
@@ -35,7 +36,19 @@ class Report(str, enum.Enum):
     SAVED = "saved"  # The learner's last checkpoint is on disk.
     EVALUATED = "evaluated"  # The final policy has been evaluated.
     FAILED = "failed"
+    CRASHED = "crashed"  # It raised, and starting again may help.
     EXITED = "exited"
+    # From other hosts:
+    HOST = "host"  # Its heartbeat, with the nodes that it runs.
+    REFUSED = "refused"  # It has another run or release.
+    DIED = "died"  # One of its processes has ended.
+    OUTPUT = "output"  # More of a node's log.
+    LEFT = "left"
+
+
+def host_node(host: str) -> str:
+    """Returns the name under which a host itself reports."""
+    return f"host_{host}"
 
 
 class Exit(BaseException):

@@ -1,20 +1,26 @@
 """Tables on a Reverb server."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import reverb
 
 from acme_explore.replay.chunks import ITEM_FIELDS, Chunk
 from acme_explore.runtime.bundle import Bundle
-from acme_explore.runtime.transport.interface import Tables
+from acme_explore.runtime.transport.interface import MANIFEST, ConnectionLost, Tables
 
 _FLUSH_MILLISECONDS = 200
+_DIALS = 3
 
 
-def make_reverb_tables(tables: Tables) -> list[reverb.Table]:
-    queues = [reverb.Table.queue(name, bound) for name, bound in tables.queues.items()]
-    return queues + [_slot(name) for name in tables.slots]
+def make_reverb_tables(tables: Tables, generation: str = "") -> list[reverb.Table]:
+    queues = [reverb.Table.queue(_in(generation, name), n) for name, n in tables.queues.items()]
+    return queues + [_slot(_in(generation, name)) for name in tables.slots]
+
+
+def _in(generation: str, table: str) -> str:
+    return f"{generation}/{table}" if generation and table != MANIFEST else table
 
 
 def _slot(name: str) -> reverb.Table:
@@ -26,31 +32,36 @@ def _slot(name: str) -> reverb.Table:
 class ReverbTransport:
     """Samples only what a poll has shown to be there, because Reverb's `sample` has no timeout."""
 
-    def __init__(self, client: reverb.Client, patience_seconds: int) -> None:
+    def __init__(self, client: reverb.Client, patience_seconds: int, generation: str = "") -> None:
         self._client = client
+        self._generation = generation
         self._patience_seconds = patience_seconds
         self._sizes: dict[str, int] = {}
         self._inserts: dict[str, int] = {}
+        self._sent: dict[str, int] = {}
+        self._received: dict[str, int] = {}  # Of queues, which have no other reader.
         self._fetched: dict[str, tuple[int, Bundle]] = {}
         self._chunk_writer: reverb.TrajectoryWriter | None = None
 
     def poll(self) -> None:
-        try:
-            tables = self._client.server_info(timeout=self._patience_seconds)
-        except (reverb.DeadlineExceededError, RuntimeError) as error:
-            raise ConnectionError(
-                f"The Reverb server at {self._client.server_address} does not answer: {error}"
-            ) from error
-        for name, table in tables.items():
+        tables, prefix = self._server_info(), _in(self._generation, "")
+        if not any(name.startswith(prefix) for name in tables):
+            raise ConnectionLost(f"{self._client.server_address} now serves another launch.")
+        for full_name, table in tables.items():
+            name, counts = full_name.removeprefix(prefix), table.rate_limiter_info
             self._sizes[name] = table.current_size
-            self._inserts[name] = table.rate_limiter_info.insert_stats.completed
+            self._inserts[name] = counts.insert_stats.completed
+            self._sent[name] = counts.sample_stats.completed
+            if self._received.get(name, self._sent[name]) < self._sent[name]:
+                raise ConnectionLost(f"Items of the table {name} were lost on their way here.")
 
     def put(self, table: str, bundle: Bundle, on_wait: Callable[[], None]) -> None:
         # Bytes go as uint8, since Reverb drops a string's trailing zeros. A writer takes one shape
         # only, so each bundle gets its own, and a heartbeat never waits behind a full queue.
         writer = self._new_writer()
         try:
-            _write(writer, [table], {"bundle": np.frombuffer(bundle.encode(), np.uint8)})
+            content = np.frombuffer(bundle.encode(), np.uint8)
+            _write(writer, [_in(self._generation, table)], {"bundle": content})
             _flush(writer, on_wait)
         finally:
             writer.close()
@@ -74,23 +85,43 @@ class ReverbTransport:
         on_wait: Callable[[], None],
     ) -> None:
         self._chunk_writer = self._chunk_writer or self._new_writer()
+        names = [_in(self._generation, table) for table in tables]
         for chunk in chunks:
-            _write(self._chunk_writer, tables, chunk.to_item(max_length))
+            _write(self._chunk_writer, names, chunk.to_item(max_length))
         _flush(self._chunk_writer, on_wait)
 
     def take_chunks(self, table: str) -> list[Chunk]:
         items = (dict(zip(ITEM_FIELDS, columns, strict=True)) for columns in self._drain(table))
         return [Chunk.from_item(item) for item in items]
 
+    def _server_info(self) -> dict[str, Any]:
+        """gRPC resets a connection after 20 s without an answer, and the next call dials again."""
+        for _ in range(_DIALS):
+            try:
+                return self._client.server_info(timeout=self._patience_seconds)
+            except RuntimeError as error:
+                cause: Exception = error
+            except reverb.DeadlineExceededError as error:
+                cause = error
+                break
+        address = self._client.server_address
+        raise ConnectionLost(f"The Reverb server at {address} does not answer: {cause}") from cause
+
     def _new_writer(self) -> reverb.TrajectoryWriter:
         return self._client.trajectory_writer(1, get_signature_timeout_ms=None)
 
     def _drain(self, table: str) -> list[list[np.ndarray]]:
-        count = self._sizes.pop(table, 0)
-        return self._sample(table, count) if count else []
+        if not (count := self._sizes.pop(table, 0)):
+            return []
+        self._received[table] = self._received.get(table, self._sent[table]) + count
+        return self._sample(table, count)
 
     def _sample(self, table: str, count: int) -> list[list[np.ndarray]]:
-        return [item.data for item in self._client.sample(table, count, emit_timesteps=False)]
+        items = self._client.sample(_in(self._generation, table), count, emit_timesteps=False)
+        try:
+            return [item.data for item in items]
+        except RuntimeError as error:
+            raise ConnectionLost(f"Reading {table} failed: {error}") from error
 
 
 def _write(
@@ -109,4 +140,7 @@ def _flush(writer: reverb.TrajectoryWriter, on_wait: Callable[[], None]) -> None
         try:
             return writer.flush(timeout_ms=_FLUSH_MILLISECONDS)
         except reverb.DeadlineExceededError:
-            on_wait()
+            pass
+        except RuntimeError as error:
+            raise ConnectionLost(f"A write to Reverb failed: {error}") from error
+        on_wait()

@@ -1,0 +1,106 @@
+"""The commands for many hosts and many runs."""
+
+import argparse
+import os
+import signal
+import sys
+import threading
+import time
+
+import acme_explore
+from acme_explore.cli.commands import describe_run
+from acme_explore.errors import InputError, RunFailed, RunInterrupted
+
+_GO_ON = "To go on from the last checkpoint, run the same command with --resume."
+
+
+def node(options: argparse.Namespace) -> int:
+    from acme_explore.config.sources import parse_overrides
+    from acme_explore.runtime.cluster.job import Job
+    from acme_explore.runtime.cluster.node import run_host
+
+    if options.job:
+        job = Job.decode(options.job)
+    elif options.source and options.cluster and options.out:
+        overrides = parse_overrides(options.settings)
+        job = Job.of(options.source, overrides, options.cluster, options.out, options.resume)
+    else:
+        raise InputError("`node` needs a preset or file, --cluster and --out.")
+    if options.watch_input:
+        threading.Thread(target=_stop_when_input_closes, daemon=True).start()
+    try:
+        summary = run_host(job, options.host, actors=options.actors, head=options.head)
+    except RunInterrupted as interruption:
+        step = interruption.summary.get("env_steps")
+        print("Stopped." if step is None else f"Interrupted at step {step:,}.")
+        return 128 + interruption.signal_number
+    except RunFailed as failure:
+        print(f"error: {failure}", file=sys.stderr)
+        return 1
+    if options.host == job.cluster.head:
+        print(f"{describe_run(summary)}\nThe run is in {job.out}")
+    else:
+        print("The run has finished.")
+    return 0
+
+
+def launch(options: argparse.Namespace) -> int:
+    from acme_explore.config.sources import parse_overrides
+
+    settings = options.source, parse_overrides(options.settings)
+    shared = {name: getattr(options, name) for name in ("cluster", "out", "resume", "dry_run")}
+    try:
+        print(acme_explore.launch(options.engine, *settings, **shared), end="")
+    except RunInterrupted as interruption:
+        print(_GO_ON)
+        return 128 + interruption.signal_number
+    except RunFailed as failure:
+        print(f"error: {failure}\n{_GO_ON}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def firewall(options: argparse.Namespace) -> int:
+    print(acme_explore.firewall(options.cluster), end="")
+    return 0
+
+
+def sweep(options: argparse.Namespace) -> int:
+    from acme_explore.config.sources import parse_grid
+
+    if options.sbatch and not options.slurm:
+        raise InputError("--sbatch gives options to SLURM. Add --slurm.")
+    grid = parse_grid(options.settings)
+    if options.seeds and grid.setdefault("seed", options.seeds) is not options.seeds:
+        raise InputError("Both seed= and --seeds are given. Leave out one.")
+    shared = {name: getattr(options, name) for name in ("out", "launch", "parallel", "dry_run")}
+    try:
+        result = acme_explore.sweep(
+            options.source, grid, sbatch=options.sbatch if options.slurm else None, **shared
+        )
+    except RunInterrupted as interruption:
+        print("Interrupted. To go on, run the same command again.")
+        return 128 + interruption.signal_number
+    if result["text"]:
+        print(result["text"], end="")
+        return 0
+    width = max(len(os.path.basename(folder)) for folder in result["runs"])
+    for folder, summary in result["runs"].items():
+        print(f"{os.path.basename(folder):<{width}}  {_brief(summary)}")
+    return int(any(summary.get("status") != "finished" for summary in result["runs"].values()))
+
+
+def _brief(summary: dict) -> str:
+    figures = ("success", "final_success", ".0%"), ("return", "final_return", ",.1f")
+    known = (
+        f"{label} {summary[k]:{form}}" for label, k, form in figures if summary.get(k) is not None
+    )
+    return ", ".join([summary.get("status", "failed"), *known])
+
+
+def _stop_when_input_closes() -> None:
+    while os.read(0, 1024):
+        pass
+    while True:  # Again and again, since a library that is loading may swallow the first.
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(2)

@@ -1,0 +1,139 @@
+"""The cluster file: which host runs which nodes."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from acme_explore.config import sources
+from acme_explore.config.settings import MAX_ACTORS, Device, LabelerDevice, setting
+from acme_explore.config.validation import make_groups
+from acme_explore.errors import InputError
+
+DEFAULT_PORT = 7300
+MAX_HOSTS = 256
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,62}", re.ASCII)
+_VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+Group = Literal["reverb", "learner", "labelers", "evaluator"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Host:
+    """A host"""
+
+    nodes: tuple[Group, ...] = setting((), "Any of `reverb`, `learner`, `labelers`, `evaluator`.")
+    actors: int = setting(0, "Actor nodes.", ge=0, le=MAX_ACTORS)
+    address: str | None = setting(None, "How other hosts reach it. By default its name.")
+    device: Device | None = setting(None, "Replaces the run's `device` here.")
+    labeler_device: LabelerDevice | None = setting(None, "Replaces the run's own here.")
+    environment: dict[str, str | int] = setting({}, "Variables, such as `CUDA_VISIBLE_DEVICES`.")
+    ssh: str | None = setting(None, "ssh: `user@name` or an alias. By default `address`.")
+    cpus: int | None = setting(None, "Schedulers: by default one for each node.", ge=1)
+    memory_gb: int | None = setting(None, "Schedulers: by default the scheduler's own.", ge=1)
+    sbatch: tuple[str, ...] = setting((), "SLURM: more options, such as `--partition=gpu`.")
+    node_selector: dict[str, str] = setting({}, "Kubernetes: the labels of suitable machines.")
+    accelerator: str | None = setting(None, "Vertex AI: the GPU's model, such as `A100`.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Cluster:
+    """The cluster"""
+
+    hosts: dict[str, Any] = setting({}, "The hosts, by name.", max_length=MAX_HOSTS)
+    port: int | None = setting(
+        None, "Reverb's, by default 7300. JAX's coordinator takes the next.", ge=1024, le=65534
+    )
+    command: str | None = setting(None, "ssh, SLURM: the path of `acme-explore` on the hosts.")
+    workdir: str | None = setting(None, "Where hosts start. For Vertex AI, a folder to ship.")
+    ssh_options: tuple[str, ...] = setting((), "ssh: more arguments, such as `[-p, '2222']`.")
+    image: str | None = setting(None, "Kubernetes: an image built from `launch/Dockerfile`.")
+    volume_claim: str | None = setting(None, "Kubernetes: the claim that holds the run folder.")
+
+    @property
+    def learners(self) -> list[str]:
+        return [name for name, host in self.hosts.items() if "learner" in host.nodes]
+
+    @property
+    def head(self) -> str:
+        """The host with Reverb, the run folder, the prior data and the first learner."""
+        return self.learners[0]
+
+    @property
+    def actors(self) -> int:
+        return sum(host.actors for host in self.hosts.values())
+
+    @property
+    def ports(self) -> list[int]:
+        """Reverb's, and that of JAX's coordinator if the learner spans hosts."""
+        first = self.port or DEFAULT_PORT
+        return [first, first + 1] if len(self.learners) > 1 else [first]
+
+    def host_of(self, group: Group) -> str:
+        return next((name for name, host in self.hosts.items() if group in host.nodes), self.head)
+
+    def address(self, name: str) -> str:
+        return self.hosts[name].address or name
+
+    def endpoint(self, offset: int = 0) -> str:
+        """Returns Reverb's `address:port`, or that of a port after it."""
+        return f"{self.address(self.head)}:{self.ports[0] + offset}"
+
+    def with_host(self, name: str, **changes: Any) -> "Cluster":
+        host = dataclasses.asdict(self.hosts.get(name, Host())) | changes
+        values = dataclasses.asdict(self)
+        return parse_cluster(values | {"hosts": values["hosts"] | {name: host}}, "The cluster")
+
+
+def this_host_alone(actors: int) -> Cluster:
+    return Cluster({"localhost": Host(nodes=("learner",), actors=actors)})
+
+
+def read_cluster(path: str | Path) -> Cluster:
+    return parse_cluster(sources.read_file(Path(path).expanduser()), path)
+
+
+def parse_cluster(values: Mapping[str, Any], where: object) -> Cluster:
+    cluster: Cluster = _checked(values, Cluster, where)
+    hosts = {}
+    for name, entry in cluster.hosts.items():
+        hosts[name] = host = _checked(entry, Host, f"{where}, host '{name}'")
+        for text in filter(None, (name, host.address)):
+            if not all(map(_NAME.fullmatch, text.split("."))):
+                raise InputError(
+                    f"{where}: '{text}' is no host name or IPv4 address. Use letters, digits, "
+                    "dots and dashes. A user goes under `ssh`, and a port under `port`."
+                )
+        if bad := [key for key in host.environment if not _VARIABLE.fullmatch(key)]:
+            raise InputError(f"{where}, host '{name}': '{bad[0]}' cannot name a variable.")
+        if not (host.nodes or host.actors):
+            raise InputError(f"{where}: host '{name}' would run nothing. Give it nodes or actors.")
+    cluster = dataclasses.replace(cluster, hosts=hosts)
+    _check_placement(cluster, where)
+    return cluster
+
+
+def _checked(values: Any, group: type, where: object) -> Any:
+    keys = ", ".join(field.name for field in dataclasses.fields(group))
+    if not isinstance(values, Mapping):
+        raise InputError(f"{where} must be a mapping, with some of the keys {keys}.")
+    try:
+        return make_groups(sources.plain(values), [group], listing=f"The keys are {keys}.")[0]
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error
+
+
+def _check_placement(cluster: Cluster, where: object) -> None:
+    if not cluster.learners:
+        raise InputError(f"{where} places no learner. Under `hosts`, give one `nodes: [learner]`.")
+    for group in "reverb", "labelers", "evaluator":
+        if len(names := [name for name, host in cluster.hosts.items() if group in host.nodes]) > 1:
+            raise InputError(f"{where} places {group} on {' and '.join(names)}. Choose one.")
+    if cluster.host_of("reverb") != cluster.head:
+        raise InputError(f"{where}: reverb runs beside the learner. Move it to '{cluster.head}'.")
+    if not 1 <= cluster.actors <= MAX_ACTORS:
+        raise InputError(
+            f"{where} has {cluster.actors} actors, and must have 1 to {MAX_ACTORS}. Set `actors` "
+            "on its hosts."
+        )

@@ -1,0 +1,1 @@
+"""One run over several hosts, and the engines that start them."""

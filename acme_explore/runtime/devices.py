@@ -1,0 +1,40 @@
+"""Checks that the devices a run asks for exist."""
+
+import os
+import subprocess
+import sys
+
+from acme_explore.errors import InputError
+from acme_explore.runtime.native import jax_environment
+
+_COUNT = "import jax; print(jax.local_device_count())"
+_PROBE_SECONDS = 120
+_FIXES = {
+    "gpu": 'Install the extra, as in pip install ".[cuda]", and check nvidia-smi.',
+    "tpu": 'Install the extra, as in pip install ".[tpu]", on a TPU host.',
+    "cpu": "For virtual ones, set XLA_FLAGS=--xla_force_host_platform_device_count=N.",
+    "auto": "Lower learner_devices, or set device to learn what is missing.",
+}
+
+
+def probe_devices(setting: str, kind: str, count: int = 1) -> None:
+    """Asks in a process of its own, since one that has opened an accelerator keeps it."""
+    if kind in ("auto", "cpu") and count == 1:
+        return
+    try:
+        answer = subprocess.run(
+            [sys.executable, "-c", _COUNT],
+            env=os.environ | jax_environment(None, kind),
+            capture_output=True,
+            text=True,
+            timeout=_PROBE_SECONDS,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise InputError(f"{setting}={kind}: JAX did not start. Is the device in use?") from error
+    check_count(setting, kind, count, 0 if answer.returncode else int(answer.stdout.split()[-1]))
+
+
+def check_count(setting: str, kind: str, wanted: int, found: int) -> None:
+    if found < wanted:
+        asked = f"{setting}={kind}" + (f" with learner_devices={wanted}" if wanted > 1 else "")
+        raise InputError(f"{asked}, but JAX finds {found} such devices here. {_FIXES[kind]}")

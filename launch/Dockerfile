@@ -1,0 +1,13 @@
+# From the repository's root: docker build -f launch/Dockerfile --build-arg EXTRA=cuda .
+FROM python:3.10-slim-bookworm
+
+# `cuda`, `tpu`, or nothing for CPUs. One image serves every host of a run.
+ARG EXTRA=
+COPY setup.py pyproject.toml README.md requirements.lock /source/
+COPY configs /source/configs
+COPY acme_explore /source/acme_explore
+RUN pip install --no-cache-dir --constraint /source/requirements.lock "/source${EXTRA:+[$EXTRA]}"
+
+ENV LD_LIBRARY_PATH=/usr/local/lib:/usr/local/nvidia/lib64
+WORKDIR /data
+ENTRYPOINT ["acme-explore"]
