@@ -18,7 +18,7 @@ _COMMAND = [sys.executable, "-m", "acme_explore"]
 _SAMPLE_SECONDS = 3
 
 
-def _total_pss(launcher: psutil.Process) -> int:
+def total_pss(launcher: psutil.Process) -> int:
     total = 0
     with contextlib.suppress(psutil.NoSuchProcess):
         for process in [launcher, *launcher.children(recursive=True)]:
@@ -36,7 +36,7 @@ def main() -> int:
         command = [*_COMMAND, "train", "pointmaze-large", *sys.argv[1:], "--out", out]
         launcher = psutil.Popen(command, stdout=sys.stderr)
         while launcher.poll() is None:
-            peak = max(peak, _total_pss(launcher))
+            peak = max(peak, total_pss(launcher))
             with contextlib.suppress(psutil.TimeoutExpired):
                 launcher.wait(_SAMPLE_SECONDS)
         figures = {

@@ -37,16 +37,11 @@ def run(prepared: Prepared, cluster: Cluster | None, monitor: Monitor, *, thread
         while True:
             specs = roster(plan, prepared.prior, hosts)
             generation = Generation(plan, specs, uuid.uuid4().hex[:8], address, threaded)
-            with (
-                Crew(
-                    generation, hosts.head, monitor.folder.log, is_head=True, network=network
-                ) as crew,
-                contextlib.closing(Mailroom(door, generation.name)) as mailroom,
-            ):
+            crew = Crew(generation, hosts.head, monitor.folder.log, is_head=True, network=network)
+            with crew, contextlib.closing(Mailroom(door, generation.name)) as mailroom:
                 mailroom.manifest = introduction(plan, hosts) | {"generation": generation.name}
-                lost = Watch(
-                    generation, hosts.head, crew, mailroom, monitor, losses
-                ).until_the_end()
+                watch = Watch(generation, hosts.head, crew, mailroom, monitor, losses)
+                lost = watch.until_the_end()
             if not lost:
                 return
             start = resumption(plan, monitor.folder)

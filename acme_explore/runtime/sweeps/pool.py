@@ -1,6 +1,7 @@
 """Runs a sweep's commands on this machine, a few at a time."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -60,7 +61,7 @@ def _start(run: Run, arguments: list[str]) -> subprocess.Popen:
 
 
 def _outcome(run: Run, code: int) -> str:
-    if code in (0, 143):
+    if code in (0, 128 + signal.SIGTERM, -signal.SIGTERM):
         return f"{run.folder.path.name} {'has saved' if code else 'has finished'}."
     return f"{run.folder.path.name} has failed. The cause is in {_log(run)}."
 
