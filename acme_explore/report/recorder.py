@@ -45,8 +45,8 @@ class Recorder:
         self._absorb(row)
 
     def add_row(self, row: Mapping[str, Any]) -> None:
-        if row["env_steps"] == self._last_steps.get(row["source"]):
-            return  # A restart, or a broken connection, can repeat a row.
+        if row["env_steps"] <= self._last_steps.get(row["source"], -1):
+            return  # A restart, or a broken connection, can repeat rows.
         present = {key: value for key, value in row.items() if value is not None}
         self._file.write({**present, "wall_seconds": self._wall_seconds()})
         self._absorb(present)
