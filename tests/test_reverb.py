@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import time
 
 import numpy as np
+import portpicker
 import pytest
 import reverb
 import rlds
@@ -12,6 +14,7 @@ from helpers import CORRIDOR, same_bits
 
 from acme_explore.replay.chunks import rebuild_episodes
 from acme_explore.runtime.bundle import Bundle
+from acme_explore.runtime.launchers.mailroom import Mailroom
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.labeler import LabelerNode
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
@@ -110,6 +113,18 @@ def test_a_chunk_that_is_sent_again_counts_once(tmp_path):
     replay = OnlineReplay(plan)
     replay.add([*chunks, *chunks[-2:]])
     assert replay.env_steps == sum(chunk.length for chunk in chunks) > 3
+
+
+@pytest.mark.faults
+def test_a_server_that_comes_late_is_heard_without_backing_off():
+    port = portpicker.pick_unused_port()
+    with contextlib.closing(Mailroom(f"localhost:{port}", "late")) as mailroom:
+        time.sleep(18)  # By now gRPC's own pauses are ten seconds long.
+        server = reverb.Server(make_reverb_tables(Tables({"reports": 9}, ()), "late"), port)
+        time.sleep(3)
+        heard = mailroom.collect()
+    server.stop()
+    assert heard
 
 
 def test_a_lost_server_is_named():

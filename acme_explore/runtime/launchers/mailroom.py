@@ -39,10 +39,13 @@ class Mailroom:
         while not self._closed.wait(_POLL_SECONDS):
             # The supervisor notices a lost server by its exit, or by the heartbeats that stop.
             with contextlib.suppress(ConnectionError, RuntimeError, *UNREADABLE):
-                # A client that has failed backs off for seconds, where a new one dials at once.
-                transport = ReverbTransport(reverb.Client(self._address), 1, self._generation)
-                while not self._closed.wait(_POLL_SECONDS):
-                    self._exchange(transport)
+                self._converse()
+
+    def _converse(self) -> None:
+        """gRPC backs off for up to 30 s, unless no client that has failed is still alive."""
+        transport = ReverbTransport(reverb.Client(self._address), 1, self._generation)
+        while not self._closed.wait(_POLL_SECONDS):
+            self._exchange(transport)
 
     def _exchange(self, transport: ReverbTransport) -> None:
         transport.poll()

@@ -100,12 +100,12 @@ class ReverbTransport:
             try:
                 return self._client.server_info(timeout=self._patience_seconds)
             except RuntimeError as error:
-                cause: Exception = error
+                cause = str(error)  # The error itself would keep this frame, and the client, alive.
             except reverb.DeadlineExceededError as error:
-                cause = error
+                cause = str(error)
                 break
         address = self._client.server_address
-        raise ConnectionLost(f"The Reverb server at {address} does not answer: {cause}") from cause
+        raise ConnectionLost(f"The Reverb server at {address} does not answer: {cause}")
 
     def _new_writer(self) -> reverb.TrajectoryWriter:
         return self._client.trajectory_writer(1, get_signature_timeout_ms=None)
