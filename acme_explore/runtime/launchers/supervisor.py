@@ -29,16 +29,16 @@ def run(prepared: Prepared, cluster: Cluster | None, monitor: Monitor, *, thread
     losses: collections.Counter[str] = collections.Counter()
 
     with contextlib.ExitStack() as cleanup:
-        address = door = f"localhost:{port}"
-        network = None
+        address, network, door = f"localhost:{port}", None, None
         if settings.private_network:
             network, door = cleanup.enter_context(private_network(port))
         monitor.announce(_exposure(port, settings.private_network, len(hosts.learners) > 1))
         while True:
             specs = roster(plan, prepared.prior, hosts)
             generation = Generation(plan, specs, uuid.uuid4().hex[:8], address, threaded)
+            route = _fresh_route(door, port, losses.total())
             crew = Crew(generation, hosts.head, monitor.folder.log, is_head=True, network=network)
-            with crew, contextlib.closing(Mailroom(door, generation.name)) as mailroom:
+            with crew, contextlib.closing(Mailroom(route, generation.name)) as mailroom:
                 mailroom.manifest = introduction(plan, hosts) | {"generation": generation.name}
                 watch = Watch(generation, hosts.head, crew, mailroom, monitor, losses)
                 lost = watch.until_the_end()
@@ -47,6 +47,20 @@ def run(prepared: Prepared, cluster: Cluster | None, monitor: Monitor, *, thread
             start = resumption(plan, monitor.folder)
             monitor.begin_again(lost, start)
             plan = dataclasses.replace(plan, checkpoint=start.checkpoint)
+
+
+def _fresh_route(door: str | None, port: int, losses: int) -> str:
+    """Spells Reverb's address anew for each generation.
+
+    A read from a killed server may never return, and gRPC would share its back-off with any new
+    client of the same address.
+    """
+    if door:
+        folder, _, name = door.rpartition("/")
+        return f"{folder}/{'./' * (losses % 16)}{name}"
+    host = f"127.0.0.{1 + losses % 250}"
+    native.dial_directly(host)
+    return f"{host}:{port}"
 
 
 def _exposure(port: int, is_private: bool, has_coordinator: bool) -> str:
