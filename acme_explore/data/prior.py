@@ -64,6 +64,14 @@ class Part:
         observation, action, reward, discount = self._columns(self._steps[steps]).values()
         return Batch(observation, action, reward, discount, successors)
 
+    def rows_around(self, number: int, at_most: int) -> np.ndarray:
+        """Returns the numbers of the rows in the same episode as this one."""
+        episode = np.searchsorted(self._rows_until, number, side="right")
+        stop = self._rows_until[episode]
+        start = stop - (self.lengths[episode] - 1)
+        start = max(start, min(number - at_most // 2, stop - at_most))
+        return np.arange(start, min(stop, start + at_most))
+
     def rlds_steps(self, start: int, stop: int) -> dict[str, np.ndarray]:
         """Returns a stretch of steps, under RLDS's names."""
         ends, steps = self._last_steps, np.arange(start - 1, stop)
@@ -100,9 +108,11 @@ class Prior:
 
     def draw(self, count: int, rng: np.random.Generator) -> Batch:
         """Returns `count` independently drawn transitions, in the order of the disk."""
-        counts = rng.multinomial(count, self.shares)
-        pairs = zip(self.parts, counts, strict=True)
-        return concatenate([p.rows(np.sort(rng.integers(p.transitions, size=n))) for p, n in pairs])
+        return concatenate([part.rows(numbers) for part, numbers in self.draw_numbers(count, rng)])
+
+    def draw_numbers(self, count: int, rng: np.random.Generator) -> list[tuple[Part, np.ndarray]]:
+        pairs = zip(self.parts, rng.multinomial(count, self.shares), strict=True)
+        return [(part, np.sort(rng.integers(part.transitions, size=n))) for part, n in pairs]
 
 
 def write_part(folder: Path, episodes: Iterable[Episode]) -> None:

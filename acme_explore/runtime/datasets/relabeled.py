@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from acme_explore.agents.steps import apply_labels
+from acme_explore.agents.label_parts import LabelParts
 from acme_explore.data.adapting import Adaptation
 from acme_explore.data.episode import Episode
 from acme_explore.data.fitting import ACTION_LIMIT, Fit
@@ -23,8 +23,6 @@ from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.trained import open_run
-
-_BLOCK_ROWS = 256  # One shape, so that it compiles once.
 
 
 def relabel_data(
@@ -71,7 +69,6 @@ def relabel_data(
 
 
 def _labeling(plan: Plan, checkpoint: Checkpoint) -> Callable[[Episode], dict[str, np.ndarray]]:
-    """The first of the prior's labelers gives reward and mask. What the rest add is the bonus."""
     labelers = plan.recipe.prior.labelers if plan.recipe.prior else ()
     if not labelers or checkpoint.trained_steps[labelers[0].name] <= labelers[0].start_step:
         raise InputError(
@@ -81,23 +78,14 @@ def _labeling(plan: Plan, checkpoint: Checkpoint) -> Callable[[Episode], dict[st
     templates = {each.name: jax.eval_shape(each.init, jax.random.key(0)) for each in labelers}
     states = shaped_like(templates, checkpoint.states)
     weights = jax.device_put({each.name: each.weights(states[each.name]) for each in labelers})
-
-    @jax.jit
-    def label_block(weights: Mapping[str, Any], batch: Batch) -> dict[str, jax.Array]:
-        learned = labelers[0].label(weights[labelers[0].name], batch)
-        rest = apply_labels(labelers[1:], weights, learned._replace(reward=0 * learned.reward))
-        reward = learned.reward - plan.config.task.reward_shift
-        return {"reward": reward, "discount": rest.mask, "bonus": rest.reward}
+    label_parts = LabelParts(labelers)
 
     def label(episode: Episode) -> dict[str, np.ndarray]:
-        observation, last = episode.columns["observation"], episode.transitions
+        observation = episode.columns["observation"]
         action = episode.columns["action"].clip(-ACTION_LIMIT, ACTION_LIMIT)
-        unknown, blocks = np.zeros(_BLOCK_ROWS, np.float32), []
-        for start in range(0, episode.steps, _BLOCK_ROWS):
-            steps = np.minimum(np.arange(start, start + _BLOCK_ROWS), last)
-            successors = observation[np.minimum(steps + 1, last)]
-            batch = Batch(observation[steps], action[steps], unknown, unknown, successors)
-            blocks.append(label_block(weights, batch))
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[: episode.steps], *blocks)
+        unknown = np.zeros(episode.steps, np.float32)
+        successor = np.concatenate([observation[1:], observation[-1:]])
+        labels = label_parts(weights, Batch(observation, action, unknown, unknown, successor))
+        return labels | {"reward": labels["reward"] - plan.config.task.reward_shift}
 
     return label

@@ -13,6 +13,7 @@ from acme_explore.runtime.bundle import shaped_like
 from acme_explore.runtime.nodes.evaluation_requests import EvaluationRequests
 from acme_explore.runtime.nodes.handover import hand_over
 from acme_explore.runtime.nodes.label_feed import LabelFeed
+from acme_explore.runtime.nodes.label_sampler import LabelSampler
 from acme_explore.runtime.nodes.learner_meter import LearnerMeter
 from acme_explore.runtime.nodes.node import next_multiple
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
@@ -63,6 +64,8 @@ class LearnerNode(acme.Learner):
         self._progress_at = 0.0
         for name, weights in self._stage_weights.items():
             link.publish_weights(name, weights, 0)
+        self._sampler = LabelSampler(plan, prior) if prior else None
+        self._sample_labels()
         self._publish_policy()
         link.report(Report.STARTED, **self._counters())
 
@@ -158,6 +161,8 @@ class LearnerNode(acme.Learner):
 
         if stop % run.log_every == 0 or stop == run.max_steps:
             self._log_metrics()
+        if stop % run.eval_every == 0 or stop == run.max_steps:
+            self._sample_labels()
         if stop % run.eval_every == 0 and stop < run.max_steps:
             self._evaluations.request(self._trained, self._policy())
         first_update = not warming_up and not self._has_updated  # It ends `startup_seconds`.
@@ -190,6 +195,15 @@ class LearnerNode(acme.Learner):
         measured = self._meter.take(self._trained, self._updates())
         losses = self._trainer.take_metrics()
         self._link.write({"source": "learner", **self._counters(), **measured, **losses})
+
+    def _sample_labels(self) -> None:
+        if self._sampler:
+            names = [labeler.name for labeler in self._sampler.labelers]
+            if self._plan.labeler_nodes:
+                weights = [bundle.arrays for bundle in self._link.get_variables(names)]
+            else:
+                weights = self.get_variables(names)
+            self._sampler.record(self._trained, dict(zip(names, weights, strict=True)))
 
     def _publish_policy(self) -> None:
         self._link.publish_weights(self._recipe.rule.name, self._policy(), self._trained)

@@ -26,10 +26,7 @@ def roster(plan: Plan, prior: Prior | None, cluster: Cluster) -> list[NodeSpec]:
         specs.append(NodeSpec(name, Role.LABELER, cluster.host_of("labelers"), make))
     if plan.has_relabeler:
         specs.append(NodeSpec("relabeler", Role.LABELER, head, partial(RelabelerNode, plan, prior)))
-    learners_prior = prior if plan.recipe.stages or not plan.has_relabeler else None
-    specs.append(
-        NodeSpec("learner", Role.LEARNER, head, partial(LearnerNode, plan, learners_prior))
-    )
+    specs.append(NodeSpec("learner", Role.LEARNER, head, partial(LearnerNode, plan, prior)))
     for rank, host in enumerate(cluster.learners[1:], start=1):
         replica = partial(ReplicaNode, plan, rank)
         specs.append(NodeSpec(f"learner_{rank}", Role.LEARNER, host, replica))

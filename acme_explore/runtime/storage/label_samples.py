@@ -1,0 +1,33 @@
+"""Samples of the prior data's labels, one file for each evaluation. The report draws them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from acme_explore.errors import check_format_version
+from acme_explore.files import write_atomically
+from acme_explore.runtime.bundle import UNREADABLE, Bundle
+
+FORMAT_VERSION = 1
+_FOLDER_NAME = "labels"
+
+
+def write_label_sample(run_folder: Path, step: int, arrays: dict[str, np.ndarray]) -> None:
+    path = run_folder / _FOLDER_NAME / f"step_{step:010d}.safetensors"
+    path.parent.mkdir(exist_ok=True)
+    write_atomically(
+        path, Bundle({"format_version": FORMAT_VERSION, "step": step}, arrays).encode()
+    )
+
+
+def read_label_samples(run_folder: Path) -> dict[int, dict[str, np.ndarray]]:
+    """Returns the samples by step. A damaged one costs only its picture, so it is passed over."""
+    samples = {}
+    for path in sorted((run_folder / _FOLDER_NAME).glob("step_*.safetensors")):
+        try:
+            info, arrays = Bundle.decode(path.read_bytes())
+        except UNREADABLE:
+            continue
+        check_format_version(info.get("format_version"), FORMAT_VERSION, path)
+        samples[info["step"]] = arrays
+    return samples
