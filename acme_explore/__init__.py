@@ -22,9 +22,11 @@ _MODULE_OF = {
     "node": "runtime.cluster.node",
     "presets": "config.sources",
     "relabel_data": "runtime.datasets.relabeled",
+    "studies": "config.studies",
     "sweep": "runtime.sweeps.sweep",
     "train": "runtime.train",
     "train_seeds": "runtime.train_seeds",
+    "write_report": "runtime.reporting",
 }
 __all__ = list(_MODULE_OF)
 

@@ -1,6 +1,7 @@
 """A trained policy in one `.npz` file. Reading and running it needs only NumPy."""
 
 import dataclasses
+import functools
 import io
 import json
 import zipfile
@@ -9,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.envs.spec import TaskSpec, flatten_observation, is_image
+from acme_explore.envs.pixels import Camera, FrameStack, PixelSpec
+from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation, is_image, leaves
 from acme_explore.errors import InputError, check_format_version
-from acme_explore.networks.numpy_policy import Weights, mean_action
+from acme_explore.networks.numpy_policy import Weights, layer_count, mean_action
 
-FORMAT_VERSION = 1
+# A policy without an encoder is still written in the first, which every release reads.
+FORMAT_VERSION, PIXELS_FORMAT_VERSION = 1, 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +28,26 @@ class ExportedPolicy:
 
     def __call__(self, observation: Any) -> np.ndarray:
         """Takes one observation as the environment gives it, or [..., size] flat ones."""
+        flat = self._stacked(observation) if self.spec.pixels else self._flattened(observation)
+        return self.spec.to_env_action(mean_action(self.weights, flat)).astype(np.float32)
+
+    def reset(self) -> None:
+        """Forgets the frames seen so far. Call it before each episode."""
+        if self.spec.pixels:
+            self._frames.clear()
+
+    @functools.cached_property
+    def _frames(self) -> FrameStack:
+        assert self.spec.pixels
+        return FrameStack(self.spec.pixels)
+
+    def _stacked(self, observation: Any) -> np.ndarray:
+        try:
+            return self._frames.push(chosen_entries(observation, self.spec.observation_keys))
+        except (AttributeError, KeyError, ValueError) as error:
+            raise InputError(f"The policy cannot read this observation: {error}") from error
+
+    def _flattened(self, observation: Any) -> np.ndarray:
         if isinstance(observation, dict):
             # A maze's goals are hidden from the agent, which sees the entry `observation` alone.
             flat = flatten_observation(observation, self.spec.observation_keys or ["observation"])
@@ -39,19 +62,23 @@ class ExportedPolicy:
                 f"The policy takes {self.spec.observation_size} observation values, "
                 f"not {flat.shape[-1]}."
             )
-        return self.spec.to_env_action(mean_action(self.weights, flat)).astype(np.float32)
+        return flat
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
-            "layers": len(self.weights),
+            "layers": layer_count(self.weights),
             "observation_keys": json.dumps(self.spec.observation_keys),
             "action_low": np.reshape(self.spec.action_low, self.spec.action_shape),
             "action_high": np.reshape(self.spec.action_high, self.spec.action_shape),
         }
-        for index in range(len(self.weights)):
+        for index in range(layer_count(self.weights)):
             layer = self.weights[f"layer_{index}"]
             arrays |= {f"w{index}": layer["w"], f"b{index}": layer["b"]}
+        if self.spec.pixels:
+            arrays |= leaves(self.weights["encoder"], "encoder/")
+            arrays["pixels"] = json.dumps(dataclasses.asdict(self.spec.pixels))
+            arrays["format_version"] = PIXELS_FORMAT_VERSION
         content = io.BytesIO()
         np.savez(content, **arrays)
         return content.getvalue()
@@ -65,17 +92,31 @@ def load_policy(path: str | Path) -> ExportedPolicy:
         version = arrays["format_version"].item()
     except (OSError, EOFError, TypeError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a policy from `acme-explore export`: {error}") from error
-    check_format_version(version, FORMAT_VERSION, path)
+    if version != FORMAT_VERSION:
+        check_format_version(version, PIXELS_FORMAT_VERSION, path)
+    pixels = _pixel_spec(**json.loads(arrays["pixels"].item())) if "pixels" in arrays else None
     keys = json.loads(arrays["observation_keys"].item())
     spec = TaskSpec(
-        observation_size=len(arrays["w0"]),
+        observation_size=pixels.stack * pixels.frame_bytes if pixels else len(arrays["w0"]),
         observation_keys=keys and tuple(keys),
         action_shape=arrays["action_low"].shape,
         action_low=tuple(arrays["action_low"].ravel()),
         action_high=tuple(arrays["action_high"].ravel()),
+        pixels=pixels,
     )
-    weights = {
+    weights: dict[str, Any] = {
         f"layer_{index}": {"w": arrays[f"w{index}"], "b": arrays[f"b{index}"]}
         for index in range(arrays["layers"])
     }
+    for *parents, name in (key.split("/") for key in arrays if key.startswith("encoder/")):
+        branch = functools.reduce(lambda outer, key: outer.setdefault(key, {}), parents, weights)
+        branch[name] = arrays["/".join([*parents, name])]
     return ExportedPolicy(weights, spec)
+
+
+def _pixel_spec(cameras: list[dict], state: list[list], stack: int) -> PixelSpec:
+    read = (
+        Camera(c["key"], tuple(c["shape"]), c["depth_range"] and tuple(c["depth_range"]))
+        for c in cameras
+    )
+    return PixelSpec(tuple(read), tuple((key, size) for key, size in state), stack)

@@ -121,3 +121,28 @@ class Camera(gymnasium.ObservationWrapper):
     def observation(self, observation):
         brightness = np.clip(1 - 3 * abs(np.linspace(-1, 1, 8) - observation), 0, 1)
         return {"image": np.broadcast_to(255 * brightness[:, None], (2, 8, 3)).astype(np.uint8)}
+
+
+class Studio(gymnasium.ObservationWrapper):
+    """The corridor through two cameras of different sizes and a depth map, beside a state.
+
+    Only `front` shows the position. No two steps of an episode look alike.
+    """
+
+    def __init__(self, front=(7, 9, 3)):
+        super().__init__(Corridor())
+        self.observation_space = spaces.Dict(
+            front=spaces.Box(0, 255, front, np.uint8),
+            wrist=spaces.Box(0, 255, (8, 7), np.uint8),
+            depth=spaces.Box(0.0, 2.0, (7, 7)),
+            clock=spaces.Box(0.0, 1.0, (2,), np.float64),
+        )
+
+    def observation(self, observation):
+        brightness = np.clip(1 - 2 * abs(np.linspace(-1, 1, 9) - observation), 0, 1)
+        return {
+            "front": np.broadcast_to(255 * brightness[:, None], (7, 9, 3)).astype(np.uint8),
+            "wrist": np.arange(56, dtype=np.uint8).reshape(8, 7),
+            "depth": np.linspace(0, 2, 49, dtype=np.float32).reshape(7, 7),
+            "clock": np.array([self.env.steps / 1000, 0.5]),
+        }

@@ -1,7 +1,7 @@
 """What an algorithm hands to the runtime."""
 
 import dataclasses
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 
@@ -27,11 +27,20 @@ class Stream:
 
 @dataclasses.dataclass(frozen=True)
 class Stage:
-    """Pre-training on prior data, which the learner runs before the first environment step."""
+    """Pre-training on prior data, which the learner runs before the first environment step.
+
+    Attributes:
+      needs_episodes: Its sampler gets whole episodes in order, and `Rows.remaining`.
+      initialises: The names of the labelers and later stages that `adopt` its weights.
+      depends_on: All the settings that shape the result, as plain data. With them it is cached.
+    """
 
     model: Model
     sampler: Sampler
     steps: int
+    needs_episodes: bool = False
+    initialises: tuple[str, ...] = ()
+    depends_on: Any = None
 
 
 @dataclasses.dataclass(frozen=True)

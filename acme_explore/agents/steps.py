@@ -37,6 +37,10 @@ class Outcome(NamedTuple):
 Step = Callable[[States, Inputs, jax.Array, jax.Array], tuple[States, dict[str, Outcome]]]
 
 
+def _whole(batch: Batch) -> Batch:
+    return batch
+
+
 def key_for(key: jax.Array, name: str) -> jax.Array:
     """Gives a model the same random numbers in whichever node it runs."""
     return jax.random.fold_in(key, zlib.crc32(name.encode()) >> 1)
@@ -48,7 +52,7 @@ def apply_labels(labelers: Sequence[Labeler], weights: Mapping[str, Params], bat
     return batch
 
 
-def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread | None = None) -> Step:
+def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread = _whole) -> Step:
     """Draws, labels and updates. Without the labelers, prior rows have come labeled."""
     own_labelers = recipe.labelers if with_labelers else ()
     prior = recipe.prior and (recipe.prior if with_labelers else Stream(recipe.prior.sampler))
@@ -59,7 +63,7 @@ def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread | None =
 
         def draw(stream: Stream, rows: Rows | None, key: jax.Array) -> Batch:
             assert rows is not None
-            batch = _spread(stream.sampler(rows, index, key), spread)
+            batch = spread(stream.sampler(rows, index, key))
             return apply_labels(stream.labelers, weights, batch)
 
         rule = recipe.rule
@@ -69,7 +73,7 @@ def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread | None =
             prior_batch = draw(prior, inputs.prior, prior_key)
             seen["prior_reward"] = prior_batch.reward.mean()
             batch = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), prior_batch, batch)
-        state, metrics = rule.update(states[rule.name], _spread(batch, spread), update_key)
+        state, metrics = rule.update(states[rule.name], spread(batch), update_key)
 
         states, outcomes = {**states, rule.name: state}, {rule.name: Outcome(metrics | seen)}
         for labeler in own_labelers:
@@ -80,7 +84,7 @@ def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread | None =
     return step
 
 
-def labeler_step(labeler: Labeler, spread: Spread | None = None) -> Step:
+def labeler_step(labeler: Labeler, spread: Spread = _whole) -> Step:
     """Updates a labeler on online rows, once it is due."""
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
@@ -88,7 +92,7 @@ def labeler_step(labeler: Labeler, spread: Spread | None = None) -> Step:
             assert inputs.online is not None
             sample_key, update_key = jax.random.split(key_for(key, labeler.name))
             batch = labeler.sampler(inputs.online, index, sample_key)
-            return labeler.update(state, _spread(batch, spread), update_key)
+            return labeler.update(state, spread(batch), update_key)
 
         state, due = states[labeler.name], index >= labeler.start_step
         zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
@@ -111,7 +115,3 @@ def stage_step(stage: Stage) -> Step:
         return {name: state}, {name: Outcome(metrics)}
 
     return step
-
-
-def _spread(batch: Batch, spread: Spread | None) -> Batch:
-    return spread(batch) if spread else batch

@@ -104,9 +104,11 @@ def _side_by_side(loop: Loop) -> Callable[[list[Carry], list[Call]], list[Carry]
         def member(carry: Carry, place: jax.Array) -> Carry:
             def own(*values: Any) -> Any:
                 if isinstance(values[0], Rows):
-                    rings: Any = _OwnRing([rows.packed for rows in values], place)
-                    return Rows(rings, own(*(rows.size for rows in values)))
+                    return jax.tree.map(own_part, *values)
                 return jnp.stack(values)[place]
+
+            def own_part(*values: jax.Array) -> Any:
+                return _OwnRing(list(values), place) if values[0].ndim else own(*values)
 
             parts = ((call.inputs, call.seed) for call in calls)
             inputs, seed = jax.tree.map(own, *parts, is_leaf=lambda part: isinstance(part, Rows))
@@ -120,7 +122,7 @@ def _side_by_side(loop: Loop) -> Callable[[list[Carry], list[Call]], list[Carry]
 
 
 class _OwnRing:
-    """Stands for a member's packed rows. Stacking the rings would copy them all on every call."""
+    """Stands for a member's rows or frames. Stacking the rings would copy them on every call."""
 
     def __init__(self, rings: list[jax.Array], place: jax.Array) -> None:
         self._rings, self._place = rings, place

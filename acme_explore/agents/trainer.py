@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent import futures
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +12,12 @@ import numpy as np
 from acme_explore.agents.engine import Call, Carry, Engine, OneDevice
 from acme_explore.agents.steps import Inputs, Outcome, States, Step, key_for
 from acme_explore.errors import NonFiniteError
-from acme_explore.labelers.labeler import Model
+from acme_explore.labelers.labeler import Adopting, Model
 from acme_explore.networks.mlp import Params
 
 _CALL_SECONDS = 0.5  # Short enough that a node answers a stop request promptly.
 _MEANWHILE_SECONDS = 0.03
+_RUNS_ONCE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # Compiles four times as fast.
 
 
 class Trainer:
@@ -57,7 +59,7 @@ class Trainer:
             # A traced bound lets one compiled loop serve any number of steps.
             return jax.lax.fori_loop(start, stop, one_step, carry)
 
-        self.restore(jax.jit(init)(self._seed))
+        self.restore(jax.jit(init).lower(self._seed).compile(_RUNS_ONCE)(self._seed))
         _, outcomes = jax.eval_shape(step, self.states, inputs, np.int32(0), jax.random.key(0))
         self._no_totals: dict[str, Outcome] = jax.tree.map(lambda _: np.float32(0), outcomes)
         self._totals = self._no_totals
@@ -107,6 +109,11 @@ class Trainer:
 
     def weights(self, name: str) -> Params:
         return _finite_copy(self._models[name].weights(self.states[name]), name)
+
+    def adopt(self, name: str, weights: Params) -> None:
+        model = self._models[name]
+        assert isinstance(model, Adopting)
+        self.restore({**self.states, name: model.adopt(self.states[name], weights)})
 
     def save(self) -> States:
         return {name: _finite_copy(state, name) for name, state in self.states.items()}

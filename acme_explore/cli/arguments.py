@@ -65,6 +65,14 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--episodes", type=int, metavar="N", help="by default the run's own")
     evaluate.add_argument("--seed", type=int, help="by default the run's own")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
+    evaluate.add_argument("--video", metavar="FILE.mp4", help="film the episodes into a new file")
+    evaluate.add_argument(
+        "--captions", action="store_true", help="show step, return and success in the video"
+    )
+
+    report = add_command(subparsers, "report", commands.report, "draw runs on one page")
+    report.add_argument("runs", nargs="+", metavar="RUN", help="a run folder, or a folder of them")
+    report.add_argument("--out", required=True, metavar="FILE.html", help="the page")
 
     export = add_command(
         subparsers, "export", commands.export, "write a policy that loads with NumPy alone"
@@ -81,8 +89,8 @@ def make_parser() -> argparse.ArgumentParser:
     bench.add_argument("--install-sbx", action="store_true", help="fetch SBX into the cache")
     bench.add_argument("--json", action="store_true", help="print JSON")
 
-    presets = add_command(subparsers, "presets", commands.presets, "list the presets")
-    presets.add_argument("name", nargs="?", help="print this preset's settings as YAML")
+    presets = add_command(subparsers, "presets", commands.presets, "list the presets and studies")
+    presets.add_argument("name", nargs="?", help="print this one as YAML")
     presets.add_argument(
         "--settings", action="store_true", dest="reference", help="describe every setting"
     )

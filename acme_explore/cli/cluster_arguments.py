@@ -15,7 +15,8 @@ from acme_explore.cli.shared_arguments import (
 
 _SWEEP_EXAMPLES = """examples:
   acme-explore sweep pendulum method=explore,online --seeds 0,1,2 --out runs/methods
-  acme-explore sweep pointmaze-large goal=[7,1],[7,10] --out goals --slurm --sbatch=--time=60"""
+  acme-explore sweep pointmaze-large goal=[7,1],[7,10] --out goals --slurm --sbatch=--time=60
+  acme-explore sweep paper-antmaze prior_download=true --seeds 0,1,2 --out runs/antmaze"""
 
 
 def add_cluster_commands(subparsers: Any) -> None:

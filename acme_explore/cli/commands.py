@@ -50,16 +50,32 @@ def _train(options: argparse.Namespace) -> list[dict[str, Any]]:
 
 
 def evaluate(options: argparse.Namespace) -> int:
-    result = acme_explore.evaluate(options.run, episodes=options.episodes, seed=options.seed)
+    result = acme_explore.evaluate(
+        options.run,
+        episodes=options.episodes,
+        seed=options.seed,
+        video=options.video,
+        captions=options.captions,
+    )
     if options.json:
         print(json.dumps(result))
         return 0
     success = "" if result["success"] is None else f"success {result['success']:.0%}, "
+    success += f"score {result['score']:.3f}, " if "score" in result else ""
     print(
         f"Policy at step {result['env_steps']:,}, {result['episodes']} episodes: {success}"
         f"return {result['return']:,.1f} (standard deviation {result['return_std']:,.1f}), "
         f"length {result['episode_length']:,.0f}"
     )
+    if options.video:
+        print(f"The video is in {options.video}")
+    return 0
+
+
+def report(options: argparse.Namespace) -> int:
+    result = acme_explore.write_report(options.runs, out=options.out)
+    print(f"The report is in {result['page']}")
+    print(f"Its figures are in {result['figures']}, as PNG and PDF.")
     return 0
 
 
@@ -103,11 +119,16 @@ def presets(options: argparse.Namespace) -> int:
 
     if options.reference:
         print(reference.settings_reference(find_method(settings.RunSettings.method).settings))
+    elif options.name in acme_explore.studies():
+        print(sources.shipped_texts("studies")[options.name], end="")
     elif options.name:
         print(sources.to_yaml(sources.read_source(options.name)), end="")
     else:
         for name, description in acme_explore.presets().items():
-            print(f"{name:<22} {description}")
+            print(f"{name:<25} {description}")
+        print("\nStudies, for `acme-explore sweep`:")
+        for name, description in acme_explore.studies().items():
+            print(f"{name:<25} {description}")
     return 0
 
 
@@ -128,11 +149,12 @@ def describe_run(summary: Mapping[str, Any]) -> str:
     for label, key, form in (
         ("evaluation success", "final_success", ".0%"),
         ("evaluation return", "final_return", ",.1f"),
+        ("evaluation score", "final_score", ".3f"),
         ("first success at step", "first_success_step", ","),
         ("solved at step", "solved_step", ","),
         ("maze coverage", "coverage", ".0%"),
     ):
-        if summary[key] is not None:
+        if summary.get(key) is not None:
             lines.append(f"  {label:<22} {summary[key]:{form}}")
     if summary.get("restarts"):
         lines.append(f"  {'nodes restarted':<22} {summary['restarts']}")

@@ -27,7 +27,7 @@ def setting(default: Any, description: str, **limits: float) -> Any:
 class TaskSettings:
     """The task"""
 
-    env: str = setting("", "A Gymnasium or Gym id, or an import path `module:factory`.")
+    env: str = setting("", "A built-in task, a Gymnasium or Gym id, or `module:factory`.")
     env_kwargs: dict[str, Any] = setting({}, "Arguments for the environment's constructor.")
     max_episode_steps: int | None = setting(
         None, "The time limit. By default the environment's own, or 1000 if it has none.", ge=1
@@ -37,9 +37,26 @@ class TaskSettings:
     )
     reward_shift: float = setting(0.0, "Added to rewards for training. Logged returns are raw.")
     goal: tuple[int, int] | None = setting(
-        None, "Point mazes: the goal's [row, column]. Setting it selects the hidden-goal task."
+        None, "Mazes: the hidden goal's [row, column]. By default a built-in maze's own."
     )
-    start: tuple[int, int] = setting((1, 1), "Point mazes with a `goal`: the start's cell.")
+    start: tuple[int, int] = setting((1, 1), "Mazes: the start's cell.")
+    action_repeat: int = setting(
+        1, "Simulator steps for each of the agent's. Their rewards add up.", ge=1, le=1000
+    )
+    pixels: bool = setting(False, "Keeps images as bytes, and reads them with convolutions.")
+    frame_stack: int = setting(1, "`pixels`: the frames that the agent sees at once.", ge=1, le=16)
+    depth_keys: tuple[str, ...] | None = setting(
+        None, "`pixels`: the entries of the observation that are depth maps.", min_length=1
+    )
+    depth_range: tuple[float, float] | None = setting(
+        None, "The [near, far] over which depth is kept. By default the space's bounds."
+    )
+
+    def __post_init__(self) -> None:
+        if not self.pixels and (self.frame_stack > 1 or self.depth_keys):
+            raise InputError("frame_stack and depth_keys apply to images. Add pixels=true.")
+        if self.depth_range and not self.depth_keys:
+            raise InputError("depth_range needs depth_keys, which names the depth maps.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,6 +103,9 @@ class PriorSettings:
     prior_rewards: bool = setting(True, "False drops the data's rewards and terminals.")
     prior_actions: bool = setting(True, "False drops the data's actions.")
 
+    prior_first: float | None = setting(
+        None, "Keeps this share of each source's episodes, from its start.", gt=0, le=1
+    )
     prior_top_return: float | None = setting(
         None, "Keeps this share of episodes, those with the highest return.", gt=0, le=1
     )

@@ -16,24 +16,31 @@ from acme_explore.errors import InputError, suggest
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 8
 MAX_VALUES = 100_000
+STUDY_KEY = "sweep"
 # These hold paths and names, in which YAML would give a meaning to `#`, `[` or `: `.
 _TEXT_KEYS = ("env", "prior", "prior_split", "prior_reader", "method", "wandb_project")
 
 
 def presets() -> dict[str, str]:
     """Returns each preset's name and one-line description."""
-    return {name: text.splitlines()[0].removeprefix("# ") for name, text in _preset_texts().items()}
+    return descriptions(shipped_texts())
 
 
-def read_source(source: str) -> dict[str, Any]:
-    """Returns the settings in a preset or a YAML file."""
-    texts = _preset_texts()
+def descriptions(texts: Mapping[str, str]) -> dict[str, str]:
+    return {name: text.splitlines()[0].removeprefix("# ") for name, text in texts.items()}
+
+
+def read_source(source: str, also: Iterable[str] = ()) -> dict[str, Any]:
+    """Returns the settings in a preset or a YAML file. `also` are more names to suggest."""
+    texts = shipped_texts()
     if source in texts:
-        return _parse(texts[source], source)
+        return parse(texts[source], source)
     path = os.path.expanduser(source)
     if os.path.isfile(path):
         return read_file(Path(path))
-    hint = suggest(source, texts, otherwise=f"The presets are {', '.join(texts)}.")
+    if source in shipped_texts("studies"):
+        raise InputError(f"'{source}' is a study of many runs. Use `acme-explore sweep {source}`.")
+    hint = suggest(source, [*texts, *also], otherwise="`acme-explore presets` lists them.")
     raise InputError(f"'{source}' is neither a preset nor a file. {hint}")
 
 
@@ -42,7 +49,7 @@ def read_file(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES:,} bytes: too large for a config file.")
-        values = _parse(path.read_bytes(), path)
+        values = parse(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if not isinstance(values, dict):
@@ -64,7 +71,7 @@ def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
         elif key == "prior" and text[0] + text[-1] == "[]" and not os.path.exists(text):
             values[key] = [name.strip().strip("'\"") for name in text[1:-1].split(",")]
         else:
-            values[key] = text if key in _TEXT_KEYS else _parse(text, f"'{word}'")
+            values[key] = text if key in _TEXT_KEYS else parse(text, f"'{word}'")
     return values
 
 
@@ -137,8 +144,8 @@ def _split_at_commas(text: str) -> list[str]:
     return [part.strip() for part in parts]
 
 
-def _preset_texts() -> dict[str, str]:
-    files = importlib.resources.files("acme_explore.configs").iterdir()
+def shipped_texts(folder: str = ".") -> dict[str, str]:
+    files = importlib.resources.files("acme_explore.configs").joinpath(folder).iterdir()
     return {
         file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8")
         for file in sorted(files, key=lambda file: file.name.removesuffix(".yaml"))
@@ -146,7 +153,7 @@ def _preset_texts() -> dict[str, str]:
     }
 
 
-def _parse(text: str | bytes, where: object) -> Any:
+def parse(text: str | bytes, where: object) -> Any:
     too_deep = InputError(f"{where} is nested more than {MAX_DEPTH} deep.")
     try:
         parsed = YAML(typ="safe", pure=True).load(text)

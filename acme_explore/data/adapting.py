@@ -20,7 +20,7 @@ from acme_explore.data.source import Source
 from acme_explore.envs import point_maze
 from acme_explore.envs.spec import choose_keys, flatten_observation, is_image
 from acme_explore.envs.task import Task
-from acme_explore.errors import InputError
+from acme_explore.errors import InputError, NonFiniteError
 
 Entries = Mapping[str, np.ndarray]
 # Where the environment's observation is one array, the entries that hold it by convention.
@@ -42,6 +42,14 @@ class Adaptation:
             settings = PriorSettings(**kept)
         self._name, self._settings, self._task = source.name, settings, task
         self._frame = self._find_frame(first)
+        self._frames_for = task if for_training and task and task.spec.pixels else None
+        if self._frames_for and (
+            _moves(self._frame) or settings.prior_region or settings.prior_direction
+        ):
+            raise InputError(
+                "prior_frame, prior_region and prior_direction need positions, and pixels=true has "
+                "none. Set them to null."
+            )
         self._flat_observations = for_training or settings.prior_flatten or _moves(self._frame)
         self._flat_actions = (
             for_training or settings.prior_flatten or bool(self._frame.action_matrix)
@@ -73,7 +81,9 @@ class Adaptation:
         observations = {key: stored[self._stored_key[key]] for key in self.observation_keys}
         stored = entries_of(episode.columns, "action")
         actions = {key: stored[key] for key in self._action_keys}
-        if self._flat_observations:
+        if self._frames_for:
+            observations = {"": self._as_frames(observations, self._frames_for)}
+        elif self._flat_observations:
             observations = {"": self._observation_in_frame(flattened(observations))}
         if self._flat_actions and actions:
             actions = {"": self._action_in_range(flattened(actions))}
@@ -89,7 +99,7 @@ class Adaptation:
     def _find_frame(self, first: Episode) -> Frame:
         if self._settings.prior_frame != "maze2d":
             return self._settings.prior_frame or Frame()
-        if self._task is None or self._task.maze is None:
+        if self._task is None or self._task.maze is None or self._task.maze.in_d4rl_frame:
             raise InputError(
                 "prior_frame=maze2d needs a point maze with a goal=[row,column]. Name one, or set "
                 "prior_frame=null."
@@ -113,7 +123,9 @@ class Adaptation:
         if wanted is None and self._flat_observations and "" not in entries:
             wanted = self._task.spec.observation_keys if self._task else None
             whole = [key for key in _WHOLE_STATE if key in entries and self._task]
-            wanted = wanted or whole[:1] or vector_keys(entries) or None
+            images = [key for key, c in entries.items() if is_image(c.dtype, c.shape[1:])]
+            usual = images if self._frames_for else vector_keys(entries)
+            wanted = wanted or whole[:1] or usual or None
         keys = self._choose(list(entries), wanted, "prior_observation_keys")
         return self._numeric(entries, keys, "observation") if self._flat_observations else keys
 
@@ -148,6 +160,22 @@ class Adaptation:
                 fix = f"Set prior_{of}_keys to some of {', '.join(entries)}." if key else ""
                 raise InputError(f"{self._name}: `{of}/{key}` holds text, not numbers. {fix}")
         return keys
+
+    def _as_frames(self, entries: Entries, task: Task) -> np.ndarray:
+        """The data's entries stand for the environment's, one for one and in order."""
+        assert task.spec.pixels
+        keys, columns = task.spec.observation_keys or [""], list(entries.values())
+        try:
+            if len(keys) != len(columns):
+                raise ValueError(f"It has {len(columns)} entries, and {len(keys)} are needed.")
+            return task.spec.pixels.encode(
+                dict(zip(keys, columns, strict=True)), columns[0].shape[:1]
+            )
+        except (ValueError, NonFiniteError) as error:
+            raise InputError(
+                f"The observations in {self._name} do not fit {task.settings.env}. {error} Use "
+                "data from this environment, or set prior_observation_keys."
+            ) from error
 
     def _observation_in_frame(self, observation: np.ndarray) -> np.ndarray:
         observation = self._times(observation, self._frame.observation_matrix, "observation")

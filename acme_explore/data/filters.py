@@ -24,9 +24,9 @@ _DETOUR: tuple[Box, ...] = (
 def chosen_episodes(
     source: Source, settings: PriorSettings, on_progress: OnProgress
 ) -> Container[int] | None:
-    """Returns the numbers of the episodes to keep, or None for all. The best are taken first."""
-    top, count = settings.prior_top_return, settings.prior_episodes
-    if top is None and count is None:
+    """Returns the numbers of the episodes to keep, or None for all."""
+    first, top, count = settings.prior_first, settings.prior_top_return, settings.prior_episodes
+    if first is None and top is None and count is None:
         return None
     columns = next(source.episodes()).columns
     if top is not None and "reward" not in columns:
@@ -34,6 +34,7 @@ def chosen_episodes(
     unused = [path for path in columns if root(path) not in LABELS][1:]
     episodes = source.episodes(unused=unused, on_progress=on_progress, activity="counting")
     returns = np.array([0.0 if top is None else episode.total_reward for episode in episodes])
+    returns = returns[: max(1, round((first or 1) * len(returns)))]
     numbers = np.argsort(-returns, kind="stable")[: max(1, round((top or 1) * len(returns)))]
     if count is not None and count > len(numbers):
         raise InputError(

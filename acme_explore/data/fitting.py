@@ -10,7 +10,6 @@ from acme_explore.data.adapting import Adaptation
 from acme_explore.data.episode import Episode, describe, pad_last_step
 from acme_explore.data.pipeline import selected
 from acme_explore.data.source import OnProgress, Source
-from acme_explore.envs import point_maze
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 
@@ -19,7 +18,7 @@ _MAX_SHARE_IN_WALLS = 0.05
 
 
 class Fit(Adaptation):
-    """Gives finite float32 observations of the task's size, and actions rescaled to [-1, 1]."""
+    """Gives finite observations of the task's size, or single frames, and actions in [-1, 1]."""
 
     def __init__(self, source: Source, settings: PriorSettings, task: Task, labeled: bool) -> None:
         settings = dataclasses.replace(settings, prior_rewards=settings.prior_rewards and labeled)
@@ -64,7 +63,10 @@ class Fit(Adaptation):
             )
             raise InputError(f"{self._name} {cause}, and this method needs the actions.")
         found = [episode.columns[name].shape[1:] for name in ("observation", "action")]
-        needed = [(self._spec.observation_size,), (self._spec.action_size,)]
+        needed = [
+            (self._spec.observation_size // self._spec.frame_stack,),
+            (self._spec.action_size,),
+        ]
         if found != needed:
             joined = ", ".join(self.observation_keys)
             raise InputError(
@@ -82,15 +84,14 @@ def fitted(
 
     Without `labeled`, rewards and terminals stop here: no node ever receives them.
     """
-    goal = task.settings.goal if labeled else None
-    fit = Fit(source, settings, task, labeled and not goal)
+    # With repeated actions, the steps that a reward adds up were not recorded.
+    true_labels = task.facts.labels if labeled and task.settings.action_repeat == 1 else None
+    fit = Fit(source, settings, task, labeled and not true_labels)
     rng, any_left = np.random.default_rng(settings.prior_seed), False
     for episode in selected(source, settings, fit, on_progress):
-        if task.maze and goal:  # Stored labels would be for some other goal.
-            labels = point_maze.true_labels(
-                task.maze, goal, episode.columns["observation"][1:], rng
-            )
-            reward, discount = map(pad_last_step, labels)
+        if true_labels:  # Stored ones may be for another goal, or dense.
+            reward, discount = true_labels(episode.columns["observation"][1:], rng)
+            reward, discount = map(pad_last_step, (reward, discount))
             episode = Episode({**episode.columns, "reward": reward, "discount": discount})
         elif labeled:
             episode = _with_own_labels(episode, source.name)

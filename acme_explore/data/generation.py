@@ -9,7 +9,6 @@ import os
 import threading
 import time
 from collections.abc import Callable, Generator
-from typing import Any
 
 import loky
 import numpy as np
@@ -17,10 +16,10 @@ import numpy as np
 from acme_explore.config.settings import TaskSettings
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.source import OnProgress, no_progress
-from acme_explore.envs import waypoints
+from acme_explore.envs import catalog, waypoints
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.point_maze import open_point_maze
-from acme_explore.envs.spec import is_image, leaves
+from acme_explore.envs.spec import chosen_entries, is_image
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
@@ -28,6 +27,7 @@ from acme_explore.import_paths import import_user_function
 from acme_explore.seeds import derive_seed
 
 BUILT_IN = ("waypoints", "random")
+Columns = dict[str, np.ndarray]
 _EPISODES_AHEAD = 4  # For each worker.
 
 
@@ -101,17 +101,29 @@ class _Worker:
 def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episode]:
     """Returns a function from an episode's number to the episode."""
     if job.policy == "waypoints":
-        env, _, maze = open_point_maze(job.task.env, job.task.env_kwargs, needed_by="waypoints")
-        cleanup.callback(env.close)
-
-        def wander(index: int) -> Episode:
-            seed = derive_seed(job.seed, "waypoints", index * waypoints.EPISODE_STEPS)
-            observations, actions = waypoints.wander(env, maze, waypoints.EPISODE_STEPS, seed)
-            return Episode({"observation": observations, "action": pad_last_step(actions)})
-
-        return wander
+        wander, steps = _wandering(job.task, cleanup), waypoints.EPISODE_STEPS
+        return lambda index: _episode(
+            wander(steps, derive_seed(job.seed, "waypoints", index * steps))
+        )
     environment = cleanup.enter_context(load_task(job.task).make_environment())
     return functools.partial(_roll_out, job, environment, _policy(job, environment))
+
+
+def _wandering(task: TaskSettings, cleanup: contextlib.ExitStack) -> Callable[[int, int], Columns]:
+    if task.action_repeat > 1:
+        raise InputError("`waypoints` acts at every step. Set action_repeat=1, or use other data.")
+    if catalog.can_wander(task.env):
+        return catalog.make_task(task)[0].wander
+    env, _, maze = open_point_maze(task.env, task.env_kwargs, needed_by="waypoints")
+    cleanup.callback(env.close)
+    names = "observation", "action"
+    return lambda steps, seed: dict(
+        zip(names, waypoints.wander(env, maze, steps, seed), strict=True)
+    )
+
+
+def _episode(columns: Columns) -> Episode:
+    return Episode({k: c if k == "observation" else pad_last_step(c) for k, c in columns.items()})
 
 
 def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator], np.ndarray]:
@@ -138,6 +150,8 @@ def _roll_out(job: Job, environment: Environment, choose: Callable, index: int) 
     rng = np.random.default_rng(derive_seed(seed, "acting"))
     environment.seed_next_reset(seed)
     timestep = environment.reset()
+    if isinstance(job.policy, ExportedPolicy):
+        job.policy.reset()
     observations = [_observed(environment)]
     steps: list[tuple] = []
     while not timestep.last() and len(steps) < job.steps:
@@ -158,9 +172,12 @@ def _roll_out(job: Job, environment: Environment, choose: Callable, index: int) 
 
 def _observed(environment: Environment) -> dict[str, np.ndarray]:
     """Returns copies of the entries that the agent sees: images as they are, the rest float32."""
-    keys, raw = environment.spec.observation_keys, environment.raw_observation
-    by_path: dict[str, Any] = leaves(raw) if keys else {"": raw}
-    entries = {key: np.array(by_path[key]) for key in keys or [""]}
+    spec = environment.spec
+    chosen = chosen_entries(environment.raw_observation, spec.observation_keys)
+    entries = {key: np.array(value) for key, value in chosen.items()}
     return {
-        k: v if is_image(v.dtype, v.shape) else v.astype(np.float32) for k, v in entries.items()
+        k: v
+        if is_image(v.dtype, v.shape) or (spec.pixels and v.dtype == np.uint8)
+        else v.astype(np.float32)
+        for k, v in entries.items()
     }

@@ -53,7 +53,7 @@ def _part(
     own_settings = dataclasses.replace(
         settings, prior=absolute_source(name), prior_weights=None, prior_download=False
     )
-    seen_of_task = task.spec, task.maze, task.settings.goal if labeled else None
+    seen_of_task = task.spec, task.maze, task.settings if labeled else None
     family = cache_folder() / "priors" / digest_of([own_settings, seen_of_task, labeled])
     family.mkdir(parents=True, exist_ok=True)
 
@@ -65,7 +65,7 @@ def _part(
         folder = family / digest_of([CONVERSION_VERSION, location.signature])
         if location.signature is None or not is_whole(folder):
             with scratch_folder(family / "new") as scratch:
-                write_part(scratch, episodes())
+                write_part(scratch, episodes(), task.spec.frame_stack if task.spec.pixels else None)
                 if location.signature is None:
                     folder = family / read_part(scratch).fingerprint
                 if not is_whole(folder):

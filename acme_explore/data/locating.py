@@ -13,6 +13,7 @@ from acme_explore.data import generation
 from acme_explore.data.formats.episode_lists import open_with_reader
 from acme_explore.data.formats.recognition import open_file
 from acme_explore.data.source import ONLY_SPLIT, OnProgress, Source, no_progress, reading
+from acme_explore.envs.catalog import can_wander
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.files import cache_folder, file_signature
@@ -143,7 +144,8 @@ def _rlds(folder: Path) -> Location:
 def _registered(name: str, settings: PriorSettings, on_progress: OnProgress) -> Location:
     if not _TFDS_NAME.fullmatch(name) or _FILE_SUFFIX.search(name):
         fix = "Write several sources as prior=[a,b]." if "," in name else "Check the path."
-        raise InputError(f"{os.path.abspath(name) if name else repr(name)} does not exist. {fix}")
+        where = os.path.abspath(os.path.expanduser(name)) if name else repr(name)
+        raise InputError(f"{where} does not exist. {fix}")
     from acme_explore.data.rlds.opening import prepared_folder
 
     download, others = settings.prior_download, list(generation.BUILT_IN)
@@ -158,14 +160,15 @@ def _generated(
     if task is None:
         raise InputError(f"'{name}' is generated in an environment. Name one with --env.")
     steps, seed = settings.prior_steps, settings.prior_seed
-    if name == "random":  # Never kept, since a user's environment may have changed.
+    if name == "random" or can_wander(task.settings.env):
         job = generation.Job(task.settings, name, steps, seed)
         source = Source(name, "generated", lambda unused: generation.generate(job), steps, "rows")
-        return Location(None, lambda split: source)
-    if task.maze is None:
+        # `random` is never kept, since a user's environment may have changed.
+        return Location(None if name == "random" else job, lambda split: source)
+    if task.maze is None or task.maze.in_d4rl_frame or task.settings.action_repeat > 1:
         raise InputError(
-            "prior=waypoints needs a point maze with a goal=[row,column]. For another "
-            "environment give your own data, or prior=random."
+            "prior=waypoints needs a point maze with a goal=[row,column], or a car or pixel maze, "
+            "and action_repeat=1. For another task give your own data, or prior=random."
         )
     maze = TaskSettings(task.settings.env, task.settings.env_kwargs)
 

@@ -13,8 +13,10 @@ import numpy as np
 from acme_explore.data.episode import Episode
 from acme_explore.data.fitting import ACTION_LIMIT
 from acme_explore.replay.batch import Batch, concatenate
+from acme_explore.replay.chunks import stacks
 
 _STEPS = "steps.float32"
+_FRAMES = "frames.uint8"
 _LENGTHS = "lengths.npy"
 _INFO = "info.json"
 
@@ -26,6 +28,7 @@ class Part:
     Attributes:
       clipped: The number of action values that lay outside the environment's bounds.
       fingerprint: Identifies the content, so that a resumed run can tell that its data changed.
+      frame_stack: For pixels, the frames in an observation; `observation_size` is then one's bytes.
     """
 
     folder: Path
@@ -35,6 +38,7 @@ class Part:
     transitions: int
     clipped: int
     fingerprint: str
+    frame_stack: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return read_part, (self.folder,)
@@ -54,15 +58,34 @@ class Part:
 
     @functools.cached_property
     def _steps(self) -> np.ndarray:
-        shape = self.transitions + self.episodes, self.observation_size + self.action_size + 2
-        return np.asarray(np.memmap(self.folder / _STEPS, np.float32, "r", shape=shape))
+        """Each step's action, reward and discount, after its observation unless that is a frame."""
+        floats = 0 if self.frame_stack else self.observation_size
+        return self._mapped(_STEPS, np.float32, floats + self.action_size + 2)
+
+    @functools.cached_property
+    def _observations(self) -> np.ndarray:
+        if self.frame_stack:
+            return self._mapped(_FRAMES, np.uint8, self.observation_size)
+        return self._steps[:, : self.observation_size]
 
     def rows(self, numbers: np.ndarray) -> Batch:
         """Returns transitions by number. Each earlier episode's last step lies between them."""
-        steps = numbers + np.searchsorted(self._rows_until, numbers, side="right")
-        successors = self._steps[steps + 1, : self.observation_size]
-        observation, action, reward, discount = self._columns(self._steps[steps]).values()
-        return Batch(observation, action, reward, discount, successors)
+        episodes = np.searchsorted(self._rows_until, numbers, side="right")
+        steps, starts = numbers + episodes, self._last_steps[episodes] + 1 - self.lengths[episodes]
+        observation, successor = (
+            stacks(self._observations, each, starts, self.frame_stack or 1)
+            for each in (steps, steps + 1)
+        )
+        action, reward, discount = self._taken(steps).values()
+        return Batch(observation, action, reward, discount, successor)
+
+    def frames_before(self, step: int) -> np.ndarray | None:
+        """Returns a chunk's `earlier` frames."""
+        if not self.frame_stack or self.frame_stack == 1:
+            return None
+        episode = np.searchsorted(self._last_steps, step)
+        start = self._last_steps[episode] + 1 - self.lengths[episode]
+        return self._observations[np.maximum(step + np.arange(1 - self.frame_stack, 0), start)]
 
     def rows_around(self, number: int, at_most: int) -> np.ndarray:
         """Returns the numbers of the rows in the same episode as this one."""
@@ -76,15 +99,18 @@ class Part:
         """Returns a stretch of steps, under RLDS's names."""
         ends, steps = self._last_steps, np.arange(start - 1, stop)
         is_last = ends[np.searchsorted(ends, steps)] == steps
-        columns = self._columns(np.array(self._steps[start:stop]))
+        columns = {"observation": self._observations[steps[1:]], **self._taken(steps[1:])}
         before = self._steps[steps[:-1], -1]
         flags = {"is_first": is_last[:-1] | (steps[1:] == 0), "is_last": is_last[1:]}
         return columns | flags | {"is_terminal": is_last[1:] & (before == 0)}
 
-    def _columns(self, steps: np.ndarray) -> dict[str, np.ndarray]:
-        observation, action = np.split(steps[:, :-2], [self.observation_size], axis=1)
-        labels = {"reward": steps[:, -2], "discount": steps[:, -1]}
-        return {"observation": observation, "action": action, **labels}
+    def _taken(self, steps: np.ndarray) -> dict[str, np.ndarray]:
+        values = self._steps[steps, -2 - self.action_size :]
+        return {"action": values[:, :-2], "reward": values[:, -2], "discount": values[:, -1]}
+
+    def _mapped(self, name: str, dtype: type, width: int) -> np.ndarray:
+        shape = self.transitions + self.episodes, width
+        return np.asarray(np.memmap(self.folder / name, dtype, "r", shape=shape))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,28 +141,31 @@ class Prior:
         return [(part, np.sort(rng.integers(part.transitions, size=n))) for part, n in pairs]
 
 
-def write_part(folder: Path, episodes: Iterable[Episode]) -> None:
+def write_part(folder: Path, episodes: Iterable[Episode], frame_stack: int | None = None) -> None:
     """Fills an empty folder from fitted episodes, one at a time."""
     digest, lengths, clipped = hashlib.sha256(), [], 0
-    with (folder / _STEPS).open("wb") as file:
+    with (folder / _STEPS).open("wb") as steps_file, (folder / _FRAMES).open("wb") as frames_file:
         for episode in episodes:
             observation, action = episode.columns["observation"], episode.columns["action"][:-1]
-            size = observation.shape[1]
-            steps = np.zeros((episode.steps, size + action.shape[1] + 2), np.float32)
-            steps[:, :size] = observation
-            steps[:-1, size:-2] = action.clip(-ACTION_LIMIT, ACTION_LIMIT)
+            floats = 0 if frame_stack else observation.shape[1]
+            steps = np.zeros((episode.steps, floats + action.shape[1] + 2), np.float32)
+            steps[:, :floats] = observation[:, :floats]
+            steps[:-1, floats:-2] = action.clip(-ACTION_LIMIT, ACTION_LIMIT)
             for place, label in (-2, "reward"), (-1, "discount"):
                 steps[:-1, place] = (
                     episode.columns[label][:-1] if label in episode.columns else np.nan
                 )
             clipped += int((np.abs(action) > 2 - ACTION_LIMIT).sum())
             lengths.append(episode.steps)
-            digest.update(steps.data)
-            file.write(steps.data)
+            for file, content in (steps_file, steps), (frames_file, observation[:, floats:]):
+                digest.update(content.tobytes())
+                file.write(content.tobytes())
     np.save(folder / _LENGTHS, lengths)
     digest.update(np.array(lengths).data)
-    counts = size, action.shape[1], len(lengths), sum(lengths) - len(lengths), clipped
-    (folder / _INFO).write_text(json.dumps([*counts, digest.hexdigest()[:16]]), "utf-8")
+    sizes = observation.shape[1], action.shape[1]
+    counts = len(lengths), sum(lengths) - len(lengths), clipped
+    info = [*sizes, *counts, digest.hexdigest()[:16], frame_stack]
+    (folder / _INFO).write_text(json.dumps(info), "utf-8")
 
 
 def read_part(folder: Path) -> Part:
@@ -147,6 +176,6 @@ def is_whole(folder: Path) -> bool:
     """Whether a folder holds a part, with nothing lost to a crash or to a cleaner of old files."""
     try:
         part = read_part(folder)
-        return part.lengths.sum() == len(part._steps)
+        return part.lengths.sum() == len(part._steps) == len(part._observations)
     except (OSError, ValueError, TypeError, EOFError):
         return False

@@ -6,26 +6,31 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_explore.envs.spec import TaskSpec, flatten_observation
+from acme_explore.envs.facts import facts_of
+from acme_explore.envs.pixels import FrameStack
+from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation
 from acme_explore.errors import NonFiniteError
 
 DEFAULT_TIME_LIMIT = 1000
+_FRAMES_PER_SECOND = 30
 
 
 class Environment(dm_env.Environment):
-    """Has flat float32 observations and actions in [-1, 1].
+    """Has flat observations, as `spec` describes them, and actions in [-1, 1].
 
     An episode's last step has discount 0 if the task ended it, and 1 if only time did.
     """
 
-    def __init__(self, env: Any, spec: TaskSpec, time_limit: int) -> None:
+    def __init__(self, env: Any, spec: TaskSpec, time_limit: int, action_repeat: int = 1) -> None:
         self.spec = spec
+        self.facts = facts_of(env)
         # Whether this episode has succeeded so far; None if the environment does not say.
         self.success: bool | None = None
         self.raw_observation: Any = None  # The newest, as the environment gave it.
         self._env = env
         self._action_dtype = env.action_space.dtype
-        self._time_limit = time_limit
+        self._time_limit, self._action_repeat = time_limit, action_repeat
+        self._frames = spec.pixels and FrameStack(spec.pixels)
         self._seed: int | None = None
         self._steps = 0
 
@@ -35,6 +40,8 @@ class Environment(dm_env.Environment):
     def reset(self) -> dm_env.TimeStep:
         observation, _ = _checked(self._env.reset(seed=self._seed), 2, "reset")
         self._seed, self._steps, self.success = None, 0, None
+        if self._frames:
+            self._frames.clear()
         return dm_env.restart(self._flatten(observation))
 
     def step(self, action: np.ndarray) -> dm_env.TimeStep:
@@ -45,17 +52,26 @@ class Environment(dm_env.Environment):
         return self.spec.to_env_action(action).astype(self._action_dtype)
 
     def simulate(self, own_action: np.ndarray) -> Any:
-        return self._env.step(own_action)
+        """Returns the simulator's result for each repeat of the action, up to the episode's end."""
+        results = []
+        for _ in range(min(self._action_repeat, max(1, self._time_limit - self._steps))):
+            results.append(result := _checked(self._env.step(own_action), 5, "step"))
+            if result[2] or result[3]:
+                break
+        return results
 
-    def interpret(self, result: Any) -> dm_env.TimeStep:
-        observation, reward, terminated, truncated, info = _checked(result, 5, "step")
-        observation, reward = self._flatten(observation), np.asarray(reward, np.float64).item()
+    def interpret(self, results: Any) -> dm_env.TimeStep:
+        reward = 0.0
+        for _, earned, _, _, info in results:
+            reward += np.asarray(earned, np.float64).item()
+            success = info.get("success", info.get("is_success"))
+            if success is not None:
+                self.success = bool(self.success or success)
+        observation, _, terminated, truncated, _ = results[-1]
+        observation = self._flatten(observation)
         if not math.isfinite(reward):
             raise NonFiniteError(f"The environment's reward is NaN or infinite: {reward}.")
-        self._steps += 1
-        success = info.get("success", info.get("is_success"))
-        if success is not None:
-            self.success = bool(self.success or success)
+        self._steps += len(results)
         if terminated:
             return dm_env.termination(reward, observation)
         if truncated or self._steps >= self._time_limit:
@@ -63,16 +79,28 @@ class Environment(dm_env.Environment):
         return dm_env.transition(reward, observation)
 
     def observation_spec(self) -> dm_env.specs.Array:
-        return dm_env.specs.Array((self.spec.observation_size,), np.float32)
+        return dm_env.specs.Array(
+            (self.spec.observation_size,), np.uint8 if self._frames else np.float32
+        )
 
     def action_spec(self) -> dm_env.specs.BoundedArray:
         return dm_env.specs.BoundedArray((self.spec.action_size,), np.float32, -1.0, 1.0)
+
+    @property
+    def frames_per_second(self) -> float:
+        own = getattr(self._env, "metadata", {}).get("render_fps", _FRAMES_PER_SECOND)
+        return own / self._action_repeat
+
+    def render(self) -> Any:
+        return self._env.render()
 
     def close(self) -> None:
         self._env.close()
 
     def _flatten(self, observation: Any) -> np.ndarray:
         self.raw_observation = observation
+        if self._frames:
+            return self._frames.push(chosen_entries(observation, self.spec.observation_keys))
         flat = flatten_observation(observation, self.spec.observation_keys)
         if flat.size != self.spec.observation_size:
             raise ValueError(

@@ -1,20 +1,38 @@
-"""The geometry of a grid maze, in Gymnasium-Robotics' frame: centred, with rows going down."""
+"""The geometry of a grid maze."""
 
 import collections
 import dataclasses
+from collections.abc import Iterable
 
 import numpy as np
 
+from acme_explore.errors import InputError
+
 Cell = tuple[int, int]
 MIN_REWARD = -1.0  # For each step that does not reach the goal.
-_SQUARES_PER_CELL_SIDE = 2
+SQUARES_PER_CELL_SIDE = 2
+_D4RL_CELL_SIZE = 4.0
 
 
 @dataclasses.dataclass(frozen=True)
 class Maze:
-    """A maze of unit cells. `walls[row][column]` is true where there is a wall."""
+    """`walls[row][column]` is true where there is a wall.
+
+    In Gymnasium-Robotics' frame cells have size 1, the origin is the maze's centre, and y falls
+    with the row. In D4RL's they have size 4, the origin is cell (1, 1), and y rises with the row.
+    """
 
     walls: tuple[tuple[bool, ...], ...]
+    in_d4rl_frame: bool = False
+
+    @classmethod
+    def of(cls, rows: Iterable[Iterable[object]], in_d4rl_frame: bool = False) -> "Maze":
+        """Reads a map in which 1 is a wall."""
+        return cls(tuple(tuple(bool(cell == 1) for cell in row) for row in rows), in_d4rl_frame)
+
+    @property
+    def cell_size(self) -> float:
+        return _D4RL_CELL_SIZE if self.in_d4rl_frame else 1.0
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -27,25 +45,27 @@ class Maze:
     @property
     def square_count(self) -> int:
         """The number of open squares in the grid that coverage counts."""
-        return len(self.open_cells) * _SQUARES_PER_CELL_SIDE**2
+        return len(self.open_cells) * SQUARES_PER_CELL_SIDE**2
 
     def centre(self, cell: Cell) -> np.ndarray:
+        if self.in_d4rl_frame:
+            return (np.array(cell[::-1]) - 1) * _D4RL_CELL_SIZE
         rows, columns = self.shape
         return np.array([cell[1] + 0.5 - columns / 2, rows / 2 - cell[0] - 0.5])
 
     def cell_at(self, position: np.ndarray) -> Cell:
-        row, column = np.floor(self._grid_coordinates(position))
+        row, column = np.floor(self.grid_coordinates(position))
         return int(row), int(column)
 
     def is_open(self, positions: np.ndarray) -> np.ndarray:
         """Returns [N] flags for [N, 2] positions. Beyond the maze counts as wall."""
-        cells = np.floor(self._grid_coordinates(positions))
+        cells = np.floor(self.grid_coordinates(positions))
         clipped = np.clip(cells, 0, np.array(self.shape) - 1).astype(int)
         return (cells == clipped).all(axis=-1) & ~np.array(self.walls)[tuple(clipped.T)]
 
     def squares_at(self, positions: np.ndarray) -> list[Cell | None]:
         """Returns the coverage square of each of [N, 2] positions; None inside a wall."""
-        squares = np.floor(self._grid_coordinates(positions) * _SQUARES_PER_CELL_SIDE).astype(int)
+        squares = np.floor(self.grid_coordinates(positions) * SQUARES_PER_CELL_SIDE).astype(int)
         pairs = zip(squares.tolist(), self.is_open(positions), strict=True)
         return [(row, column) if is_open else None for (row, column), is_open in pairs]
 
@@ -63,6 +83,20 @@ class Maze:
                     frontier.append(near)
         return towards
 
-    def _grid_coordinates(self, positions: np.ndarray) -> np.ndarray:
+    def check_route(self, *, start: Cell, goal: Cell) -> None:
+        for key, cell in ("start", start), ("goal", goal):
+            if cell not in self.open_cells:
+                picture = "\n".join("".join(".#"[wall] for wall in row) for row in self.walls)
+                raise InputError(
+                    f"{key}={list(cell)} is not an open cell. Rows and columns count from 0 at "
+                    f"the top left, and # is a wall:\n{picture}"
+                )
+        if start == goal:
+            raise InputError(f"start and goal are both {list(goal)}. Choose different cells.")
+
+    def grid_coordinates(self, positions: np.ndarray) -> np.ndarray:
+        """Returns rows and columns, with fractions, for [..., 2] positions."""
+        if self.in_d4rl_frame:
+            return positions[..., ::-1] / _D4RL_CELL_SIZE + 1.5
         rows, columns = self.shape
         return np.stack([rows / 2 - positions[..., 1], positions[..., 0] + columns / 2], axis=-1)

@@ -9,6 +9,7 @@ import numpy as np
 
 from acme_explore.config.settings import Frame
 from acme_explore.envs import registry
+from acme_explore.envs.facts import Facts, Goal
 from acme_explore.envs.maze import MIN_REWARD, Cell, Maze
 from acme_explore.errors import InputError
 
@@ -28,8 +29,7 @@ def open_point_maze(
             "environments set goal=null, and use other data."
         )
     os.remove(env.unwrapped.tmp_xml_file_path)  # The library leaves one behind per environment.
-    rows = env.unwrapped.maze.maze_map
-    return env, time_limit, Maze(tuple(tuple(cell == 1 for cell in row) for row in rows))
+    return env, time_limit, Maze.of(env.unwrapped.maze.maze_map)
 
 
 class HiddenGoal(gymnasium.Wrapper):
@@ -37,15 +37,9 @@ class HiddenGoal(gymnasium.Wrapper):
 
     def __init__(self, env: Any, maze: Maze, *, start: Cell, goal: Cell) -> None:
         super().__init__(env)
-        for key, cell in ("start", start), ("goal", goal):
-            if cell not in maze.open_cells:
-                picture = "\n".join("".join(".#"[wall] for wall in row) for row in maze.walls)
-                raise InputError(
-                    f"{key}={list(cell)} is not an open cell. Rows and columns count from 0 at "
-                    f"the top left, and # is a wall:\n{picture}"
-                )
-        if start == goal:
-            raise InputError(f"start and goal are both {list(goal)}. Choose different cells.")
+        maze.check_route(start=start, goal=goal)
+        target = Goal(maze, goal, _GOAL_RADIUS, jitter=((-_GOAL_JITTER, _GOAL_JITTER),))
+        self.facts = Facts.of_maze(start, target)
         self.observation_space = env.observation_space["observation"]
         self._cells = {"reset_cell": np.array(start), "goal_cell": np.array(goal)}
 
@@ -57,15 +51,6 @@ class HiddenGoal(gymnasium.Wrapper):
         observation, _, _, truncated, info = self.env.step(action)
         reached = info["success"]
         return observation["observation"], 0.0 if reached else MIN_REWARD, reached, truncated, info
-
-
-def true_labels(
-    maze: Maze, goal: Cell, next_observations: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the rewards and discounts that the task would give to one episode's steps."""
-    position = maze.centre(goal) + rng.uniform(-_GOAL_JITTER, _GOAL_JITTER, size=2)
-    missed = np.linalg.norm(next_observations[:, :2] - position, axis=-1) > _GOAL_RADIUS
-    return np.where(missed, MIN_REWARD, 0.0), missed.astype(float)
 
 
 def maze2d_frame(maze: Maze) -> Frame:

@@ -1,7 +1,7 @@
 """Finds an environment by Gymnasium id, Gym id or import path."""
 
 import importlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -11,23 +11,26 @@ from acme_explore.import_paths import import_user_module
 _LIBRARIES = ("gymnasium", "gym")
 
 
-def make_env(name: str, kwargs: Mapping[str, Any]) -> tuple[Any, int | None]:
+def make_env(
+    name: str, kwargs: Mapping[str, Any], others: Iterable[str] = ()
+) -> tuple[Any, int | None]:
     """Returns the environment, and the time limit that it was registered with.
 
-    The caller applies the limit: a registered environment is made without its own.
+    The caller applies the limit: a registered environment is made without its own. `others` are
+    names to suggest for a misspelt one.
     """
     prefix, _, target = name.rpartition(":")
     if prefix and prefix not in _LIBRARIES:
         module = import_user_module(prefix, setting="env")
         if hasattr(module, target):
-            return _construct(name, getattr(module, target), **kwargs), None
+            return construct(name, getattr(module, target), **kwargs), None
         # Otherwise the import was for the ids that the module registers.
 
-    known: list[str] = []
+    known = list(others)
     for library in _libraries(only=prefix if prefix in _LIBRARIES else None):
         registry = library.envs.registry
         if target in registry:
-            env = _construct(
+            env = construct(
                 name,
                 library.make,
                 target,
@@ -52,9 +55,11 @@ def _libraries(only: str | None) -> Iterator[ModuleType]:
         yield importlib.import_module("gym")
 
 
-def _construct(name: str, factory: Any, /, *args: Any, **kwargs: Any) -> Any:
+def construct(name: str, factory: Any, /, *args: Any, **kwargs: Any) -> Any:
     try:
         return factory(*args, **kwargs)
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"Making the environment '{name}' failed with {type(error).__name__}: {error}. "

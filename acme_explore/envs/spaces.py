@@ -1,22 +1,29 @@
 """Reads Gym's and Gymnasium's spaces, which are alike but share no base class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from acme_explore.config.settings import TaskSettings
+from acme_explore.envs.pixels import Camera, PixelSpec
 from acme_explore.envs.spec import TaskSpec, choose_keys, is_image, leaves
 from acme_explore.errors import InputError
 
+_MAX_CHANNELS = 4
 
-def read_spec(env: Any, name: str, observation_keys: Sequence[str] | None) -> TaskSpec:
+
+def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
     """Returns the environment's spec, or refuses spaces that the agent cannot use."""
+    name = settings.env
     if not (hasattr(env, "observation_space") and hasattr(env, "action_space")):
         raise InputError(
             f"'{name}' gave a {type(env).__name__}, which has no observation_space and "
             "action_space. It must give a Gymnasium or Gym 0.26 environment."
         )
-    keys, size = _read_observations(env.observation_space, name, observation_keys)
+    keys, entries = _read_observations(env.observation_space, settings)
+    pixels = _read_pixels(entries, settings) if settings.pixels else None
+    size = pixels.stack * pixels.frame_bytes if pixels else sum(map(_size, entries.values()))
     actions = env.action_space
     if not _is_a(actions, "Box") or not np.issubdtype(actions.dtype, np.floating):
         raise InputError(f"'{name}' has actions {actions}. They must be continuous: a float Box.")
@@ -25,33 +32,79 @@ def read_spec(env: Any, name: str, observation_keys: Sequence[str] | None) -> Ta
         raise InputError(
             f"'{name}' has actions {actions}. Give each a finite lower and a greater upper bound."
         )
-    return TaskSpec(size, keys, tuple(actions.shape), tuple(low.tolist()), tuple(high.tolist()))
+    bounds = tuple(low.tolist()), tuple(high.tolist())
+    return TaskSpec(size, keys, tuple(actions.shape), *bounds, pixels)
 
 
 def _read_observations(
-    space: Any, name: str, wanted: Sequence[str] | None
-) -> tuple[tuple[str, ...] | None, int]:
+    space: Any, settings: TaskSettings
+) -> tuple[tuple[str, ...] | None, dict[str, Any]]:
+    """Returns the keys that the agent sees, and their spaces."""
+    name, wanted = settings.env, settings.observation_keys
     if not isinstance(space, Mapping):
         if wanted is not None:
             raise InputError(f"'{name}' has plain array observations. Remove observation_keys.")
-        return None, _size(space, f"The observation of '{name}'")
+        _check_array(space, f"The observation of '{name}'")
+        return None, {"": space}
     by_path = leaves(space)
     keys = choose_keys(list(by_path), wanted, where=f"The environment '{name}'")
     for key in keys:
-        if is_image(by_path[key].dtype, by_path[key].shape or ()) and key not in (wanted or ()):
+        _check_array(by_path[key], f"The observation '{key}' of '{name}'")
+        is_asked_for = settings.pixels or key in (wanted or ())
+        if is_image(by_path[key].dtype, by_path[key].shape) and not is_asked_for:
             raise InputError(
-                f"The observation '{key}' of '{name}' is an image, and the networks would read it "
-                "as a flat vector. Set observation_keys to leave it out, or to ask for it."
+                f"The observation '{key}' of '{name}' is an image. Set pixels=true to learn from "
+                "it, or observation_keys to leave it out or to read it as a flat vector."
             )
-    return keys, sum(_size(by_path[key], f"The observation '{key}' of '{name}'") for key in keys)
+    return keys, {key: by_path[key] for key in keys}
 
 
-def _size(space: Any, what: str) -> int:
+def _read_pixels(entries: Mapping[str, Any], settings: TaskSettings) -> PixelSpec:
+    where = f"Of the observations of '{settings.env}', the agent's part"
+    depth_keys = choose_keys(list(entries), settings.depth_keys or (), where=where)
+    cameras, state = [], []
+    for key, space in entries.items():
+        if key in depth_keys or (space.dtype == np.uint8 and len(space.shape) >= 2):
+            what = f"The observation '{key}' of '{settings.env}'".replace(" ''", "")
+            depths = _depth_range(space, settings, what) if key in depth_keys else None
+            cameras.append(Camera(key, _image_shape(space, what), depths))
+        else:
+            state.append((key, _size(space)))
+    if not cameras:
+        raise InputError(
+            f"pixels=true, but '{settings.env}' gives the agent no image: a uint8 array of shape "
+            "(height, width, channels). Add one in a wrapper, or set pixels=false."
+        )
+    return PixelSpec(tuple(cameras), tuple(state), settings.frame_stack)
+
+
+def _image_shape(space: Any, what: str) -> tuple[int, int, int]:
+    shape = (*space.shape, 1) if len(space.shape) == 2 else tuple(space.shape)
+    if len(shape) != 3 or shape[2] > _MAX_CHANNELS:
+        raise InputError(
+            f"{what} has shape {space.shape}. An image must be (height, width) or (height, width, "
+            f"channels), with at most {_MAX_CHANNELS} channels. Transpose it in a wrapper, and "
+            "leave stacking to frame_stack."
+        )
+    return int(shape[0]), int(shape[1]), int(shape[2])
+
+
+def _depth_range(space: Any, settings: TaskSettings, what: str) -> tuple[float, float]:
+    near, far = settings.depth_range or (float(space.low.min()), float(space.high.max()))
+    if not -np.inf < near < far < np.inf:
+        raise InputError(f"{what} needs a finite range of depths. Set depth_range=[near,far].")
+    return near, far
+
+
+def _check_array(space: Any, what: str) -> None:
     if not _is_a(space, "Box", "MultiBinary"):
         raise InputError(
             f"{what} is {space}, and only arrays (Box) are supported. Leave it out with "
             "observation_keys, or convert it in a wrapper."
         )
+
+
+def _size(space: Any) -> int:
     return int(np.prod(space.shape))
 
 

@@ -7,18 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.envs.pixels import PixelSpec
 from acme_explore.errors import InputError, suggest
 
 
 @dataclasses.dataclass(frozen=True)
 class TaskSpec:
-    """Sizes and scaling. `observation_keys` is None where observations are plain arrays."""
+    """Sizes and scaling. `observation_keys` is None where observations are plain arrays.
+
+    With `pixels`, an observation is the bytes of a stack of frames. Otherwise it is float32.
+    """
 
     observation_size: int
     observation_keys: tuple[str, ...] | None
     action_shape: tuple[int, ...]
     action_low: tuple[float, ...]
     action_high: tuple[float, ...]
+    pixels: PixelSpec | None = None
+
+    @property
+    def frame_stack(self) -> int:
+        return self.pixels.stack if self.pixels else 1
 
     @property
     def action_size(self) -> int:
@@ -69,6 +78,14 @@ def choose_keys(
 
 def is_image(dtype: Any, shape: Sequence[int]) -> bool:
     return dtype == np.uint8 and len(shape) >= 3
+
+
+def chosen_entries(observation: Any, keys: Sequence[str] | None) -> dict[str, Any]:
+    """Returns an observation's entries by path. A plain array has the one key ``."""
+    if keys is None:
+        return {"": observation}
+    by_path = observation if all(key in observation for key in keys) else leaves(observation)
+    return {key: by_path[key] for key in keys}
 
 
 def flatten_observation(

@@ -1,10 +1,11 @@
 """A task: an environment's settings, and what is known about it before it runs."""
 
 import dataclasses
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.maze import MIN_REWARD, Maze
+from acme_explore.envs.facts import Facts
+from acme_explore.envs.maze import Maze
 from acme_explore.envs.spaces import read_spec
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError
@@ -20,36 +21,43 @@ class Task:
     settings: TaskSettings
     spec: TaskSpec
     maze: Maze | None = None
+    facts: Facts = Facts()
 
     @property
     def min_reward(self) -> float | None:
-        """The lowest raw reward, if the task states one."""
-        return MIN_REWARD if self.maze else None
+        """The lowest raw reward of one of the agent's steps, if the task states one."""
+        lowest = self.facts.min_reward
+        return lowest and lowest * self.settings.action_repeat
 
     def make_environment(self) -> "Environment":
-        return _open(self.settings)[0]
+        return _open(self.settings)
 
 
 def load_task(settings: TaskSettings) -> Task:
     """Makes the environment once, to check it and to read its spaces."""
     if not settings.env:
         raise InputError("No environment is set. Add one, such as env=Pendulum-v1.")
-    environment, maze = _open(settings)
-    environment.close()
-    return Task(settings, environment.spec, maze)
+    with _open(settings) as environment:
+        facts = environment.facts
+    return Task(settings, environment.spec, facts.goal.maze if facts.goal else None, facts)
 
 
-def _open(settings: TaskSettings) -> tuple["Environment", Maze | None]:
+def make_raw_env(settings: TaskSettings) -> tuple[Any, int | None]:
+    """Returns the task's Gym or Gymnasium environment, and its own time limit."""
     # Not at the top, so that a recipe can be built where no simulator is installed.
-    from acme_explore.envs import point_maze, registry
+    from acme_explore.envs import catalog, point_maze, registry
+
+    if settings.env in catalog.TASKS:
+        return catalog.make_task(settings)
+    if settings.goal is None:
+        return registry.make_env(settings.env, settings.env_kwargs, others=catalog.TASKS)
+    env, own_limit, maze = point_maze.open_point_maze(settings.env, settings.env_kwargs)
+    return point_maze.HiddenGoal(env, maze, start=settings.start, goal=settings.goal), own_limit
+
+
+def _open(settings: TaskSettings) -> "Environment":
     from acme_explore.envs.environment import DEFAULT_TIME_LIMIT, Environment
 
-    if settings.goal is None:
-        maze = None
-        env, own_limit = registry.make_env(settings.env, settings.env_kwargs)
-    else:
-        env, own_limit, maze = point_maze.open_point_maze(settings.env, settings.env_kwargs)
-        env = point_maze.HiddenGoal(env, maze, start=settings.start, goal=settings.goal)
-    spec = read_spec(env, settings.env, settings.observation_keys)
+    env, own_limit = make_raw_env(settings)
     time_limit = settings.max_episode_steps or own_limit or DEFAULT_TIME_LIMIT
-    return Environment(env, spec, time_limit), maze
+    return Environment(env, read_spec(env, settings), time_limit, settings.action_repeat)

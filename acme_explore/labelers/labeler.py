@@ -1,6 +1,6 @@
 """The interfaces of the parts that learn. Every method is pure, so a part runs in any node."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 
@@ -24,6 +24,12 @@ class Model(Protocol):
 
     def weights(self, state: State) -> Params:
         """Returns what other nodes need, as nested dicts of arrays."""
+
+
+@runtime_checkable
+class Adopting(Protocol):
+    def adopt(self, state: State, weights: Params) -> State:
+        """Returns a new model's state, with a stage's result in place of initial weights."""
 
 
 class Labeler(Model, Protocol):

@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from acme_explore.networks.mlp import Mlp, Params
+from acme_explore.labelers.row_network import row_network
+from acme_explore.networks.encoder import Encoder
+from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizing import Adam, Metrics, Trainable
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.samplers import Sampler, Uniform
@@ -29,7 +31,7 @@ def reward_model_loss(
 
 
 class RewardModel:
-    """Two separate networks on (s, a). Labels a row with their reward and soft mask."""
+    """Two separate networks on (s, a), or on s for pixels. Gives their reward and soft mask."""
 
     name = "reward_model"
     table = "online"
@@ -43,18 +45,23 @@ class RewardModel:
         start_step: int,
         reset_every: int | None,
         compute_dtype: str,
+        encoder: Encoder | None = None,
     ) -> None:
         self.sampler: Sampler = sampler
         self.start_step = start_step
-        self._mlp = Mlp(sum(sampler.layout), hidden_dims, 1, compute_dtype=compute_dtype)
+        self._mlp = row_network(
+            sampler.layout, encoder, hidden_dims, 1, compute_dtype=compute_dtype
+        )
         self._adam = Adam(learning_rate)
         self._reset_every = reset_every
 
     def init(self, key: jax.Array) -> RewardModelState:
         reward_key, mask_key = jax.random.split(key)
-        params = {"reward": self._mlp.init(reward_key), "mask": self._mlp.init(mask_key)}
-        initial = params if self._reset_every else {}
-        return RewardModelState(self._adam.init(params), initial, jnp.zeros((), jnp.int32))
+        return self._state({"reward": self._mlp.init(reward_key), "mask": self._mlp.init(mask_key)})
+
+    def adopt(self, state: RewardModelState, convolutions: Params) -> RewardModelState:
+        params = state.networks.params
+        return self._state({**params, "reward": {**params["reward"], "convolutions": convolutions}})
 
     def update(
         self, state: RewardModelState, batch: Batch, key: jax.Array
@@ -77,6 +84,10 @@ class RewardModel:
     def label(self, weights: Params, batch: Batch) -> Batch:
         reward, mask_logit = self._predict(weights, batch)
         return batch._replace(reward=reward, mask=jax.nn.sigmoid(mask_logit))
+
+    def _state(self, params: Params) -> RewardModelState:
+        initial = params if self._reset_every else {}
+        return RewardModelState(self._adam.init(params), initial, jnp.zeros((), jnp.int32))
 
     def _step(self, networks: Trainable, minibatch: Batch) -> tuple[Trainable, Metrics]:
         def loss(params: Params) -> tuple[jax.Array, Metrics]:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from acme_explore.networks.mlp import Mlp, Params
+from acme_explore.labelers.row_network import row_network
+from acme_explore.networks.encoder import Encoder
+from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizing import Adam, Metrics, Trainable
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.ring import RowLayout
+from acme_explore.replay.layouts import Layout
 from acme_explore.replay.samplers import Newest, Sampler
 
 
@@ -19,7 +21,7 @@ class RndState(NamedTuple):
 
 
 class Rnd:
-    """Adds `coeff` times the predictor's error on (s, a) to a row's reward.
+    """Adds `coeff` times the predictor's error on (s, a), or on s for pixels, to a row's reward.
 
     The predictor takes one step on each new online row alone. More would shrink the bonus faster
     than the paper's schedule does.
@@ -31,22 +33,30 @@ class Rnd:
     def __init__(
         self,
         *,
-        layout: RowLayout,
+        layout: Layout,
         hidden_dims: Sequence[int],
         features: int,
         coeff: float,
         learning_rate: float,
         start_step: int,
+        encoder: Encoder | None = None,
     ) -> None:
         self.sampler: Sampler = Newest(layout)
         self.start_step = start_step
-        self._mlp = Mlp(layout.observation_size + layout.action_size, hidden_dims, features)
+        self._mlp = row_network(layout, encoder, hidden_dims, features)
         self._adam = Adam(learning_rate)
         self._coeff = coeff
 
     def init(self, key: jax.Array) -> RndState:
         predictor_key, frozen_key = jax.random.split(key)
         return RndState(self._adam.init(self._mlp.init(predictor_key)), self._mlp.init(frozen_key))
+
+    def adopt(self, state: RndState, convolutions: Params) -> RndState:
+        predictor, frozen = (
+            {**params, "convolutions": convolutions}
+            for params in (state.predictor.params, state.frozen)
+        )
+        return RndState(self._adam.init(predictor), frozen)
 
     def update(self, state: RndState, batch: Batch, key: jax.Array) -> tuple[RndState, Metrics]:
         def loss(predictor: Params) -> tuple[jax.Array, Metrics]:

@@ -1,6 +1,7 @@
 """An ensemble of Q-networks, evaluated as one."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,24 +19,40 @@ class CriticEnsemble:
         hidden_dims: Sequence[int],
         members: int,
         compute_dtype: str = "float32",
+        *,
+        residual: bool = False,
+        dropout: float = 0.0,
     ) -> None:
-        self._mlp = Mlp(input_size, hidden_dims, 1, layer_norm=True, compute_dtype=compute_dtype)
-        self._is_float32 = compute_dtype == "float32"
+        self._mlp = Mlp(
+            input_size,
+            hidden_dims,
+            1,
+            layer_norm=True,
+            compute_dtype=compute_dtype,
+            residual=residual,
+            dropout=dropout,
+        )
+        self._is_usual = compute_dtype == "float32" and not (residual or dropout)
         self._members = members
 
     def init(self, key: jax.Array) -> Params:
         return _transposed(jax.vmap(self._mlp.init)(jax.random.split(key, self._members)))
 
-    def __call__(self, params: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
-        """Returns [E, B] values for the E members in `params`."""
-        if self._is_float32 and jax.default_backend() == "cpu":
+    def __call__(
+        self, params: Params, observation: jax.Array, action: jax.Array, key: Any = None
+    ) -> jax.Array:
+        """Returns [E, B] values for the E members in `params`. Dropout needs `key`."""
+        if self._is_usual and jax.default_backend() == "cpu":
             return ensemble_values(params, jnp.concatenate([observation, action], axis=-1))
-        return self.plain(params, observation, action)
+        return self.plain(params, observation, action, key)
 
-    def plain(self, params: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
+    def plain(
+        self, params: Params, observation: jax.Array, action: jax.Array, key: Any = None
+    ) -> jax.Array:
         """The definition, which an accelerator's compiler is left to arrange."""
-        members = jax.vmap(lambda member: self._mlp(member, observation, action)[..., 0])
-        return members(_transposed(params))
+        keys = None if key is None else jax.random.split(key, len(params["layer_0"]["b"]))
+        members = jax.vmap(lambda member, key: self._mlp(member, observation, action, key=key))
+        return members(_transposed(params), keys)[..., 0]
 
 
 def _transposed(params: Params) -> Params:

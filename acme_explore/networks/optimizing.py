@@ -17,8 +17,13 @@ class Trainable(NamedTuple):
 
 
 class Adam:
-    def __init__(self, learning_rate: float) -> None:
-        self._optimizer = optax.adam(learning_rate)
+    """`weight_decay` is AdamW's, and leaves biases and LayerNorm alone."""
+
+    def __init__(self, learning_rate: float, weight_decay: float = 0.0) -> None:
+        if weight_decay:
+            self._optimizer = optax.adamw(learning_rate, weight_decay=weight_decay, mask=_is_weight)
+        else:
+            self._optimizer = optax.adam(learning_rate)
 
     def init(self, params: Params) -> Trainable:
         return Trainable(params, self._optimizer.init(params))
@@ -28,5 +33,11 @@ class Adam:
     ) -> tuple[Trainable, Metrics]:
         """Takes one step on `loss`, which returns its value and its diagnostics."""
         gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
-        updates, optimizer_state = self._optimizer.update(gradients, state.optimizer_state)
+        updates, optimizer_state = self._optimizer.update(
+            gradients, state.optimizer_state, state.params
+        )
         return Trainable(optax.apply_updates(state.params, updates), optimizer_state), metrics
+
+
+def _is_weight(params: Params) -> Params:
+    return jax.tree_util.tree_map_with_path(lambda path, _: path[-1].key == "w", params)

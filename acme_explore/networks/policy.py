@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from acme_explore.networks.encoder import Encoder, PixelMlp
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.numpy_policy import LOG_STD_RANGE
 
@@ -41,14 +42,24 @@ def log_tanh_slope(u: jax.Array) -> jax.Array:
 
 
 class Policy:
-    """An MLP whose output is the mean, then the log standard deviation."""
+    """A network whose output is the mean, then the log standard deviation."""
 
     def __init__(self, observation_size: int, hidden_dims: Sequence[int], action_size: int) -> None:
-        self._mlp = Mlp(observation_size, hidden_dims, 2 * action_size)
+        self._network: Mlp | PixelMlp = Mlp(observation_size, hidden_dims, 2 * action_size)
 
     def init(self, key: jax.Array) -> Params:
-        return self._mlp.init(key)
+        return self._network.init(key)
 
     def __call__(self, params: Params, observation: jax.Array) -> TanhGaussian:
-        mean, log_std = jnp.split(self._mlp(params, observation), 2, axis=-1)
+        mean, log_std = jnp.split(self._network(params, observation), 2, axis=-1)
         return TanhGaussian(mean, jnp.clip(log_std, *LOG_STD_RANGE))
+
+    def portable(self, params: Params) -> Params:
+        """Returns the weights as `numpy_policy` takes them."""
+        return self._network.portable(params)
+
+
+class PixelPolicy(Policy):
+    def __init__(self, encoder: Encoder, hidden_dims: Sequence[int], action_size: int) -> None:
+        self._network = network = PixelMlp(encoder, hidden_dims, 2 * action_size)
+        self.init_head = network.init_head

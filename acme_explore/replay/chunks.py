@@ -25,6 +25,8 @@ class Chunk(NamedTuple):
       version: Online, the step of the policy that acted. Relabeled, the online rows that the
         labelers had consumed.
       success: Per step: 1 if the episode has succeeded by its end, 0 if not, or NOT_REPORTED.
+      earlier: Where the agent sees a stack of frames, each step holds only its newest, and these
+        are the frames before the first step's.
     """
 
     observation: np.ndarray
@@ -38,6 +40,7 @@ class Chunk(NamedTuple):
     episode: int
     offset: int
     version: int
+    earlier: np.ndarray | None = None
 
     @property
     def length(self) -> int:
@@ -56,24 +59,32 @@ class Chunk(NamedTuple):
         columns: dict[str, Any] = {name: getattr(self, name)[: length + 1] for name in _COLUMNS}
         return self._replace(**columns)
 
+    def stacked_observations(self) -> np.ndarray:
+        """Returns what the agent sees at each step."""
+        if self.earlier is None:
+            return self.observation
+        steps = len(self.earlier) + np.arange(self.length + 1)
+        starts = np.maximum.accumulate(steps * self.is_first)
+        return stacks(self._frames, steps, starts, len(self.earlier) + 1)
+
     def transitions(self, reward_shift: float = 0.0) -> Batch:
         """Returns `rows` transitions. None starts at an episode's last step."""
-        steps = np.flatnonzero(~self.is_last[:-1])
+        steps, observations = np.flatnonzero(~self.is_last[:-1]), self.stacked_observations()
         return Batch(
-            observation=self.observation[steps],
+            observation=observations[steps],
             action=self.action[steps],
             reward=self.reward[steps] + np.float32(reward_shift),
             mask=self.discount[steps],
-            next_observation=self.observation[steps + 1],
+            next_observation=observations[steps + 1],
         )
 
     def to_item(self, padded_length: int = 0) -> dict[str, np.ndarray]:
         """Returns arrays under ITEM_FIELDS. Reverb's writers need one shape, hence the padding."""
         item = {name: np.array(getattr(self, name), np.int64) for name in _SCALARS}
         for name in _COLUMNS:
-            column = getattr(self, name)
-            if padded_length > self.length:
-                item[name] = np.zeros((padded_length + 1, *column.shape[1:]), column.dtype)
+            column = self._frames if name == "observation" else getattr(self, name)
+            if (padding := padded_length - self.length) > 0:
+                item[name] = np.zeros((len(column) + padding, *column.shape[1:]), column.dtype)
                 item[name][: len(column)] = column
             else:
                 item[name] = np.ascontiguousarray(column)
@@ -84,12 +95,28 @@ class Chunk(NamedTuple):
         scalars = {name: item[name].item() for name in _SCALARS}
         steps = scalars.pop("length") + 1
         columns: dict[str, Any] = {name: item[name][:steps] for name in _COLUMNS}
+        if depth := len(item["observation"]) - len(item["action"]):
+            columns["earlier"], columns["observation"], _ = np.split(
+                item["observation"], [depth, depth + steps]
+            )
         return cls(**columns, **scalars)
+
+    @property
+    def _frames(self) -> np.ndarray:
+        if self.earlier is None:
+            return self.observation
+        return np.concatenate([self.earlier, self.observation])
 
 
 _COLUMNS = (*STEP_FIELDS, "success")
 _SCALARS = ("episode", "offset", "version", "length")
 ITEM_FIELDS = tuple(sorted(_COLUMNS + _SCALARS))
+
+
+def stacks(frames: np.ndarray, steps: np.ndarray, starts: Any, size: int) -> np.ndarray:
+    """Joins each step's frame to those before it. None is from before its episode's start."""
+    numbers = np.maximum(steps + np.arange(1 - size, 1)[:, None], starts).T
+    return frames[numbers].reshape(len(steps), size * frames.shape[1])
 
 
 def rebuild_episodes(chunks: Iterable[Chunk]) -> Iterator[dict[str, np.ndarray]]:

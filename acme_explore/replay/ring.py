@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,14 +10,23 @@ import numpy as np
 
 from acme_explore.replay.batch import Batch
 
-_BLOCK_ROWS = 256  # Every write has this shape, so that it compiles once.
+BLOCK_ROWS = 256  # Every write has this shape, so that it compiles once.
 
 
 class Rows(NamedTuple):
-    """A ring as compiled code sees it: [capacity, width] rows, of which `size` are filled."""
+    """A ring as compiled code sees it: [capacity, width] rows, of which `size` can be drawn.
+
+    Attributes:
+      frames: The images that the rows point at, if they do.
+      oldest: The slot of the first row that can be drawn, if that may be other than 0.
+      remaining: For each row, the rows that follow it in its episode, if they lie in order.
+    """
 
     packed: jax.Array
-    size: jax.Array
+    size: Any
+    frames: jax.Array | None = None
+    oldest: Any = None
+    remaining: jax.Array | None = None
 
 
 class RowLayout(NamedTuple):
@@ -34,6 +43,13 @@ class RowLayout(NamedTuple):
     def row_bytes(self) -> int:
         return 4 * self.width
 
+    @property
+    def scattered_row_bytes(self) -> int:
+        return self.row_bytes
+
+    def make_ring(self, capacity: int, episodes: int | None = None) -> "Ring":
+        return Ring(self, capacity)
+
     def pack(self, batch: Batch) -> np.ndarray:
         return np.column_stack(batch).astype(np.float32, copy=False)
 
@@ -47,52 +63,74 @@ class RowLayout(NamedTuple):
             next_observation=rows[..., reward + 2 :],
         )
 
+    def gather(self, rows: Rows, slots: jax.Array) -> Batch:
+        return self.unpack(rows.packed[slots])
 
-class Ring:
-    """Holds the newest `capacity` rows. The n-th row ever added lies at n % capacity."""
 
-    def __init__(self, layout: RowLayout, capacity: int) -> None:
+class DeviceRing:
+    """Holds the newest `capacity` rows of numbers. The n-th ever added lies at n % capacity."""
+
+    def __init__(self, capacity: int, width: int, dtype: type) -> None:
         self.capacity = capacity
         self.added = 0
-        self._layout = layout
         self._sharding: jax.sharding.Sharding | None = None
-        self._packed = jax.device_put(np.zeros((capacity, layout.width), np.float32))
-        self._write(np.zeros((0, layout.width), np.float32))  # Compiles now rather than mid-run.
+        self._nothing: np.ndarray = np.zeros((0, width), dtype)
+        self.array = jax.device_put(np.zeros((capacity, width), dtype))
+        self._write(self._nothing)  # Compiles now rather than mid-run.
 
-    @property
-    def rows(self) -> Rows:
-        return Rows(self._packed, np.int32(min(self.added, self.capacity)))  # type: ignore[arg-type]
-
-    def add(self, batch: Batch) -> None:
-        packed = self._layout.pack(batch)
-        block = min(_BLOCK_ROWS, self.capacity)
+    def append(self, packed: np.ndarray) -> None:
+        block = min(BLOCK_ROWS, self.capacity)
         for start in range(0, len(packed), block):
             self._write(packed[start : start + block])
 
+    def read(self, numbers: np.ndarray) -> np.ndarray:
+        return np.array(_gather(self.array, (numbers % self.capacity).astype(np.int32)))
+
     def restore(self, packed: np.ndarray, added: int) -> None:
-        self._packed, self.added = jax.device_put(jnp.array(packed), self._sharding), added
+        self.array, self.added = jax.device_put(jnp.array(packed), self._sharding), added
 
     def move_to(self, sharding: jax.sharding.Sharding) -> None:
-        self._packed, self._sharding = jax.device_put(self._packed, sharding), sharding
-        self._write(np.zeros((0, self._layout.width), np.float32))
-
-    def rows_since(self, count: int) -> Iterator[tuple[int, np.ndarray]]:
-        """Yields blocks for `write_at`: what is left of the rows after the first `count`."""
-        for first in range(max(count, self.added - self.capacity), self.added, _BLOCK_ROWS):
-            slots = ((first + np.arange(_BLOCK_ROWS)) % self.capacity).astype(np.int32)
-            yield first, np.array(_gather(self._packed, slots))[: self.added - first]
-
-    def write_at(self, first: int, packed: np.ndarray) -> None:
-        self.added = first
-        self._write(packed)
+        self.array, self._sharding = jax.device_put(self.array, sharding), sharding
+        self._write(self._nothing)
 
     def _write(self, rows: np.ndarray) -> None:
-        block = np.zeros((_BLOCK_ROWS, self._layout.width), np.float32)
+        block = np.zeros((BLOCK_ROWS, self._nothing.shape[1]), self._nothing.dtype)
         block[: len(rows)] = rows
-        slots = np.full(_BLOCK_ROWS, self.capacity, np.int32)  # Out of range, so dropped.
+        slots = np.full(BLOCK_ROWS, self.capacity, np.int32)  # Out of range, so dropped.
         slots[: len(rows)] = (self.added + np.arange(len(rows))) % self.capacity
-        self._packed = _scatter(self._packed, slots, block)
+        self.array = _scatter(self.array, slots, block)
         self.added += len(rows)
+
+
+class Ring(DeviceRing):
+    """Transitions between float32 observations. `sizes` would make another like it."""
+
+    def __init__(self, layout: RowLayout, capacity: int) -> None:
+        super().__init__(capacity, layout.width, np.float32)
+        self.sizes: tuple[int | None, ...] = (capacity,)
+        self._layout = layout
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.array, np.int32(min(self.added, self.capacity)))
+
+    def add(self, batch: Batch) -> None:
+        self.append(self._layout.pack(batch))
+
+    def save(self) -> dict[str, Any]:
+        return {"packed": np.array(self.array), "rows": np.int64(self.added)}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.restore(state["packed"], int(state["rows"]))
+
+    def rows_since(self, count: int) -> Iterator[tuple[int, Any]]:
+        """Yields blocks for `write_at`: what is left of the rows after the first `count`."""
+        for first in range(max(count, self.added - self.capacity), self.added, BLOCK_ROWS):
+            yield first, self.read(first + np.arange(BLOCK_ROWS))[: self.added - first]
+
+    def write_at(self, first: int, packed: Any) -> None:
+        self.added = first
+        self.append(packed)
 
 
 @functools.partial(jax.jit, donate_argnums=0)

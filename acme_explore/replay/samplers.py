@@ -6,7 +6,8 @@ from typing import Protocol
 import jax
 
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.ring import RowLayout, Rows
+from acme_explore.replay.layouts import Layout
+from acme_explore.replay.ring import Rows
 
 
 class Sampler(Protocol):
@@ -18,20 +19,22 @@ class Sampler(Protocol):
 class Uniform:
     """Draws [minibatches, size] rows, all equally likely."""
 
-    layout: RowLayout
+    layout: Layout
     minibatches: int
     size: int
 
     def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Batch:
         slots = jax.random.randint(key, (self.minibatches, self.size), 0, rows.size)
-        return self.layout.unpack(rows.packed[slots])
+        if rows.oldest is not None:
+            slots = (slots + rows.oldest) % len(rows.packed)
+        return self.layout.gather(rows, slots)
 
 
 @dataclasses.dataclass(frozen=True)
 class Newest:
     """Gives the [1] row that earned this update, so each row is seen exactly once."""
 
-    layout: RowLayout
+    layout: Layout
 
     def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Batch:
-        return self.layout.unpack(rows.packed[step % len(rows.packed)][None])
+        return self.layout.gather(rows, step[None] % len(rows.packed))

@@ -1,1 +1,1 @@
-"""Metrics, the summary and the progress display."""
+"""Metrics, the summary, the progress display, pictures, videos and the report."""

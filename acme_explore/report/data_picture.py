@@ -58,7 +58,9 @@ def _draw_coverage(axes: Axes, points: np.ndarray, maze: Maze | None) -> None:
 
 def _draw_walls(axes: Axes, maze: Maze) -> None:
     for row, column in np.argwhere(maze.walls):
-        x, y = maze.centre((row, column)) - 0.5
-        axes.add_patch(Rectangle((x, y), 1, 1, color="0.82", linewidth=0, zorder=0))
+        x, y = maze.centre((row, column)) - maze.cell_size / 2
+        axes.add_patch(
+            Rectangle((x, y), maze.cell_size, maze.cell_size, color="0.82", linewidth=0, zorder=0)
+        )
     axes.set_aspect("equal")
     axes.autoscale(tight=True)

@@ -86,7 +86,7 @@ class Recorder:
         self._figures = {
             **dict.fromkeys(("env_steps", "critic_updates", "restarts"), 0),
             **dict.fromkeys(("first_success_step", "solved_step", "final_success", "final_return")),
-            "coverage": None,
+            **dict.fromkeys(("final_score", "coverage")),
             "startup_seconds": self._figures["startup_seconds"],
         }
         for row in self._file.earlier_rows:
@@ -101,6 +101,7 @@ class Recorder:
         elif row["source"] == "evaluation":
             success = row.get("success")
             self._figures.update(final_success=success, final_return=row["return"])
+            self._figures["final_score"] = row.get("score")
             if self._figures["solved_step"] is None and (success or 0.0) >= SOLVED_SUCCESS:
                 self._figures["solved_step"] = row["env_steps"]
 

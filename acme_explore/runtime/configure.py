@@ -26,9 +26,13 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     """Applies the method's switches, then a file's `values`, then `overrides`.
 
     A file's switches belong to the file's method. Choosing another drops them, so that a baseline
-    never inherits the bonus that a preset gives to ExPLORe.
+    never inherits the bonus that a preset gives to ExPLORe. Its `by_method` holds values for
+    single methods.
     """
     values = {str(key): value for key, value in values.items() if key not in RECORD_KEYS}
+    if sources.STUDY_KEY in values:
+        raise InputError("This file is a study of many runs. Give it to `acme-explore sweep`.")
+    by_method = _by_method(values.pop("by_method", None) or {})
     files_name = str(values.get("method", RunSettings.method))
     name = str(overrides.get("method", files_name))
     method = find_method(name)
@@ -37,6 +41,7 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
         switches = {*method.fixed, *method.options, *files_method.fixed, *files_method.options}
         values = {key: value for key, value in values.items() if key not in switches}
 
+    values |= by_method.get(name, {})
     merged = sources.overridden({**method.options, **method.fixed, **values}, overrides)
     config = make_config(sources.plain(merged), method.settings)
     for key, value in method.fixed.items():
@@ -73,3 +78,11 @@ def resolve_resumed(
             f"A resumed run cannot change {'; '.join(changes)}. Start a new run with another --out."
         )
     return after
+
+
+def _by_method(value: Any) -> dict[str, dict[str, Any]]:
+    if not (isinstance(value, dict) and all(isinstance(own, dict) for own in value.values())):
+        raise InputError("by_method maps methods to their settings, as in {naive: {tau: 0.01}}.")
+    for name in value:
+        find_method(str(name))
+    return value

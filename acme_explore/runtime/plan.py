@@ -16,7 +16,7 @@ from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_ROWS, Config
 from acme_explore.envs.task import Task
 from acme_explore.labelers.labeler import Labeler, Model
-from acme_explore.replay.ring import RowLayout
+from acme_explore.replay.layouts import Layout, layout_of
 from acme_explore.runtime.transport import interface as tables
 
 
@@ -57,8 +57,8 @@ class Plan:
         return find_method(self.config.run.method).build(self.config.agent, self.task)
 
     @property
-    def layout(self) -> RowLayout:
-        return RowLayout(self.task.spec.observation_size, self.task.spec.action_size)
+    def layout(self) -> Layout:
+        return layout_of(self.task.spec)
 
     @property
     def replay_rows(self) -> int:

@@ -1,5 +1,6 @@
 """`evaluate` and `export`: uses for a run's newest policy."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,33 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 
 
 def evaluate(
-    run: str | Path, *, episodes: int | None = None, seed: int | None = None
+    run: str | Path,
+    *,
+    episodes: int | None = None,
+    seed: int | None = None,
+    video: str | Path | None = None,
+    captions: bool = False,
 ) -> dict[str, Any]:
     """Runs the policy's mean action. The defaults repeat the run's own evaluation.
 
-    Returns `env_steps`, `episodes`, `success`, `return`, `return_std` and `episode_length`.
+    Returns `env_steps`, `episodes`, `success`, `return`, `return_std`, `episode_length` and, if the
+    task has one, `score`. `video` names a new MP4 file for the episodes.
     """
+    if captions and not video:
+        raise InputError("--captions go into a video. Add --video FILE.mp4.")
     given = {"eval_episodes": episodes, "seed": seed}
     config, checkpoint = open_run(run, {k: v for k, v in given.items() if v is not None})
-    with LibraryOutput(), load_task(config.task).make_environment() as environment:
+    with LibraryOutput(), contextlib.ExitStack() as cleanup:
+        task = load_task(config.task)
+        if video:
+            from acme_explore.runtime.filming import filming
+
+            environment, camera = cleanup.enter_context(filming(task, Path(video), captions))
+        else:
+            environment, camera = cleanup.enter_context(task.make_environment()), None
+        count, seed = config.run.eval_episodes, config.run.seed
         result = evaluate_policy(
-            environment, checkpoint.policy, episodes=config.run.eval_episodes, seed=config.run.seed
+            environment, checkpoint.policy, episodes=count, seed=seed, adder=camera
         )
     return {"env_steps": checkpoint.env_steps, **result}
 

@@ -21,13 +21,16 @@ class Clone:
     def init(self, key: jax.Array) -> Trainable:
         return self._adam.init(self._policy.init(key))
 
+    def adopt(self, state: Trainable, convolutions: Params) -> Trainable:
+        return self._adam.init({**state.params, "convolutions": convolutions})
+
     def update(self, state: Trainable, batch: Batch, key: jax.Array) -> tuple[Trainable, Metrics]:
         """Takes one step on each of [minibatches, B] rows."""
         state, metrics = jax.lax.scan(self._step, state, batch)
         return state, jax.tree.map(jnp.mean, metrics)
 
     def weights(self, state: Trainable) -> Params:
-        return state.params
+        return self._policy.portable(state.params)
 
     def _step(self, state: Trainable, rows: Batch) -> tuple[Trainable, Metrics]:
         def loss(params: Params) -> tuple[jax.Array, Metrics]:

@@ -32,6 +32,6 @@ METHODS = {
     "min_reward": _method({"offline_relabel_type": "min", "use_rnd_offline": False}),
     "oracle": _method({"offline_relabel_type": "gt", "use_rnd_offline": False}),
     "online": _method({**_NO_PRIOR_ROWS, "use_rnd_online": False}),
-    "online_rnd": _method({**_NO_PRIOR_ROWS, "use_rnd_online": True}),
+    "online_rnd": _method({**_NO_PRIOR_ROWS, "use_rnd_online": True}, use_icvf=False),
     "jsrl": _method(_NO_PRIOR_ROWS, bc_pretrain_rollin=0.9),
 }

@@ -4,31 +4,37 @@ A reward model, trained online, labels the prior data, and RND adds a bonus wher
 not been. Those states look good, so the policy follows the prior data out to the frontier.
 """
 
+import dataclasses
 from typing import Any
 
 from acme_explore.agents.acting import Acting, RollIn, Sampling
 from acme_explore.agents.explore.clone import Clone
+from acme_explore.agents.explore.icvf import Icvf, IntentSampler
 from acme_explore.agents.explore.settings import ExploreSettings
 from acme_explore.agents.recipe import Recipe, Stage, Stream
+from acme_explore.agents.sac.networks import make_encoder
 from acme_explore.agents.sac.update import Sac
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.labelers.labeler import Labeler
 from acme_explore.labelers.reward_model import MinimumReward, RewardModel
 from acme_explore.labelers.rnd import Rnd
-from acme_explore.networks.policy import Policy
-from acme_explore.replay.ring import RowLayout
+from acme_explore.networks.policy import PixelPolicy, Policy
+from acme_explore.replay.frame_ring import FrameLayout
+from acme_explore.replay.layouts import Layout, layout_of
 from acme_explore.replay.samplers import Uniform
 
 
 def build(settings: ExploreSettings, task: Task) -> Recipe:
-    layout = RowLayout(task.spec.observation_size, task.spec.action_size)
+    layout = layout_of(task.spec)
+    encoder = make_encoder(settings, layout) if isinstance(layout, FrameLayout) else None
 
     def uniform(rows: int) -> Uniform:
         return Uniform(layout, settings.utd_ratio, rows)
 
     start = settings.labeler_start
     shared: dict[str, Any] = {
+        "encoder": encoder,
         "hidden_dims": settings.hidden_dims,
         "start_step": 2 * settings.start_training if start is None else start,
     }
@@ -51,13 +57,36 @@ def build(settings: ExploreSettings, task: Task) -> Recipe:
     acting: Acting = Sampling(layout.action_size, settings.start_training)
     stages: tuple[Stage, ...] = ()
     if settings.bc_pretrain_rollin:
-        policy = Policy(layout.observation_size, settings.hidden_dims, layout.action_size)
+        sizes = settings.hidden_dims, layout.action_size
+        policy = (
+            PixelPolicy(encoder, *sizes) if encoder else Policy(task.spec.observation_size, *sizes)
+        )
         clone = Clone(policy, settings.learning_rate)
         stages = (Stage(clone, uniform(settings.batch_size), settings.bc_pretrain_steps),)
         acting = RollIn(clone.name, acting, settings.bc_pretrain_rollin, settings.discount)
 
     rule = Sac(settings, layout, settings.prior_rows)
-    return Recipe(rule, acting, settings.start_training, online, prior, stages)
+    recipe = Recipe(rule, acting, settings.start_training, online, prior, stages)
+    return _with_icvf(recipe, settings, layout) if settings.use_icvf else recipe
+
+
+def _with_icvf(recipe: Recipe, settings: ExploreSettings, layout: Layout) -> Recipe:
+    """Puts ICVF first, if there is any network that would start from it."""
+    if not isinstance(layout, FrameLayout):
+        raise InputError("use_icvf pre-trains convolutions, so it needs pixels=true.")
+    models = *recipe.labelers, *(stage.model for stage in recipe.stages)
+    if not models:
+        return recipe
+    arguments = make_encoder(settings, layout), settings.hidden_dims, settings.learning_rate
+    stage = Stage(
+        Icvf(*arguments),
+        IntentSampler(layout, settings.batch_size),
+        settings.icvf_steps,
+        needs_episodes=True,
+        initialises=tuple(model.name for model in models),
+        depends_on=[*arguments, settings.batch_size],
+    )
+    return dataclasses.replace(recipe, stages=(stage, *recipe.stages))
 
 
 def _reward_labelers(

@@ -30,6 +30,10 @@ class ExploreSettings(SacSettings):
     min_reward: float | None = setting(
         None, "`min_reward`: the task's lowest raw reward, if the task does not state it."
     )
+    use_icvf: bool = setting(
+        False, "`pixels`: pre-trains the convolutions of reward network, RND and clone."
+    )
+    icvf_steps: int = setting(75_000, "Updates of that pre-training.", ge=1, le=10**8)
     bc_pretrain_steps: int = setting(
         5000, "`jsrl`: the clone trains for this many times `utd_ratio` updates.", ge=1, le=10**8
     )

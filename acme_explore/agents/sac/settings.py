@@ -20,6 +20,21 @@ class SacSettings:
     )
     num_qs: int = setting(10, "Critics in the ensemble.", ge=1, le=256)
     num_min_qs: int = setting(2, "Target critics drawn for each backup's minimum.", ge=1)
+    critic_residual: bool = setting(
+        False, "Makes each of the critics' `hidden_dims` a residual block of two layers."
+    )
+    critic_dropout: float = setting(0.0, "The dropout rate of the critics' layers.", ge=0, lt=1)
+    critic_weight_decay: float = setting(0.0, "AdamW's decay of the critics' weights.", ge=0)
+    encoder_channels: tuple[int, ...] = setting(
+        (32, 64, 128, 256),
+        "`pixels`: the 3 x 3 convolutions of stride 2.",
+        min_length=1,
+        max_length=MAX_LAYERS,
+    )
+    encoder_features: int = setting(
+        50, "`pixels`: units in each network's layer after them.", ge=2, le=MAX_LAYER_SIZE
+    )
+    crop_padding: int = setting(4, "`pixels`: the most that DrQ shifts an image.", ge=0, le=256)
     compute_dtype: Literal["float32", "bfloat16"] = setting(
         "float32", "For the hidden products of critics and reward model. Weights stay float32."
     )
@@ -37,8 +52,13 @@ class SacSettings:
                 f"num_min_qs={self.num_min_qs} is more than num_qs={self.num_qs}. "
                 "Lower the first or raise the second."
             )
-        if not all(1 <= size <= MAX_LAYER_SIZE for size in self.hidden_dims):
+        for key in "hidden_dims", "encoder_channels":
+            if not all(1 <= size <= MAX_LAYER_SIZE for size in getattr(self, key)):
+                raise InputError(
+                    f"{key}={list(getattr(self, key))} is not valid: each layer must have "
+                    f"1 to {MAX_LAYER_SIZE} units."
+                )
+        if self.critic_residual and len(set(self.hidden_dims)) > 1:
             raise InputError(
-                f"hidden_dims={list(self.hidden_dims)} is not valid: each layer must have "
-                f"1 to {MAX_LAYER_SIZE} units."
+                f"critic_residual needs hidden_dims of one size, not {list(self.hidden_dims)}."
             )

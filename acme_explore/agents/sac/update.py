@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import optax
 
 from acme_explore.agents.sac import losses
+from acme_explore.agents.sac.networks import make_networks
 from acme_explore.agents.sac.settings import SacSettings
-from acme_explore.networks.critics import CriticEnsemble
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizing import Adam, Metrics, Trainable
-from acme_explore.networks.policy import Policy
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.ring import RowLayout
+from acme_explore.replay.layouts import Layout
+
+_AUGMENTATION, _DROPOUT = 2, 3  # Random streams beside the two that a split gives.
 
 
 class SacState(NamedTuple):
@@ -30,28 +31,22 @@ class Sac:
 
     name = "policy"
 
-    def __init__(self, settings: SacSettings, layout: RowLayout, prior_rows: int) -> None:
-        observation_size, action_size = layout
+    def __init__(self, settings: SacSettings, layout: Layout, prior_rows: int) -> None:
         self._settings = settings
         self._prior_rows = prior_rows
-        self._policy = Policy(observation_size, settings.hidden_dims, action_size)
-        self._critics = CriticEnsemble(
-            observation_size + action_size,
-            settings.hidden_dims,
-            settings.num_qs,
-            settings.compute_dtype,
-        )
+        self._networks = make_networks(settings, layout)
         self._adam = Adam(settings.learning_rate)
+        self._critics_adam = Adam(settings.learning_rate, settings.critic_weight_decay)
         self._target_entropy = (
-            -action_size / 2 if settings.target_entropy is None else settings.target_entropy
+            -layout.action_size / 2 if settings.target_entropy is None else settings.target_entropy
         )
 
     def init(self, key: jax.Array) -> SacState:
         actor_key, critic_key = jax.random.split(key)
-        critics = self._critics.init(critic_key)
+        critics = self._networks.init_critics(critic_key)
         return SacState(
-            actor=self._adam.init(self._policy.init(actor_key)),
-            critics=self._adam.init(critics),
+            actor=self._adam.init(self._networks.init_actor(actor_key)),
+            critics=self._critics_adam.init(critics),
             target_critics=critics,
             log_temperature=self._adam.init(jnp.float32(math.log(self._settings.init_temperature))),
             critic_updates=jnp.zeros((), jnp.uint32),
@@ -59,6 +54,7 @@ class Sac:
 
     def update(self, state: SacState, batch: Batch, key: jax.Array) -> tuple[SacState, Metrics]:
         critic_key, actor_key = jax.random.split(key)
+        batch = self._networks.augment(batch, jax.random.fold_in(key, _AUGMENTATION))
         state, critic_metrics = self._update_critics(state, batch, critic_key)
         last_minibatch = jax.tree.map(lambda column: column[-1], batch)
         state, actor_metrics = self._update_actor(state, last_minibatch, actor_key)
@@ -74,7 +70,7 @@ class Sac:
         return state._replace(log_temperature=log_temperature), metrics
 
     def weights(self, state: SacState) -> Params:
-        return state.actor.params
+        return self._networks.acting_weights(state.actor.params, state.critics.params)
 
     def critic_updates(self, state: SacState) -> jax.Array:
         return state.critic_updates
@@ -82,10 +78,13 @@ class Sac:
     def _update_critics(
         self, state: SacState, batch: Batch, key: jax.Array
     ) -> tuple[SacState, Metrics]:
-        settings = self._settings
+        settings, networks = self._settings, self._networks
         action_key, members_key = jax.random.split(key)
+        dropout_key = jax.random.fold_in(key, _DROPOUT)
         # The actor stands still while the critics move, so this leaves the scan as one product.
-        next_policy = self._policy(state.actor.params, batch.next_observation)
+        next_policy = networks.policy(
+            state.actor.params, state.critics.params, batch.next_observation
+        )
         next_actions, next_log_probs = next_policy.sample(action_key)
         members = draw_members(members_key, len(batch.reward), settings.num_qs, settings.num_min_qs)
         entropy_weight = jnp.exp(state.log_temperature.params) if settings.backup_entropy else 0.0
@@ -94,19 +93,20 @@ class Sac:
             critics, targets, updates = carry
             rows, next_action, next_log_prob, drawn = inputs
             draws_all = settings.num_min_qs == settings.num_qs  # Then a copy would only reorder.
-            drawn_targets = targets if draws_all else jax.tree.map(lambda t: t[drawn], targets)
+            drawn_targets = targets if draws_all else networks.members(targets, drawn)
+            target_key, online_key = jax.random.split(jax.random.fold_in(dropout_key, updates))
             target = losses.td_target(
                 reward=rows.reward,
                 mask=rows.mask,
-                next_q=self._critics(drawn_targets, rows.next_observation, next_action),
+                next_q=networks.q(drawn_targets, rows.next_observation, next_action, target_key),
                 next_log_prob=next_log_prob,
                 discount=settings.discount,
                 entropy_weight=entropy_weight,
             )
-            critics, metrics = self._adam.step(
+            critics, metrics = self._critics_adam.step(
                 critics,
                 lambda params: losses.critic_loss(
-                    q=self._critics(params, rows.observation, rows.action), target=target
+                    q=networks.q(params, rows.observation, rows.action, online_key), target=target
                 ),
             )
             targets = optax.incremental_update(critics.params, targets, settings.tau)
@@ -123,11 +123,13 @@ class Sac:
     def _update_actor(
         self, state: SacState, rows: Batch, key: jax.Array
     ) -> tuple[SacState, Metrics]:
+        critics, dropout_key = state.critics.params, jax.random.fold_in(key, _DROPOUT)
+
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            policy = self._policy(params, rows.observation)
+            policy = self._networks.policy(params, critics, rows.observation)
             action, log_prob = policy.sample(key)
             value, metrics = losses.actor_loss(
-                q=self._critics(state.critics.params, rows.observation, action),
+                q=self._networks.q(critics, rows.observation, action, dropout_key),
                 log_prob=log_prob,
                 temperature=jnp.exp(state.log_temperature.params),
             )

@@ -10,7 +10,7 @@ import numpy as np
 
 from acme_explore.config.settings import MAX_ROWS
 from acme_explore.data import generation
-from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text
+from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.saving import Destination
 from acme_explore.data.source import ONLY_SPLIT, OnProgress
 from acme_explore.envs.task import Task, load_task
@@ -105,7 +105,12 @@ def _experience(
         }
         columns = {name: pad_last_step(column) for name, column in taken.items()}
         metadata = {RECORDED_IN: text(task.settings.env)}
-        yield Episode({"observation": steps["observation"], **columns}, metadata=metadata)
+        seen = (
+            task.spec.pixels.decode(steps["observation"])
+            if task.spec.pixels
+            else {"": steps["observation"]}
+        )
+        yield Episode(under("observation", seen) | columns, metadata=metadata)
         done += len(taken["reward"])
         on_progress("exporting steps", done, checkpoint.env_steps)
 

@@ -17,6 +17,7 @@ from acme_explore.data.saving import Destination
 from acme_explore.data.source import ONLY_SPLIT
 from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch
+from acme_explore.replay.chunks import stacks
 from acme_explore.runtime.bundle import shaped_like
 from acme_explore.runtime.datasets.request import data_settings, showing_progress
 from acme_explore.runtime.plan import Plan
@@ -81,7 +82,8 @@ def _labeling(plan: Plan, checkpoint: Checkpoint) -> Callable[[Episode], dict[st
     label_parts = LabelParts(labelers)
 
     def label(episode: Episode) -> dict[str, np.ndarray]:
-        observation = episode.columns["observation"]
+        frames, steps = episode.columns["observation"], np.arange(episode.steps)
+        observation = stacks(frames, steps, 0, plan.task.spec.frame_stack)
         action = episode.columns["action"].clip(-ACTION_LIMIT, ACTION_LIMIT)
         unknown = np.zeros(episode.steps, np.float32)
         successor = np.concatenate([observation[1:], observation[-1:]])

@@ -23,7 +23,10 @@ class ActorNode:
         self._episodes = _episode_numbers(plan, index)
         self._unsent: list[Chunk] = []
         count = plan.config.run.envs_per_actor
-        self._adders = [ChunkAdder(plan.chunk_length, self._collect) for _ in range(count)]
+        self._adders = [
+            ChunkAdder(plan.chunk_length, self._collect, plan.task.spec.frame_stack)
+            for _ in range(count)
+        ]
         self._rollouts = [
             Rollout(plan.task.make_environment(), plan.recipe.acting, link.keep_alive, adder)
             for adder in self._adders

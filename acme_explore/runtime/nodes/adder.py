@@ -16,11 +16,14 @@ class ChunkAdder(adders.Adder):
     Set `episode` before an episode starts, and `version` whenever the weights change.
     """
 
-    def __init__(self, chunk_length: int, send: Callable[[Chunk], None]) -> None:
+    def __init__(
+        self, chunk_length: int, send: Callable[[Chunk], None], frame_stack: int = 1
+    ) -> None:
         self.episode = 0
         self.version = 0
         self._chunk_length = chunk_length
         self._send = send
+        self._frame_stack = frame_stack
         self.reset()
 
     def reset(self) -> None:
@@ -54,8 +57,10 @@ class ChunkAdder(adders.Adder):
         actions, rewards, discounts, successes = zip(*self._steps, last_step, strict=True)
         index = np.arange(len(self._observations))
         is_last = (index == index[-1]) & newest.last()
+        frames = np.array(self._observations).reshape(len(index), self._frame_stack, -1)
         return Chunk(
-            observation=np.array(self._observations),
+            observation=frames[:, -1],
+            earlier=frames[0, :-1] if self._frame_stack > 1 else None,
             action=np.array(actions, np.float32),
             reward=np.array(rewards, np.float32),
             discount=np.array(discounts, np.float32),

@@ -57,7 +57,7 @@ def _blocks(plan: Plan, checkpoint: Checkpoint) -> Iterator[Batch]:
     for chunk in read_chunks(plan.folder, checkpoint.log_position):
         block.append(chunk.transitions(plan.config.task.reward_shift))
         rows += chunk.rows
-        if rows * plan.layout.row_bytes > _BLOCK_BYTES:
+        if rows * plan.layout.scattered_row_bytes > _BLOCK_BYTES:
             yield concatenate(block)
             block, rows = [], 0
     if block:

@@ -5,7 +5,12 @@ from typing import Any
 from acme_explore.runtime.bundle import Bundle
 from acme_explore.runtime.nodes.relabeled_window import RelabeledWindow
 from acme_explore.runtime.plan import Plan
-from acme_explore.runtime.transport.interface import RELABELED, STATE_REQUEST, state_table
+from acme_explore.runtime.transport.interface import (
+    NOT_READY,
+    RELABELED,
+    STATE_REQUEST,
+    state_table,
+)
 from acme_explore.runtime.transport.link import Link
 
 
@@ -43,6 +48,8 @@ class LabelFeed:
         """Returns how far the learner may train before its labels are too old."""
         run = self._plan.config.run
         steps = [bundle.info["step"] for bundle in self._online_bundles().values()]
+        if NOT_READY in steps:
+            return self._plan.recipe.start_training
         if self.window:
             covered = self.window.schedule.step_covered(self.window.ring.added)
             if covered is None:

@@ -5,8 +5,14 @@ from acme_explore.runtime.bundle import Bundle, shaped_like
 from acme_explore.runtime.nodes.handover import restore_labeler
 from acme_explore.runtime.nodes.node import next_multiple
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
+from acme_explore.runtime.nodes.pretraining import start_from_stages
 from acme_explore.runtime.plan import Plan
-from acme_explore.runtime.transport.interface import STATE_REQUEST, state_table
+from acme_explore.runtime.transport.interface import (
+    NOT_READY,
+    STATE_REQUEST,
+    state_table,
+    weights_table,
+)
 from acme_explore.runtime.transport.link import Link
 
 
@@ -24,12 +30,18 @@ class LabelerNode:
         self._trainer = plan.trainer([labeler], labeler_step(labeler), self._inputs)
         self._trained = 0
         self._answered: Bundle | None = None
+        self._plan = plan
+        self._awaited = [
+            stage.model.name for stage in plan.recipe.stages if name in stage.initialises
+        ]
         if saved := restore_labeler(plan, name, self._replay, link):
             self._trainer.restore(shaped_like(self._trainer.states, saved.arrays))
-            self._trained = saved.info["trained"]
+            self._trained, self._awaited = saved.info["trained"], []
         self._publish()
 
     def step(self) -> bool:
+        if self._awaited:
+            return self._adopt()
         request = self._link.transport.latest(STATE_REQUEST)
         if request and request != self._answered:
             info = {**request.info, "trained": self._trained}
@@ -57,5 +69,16 @@ class LabelerNode:
     def _inputs(self) -> Inputs:
         return Inputs(online=self._replay.ring.rows)
 
+    def _adopt(self) -> bool:
+        results = {name: self._link.transport.latest(weights_table(name)) for name in self._awaited}
+        weights = {name: result.arrays for name, result in results.items() if result}
+        if len(weights) < len(results):
+            return False
+        start_from_stages(self._plan, self._trainer, weights)
+        self._awaited = []
+        self._publish()
+        return True
+
     def _publish(self) -> None:
-        self._link.publish_weights(self._name, self._trainer.weights(self._name), self._trained)
+        step = NOT_READY if self._awaited else self._trained
+        self._link.publish_weights(self._name, self._trainer.weights(self._name), step)

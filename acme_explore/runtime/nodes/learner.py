@@ -17,7 +17,7 @@ from acme_explore.runtime.nodes.label_sampler import LabelSampler
 from acme_explore.runtime.nodes.learner_meter import LearnerMeter
 from acme_explore.runtime.nodes.node import next_multiple
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
-from acme_explore.runtime.nodes.pretraining import run_stages
+from acme_explore.runtime.nodes.pretraining import run_stages, start_from_stages
 from acme_explore.runtime.nodes.prior_rows import PriorRows
 from acme_explore.runtime.nodes.replicas import Leading, inputs_of, learner_trainer, open_devices
 from acme_explore.runtime.nodes.tally import Tally
@@ -56,6 +56,7 @@ class LearnerNode(acme.Learner):
             self.restore(read_checkpoint(plan.checkpoint))
         else:
             self._stage_weights = run_stages(plan, prior, link)
+            start_from_stages(plan, self._trainer, self._stage_weights)
             self._log = ChunkLog(plan.folder)
 
         self._meter = LearnerMeter(self._trained, self._updates(), self._recipe.start_training)

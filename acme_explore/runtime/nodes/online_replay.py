@@ -4,7 +4,6 @@ import collections
 from collections.abc import Callable, Iterable, Iterator
 
 from acme_explore.replay.chunks import Chunk
-from acme_explore.replay.ring import Ring
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint
 from acme_explore.runtime.storage.chunk_log import read_chunks
@@ -16,7 +15,7 @@ class OnlineReplay:
     """A ring that stops at the run's budget. This is the one place where rewards are shifted."""
 
     def __init__(self, plan: Plan) -> None:
-        self.ring = Ring(plan.layout, plan.replay_rows)
+        self.ring = plan.layout.make_ring(plan.replay_rows)
         self._plan = plan
         self._recent: collections.OrderedDict[tuple[int, int], None] = collections.OrderedDict()
 

@@ -45,6 +45,7 @@ class PriorChunks:
                 episode=episode * len(parts) + index,
                 offset=offset,
                 version=0,
+                earlier=parts[index].frames_before(start),
             )
 
     def _mixed(self) -> Iterator[tuple[int, _Place]]:

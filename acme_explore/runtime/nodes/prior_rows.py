@@ -1,11 +1,13 @@
 """Prior rows on the learner's device, where no relabeler supplies them."""
 
+import jax
 import numpy as np
 
 from acme_explore.config.settings import MAX_ROWS
-from acme_explore.data.prior import Prior
+from acme_explore.data.prior import Part, Prior
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.ring import Ring
+from acme_explore.replay.layouts import AnyRing
+from acme_explore.replay.ring import Rows
 from acme_explore.runtime.plan import Plan
 from acme_explore.seeds import derive_seed
 
@@ -24,12 +26,20 @@ class PriorRows:
         self._plan, self._prior = plan, prior
         self._is_whole = prior.transitions <= plan.budget_rows and not prior.weights
         if self._is_whole:
-            self.ring = Ring(plan.layout, prior.transitions)
-            self._load_all()
+            episodes = sum(part.episodes for part in prior.parts)
+            self.ring = plan.layout.make_ring(prior.transitions, episodes)
+            for part in prior.parts:
+                _load(self.ring, plan, part, np.arange(part.transitions))
         else:
-            rows = min(plan.budget_rows, max(prior.transitions, plan.config.run.prior_window))
+            budget = plan.budget_rows * plan.layout.row_bytes // plan.layout.scattered_row_bytes
+            rows = min(budget, max(prior.transitions, plan.config.run.prior_window))
             self._page_rows = min(rows, _STEPS_PER_PAGE * plan.config.run.relabel_ratio)
-            self.ring = Ring(plan.layout, rows - rows % self._page_rows)
+            rows -= rows % self._page_rows
+            self.ring = plan.layout.make_ring(rows, episodes=rows)
+
+    @property
+    def rows(self) -> Rows:
+        return self.ring.rows
 
     def prepare(self, step: int) -> int:
         """Brings the ring to its state at `step`. Returns the step at which that next changes."""
@@ -40,15 +50,42 @@ class PriorRows:
         while self.ring.added < oldest_page * self._page_rows + self.ring.capacity:
             page = self.ring.added // self._page_rows
             rng = np.random.default_rng(derive_seed(self._plan.config.run.seed, "prior page", page))
-            self._add(self._prior.draw(self._page_rows, rng))
+            self.ring.add(_shifted(self._prior.draw(self._page_rows, rng), self._plan))
         return (oldest_page + 1) * _STEPS_PER_PAGE
 
-    def _load_all(self) -> None:
-        block = max(1, _LOADING_BYTES // self._plan.layout.row_bytes)
-        for part in self._prior.parts:
-            for start in range(0, part.transitions, block):
-                self._add(part.rows(np.arange(start, min(start + block, part.transitions))))
 
-    def _add(self, rows: Batch) -> None:
-        shift = np.float32(self._plan.config.task.reward_shift)
-        self.ring.add(rows._replace(reward=rows.reward + shift))
+class PriorEpisodes:
+    """Whole episodes in order: all of the prior, or as many drawn at random as fit the budget."""
+
+    def __init__(self, plan: Plan, prior: Prior) -> None:
+        lengths = np.concatenate([part.lengths - 1 for part in prior.parts])
+        rng = np.random.default_rng(derive_seed(plan.config.run.seed, "prior episodes"))
+        order = rng.permutation(len(lengths))
+        kept = np.zeros_like(lengths)  # The last that is drawn may be cut short.
+        kept[order] = np.diff(np.minimum(np.cumsum(lengths[order]), plan.budget_rows), prepend=0)
+
+        ring = plan.layout.make_ring(int(kept.sum()), np.count_nonzero(kept))
+        bounds = np.cumsum([part.episodes for part in prior.parts])
+        for part, counts in zip(prior.parts, np.split(kept, bounds), strict=False):
+            firsts = np.cumsum(part.lengths - 1) - (part.lengths - 1)
+            _load(ring, plan, part, np.repeat(firsts, counts) + _places(counts))
+        remaining = np.repeat(kept - 1, kept) - _places(kept)
+        self.rows = ring.rows._replace(remaining=jax.device_put(remaining.astype(np.int32)))
+
+    def prepare(self, step: int) -> int:
+        return MAX_ROWS
+
+
+def _places(counts: np.ndarray) -> np.ndarray:
+    """Returns 0, 1, 2, 0, 1 for counts 3 and 2."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def _load(ring: AnyRing, plan: Plan, part: Part, numbers: np.ndarray) -> None:
+    block = max(1, _LOADING_BYTES // plan.layout.scattered_row_bytes)
+    for start in range(0, len(numbers), block):
+        ring.add(_shifted(part.rows(numbers[start : start + block]), plan))
+
+
+def _shifted(rows: Batch, plan: Plan) -> Batch:
+    return rows._replace(reward=rows.reward + np.float32(plan.config.task.reward_shift))

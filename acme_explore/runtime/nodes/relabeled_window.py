@@ -8,7 +8,6 @@ import numpy as np
 
 from acme_explore.replay.batch import concatenate
 from acme_explore.replay.chunks import Chunk
-from acme_explore.replay.ring import Ring
 from acme_explore.runtime.plan import Plan
 
 
@@ -39,7 +38,7 @@ class RelabeledWindow(acme.Saveable):
 
     def __init__(self, plan: Plan) -> None:
         self.schedule = RelabelSchedule.of(plan)
-        self.ring = Ring(plan.layout, self.schedule.window)
+        self.ring = plan.layout.make_ring(self.schedule.window)
         self._versions = np.zeros(self.schedule.window, np.int64)
         self._chunks = 0
 
@@ -57,13 +56,8 @@ class RelabeledWindow(acme.Saveable):
         self._chunks += len(chunks)
 
     def save(self) -> dict[str, Any]:
-        return {
-            "packed": np.array(self.ring.rows.packed),
-            "versions": self._versions,
-            "rows": np.int64(self.ring.added),
-            "chunks": np.int64(self._chunks),
-        }
+        return self.ring.save() | {"versions": self._versions, "chunks": np.int64(self._chunks)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.ring.restore(state["packed"], int(state["rows"]))
+        self.ring.load(state)
         self._versions, self._chunks = state["versions"].copy(), int(state["chunks"])

@@ -12,7 +12,7 @@ from acme_explore.runtime.nodes.prior_chunks import PriorChunks
 from acme_explore.runtime.nodes.relabeled_window import RelabelSchedule
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
-from acme_explore.runtime.transport.interface import RELABELED
+from acme_explore.runtime.transport.interface import NOT_READY, RELABELED
 from acme_explore.runtime.transport.link import Link
 
 _MAX_CHUNKS_PER_STEP = 32
@@ -46,7 +46,7 @@ class RelabelerNode:
         bundles = self._link.get_variables(self._names)
         version = min(bundle.info["step"] for bundle in bundles)
         due = self._schedule.rows_due(version)
-        if self._rows_sent >= due:
+        if version == NOT_READY or self._rows_sent >= due:
             return False
         weights = jax.device_put({n: b.arrays for n, b in zip(self._names, bundles, strict=True)})
         chunks: list[Chunk] = []
@@ -60,9 +60,13 @@ class RelabelerNode:
         pass
 
     def _relabel(self, chunk: Chunk, weights: dict, version: int) -> Chunk:
-        padded = chunk.to_item(self._length)  # One shape, so that it compiles once.
-        rows = [padded[name][:-1] for name in ("observation", "action", "reward", "discount")]
-        labeled = self._label(weights, Batch._make([*rows, padded["observation"][1:]]))
+        steps = np.minimum(np.arange(self._length), chunk.length - 1)  # One shape: one compile.
+        observation, taken = (
+            chunk.stacked_observations(),
+            (chunk.action, chunk.reward, chunk.discount),
+        )
+        rows = [observation[steps], *(column[steps] for column in taken), observation[steps + 1]]
+        labeled = self._label(weights, Batch._make(rows))
         return chunk._replace(
             reward=pad_last_step(np.asarray(labeled.reward)[: chunk.length]),
             discount=pad_last_step(np.asarray(labeled.mask)[: chunk.length]),

@@ -10,7 +10,7 @@ from acme_explore.agents.engine import Call, Carry, Engine, Loop
 from acme_explore.agents.sharding import ManyDevices
 from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.agents.trainer import Trainer
-from acme_explore.replay.ring import Ring
+from acme_explore.replay.layouts import AnyRing
 from acme_explore.runtime.bundle import Bundle, shaped_like
 from acme_explore.runtime.devices import check_count
 from acme_explore.runtime.plan import Plan
@@ -39,23 +39,22 @@ def open_devices(plan: Plan, rank: int) -> ManyDevices | None:
 def learner_trainer(
     plan: Plan,
     devices: ManyDevices | None,
-    rings: Mapping[str, Ring],
+    rings: Mapping[str, AnyRing],
     weights: Mapping[str, Any],
     engine: Engine | None,
 ) -> Trainer:
     """Returns the trainer, which is the same on every host."""
     recipe, with_labelers = plan.recipe, not plan.labeler_nodes
     models = [recipe.rule, *(recipe.labelers if with_labelers else ())]
-    step = learner_step(
-        recipe, with_labelers=with_labelers, spread=devices.spread if devices else None
-    )
+    spreading = {"spread": devices.spread} if devices else {}
+    step = learner_step(recipe, with_labelers=with_labelers, **spreading)
     if devices:
         for ring in rings.values():
             ring.move_to(devices.here)
     return plan.trainer(models, step, inputs_of(rings, weights), engine)
 
 
-def inputs_of(rings: Mapping[str, Ring], weights: Mapping[str, Any]) -> Inputs:
+def inputs_of(rings: Mapping[str, AnyRing], weights: Mapping[str, Any]) -> Inputs:
     return Inputs(**{name: ring.rows for name, ring in rings.items()}, weights=weights)
 
 
@@ -63,7 +62,7 @@ class Leading:
     """An engine that sends the other hosts each call, and whatever has changed since the last."""
 
     def __init__(
-        self, plan: Plan, devices: ManyDevices, rings: Mapping[str, Ring], link: Link
+        self, plan: Plan, devices: ManyDevices, rings: Mapping[str, AnyRing], link: Link
     ) -> None:
         self._devices, self._rings, self._link = devices, rings, link
         self._tables = [replica_table(rank) for rank in range(1, plan.placement.learner_hosts)]
@@ -71,7 +70,7 @@ class Leading:
         self._states_sent = False
 
     def compile(self, loop: Loop, carry: Carry, call: Call) -> Loop:
-        capacities = {name: ring.capacity for name, ring in self._rings.items()}
+        capacities = {name: ring.sizes for name, ring in self._rings.items()}
         self._send({"capacities": capacities}, call.inputs.weights)
         compiled = self._devices.compile(loop, carry, call)
 
@@ -99,7 +98,7 @@ class ReplicaNode:
     def __init__(self, plan: Plan, rank: int, link: Link) -> None:
         self._plan, self._table, self._link = plan, replica_table(rank), link
         self._devices = open_devices(plan, rank)
-        self._rings: dict[str, Ring] = {}
+        self._rings: dict[str, AnyRing] = {}
         link.wait_until(lambda: self.step() and self._rings)  # Compiling is part of starting.
 
     def step(self) -> bool:
@@ -116,7 +115,9 @@ class ReplicaNode:
     def _follow(self, info: dict[str, Any], arrays: Any) -> None:
         plan, devices = self._plan, self._devices
         if "capacities" in info:
-            self._rings = {name: Ring(plan.layout, n) for name, n in info["capacities"].items()}
+            self._rings = {
+                name: plan.layout.make_ring(*n) for name, n in info["capacities"].items()
+            }
             self._trainer = learner_trainer(plan, devices, self._rings, arrays, devices)
         elif "states" in info:
             self._trainer.restore(shaped_like(self._trainer.states, arrays))

@@ -65,9 +65,10 @@ def evaluate_policy(
     episodes: int,
     seed: int,
     on_step: Callable[[], None] = lambda: None,
+    adder: adders.Adder | None = None,
 ) -> dict[str, Any]:
     """Returns the mean action's results. `success` is None if the environment reports none."""
-    rollout = Rollout(environment, Greedy(), on_step)
+    rollout = Rollout(environment, Greedy(), on_step, adder)
     rollout.weights = {"policy": weights}
     returns, lengths, successes = [], [], []
     for index in range(episodes):
@@ -76,7 +77,8 @@ def evaluate_policy(
         lengths.append(result["episode_length"])
         successes.append(environment.success)
     reported = any(success is not None for success in successes)
-    return {
+    score = environment.facts.score(float(np.mean(returns)))
+    return ({} if score is None else {"score": score}) | {
         "episodes": episodes,
         "success": successes.count(True) / episodes if reported else None,
         "return": float(np.mean(returns)),

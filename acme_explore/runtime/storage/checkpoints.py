@@ -70,7 +70,8 @@ def list_checkpoints(run_folder: Path) -> list[Path]:
 def read_checkpoint(path: Path) -> Checkpoint:
     try:
         info, arrays = Bundle.decode(path.read_bytes())
-        if info.pop("checksum") != _checksum(info, arrays):
+        is_ours = info["format_version"] == FORMAT_VERSION  # Another may have another checksum.
+        if is_ours and info.pop("checksum") != _checksum(info, arrays):
             raise ValueError("its checksum is wrong")
     except UNREADABLE as error:
         raise DamagedCheckpoint(

@@ -1,5 +1,6 @@
 """The record of a run's experience: every online chunk, in the learner's order."""
 
+import contextlib
 import os
 import struct
 import zlib
@@ -43,6 +44,12 @@ def read_chunks(folder: Path, position: int) -> Iterator[Chunk]:
     """Yields the chunks before a committed position."""
     for record in _records(folder, position):
         yield Chunk.from_item(safetensors.numpy.load(record))
+
+
+def read_whole_chunks(folder: Path) -> Iterator[Chunk]:
+    """Yields all that can be read. A live run's log may end in the middle of a chunk."""
+    with contextlib.suppress(OSError, ValueError, struct.error):
+        yield from read_chunks(folder, (folder / FILE_NAME).stat().st_size)
 
 
 def is_intact(folder: Path, position: int) -> bool:

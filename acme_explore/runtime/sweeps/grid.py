@@ -1,14 +1,13 @@
 """Expands lists of values into runs, and gives each a folder that a later sweep finds again."""
 
 import collections
-import itertools
-import math
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acme_explore.config import sources
+from acme_explore.config import sources, studies
 from acme_explore.config.settings import Config
 from acme_explore.errors import InputError
 from acme_explore.files import digest_of
@@ -16,11 +15,11 @@ from acme_explore.runtime import configure
 from acme_explore.runtime.preparation import completed
 from acme_explore.runtime.storage.run_folder import RunFolder
 
-MAX_RUNS = 1000  # SLURM's default limit for an array.
 _VALUE_LENGTH, _NAME_LENGTH = 32, 160
 
 
 class Run(NamedTuple):
+    source: str
     overrides: dict[str, Any]
     config: Config
     folder: RunFolder
@@ -34,37 +33,33 @@ class Run(NamedTuple):
 
 def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: str) -> list[Run]:
     """Returns a run for each combination. Raises if any of them would be refused its settings."""
-    _check_size(grid)
-    values, varied = sources.read_source(source), [key for key in grid if len(grid[key]) > 1]
-    combinations = [dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())]
-    configs = [completed(configure.resolve(values, each), launch) for each in combinations]
-    identities = [_identity(config, varied) for config in configs]
-    if len(set(identities)) < len(identities):
+    wanted, read = studies.combinations(source, grid), functools.cache(sources.read_source)
+    varied, several = _varied([each for _, each in wanted]), len(dict(wanted)) > 1
+    planned = {}
+    for preset, overrides in wanted:
+        config = completed(configure.resolve(read(preset), overrides), launch)
+        name = f"{_slug(preset)}-" * several + _name(overrides, varied, config.run.seed)
+        planned[_identity(config, varied)] = preset, overrides, config, name
+    if len(planned) < len(wanted) and not studies.is_study(source):  # Its grids may overlap.
         raise InputError("Two runs of this sweep have the same settings. Give each value once.")
 
     earlier = {}
     for folder in (RunFolder(path.parent) for path in sorted(out.glob("*/config.yaml"))):
         earlier[_identity(configure.resolve(folder.read_config(), {}), varied)] = folder
-    names = [_name(each, varied, c.run.seed) for each, c in zip(combinations, configs, strict=True)]
-    uses, runs = collections.Counter(names), []
-    for overrides, config, identity, name in zip(
-        combinations, configs, identities, names, strict=True
-    ):
+    uses, runs = collections.Counter(name for *_, name in planned.values()), []
+    for identity, (preset, overrides, config, name) in planned.items():
         folder = RunFolder(out / (f"{name}-{identity[:6]}" if uses[name] > 1 else name))
         if identity not in earlier and folder.config.exists():
             raise InputError(
                 f"{folder.path} holds a run with other settings. Choose another --out."
             )
-        runs.append(Run(overrides, config, earlier.get(identity, folder)))
+        runs.append(Run(preset, overrides, config, earlier.get(identity, folder)))
     return runs
 
 
-def _check_size(grid: Mapping[str, Sequence[Any]]) -> None:
-    for key, values in grid.items():
-        if not isinstance(values, list) or not values:
-            raise InputError(f"A sweep takes a list of values for {key}, such as [{values!r}].")
-    if (count := math.prod(map(len, grid.values()))) > MAX_RUNS:
-        raise InputError(f"That is {count:,} runs, and a sweep may have {MAX_RUNS:,}. Split it.")
+def _varied(runs: Sequence[Mapping[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for run in runs for key in run)
+    return [key for key in keys if len({repr(run.get(key, ...)) for run in runs}) > 1]
 
 
 def _identity(config: Config, varied: Sequence[str]) -> str:
@@ -74,7 +69,11 @@ def _identity(config: Config, varied: Sequence[str]) -> str:
 
 
 def _name(overrides: Mapping[str, Any], varied: Sequence[str], seed: int) -> str:
-    parts = [f"{_slug(key)}_{_slug(overrides[key])}-" for key in varied if key != "seed"]
+    parts = [
+        f"{_slug(key)}_{_slug(overrides[key])}-"
+        for key in varied
+        if key in overrides.keys() - {"seed"}
+    ]
     return f"{''.join(parts)[:_NAME_LENGTH]}seed_{seed}"
 
 

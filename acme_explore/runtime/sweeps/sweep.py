@@ -14,6 +14,7 @@ from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.cluster import shell, slurm
 from acme_explore.runtime.machine import check_machine
 from acme_explore.runtime.preparation import Request, prepare
+from acme_explore.runtime.storage.resumption import resumes
 from acme_explore.runtime.sweeps.grid import Run, expand
 from acme_explore.runtime.sweeps.pool import run_all
 from acme_explore.runtime.train import check_launch_type
@@ -35,7 +36,7 @@ def sweep(
     (empty if it has none), and `text`: SLURM's answer, or with `dry_run` the commands.
 
     Args:
-      source: A preset's name, or a YAML file.
+      source: The name of a preset or a study, or a YAML file that holds either.
       grid: A list of values for each setting, such as `{"coeff": [0.1, 1], "seed": [0, 1, 2]}`.
       out: The folder for the run folders.
       launch: Of each run, as for `train`.
@@ -49,7 +50,7 @@ def sweep(
     source, folder = str(source), Path(out).expanduser().absolute()
     runs = expand(source, sources.plain(grid), folder, launch)
     missing = [run for run in runs if not run.is_finished]
-    commands = [_arguments(source, run, launch) for run in missing]
+    commands = [_arguments(run, launch) for run in missing]
     text = ""
     if missing and dry_run:
         text = "".join(f"acme-explore {shlex.join(command)}\n" for command in commands)
@@ -57,7 +58,7 @@ def sweep(
             text = shell.with_input(*_array(missing, commands, launch, parallel, sbatch))
     elif missing:
         with LibraryOutput() as output, Display(output.terminal) as display:
-            _check(source, missing, launch, display, here=sbatch is None)
+            _check(missing, launch, display, here=sbatch is None)
             if sbatch is None:
                 cores = len(os.sched_getaffinity(0))
                 at_once = parallel or max(1, cores // _cpus(missing, launch))
@@ -68,16 +69,18 @@ def sweep(
     return {"runs": {str(r.folder.path): r.folder.read_summary() for r in runs}, "text": text}
 
 
-def _arguments(source: str, run: Run, launch: str) -> list[str]:
+def _arguments(run: Run, launch: str) -> list[str]:
     options = [f"--out={run.folder.path}", f"--launch={launch}", "--auto-resume"]
-    return ["train", source, *sources.to_words(run.overrides), *options]
+    return ["train", run.source, *sources.to_words(run.overrides), *options]
 
 
-def _check(source: str, runs: Sequence[Run], launch: str, display: Display, here: bool) -> None:
+def _check(runs: Sequence[Run], launch: str, display: Display, here: bool) -> None:
     """Loads each task and prior once, which also fills the cache before runs compete for it."""
     kinds = {digest_of([r.config.task, r.config.prior, r.config.run.method]): r for r in runs}
     for run in kinds.values():
-        request = Request(source, run.overrides, run.folder, launch, run.folder.config.exists())
+        request = Request(
+            run.source, run.overrides, run.folder, launch, resumes("auto", run.folder)
+        )
         prepared = prepare(request, display.show_activity)
         if here:
             check_machine(prepared.plan.config.run, launch)

@@ -18,6 +18,8 @@ CONTROL = "control"  # The supervisor to every node.
 MANIFEST = "manifest"  # The supervisor to other hosts: which run this is, and who should restart.
 STATE_REQUEST = "state_request"  # The learner to the labelers, for a checkpoint.
 
+NOT_READY = -1  # The step of a labeler's weights while it waits for a stage's result.
+
 
 def weights_table(model: str) -> str:
     return f"weights/{model}"

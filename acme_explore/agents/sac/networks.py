@@ -1,0 +1,93 @@
+"""SAC's actor and critics, for states and for pixels."""
+
+import jax
+
+from acme_explore.agents.sac.settings import SacSettings
+from acme_explore.networks.critics import CriticEnsemble
+from acme_explore.networks.encoder import Encoder, random_shift
+from acme_explore.networks.mlp import Params
+from acme_explore.networks.policy import PixelPolicy, Policy, TanhGaussian
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.frame_ring import FrameLayout
+from acme_explore.replay.layouts import Layout
+
+
+def make_encoder(settings: SacSettings, layout: FrameLayout) -> Encoder:
+    return Encoder(layout.pixels, settings.encoder_channels, settings.encoder_features)
+
+
+def _ensemble(settings: SacSettings, input_size: int) -> CriticEnsemble:
+    return CriticEnsemble(
+        input_size,
+        settings.hidden_dims,
+        settings.num_qs,
+        settings.compute_dtype,
+        residual=settings.critic_residual,
+        dropout=settings.critic_dropout,
+    )
+
+
+class StateNetworks:
+    def __init__(self, settings: SacSettings, observation_size: int, action_size: int) -> None:
+        self._policy = Policy(observation_size, settings.hidden_dims, action_size)
+        self.init_actor = self._policy.init
+        self.q = _ensemble(settings, observation_size + action_size)
+        self.init_critics = self.q.init
+
+    def augment(self, batch: Batch, key: jax.Array) -> Batch:
+        return batch
+
+    def policy(self, actor: Params, critics: Params, observation: jax.Array) -> TanhGaussian:
+        return self._policy(actor, observation)
+
+    def members(self, critics: Params, drawn: jax.Array) -> Params:
+        return jax.tree.map(lambda array: array[drawn], critics)
+
+    def acting_weights(self, actor: Params, critics: Params) -> Params:
+        return actor
+
+
+class PixelNetworks:
+    """The critics share one encoder. The actor reads its convolutions, and never trains them."""
+
+    def __init__(self, settings: SacSettings, layout: FrameLayout) -> None:
+        self._encoder = make_encoder(settings, layout)
+        self._policy = PixelPolicy(self._encoder, settings.hidden_dims, layout.action_size)
+        self._ensemble = _ensemble(settings, self._encoder.output_size + layout.action_size)
+        self._padding = settings.crop_padding
+        self.init_actor = self._policy.init_head
+
+    def init_critics(self, key: jax.Array) -> Params:
+        keys = jax.random.split(key, 3)
+        return {
+            "convolutions": self._encoder.init_convolutions(keys[0]),
+            "projection": self._encoder.init_projection(keys[1]),
+            "members": self._ensemble.init(keys[2]),
+        }
+
+    def augment(self, batch: Batch, key: jax.Array) -> Batch:
+        pairs = zip((batch.observation, batch.next_observation), jax.random.split(key), strict=True)
+        now, following = (random_shift(self._encoder.views(o), self._padding, k) for o, k in pairs)
+        return batch._replace(observation=now, next_observation=following)
+
+    def policy(self, actor: Params, critics: Params, observation: jax.Array) -> TanhGaussian:
+        return self._policy({**actor, "convolutions": critics["convolutions"]}, observation)
+
+    def q(
+        self, critics: Params, observation: jax.Array, action: jax.Array, key: jax.Array
+    ) -> jax.Array:
+        features = self._encoder.convolve(critics["convolutions"], observation)
+        encoded = self._encoder.project(critics["projection"], features)
+        return self._ensemble(critics["members"], encoded, action, key)
+
+    def members(self, critics: Params, drawn: jax.Array) -> Params:
+        return {**critics, "members": jax.tree.map(lambda array: array[drawn], critics["members"])}
+
+    def acting_weights(self, actor: Params, critics: Params) -> Params:
+        return self._policy.portable({**actor, "convolutions": critics["convolutions"]})
+
+
+def make_networks(settings: SacSettings, layout: Layout) -> StateNetworks | PixelNetworks:
+    if isinstance(layout, FrameLayout):
+        return PixelNetworks(settings, layout)
+    return StateNetworks(settings, *layout)

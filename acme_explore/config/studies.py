@@ -1,0 +1,54 @@
+"""Studies: sweeps that are written down, as a list of grids."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from acme_explore.config import sources
+from acme_explore.errors import InputError
+
+MAX_RUNS = 1000  # SLURM's default limit for an array.
+Combination = tuple[str, dict[str, Any]]  # A preset or file, and its overrides.
+
+
+def studies() -> dict[str, str]:
+    """Returns each shipped study's name and one-line description."""
+    return sources.descriptions(sources.shipped_texts("studies"))
+
+
+def combinations(source: str, grid: Mapping[str, Sequence[Any]]) -> list[Combination]:
+    """Returns a sweep's runs. If `source` is a study, `grid` applies to each of its own."""
+    grids = [{**own, **grid} for own in _grids(source)]
+    for key, values in (pair for each in grids for pair in each.items()):
+        if not isinstance(values, list) or not values:
+            raise InputError(f"A sweep takes a list of values for {key}, such as [{values!r}].")
+    if (count := sum(math.prod(map(len, each.values())) for each in grids)) > MAX_RUNS:
+        raise InputError(f"That is {count:,} runs, and a sweep may have {MAX_RUNS:,}. Split it.")
+
+    found: list[Combination] = []
+    for each in grids:
+        runs = (dict(zip(each, row, strict=True)) for row in itertools.product(*each.values()))
+        found += [(str(run.pop("preset")), run) for run in runs]
+    return found
+
+
+def is_study(source: str) -> bool:
+    return source in studies() or sources.STUDY_KEY in sources.read_source(source, also=studies())
+
+
+def _grids(source: str) -> list[dict[str, Any]]:
+    if not is_study(source):
+        return [{"preset": [source]}]
+    shipped = sources.shipped_texts("studies")
+    content = (
+        sources.parse(shipped[source], source) if source in shipped else sources.read_source(source)
+    )
+    grids = sources.plain(content)[sources.STUDY_KEY]
+    is_listed = len(content) == 1 and isinstance(grids, list) and grids
+    if not (is_listed and all(isinstance(each, dict) and "preset" in each for each in grids)):
+        raise InputError(
+            f"{source} must hold only `sweep:`, a list of grids that each name a preset, as in "
+            "`- {preset: [pendulum], seed: [0, 1]}`."
+        )
+    return grids

@@ -1,0 +1,48 @@
+"""Reads stacks of frames. NumPy and JAX arrays both work, so actors and learner agree."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+KERNEL, STRIDE = 3, 2
+
+
+class Views(NamedTuple):
+    """Each camera's [..., height, width, stack * channels] bytes, and the newest state."""
+
+    images: tuple[Any, ...]
+    state: Any
+
+
+def split_frames(observation: Any, shapes: Iterable[Sequence[int]], stack: int) -> Views:
+    leading, images, start = observation.shape[:-1], [], 0
+    frames = observation.reshape(-1, stack, observation.shape[-1] // stack)
+    for shape in shapes:
+        stop = start + math.prod(shape)
+        stacked = frames[:, :, start:stop].reshape(-1, stack, *shape).transpose(0, 2, 3, 1, 4)
+        images.append(stacked.reshape(*leading, *shape[:2], stack * shape[2]))
+        start = stop
+    state = frames[:, -1, start:].copy().view(np.float32)
+    return Views(tuple(images), state.reshape(*leading, state.shape[-1]))
+
+
+def output_side(side: int) -> int:
+    return (side - KERNEL) // STRIDE + 1
+
+
+def convolve(images: Any, kernel: Any) -> Any:
+    """Gathers the patches of [N, height, width, channels] images, and takes one product.
+
+    Inside a loop on a CPU, the gradient of XLA's own convolution is 10 to 25 times slower.
+    """
+    count, height, width, channels = images.shape
+    top, left, down, right = np.indices((output_side(height), output_side(width), KERNEL, KERNEL))
+    pixels = (STRIDE * top + down) * width + STRIDE * left + right
+    patches = images.reshape(count, -1, channels)[:, pixels].reshape(count, *pixels.shape[:2], -1)
+    return patches @ kernel.reshape(-1, kernel.shape[-1])
+
+
+def convolution_name(camera: int, layer: int) -> str:
+    return f"camera_{camera}_conv_{layer}"

@@ -1,0 +1,146 @@
+"""Figures of what one run made of its prior data: on the maze, and along an episode."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+
+from acme_explore.envs.facts import Facts
+from acme_explore.envs.maze import Maze
+from acme_explore.report.page import style
+from acme_explore.report.page.records import Record
+
+_BINS_PER_CELL = 4
+_MOMENTS = 0.125, 0.25, 0.5, 1.0  # Shares of the run. Most of the exploring comes early.
+_COLUMNS = len(_MOMENTS) + 1
+_MIN_SPAN = 0.25  # Of a scale of rewards, so that noise looks flat.
+_WALL = "#c9ced6"
+_HEADING, _TITLE, _FOOT = 0.5, 0.45, 0.35  # Inches.
+
+Sample = Mapping[str, np.ndarray]
+
+
+def on_the_maze(title: str, run: Record) -> Figure | None:
+    """Above, the prior data and the states visited by four moments. Below, the prior's labels."""
+    if not (run.facts.goal and run.env_steps):
+        return None
+    maze, visits, samples = run.facts.goal.maze, run.visits(), run.label_samples()
+    labeled = {step: s for step, s in samples.items() if "reward" in s and step <= run.env_steps}
+    moments = _moments(run.env_steps, [step for step in labeled if step])
+
+    prior = next(iter(samples.values()))["position"] if samples else np.zeros((0, 2))
+    cells = {
+        (0, 0): ("Prior data" if samples else "No prior data", _density(maze, prior, "Greens"))
+    }
+    for column, step in enumerate(moments, start=1):
+        image = _density(maze, visits.positions[visits.steps <= step], "Blues")
+        cells[0, column] = f"Visited by step {step:,}", image
+    if labeled:
+        last = labeled[max(labeled)]
+        cells[1, 0] = _rewards(maze, "Predicted reward", max(labeled), last, last["reward"])
+        for column, step in enumerate(moments, start=1):
+            if step not in labeled:
+                continue
+            values = labeled[step]["reward"] + labeled[step]["bonus"]
+            name = "Optimistic" if labeled[step]["bonus"].any() else "Predicted"
+            cells[1, column] = _rewards(maze, f"{name} reward", step, labeled[step], values)
+    return _lay_out(title, run.facts, cells, rows=1 + bool(labeled))
+
+
+def along_an_episode(title: str, runs: Mapping[str, Record]) -> Figure | None:
+    """Draws the newest labels of each run that has any."""
+    newest = {label: _newest(run) for label, run in runs.items()}
+    found = {label: sample for label, sample in newest.items() if "episode_reward" in sample}
+    if not found:
+        return None
+    legend = {"predicted reward": "#1f6fb4", "with the novelty bonus": "#f08c1a"}
+    columns = min(len(found), 4)
+    figure, all_axes = style.panels(len(found), columns, title, legend)
+    for axes, (label, sample) in zip(all_axes, found.items(), strict=True):
+        reward, bonus = sample["episode_reward"], sample["episode_bonus"]
+        marker = "." if len(reward) < 5 else ""
+        if bonus.any():
+            axes.plot(reward + bonus, marker=marker, color=legend["with the novelty bonus"])
+        axes.plot(reward, marker=marker, color=legend["predicted reward"])
+        axes.set(title=style.fitted(label, 112 // columns), xlabel="step of the prior episode")
+    return figure
+
+
+def _moments(steps: int, labeled: list[int]) -> list[int]:
+    """Returns a step for each column, taking those at which there are labels as far as they go."""
+    wanted = [round(share * steps) for share in _MOMENTS]
+    if len(labeled) <= len(wanted):
+        return sorted(
+            labeled + [step for step in wanted if step not in labeled][: len(wanted) - len(labeled)]
+        )
+    chosen: list[int] = []
+    for step in reversed(wanted):
+        chosen.append(min(set(labeled) - set(chosen), key=lambda other: abs(other - step)))
+    return sorted(chosen)
+
+
+def _newest(run: Record) -> Sample:
+    samples = [sample for step, sample in run.label_samples().items() if step <= run.env_steps]
+    return samples[-1] if samples else {}
+
+
+def _binned(maze: Maze, positions: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    rows, columns = maze.grid_coordinates(positions).T
+    edges: Any = [np.linspace(0, side, side * _BINS_PER_CELL + 1) for side in maze.shape]
+    return np.histogram2d(rows, columns, edges, weights=weights)[0]
+
+
+def _density(maze: Maze, positions: np.ndarray, colours: str) -> np.ndarray:
+    counts = _binned(maze, positions)
+    shades = 0.3 + 0.7 * np.log1p(counts) / np.log1p(max(counts.max(), 1))
+    return _painted(maze, counts > 0, shades, colours)
+
+
+def _rewards(maze: Maze, name: str, step: int, sample: Sample, values: np.ndarray) -> tuple:
+    """Each has its own scale, since the bonus shrinks many times over during a run."""
+    counts = _binned(maze, sample["position"])
+    means = _binned(maze, sample["position"], values) / counts.clip(1)
+    low, high = np.quantile(means[counts > 0], [0.005, 0.995]) if counts.any() else (0, 0)
+    high = max(high, low + _MIN_SPAN)
+    image = _painted(maze, counts > 0, (means - low) / (high - low), "plasma")
+    return f"{name}, {step:,}\n{low:.2f} to {high:.2f}".replace("-", "\N{MINUS SIGN}"), image
+
+
+def _painted(maze: Maze, is_known: np.ndarray, shades: np.ndarray, colours: str) -> np.ndarray:
+    walls = np.kron(maze.walls, np.ones((_BINS_PER_CELL, _BINS_PER_CELL), bool))
+    background = np.where(walls[..., None], to_rgb(_WALL), 1.0)
+    known = matplotlib.colormaps[colours](shades.clip(0, 1))[..., :3]
+    return np.where(is_known[..., None], known, background)
+
+
+def _lay_out(title: str, facts: Facts, cells: Mapping[tuple[int, int], tuple], rows: int) -> Figure:
+    """One set of axes, measured in inches, holds all the mazes. That draws five times as fast."""
+    assert facts.goal and facts.start
+    maze, pitch = facts.goal.maze, style.WIDTH / _COLUMNS
+    cell_size = 0.95 * pitch / maze.shape[1]
+    row_height = _TITLE + cell_size * maze.shape[0]
+    height = _HEADING + rows * row_height + _FOOT
+    figure = Figure((style.WIDTH, height))
+    axes: Axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    axes.text(
+        style.WIDTH / 2, 0.3, style.fitted(title, 110, 1), ha="center", size=12, weight="bold"
+    )
+    places = maze.grid_coordinates(np.array([maze.centre(facts.start), facts.goal.usual_place]))
+    for (row, column), (name, image) in cells.items():
+        left, top = (column + 0.025) * pitch, _HEADING + row * row_height + _TITLE
+        extent = left, left + cell_size * maze.shape[1], top + cell_size * maze.shape[0], top
+        axes.imshow(image, extent=extent, interpolation="none", aspect="auto")
+        axes.text((column + 0.5) * pitch, top - 0.04, name, ha="center", va="bottom", size=9.5)
+        for (down, right), marker, size in zip(places, "o*", (6, 11), strict=True):
+            place = left + right * cell_size, top + down * cell_size
+            axes.plot(*place, marker, markersize=size, color="white", markeredgecolor="black")
+    key = "○ start   ☆ goal   Darker green or blue: more steps."
+    key += "   Rewards run from dark (low) to yellow (high)." * (rows > 1)
+    axes.text(style.WIDTH / 2, height - 0.12, key, ha="center", color="0.25")
+    axes.set(xlim=(0, style.WIDTH), ylim=(height, 0))
+    return figure

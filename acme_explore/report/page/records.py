@@ -1,0 +1,113 @@
+"""Runs as the report reads them, grouped by task and by method."""
+
+import collections
+import dataclasses
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acme_explore.config.settings import TaskSettings
+from acme_explore.envs.facts import Facts
+from acme_explore.report.metrics import Row
+from acme_explore.report.recorder import SOLVED_SUCCESS
+
+_TASK_KEYS = tuple(field.name for field in dataclasses.fields(TaskSettings))
+# Runs that differ only in these are seeds of one experiment.
+_BOOKKEEPING = (
+    *("seed", "max_steps", "eval_every", "eval_episodes", "log_every", "checkpoint_every"),
+    *("keep_checkpoints", "tensorboard", "wandb_project", "prior_download", "threads", "device"),
+    *("labeler_device", "node_timeout", "stall_timeout", "max_restarts", "private_network"),
+)
+
+
+class Visits(NamedTuple):
+    """[N, 2] positions, and the step at which the learner got each."""
+
+    steps: np.ndarray
+    positions: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """One run. What only some pictures need is read when they call for it."""
+
+    name: str
+    settings: Mapping[str, Any]
+    status: str
+    rows: Sequence[Row]
+    facts: Facts
+    visits: Callable[[], Visits]
+    label_samples: Callable[[], dict[int, dict[str, np.ndarray]]]
+
+    def curve(self, source: str, key: str) -> tuple[np.ndarray, np.ndarray]:
+        """Returns steps and values."""
+        pairs = [(r["env_steps"], r[key]) for r in self.rows if r["source"] == source and key in r]
+        steps, values = np.array(sorted(pairs), float).reshape(-1, 2).T
+        return steps, values
+
+    def last(self, source: str, key: str) -> float | None:
+        values = self.curve(source, key)[1]
+        return float(values[-1]) if len(values) else None
+
+    @property
+    def env_steps(self) -> int:
+        return int(self.last("learner", "env_steps") or 0)
+
+    @property
+    def first_success_step(self) -> float | None:
+        return self.last("learner", "first_success_step")
+
+    @property
+    def solved_step(self) -> float | None:
+        steps, success = self.curve("evaluation", "success")
+        return min(steps[success >= SOLVED_SUCCESS], default=None)
+
+
+class Group(NamedTuple):
+    """The seeds of one method, at one setting, on one task."""
+
+    label: str
+    runs: list[Record]
+
+
+def by_task(runs: Sequence[Record], defaults: Mapping[str, Any]) -> dict[str, list[Group]]:
+    """Names each task and each group by what sets it apart."""
+    tasks = _named(runs, "env", _TASK_KEYS, defaults)
+    keys = [key for key in all_keys(runs) if key not in _BOOKKEEPING]
+    return {
+        task: [Group(*pair) for pair in _named(own, "method", keys, defaults).items()]
+        for task, own in tasks.items()
+    }
+
+
+def all_keys(runs: Iterable[Record]) -> list[str]:
+    return list(dict.fromkeys(key for run in runs for key in run.settings))
+
+
+def differing(runs: Sequence[Record], keys: Iterable[str]) -> list[str]:
+    return [key for key in keys if len({shown(run.settings.get(key)) for run in runs}) > 1]
+
+
+def shown(value: Any) -> str:
+    """Returns a value as it is typed."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True, default=str)
+
+
+def _named(
+    runs: Sequence[Record], main_key: str, keys: Sequence[str], defaults: Mapping[str, Any]
+) -> dict[str, list[Record]]:
+    """A name is the main value, and each other that differs among runs with it, unless default."""
+    families, named = collections.defaultdict(list), collections.defaultdict(list)
+    for run in runs:
+        families[shown(run.settings.get(main_key))].append(run)
+    for family, members in families.items():
+        varied = differing(members, keys)
+        for run in sorted(members, key=lambda run: (run.settings["seed"], run.name)):
+            own = {key: shown(run.settings.get(key)) for key in varied}
+            words = (f"{k}={value}" for k, value in own.items() if value != shown(defaults.get(k)))
+            named[" ".join([family, *words])].append(run)
+    return dict(sorted(named.items()))

@@ -1,0 +1,15 @@
+# Adroit door with a binary reward, at the paper's settings. Needs an accelerator.
+env: adroit/door
+prior:
+  - ~/.datasets/awac-data/door2_sparse.npy
+  - ~/.datasets/awac-data/door_bc_sparse4.npy
+prior_first: 0.9
+
+method: explore
+labelers: learner
+by_method:
+  jsrl: {bc_pretrain_rollin: 0.5}
+
+seed: 0
+max_steps: 1_000_000
+bc_pretrain_steps: 100_000

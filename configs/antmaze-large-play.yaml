@@ -1,0 +1,11 @@
+# D4RL's AntMaze large-play at the paper's settings. Needs an accelerator.
+env: d4rl/antmaze-large
+reward_shift: -1
+prior: d4rl_antmaze_v2/large-play
+
+method: explore
+labelers: learner
+
+seed: 0
+max_steps: 300_000
+num_min_qs: 1

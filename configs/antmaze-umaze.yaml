@@ -1,0 +1,11 @@
+# D4RL's AntMaze umaze at the paper's settings. Needs an accelerator.
+env: d4rl/antmaze-umaze
+reward_shift: -1
+prior: d4rl_antmaze_v2/umaze
+
+method: explore
+labelers: learner
+
+seed: 0
+max_steps: 300_000
+num_min_qs: 1

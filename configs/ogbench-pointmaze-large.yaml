@@ -1,0 +1,10 @@
+# OGBench's large point maze at the paper's AntMaze settings. Needs an accelerator.
+env: ogbench/pointmaze-large
+prior: ogbench_maze/pointmaze-large-navigate
+
+method: explore
+labelers: learner
+
+seed: 0
+max_steps: 300_000
+num_min_qs: 1

@@ -1,0 +1,10 @@
+# OGBench's medium point maze at the paper's AntMaze settings. Needs an accelerator.
+env: ogbench/pointmaze-medium
+prior: ogbench_maze/pointmaze-medium-navigate
+
+method: explore
+labelers: learner
+
+seed: 0
+max_steps: 300_000
+num_min_qs: 1

@@ -1,0 +1,5 @@
+# The paper's eight methods on the three Adroit tasks: 240 runs.
+sweep:
+  - preset: [adroit-pen, adroit-door, adroit-relocate]
+    method: [explore, naive, naive_bc, min_reward, oracle, online, online_rnd, jsrl]
+    seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]

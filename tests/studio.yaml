@@ -1,0 +1,35 @@
+env: toys:Studio
+pixels: true
+frame_stack: 3
+depth_keys: [depth]
+prior: random
+prior_steps: 1000
+
+max_steps: 600
+start_training: 200
+labeler_start: 200
+encoder_channels: [4]
+encoder_features: 8
+crop_padding: 1
+use_icvf: true
+icvf_steps: 20
+hidden_dims: [16]
+rnd_features: 8
+num_qs: 2
+num_min_qs: 1
+utd_ratio: 1
+batch_size: 32
+learning_rate: 3e-3
+tau: 0.05
+discount: 0.9
+init_temperature: 0.1
+bc_pretrain_steps: 20
+
+prior_window: 512
+relabel_ratio: 8
+max_label_lag: 64
+eval_every: 200
+eval_episodes: 5
+log_every: 100
+checkpoint_every: 300
+threads: 1
