@@ -1,7 +1,9 @@
 BIN := .venv/bin
 OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
+# Reads the clock once.
+OUT := $(OUT)
 
-.PHONY: install demo test test-faults learning lock
+.PHONY: install demo test test-slow test-faults learning lock
 
 install: .venv/.installed
 
@@ -10,12 +12,17 @@ install: .venv/.installed
 
 demo: install
 	@$(BIN)/acme-explore train pointmaze-large --actors 2 --out "$(OUT)"
+	@$(BIN)/acme-explore report "$(OUT)" --out "$(OUT)/report.html"
 
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -m "not faults and not learning" --numprocesses 2 --dist worksteal
+	$(BIN)/pytest -m "not slow and not faults and not learning" --numprocesses 2 --dist worksteal
+
+# Trains every preset for a few steps, and whole runs from pixels.
+test-slow: install
+	$(BIN)/pytest -m slow --numprocesses 2 --dist worksteal
 
 # Kills nodes and cuts links. The tests that make hosts need root, and the packages in .ci/run.
 test-faults: install

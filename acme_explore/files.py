@@ -44,8 +44,19 @@ def append_log(path: Path, text: str, *, dated: bool = True) -> None:
 
 def digest_of(value: Any) -> str:
     """Returns a short name for plain data, which may hold dataclasses."""
-    content = json.dumps(value, sort_keys=True, default=dataclasses.asdict)
+    content = json.dumps(value, sort_keys=True, default=_naming_fields)
     return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
+def _naming_fields(value: Any) -> dict[str, Any]:
+    """Stored datasets carry these names, so a field in `ADDED_LATER` counts only once it is set."""
+    later = getattr(value, "ADDED_LATER", ())
+    return {
+        field.name: getattr(value, field.name)
+        for field in dataclasses.fields(value)
+        if field.compare
+        and (field.name not in later or getattr(value, field.name) != field.default)
+    }
 
 
 def file_signature(paths: Iterable[Path]) -> str:

@@ -1,15 +1,15 @@
-# Drive a car to a hidden goal in the large maze. Small networks: minutes on two cores.
-env: maze/car-large
-goal: [7, 10]
+# Drive a car to a hidden goal in the medium maze. Small networks: minutes on two cores.
+env: maze/car-medium
+goal: [6, 6]
 prior: waypoints
 
 method: explore
 use_rnd_online: true
-coeff: 5.0
+coeff: 30.0
 rnd_learning_rate: 7e-5
 
 seed: 0
-max_steps: 60_000
+max_steps: 80_000
 start_training: 1000
 labeler_start: 1000
 hidden_dims: [64, 64]

@@ -8,10 +8,10 @@ prior_steps: 20_000
 method: explore
 use_icvf: true
 icvf_steps: 2000
-coeff: 1.0
+coeff: 15.0
 
 seed: 0
-max_steps: 8000
+max_steps: 6000
 start_training: 500
 labeler_start: 500
 encoder_channels: [8, 16]
@@ -31,6 +31,6 @@ init_temperature: 0.1
 prior_window: 8192
 relabel_ratio: 16
 eval_every: 1000
-checkpoint_every: 4000
+checkpoint_every: 2000
 log_every: 500
 threads: 1

@@ -39,10 +39,15 @@ def shared_file(name):
     return path
 
 
+def require_programs(*programs):
+    if not all(map(shutil.which, programs)):
+        skip_outside_ci(f"needs {', '.join(programs)}")
+
+
 def require_root_and(*programs):
-    missing = [name for name in programs if not shutil.which(name)]
-    if os.geteuid() or missing:
-        skip_outside_ci(f"needs root and {', '.join(programs)}")
+    require_programs(*programs)
+    if os.geteuid():
+        skip_outside_ci("needs root")
 
 
 def write_hdf5(path, **columns):

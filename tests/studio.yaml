@@ -5,6 +5,7 @@ depth_keys: [depth]
 prior: random
 prior_steps: 1000
 
+method: explore
 max_steps: 600
 start_training: 200
 labeler_start: 200

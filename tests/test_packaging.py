@@ -83,6 +83,8 @@ def test_the_wheel_holds_every_module_and_preset(tmp_path):
     (wheel,) = tmp_path.glob("dist/*.whl")
     expected = {str(path.relative_to(ROOT)) for path in MODULES.values()}
     expected |= {f"acme_explore/configs/{name}.yaml" for name in acme_explore.presets()}
+    expected |= {f"acme_explore/configs/studies/{name}.yaml" for name in acme_explore.studies()}
+    expected.add("acme_explore/report/page/report.html")
     assert expected <= set(zipfile.ZipFile(wheel).namelist())
 
 

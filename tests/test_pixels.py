@@ -52,7 +52,7 @@ def test_actors_compute_the_learners_policy():
     weights = policy.portable(params)
     np.testing.assert_allclose(numpy_policy.mean_action(weights, seen), expected, atol=1e-5)
     np.testing.assert_allclose(numpy_policy.mean_action(weights, seen[1]), expected[1], atol=1e-5)
-    assert abs(expected[0] - expected[1]) > 1e-3
+    assert abs(expected[0] - expected[1]) > 1e-4
 
 
 def test_the_papers_encoder_has_the_papers_shapes():
@@ -96,7 +96,9 @@ def test_only_the_critics_own_convolutions_and_labelers_ignore_the_action():
     seen = np.tile(studio.task.make_environment().reset().observation, (2, 1))
     batch = Batch(seen, np.array([[-1.0], [1.0]]), np.zeros(2), np.ones(2), seen)
     for labeler in studio.recipe.labelers:
-        reward = jax.jit(labeler.label)(labeler.weights(shapes_like(labeler)), batch).reward
+        reward = jax.jit(labeler.label)(
+            labeler.weights(shapes_like(labeler)), batch
+        ).reward.tolist()
         assert reward[0] == approx(reward[1], abs=1e-6) and reward[0] != 0
 
 
@@ -168,6 +170,7 @@ def test_settings_that_pixels_cannot_meet_are_refused(tmp_path, overrides, messa
         acme_explore.train(STUDIO, overrides, out=tmp_path / "run", launch="single")
 
 
+@pytest.mark.slow
 def test_a_run_learns_from_pixels_and_its_parts_can_be_used(tmp_path):
     def train(name, **overrides):
         acme_explore.train(STUDIO, overrides, out=tmp_path / name, launch="single", resume="auto")

@@ -27,6 +27,8 @@ def setting(default: Any, description: str, **limits: float) -> Any:
 class TaskSettings:
     """The task"""
 
+    ADDED_LATER = "action_repeat", "pixels", "frame_stack", "depth_keys", "depth_range"
+
     env: str = setting("", "A built-in task, a Gymnasium or Gym id, or `module:factory`.")
     env_kwargs: dict[str, Any] = setting({}, "Arguments for the environment's constructor.")
     max_episode_steps: int | None = setting(
@@ -71,6 +73,8 @@ class Frame:
 @dataclasses.dataclass(frozen=True)
 class PriorSettings:
     """Prior data"""
+
+    ADDED_LATER = ("prior_first",)
 
     prior: str | tuple[str, ...] | None = setting(
         None, "A file, a folder, a TFDS name, `waypoints` or `random`; or a list of them."

@@ -37,19 +37,18 @@ class Adaptation:
         self, source: Source, settings: PriorSettings, task: Task | None, *, for_training: bool
     ) -> None:
         first = next(source.episodes())
+        self._frames_for = task if for_training and task and task.spec.pixels else None
+        by_place = settings.prior_frame or settings.prior_region or settings.prior_direction
+        if self._frames_for and by_place:
+            raise InputError(
+                "prior_frame, prior_region and prior_direction need positions, and pixels=true has "
+                "none. Set them to null."
+            )
         if source.format == "generated":  # It is in the task's own terms already.
             kept = {key: getattr(settings, key) for key in ("prior_rewards", "prior_actions")}
             settings = PriorSettings(**kept)
         self._name, self._settings, self._task = source.name, settings, task
         self._frame = self._find_frame(first)
-        self._frames_for = task if for_training and task and task.spec.pixels else None
-        if self._frames_for and (
-            _moves(self._frame) or settings.prior_region or settings.prior_direction
-        ):
-            raise InputError(
-                "prior_frame, prior_region and prior_direction need positions, and pixels=true has "
-                "none. Set them to null."
-            )
         self._flat_observations = for_training or settings.prior_flatten or _moves(self._frame)
         self._flat_actions = (
             for_training or settings.prior_flatten or bool(self._frame.action_matrix)

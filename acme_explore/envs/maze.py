@@ -22,6 +22,8 @@ class Maze:
     with the row. In D4RL's they have size 4, the origin is cell (1, 1), and y rises with the row.
     """
 
+    ADDED_LATER = ("in_d4rl_frame",)
+
     walls: tuple[tuple[bool, ...], ...]
     in_d4rl_frame: bool = False
 

@@ -18,6 +18,8 @@ class TaskSpec:
     With `pixels`, an observation is the bytes of a stack of frames. Otherwise it is float32.
     """
 
+    ADDED_LATER = ("pixels",)
+
     observation_size: int
     observation_keys: tuple[str, ...] | None
     action_shape: tuple[int, ...]

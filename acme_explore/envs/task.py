@@ -21,7 +21,7 @@ class Task:
     settings: TaskSettings
     spec: TaskSpec
     maze: Maze | None = None
-    facts: Facts = Facts()
+    facts: Facts = dataclasses.field(default=Facts(), compare=False)  # The settings decide them.
 
     @property
     def min_reward(self) -> float | None:

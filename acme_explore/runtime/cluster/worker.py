@@ -17,6 +17,7 @@ from acme_explore.runtime.cluster.identity import FROM_THE_HEAD, differences, id
 from acme_explore.runtime.cluster.job import Job
 from acme_explore.runtime.cluster.uplink import Uplink
 from acme_explore.runtime.interrupt import Interrupt
+from acme_explore.runtime.launchers.attendance import silence_limit
 from acme_explore.runtime.launchers.crew import Crew
 from acme_explore.runtime.launchers.program import Generation
 from acme_explore.runtime.machine import check_machine
@@ -123,7 +124,7 @@ class _Worker:
         contacts, run = self._uplink.contacts, self._plan.config.run
         self._silence = (self._silence + _TICK_SECONDS) * (contacts == self._contacts)
         self._contacts = contacts
-        limit = min(run.node_timeout, run.stall_timeout) if contacts else run.node_timeout
+        _, limit = silence_limit(run, has_started=contacts > 0)
         if self._silence > limit:
             raise RunFailed(
                 host_node(self._job.cluster.head),

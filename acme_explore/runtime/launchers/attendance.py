@@ -16,6 +16,13 @@ class _Entry:
     silence: float = 0.0
 
 
+def silence_limit(run: RunSettings, has_started: bool) -> tuple[str, float]:
+    """Returns the setting that applies, and its seconds."""
+    if has_started and run.stall_timeout < run.node_timeout:
+        return "stall_timeout", run.stall_timeout
+    return "node_timeout", run.node_timeout
+
+
 class Attendance:
     """Follows Reverb, hosts and nodes. One that cannot be heard is not blamed for its silence.
 
@@ -25,9 +32,6 @@ class Attendance:
     def __init__(self, run: RunSettings) -> None:
         self._run = run
         self._entries = {REVERB: _Entry(None)}
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._entries
 
     @property
     def others(self) -> set[str]:
@@ -63,13 +67,10 @@ class Attendance:
         """Returns a reason for each that counts as hung."""
         found = {}
         for name, entry in self._entries.items():
-            limits = {"node_timeout": self._run.node_timeout}
-            if entry.is_ready:
-                limits["stall_timeout"] = self._run.stall_timeout
-            key = min(limits, key=limits.__getitem__)
-            if entry.silence > limits[key]:
+            key, limit = silence_limit(self._run, entry.is_ready)
+            if entry.silence > limit:
                 found[name] = (
-                    f"It has been silent for {limits[key]:.0f} s, so it counts as hung. If it is "
+                    f"It has been silent for {limit:.0f} s, so it counts as hung. If it is "
                     f"only slow, raise {key}."
                 )
         return found

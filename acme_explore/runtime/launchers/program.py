@@ -46,20 +46,16 @@ def make_commands(generation: Generation, processes: Sequence[str]) -> dict[str,
     server.reverb_address.bind(_Fixed(generation.reverb_address))
     # Nodes outlast a SIGTERM sent to the whole job, until the supervisor has had them save.
     flags = ["--lp_termination_notice_secs=-1", "--nolp_worker_manager_registers_signals"]
-    launch_type = lp.LaunchType.LOCAL_MULTI_PROCESSING
-    return {
-        name: executable(nodes[name], name, launch_type).command_as_list + flags
-        for name in processes
-    }
+    return {name: _executable(nodes[name], name).command_as_list + flags for name in processes}
 
 
-def executable(node: lp.PyNode, label: str, launch_type: Any, config: Any = None) -> Any:
+def _executable(node: lp.PyNode, label: str) -> Any:
     """Does for one node what `lp.launch` does, short of starting it.
 
     Launchpad's own launcher cannot name a failed node, and kills a slow save after ten seconds. It
     has no public way to get the commands alone, so this is the one call of a private method.
     """
-    node._initialize_context(launch_type, launch_config=config)
+    node._initialize_context(lp.LaunchType.LOCAL_MULTI_PROCESSING, launch_config=None)
     return node.to_executables([node], label, node.launch_context)[0]
 
 

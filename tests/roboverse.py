@@ -1,0 +1,34 @@
+"""Stands in for COG's simulator: the old Gym's interface, and images as flat vectors in [0, 1]."""
+
+import gym
+import numpy as np
+
+TASKS = (
+    "Widow250PickTray-v0",
+    "Widow250DoubleDrawerOpenGraspNeutral-v0",
+    "Widow250DoubleDrawerCloseOpenGraspNeutral-v0",
+)
+
+
+class Widow(gym.Env):
+    """Pays 1 from the eleventh step on. The image's first value is the step, the next random."""
+
+    action_space = gym.spaces.Box(-1.0, 1.0, (8,))
+
+    def reset(self):
+        self.steps, self.chance = 0, np.random.randint(256)
+        return self.observe()
+
+    def step(self, action):
+        self.steps += 1
+        return self.observe(), float(self.steps > 10), False, {}
+
+    def observe(self):
+        image = np.zeros(48 * 48 * 3, np.float32)
+        image[:2] = self.steps, self.chance
+        return {"image": image / 255, "state": np.zeros(10)}
+
+
+def make(name, *, transpose_image):
+    assert name in TASKS and not transpose_image
+    return gym.wrappers.OrderEnforcing(Widow())

@@ -1,0 +1,176 @@
+"""The presets and studies: the paper's settings, and a few steps of each."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from helpers import ROOT, rows, shared_file
+
+import acme_explore
+from acme_explore.config import sources
+from acme_explore.errors import InputError
+from acme_explore.runtime.configure import resolve
+
+STATES = {
+    "start_training": 5000,
+    "labeler_start": None,
+    "utd_ratio": 20,
+    "batch_size": 256,
+    "offline_ratio": 0.5,
+    "hidden_dims": (256, 256, 256),
+    "num_qs": 10,
+    "num_min_qs": 2,
+    "init_temperature": 1,
+    "discount": 0.99,
+    "tau": 0.005,
+    "learning_rate": 3e-4,
+    "rnd_features": 256,
+    "coeff": 1,
+    "rnd_learning_rate": None,
+    "target_entropy": None,
+    "use_rnd_offline": True,
+    "use_rnd_online": False,
+    "backup_entropy": False,
+    "critic_residual": False,
+    "critic_dropout": 0,
+    "critic_weight_decay": 0,
+    "reset_rm_every": None,
+    "reward_shift": 0,
+    "eval_every": 10_000,
+    "eval_episodes": 10,
+    "labelers": "learner",
+    "use_icvf": False,
+    "pixels": False,
+}
+ANT = STATES | {"max_steps": 300_000, "num_min_qs": 1, "bc_pretrain_steps": 5000}
+ADROIT = STATES | {"max_steps": 1_000_000, "bc_pretrain_steps": 100_000, "prior_first": 0.9}
+COG = STATES | {
+    "pixels": True,
+    "hidden_dims": (256, 256),
+    "num_min_qs": 1,
+    "utd_ratio": 1,
+    "init_temperature": 0.1,
+    "encoder_channels": (32, 64, 128, 256),
+    "encoder_features": 50,
+    "crop_padding": 4,
+    "use_icvf": True,
+    "icvf_steps": 75_000,
+    "prior_first": 0.01,
+    "max_steps": 500_000,
+    "eval_every": 5000,
+    "eval_episodes": 100,
+    "bc_pretrain_steps": 100_000,
+}
+ANT_DATA = "umaze", "umaze-diverse", "medium-play", "medium-diverse", "large-play", "large-diverse"
+PAPER = {
+    **{
+        f"antmaze-{name}": ANT
+        | {"reward_shift": -1, "env": f"d4rl/antmaze-{name.partition('-')[0]}"}
+        | {"prior": f"d4rl_antmaze_v2/{name}", "prior_cut": (10 if "medium" in name else 20, 10)}
+        for name in ANT_DATA
+    },
+    **{name: ANT for name in acme_explore.presets() if name.startswith("ogbench")},
+    "adroit-pen": ADROIT,
+    "adroit-door": ADROIT,
+    "adroit-relocate": ADROIT | {"reset_rm_every": 1000},
+    **{f"cog-{name}": COG for name in ("pickplace", "closed-drawer", "blocked-drawer")},
+}
+FILES = {
+    "antmaze-umaze": "d4rl/antmaze-umaze-v0.hdf5",
+    "antmaze-medium": "d4rl/antmaze-medium-diverse-v0.hdf5",
+    "antmaze-large": "d4rl/antmaze-large-play-v0.hdf5",
+    "adroit-pen": "d4rl/pen-human-v0.hdf5",
+    "adroit-relocate": "d4rl/relocate-human-v1.hdf5",
+}
+
+
+def configured(name, **overrides):
+    return resolve(sources.read_source(name), overrides).flat()
+
+
+@pytest.mark.parametrize("name", PAPER)
+def test_presets_hold_the_papers_settings(name):
+    assert {key: configured(name)[key] for key in PAPER[name]} == PAPER[name]
+    roll_in = 0.5 if name.startswith(("adroit", "cog")) else 0.9
+    assert configured(name, method="jsrl")["bc_pretrain_rollin"] == roll_in
+    assert configured(name)["bc_pretrain_rollin"] == 0
+
+
+def test_settings_for_one_method_yield_to_overrides_and_are_checked():
+    assert configured("adroit-pen", method="jsrl", bc_pretrain_rollin=1)["bc_pretrain_rollin"] == 1
+    for value, message in ({"jsr": {}}, "Did you mean 'jsrl'"), ({"jsrl": 1}, "maps methods"):
+        with pytest.raises(InputError, match=message):
+            resolve({"by_method": value}, {})
+
+
+@pytest.mark.parametrize(("name", "description"), acme_explore.studies().items())
+def test_each_study_has_the_runs_that_it_says(tmp_path, name, description):
+    runs = acme_explore.sweep(name, {}, out=tmp_path, dry_run=True)["runs"]
+    assert f": {len(runs)} runs." in description
+
+
+def test_a_study_takes_overrides_and_names_its_runs_by_what_differs(tmp_path):
+    study = tmp_path / "study.yaml"
+    grids = [{"preset": ["pendulum", "carmaze"]}, {"preset": ["pendulum"], "tau": [0.01, 0.5]}]
+    study.write_text(json.dumps({"sweep": grids}))
+    result = acme_explore.sweep(study, {"seed": [7]}, out=tmp_path, dry_run=True)
+    names = sorted(folder.rpartition("/")[2] for folder in result["runs"])
+    assert names == ["carmaze-seed_7", "pendulum-tau_0.01-seed_7", "pendulum-tau_0.5-seed_7"]
+    assert "acme-explore train pendulum tau=0.5 seed=7 " in result["text"]
+    for source in study, "paper-cog":
+        with pytest.raises(InputError, match="is a study"):
+            acme_explore.train(source, out=tmp_path / "run")
+    for content in {"sweep": [{"tau": [1]}]}, {"sweep": grids, "tau": 1}, {"sweep": None}:
+        study.write_text(json.dumps(content))
+        with pytest.raises(InputError, match="list of grids"):
+            acme_explore.sweep(study, {}, out=tmp_path)
+
+
+def test_the_table_of_the_original_options_names_real_settings():
+    table = (ROOT / "docs/paper.md").read_text().partition("## Options")[2]
+    ours = [line.split("|")[2] for line in table.splitlines() if line.startswith("| `")]
+    keys = {key for cell in ours for key in re.findall(r"`([a-z_]+)[`=]", cell)}
+    assert len(keys) > 30 and keys <= configured("pendulum").keys()
+
+
+def prior_for(name, folder):
+    """Real data where there is any, and otherwise a file in the publisher's format."""
+    if name == "adroit-door":
+        return [shared_file("minari/D4RL/door/human-v2"), shared_file("dapg/door-v0_demos.pickle")]
+    if file := next((FILES[start] for start in FILES if name.startswith(start)), None):
+        return shared_file(file)
+    if name.startswith("cog"):
+        seen = [
+            {"image": np.full((48, 48, 3), step, np.uint8), "state": np.zeros(10)}
+            for step in range(11)
+        ]
+        taken = {"actions": [np.zeros(8)] * 10, "rewards": [0.0] * 10, "terminals": [False] * 10}
+        np.save(
+            folder / "cog.npy",
+            [{"observations": seen[:-1], "next_observations": seen[1:], **taken}] * 200,
+        )
+        return folder / "cog.npy"
+    if name.startswith("ogbench"):
+        size, actions = (29, 8) if "ant" in name else (2, 2)
+        arrays = {"observations": np.zeros((50, size)), "actions": np.zeros((50, actions))}
+        np.savez(folder / "maze.npz", **arrays, terminals=np.arange(50) % 25 == 24)
+        return folder / "maze.npz"
+    return configured(name)["prior"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", acme_explore.presets())
+def test_every_preset_trains_and_evaluates(tmp_path, name):
+    """The networks are the preset's own. Only lengths are cut."""
+    short = {"max_steps": 4, "start_training": 2, "labeler_start": 2, "icvf_steps": 1}
+    short |= {"max_episode_steps": 5, "eval_episodes": 1, "prior_steps": 400}
+    run = tmp_path / "run"
+    summary = acme_explore.train(
+        name, short | {"prior": prior_for(name, tmp_path)}, out=run, launch="single"
+    )
+    assert summary["critic_updates"] == 2 * configured(name)["utd_ratio"]
+    assert {"critic_loss", "reward_loss", "rnd_loss"} <= rows(run, "learner")[-1].keys()
+    assert summary["final_return"] == acme_explore.evaluate(run)["return"]
+    assert (summary["final_score"] is not None) == name.startswith(("adroit", "cog"))
+    assert (summary["coverage"] is not None) == ("maze" in name and name != "pixelmaze")
