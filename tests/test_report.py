@@ -59,6 +59,21 @@ def test_runs_are_grouped_and_named_by_what_sets_them_apart():
     }
 
 
+def test_presets_on_one_simulator_are_tasks_of_their_own():
+    runs = [
+        Record(
+            "",
+            {"env": "ant", "method": "naive", "seed": 0, "preset": n, "prior": n},
+            "",
+            [],
+            *[None] * 3,
+        )
+        for n in ("play", "diverse")
+    ]
+    labels = {task: [group.label for group in own] for task, own in by_task(runs, {}).items()}
+    assert labels == {"ant preset=diverse": ["naive"], "ant preset=play": ["naive"]}
+
+
 def test_a_run_records_its_labels_along_the_episode_that_reaches_the_goal(finished_run):
     samples = read_label_samples(finished_run)
     assert list(samples) == [0, 200, 400, 600]

@@ -114,6 +114,8 @@ def _wandering(task: TaskSettings, cleanup: contextlib.ExitStack) -> Callable[[i
         raise InputError("`waypoints` acts at every step. Set action_repeat=1, or use other data.")
     if catalog.can_wander(task.env):
         return catalog.make_task(task)[0].wander
+    if task.env in catalog.TASKS:
+        raise InputError(f"`waypoints` cannot steer {task.env}. Use random, or a trained policy.")
     env, _, maze = open_point_maze(task.env, task.env_kwargs, needed_by="waypoints")
     cleanup.callback(env.close)
     names = "observation", "action"

@@ -24,7 +24,7 @@ from acme_explore.files import write_atomically
 from acme_explore.report.display import Display
 from acme_explore.report.metrics import read_rows
 from acme_explore.report.page.assembly import GENERATOR, Report
-from acme_explore.report.page.records import Record, Visits
+from acme_explore.report.page.records import PRESET, Record, Visits
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import RECORD_KEYS
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
@@ -101,9 +101,11 @@ def _read_runs(folders: Sequence[RunFolder], defaults: dict[str, Any]) -> list[R
     known = {key: value for key, value in defaults.items() if any(key in each for each in stored)}
     paths = [os.path.normpath(folder.path) for folder in folders]
     parent = os.path.commonpath([os.path.dirname(path) for path in paths])
-    facts, records = functools.cache(_facts), []
+    facts, presets, records = functools.cache(_facts), sources.presets(), []
     for folder, path, values in zip(folders, paths, stored, strict=True):
         settings = {key: value for key, value in (known | values).items() if key not in RECORD_KEYS}
+        source = values["origin"]["source"]
+        settings[PRESET] = source if source in presets else None
         task = {
             f.name: values[f.name] for f in dataclasses.fields(TaskSettings) if f.name in values
         }

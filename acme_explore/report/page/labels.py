@@ -34,7 +34,10 @@ def on_the_maze(title: str, run: Record) -> Figure | None:
 
     prior = next(iter(samples.values()))["position"] if samples else np.zeros((0, 2))
     cells = {
-        (0, 0): ("Prior data" if samples else "No prior data", _density(maze, prior, "Greens"))
+        (0, 0): (
+            "Prior data" if samples else "No prior data recorded",
+            _density(maze, prior, "Greens"),
+        )
     }
     for column, step in enumerate(moments, start=1):
         image = _density(maze, visits.positions[visits.steps <= step], "Blues")

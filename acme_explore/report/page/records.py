@@ -13,12 +13,14 @@ from acme_explore.envs.facts import Facts
 from acme_explore.report.metrics import Row
 from acme_explore.report.recorder import SOLVED_SUCCESS
 
+PRESET = "preset"  # Stands among a run's settings, if it came from one.
 _TASK_KEYS = tuple(field.name for field in dataclasses.fields(TaskSettings))
 # Runs that differ only in these are seeds of one experiment.
 _BOOKKEEPING = (
     *("seed", "max_steps", "eval_every", "eval_episodes", "log_every", "checkpoint_every"),
     *("keep_checkpoints", "tensorboard", "wandb_project", "prior_download", "threads", "device"),
     *("labeler_device", "node_timeout", "stall_timeout", "max_restarts", "private_network"),
+    PRESET,
 )
 
 
@@ -74,7 +76,9 @@ class Group(NamedTuple):
 
 def by_task(runs: Sequence[Record], defaults: Mapping[str, Any]) -> dict[str, list[Group]]:
     """Names each task and each group by what sets it apart."""
-    tasks = _named(runs, "env", _TASK_KEYS, defaults)
+    # Presets can share a simulator and yet be different tasks, as AntMaze's datasets are.
+    by_preset = [PRESET] if all(run.settings.get(PRESET) for run in runs) else []
+    tasks = _named(runs, "env", [*_TASK_KEYS, *by_preset], defaults)
     keys = [key for key in all_keys(runs) if key not in _BOOKKEEPING]
     return {
         task: [Group(*pair) for pair in _named(own, "method", keys, defaults).items()]
