@@ -32,6 +32,10 @@ test-faults: install
 learning: install
 	$(BIN)/python -m acme_explore.benchmarks.learning --out runs/learning
 	$(BIN)/pytest -m learning -s
+	for name in pointmaze carmaze pixelmaze; do \
+		$(BIN)/acme-explore sweep $$name-study --launch single --out runs/$$name-study && \
+		$(BIN)/acme-explore report runs/$$name-study --out runs/$$name-study.html || exit; \
+	done
 
 # Keeps the versions already in the lock wherever setup.py allows them.
 lock: install

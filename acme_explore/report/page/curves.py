@@ -39,12 +39,13 @@ def learning(title: str, strata: Strata, colours: style.Colours) -> Figure | Non
         return None
     legend = {label: colours[label] for label in strata}
     figure, all_axes = style.panels(count, 2 if count == 4 else count, title, legend)
+    faint = min(0.16, 0.5 / len(strata))  # Bands lie over one another.
     for axes, (source, key, heading) in zip(all_axes, shown, strict=False):
         axes.set_title(heading)
         for label, tasks in strata.items():
             if found := band([[run.curve(source, key) for run in task] for task in tasks]):
                 steps, middle, low, high, is_whole = found
-                axes.fill_between(steps, low, high, color=colours[label], alpha=0.12, linewidth=0)
+                axes.fill_between(steps, low, high, color=colours[label], alpha=faint, linewidth=0)
                 axes.plot(
                     steps, middle, ":", marker="." if len(steps) < 3 else "", color=colours[label]
                 )

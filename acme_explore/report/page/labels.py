@@ -65,6 +65,7 @@ def along_an_episode(title: str, runs: Mapping[str, Record]) -> Figure | None:
     figure, all_axes = style.panels(len(found), columns, title, legend)
     for axes, (label, sample) in zip(all_axes, found.items(), strict=True):
         reward, bonus = sample["episode_reward"], sample["episode_bonus"]
+        axes.sharey(all_axes[0])
         marker = "." if len(reward) < 5 else ""
         if bonus.any():
             axes.plot(reward + bonus, marker=marker, color=legend["with the novelty bonus"])
@@ -141,7 +142,9 @@ def _lay_out(title: str, facts: Facts, cells: Mapping[tuple[int, int], tuple], r
         axes.text((column + 0.5) * pitch, top - 0.04, name, ha="center", va="bottom", size=9.5)
         for (down, right), marker, size in zip(places, "o*", (6, 11), strict=True):
             place = left + right * cell_size, top + down * cell_size
-            axes.plot(*place, marker, markersize=size, color="white", markeredgecolor="black")
+            # Hollow over rewards, since what lies under the goal matters most.
+            fill, edge = ("none", "#19e68c") if row else ("white", "black")
+            axes.plot(*place, marker, markersize=size, color=fill, markeredgecolor=edge)
     key = "○ start   ☆ goal   Darker green or blue: more steps."
     key += "   Rewards run from dark (low) to yellow (high)." * (rows > 1)
     axes.text(style.WIDTH / 2, height - 0.12, key, ha="center", color="0.25")

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -114,4 +115,8 @@ def _named(
             own = {key: shown(run.settings.get(key)) for key in varied}
             words = (f"{k}={value}" for k, value in own.items() if value != shown(defaults.get(k)))
             named[" ".join([family, *words])].append(run)
-    return dict(sorted(named.items()))
+    return {name: named[name] for name in sorted(named, key=_numbers_in_order)}
+
+
+def _numbers_in_order(name: str) -> str:
+    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(12), name)

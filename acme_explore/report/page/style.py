@@ -22,7 +22,6 @@ RC: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "grid.color": "0.92",
     "legend.frameon": False,
-    "pdf.fonttype": 42,
 }
 _COLOURS = (
     *("#d1342f", "#1f6fb4", "#2a9d4b", "#f08c1a", "#8a56c2", "#17a9bd"),
