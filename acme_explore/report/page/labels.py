@@ -66,6 +66,7 @@ def along_an_episode(title: str, runs: Mapping[str, Record]) -> Figure | None:
     for axes, (label, sample) in zip(all_axes, found.items(), strict=True):
         reward, bonus = sample["episode_reward"], sample["episode_bonus"]
         axes.sharey(all_axes[0])
+        axes.set_xlim(-0.5, max(len(reward), 2))
         marker = "." if len(reward) < 5 else ""
         if bonus.any():
             axes.plot(reward + bonus, marker=marker, color=legend["with the novelty bonus"])
