@@ -94,6 +94,15 @@ def load_policy(path: str | Path) -> ExportedPolicy:
         raise InputError(f"{path} is not a policy from `acme-explore export`: {error}") from error
     if version != FORMAT_VERSION:
         check_format_version(version, PIXELS_FORMAT_VERSION, path)
+    try:
+        return _policy_in(arrays)
+    except KeyError as error:
+        raise InputError(
+            f"{path} lacks {error}, which format version {version} has. Export it again."
+        ) from error
+
+
+def _policy_in(arrays: dict[str, np.ndarray]) -> ExportedPolicy:
     pixels = _pixel_spec(**json.loads(arrays["pixels"].item())) if "pixels" in arrays else None
     keys = json.loads(arrays["observation_keys"].item())
     spec = TaskSpec(

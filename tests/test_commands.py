@@ -54,6 +54,7 @@ def test_help_loads_no_heavy_library():
 def test_presets_are_listed():
     listed = [line.split()[0] for line in run_command("presets").stdout.splitlines()]
     assert {"pendulum", "pointmaze-large", "pointmaze-umaze"} <= set(listed)
+    assert "paper-antmaze " in run_command("presets", "--studies").stdout
 
 
 def test_eval_repeats_the_runs_last_evaluation(finished_run, tmp_path):
@@ -102,9 +103,14 @@ def test_a_maze_policy_takes_gymnasiums_own_observation(tmp_path):
 
 
 def test_files_from_a_later_release_or_with_pickles_are_refused(finished_run, tmp_path):
-    np.savez(tmp_path / "later.npz", format_version=2)
+    np.savez(tmp_path / "later.npz", format_version=3)
+    np.savez(tmp_path / "empty.npz", format_version=2)
     np.savez(tmp_path / "pickled.npz", format_version=np.array([{}]))
-    for name, message in ("later.npz", "format version 2"), ("pickled.npz", "allow_pickle"):
+    for name, message in (
+        ("later.npz", "has format version 3"),
+        ("empty.npz", "lacks"),
+        ("pickled.npz", "allow_pickle"),
+    ):
         with pytest.raises(acme_explore.InputError, match=message):
             acme_explore.load_policy(tmp_path / name)
     config = shutil.copytree(finished_run, tmp_path / "run") / "config.yaml"

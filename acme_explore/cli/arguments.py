@@ -89,8 +89,9 @@ def make_parser() -> argparse.ArgumentParser:
     bench.add_argument("--install-sbx", action="store_true", help="fetch SBX into the cache")
     bench.add_argument("--json", action="store_true", help="print JSON")
 
-    presets = add_command(subparsers, "presets", commands.presets, "list the presets and studies")
-    presets.add_argument("name", nargs="?", help="print this one as YAML")
+    presets = add_command(subparsers, "presets", commands.presets, "list the presets")
+    presets.add_argument("name", nargs="?", help="print this preset or study as YAML")
+    presets.add_argument("--studies", action="store_true", help="list the studies, for `sweep`")
     presets.add_argument(
         "--settings", action="store_true", dest="reference", help="describe every setting"
     )

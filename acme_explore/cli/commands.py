@@ -124,10 +124,8 @@ def presets(options: argparse.Namespace) -> int:
     elif options.name:
         print(sources.to_yaml(sources.read_source(options.name)), end="")
     else:
-        for name, description in acme_explore.presets().items():
-            print(f"{name:<25} {description}")
-        print("\nStudies, for `acme-explore sweep`:")
-        for name, description in acme_explore.studies().items():
+        listed = acme_explore.studies() if options.studies else acme_explore.presets()
+        for name, description in listed.items():
             print(f"{name:<25} {description}")
     return 0
 
