@@ -152,7 +152,7 @@ def prior_for(name, folder):
         )
         return folder / "cog.npy"
     if name.startswith("ogbench"):
-        size, actions = (29, 8) if "ant" in name else (2, 2)
+        size, actions = (29, 8) if "antmaze" in name else (2, 2)
         arrays = {"observations": np.zeros((50, size)), "actions": np.zeros((50, actions))}
         np.savez(folder / "maze.npz", **arrays, terminals=np.arange(50) % 25 == 24)
         return folder / "maze.npz"
