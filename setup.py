@@ -43,6 +43,7 @@ REQUIREMENTS = [
     "rich>=13.8",
     "ruamel.yaml>=0.18",
     "safetensors>=0.4",
+    "scikit-learn>=1.3",
     "scipy",
     "setuptools",
     "wrapt>=1.14",

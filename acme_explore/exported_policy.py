@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import io
 import json
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,12 @@ import numpy as np
 from acme_explore.envs.pixels import Camera, FrameStack, PixelSpec
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation, is_image, leaves
 from acme_explore.errors import InputError, check_format_version
-from acme_explore.networks.numpy_policy import Weights, layer_count, mean_action
+from acme_explore.networks.numpy_mlp import Weights
+from acme_explore.networks.numpy_policy import is_ensemble, mean_action
 
-# A policy without an encoder is still written in the first, which every release reads.
-FORMAT_VERSION, PIXELS_FORMAT_VERSION = 1, 2
+# A policy is written in the first that can hold it, which the most releases read.
+FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION = 1, 2, 3
+_EXTRAS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")  # Beside the layers.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +32,8 @@ class ExportedPolicy:
     def __call__(self, observation: Any) -> np.ndarray:
         """Takes one observation as the environment gives it, or [..., size] flat ones."""
         flat = self._stacked(observation) if self.spec.pixels else self._flattened(observation)
-        return self.spec.to_env_action(mean_action(self.weights, flat)).astype(np.float32)
+        action = self.spec.to_env_action(mean_action(self.weights, flat))
+        return action.astype(self.spec.stored_action_type)
 
     def reset(self) -> None:
         """Forgets the frames seen so far. Call it before each episode."""
@@ -50,7 +54,13 @@ class ExportedPolicy:
     def _flattened(self, observation: Any) -> np.ndarray:
         if isinstance(observation, dict):
             # A maze's goals are hidden from the agent, which sees the entry `observation` alone.
-            flat = flatten_observation(observation, self.spec.observation_keys or ["observation"])
+            keys = self.spec.observation_keys or ["observation"]
+            try:
+                flat = flatten_observation(observation, keys)
+            except KeyError as error:
+                raise InputError(
+                    f"The policy takes {', '.join(keys)}, and {error} is missing."
+                ) from error
         elif is_image(getattr(observation, "dtype", None), np.shape(observation)):
             flat = flatten_observation(observation, None)
         else:
@@ -65,20 +75,27 @@ class ExportedPolicy:
         return flat
 
     def to_bytes(self) -> bytes:
+        spec, layers = self.spec, sum(name.startswith("layer_") for name in self.weights)
+        extras = {k: v for k, v in leaves(self.weights).items() if _EXTRAS.fullmatch(k)}
+        shape = (spec.action_size,) if spec.choices else spec.action_shape
         arrays: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
-            "layers": layer_count(self.weights),
-            "observation_keys": json.dumps(self.spec.observation_keys),
-            "action_low": np.reshape(self.spec.action_low, self.spec.action_shape),
-            "action_high": np.reshape(self.spec.action_high, self.spec.action_shape),
+            "layers": layers,
+            "observation_keys": json.dumps(spec.observation_keys),
+            "action_low": np.reshape(spec.action_low, shape),
+            "action_high": np.reshape(spec.action_high, shape),
+            **extras,
         }
-        for index in range(layer_count(self.weights)):
+        for index in range(layers):
             layer = self.weights[f"layer_{index}"]
             arrays |= {f"w{index}": layer["w"], f"b{index}": layer["b"]}
-        if self.spec.pixels:
-            arrays |= leaves(self.weights["encoder"], "encoder/")
-            arrays["pixels"] = json.dumps(dataclasses.asdict(self.spec.pixels))
+        if spec.pixels:
+            arrays["pixels"] = json.dumps(dataclasses.asdict(spec.pixels))
             arrays["format_version"] = PIXELS_FORMAT_VERSION
+        elif extras or is_ensemble(self.weights):
+            arrays["observation_size"] = spec.observation_size
+            arrays["choices"] = np.array(spec.choices or (), np.int64)
+            arrays["format_version"] = GENERAL_FORMAT_VERSION
         content = io.BytesIO()
         np.savez(content, **arrays)
         return content.getvalue()
@@ -92,32 +109,37 @@ def load_policy(path: str | Path) -> ExportedPolicy:
         version = arrays["format_version"].item()
     except (OSError, EOFError, TypeError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a policy from `acme-explore export`: {error}") from error
-    if version != FORMAT_VERSION:
-        check_format_version(version, PIXELS_FORMAT_VERSION, path)
+    if version not in (FORMAT_VERSION, PIXELS_FORMAT_VERSION):
+        check_format_version(version, GENERAL_FORMAT_VERSION, path)
     try:
-        return _policy_in(arrays)
+        return _policy_in(arrays, version)
     except KeyError as error:
         raise InputError(
             f"{path} lacks {error}, which format version {version} has. Export it again."
         ) from error
 
 
-def _policy_in(arrays: dict[str, np.ndarray]) -> ExportedPolicy:
+def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
     pixels = _pixel_spec(**json.loads(arrays["pixels"].item())) if "pixels" in arrays else None
     keys = json.loads(arrays["observation_keys"].item())
+    if version == GENERAL_FORMAT_VERSION:
+        size, choices = int(arrays["observation_size"]), tuple(arrays["choices"].tolist())
+    else:
+        size, choices = pixels.stack * pixels.frame_bytes if pixels else len(arrays["w0"]), ()
     spec = TaskSpec(
-        observation_size=pixels.stack * pixels.frame_bytes if pixels else len(arrays["w0"]),
+        observation_size=size,
         observation_keys=keys and tuple(keys),
         action_shape=arrays["action_low"].shape,
         action_low=tuple(arrays["action_low"].ravel()),
         action_high=tuple(arrays["action_high"].ravel()),
         pixels=pixels,
+        choices=choices or None,
     )
     weights: dict[str, Any] = {
         f"layer_{index}": {"w": arrays[f"w{index}"], "b": arrays[f"b{index}"]}
         for index in range(arrays["layers"])
     }
-    for *parents, name in (key.split("/") for key in arrays if key.startswith("encoder/")):
+    for *parents, name in (key.split("/") for key in arrays if _EXTRAS.fullmatch(key)):
         branch = functools.reduce(lambda outer, key: outer.setdefault(key, {}), parents, weights)
         branch[name] = arrays["/".join([*parents, name])]
     return ExportedPolicy(weights, spec)

@@ -23,6 +23,8 @@ TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 HOSTILE = """a b'c"d $HOME $(touch pwned) `touch pwned` \\ %j;"""
 CORRIDOR = TESTS / "corridor.yaml"
+ENSEMBLE = TESTS / "ensemble.yaml"
+REACH = TESTS / "reach.yaml"
 STUDIO = TESTS / "studio.yaml"
 ENDLESS = "max_steps=1_000_000"
 ONLINE = "method=online"  # The fewest nodes, where labelers are beside the point.

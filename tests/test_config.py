@@ -2,7 +2,7 @@ import pytest
 from helpers import ROOT
 
 import acme_explore
-from acme_explore.agents.explore.settings import ExploreSettings
+from acme_explore.agents.registry import METHODS
 from acme_explore.config import sources
 from acme_explore.config.reference import settings_reference
 from acme_explore.errors import InputError
@@ -49,7 +49,17 @@ def test_the_defaults_are_the_papers():
 @pytest.mark.parametrize("name", acme_explore.presets())
 def test_every_preset_has_the_common_keys(name):
     assert sources.read_source(name).keys() >= {"seed", "max_steps", "env", "prior", "method"}
-    assert configured(source=name).run.method == "explore"
+    family = name.partition("-")[0]
+    assert configured(source=name).run.method == (family if family in METHODS else "explore")
+
+
+def test_another_method_keeps_what_it_shares_with_a_presets_own():
+    assert configured("method=sunrise").agent.tau == configured().agent.tau
+    assert configured("method=sunrise_explore").agent.coeff == configured().agent.coeff
+    assert not configured("method=sunrise_explore").agent.use_rnd_online
+    assert configured("method=mega").task.show_goal
+    assert not configured("method=explore", source="omega-smallmaze").task.show_goal
+    assert configured("method=mega", source="omega-smallmaze").agent.layers == (128, 128)
 
 
 def test_values_read_as_typed():
@@ -133,4 +143,5 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, text, message):
 
 
 def test_the_docs_describe_todays_settings():
-    assert settings_reference(ExploreSettings) in (ROOT / "docs/settings.md").read_text()
+    reference = settings_reference({name: method.settings for name, method in METHODS.items()})
+    assert reference in (ROOT / "docs/settings.md").read_text()

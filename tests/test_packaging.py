@@ -21,6 +21,7 @@ MODULES = {
 # A folder imports only from those before it.
 LAYERS = ["config", "envs", "networks", "replay", "labelers", "agents"]
 LAYERS += ["data", "report", "runtime", "benchmarks", "cli"]
+ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"]
 UNLOCKED = "cuda", "tpu"  # These extras are gigabytes, and no test uses them.
 ONLY_IN = {
     "reverb": {"runtime", "benchmarks"},
@@ -48,7 +49,7 @@ def test_imports_point_one_way():
             assert (library, inner[:1]) != ("acme", ["jax"]), path
             if library == "acme_explore" and folder in LAYERS and inner and inner[0] in LAYERS:
                 assert LAYERS.index(inner[0]) <= LAYERS.index(folder), (path, inner)
-                assert folder != "runtime" or inner[1:2] not in (["explore"], ["sac"]), path
+                assert folder != "runtime" or inner[1:2] not in ALGORITHMS, path
 
 
 def test_every_module_imports():
@@ -59,6 +60,7 @@ def test_every_module_imports():
 def test_the_compiled_update_needs_only_jax_haiku_optax_and_numpy():
     absent = ["tensorflow", "reverb", "acme", "dm_env", "gymnasium", "gym", "pydantic", "tree"]
     modules = ["trainer", "sac.update", "explore.settings", "explore.clone"]
+    modules += ["goals.recipe", "sunrise.recipe"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
     code += "".join(f"import acme_explore.agents.{module}\n" for module in modules)
     result = run_python(

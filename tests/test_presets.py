@@ -89,6 +89,70 @@ def configured(name, **overrides):
     return resolve(sources.read_source(name), overrides).flat()
 
 
+MEGA = {
+    "gamma": 0.98,
+    "actor_lr": 1e-3,
+    "critic_lr": 1e-3,
+    "layers": (512, 512, 512),
+    "activ": "gelu",
+    "batch_size": 2000,
+    "optimize_every": 1,
+    "replay_capacity": 1_000_000,
+    "future_warm_up": 25_000,
+    "target_network_update_frac": 0.05,
+    "warm_up": 2500,
+    "target_network_update_freq": 40,
+    "initial_explore": 5000,
+    "her": "rfaab_1_4_3_1_1",
+    "action_l2_regularization": 0.1,
+    "grad_value_clipping": 5,
+    "action_noise": 0.1,
+    "eexplore": 0.1,
+    "go_eexplore": 0.1,
+    "bandwidth": 0.1,
+    "kde_samples": 10_000,
+    "initial_cutoff": -3,
+    "curiosity_beta": -3,
+    "ag_curiosity": "minkde",
+    "alg": "ddpg",
+    "eval_at_start": True,
+    "eval_episodes": 30,
+    "eval_every": 5000,
+    "success_at": "last",
+}
+SUNRISE = {
+    "num_ensemble": 5,
+    "ber_mean": 0.5,
+    "temperature": 20,
+    "temperature_act": 0,
+    "tau": 0.005,
+    "feedback_type": 1,
+    "hidden_dims": (256, 256),
+    "batch_size": 256,
+    "learning_rate": 3e-4,
+    "discount": 0.99,
+    "start_training": 1000,
+    "utd_ratio": 1,
+    "backup_entropy": True,
+}
+OTHER_PAPERS = {
+    "mega-pointmaze": MEGA | {"max_steps": 2_500_000, "first_visit_succ": True},
+    "mega-antmaze": MEGA
+    | {"gamma": 0.99, "go_eexplore": 0.01, "optimize_every": 2, "max_episode_steps": 500},
+    "omega-fetch-pickplace": MEGA
+    | {"her": "rfaab_1_5_2_1_1", "optimize_every": 4, "transition_to_dg": True},
+    **{f"sunrise-{body}": SUNRISE for body in ("cheetah", "walker2d", "hopper", "ant")},
+}
+OF_OTHER_METHODS = [
+    name for name in acme_explore.presets() if configured(name)["method"] != "explore"
+]
+
+
+@pytest.mark.parametrize(("name", "expected"), OTHER_PAPERS.items())
+def test_presets_hold_megas_and_sunrises_settings(name, expected):
+    assert {key: configured(name)[key] for key in expected} == expected
+
+
 @pytest.mark.parametrize("name", PAPER)
 def test_presets_hold_the_papers_settings(name):
     assert {key: configured(name)[key] for key in PAPER[name]} == PAPER[name]
@@ -160,7 +224,18 @@ def prior_for(name, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", acme_explore.presets())
+@pytest.mark.parametrize("name", OF_OTHER_METHODS)
+def test_every_preset_of_the_other_methods_trains_and_evaluates(tmp_path, name):
+    start = "start_training" if name.startswith("sunrise") else "warm_up"
+    short = {"max_steps": 12, start: 8, "max_episode_steps": 4, "eval_episodes": 1}
+    summary = acme_explore.train(name, short, out=tmp_path, launch="single")
+    assert summary["critic_updates"] == 4 // configured(name).get("optimize_every", 1)
+    assert summary["final_return"] == acme_explore.evaluate(tmp_path)["return"]
+    assert (summary["coverage"] is not None) == ("maze" in name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(acme_explore.presets().keys() - OF_OTHER_METHODS))
 def test_every_preset_trains_and_evaluates(tmp_path, name):
     """The networks are the preset's own. Only lengths are cut."""
     short = {"max_steps": 4, "start_training": 2, "labeler_start": 2, "icvf_steps": 1}

@@ -15,7 +15,7 @@ import acme_explore
 from acme_explore.errors import InputError
 from acme_explore.report.page.records import Record, by_task
 from acme_explore.report.page.statistics import band, interquartile_mean, interval
-from acme_explore.runtime.storage.label_samples import read_label_samples
+from acme_explore.runtime.storage.samples import LABELS, read_samples
 
 SCRIPT = "<script>alert(1)</script>$\\frac$"
 
@@ -75,7 +75,7 @@ def test_presets_on_one_simulator_are_tasks_of_their_own():
 
 
 def test_a_run_records_its_labels_along_the_episode_that_reaches_the_goal(finished_run):
-    samples = read_label_samples(finished_run)
+    samples = read_samples(finished_run, LABELS)
     assert list(samples) == [0, 200, 400, 600]
     assert samples[600]["bonus"].mean() < samples[0]["bonus"].mean() / 2
     assert samples[600]["episode_reward"].max() == approx(samples[600]["reward"].max(), abs=1e-5)

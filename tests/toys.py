@@ -146,3 +146,62 @@ class Studio(gymnasium.ObservationWrapper):
             "depth": np.linspace(0, 2, 49, dtype=np.float32).reshape(7, 7),
             "clock": np.array([self.env.steps / 1000, 0.5]),
         }
+
+
+class Reach(gymnasium.Env):
+    """A goal environment: a point on a plane, with ten steps to come within 0.15 of a goal.
+
+    `shape` may make that region a square, or the reward dense, or leave `compute_reward` broken.
+    """
+
+    action_space = spaces.Box(-0.25, 0.25, (2,), np.float32)
+    observation_space = spaces.Dict(
+        {key: spaces.Box(-9, 9, (2,)) for key in ("observation", "achieved_goal", "desired_goal")}
+    )
+
+    def __init__(self, shape="disc", drift=0.0):
+        self.shape, self.drift = shape, drift
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.point, self.goal, self.steps = np.zeros(2), self.np_random.uniform(-1, 1, 2), 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.point, self.goal = self.point + action, self.goal + self.drift
+        self.steps += 1
+        reward = self.compute_reward(self.point, self.goal, {})
+        return self.observe(), reward, False, self.steps == 10, {"is_success": reward == 0}
+
+    def compute_reward(self, achieved, goal, info):
+        order = {"disc": 2, "dense": 2, "square": np.inf}[self.shape]
+        distance = np.linalg.norm(achieved - goal, order, axis=-1)
+        return -distance if self.shape == "dense" else (distance <= 0.15) - 1.0
+
+    def observe(self):
+        return {"observation": self.point, "achieved_goal": self.point, "desired_goal": self.goal}
+
+
+class Grid(Reach):
+    """The same on a grid. The actions count from 1, and the last stays."""
+
+    action_space = spaces.Discrete(5, start=1)
+    MOVES = {1: (0.5, 0), 2: (-0.5, 0), 3: (0, 0.5), 4: (0, -0.5), 5: (0, 0)}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.goal = np.round(2 * self.goal) / 2
+        return self.observe(), {}
+
+    def step(self, action):
+        return super().step(self.MOVES[action])
+
+
+class Unpaid(Corridor):
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, None, *rest
+
+
+def mirrored(observation):
+    return -observation["observation"]

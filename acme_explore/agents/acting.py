@@ -2,14 +2,24 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from acme_explore.networks.numpy_policy import Weights, mean_action, noisy_action, sample_action
+from acme_explore.networks.numpy_mlp import Weights
+from acme_explore.networks.numpy_policy import mean_action, noisy_action, sample_action
+
+
+class Noted(NamedTuple):
+    """An action, with values for replay to keep beside it. `is_last` cuts the episode short."""
+
+    action: np.ndarray
+    note: np.ndarray
+    is_last: bool = False
+
 
 # From weights by name, the environment step that they date from, and an observation to an action.
-Act = Callable[[Mapping[str, Weights], int, np.ndarray], np.ndarray]
+Act = Callable[[Mapping[str, Weights], int, np.ndarray], np.ndarray | Noted]
 
 
 class Acting(Protocol):
@@ -67,7 +77,7 @@ class Sampling:
 
 
 class Greedy:
-    """Acts with tanh of the policy's mean."""
+    """Takes the policy's mean action."""
 
     weight_names = ("policy",)
 
@@ -95,7 +105,9 @@ class RollIn:
         own_act = self.then.begin_episode(rng)
         guided = rng.random() < self.probability
 
-        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> np.ndarray:
+        def act(
+            weights: Mapping[str, Weights], step: int, observation: np.ndarray
+        ) -> np.ndarray | Noted:
             nonlocal guided
             if not guided:
                 return own_act(weights, step, observation)

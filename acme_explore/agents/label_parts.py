@@ -9,8 +9,7 @@ from acme_explore.agents.steps import apply_labels
 from acme_explore.labelers.labeler import Labeler
 from acme_explore.networks.mlp import Params
 from acme_explore.replay.batch import Batch
-
-_BLOCK_ROWS = 256  # One shape, so that it compiles once.
+from acme_explore.replay.ring import BLOCK_ROWS
 
 
 class LabelParts:
@@ -27,7 +26,7 @@ class LabelParts:
 
     def __call__(self, weights: Mapping[str, Params], rows: Batch) -> dict[str, np.ndarray]:
         count, blocks = len(rows.action), []
-        for start in range(0, count, _BLOCK_ROWS):
-            block = np.minimum(np.arange(start, start + _BLOCK_ROWS), count - 1)
+        for start in range(0, count, BLOCK_ROWS):
+            block = np.minimum(np.arange(start, start + BLOCK_ROWS), count - 1)
             blocks.append(self._label(weights, Batch(*(column[block] for column in rows))))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *blocks)

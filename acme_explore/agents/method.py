@@ -1,6 +1,7 @@
 """A method: a named way to set up an algorithm."""
 
 import dataclasses
+import importlib
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -24,3 +25,16 @@ class Method:
     build: Callable[[Any, "Task"], "Recipe"]
     fixed: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def keys(self) -> set[str]:
+        return {field.name for field in dataclasses.fields(self.settings)}
+
+
+def built_in(folder: str) -> Callable[[Any, "Task"], "Recipe"]:
+    """Returns a folder's `recipe.build`, imported late: settings are checked before JAX loads."""
+
+    def build(settings: Any, task: "Task") -> "Recipe":
+        return importlib.import_module(f"{__package__}.{folder}.recipe").build(settings, task)
+
+    return build

@@ -1,12 +1,15 @@
 """What an algorithm hands to the runtime."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import jax
 
 from acme_explore.agents.acting import Acting
-from acme_explore.labelers.labeler import Labeler, Model, State
+from acme_explore.agents.observer import Observer, Surroundings
+from acme_explore.labelers.labeler import Helper, Labeler, Model, State
+from acme_explore.replay.notes import NotedLayout
 from acme_explore.replay.samplers import Sampler
 
 
@@ -19,10 +22,19 @@ class UpdateRule(Model, Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Stream:
-    """One source of the learner's rows: how they are drawn, and what labels them, in order."""
+    """One source of the learner's rows: how they are drawn, and what labels them, in order.
+
+    `layout` is for rows that hold more than a transition. Episodic prior rows are never labeled:
+    their sampler finds rewards in hindsight.
+    """
 
     sampler: Sampler
     labelers: tuple[Labeler, ...] = ()
+    layout: NotedLayout | None = None
+
+    @property
+    def is_episodic(self) -> bool:
+        return bool(self.layout and self.layout.episodic)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +61,15 @@ class Recipe:
 
     Each minibatch holds the `prior` stream's rows, then the `online` stream's. A prior stream with
     no labelers trains on true labels; otherwise the data's rewards and terminals are never loaded.
+
+    Attributes:
+      update_every: The online rows that earn one update.
+      is_discrete: The kind of action that it takes.
+      helpers: Their weights are published with the policy's, under their names.
+      observer: Makes the observer of an episodic online stream.
+      unread_entries: Those of the prior's observations that are blanked, and so may be missing.
+      with_own_goals: Takes an environment and the policy's weights. Returns one in which the
+        agent's chosen goals stand for the task's.
     """
 
     rule: UpdateRule
@@ -57,6 +78,12 @@ class Recipe:
     online: Stream
     prior: Stream | None = None
     stages: tuple[Stage, ...] = ()
+    update_every: int = 1
+    is_discrete: bool = False
+    helpers: tuple[Helper, ...] = ()
+    observer: Callable[[Surroundings], Observer] | None = None
+    unread_entries: tuple[str, ...] = ()
+    with_own_goals: Callable[[Any, Any], Any] | None = None
 
     @property
     def labelers(self) -> tuple[Labeler, ...]:
@@ -69,4 +96,4 @@ class Recipe:
 
     @property
     def reads_prior_labels(self) -> bool:
-        return self.prior is not None and not self.prior.labelers
+        return self.prior is not None and not (self.prior.labelers or self.prior.is_episodic)

@@ -1,9 +1,13 @@
 """Finds a method by name or import path."""
 
-from acme_explore.agents.explore.methods import METHODS
+from acme_explore.agents.explore import methods as explore
+from acme_explore.agents.goals import methods as goals
 from acme_explore.agents.method import Method
+from acme_explore.agents.sunrise import methods as sunrise
 from acme_explore.errors import InputError, suggest
 from acme_explore.import_paths import import_user_module
+
+METHODS = explore.METHODS | sunrise.METHODS | goals.METHODS
 
 
 def find_method(name: str) -> Method:
@@ -17,3 +21,12 @@ def find_method(name: str) -> Method:
     if not isinstance(method, Method):
         raise InputError(f"method={name}: '{module}' has no Method named '{attribute}'.")
     return method
+
+
+def owners_of_keys() -> dict[str, list[str]]:
+    """Returns the built-in methods that have each key of their own."""
+    owners: dict[str, list[str]] = {}
+    for name, method in METHODS.items():
+        for key in method.keys:
+            owners.setdefault(key, []).append(name)
+    return owners

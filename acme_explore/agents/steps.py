@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from acme_explore.agents.recipe import Recipe, Stage, Stream
-from acme_explore.labelers.labeler import Labeler, State
+from acme_explore.labelers.labeler import Helper, Labeler, State
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizing import Metrics
 from acme_explore.replay.batch import Batch
@@ -19,7 +19,7 @@ Spread = Callable[[Batch], Batch]  # Divides a batch among devices.
 
 
 class Inputs(NamedTuple):
-    """What a step reads. `weights` are those of labelers that train in other nodes."""
+    """What a step reads. `weights` are the observer's, and those of labelers in other nodes."""
 
     online: Rows | None = None
     prior: Rows | None = None
@@ -54,53 +54,86 @@ def apply_labels(labelers: Sequence[Labeler], weights: Mapping[str, Params], bat
 
 def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread = _whole) -> Step:
     """Draws, labels and updates. Without the labelers, prior rows have come labeled."""
-    own_labelers = recipe.labelers if with_labelers else ()
+    rule, own_labelers = recipe.rule, recipe.labelers if with_labelers else ()
     prior = recipe.prior and (recipe.prior if with_labelers else Stream(recipe.prior.sampler))
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
-        weights = {part.name: part.weights(states[part.name]) for part in own_labelers}
+        parts = *own_labelers, *recipe.helpers
+        weights = {part.name: part.weights(states[part.name]) for part in parts}
         weights.update(inputs.weights)
+        inputs = _with_context(inputs._replace(weights=weights))
 
         def draw(stream: Stream, rows: Rows | None, key: jax.Array) -> Batch:
             assert rows is not None
             batch = spread(stream.sampler(rows, index, key))
             return apply_labels(stream.labelers, weights, batch)
 
-        rule = recipe.rule
-        online_key, prior_key, update_key = jax.random.split(key_for(key, rule.name), 3)
-        batch, seen = draw(recipe.online, inputs.online, online_key), {}
-        if prior:
-            prior_batch = draw(prior, inputs.prior, prior_key)
-            seen["prior_reward"] = prior_batch.reward.mean()
-            batch = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), prior_batch, batch)
-        state, metrics = rule.update(states[rule.name], spread(batch), update_key)
+        def update(state: State) -> tuple[State, Metrics]:
+            online_key, prior_key, update_key = jax.random.split(key_for(key, rule.name), 3)
+            batch, seen = draw(recipe.online, inputs.online, online_key), {}
+            if prior:
+                prior_batch = draw(prior, inputs.prior, prior_key)
+                seen["prior_reward"] = prior_batch.reward.mean()
+                batch = jax.tree.map(lambda *p: jnp.concatenate(p, axis=1), prior_batch, batch)
+            state, metrics = rule.update(state, spread(batch), update_key)
+            return state, metrics | seen
 
-        states, outcomes = {**states, rule.name: state}, {rule.name: Outcome(metrics | seen)}
+        due = index % recipe.update_every == 0 if recipe.update_every > 1 else None
+        results = {rule.name: _when(due, update, states[rule.name])}
         for labeler in own_labelers:
-            states, outcome = labeler_step(labeler, spread)(states, inputs, index, key)
-            outcomes |= outcome
-        return states, outcomes
+            due = index >= labeler.start_step
+            results[labeler.name] = _train(labeler, due, states, inputs, index, key, spread)
+        for helper in recipe.helpers:
+            due = index % helper.every == 0
+            results[helper.name] = _train(helper, due, states, inputs, index, key)
+        return tuple({name: pair[part] for name, pair in results.items()} for part in range(2))
 
     return step
 
 
-def labeler_step(labeler: Labeler, spread: Spread = _whole) -> Step:
+def labeler_step(labeler: Labeler) -> Step:
     """Updates a labeler on online rows, once it is due."""
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
-        def update(state: State) -> tuple[State, Metrics]:
-            assert inputs.online is not None
-            sample_key, update_key = jax.random.split(key_for(key, labeler.name))
-            batch = labeler.sampler(inputs.online, index, sample_key)
-            return labeler.update(state, spread(batch), update_key)
-
-        state, due = states[labeler.name], index >= labeler.start_step
-        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
-        state, metrics = jax.lax.cond(due, update, lambda state: (state, zeros), state)
-        outcome = Outcome(metrics, due.astype(jnp.float32))
-        return {**states, labeler.name: state}, {labeler.name: outcome}
+        state, outcome = _train(labeler, index >= labeler.start_step, states, inputs, index, key)
+        return {labeler.name: state}, {labeler.name: outcome}
 
     return step
+
+
+def _with_context(inputs: Inputs) -> Inputs:
+    online, prior = (rows and rows._replace(context=inputs) for rows in inputs[:2])
+    return Inputs(online, prior, inputs.weights)
+
+
+def _train(
+    model: Labeler | Helper,
+    due: jax.Array,
+    states: States,
+    inputs: Inputs,
+    index: jax.Array,
+    key: jax.Array,
+    spread: Spread = _whole,
+) -> tuple[State, Outcome]:
+    def update(state: State) -> tuple[State, Metrics]:
+        assert inputs.online is not None
+        sample_key, update_key = jax.random.split(key_for(key, model.name))
+        batch = model.sampler(inputs.online, index, sample_key)
+        return model.update(state, spread(batch), update_key)
+
+    return _when(due, update, states[model.name])
+
+
+def _when(
+    due: jax.Array | None, update: Callable[[State], tuple[State, Metrics]], state: State
+) -> tuple[State, Outcome]:
+    """None stands for always."""
+    if due is None:
+        state, metrics = update(state)
+        return state, Outcome(metrics)
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
+    state, metrics = jax.lax.cond(due, update, lambda state: (state, zeros), state)
+    return state, Outcome(metrics, due.astype(jnp.float32))
 
 
 def stage_step(stage: Stage) -> Step:

@@ -81,7 +81,7 @@ class Trainer:
                 if not np.isfinite(total):
                     raise NonFiniteError(
                         f"{metric} became NaN or infinite in steps {start} to {stop}. Check the "
-                        "scale of rewards and observations, or lower learning_rate."
+                        "scale of rewards and observations, or lower the learning rate."
                     )
         return stop
 
@@ -127,5 +127,7 @@ def _finite_copy(tree: Params, name: str) -> Params:
     """Copies to the host. Weights go bad one step before any loss shows it."""
     copy = jax.tree.map(np.array, tree)
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(copy)):
-        raise NonFiniteError(f"The weights of {name} became NaN or infinite. Lower learning_rate.")
+        raise NonFiniteError(
+            f"The weights of {name} became NaN or infinite. Lower the learning rate."
+        )
     return copy

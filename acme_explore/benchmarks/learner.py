@@ -52,7 +52,13 @@ def stepping(
     clock: Callable[[], float] = time.perf_counter,
 ) -> Contender:
     """Trains as a run's learner does, sampling included. Its rate is in environment steps."""
-    (trainer, inputs), done = _learner(size, rows, with_labelers), 0
+    return advancing(*_learner(size, rows, with_labelers), clock)
+
+
+def advancing(
+    trainer: Trainer, inputs: Inputs, clock: Callable[[], float] = time.perf_counter
+) -> Contender:
+    done = 0
 
     def advance() -> int:
         nonlocal done
@@ -63,12 +69,16 @@ def stepping(
     return repeating(advance, clock)
 
 
+def task_of(layout: RowLayout) -> Task:
+    actions = layout.action_size
+    spec = TaskSpec(layout.observation_size, None, (actions,), (-1.0,) * actions, (1.0,) * actions)
+    return Task(TaskSettings(), spec)
+
+
 def _learner(
     size: Size, rows: int, with_labelers: bool, seed: int = 0, team: Team | None = None
 ) -> tuple[Trainer, Inputs]:
-    layout, actions = size.layout, size.layout.action_size
-    spec = TaskSpec(layout.observation_size, None, (actions,), (-1.0,) * actions, (1.0,) * actions)
-    recipe = build(size.settings, Task(TaskSettings(), spec))
+    layout, recipe = size.layout, build(size.settings, task_of(size.layout))
     ring = Ring(layout, rows)
     ring.restore(np.random.default_rng(seed).random((rows, layout.width), np.float32), rows)
     inputs = Inputs(ring.rows, ring.rows if recipe.prior else None)

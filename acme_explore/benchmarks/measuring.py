@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 # Works for about that many seconds, and returns its rate.
@@ -26,13 +26,18 @@ def compare(ours: Contender, baseline: Contender, effort: Effort) -> dict[str, A
         else:
             pairs.append((baseline(effort.seconds), ours(effort.seconds))[::-1])
         effort.on_turn(turn + 1)
+    return summarise(pairs)
+
+
+def summarise(pairs: Sequence[tuple[float, float]]) -> dict[str, Any]:
+    """Takes our rate and the baseline's, for each turn."""
     ratios = [first / second for first, second in pairs]
     return {
         "ours": statistics.median(first for first, _ in pairs),
         "baseline": statistics.median(second for _, second in pairs),
         "ratio": statistics.median(ratios),
         "ratio_range": [min(ratios), max(ratios)],
-        "repeats": effort.repeats,
+        "repeats": len(pairs),
     }
 
 

@@ -1,4 +1,4 @@
-"""SBX as a baseline. It needs a newer JAX than Reverb's Python can have, so it lives apart."""
+"""SBX and Stable-Baselines3 as baselines. SBX needs a newer JAX than ours, so they live apart."""
 
 import contextlib
 import glob
@@ -15,7 +15,6 @@ from acme_explore.benchmarks.measuring import Contender
 from acme_explore.errors import InputError
 from acme_explore.files import cache_folder
 
-_WORKER = Path(__file__).with_name("sbx_worker.py")
 _NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 11))"
 
 
@@ -39,9 +38,11 @@ def find_python(given: str | None, *, install: bool) -> str:
 
 
 @contextlib.contextmanager
-def running(python: str, work: Mapping[str, Any]) -> Iterator[tuple[Contender, dict[str, str]]]:
-    """Yields SBX, compiled and idle, and its versions. It has all cores, and its own defaults."""
-    command = [python, "-I", str(_WORKER), json.dumps(work)]
+def running(
+    python: str, work: Mapping[str, Any], worker: str = "sbx"
+) -> Iterator[tuple[Contender, dict[str, str]]]:
+    """Yields a baseline, compiled and idle, and its versions. It has all cores."""
+    command = [python, "-I", str(Path(__file__).with_name(f"{worker}_worker.py")), json.dumps(work)]
     with (
         tempfile.TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(

@@ -26,6 +26,11 @@ BENCHMARKS = {
     "pipeline-small": Benchmark("the same with small networks", 0.85, threads=1),
     "growth": Benchmark("small SAC on 1,000,000 rows of replay with 100,000", 0.9, threads=1),
     "seeds": Benchmark("8 seeds of small SAC in one program with one after another", 1.0),
+    "her": Benchmark("DDPG and hindsight, 2 x 128, with Stable-Baselines3's", 3.0, threads=1),
+    "her-paper": Benchmark("the same at MEGA's size: 3 x 512, and 2,000 rows", 1.0),
+    "goals": Benchmark("OMEGA's learner and choice of goals with the learner alone", 0.9, 1),
+    "sunrise": Benchmark("a step of five SUNRISE members with five steps of one", 1.0),
+    "sunrise-small": Benchmark("the same with small networks", 1.0, threads=1),
 }
 
 
@@ -63,7 +68,8 @@ def bench(
     from acme_explore.benchmarks import sbx
     from acme_explore.runtime import native
 
-    python = sbx.find_python(sbx_python, install=install_sbx) if name.startswith("sac") else ""
+    needs_others = name.startswith(("sac", "her"))
+    python = sbx.find_python(sbx_python, install=install_sbx) if needs_others else ""
     native.start_jax_here(BENCHMARKS[name].threads)
     result = _measure(name, Effort(repeats, seconds, on_turn), precision, python)
 
@@ -75,8 +81,14 @@ def bench(
 
 def _measure(name: str, effort: Effort, precision: str | None, python: str) -> dict[str, Any]:
     """Imports only what the benchmark needs, since the learner's run without Reverb."""
-    from acme_explore.benchmarks import learner
+    from acme_explore.benchmarks import ensemble, goals, learner
 
+    if name.startswith("her"):
+        return goals.against_stable_baselines(goals.SMALL if name == "her" else {}, effort, python)
+    if name == "goals":
+        return goals.against_free_goals(effort)
+    if name.startswith("sunrise"):
+        return ensemble.against_one_member({} if name == "sunrise" else ensemble.SMALL, effort)
     size = learner.SMALL if name.endswith("small") else learner.PAPER
     if precision == "bfloat16":
         size = size.changed(compute_dtype=precision)

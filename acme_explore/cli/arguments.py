@@ -69,6 +69,10 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--captions", action="store_true", help="show step, return and success in the video"
     )
+    evaluate.add_argument("--env", help="another environment with the same spaces")
+    evaluate.add_argument(
+        "--own-goals", action="store_true", help="pursue goals that the agent chooses"
+    )
 
     report = add_command(subparsers, "report", commands.report, "draw runs on one page")
     report.add_argument("runs", nargs="+", metavar="RUN", help="a run folder, or a folder of them")

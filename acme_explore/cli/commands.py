@@ -56,15 +56,20 @@ def evaluate(options: argparse.Namespace) -> int:
         seed=options.seed,
         video=options.video,
         captions=options.captions,
+        env=options.env,
+        own_goals=options.own_goals,
     )
     if options.json:
         print(json.dumps(result))
         return 0
-    success = "" if result["success"] is None else f"success {result['success']:.0%}, "
-    success += f"score {result['score']:.3f}, " if "score" in result else ""
+    found = "" if result["success"] is None else f"success {result['success']:.0%}, "
+    found += f"score {result['score']:.3f}, " if "score" in result else ""
+    if result["return"] is not None:
+        found += (
+            f"return {result['return']:,.1f} (standard deviation {result['return_std']:,.1f}), "
+        )
     print(
-        f"Policy at step {result['env_steps']:,}, {result['episodes']} episodes: {success}"
-        f"return {result['return']:,.1f} (standard deviation {result['return_std']:,.1f}), "
+        f"Policy at step {result['env_steps']:,}, {result['episodes']} episodes: {found}"
         f"length {result['episode_length']:,.0f}"
     )
     if options.video:
@@ -114,11 +119,11 @@ def bench(options: argparse.Namespace) -> int:
 
 
 def presets(options: argparse.Namespace) -> int:
-    from acme_explore.agents.registry import find_method
-    from acme_explore.config import reference, settings, sources
+    from acme_explore.agents.registry import METHODS
+    from acme_explore.config import reference, sources
 
     if options.reference:
-        print(reference.settings_reference(find_method(settings.RunSettings.method).settings))
+        print(reference.settings_reference({name: m.settings for name, m in METHODS.items()}))
     elif options.name in acme_explore.studies():
         print(sources.shipped_texts("studies")[options.name], end="")
     elif options.name:

@@ -7,6 +7,8 @@ from acme_explore.errors import InputError
 
 MAX_ROWS = 2**31 - 1  # Rows are counted in 32 bits on the device.
 MAX_ACTORS = 256
+MAX_LAYERS = 16
+MAX_LAYER_SIZE = 8192
 
 Device = Literal["auto", "cpu", "gpu", "tpu"]
 LabelerDevice = Literal["cpu", "gpu"]  # Only one process can open a TPU.
@@ -23,11 +25,21 @@ def setting(default: Any, description: str, **limits: float) -> Any:
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def check_layers(key: str, sizes: tuple[int, ...]) -> None:
+    if not all(1 <= size <= MAX_LAYER_SIZE for size in sizes):
+        raise InputError(
+            f"{key}={list(sizes)} is not valid: each layer must have 1 to {MAX_LAYER_SIZE} units."
+        )
+
+
 @dataclasses.dataclass(frozen=True)
 class TaskSettings:
     """The task"""
 
-    ADDED_LATER = "action_repeat", "pixels", "frame_stack", "depth_keys", "depth_range"
+    ADDED_LATER = (
+        *("action_repeat", "pixels", "frame_stack", "depth_keys", "depth_range", "noise_flag"),
+        *("success_at", "first_visit_done", "show_goal", "achieved_goal", "goal_rollouts"),
+    )
 
     env: str = setting("", "A built-in task, a Gymnasium or Gym id, or `module:factory`.")
     env_kwargs: dict[str, Any] = setting({}, "Arguments for the environment's constructor.")
@@ -53,6 +65,26 @@ class TaskSettings:
     depth_range: tuple[float, float] | None = setting(
         None, "The [near, far] over which depth is kept. By default the space's bounds."
     )
+    noise_flag: bool = setting(
+        False, "Adds unit Gaussian noise to online rewards for training. Logged returns are raw."
+    )
+    success_at: Literal["any", "last"] = setting(
+        "any", "The step that decides an episode's success. Goal methods take `last`."
+    )
+    first_visit_done: bool = setting(False, "Ends each episode at its first success.")
+    show_goal: bool = setting(
+        False, "Makes a maze with a hidden goal a goal environment. Goal methods set it."
+    )
+    achieved_goal: str | None = setting(
+        None, "A `module:function` that gives the entry `achieved_goal` from a dict observation."
+    )
+    goal_rollouts: bool = setting(
+        False, "The agent sees `observation`, then `desired_goal` as it was at the reset."
+    )
+
+    @property
+    def remembers_success(self) -> bool:
+        return self.success_at == "any" or self.first_visit_done
 
     def __post_init__(self) -> None:
         if not self.pixels and (self.frame_stack > 1 or self.depth_keys):
@@ -179,6 +211,7 @@ class RunSettings:
         None, "Of float32 products on an accelerator. By default JAX's own."
     )
     eval_every: int = setting(10_000, "Environment steps between evaluations.", ge=1)
+    eval_at_start: bool = setting(False, "Also evaluates the untrained policy.")
     eval_episodes: int = setting(10, "Episodes in an evaluation.", ge=1, le=100_000)
     log_every: int = setting(1_000, "Environment steps between the learner's metrics.", ge=1)
     checkpoint_every: int = setting(

@@ -18,7 +18,9 @@ MAX_DEPTH = 8
 MAX_VALUES = 100_000
 STUDY_KEY = "sweep"
 # These hold paths and names, in which YAML would give a meaning to `#`, `[` or `: `.
-_TEXT_KEYS = ("env", "prior", "prior_split", "prior_reader", "method", "wandb_project")
+_TEXT_KEYS = (
+    *("env", "achieved_goal", "prior", "prior_split", "prior_reader", "method", "wandb_project"),
+)
 
 
 def presets() -> dict[str, str]:

@@ -1,12 +1,13 @@
 """Brings stored episodes into the form that the agent trains on, or says why they do not fit."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data.adapting import Adaptation
+from acme_explore.data.blanking import Blanking
 from acme_explore.data.episode import Episode, describe, pad_last_step
 from acme_explore.data.pipeline import selected
 from acme_explore.data.source import OnProgress, Source
@@ -20,20 +21,33 @@ _MAX_SHARE_IN_WALLS = 0.05
 class Fit(Adaptation):
     """Gives finite observations of the task's size, or single frames, and actions in [-1, 1]."""
 
-    def __init__(self, source: Source, settings: PriorSettings, task: Task, labeled: bool) -> None:
+    def __init__(
+        self,
+        source: Source,
+        settings: PriorSettings,
+        task: Task,
+        labeled: bool,
+        unread: Sequence[str] = (),
+    ) -> None:
         settings = dataclasses.replace(settings, prior_rewards=settings.prior_rewards and labeled)
-        super().__init__(source, settings, task, for_training=True)
+        self._blanking = Blanking(task, unread) if unread else None
+        read = self._blanking.task_as_read if self._blanking else task
+        super().__init__(source, settings, read, for_training=True)
         self._spec, self._env, self._maze = task.spec, task.settings.env, task.maze
         self._positions = self._in_walls = 0
 
     def __call__(self, episode: Episode, index: int) -> Episode:
         action = episode.columns.get("action")
-        if action is not None and action.ndim == 1 and action.dtype.kind in "iu":
+        is_discrete = action is not None and action.ndim == 1 and action.dtype.kind in "iu"
+        if is_discrete and not self._spec.choices:
             raise InputError(
                 f"{self._name} does not fit the environment. Its `actions` are discrete, "
                 f"{describe(action)}, and {self._env} takes continuous ones."
             )
         episode = super().__call__(episode, index)
+        if self._blanking:
+            blanked = self._blanking(episode.columns["observation"])
+            episode = episode.replacing("observation", {"": blanked})
         self._check_sizes(episode)
         # Only an action that ends the task can be used without its outcome.
         used = episode.rows if episode.terminated else episode.transitions
@@ -44,6 +58,12 @@ class Fit(Adaptation):
             self._positions += episode.steps
             self._in_walls += (~self._maze.is_open(episode.columns["observation"][:, :2])).sum()
         action = self._spec.from_env_actions(episode.columns["action"])
+        if self._spec.choices and not action[:used].any(axis=1).all():
+            raise InputError(
+                f"{self._name}: episode {index} has an action that {self._env} does not. Its "
+                f"actions are the whole numbers from {self._spec.choices[0]} to "
+                f"{self._spec.choices[-1]}."
+            )
         return episode.replacing("action", {"": action})
 
     def check_inside_maze(self) -> None:
@@ -65,7 +85,7 @@ class Fit(Adaptation):
         found = [episode.columns[name].shape[1:] for name in ("observation", "action")]
         needed = [
             (self._spec.observation_size // self._spec.frame_stack,),
-            (self._spec.action_size,),
+            (self._spec.env_action_size,),
         ]
         if found != needed:
             joined = ", ".join(self.observation_keys)
@@ -78,7 +98,13 @@ class Fit(Adaptation):
 
 
 def fitted(
-    source: Source, settings: PriorSettings, task: Task, *, labeled: bool, on_progress: OnProgress
+    source: Source,
+    settings: PriorSettings,
+    task: Task,
+    *,
+    labeled: bool,
+    unread: Sequence[str] = (),
+    on_progress: OnProgress,
 ) -> Iterator[Episode]:
     """Yields episodes with at least one transition each, and actions that are not yet clipped.
 
@@ -86,7 +112,7 @@ def fitted(
     """
     # With repeated actions, the steps that a reward adds up were not recorded.
     true_labels = task.facts.labels if labeled and task.settings.action_repeat == 1 else None
-    fit = Fit(source, settings, task, labeled and not true_labels)
+    fit = Fit(source, settings, task, labeled and not true_labels, unread)
     rng, any_left = np.random.default_rng(settings.prior_seed), False
     for episode in selected(source, settings, fit, on_progress):
         if true_labels:  # Stored ones may be for another goal, or dense.

@@ -137,10 +137,10 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
 
     def choose(rng: np.random.Generator) -> np.ndarray:
         action = np.ravel(act(environment.raw_observation))
-        if action.size != spec.action_size or not np.isfinite(action).all():
+        if action.size != spec.env_action_size or not np.isfinite(action).all():
             raise InputError(
                 f"The policy gave the action {action}, and {job.task.env} needs "
-                f"{spec.action_size} finite values."
+                f"{spec.env_action_size} finite values."
             )
         return spec.from_env_actions(action)
 
@@ -166,7 +166,8 @@ def _roll_out(job: Job, environment: Environment, choose: Callable, index: int) 
     columns = under(
         "observation", {k: np.stack([o[k] for o in observations]) for k in observations[0]}
     )
-    dtypes = {"action": np.float32, "reward": np.float32, "discount": np.float32, "success": bool}
+    dtypes = {"action": environment.spec.stored_action_type, "reward": np.float32}
+    dtypes |= {"discount": np.float32, "success": bool}
     for (name, dtype), values in zip(dtypes.items(), zip(*steps, strict=True), strict=True):
         columns[name] = pad_last_step(np.array(values, dtype))
     return Episode(columns)

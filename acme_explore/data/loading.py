@@ -27,9 +27,14 @@ _UNUSED_SECONDS = 24 * 3600  # Until then a run that is starting may still need 
 
 
 def load_prior(
-    settings: PriorSettings, task: Task, *, labeled: bool, on_progress: OnProgress = no_progress
+    settings: PriorSettings,
+    task: Task,
+    *,
+    labeled: bool,
+    unread: tuple[str, ...] = (),
+    on_progress: OnProgress = no_progress,
 ) -> Prior:
-    """Without `labeled`, the result holds no reward and no terminal."""
+    """Without `labeled`, the result holds no reward and no terminal. `unread` entries are zeros."""
     names, weights = settings.sources, settings.prior_weights
     if weights and len(weights) != len(names):
         raise InputError(
@@ -37,7 +42,7 @@ def load_prior(
             "one weight for each."
         )
     try:
-        parts = tuple(_part(name, settings, task, labeled, on_progress) for name in names)
+        parts = tuple(_part(name, settings, task, labeled, unread, on_progress) for name in names)
     except OSError as error:
         raise InputError(
             f"Cannot write to the cache {cache_folder()}: {error.strerror}. Free some space, or "
@@ -47,19 +52,26 @@ def load_prior(
 
 
 def _part(
-    name: str, settings: PriorSettings, task: Task, labeled: bool, on_progress: OnProgress
+    name: str,
+    settings: PriorSettings,
+    task: Task,
+    labeled: bool,
+    unread: tuple[str, ...],
+    on_progress: OnProgress,
 ) -> Part:
     location = locate(name, settings, task, on_progress)
     own_settings = dataclasses.replace(
         settings, prior=absolute_source(name), prior_weights=None, prior_download=False
     )
     seen_of_task = task.spec, task.maze, task.settings if labeled else None
-    family = cache_folder() / "priors" / digest_of([own_settings, seen_of_task, labeled])
+    family = cache_folder() / "priors" / digest_of([own_settings, seen_of_task, labeled, *unread])
     family.mkdir(parents=True, exist_ok=True)
 
     def episodes() -> Iterable[Episode]:
         source = location.open(settings.prior_split)
-        return fitted(source, settings, task, labeled=labeled, on_progress=on_progress)
+        return fitted(
+            source, settings, task, labeled=labeled, unread=unread, on_progress=on_progress
+        )
 
     with _turn_at(family, on_progress):
         folder = family / digest_of([CONVERSION_VERSION, location.signature])

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from acme_explore.envs.maze import Cell
-from acme_explore.envs.steered_maze import SteeredMaze
+from acme_explore.envs.steered_maze import SteeredMaze, standard_goal
 
 _RADIUS = 0.15
 _SPEEDS = -0.04, 0.12  # Cells a step, in reverse and forwards.
@@ -23,7 +23,7 @@ class CarMaze(SteeredMaze):
     """
 
     def __init__(self, layout: str, start: Cell, goal: Cell) -> None:
-        super().__init__(layout, start, goal)
+        super().__init__(start, standard_goal(layout, goal))
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (6,))
 
     def put_at(self, centre: np.ndarray) -> None:

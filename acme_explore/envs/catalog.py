@@ -41,6 +41,12 @@ TASKS = {
     "maze/car-medium": Entry("car_maze:CarMaze", "medium", 300, (6, 6)),
     "maze/car-large": Entry("car_maze:CarMaze", "large", 400, (7, 10)),
     "maze/pixels-umaze": Entry("pixel_maze:PixelMaze", "umaze", 100, (3, 1)),
+    "maze/thin-small": Entry("thin_maze:ThinPointMaze", "small", 50, (4, 1)),
+    "maze/thin-large": Entry("thin_maze:ThinPointMaze", "large", 50, (10, 10)),
+    "mbbl/cheetah": Entry("locomotion:Runner", "HalfCheetah", 1000),
+    "mbbl/walker2d": Entry("locomotion:Runner", "Walker2d", 1000),
+    "mbbl/hopper": Entry("locomotion:Runner", "Hopper", 1000),
+    "mbbl/ant": Entry("locomotion:Runner", "Ant", 1000),
 }
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import dm_env
 import numpy as np
 
+from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.facts import facts_of
 from acme_explore.envs.pixels import FrameStack
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation
 from acme_explore.errors import NonFiniteError
 
-DEFAULT_TIME_LIMIT = 1000
 _FRAMES_PER_SECOND = 30
 
 
@@ -21,15 +21,19 @@ class Environment(dm_env.Environment):
     An episode's last step has discount 0 if the task ended it, and 1 if only time did.
     """
 
-    def __init__(self, env: Any, spec: TaskSpec, time_limit: int, action_repeat: int = 1) -> None:
-        self.spec = spec
+    def __init__(self, env: Any, spec: TaskSpec, time_limit: int, settings: TaskSettings) -> None:
+        self.raw, self.spec = env, spec
+        self.episode_steps = math.ceil(time_limit / settings.action_repeat)
+        self.needs_rewards = True  # An evaluation can do without.
+        self.gives_rewards = True
         self.facts = facts_of(env)
         # Whether this episode has succeeded so far; None if the environment does not say.
         self.success: bool | None = None
         self.raw_observation: Any = None  # The newest, as the environment gave it.
-        self._env = env
+        self._ends_at_success = settings.first_visit_done
+        self._remembers_success = settings.remembers_success
         self._action_dtype = env.action_space.dtype
-        self._time_limit, self._action_repeat = time_limit, action_repeat
+        self._time_limit, self._action_repeat = time_limit, settings.action_repeat
         self._frames = spec.pixels and FrameStack(spec.pixels)
         self._seed: int | None = None
         self._steps = 0
@@ -37,8 +41,11 @@ class Environment(dm_env.Environment):
     def seed_next_reset(self, seed: int) -> None:
         self._seed = seed
 
+    def end_after_next_step(self) -> None:
+        self._steps = self._time_limit
+
     def reset(self) -> dm_env.TimeStep:
-        observation, _ = _checked(self._env.reset(seed=self._seed), 2, "reset")
+        observation, _ = _checked(self.raw.reset(seed=self._seed), 2, "reset")
         self._seed, self._steps, self.success = None, 0, None
         if self._frames:
             self._frames.clear()
@@ -53,9 +60,9 @@ class Environment(dm_env.Environment):
 
     def simulate(self, own_action: np.ndarray) -> Any:
         """Returns the simulator's result for each repeat of the action, up to the episode's end."""
-        results = []
+        results, action = [], int(own_action) if self.spec.choices else own_action
         for _ in range(min(self._action_repeat, max(1, self._time_limit - self._steps))):
-            results.append(result := _checked(self._env.step(own_action), 5, "step"))
+            results.append(result := _checked(self.raw.step(action), 5, "step"))
             if result[2] or result[3]:
                 break
         return results
@@ -63,16 +70,19 @@ class Environment(dm_env.Environment):
     def interpret(self, results: Any) -> dm_env.TimeStep:
         reward = 0.0
         for _, earned, _, _, info in results:
-            reward += np.asarray(earned, np.float64).item()
+            if earned is None and not self.needs_rewards:
+                self.gives_rewards = False
+            else:
+                reward += np.asarray(earned, np.float64).item()
             success = info.get("success", info.get("is_success"))
             if success is not None:
-                self.success = bool(self.success or success)
+                self.success = bool(success or (self.success and self._remembers_success))
         observation, _, terminated, truncated, _ = results[-1]
         observation = self._flatten(observation)
         if not math.isfinite(reward):
             raise NonFiniteError(f"The environment's reward is NaN or infinite: {reward}.")
         self._steps += len(results)
-        if terminated:
+        if terminated or (self._ends_at_success and self.success):
             return dm_env.termination(reward, observation)
         if truncated or self._steps >= self._time_limit:
             return dm_env.truncation(reward, observation)
@@ -88,14 +98,14 @@ class Environment(dm_env.Environment):
 
     @property
     def frames_per_second(self) -> float:
-        own = getattr(self._env, "metadata", {}).get("render_fps", _FRAMES_PER_SECOND)
+        own = getattr(self.raw, "metadata", {}).get("render_fps", _FRAMES_PER_SECOND)
         return own / self._action_repeat
 
     def render(self) -> Any:
-        return self._env.render()
+        return self.raw.render()
 
     def close(self) -> None:
-        self._env.close()
+        self.raw.close()
 
     def _flatten(self, observation: Any) -> np.ndarray:
         self.raw_observation = observation

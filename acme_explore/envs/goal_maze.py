@@ -46,11 +46,11 @@ class GoalMaze(gymnasium.Env, abc.ABC):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
-        self._goal_position = self.goal.place(self.np_random)
+        self.goal_position = self.goal.place(self.np_random)
         self.put_at(self.maze.centre(self._start))
         return self.observe(), {}
 
     def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict]:
         self.move(action)
-        reached = bool(np.linalg.norm(self.state()[:2] - self._goal_position) <= self.goal.radius)
+        reached = bool(np.linalg.norm(self.state()[:2] - self.goal_position) <= self.goal.radius)
         return self.observe(), self.goal.min_reward + reached, reached, False, {"success": reached}

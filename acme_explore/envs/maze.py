@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from acme_explore.errors import InputError
 
 Cell = tuple[int, int]
 MIN_REWARD = -1.0  # For each step that does not reach the goal.
-SQUARES_PER_CELL_SIDE = 2
 _D4RL_CELL_SIZE = 4.0
 
 
@@ -23,6 +22,7 @@ class Maze:
     """
 
     ADDED_LATER = ("in_d4rl_frame",)
+    SQUARES_PER_CELL_SIDE = 2  # In the grid that coverage counts.
 
     walls: tuple[tuple[bool, ...], ...]
     in_d4rl_frame: bool = False
@@ -47,11 +47,11 @@ class Maze:
     @property
     def square_count(self) -> int:
         """The number of open squares in the grid that coverage counts."""
-        return len(self.open_cells) * SQUARES_PER_CELL_SIDE**2
+        return len(self.open_cells) * self.SQUARES_PER_CELL_SIDE**2
 
     def centre(self, cell: Cell) -> np.ndarray:
         if self.in_d4rl_frame:
-            return (np.array(cell[::-1]) - 1) * _D4RL_CELL_SIZE
+            return (np.array(cell[::-1]) - 1) * self.cell_size
         rows, columns = self.shape
         return np.array([cell[1] + 0.5 - columns / 2, rows / 2 - cell[0] - 0.5])
 
@@ -67,9 +67,19 @@ class Maze:
 
     def squares_at(self, positions: np.ndarray) -> list[Cell | None]:
         """Returns the coverage square of each of [N, 2] positions; None inside a wall."""
-        squares = np.floor(self.grid_coordinates(positions) * SQUARES_PER_CELL_SIDE).astype(int)
+        squares = np.floor(self.grid_coordinates(positions) * self.SQUARES_PER_CELL_SIDE).astype(
+            int
+        )
         pairs = zip(squares.tolist(), self.is_open(positions), strict=True)
         return [(row, column) if is_open else None for (row, column), is_open in pairs]
+
+    def joins(self, first: Cell, second: Cell) -> bool:
+        """Whether a body can pass between two cells that touch."""
+        return not any(self.walls[row][column] for row, column in (first, second))
+
+    def thin_walls(self) -> Iterator[tuple[Cell, Cell]]:
+        """Yields the ends of each wall between two cells, in grid coordinates."""
+        yield from ()
 
     def next_cells(self, target: Cell) -> dict[Cell, Cell]:
         """Maps each cell that can reach `target` to its next cell on a shortest path."""
@@ -79,7 +89,7 @@ class Maze:
         while frontier:
             row, column = cell = frontier.popleft()
             for near in (row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1):
-                if near in unseen:
+                if near in unseen and self.joins(cell, near):
                     unseen.remove(near)
                     towards[near] = cell
                     frontier.append(near)
@@ -99,6 +109,6 @@ class Maze:
     def grid_coordinates(self, positions: np.ndarray) -> np.ndarray:
         """Returns rows and columns, with fractions, for [..., 2] positions."""
         if self.in_d4rl_frame:
-            return positions[..., ::-1] / _D4RL_CELL_SIZE + 1.5
+            return positions[..., ::-1] / self.cell_size + 1.5
         rows, columns = self.shape
         return np.stack([rows / 2 - positions[..., 1], positions[..., 0] + columns / 2], axis=-1)

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from acme_explore.envs.maze import Cell
-from acme_explore.envs.steered_maze import SteeredMaze
+from acme_explore.envs.steered_maze import SteeredMaze, standard_goal
 from acme_explore.envs.top_view import BODY_COLOUR, TopView
 
 _RADIUS = 0.2
@@ -19,7 +19,7 @@ class PixelMaze(SteeredMaze):
     """Actions push a puck. The image shows neither the goal nor, in one frame, the puck's speed."""
 
     def __init__(self, layout: str, start: Cell, goal: Cell, pixels_per_cell: int = 5) -> None:
-        super().__init__(layout, start, goal)
+        super().__init__(start, standard_goal(layout, goal))
         self._view = TopView(self.maze, pixels_per_cell)
         self.observation_space = gymnasium.spaces.Box(0, 255, self._view.shape, np.uint8)
         self.facts = dataclasses.replace(self.facts, labels=None, start=None, goal=None)

@@ -45,6 +45,7 @@ class HiddenGoal(gymnasium.Wrapper):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
         observation, info = self.env.reset(seed=seed, options=self._cells)
+        self.goal_position = observation["desired_goal"]
         return observation["observation"], info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:

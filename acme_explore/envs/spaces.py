@@ -7,10 +7,11 @@ import numpy as np
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.pixels import Camera, PixelSpec
-from acme_explore.envs.spec import TaskSpec, choose_keys, is_image, leaves
+from acme_explore.envs.spec import DESIRED, STATE, TaskSpec, choose_keys, is_image, leaves
 from acme_explore.errors import InputError
 
 _MAX_CHANNELS = 4
+_MAX_CHOICES = 4096
 
 
 def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
@@ -23,17 +24,25 @@ def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
         )
     keys, entries = _read_observations(env.observation_space, settings)
     pixels = _read_pixels(entries, settings) if settings.pixels else None
-    size = pixels.stack * pixels.frame_bytes if pixels else sum(map(_size, entries.values()))
+    sizes = tuple(map(_size, entries.values()))
+    size = pixels.stack * pixels.frame_bytes if pixels else sum(sizes)
     actions = env.action_space
+    if _is_a(actions, "Discrete") and actions.n <= _MAX_CHOICES:
+        choices = tuple(range(actions.start, actions.start + actions.n))
+        ones = (-1.0,) * len(choices), (1.0,) * len(choices)
+        return TaskSpec(size, keys, (), *ones, pixels, choices, sizes)
     if not _is_a(actions, "Box") or not np.issubdtype(actions.dtype, np.floating):
-        raise InputError(f"'{name}' has actions {actions}. They must be continuous: a float Box.")
+        raise InputError(
+            f"'{name}' has actions {actions}. They must be a float Box, or a Discrete of at most "
+            f"{_MAX_CHOICES:,}. Convert them in a wrapper."
+        )
     low, high = actions.low.ravel(), actions.high.ravel()
     if not (np.isfinite(low) & np.isfinite(high) & (low < high)).all():
         raise InputError(
             f"'{name}' has actions {actions}. Give each a finite lower and a greater upper bound."
         )
     bounds = tuple(low.tolist()), tuple(high.tolist())
-    return TaskSpec(size, keys, tuple(actions.shape), *bounds, pixels)
+    return TaskSpec(size, keys, tuple(actions.shape), *bounds, pixels, entry_sizes=sizes)
 
 
 def _read_observations(
@@ -41,6 +50,8 @@ def _read_observations(
 ) -> tuple[tuple[str, ...] | None, dict[str, Any]]:
     """Returns the keys that the agent sees, and their spaces."""
     name, wanted = settings.env, settings.observation_keys
+    if settings.goal_rollouts:
+        wanted = wanted or (STATE, DESIRED)
     if not isinstance(space, Mapping):
         if wanted is not None:
             raise InputError(f"'{name}' has plain array observations. Remove observation_keys.")

@@ -10,15 +10,18 @@ import numpy as np
 from acme_explore.envs.pixels import PixelSpec
 from acme_explore.errors import InputError, suggest
 
+STATE, ACHIEVED, DESIRED = "observation", "achieved_goal", "desired_goal"  # A goal task's entries.
+
 
 @dataclasses.dataclass(frozen=True)
 class TaskSpec:
     """Sizes and scaling. `observation_keys` is None where observations are plain arrays.
 
     With `pixels`, an observation is the bytes of a stack of frames. Otherwise it is float32.
+    Where actions are discrete, the agent gives a value for each of `choices`, and the highest wins.
     """
 
-    ADDED_LATER = ("pixels",)
+    ADDED_LATER = "pixels", "choices"
 
     observation_size: int
     observation_keys: tuple[str, ...] | None
@@ -26,6 +29,14 @@ class TaskSpec:
     action_low: tuple[float, ...]
     action_high: tuple[float, ...]
     pixels: PixelSpec | None = None
+    choices: tuple[int, ...] | None = None
+    entry_sizes: tuple[int, ...] = dataclasses.field(default=(), compare=False)
+
+    def columns(self, keys: Sequence[str], where: str) -> np.ndarray:
+        """Returns the places in a flat observation of the entries that `keys` name."""
+        own, ends = self.observation_keys or (), np.cumsum(self.entry_sizes)
+        places = (own.index(key) for key in choose_keys(own, keys, where=where))
+        return np.concatenate([np.arange(ends[i] - self.entry_sizes[i], ends[i]) for i in places])
 
     @property
     def frame_stack(self) -> int:
@@ -35,14 +46,29 @@ class TaskSpec:
     def action_size(self) -> int:
         return len(self.action_low)
 
+    @property
+    def env_action_size(self) -> int:
+        return 1 if self.choices else self.action_size
+
+    @property
+    def stored_action_type(self) -> type:
+        return np.int64 if self.choices else np.float32
+
     def to_env_action(self, action: np.ndarray) -> np.ndarray:
         """Maps an action in [-1, 1] to the environment's bounds and shape."""
+        if self.choices:
+            return np.array(self.choices)[action.argmax(axis=-1)]
         low, half_range = self._scale
         scaled = low + (np.minimum(np.maximum(action, -1.0), 1.0) + 1.0) * half_range
         return scaled.reshape(action.shape[:-1] + self.action_shape)
 
     def from_env_actions(self, actions: np.ndarray) -> np.ndarray:
-        """Maps [N, A] actions in the environment's bounds to [-1, 1], without clipping."""
+        """Maps [N, A] actions in the environment's bounds to [-1, 1], without clipping.
+
+        Discrete ones are [N, 1], and become one-hot.
+        """
+        if self.choices:
+            return (actions.reshape(*actions.shape[:-1], 1) == self.choices).astype(np.float32)
         low, half_range = self._scale
         return ((actions - low) / half_range - 1.0).astype(np.float32)
 

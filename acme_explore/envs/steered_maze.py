@@ -13,12 +13,16 @@ from acme_explore.envs.waypoints import Route
 _GOAL_RADIUS = 0.45
 
 
-class SteeredMaze(GoalMaze):
-    """Has two actions in [-1, 1], and a controller that heads for a given point."""
+def standard_goal(layout: str, cell: Cell) -> Goal:
+    return Goal(standard_maze(layout), cell, _GOAL_RADIUS)
 
-    def __init__(self, layout: str, start: Cell, goal: Cell) -> None:
-        super().__init__(start, Goal(standard_maze(layout), goal, _GOAL_RADIUS))
-        self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,))
+
+class SteeredMaze(GoalMaze):
+    """Has two actions, and a controller that heads for a given point."""
+
+    def __init__(self, start: Cell, goal: Goal, max_action: float = 1.0) -> None:
+        super().__init__(start, goal)
+        self.action_space = self._bounds = gymnasium.spaces.Box(-max_action, max_action, (2,))
 
     @abc.abstractmethod
     def steer(self, target: np.ndarray) -> np.ndarray: ...
@@ -39,7 +43,8 @@ class SteeredMaze(GoalMaze):
         self.put_at(self.maze.centre(route.random_cell()))
         observations, states, actions = [self.observe()], [self.state()], []
         for _ in range(steps):
-            actions.append(route.noisy(self.steer(route.next_point(states[-1][:2]))))
+            action = route.noisy(self.steer(route.next_point(states[-1][:2])))
+            actions.append(action.clip(self._bounds.low, self._bounds.high))
             self.move(actions[-1])
             observations.append(self.observe())
             states.append(self.state())

@@ -3,8 +3,11 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.facts import Facts
+from acme_explore.envs.goal_test import GoalTest, probe
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.spaces import read_spec
 from acme_explore.envs.spec import TaskSpec
@@ -12,6 +15,8 @@ from acme_explore.errors import InputError
 
 if TYPE_CHECKING:
     from acme_explore.envs.environment import Environment
+
+DEFAULT_TIME_LIMIT = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Task:
     spec: TaskSpec
     maze: Maze | None = None
     facts: Facts = dataclasses.field(default=Facts(), compare=False)  # The settings decide them.
+    goal_test: GoalTest = dataclasses.field(default=GoalTest(), compare=False)
+    episode_steps: int = dataclasses.field(default=DEFAULT_TIME_LIMIT, compare=False)  # At most.
 
     @property
     def min_reward(self) -> float | None:
@@ -38,8 +45,21 @@ def load_task(settings: TaskSettings) -> Task:
     if not settings.env:
         raise InputError("No environment is set. Add one, such as env=Pendulum-v1.")
     with _open(settings) as environment:
-        facts = environment.facts
-    return Task(settings, environment.spec, facts.goal.maze if facts.goal else None, facts)
+        facts, goal_test = environment.facts, probe(environment.raw)
+        if settings.first_visit_done:
+            _check_reports_success(environment, settings.env)
+    maze = facts.goal.maze if facts.goal else None
+    return Task(settings, environment.spec, maze, facts, goal_test, environment.episode_steps)
+
+
+def _check_reports_success(environment: "Environment", name: str) -> None:
+    environment.reset()
+    environment.step(np.zeros(environment.spec.action_size))
+    if environment.success is None:
+        raise InputError(
+            f"first_visit_done needs `success` or `is_success` in the info of '{name}'. Add one, "
+            "or set first_visit_done=false."
+        )
 
 
 def make_raw_env(settings: TaskSettings) -> tuple[Any, int | None]:
@@ -56,8 +76,10 @@ def make_raw_env(settings: TaskSettings) -> tuple[Any, int | None]:
 
 
 def _open(settings: TaskSettings) -> "Environment":
-    from acme_explore.envs.environment import DEFAULT_TIME_LIMIT, Environment
+    from acme_explore.envs.environment import Environment
+    from acme_explore.envs.goal_wrappers import with_goal_settings
 
     env, own_limit = make_raw_env(settings)
+    env = with_goal_settings(env, settings)
     time_limit = settings.max_episode_steps or own_limit or DEFAULT_TIME_LIMIT
-    return Environment(env, read_spec(env, settings), time_limit, settings.action_repeat)
+    return Environment(env, read_spec(env, settings), time_limit, settings)

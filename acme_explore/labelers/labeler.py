@@ -32,6 +32,17 @@ class Adopting(Protocol):
         """Returns a new model's state, with a stage's result in place of initial weights."""
 
 
+class Helper(Model, Protocol):
+    """Learns from online rows in the learner, for the samplers and the actors to use.
+
+    Attributes:
+      every: The online rows that earn it one update.
+    """
+
+    sampler: Sampler
+    every: int
+
+
 class Labeler(Model, Protocol):
     """Learns from online rows, and supplies the reward or mask that a batch lacks.
 

@@ -13,8 +13,8 @@ import jax
 import jax.numpy as jnp
 
 from acme_explore.networks.mlp import Params
+from acme_explore.networks.numpy_mlp import NORM_EPSILON
 
-_EPSILON = 1e-5  # Haiku's.
 _EXACT = jax.lax.Precision.HIGHEST  # For sums that are only written as products.
 _SLICES = 8
 
@@ -45,7 +45,7 @@ def _hidden_forward(layer: _Layer, x: jax.Array) -> tuple[jax.Array, tuple]:
     z, bias = layer.w @ x, layer.b[..., None]
     mean = _feature_mean(jnp.add, z, bias)
     variance = _feature_mean(lambda z, bias: jnp.square(z + bias - mean), z, bias)
-    inverse_std = jax.lax.rsqrt(variance + _EPSILON)
+    inverse_std = jax.lax.rsqrt(variance + NORM_EPSILON)
     normal = (z + bias - mean) * inverse_std
     y = jnp.maximum(normal * layer.scale[..., None] + layer.offset[..., None], 0)
     return y, (layer, x, normal, inverse_std, y)

@@ -2,26 +2,38 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import haiku as hk
 import jax
 import jax.numpy as jnp
+import numpy as np
+
+from acme_explore.networks.numpy_mlp import ACTIVATIONS
 
 Params = Any
 XAVIER = hk.initializers.VarianceScaling(1.0, "fan_avg", "uniform")
 
 
+class Initializers(NamedTuple):
+    hidden_weights: Any = XAVIER
+    hidden_biases: Any = jnp.zeros
+    output_weights: Any = XAVIER
+    output_biases: Any = jnp.zeros
+
+
 class _Linear(hk.Module):
     """Haiku's own would store its weights in the type that it computes in."""
 
-    def __init__(self, size: int, compute_dtype: str, name: str) -> None:
+    def __init__(self, size: int, compute_dtype: str, inits: Initializers, name: str) -> None:
         super().__init__(name)
-        self._size, self._compute_dtype = size, compute_dtype
+        self._size, self._compute_dtype, self._inits = size, compute_dtype, inits
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        w = hk.get_parameter("w", (x.shape[-1], self._size), jnp.float32, XAVIER)
-        b = hk.get_parameter("b", (self._size,), jnp.float32, jnp.zeros)
+        w = hk.get_parameter(
+            "w", (x.shape[-1], self._size), jnp.float32, self._inits.hidden_weights
+        )
+        b = hk.get_parameter("b", (self._size,), jnp.float32, self._inits.hidden_biases)
         if self._compute_dtype != "float32":
             # Once TensorFlow is loaded, NumPy takes the bare name for TensorFlow's own bfloat16.
             dtype = getattr(jnp, self._compute_dtype)
@@ -30,7 +42,7 @@ class _Linear(hk.Module):
 
 
 class Mlp:
-    """ReLU layers with Xavier-uniform weights, named `layer_0` onwards.
+    """Layers named `layer_0` onwards; by default ReLU ones with Xavier-uniform weights.
 
     `compute_dtype` is for the hidden layers' products alone. Parameters and outputs are float32.
     With `residual`, each hidden size is a block of two layers that each start with LayerNorm.
@@ -46,19 +58,22 @@ class Mlp:
         compute_dtype: str = "float32",
         residual: bool = False,
         dropout: float = 0.0,
+        activation: str = "relu",
+        inits: Initializers = Initializers(),  # noqa: B008
     ) -> None:
         def forward(x: jax.Array) -> jax.Array:
             names = (f"layer_{index}" for index in itertools.count())
             norm_names = (f"norm_{index}" for index in itertools.count())
 
             def linear(x: jax.Array, size: int) -> jax.Array:
-                x = _Linear(size, compute_dtype, name=next(names))(x)
+                x = _Linear(size, compute_dtype, inits, name=next(names))(x)
                 return hk.dropout(hk.next_rng_key(), dropout, x) if dropout else x
 
             def activate(x: jax.Array) -> jax.Array:
                 if layer_norm:
                     x = hk.LayerNorm(-1, True, True, name=next(norm_names))(x)
-                return jax.nn.relu(x)
+                # JAX's own ReLU has a cheaper gradient than `maximum`.
+                return jax.nn.relu(x) if activation == "relu" else ACTIVATIONS[activation](jnp, x)
 
             if residual:
                 x = linear(x, hidden_dims[0])
@@ -68,9 +83,10 @@ class Mlp:
             else:
                 for size in hidden_dims:
                     x = activate(linear(x, size))
-            return hk.Linear(output_size, w_init=XAVIER, name=next(names))(x)
+            w_init, b_init = inits.output_weights, inits.output_biases
+            return hk.Linear(output_size, w_init=w_init, b_init=b_init, name=next(names))(x)
 
-        self._input_size = input_size
+        self._input_size, self._activation = input_size, list(ACTIVATIONS).index(activation)
         self._network: Any = hk.transform(forward)
 
     def init(self, key: jax.Array) -> Params:
@@ -81,4 +97,5 @@ class Mlp:
         return self._network.apply(params, key, jnp.concatenate(inputs, axis=-1))
 
     def portable(self, params: Params) -> Params:
-        return params
+        """Returns the weights as `numpy_mlp` takes them."""
+        return {**params, "activation": np.int32(self._activation)} if self._activation else params

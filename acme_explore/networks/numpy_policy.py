@@ -1,50 +1,87 @@
-"""The policy in NumPy: quicker than JAX for one observation, and all that deployment needs."""
+"""Policies in NumPy, as actors, the evaluator and exported files run them.
 
-from collections.abc import Mapping
+Beside an MLP's layers, the weights may hold:
+  encoder: Convolutions, for pixels.
+  inputs: The `columns` of the observation that are read, and their `mean` and `std`.
+  head: What the outputs mean. By default a Gaussian's mean, then its log standard deviation.
+
+An ensemble's layers lead with its members.
+"""
+
+import enum
 from typing import Any
 
 import numpy as np
 
 from acme_explore.networks.frames import convolution_name, convolve, split_frames
+from acme_explore.networks.numpy_mlp import Weights, forward, layer_norm
 
 LOG_STD_RANGE = (-20.0, 2.0)
-
-_NORM_EPSILON = 1e-5  # Haiku's.
-
-Weights = Mapping[str, Any]  # `layer_0` onwards and, for pixels, an `encoder`.
+RAW_LIMIT, NORMAL_LIMIT = 200.0, 5.0
 
 
-def layer_count(weights: Weights) -> int:
-    return len(weights) - ("encoder" in weights)
+class Head(enum.IntEnum):
+    GAUSSIAN = 0
+    DETERMINISTIC = 1
+    ACTION_VALUES = 2
+
+
+def is_ensemble(weights: Weights) -> bool:
+    return weights["layer_0"]["w"].ndim == 3
+
+
+def normalized(inputs: Weights, x: Any) -> Any:
+    """Takes NumPy or JAX arrays."""
+    x = (x.clip(-RAW_LIMIT, RAW_LIMIT) - inputs["mean"]) / inputs["std"]
+    return x.clip(-NORMAL_LIMIT, NORMAL_LIMIT)
+
+
+def network_input(weights: Weights, observation: np.ndarray) -> np.ndarray:
+    if "encoder" in weights:
+        return _encoded(weights["encoder"], observation)
+    if "inputs" in weights:
+        return normalized(weights["inputs"], observation[..., weights["inputs"]["columns"]])
+    return observation
+
+
+def outputs(weights: Weights, observation: np.ndarray) -> np.ndarray:
+    """Returns [..., size] values, or an ensemble's [..., members, size]."""
+    x = network_input(weights, observation)
+    if is_ensemble(weights):
+        return forward(weights, x[..., None, None, :])[..., 0, :]
+    return forward(weights, x)
 
 
 def mean_action(weights: Weights, observation: np.ndarray) -> np.ndarray:
-    return np.tanh(_gaussian(weights, observation)[0])
+    """A discrete action is one-hot. An ensemble's is the mean of its members' squashed ones."""
+    action = best_action(weights, outputs(weights, observation))
+    return action.mean(axis=-2) if is_ensemble(weights) else action
+
+
+def best_action(weights: Weights, values: np.ndarray) -> np.ndarray:
+    head, size = weights.get("head", Head.GAUSSIAN), values.shape[-1]
+    if head == Head.ACTION_VALUES:
+        return (np.arange(size) == values.argmax(axis=-1)[..., None]).astype(np.float32)
+    return np.tanh(values if head == Head.DETERMINISTIC else values[..., : size // 2])
 
 
 def sample_action(
     weights: Weights, observation: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    action_size = len(weights[f"layer_{layer_count(weights) - 1}"]["b"]) // 2
-    noise = rng.standard_normal((*observation.shape[:-1], action_size), np.float32)
-    return noisy_action(weights, observation, noise)
+    """An ensemble gives one for each member."""
+    values = outputs(weights, observation)
+    noise = rng.standard_normal((*values.shape[:-1], values.shape[-1] // 2), np.float32)
+    return _squashed(values, noise)
 
 
 def noisy_action(weights: Weights, observation: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    mean, log_std = _gaussian(weights, observation)
+    return _squashed(outputs(weights, observation), noise)
+
+
+def _squashed(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    mean, log_std = values[..., : noise.shape[-1]], values[..., noise.shape[-1] :]
     low, high = LOG_STD_RANGE  # `clip` takes several times as long on one row.
     return np.tanh(mean + np.exp(np.minimum(np.maximum(log_std, low), high)) * noise)
-
-
-def _gaussian(weights: Weights, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if "encoder" in weights:
-        x = _encoded(weights["encoder"], x)
-    for index in range(layer_count(weights)):
-        layer = weights[f"layer_{index}"]
-        x = np.matmul(np.maximum(x, 0.0, out=x) if index else x, layer["w"])
-        x += layer["b"]
-    action_size = x.shape[-1] // 2
-    return x[..., :action_size], x[..., action_size:]
 
 
 def _encoded(encoder: Weights, observation: np.ndarray) -> np.ndarray:
@@ -57,6 +94,4 @@ def _encoded(encoder: Weights, observation: np.ndarray) -> np.ndarray:
             x = np.maximum(convolve(x, layer["w"]) + layer["b"], 0.0)
         features.append(x.reshape(*observation.shape[:-1], -1))
     x = np.concatenate(features, axis=-1) @ encoder["projection"]["w"] + encoder["projection"]["b"]
-    x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + _NORM_EPSILON)
-    x = np.tanh(x * encoder["norm"]["scale"] + encoder["norm"]["offset"])
-    return np.concatenate([x, state], axis=-1)
+    return np.concatenate([np.tanh(layer_norm(encoder["norm"], x)), state], axis=-1)

@@ -16,14 +16,9 @@ class Trainable(NamedTuple):
     optimizer_state: optax.OptState
 
 
-class Adam:
-    """`weight_decay` is AdamW's, and leaves biases and LayerNorm alone."""
-
-    def __init__(self, learning_rate: float, weight_decay: float = 0.0) -> None:
-        if weight_decay:
-            self._optimizer = optax.adamw(learning_rate, weight_decay=weight_decay, mask=_is_weight)
-        else:
-            self._optimizer = optax.adam(learning_rate)
+class Optimizer:
+    def __init__(self, optimizer: optax.GradientTransformation) -> None:
+        self._optimizer = optimizer
 
     def init(self, params: Params) -> Trainable:
         return Trainable(params, self._optimizer.init(params))
@@ -37,6 +32,19 @@ class Adam:
             gradients, state.optimizer_state, state.params
         )
         return Trainable(optax.apply_updates(state.params, updates), optimizer_state), metrics
+
+
+class Adam(Optimizer):
+    """`weight_decay` is AdamW's, and spares biases and LayerNorm. `clip` bounds each gradient."""
+
+    def __init__(
+        self, learning_rate: float, weight_decay: float = 0.0, clip: float | None = None
+    ) -> None:
+        if weight_decay:
+            adam = optax.adamw(learning_rate, weight_decay=weight_decay, mask=_is_weight)
+        else:
+            adam = optax.adam(learning_rate)
+        super().__init__(optax.chain(optax.clip(clip), adam) if clip else adam)
 
 
 def _is_weight(params: Params) -> Params:

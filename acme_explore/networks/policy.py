@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -41,18 +41,25 @@ def log_tanh_slope(u: jax.Array) -> jax.Array:
     return 2.0 * (math.log(2.0) - u - jax.nn.softplus(-2.0 * u))
 
 
-class Policy:
-    """A network whose output is the mean, then the log standard deviation."""
+def tanh_gaussian(outputs: jax.Array) -> TanhGaussian:
+    """Reads a network's outputs as the mean, then the log standard deviation."""
+    mean, log_std = jnp.split(outputs, 2, axis=-1)
+    return TanhGaussian(mean, jnp.clip(log_std, *LOG_STD_RANGE))
 
-    def __init__(self, observation_size: int, hidden_dims: Sequence[int], action_size: int) -> None:
-        self._network: Mlp | PixelMlp = Mlp(observation_size, hidden_dims, 2 * action_size)
+
+class Policy:
+    def __init__(
+        self, observation_size: int, hidden_dims: Sequence[int], action_size: int, **options: Any
+    ) -> None:
+        self._network: Mlp | PixelMlp = Mlp(
+            observation_size, hidden_dims, 2 * action_size, **options
+        )
 
     def init(self, key: jax.Array) -> Params:
         return self._network.init(key)
 
     def __call__(self, params: Params, observation: jax.Array) -> TanhGaussian:
-        mean, log_std = jnp.split(self._network(params, observation), 2, axis=-1)
-        return TanhGaussian(mean, jnp.clip(log_std, *LOG_STD_RANGE))
+        return tanh_gaussian(self._network(params, observation))
 
     def portable(self, params: Params) -> Params:
         """Returns the weights as `numpy_policy` takes them."""

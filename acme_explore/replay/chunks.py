@@ -27,6 +27,7 @@ class Chunk(NamedTuple):
       success: Per step: 1 if the episode has succeeded by its end, 0 if not, or NOT_REPORTED.
       earlier: Where the agent sees a stack of frames, each step holds only its newest, and these
         are the frames before the first step's.
+      note: Per step, what the acting part wrote down for replay, if it does.
     """
 
     observation: np.ndarray
@@ -41,6 +42,7 @@ class Chunk(NamedTuple):
     offset: int
     version: int
     earlier: np.ndarray | None = None
+    note: np.ndarray | None = None
 
     @property
     def length(self) -> int:
@@ -56,7 +58,9 @@ class Chunk(NamedTuple):
 
     def head(self, length: int) -> "Chunk":
         """Returns at most the first `length` transitions."""
-        columns: dict[str, Any] = {name: getattr(self, name)[: length + 1] for name in _COLUMNS}
+        columns: dict[str, Any] = {
+            name: getattr(self, name)[: length + 1] for name in self._columns
+        }
         return self._replace(**columns)
 
     def stacked_observations(self) -> np.ndarray:
@@ -79,9 +83,9 @@ class Chunk(NamedTuple):
         )
 
     def to_item(self, padded_length: int = 0) -> dict[str, np.ndarray]:
-        """Returns arrays under ITEM_FIELDS. Reverb's writers need one shape, hence the padding."""
+        """Returns arrays under `item_fields`. They are padded, as Reverb needs one shape."""
         item = {name: np.array(getattr(self, name), np.int64) for name in _SCALARS}
-        for name in _COLUMNS:
+        for name in self._columns:
             column = self._frames if name == "observation" else getattr(self, name)
             if (padding := padded_length - self.length) > 0:
                 item[name] = np.zeros((len(column) + padding, *column.shape[1:]), column.dtype)
@@ -94,12 +98,16 @@ class Chunk(NamedTuple):
     def from_item(cls, item: Mapping[str, np.ndarray]) -> "Chunk":
         scalars = {name: item[name].item() for name in _SCALARS}
         steps = scalars.pop("length") + 1
-        columns: dict[str, Any] = {name: item[name][:steps] for name in _COLUMNS}
+        columns: dict[str, Any] = {name: item[name][:steps] for name in item.keys() - set(_SCALARS)}
         if depth := len(item["observation"]) - len(item["action"]):
             columns["earlier"], columns["observation"], _ = np.split(
                 item["observation"], [depth, depth + steps]
             )
         return cls(**columns, **scalars)
+
+    @property
+    def _columns(self) -> tuple[str, ...]:
+        return _COLUMNS if self.note is None else (*_COLUMNS, "note")
 
     @property
     def _frames(self) -> np.ndarray:
@@ -110,7 +118,11 @@ class Chunk(NamedTuple):
 
 _COLUMNS = (*STEP_FIELDS, "success")
 _SCALARS = ("episode", "offset", "version", "length")
-ITEM_FIELDS = tuple(sorted(_COLUMNS + _SCALARS))
+
+
+def item_fields(count: int) -> list[str]:
+    """Returns the names of an item's `count` arrays, in the order in which Reverb gives them."""
+    return sorted((*_COLUMNS, *_SCALARS, "note")[:count])
 
 
 def stacks(frames: np.ndarray, steps: np.ndarray, starts: Any, size: int) -> np.ndarray:

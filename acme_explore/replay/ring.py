@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,7 @@ class Rows(NamedTuple):
       frames: The images that the rows point at, if they do.
       oldest: The slot of the first row that can be drawn, if that may be other than 0.
       remaining: For each row, the rows that follow it in its episode, if they lie in order.
+      context: For the learner's samplers: both rings, and every model's weights by name.
     """
 
     packed: jax.Array
@@ -27,6 +28,14 @@ class Rows(NamedTuple):
     frames: jax.Array | None = None
     oldest: Any = None
     remaining: jax.Array | None = None
+    context: Any = None
+
+
+class Packing(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def pack(self, batch: Batch) -> np.ndarray: ...
 
 
 class RowLayout(NamedTuple):
@@ -53,14 +62,14 @@ class RowLayout(NamedTuple):
     def pack(self, batch: Batch) -> np.ndarray:
         return np.column_stack(batch).astype(np.float32, copy=False)
 
-    def unpack(self, rows: jax.Array) -> Batch:
+    def unpack(self, rows: Any) -> Batch:
         reward = self.observation_size + self.action_size
         return Batch(
             observation=rows[..., : self.observation_size],
             action=rows[..., self.observation_size : reward],
             reward=rows[..., reward],
             mask=rows[..., reward + 1],
-            next_observation=rows[..., reward + 2 :],
+            next_observation=rows[..., reward + 2 : self.width],
         )
 
     def gather(self, rows: Rows, slots: jax.Array) -> Batch:
@@ -105,7 +114,7 @@ class DeviceRing:
 class Ring(DeviceRing):
     """Transitions between float32 observations. `sizes` would make another like it."""
 
-    def __init__(self, layout: RowLayout, capacity: int) -> None:
+    def __init__(self, layout: Packing, capacity: int) -> None:
         super().__init__(capacity, layout.width, np.float32)
         self.sizes: tuple[int | None, ...] = (capacity,)
         self._layout = layout

@@ -100,7 +100,7 @@ class Recorder:
             self._figures.update({key: row.get(key) for key in _COUNTERS})
         elif row["source"] == "evaluation":
             success = row.get("success")
-            self._figures.update(final_success=success, final_return=row["return"])
+            self._figures.update(final_success=success, final_return=row.get("return"))
             self._figures["final_score"] = row.get("score")
             if self._figures["solved_step"] is None and (success or 0.0) >= SOLVED_SUCCESS:
                 self._figures["solved_step"] = row["env_steps"]

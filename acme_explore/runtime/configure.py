@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from acme_explore.agents.registry import find_method
+from acme_explore.agents.registry import find_method, owners_of_keys
 from acme_explore.config import sources
 from acme_explore.config.settings import Config, RunSettings
 from acme_explore.config.validation import make_config
@@ -18,7 +18,7 @@ RESUMABLE_KEYS = (
     *("eval_every", "eval_episodes", "log_every", "checkpoint_every", "keep_checkpoints"),
     *("tensorboard", "wandb_project", "prior", "prior_download", "envs_per_actor"),
     *("device", "learner_devices", "labeler_device"),
-    *("stall_timeout", "max_restarts", "private_network"),
+    *("stall_timeout", "max_restarts", "private_network", "eval_at_start"),
 )
 
 
@@ -26,8 +26,8 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     """Applies the method's switches, then a file's `values`, then `overrides`.
 
     A file's switches belong to the file's method. Choosing another drops them, so that a baseline
-    never inherits the bonus that a preset gives to ExPLORe. Its `by_method` holds values for
-    single methods.
+    never inherits the bonus that a preset gives to ExPLORe, and also the keys that the other does
+    not have. Its `by_method` holds values for single methods.
     """
     values = {str(key): value for key, value in values.items() if key not in RECORD_KEYS}
     if sources.STUDY_KEY in values:
@@ -39,10 +39,17 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     if name != files_name and "method" in values:
         files_method = find_method(files_name)
         switches = {*method.fixed, *method.options, *files_method.fixed, *files_method.options}
+        switches |= files_method.keys - method.keys
         values = {key: value for key, value in values.items() if key not in switches}
 
     values |= by_method.get(name, {})
     merged = sources.overridden({**method.options, **method.fixed, **values}, overrides)
+    for key, owners in owners_of_keys().items():
+        if key in merged and key not in method.keys:
+            raise InputError(
+                f"method={name} has no setting {key}, which is for {', '.join(owners)}. Remove it, "
+                "or choose one of those. `acme-explore presets --settings` lists each method's."
+            )
     config = make_config(sources.plain(merged), method.settings)
     for key, value in method.fixed.items():
         if getattr(config.agent, key) != value:

@@ -13,6 +13,7 @@ from acme import adders
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.facts import Goal
 from acme_explore.envs.pixels import PixelSpec
+from acme_explore.envs.spec import DESIRED
 from acme_explore.envs.task import Task
 from acme_explore.envs.top_view import BODY_COLOUR, GOAL_COLOUR, TopView
 from acme_explore.errors import InputError
@@ -73,7 +74,7 @@ def _open(task: Task) -> tuple[Environment, View]:
     if task.spec.pixels:
         return task.make_environment(), _through_cameras(task.spec.pixels)
     if task.facts.goal:
-        return task.make_environment(), _from_above(task.facts.goal)
+        return task.make_environment(), _from_above(task, task.facts.goal)
     kwargs = {**task.settings.env_kwargs, "render_mode": "rgb_array"}
     settings = dataclasses.replace(task.settings, env_kwargs=kwargs)
     try:
@@ -103,10 +104,16 @@ def _through_cameras(pixels: PixelSpec) -> View:
     return view
 
 
-def _from_above(goal: Goal) -> View:
-    """Marks the middle of the places that the goal can take."""
+def _from_above(task: Task, goal: Goal) -> View:
+    """Marks the goal that the agent sees, or the middle of the places that a hidden one takes."""
     maze = goal.maze
     top_view = TopView(maze, -(-_MAZE_WIDTH // maze.shape[1]))
-    top_view.paint(goal.usual_place, goal.radius, GOAL_COLOUR)
-    radius = _BODY_RADIUS * maze.cell_size
-    return lambda observation: top_view.draw(observation[:2], radius, BODY_COLOUR)
+    is_shown = DESIRED in (task.spec.observation_keys or ())
+    columns = task.spec.columns([DESIRED], task.settings.env) if is_shown else None
+
+    def view(observation: np.ndarray) -> np.ndarray:
+        place = goal.usual_place if columns is None else observation[columns]
+        image = top_view.draw(place, goal.radius, GOAL_COLOUR)
+        return top_view.draw(observation[:2], _BODY_RADIUS * maze.cell_size, BODY_COLOUR, image)
+
+    return view

@@ -15,8 +15,10 @@ from acme_explore.agents.trainer import Trainer
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_ROWS, Config
 from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
 from acme_explore.labelers.labeler import Labeler, Model
 from acme_explore.replay.layouts import Layout, layout_of
+from acme_explore.replay.notes import NotedLayout
 from acme_explore.runtime.transport import interface as tables
 
 
@@ -54,11 +56,23 @@ class Plan:
 
     @functools.cached_property
     def recipe(self) -> Recipe:
-        return find_method(self.config.run.method).build(self.config.agent, self.task)
+        recipe = find_method(self.config.run.method).build(self.config.agent, self.task)
+        if self.task.spec.choices and not recipe.is_discrete:
+            raise InputError(
+                f"'{self.task.settings.env}' has discrete actions, and for method="
+                f"{self.config.run.method} they must be continuous: a float Box. Choose another "
+                "environment."
+            )
+        return recipe
 
     @property
     def layout(self) -> Layout:
         return layout_of(self.task.spec)
+
+    def ring_layout(self, stream: str) -> Layout | NotedLayout:
+        """Returns that of the `online` or the `prior` ring."""
+        own = getattr(self.recipe, stream)
+        return (own and own.layout) or self.layout
 
     @property
     def replay_rows(self) -> int:

@@ -88,8 +88,8 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
 
 def replay_bytes(plan: "Plan") -> int:
     """Returns the size of the online rings and the relabeled window, over all nodes."""
-    rows = plan.replay_rows * (1 + len(plan.labeler_nodes))
-    return plan.layout.row_bytes * (rows + plan.has_relabeler * plan.window_rows)
+    online = plan.ring_layout("online").row_bytes * plan.replay_rows * (1 + len(plan.labeler_nodes))
+    return online + plan.has_relabeler * plan.layout.row_bytes * plan.window_rows
 
 
 def completed(config: Config, launch: str) -> Config:
@@ -112,12 +112,23 @@ def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:
     if not plan.config.prior.prior:
         raise InputError(
             f"method={plan.config.run.method} needs prior data. Add prior=PATH, or choose "
-            "method=online."
+            "a method without, such as online or mega."
         )
     if plan.budget_rows < _MIN_WINDOW_ROWS:
         raise InputError(
             f"prior_memory_mb={plan.config.run.prior_memory_mb} holds fewer than "
             f"{_MIN_WINDOW_ROWS} rows of {plan.layout.row_bytes:,} bytes. Raise it."
         )
-    labeled = plan.recipe.reads_prior_labels
-    return load_prior(plan.config.prior, plan.task, labeled=labeled, on_progress=on_progress)
+    recipe = plan.recipe
+    if recipe.prior and recipe.prior.is_episodic and plan.config.prior.prior_weights:
+        raise InputError(
+            f"method={plan.config.run.method} holds whole prior episodes, with every row equally "
+            "likely. Set prior_weights=null."
+        )
+    return load_prior(
+        plan.config.prior,
+        plan.task,
+        labeled=recipe.reads_prior_labels,
+        unread=recipe.unread_entries,
+        on_progress=on_progress,
+    )

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.agents.registry import find_method
+from acme_explore.agents.registry import METHODS
 from acme_explore.config import sources
-from acme_explore.config.settings import RunSettings, TaskSettings
-from acme_explore.config.validation import make_config, make_groups
+from acme_explore.config.settings import PriorSettings, RunSettings, TaskSettings
+from acme_explore.config.validation import make_groups
 from acme_explore.envs.catalog import TASKS
 from acme_explore.envs.facts import Facts
 from acme_explore.envs.task import load_task
@@ -28,12 +28,12 @@ from acme_explore.report.page.records import PRESET, Record, Visits
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import RECORD_KEYS
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
-from acme_explore.runtime.storage.label_samples import read_label_samples
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.samples import EMBEDDINGS, LABELS, read_samples
 
 MAX_RUNS = 2000
 _MAX_DEPTH = 3  # Of runs under a folder that is given.
-_FIGURE_NAME = re.compile(r"\d+-(learning|episode|maze|health)\b.*\.(png|pdf)")
+_FIGURE_NAME = re.compile(r"\d+-(learning|episode|maze|goals|health)\b.*\.(png|pdf)")
 
 
 def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) -> dict[str, Path]:
@@ -45,9 +45,9 @@ def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) ->
     page = Path(out).expanduser().absolute()
     _check_replaceable(page)
     folders = _find_runs([runs] if isinstance(runs, str | Path) else list(runs))
-    defaults = sources.plain(make_config({}, find_method(RunSettings.method).settings).flat())
+    defaults = {k: v for method in reversed(METHODS) for k, v in _defaults(method).items()}
     with LibraryOutput() as output, Display(output.terminal) as display:
-        records = _read_runs(folders, defaults)
+        records = _read_runs(folders)
         report = Report(records, defaults, lambda: display.show_activity("drawing figures"))
 
     figures = page.with_name(f"{page.stem}-figures")
@@ -95,14 +95,22 @@ def _is_of_a_run(config: Path) -> bool:
     return RunFolder(config.parent).metrics.exists()
 
 
-def _read_runs(folders: Sequence[RunFolder], defaults: dict[str, Any]) -> list[Record]:
+def _defaults(method: str) -> dict[str, Any]:
+    """A user's own method is never imported, so only the shared keys of it are known."""
+    groups = [TaskSettings, PriorSettings, RunSettings]
+    groups += [METHODS[method].settings] if method in METHODS else []
+    return sources.plain({k: v for group in groups for k, v in dataclasses.asdict(group()).items()})
+
+
+def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
     stored = [folder.read_config() for folder in folders]
-    # A run from an earlier release lacks the newer keys, and behaved as their defaults do.
-    known = {key: value for key, value in defaults.items() if any(key in each for each in stored)}
+    used, defaults = {key for values in stored for key in values}, functools.cache(_defaults)
     paths = [os.path.normpath(folder.path) for folder in folders]
     parent = os.path.commonpath([os.path.dirname(path) for path in paths])
     facts, presets, records = functools.cache(_facts), sources.presets(), []
     for folder, path, values in zip(folders, paths, stored, strict=True):
+        # A run from an earlier release lacks the newer keys, and behaved as their defaults do.
+        known = {key: value for key, value in defaults(values["method"]).items() if key in used}
         settings = {key: value for key, value in (known | values).items() if key not in RECORD_KEYS}
         source = values["origin"]["source"]
         settings[PRESET] = source if source in presets else None
@@ -123,7 +131,8 @@ def _read_runs(folders: Sequence[RunFolder], defaults: dict[str, Any]) -> list[R
                 rows=rows,
                 facts=facts(json.dumps(task)),
                 visits=functools.partial(_visits, folder.path),
-                label_samples=functools.partial(read_label_samples, folder.path),
+                label_samples=functools.partial(read_samples, folder.path, LABELS),
+                embeddings=functools.partial(read_samples, folder.path, EMBEDDINGS),
             )
         )
     return records
@@ -131,7 +140,7 @@ def _read_runs(folders: Sequence[RunFolder], defaults: dict[str, Any]) -> list[R
 
 def _facts(task_as_json: str) -> Facts:
     """Opens only mazes, and never a user's own module: a report must not run a run's code."""
-    (task,) = make_groups(json.loads(task_as_json), [TaskSettings])
+    (task,) = make_groups(json.loads(task_as_json) | {"achieved_goal": None}, [TaskSettings])
     is_maze = TASKS[task.env].goal if task.env in TASKS else task.goal and ":" not in task.env
     return load_task(task).facts if is_maze else Facts()
 

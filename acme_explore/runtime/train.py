@@ -196,4 +196,6 @@ def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
                 "are outside the environment's bounds, and are clipped. See prior_action_range."
             )
     if prior.transitions > plan.budget_rows:
-        yield "That is more than prior_memory_mb, so the learner holds a changing window of it."
+        is_fixed = plan.recipe.prior and plan.recipe.prior.is_episodic
+        held = "some episodes, drawn once" if is_fixed else "a changing window of it"
+        yield f"That is more than prior_memory_mb, so the learner holds {held}."

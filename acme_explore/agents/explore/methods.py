@@ -1,25 +1,15 @@
 """The eight methods that the paper compares."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acme_explore.agents.explore.settings import ExploreSettings
-from acme_explore.agents.method import Method
-
-if TYPE_CHECKING:
-    from acme_explore.agents.recipe import Recipe
-    from acme_explore.envs.task import Task
+from acme_explore.agents.method import Method, built_in
 
 _OFF = {"use_rnd_offline": False, "use_rnd_online": False, "bc_coeff": 0, "bc_pretrain_rollin": 0}
 
 
-def _build(settings: ExploreSettings, task: "Task") -> "Recipe":
-    from acme_explore.agents.explore.recipe import build  # Settings are checked before JAX loads.
-
-    return build(settings, task)
-
-
 def _method(fixed: dict[str, Any], **options: float) -> Method:
-    return Method(ExploreSettings, _build, fixed, {**_OFF, **options})
+    return Method(ExploreSettings, built_in("explore"), fixed, {**_OFF, **options})
 
 
 _PREDICTED = {"offline_relabel_type": "pred", "use_rnd_offline": False}

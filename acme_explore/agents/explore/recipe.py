@@ -10,7 +10,7 @@ from typing import Any
 from acme_explore.agents.acting import Acting, RollIn, Sampling
 from acme_explore.agents.explore.clone import Clone
 from acme_explore.agents.explore.icvf import Icvf, IntentSampler
-from acme_explore.agents.explore.settings import ExploreSettings
+from acme_explore.agents.explore.settings import ExploreSettings, RelabelSettings
 from acme_explore.agents.recipe import Recipe, Stage, Stream
 from acme_explore.agents.sac.networks import make_encoder
 from acme_explore.agents.sac.update import Sac
@@ -19,6 +19,7 @@ from acme_explore.errors import InputError
 from acme_explore.labelers.labeler import Labeler
 from acme_explore.labelers.reward_model import MinimumReward, RewardModel
 from acme_explore.labelers.rnd import Rnd
+from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.policy import PixelPolicy, Policy
 from acme_explore.replay.frame_ring import FrameLayout
 from acme_explore.replay.layouts import Layout, layout_of
@@ -28,6 +29,34 @@ from acme_explore.replay.samplers import Uniform
 def build(settings: ExploreSettings, task: Task) -> Recipe:
     layout = layout_of(task.spec)
     encoder = make_encoder(settings, layout) if isinstance(layout, FrameLayout) else None
+
+    online, prior = relabeled_streams(settings, task, encoder, settings.compute_dtype)
+
+    acting: Acting = Sampling(layout.action_size, settings.start_training)
+    stages: tuple[Stage, ...] = ()
+    if settings.bc_pretrain_rollin:
+        sizes = settings.hidden_dims, layout.action_size
+        policy = (
+            PixelPolicy(encoder, *sizes) if encoder else Policy(task.spec.observation_size, *sizes)
+        )
+        clone = Clone(policy, settings.learning_rate)
+        sampler = Uniform(layout, settings.utd_ratio, settings.batch_size)
+        stages = (Stage(clone, sampler, settings.bc_pretrain_steps),)
+        acting = RollIn(clone.name, acting, settings.bc_pretrain_rollin, settings.discount)
+
+    rule = Sac(settings, layout, settings.prior_rows)
+    recipe = Recipe(rule, acting, settings.start_training, online, prior, stages)
+    return _with_icvf(recipe, settings, layout) if settings.use_icvf else recipe
+
+
+def relabeled_streams(
+    settings: RelabelSettings,
+    task: Task,
+    encoder: Encoder | None = None,
+    compute_dtype: str = "float32",
+) -> tuple[Stream, Stream | None]:
+    """Returns the online stream and the prior one, for any rule to learn from."""
+    layout = layout_of(task.spec)
 
     def uniform(rows: int) -> Uniform:
         return Uniform(layout, settings.utd_ratio, rows)
@@ -50,24 +79,11 @@ def build(settings: ExploreSettings, task: Task) -> Recipe:
     online = Stream(uniform(online_rows), (rnd,) if settings.use_rnd_online else ())
     prior = None
     if settings.prior_rows:
-        rewards = _reward_labelers(settings, task, sampler=uniform(settings.batch_size), **shared)
+        own = {"sampler": uniform(settings.batch_size), "compute_dtype": compute_dtype}
+        rewards = _reward_labelers(settings, task, **own, **shared)
         labelers = rewards + ((rnd,) if settings.use_rnd_offline else ())
         prior = Stream(uniform(settings.prior_rows), labelers)
-
-    acting: Acting = Sampling(layout.action_size, settings.start_training)
-    stages: tuple[Stage, ...] = ()
-    if settings.bc_pretrain_rollin:
-        sizes = settings.hidden_dims, layout.action_size
-        policy = (
-            PixelPolicy(encoder, *sizes) if encoder else Policy(task.spec.observation_size, *sizes)
-        )
-        clone = Clone(policy, settings.learning_rate)
-        stages = (Stage(clone, uniform(settings.batch_size), settings.bc_pretrain_steps),)
-        acting = RollIn(clone.name, acting, settings.bc_pretrain_rollin, settings.discount)
-
-    rule = Sac(settings, layout, settings.prior_rows)
-    recipe = Recipe(rule, acting, settings.start_training, online, prior, stages)
-    return _with_icvf(recipe, settings, layout) if settings.use_icvf else recipe
+    return online, prior
 
 
 def _with_icvf(recipe: Recipe, settings: ExploreSettings, layout: Layout) -> Recipe:
@@ -90,14 +106,13 @@ def _with_icvf(recipe: Recipe, settings: ExploreSettings, layout: Layout) -> Rec
 
 
 def _reward_labelers(
-    settings: ExploreSettings, task: Task, **arguments: Any
+    settings: RelabelSettings, task: Task, **arguments: Any
 ) -> tuple[Labeler, ...]:
     if settings.offline_relabel_type == "gt":
         return ()
     arguments |= {
         "learning_rate": settings.learning_rate,
         "reset_every": settings.reset_rm_every,
-        "compute_dtype": settings.compute_dtype,
     }
     if settings.offline_relabel_type == "pred":
         return (RewardModel(**arguments),)

@@ -3,14 +3,14 @@
 import dataclasses
 from typing import Literal
 
-from acme_explore.agents.sac.settings import SacSettings
+from acme_explore.agents.sac.settings import SacSettings, SoftSettings
 from acme_explore.config.settings import setting
 from acme_explore.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)
-class ExploreSettings(SacSettings):
-    """The agent"""
+class RelabelSettings(SoftSettings):
+    """How prior rows are labeled, whichever rule learns from them."""
 
     offline_ratio: float = setting(
         0.5, "The share of each minibatch that is prior data.", ge=0, le=1
@@ -30,16 +30,6 @@ class ExploreSettings(SacSettings):
     min_reward: float | None = setting(
         None, "`min_reward`: the task's lowest raw reward, if the task does not state it."
     )
-    use_icvf: bool = setting(
-        False, "`pixels`: pre-trains the convolutions of reward network, RND and clone."
-    )
-    icvf_steps: int = setting(75_000, "Updates of that pre-training.", ge=1, le=10**8)
-    bc_pretrain_steps: int = setting(
-        5000, "`jsrl`: the clone trains for this many times `utd_ratio` updates.", ge=1, le=10**8
-    )
-    bc_pretrain_rollin: float = setting(
-        0.0, "`jsrl`: the share of episodes that start under the clone.", ge=0, le=1
-    )
 
     @property
     def prior_rows(self) -> int:
@@ -52,10 +42,29 @@ class ExploreSettings(SacSettings):
                 f"offline_ratio={self.offline_ratio} of batch_size={self.batch_size} is no row "
                 "at all. Raise one of them."
             )
-        if self.bc_coeff and not self.prior_rows:
-            raise InputError("bc_coeff needs prior rows, but offline_ratio is 0. Set bc_coeff=0.")
         if self.labeler_start is not None and self.labeler_start < self.start_training:
             raise InputError(
                 f"labeler_start={self.labeler_start} is before start_training="
                 f"{self.start_training}. Raise it, or set labeler_start=null."
             )
+
+
+@dataclasses.dataclass(frozen=True)
+class ExploreSettings(RelabelSettings, SacSettings):
+    """ExPLORe"""
+
+    use_icvf: bool = setting(
+        False, "`pixels`: pre-trains the convolutions of reward network, RND and clone."
+    )
+    icvf_steps: int = setting(75_000, "Updates of that pre-training.", ge=1, le=10**8)
+    bc_pretrain_steps: int = setting(
+        5000, "`jsrl`: the clone trains for this many times `utd_ratio` updates.", ge=1, le=10**8
+    )
+    bc_pretrain_rollin: float = setting(
+        0.0, "`jsrl`: the share of episodes that start under the clone.", ge=0, le=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bc_coeff and not self.prior_rows:
+            raise InputError("bc_coeff needs prior rows, but offline_ratio is 0. Set bc_coeff=0.")

@@ -13,7 +13,7 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from acme_explore.report.page import curves, labels, style, tables
+from acme_explore.report.page import curves, goals, labels, style, tables
 from acme_explore.report.page.records import Group, Record, by_task
 
 GENERATOR = "acme-explore report"
@@ -27,6 +27,10 @@ _CURVES = (
 _EPISODE = (
     "The newest labels of each method's first seed, along the prior episode that holds the sampled "
     "row with the highest predicted reward."
+)
+_GOALS = (
+    "Achieved goals: 2,000 drawn from replay, and the newest 2,000. Pursued goals: those with "
+    "which the newest 100 episodes began. In a maze, the star is the middle of the task's goals."
 )
 _HEALTH = (
     "One line for each run. Weight lag is the age of the policy that acted, and label age that of "
@@ -49,6 +53,7 @@ class Section:
     table: tables.Table | None = None
     pictures: list[Picture] = dataclasses.field(default_factory=list)
     mazes: list[Picture] = dataclasses.field(default_factory=list)
+    goals: list[Picture] = dataclasses.field(default_factory=list)
 
 
 class Report:
@@ -102,6 +107,8 @@ class Report:
             heading = f"{label} on {title}, seed {run.settings['seed']}"
             figure = labels.on_the_maze(heading, run)
             section.mazes += self._save(f"maze {title} {label}", heading, run.name, figure)
+            figure = goals.over_time(heading, run)
+            section.goals += self._save(f"goals {title} {label}", heading, _GOALS, figure)
         return section
 
     def _learning(self, title: str, strata: curves.Strata, over: str) -> list[Picture]:

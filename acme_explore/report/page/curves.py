@@ -17,8 +17,9 @@ _LEARNING = (
     ("evaluation", "score", "Evaluation score"),
     ("evaluation", "return", "Evaluation return"),
     ("learner", "coverage", "Coverage of the maze"),
+    ("learner", "own_goal_success", "Pursued goals reached, in training"),
 )
-_SHARES = "success", "score", "coverage"
+_SHARES = "success", "score", "coverage", "own_goal_success"
 _HEALTH = {
     "steps_per_second": "Environment steps per second",
     "updates_per_second": "Critic updates per second",
@@ -38,7 +39,7 @@ def learning(title: str, strata: Strata, colours: style.Colours) -> Figure | Non
     if not (count := len(shown) + has_success):
         return None
     legend = {label: colours[label] for label in strata}
-    figure, all_axes = style.panels(count, 2 if count == 4 else count, title, legend)
+    figure, all_axes = style.panels(count, 2 if count == 4 else min(count, 3), title, legend)
     faint = min(0.16, 0.5 / len(strata))  # Bands lie over one another.
     for axes, (source, key, heading) in zip(all_axes, shown, strict=False):
         axes.set_title(heading)

@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
@@ -18,7 +19,6 @@ _BINS_PER_CELL = 4
 _MOMENTS = 0.125, 0.25, 0.5, 1.0  # Shares of the run. Most of the exploring comes early.
 _COLUMNS = len(_MOMENTS) + 1
 _MIN_SPAN = 0.25  # Of a scale of rewards, so that noise looks flat.
-_WALL = "#c9ced6"
 _HEADING, _TITLE, _FOOT = 0.5, 0.45, 0.35  # Inches.
 
 Sample = Mapping[str, np.ndarray]
@@ -117,13 +117,13 @@ def _rewards(maze: Maze, name: str, step: int, sample: Sample, values: np.ndarra
 
 def _painted(maze: Maze, is_known: np.ndarray, shades: np.ndarray, colours: str) -> np.ndarray:
     walls = np.kron(maze.walls, np.ones((_BINS_PER_CELL, _BINS_PER_CELL), bool))
-    background = np.where(walls[..., None], to_rgb(_WALL), 1.0)
+    background = np.where(walls[..., None], to_rgb(style.WALL), 1.0)
     known = matplotlib.colormaps[colours](shades.clip(0, 1))[..., :3]
     return np.where(is_known[..., None], known, background)
 
 
 def _lay_out(title: str, facts: Facts, cells: Mapping[tuple[int, int], tuple], rows: int) -> Figure:
-    """One set of axes, measured in inches, holds all the mazes. That draws five times as fast."""
+    """One set of axes, measured in inches, holds all the mazes."""
     assert facts.goal and facts.start
     maze, pitch = facts.goal.maze, style.WIDTH / _COLUMNS
     cell_size = 0.95 * pitch / maze.shape[1]
@@ -140,6 +140,8 @@ def _lay_out(title: str, facts: Facts, cells: Mapping[tuple[int, int], tuple], r
         left, top = (column + 0.025) * pitch, _HEADING + row * row_height + _TITLE
         extent = left, left + cell_size * maze.shape[1], top + cell_size * maze.shape[0], top
         axes.imshow(image, extent=extent, interpolation="none", aspect="auto")
+        walls = [np.array(ends)[:, ::-1] * cell_size + (left, top) for ends in maze.thin_walls()]
+        axes.add_collection(LineCollection(walls, colors=style.THIN_WALL, linewidths=1.2))
         axes.text((column + 0.5) * pitch, top - 0.04, name, ha="center", va="bottom", size=9.5)
         for (down, right), marker, size in zip(places, "o*", (6, 11), strict=True):
             place = left + right * cell_size, top + down * cell_size

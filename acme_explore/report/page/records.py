@@ -21,8 +21,10 @@ _BOOKKEEPING = (
     *("seed", "max_steps", "eval_every", "eval_episodes", "log_every", "checkpoint_every"),
     *("keep_checkpoints", "tensorboard", "wandb_project", "prior_download", "threads", "device"),
     *("labeler_device", "node_timeout", "stall_timeout", "max_restarts", "private_network"),
-    PRESET,
+    *("eval_at_start", "save_embeddings", PRESET),
 )
+
+Samples = dict[int, dict[str, np.ndarray]]  # By step.
 
 
 class Visits(NamedTuple):
@@ -42,7 +44,8 @@ class Record:
     rows: Sequence[Row]
     facts: Facts
     visits: Callable[[], Visits]
-    label_samples: Callable[[], dict[int, dict[str, np.ndarray]]]
+    label_samples: Callable[[], Samples]
+    embeddings: Callable[[], Samples] = dict
 
     def curve(self, source: str, key: str) -> tuple[np.ndarray, np.ndarray]:
         """Returns steps and values."""

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 WIDTH = 11.0  # Inches.
+WALL, THIN_WALL = "#c9ced6", "#39414f"
 RC: dict[Any, Any] = {
     "text.parse_math": False,  # Names are users' text.
     "font.size": 10,

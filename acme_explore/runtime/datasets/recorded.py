@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from acme_explore.config.settings import MAX_ROWS
 from acme_explore.data import generation
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
@@ -98,7 +96,9 @@ def _experience(
     for steps in rebuild_episodes(read_chunks(folder.path, checkpoint.log_position)):
         # The final step's entries are left from the next chunk, if the run stopped in mid-episode.
         taken = {
-            "action": task.spec.to_env_action(steps["action"][:-1]).astype(np.float32),
+            "action": task.spec.to_env_action(steps["action"][:-1]).astype(
+                task.spec.stored_action_type
+            ),
             "reward": steps["reward"][:-1],
             "discount": steps["discount"][:-1],
             "success": steps["success"][:-1] > 0,

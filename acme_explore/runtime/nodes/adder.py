@@ -7,6 +7,7 @@ import dm_env
 import numpy as np
 from acme import adders
 
+from acme_explore.data.episode import pad_last_step
 from acme_explore.replay.chunks import NOT_REPORTED, Chunk
 
 
@@ -30,6 +31,11 @@ class ChunkAdder(adders.Adder):
         self._offset = 0
         self._observations: list[np.ndarray] = []
         self._steps: list[tuple[np.ndarray, float, float, int]] = []
+        self._notes: list[np.ndarray] = []
+
+    def note(self, values: np.ndarray) -> None:
+        """Keeps values beside the next step."""
+        self._notes.append(values)
 
     def add_first(self, timestep: dm_env.TimeStep) -> None:
         self.reset()
@@ -49,7 +55,7 @@ class ChunkAdder(adders.Adder):
         if self._steps:
             chunk = self._chunk(self._newest)
             self._offset += chunk.length
-            self._observations, self._steps = self._observations[-1:], []
+            self._observations, self._steps, self._notes = self._observations[-1:], [], []
             self._send(chunk)
 
     def _chunk(self, newest: dm_env.TimeStep) -> Chunk:
@@ -71,4 +77,5 @@ class ChunkAdder(adders.Adder):
             episode=self.episode,
             offset=self._offset,
             version=self.version,
+            note=pad_last_step(np.array(self._notes, np.float32)) if self._notes else None,
         )

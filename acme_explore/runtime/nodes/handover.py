@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.runtime.bundle import Bundle
-from acme_explore.runtime.nodes.online_replay import OnlineReplay
+from acme_explore.runtime.nodes.online_replay import OnlineReplay, training_rows
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint
 from acme_explore.runtime.storage.chunk_log import read_chunks
@@ -40,7 +40,7 @@ def restore_labeler(plan: Plan, name: str, replay: OnlineReplay, link: Link) -> 
             if bundle.info:
                 states.append(bundle)
             else:
-                replay.ring.add(Batch(**bundle.arrays))
+                replay.add_rows(Batch(**bundle.arrays))
         return bool(states)
 
     if plan.placement.head_resumes:
@@ -55,7 +55,7 @@ def _state_of(name: str, checkpoint: Checkpoint) -> Bundle:
 def _blocks(plan: Plan, checkpoint: Checkpoint) -> Iterator[Batch]:
     block, rows = [], 0
     for chunk in read_chunks(plan.folder, checkpoint.log_position):
-        block.append(chunk.transitions(plan.config.task.reward_shift))
+        block.append(training_rows(plan, chunk))
         rows += chunk.rows
         if rows * plan.layout.scattered_row_bytes > _BLOCK_BYTES:
             yield concatenate(block)

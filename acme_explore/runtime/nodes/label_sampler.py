@@ -9,7 +9,7 @@ from acme_explore.agents.label_parts import LabelParts
 from acme_explore.data.prior import Prior
 from acme_explore.replay.batch import concatenate
 from acme_explore.runtime.plan import Plan
-from acme_explore.runtime.storage.label_samples import write_label_sample
+from acme_explore.runtime.storage.samples import LABELS, write_sample
 
 _MAZE_ROWS = 8192  # Enough to fill a picture.
 _OTHER_ROWS = 512
@@ -40,4 +40,4 @@ class LabelSampler:
             for name in "reward", "bonus":
                 arrays |= {name: labels[name], f"episode_{name}": episode[name]}
         if arrays and (self.labelers or not step):
-            write_label_sample(self._plan.folder, step, arrays)
+            write_sample(self._plan.folder, LABELS, step, arrays)

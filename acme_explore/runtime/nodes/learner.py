@@ -6,6 +6,7 @@ from typing import Any
 
 import acme
 
+from acme_explore.agents.observer import OBSERVED, Surroundings
 from acme_explore.agents.steps import Inputs
 from acme_explore.data.prior import Prior
 from acme_explore.replay.chunks import Chunk
@@ -18,12 +19,13 @@ from acme_explore.runtime.nodes.learner_meter import LearnerMeter
 from acme_explore.runtime.nodes.node import next_multiple
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.nodes.pretraining import run_stages, start_from_stages
-from acme_explore.runtime.nodes.prior_rows import PriorRows
+from acme_explore.runtime.nodes.prior_rows import held_prior
 from acme_explore.runtime.nodes.replicas import Leading, inputs_of, learner_trainer, open_devices
 from acme_explore.runtime.nodes.tally import Tally
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from acme_explore.runtime.storage.chunk_log import ChunkLog
+from acme_explore.runtime.storage.samples import EMBEDDINGS, write_sample
 from acme_explore.runtime.transport.interface import INCOMING
 from acme_explore.runtime.transport.link import Link, Report
 
@@ -38,19 +40,20 @@ class LearnerNode(acme.Learner):
         self._run, self._recipe = plan.config.run, plan.recipe
         devices = open_devices(plan, rank=0)
         hand_over(plan, link)
-        self._replay = OnlineReplay(plan)
+        surroundings = Surroundings(self._run.seed, plan.replay_rows, prior.draw if prior else None)
+        self._observer = self._recipe.observer(surroundings) if self._recipe.observer else None
+        self._replay = OnlineReplay(plan, self._observer)
         self._tally = Tally(plan.task.maze)
         self._labels = LabelFeed(plan, link)
         self._evaluations = EvaluationRequests(link)
         reads_prior = self._recipe.prior and not self._labels.window
-        self._own_prior = PriorRows(plan, prior) if prior and reads_prior else None
+        self._own_prior = held_prior(plan, prior) if prior and reads_prior else None
 
         holder = self._own_prior or self._labels.window
         self._rings = {"online": self._replay.ring} | ({"prior": holder.ring} if holder else {})
         leads = plan.placement.learner_hosts > 1
         engine = Leading(plan, devices, self._rings, link) if devices and leads else devices
-        weights = self._labels.online_weights()
-        self._trainer = learner_trainer(plan, devices, self._rings, weights, engine)
+        self._trainer = learner_trainer(plan, devices, self._rings, self._given_weights(), engine)
         self._trained = 0  # Rows whose updates have been made.
         if plan.checkpoint:
             self.restore(read_checkpoint(plan.checkpoint))
@@ -69,6 +72,8 @@ class LearnerNode(acme.Learner):
         self._sample_labels()
         self._publish_policy()
         link.report(Report.STARTED, **self._counters())
+        if self._run.eval_at_start and not self._trained:
+            self._evaluations.request(0, self._policy())
 
     def step(self) -> bool:
         received = self._labels.receive()
@@ -146,10 +151,9 @@ class LearnerNode(acme.Learner):
             next_multiple(start, run.log_every),
             next_multiple(start, run.eval_every),
         )
-        warming_up = start < self._recipe.start_training
-        stop = min(
-            stop, self._recipe.start_training if warming_up else self._labels.furthest_step()
-        )
+        is_early = start < self._recipe.start_training
+        stop = min(stop, self._recipe.start_training if is_early else self._labels.furthest_step())
+        warming_up = is_early or not self._replay.ring.added  # No episode may have ended yet.
         if stop <= start:
             return False
         if not warming_up:
@@ -164,6 +168,8 @@ class LearnerNode(acme.Learner):
             self._log_metrics()
         if stop % run.eval_every == 0 or stop == run.max_steps:
             self._sample_labels()
+            if self._observer and (embeddings := self._observer.embeddings()):
+                write_sample(self._plan.folder, EMBEDDINGS, stop, embeddings)
         if stop % run.eval_every == 0 and stop < run.max_steps:
             self._evaluations.request(self._trained, self._policy())
         first_update = not warming_up and not self._has_updated  # It ends `startup_seconds`.
@@ -194,6 +200,7 @@ class LearnerNode(acme.Learner):
 
     def _log_metrics(self) -> None:
         measured = self._meter.take(self._trained, self._updates())
+        measured |= self._observer.metrics() if self._observer else {}
         losses = self._trainer.take_metrics()
         self._link.write({"source": "learner", **self._counters(), **measured, **losses})
 
@@ -210,10 +217,19 @@ class LearnerNode(acme.Learner):
         self._link.publish_weights(self._recipe.rule.name, self._policy(), self._trained)
 
     def _policy(self) -> Any:
-        return self.get_variables([self._recipe.rule.name])[0]
+        """Returns all that the actors need."""
+        weights = self._trainer.weights(self._recipe.rule.name)
+        helpers = {
+            helper.name: self._trainer.weights(helper.name) for helper in self._recipe.helpers
+        }
+        return {**weights, **helpers, **(self._observer.for_actors() if self._observer else {})}
+
+    def _given_weights(self) -> dict[str, Any]:
+        observed = {OBSERVED: self._observer.for_samplers()} if self._observer else {}
+        return self._labels.online_weights() | observed
 
     def _inputs(self) -> Inputs:
-        return inputs_of(self._rings, self._labels.online_weights())
+        return inputs_of(self._rings, self._given_weights())
 
     def _updates(self) -> int:
         rule = self._recipe.rule

@@ -3,25 +3,41 @@
 import collections
 from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
+
+from acme_explore.agents.observer import Observer
+from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import Chunk
+from acme_explore.replay.notes import EpisodeJoiner, NotedLayout, NotedRows
+from acme_explore.replay.ring import Ring
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint
 from acme_explore.runtime.storage.chunk_log import read_chunks
+from acme_explore.seeds import derive_seed
 
 _REMEMBERED_CHUNKS = 16_384
 
 
+def training_rows(plan: Plan, chunk: Chunk) -> Batch:
+    """The one place where online rewards are shifted and made noisy. All nodes get the same."""
+    rows = chunk.transitions(plan.config.task.reward_shift)
+    if not plan.config.task.noise_flag:
+        return rows
+    seed = derive_seed(plan.config.run.seed, "reward noise", chunk.episode)
+    noise = np.random.default_rng([seed, chunk.offset]).standard_normal(chunk.rows, np.float32)
+    return rows._replace(reward=rows.reward + noise)
+
+
 class OnlineReplay:
-    """A ring that stops at the run's budget. This is the one place where rewards are shifted."""
+    """A ring that stops at the run's budget. An episodic one gets each episode once it ends."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.ring = plan.layout.make_ring(plan.replay_rows)
-        self._plan = plan
+    def __init__(self, plan: Plan, observer: Observer | None = None) -> None:
+        self._layout = plan.ring_layout("online")
+        self.ring = self._layout.make_ring(plan.replay_rows)
+        self.env_steps = 0
+        self._plan, self._observer = plan, observer
+        self._episodes = EpisodeJoiner()
         self._recent: collections.OrderedDict[tuple[int, int], None] = collections.OrderedDict()
-
-    @property
-    def env_steps(self) -> int:
-        return self.ring.added
 
     def add(
         self, chunks: Iterable[Chunk], on_added: Callable[[Chunk], object] = lambda chunk: None
@@ -30,14 +46,36 @@ class OnlineReplay:
         for whole in chunks:
             chunk = whole.head(self._plan.config.run.max_steps - self.env_steps)
             if chunk.length and self._is_new(chunk):
-                self.ring.add(chunk.transitions(self._plan.config.task.reward_shift))
+                self._store(chunk)
+                self.env_steps += chunk.length
                 on_added(chunk)
+
+    def add_rows(self, rows: Batch) -> None:
+        """For a labeler, which reads neither notes nor episodes."""
+        self.ring.add(rows)
+        self.env_steps += len(rows.action)
 
     def logged(self, checkpoint: Checkpoint, keep_alive: Callable[[], None]) -> Iterator[Chunk]:
         """Yields the chunks that were in replay at a checkpoint."""
         for chunk in read_chunks(self._plan.folder, checkpoint.log_position):
             keep_alive()
             yield chunk
+
+    def _store(self, chunk: Chunk) -> None:
+        layout, batch = self._layout, training_rows(self._plan, chunk)
+        if not isinstance(layout, NotedLayout):
+            self.ring.add(batch)
+            return
+        assert isinstance(self.ring, Ring)
+        rows = NotedRows(
+            batch, np.zeros((chunk.rows, 0)) if chunk.note is None else chunk.note[:-1]
+        )
+        if not layout.episodic:
+            self.ring.append(layout.pack(*rows))
+        elif episode := self._episodes.add(chunk, rows):
+            self.ring.append(layout.pack(*episode, np.arange(len(episode.notes))[::-1]))
+            if self._observer:
+                self._observer.observe(episode)
 
     def _is_new(self, chunk: Chunk) -> bool:
         """When a connection breaks, Reverb's writer sends again what was not confirmed."""

@@ -1,13 +1,15 @@
 """Prior rows on the learner's device, where no relabeler supplies them."""
 
+from collections.abc import Iterator
+
 import jax
 import numpy as np
 
 from acme_explore.config.settings import MAX_ROWS
 from acme_explore.data.prior import Part, Prior
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.layouts import AnyRing
-from acme_explore.replay.ring import Rows
+from acme_explore.replay.notes import NotedLayout
+from acme_explore.replay.ring import Ring, Rows
 from acme_explore.runtime.plan import Plan
 from acme_explore.seeds import derive_seed
 
@@ -29,7 +31,8 @@ class PriorRows:
             episodes = sum(part.episodes for part in prior.parts)
             self.ring = plan.layout.make_ring(prior.transitions, episodes)
             for part in prior.parts:
-                _load(self.ring, plan, part, np.arange(part.transitions))
+                for block in _blocks(plan, part, np.arange(part.transitions)):
+                    self.ring.add(block)
         else:
             budget = plan.budget_rows * plan.layout.row_bytes // plan.layout.scattered_row_bytes
             rows = min(budget, max(prior.transitions, plan.config.run.prior_window))
@@ -57,23 +60,38 @@ class PriorRows:
 class PriorEpisodes:
     """Whole episodes in order: all of the prior, or as many drawn at random as fit the budget."""
 
-    def __init__(self, plan: Plan, prior: Prior) -> None:
+    def __init__(self, plan: Plan, prior: Prior, layout: NotedLayout | None = None) -> None:
         lengths = np.concatenate([part.lengths - 1 for part in prior.parts])
         rng = np.random.default_rng(derive_seed(plan.config.run.seed, "prior episodes"))
         order = rng.permutation(len(lengths))
         kept = np.zeros_like(lengths)  # The last that is drawn may be cut short.
         kept[order] = np.diff(np.minimum(np.cumsum(lengths[order]), plan.budget_rows), prepend=0)
 
-        ring = plan.layout.make_ring(int(kept.sum()), np.count_nonzero(kept))
+        self.ring = ring = (layout or plan.layout).make_ring(
+            int(kept.sum()), np.count_nonzero(kept)
+        )
+        remaining = np.repeat(kept - 1, kept) - _places(kept)
         bounds = np.cumsum([part.episodes for part in prior.parts])
         for part, counts in zip(prior.parts, np.split(kept, bounds), strict=False):
             firsts = np.cumsum(part.lengths - 1) - (part.lengths - 1)
-            _load(ring, plan, part, np.repeat(firsts, counts) + _places(counts))
-        remaining = np.repeat(kept - 1, kept) - _places(kept)
+            for rows in _blocks(plan, part, np.repeat(firsts, counts) + _places(counts)):
+                if layout and isinstance(ring, Ring):
+                    left = remaining[ring.added : ring.added + len(rows.action)]
+                    ring.append(layout.pack(rows, rows_left=left))
+                else:
+                    ring.add(rows)
         self.rows = ring.rows._replace(remaining=jax.device_put(remaining.astype(np.int32)))
 
     def prepare(self, step: int) -> int:
         return MAX_ROWS
+
+
+def held_prior(plan: Plan, prior: Prior) -> PriorRows | PriorEpisodes:
+    """Returns the rows as the recipe's prior stream wants them."""
+    assert plan.recipe.prior
+    if plan.recipe.prior.is_episodic:
+        return PriorEpisodes(plan, prior, plan.recipe.prior.layout)
+    return PriorRows(plan, prior)
 
 
 def _places(counts: np.ndarray) -> np.ndarray:
@@ -81,10 +99,10 @@ def _places(counts: np.ndarray) -> np.ndarray:
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
-def _load(ring: AnyRing, plan: Plan, part: Part, numbers: np.ndarray) -> None:
+def _blocks(plan: Plan, part: Part, numbers: np.ndarray) -> Iterator[Batch]:
     block = max(1, _LOADING_BYTES // plan.layout.scattered_row_bytes)
     for start in range(0, len(numbers), block):
-        ring.add(_shifted(part.rows(numbers[start : start + block]), plan))
+        yield _shifted(part.rows(numbers[start : start + block]), plan)
 
 
 def _shifted(rows: Batch, plan: Plan) -> Batch:

@@ -45,7 +45,7 @@ def learner_trainer(
 ) -> Trainer:
     """Returns the trainer, which is the same on every host."""
     recipe, with_labelers = plan.recipe, not plan.labeler_nodes
-    models = [recipe.rule, *(recipe.labelers if with_labelers else ())]
+    models = [recipe.rule, *recipe.helpers, *(recipe.labelers if with_labelers else ())]
     spreading = {"spread": devices.spread} if devices else {}
     step = learner_step(recipe, with_labelers=with_labelers, **spreading)
     if devices:
@@ -116,7 +116,7 @@ class ReplicaNode:
         plan, devices = self._plan, self._devices
         if "capacities" in info:
             self._rings = {
-                name: plan.layout.make_ring(*n) for name, n in info["capacities"].items()
+                name: plan.ring_layout(name).make_ring(*n) for name, n in info["capacities"].items()
             }
             self._trainer = learner_trainer(plan, devices, self._rings, arrays, devices)
         elif "states" in info:

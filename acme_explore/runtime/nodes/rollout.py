@@ -9,9 +9,10 @@ import numpy as np
 from acme import adders
 from acme.utils import loggers
 
-from acme_explore.agents.acting import Acting, Greedy
+from acme_explore.agents.acting import Acting, Greedy, Noted
 from acme_explore.envs.environment import Environment
-from acme_explore.networks.numpy_policy import Weights
+from acme_explore.networks.numpy_mlp import Weights
+from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.seeds import derive_seed
 
 
@@ -44,7 +45,14 @@ class Rollout(acme.Actor):
         self._act = self._acting.begin_episode(self.rng)
 
     def select_action(self, observation: np.ndarray) -> np.ndarray:
-        return self._act(self.weights, self.step, observation)
+        chosen = self._act(self.weights, self.step, observation)
+        if not isinstance(chosen, Noted):
+            return chosen
+        if isinstance(self._adder, ChunkAdder):
+            self._adder.note(chosen.note)
+        if chosen.is_last:
+            self.environment.end_after_next_step()
+        return chosen.action
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._adder:
@@ -67,7 +75,8 @@ def evaluate_policy(
     on_step: Callable[[], None] = lambda: None,
     adder: adders.Adder | None = None,
 ) -> dict[str, Any]:
-    """Returns the mean action's results. `success` is None if the environment reports none."""
+    """Returns the mean action's results. Success and returns are None where there are none."""
+    environment.needs_rewards = False
     rollout = Rollout(environment, Greedy(), on_step, adder)
     rollout.weights = {"policy": weights}
     returns, lengths, successes = [], [], []
@@ -81,7 +90,7 @@ def evaluate_policy(
     return ({} if score is None else {"score": score}) | {
         "episodes": episodes,
         "success": successes.count(True) / episodes if reported else None,
-        "return": float(np.mean(returns)),
-        "return_std": float(np.std(returns)),
+        "return": float(np.mean(returns)) if environment.gives_rewards else None,
+        "return_std": float(np.std(returns)) if environment.gives_rewards else None,
         "episode_length": float(np.mean(lengths)),
     }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import reverb
 
-from acme_explore.replay.chunks import ITEM_FIELDS, Chunk
+from acme_explore.replay.chunks import Chunk, item_fields
 from acme_explore.runtime.bundle import Bundle
 from acme_explore.runtime.transport.interface import MANIFEST, ConnectionLost, Tables
 
@@ -91,7 +91,7 @@ class ReverbTransport:
         _flush(self._chunk_writer, on_wait)
 
     def take_chunks(self, table: str) -> list[Chunk]:
-        items = (dict(zip(ITEM_FIELDS, columns, strict=True)) for columns in self._drain(table))
+        items = (dict(zip(item_fields(len(i)), i, strict=True)) for i in self._drain(table))
         return [Chunk.from_item(item) for item in items]
 
     def _server_info(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Samples of the prior data's labels, one file for each evaluation. The report draws them."""
+"""Samples for the report to draw: one file of each kind for each evaluation."""
 
 from pathlib import Path
 
@@ -9,21 +9,22 @@ from acme_explore.files import write_atomically
 from acme_explore.runtime.bundle import UNREADABLE, Bundle
 
 FORMAT_VERSION = 1
-_FOLDER_NAME = "labels"
+LABELS = "labels"  # Of prior rows.
+EMBEDDINGS = "embeddings"  # An observer's.
 
 
-def write_label_sample(run_folder: Path, step: int, arrays: dict[str, np.ndarray]) -> None:
-    path = run_folder / _FOLDER_NAME / f"step_{step:010d}.safetensors"
+def write_sample(run_folder: Path, kind: str, step: int, arrays: dict[str, np.ndarray]) -> None:
+    path = run_folder / kind / f"step_{step:010d}.safetensors"
     path.parent.mkdir(exist_ok=True)
     write_atomically(
         path, Bundle({"format_version": FORMAT_VERSION, "step": step}, arrays).encode()
     )
 
 
-def read_label_samples(run_folder: Path) -> dict[int, dict[str, np.ndarray]]:
+def read_samples(run_folder: Path, kind: str) -> dict[int, dict[str, np.ndarray]]:
     """Returns the samples by step. A damaged one costs only its picture, so it is passed over."""
     samples = {}
-    for path in sorted((run_folder / _FOLDER_NAME).glob("step_*.safetensors")):
+    for path in sorted((run_folder / kind).glob("step_*.safetensors")):
         try:
             info, arrays = Bundle.decode(path.read_bytes())
         except UNREADABLE:

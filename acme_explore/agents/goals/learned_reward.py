@@ -1,0 +1,58 @@
+"""A learned test of whether a goal is reached: it is, if it looks no more than a step away."""
+
+import jax
+import jax.numpy as jnp
+
+from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.agents.goals.space import GoalSpace
+from acme_explore.networks.mlp import Mlp, Params
+from acme_explore.networks.optimizing import Adam, Metrics, Trainable
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.ring import RowLayout
+from acme_explore.replay.samplers import Sampler, Uniform
+
+_ROWS, _EVERY, _WIDTH = 1000, 5, 256
+_NEAR, _FAR = 0.99, 0.01
+
+
+def nearness_loss(distance: jax.Array, target: float) -> jax.Array:
+    """The cross-entropy of the probability exp(-distance)."""
+    return jnp.mean(target * distance - (1 - target) * jnp.log(-jnp.expm1(-distance)))
+
+
+class LearnedReward:
+    name = "learned_reward"
+
+    def __init__(self, settings: GoalSettings, space: GoalSpace, layout: RowLayout) -> None:
+        self.sampler: Sampler = Uniform(layout, 1, _ROWS)
+        self.every = _EVERY * settings.optimize_every
+        self._columns = space.achieved
+        self._embed = Mlp(space.size, (_WIDTH, _WIDTH), _WIDTH, activation="gelu")
+        self._adam = Adam(settings.critic_lr)
+
+    def init(self, key: jax.Array) -> Trainable:
+        return self._adam.init(self._embed.init(key))
+
+    def update(self, state: Trainable, batch: Batch, key: jax.Array) -> tuple[Trainable, Metrics]:
+        pair = batch.next_observation[0][:, self._columns], batch.observation[0][:, self._columns]
+        swapped = (jnp.arange(_ROWS) < _ROWS // 2)[:, None]
+        first, second = jnp.where(swapped, *pair), jnp.where(swapped, *pair[::-1])
+
+        def loss(params: Params) -> tuple[jax.Array, Metrics]:
+            left, right = self._embed(params, first), self._embed(params, second)
+            value = nearness_loss(_distance(left, right), _NEAR)
+            value += nearness_loss(_distance(left, jnp.roll(right, 1, axis=0)), _FAR)
+            return value, {"reward_loss": value}
+
+        return self._adam.step(state, loss)
+
+    def weights(self, state: Trainable) -> Params:
+        return state.params
+
+    def reached(self, weights: Params, achieved: jax.Array, goal: jax.Array) -> jax.Array:
+        embedded = self._embed(weights, achieved), self._embed(weights, goal)
+        return jnp.exp(-_distance(*embedded)) >= 0.5
+
+
+def _distance(first: jax.Array, second: jax.Array) -> jax.Array:
+    return jnp.sqrt(jnp.sum((first - second) ** 2, axis=-1) + 1e-8)  # Has a gradient at 0 too.

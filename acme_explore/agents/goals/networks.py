@@ -1,0 +1,17 @@
+"""The network of every actor, critic and classifier here."""
+
+import haiku as hk
+
+from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.networks.mlp import Initializers, Mlp
+
+_INITS = Initializers(
+    hidden_weights=hk.initializers.Orthogonal(), output_weights=hk.initializers.Orthogonal(0.1)
+)
+
+
+def make_mlp(settings: GoalSettings, inputs: int, outputs: int) -> Mlp:
+    norm = settings.alg != "sac" if settings.layer_norm is None else settings.layer_norm
+    return Mlp(
+        inputs, settings.layers, outputs, layer_norm=norm, activation=settings.activ, inits=_INITS
+    )

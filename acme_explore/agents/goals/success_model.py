@@ -1,0 +1,50 @@
+"""Predicts whether an episode reaches its goal, so that goals of middling difficulty are chosen."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from acme_explore.agents.goals.networks import make_mlp
+from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.agents.goals.space import GoalSpace
+from acme_explore.agents.observer import OBSERVED
+from acme_explore.networks.mlp import Params
+from acme_explore.networks.optimizing import Adam, Metrics, Trainable
+from acme_explore.replay.ring import Rows
+from acme_explore.replay.samplers import Sampler
+
+
+class SuccessModel:
+    """Reads a raw first state and goal. It waits for more than a batch of episodes."""
+
+    name = "success"
+
+    def __init__(self, settings: GoalSettings, space: GoalSpace) -> None:
+        self.sampler: Sampler = self._draw
+        self.every = settings.succ_oe * settings.optimize_every
+        self._size, self._adam = settings.succ_bs, Adam(1e-3)
+        self._mlp = make_mlp(settings, len(space.inputs), 1)
+
+    def init(self, key: jax.Array) -> Trainable:
+        return self._adam.init(self._mlp.init(key))
+
+    def update(self, state: Trainable, batch: Any, key: jax.Array) -> tuple[Trainable, Metrics]:
+        attempts, is_ready = batch
+
+        def loss(params: Params) -> tuple[jax.Array, Metrics]:
+            logits = self._mlp(params, attempts[:, :-1])[:, 0]
+            value = optax.sigmoid_binary_cross_entropy(logits, attempts[:, -1]).mean()
+            return value, {"success_loss": value}
+
+        stepped, metrics = self._adam.step(state, loss)
+        return jax.tree.map(lambda *both: jnp.where(is_ready, *both), stepped, state), metrics
+
+    def weights(self, state: Trainable) -> Params:
+        return self._mlp.portable(state.params)
+
+    def _draw(self, rows: Rows, step: jax.Array, key: jax.Array) -> Any:
+        observed = rows.context.weights[OBSERVED]
+        attempts, count = observed["attempts"], observed["attempt_count"]
+        return attempts[jax.random.randint(key, (self._size,), 0, count)], count > self._size

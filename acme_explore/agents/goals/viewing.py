@@ -1,0 +1,53 @@
+"""`eval --own-goals`: the agent is shown, and scored on, the goals that it would choose."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acme_explore.agents.goals.choosing import Chooser
+from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.agents.goals.space import GoalSpace
+from acme_explore.envs.task import Task
+from acme_explore.networks.numpy_mlp import Weights
+
+if TYPE_CHECKING:
+    from acme_explore.envs.environment import Environment
+
+
+class OwnGoals:
+    """Stands for an `Environment`. It pays 0 at the goal and -1 elsewhere."""
+
+    def __init__(
+        self,
+        settings: GoalSettings,
+        space: GoalSpace,
+        task: Task,
+        environment: "Environment",
+        policy: Weights,
+    ) -> None:
+        self.success = False
+        self._chooser, self._space = Chooser(settings), space
+        self._environment, self._policy = environment, policy
+        self._remembers_success = task.settings.remembers_success
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._environment, name)
+
+    def seed_next_reset(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+        self._environment.seed_next_reset(seed)
+
+    def reset(self) -> Any:
+        timestep, space = self._environment.reset(), self._space
+        state, desired = timestep.observation[space.state], timestep.observation[space.desired]
+        chosen, _ = self._chooser.first_goal(self._policy, state, desired, self._rng)
+        self._goal, self.success = desired if chosen is None else chosen, False
+        timestep.observation[space.desired] = self._goal
+        return timestep
+
+    def step(self, action: np.ndarray) -> Any:
+        timestep, space = self._environment.step(action), self._space
+        timestep.observation[space.desired] = self._goal
+        reached = bool(space.reached(timestep.observation[space.achieved], self._goal))
+        self.success = reached or (self.success and self._remembers_success)
+        return timestep._replace(reward=reached - 1.0)

@@ -1,0 +1,109 @@
+"""Goal environments: dicts of `observation`, `achieved_goal` and `desired_goal`."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from acme_explore.config.settings import TaskSettings
+from acme_explore.envs.facts import facts_of
+from acme_explore.envs.maze import MIN_REWARD
+from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE
+from acme_explore.errors import InputError
+from acme_explore.import_paths import import_user_function
+
+
+def with_goal_settings(env: Any, settings: TaskSettings) -> Any:
+    if settings.show_goal and facts_of(env).goal:
+        env = _ShownGoal(env)
+    if settings.achieved_goal:
+        env = _OwnAchievedGoal(env, settings)
+    if settings.goal_rollouts:
+        env = _HeldGoal(env, settings)
+    return env
+
+
+class _Wrapper:
+    """Gymnasium's own would refuse a Gym environment."""
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.env, name)
+
+    def reset(self, *, seed: int | None = None) -> tuple[Any, dict]:
+        observation, info = self.env.reset(seed=seed)
+        return self._changed(observation), info
+
+    def step(self, action: Any) -> tuple:
+        observation, *rest = self.env.step(action)
+        return self._changed(observation), *rest
+
+    def _changed(self, observation: Any) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class _ShownGoal(_Wrapper):
+    """A maze that shows its goal, pays 0 there and -1 elsewhere, and goes on."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        place = gymnasium.spaces.Box(-np.inf, np.inf, (2,))
+        self.observation_space = {STATE: env.observation_space, ACHIEVED: place, DESIRED: place}
+        self.facts = dataclasses.replace(env.facts, min_reward=MIN_REWARD, labels=None)
+
+    def compute_reward(self, achieved: np.ndarray, goal: np.ndarray, info: Any) -> np.ndarray:
+        return (np.linalg.norm(achieved - goal, axis=-1) <= self.facts.goal.radius) + MIN_REWARD
+
+    def step(self, action: Any) -> tuple:
+        observation, _, _, truncated, info = super().step(action)
+        return observation, info["success"] + MIN_REWARD, False, truncated, info
+
+    def _changed(self, observation: Any) -> dict[str, Any]:
+        return {STATE: observation, ACHIEVED: observation[:2], DESIRED: self.env.goal_position}
+
+
+class _OwnAchievedGoal(_Wrapper):
+    def __init__(self, env: Any, settings: TaskSettings) -> None:
+        super().__init__(env)
+        _check_entries(env, settings, "achieved_goal")
+        self._achieved = import_user_function(str(settings.achieved_goal), setting="achieved_goal")
+        first = env.reset(seed=0)[0]
+        try:
+            shape = self._changed(first)[ACHIEVED].shape
+        except Exception as error:
+            raise InputError(
+                f"achieved_goal={settings.achieved_goal} failed with {type(error).__name__}: "
+                f"{error}. It must take the dict observation, and return numbers."
+            ) from error
+        achieved = gymnasium.spaces.Box(-np.inf, np.inf, shape)
+        self.observation_space = {**env.observation_space, ACHIEVED: achieved}
+
+    def _changed(self, observation: Any) -> dict[str, Any]:
+        return {**observation, ACHIEVED: np.ravel(self._achieved(observation)).astype(np.float32)}
+
+
+class _HeldGoal(_Wrapper):
+    def __init__(self, env: Any, settings: TaskSettings) -> None:
+        super().__init__(env)
+        _check_entries(env, settings, "goal_rollouts", DESIRED)
+
+    def reset(self, *, seed: int | None = None) -> tuple[Any, dict]:
+        observation, info = self.env.reset(seed=seed)
+        self._goal = np.array(observation[DESIRED])
+        return observation, info
+
+    def _changed(self, observation: Any) -> dict[str, Any]:
+        return {**observation, DESIRED: self._goal}
+
+
+def _check_entries(env: Any, settings: TaskSettings, setting: str, *keys: str) -> None:
+    space = getattr(env, "observation_space", None)
+    if not (isinstance(space, Mapping) and set(keys) <= set(space)):
+        wanted = "".join(f" with `{key}`" for key in keys)
+        raise InputError(
+            f"{setting} needs dict observations{wanted}, and '{settings.env}' has none. Remove it."
+        )

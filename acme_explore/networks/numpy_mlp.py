@@ -1,0 +1,40 @@
+"""The MLP in NumPy: quicker than JAX for a few rows, and all that deployment needs."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+NORM_EPSILON = 1e-5  # Haiku's.
+
+Weights = Mapping[str, Any]
+
+# Each takes NumPy or `jax.numpy`. Exported policies hold a place in this table, so add at its end.
+ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "relu": lambda xp, x: xp.maximum(x, 0.0),
+    "gelu": lambda xp, x: x / (1 + xp.exp(-1.702 * xp.maximum(x, -20.0))),  # Its sigmoid form.
+    "tanh": lambda xp, x: xp.tanh(x),
+    "leaky_relu": lambda xp, x: xp.maximum(x, 0.01 * x),
+}
+_BY_NUMBER = list(ACTIVATIONS.values())
+
+
+def forward(weights: Weights, x: np.ndarray) -> np.ndarray:
+    """Runs `layer_0` onwards, with `norm_0` onwards and `activation` if there are any."""
+    activate = _BY_NUMBER[weights.get("activation", 0)]
+    for index in itertools.count():
+        layer = weights[f"layer_{index}"]
+        x = np.matmul(x, layer["w"])
+        x += layer["b"]
+        if f"layer_{index + 1}" not in weights:
+            break
+        norm = weights.get(f"norm_{index}")
+        x = activate(np, layer_norm(norm, x) if norm else x)
+    return x
+
+
+def layer_norm(norm: Weights, x: np.ndarray) -> np.ndarray:
+    share = np.full((x.shape[-1], 1), 1 / x.shape[-1], x.dtype)  # `mean` is slow on a few rows.
+    x = x - x @ share
+    return x / np.sqrt((x * x) @ share + NORM_EPSILON) * norm["scale"] + norm["offset"]

@@ -1,0 +1,18 @@
+# MEGA with an ant in the U maze, at the paper's settings.
+env: d4rl/antmaze-umaze
+max_episode_steps: 500
+prior: null
+
+method: mega
+first_visit_succ: true
+gamma: 0.99
+go_eexplore: 0.01
+optimize_every: 2
+
+seed: 0
+max_steps: 10_000_000
+
+eval_at_start: true
+eval_every: 5000
+eval_episodes: 30
+checkpoint_every: 5000

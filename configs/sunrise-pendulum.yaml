@@ -1,0 +1,19 @@
+# SUNRISE swings up a pendulum. Small networks: a minute or two on two cores.
+env: Pendulum-v1
+prior: random  # For sunrise_explore.
+prior_steps: 20_000
+
+method: sunrise
+num_ensemble: 3
+inference_type: 1.0
+
+seed: 0
+max_steps: 16_000
+hidden_dims: [64, 64]
+batch_size: 128
+learning_rate: 1e-3
+
+eval_every: 2000
+eval_episodes: 20
+checkpoint_every: 8000
+threads: 1
