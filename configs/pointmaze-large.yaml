@@ -9,6 +9,9 @@ method: explore
 use_rnd_online: true
 coeff: 5.0
 rnd_learning_rate: 7e-5  # Faster, RND forgets old places and lures the agent back to them.
+by_method:
+  sunrise: {backup_entropy: false}
+  sunrise_explore: {backup_entropy: false, use_rnd_online: true}
 
 seed: 0
 max_steps: 40_000

@@ -200,14 +200,17 @@ def test_mep_ranks_episodes_and_survives_ties():
 
 
 def test_mep_is_uniform_until_it_fits_and_then_favours_a_rare_episode():
-    priorities, rng = Priorities(episode_steps=2, replay_rows=100, epoch_len=120), RNG(0)
+    beats, rng = [], RNG(0)
+    priorities = Priorities(2, replay_rows=100, epoch_len=120, keep_alive=lambda: beats.append(1))
     for _ in range(59):
         priorities.add(rng.normal(size=(2, 1)))
     assert np.bincount(priorities.draw_slots(50_000, rng)) == approx([500] * 100, rel=0.2)
     priorities.add(rng.normal(size=(2, 1)))
     priorities.add(np.array([[50.0]]))  # It ends early, and lies in slot 20.
     counts = np.bincount(priorities.draw_slots(50_000, rng), minlength=100)
-    assert counts.argmax() == 20 and counts[21] == 0 and counts[20] == approx(2000, rel=0.1)
+    assert (
+        beats and counts.argmax() == 20 and counts[21] == 0 and counts[20] == approx(2000, rel=0.1)
+    )
 
 
 def test_the_normaliser():

@@ -134,6 +134,18 @@ def test_prior_data_needs_no_goals_and_may_be_other_peoples(tmp_path):
     assert 0.1 < (fetch.act(1).draw("prior").reward == 0).mean() < 0.9
 
 
+@pytest.mark.parametrize("keys", [None, ["observation", "achieved_goal", "desired_goal"]])
+def test_a_mazes_plain_states_serve_as_prior_data(keys):
+    data = {"prior": str(shared_file("d4rl/antmaze-umaze-v0.hdf5")), "observation_keys": keys}
+    parts = Workbench("mega-antmaze", method="mega_prior", layers=[4], max_steps=9, **data)
+    rows = parts.prior.draw(50, np.random.default_rng(0)).observation
+    achieved, goal, state = (
+        rows[:, parts.plan.task.spec.columns([key], "")]
+        for key in ("achieved_goal", "desired_goal", "observation")
+    )
+    assert np.array_equal(achieved, state[:, :2]) and achieved.all() and not goal.any()
+
+
 def steps_of(parts, name):
     return np.concatenate([getattr(each, name)[:-1] for each in parts.chunks])
 

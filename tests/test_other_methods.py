@@ -221,3 +221,9 @@ def test_no_update_is_made_before_an_episode_has_ended(tmp_path):
 def test_a_wrong_environment_is_refused_before_launch(tmp_path, source, word, message):
     result = run_command("train", source, word, "--out", tmp_path / "run")
     assert result.returncode == 2 and message in result.stderr and not (tmp_path / "run").exists()
+
+
+def test_a_sweep_refuses_a_learner_that_does_not_fit_before_any_run(tmp_path):
+    with pytest.raises(InputError, match="alg=dqn takes discrete"):
+        acme_explore.sweep(REACH, {"alg": ["dqn", "ddpg"]}, out=tmp_path / "runs", launch="single")
+    assert not list(tmp_path.glob("runs/*"))

@@ -13,11 +13,17 @@ OBSERVED = "observed"  # The name under which samplers find an observer's weight
 
 
 class Surroundings(NamedTuple):
-    """`draw_prior` returns that many unlabeled rows, if the recipe reads prior data."""
+    """What an observer knows of its run.
+
+    Attributes:
+      draw_prior: Returns that many unlabeled rows, if the recipe reads prior data.
+      keep_alive: To be called every few seconds during long work, or the learner counts as hung.
+    """
 
     seed: int
     replay_rows: int
     draw_prior: Callable[[int, np.random.Generator], Batch] | None = None
+    keep_alive: Callable[[], None] = lambda: None
 
 
 class Observer(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acme_explore.envs.spec import STATE, choose_keys
+from acme_explore.envs.spec import ACHIEVED, STATE, choose_keys
 from acme_explore.envs.task import Task
 
 
@@ -21,16 +21,18 @@ class Blanking:
             task, spec=dataclasses.replace(spec, observation_keys=kept)
         )
         self._size, self._kept = spec.observation_size, spec.columns(kept, name)
-        self._maze_state_size = len(spec.columns([STATE], name)) if task.maze else None
+        is_maze = task.maze and {ACHIEVED, STATE} == set(kept)
+        self._maze_columns = spec.columns([ACHIEVED, STATE], name) if is_maze else ()
 
     def __call__(self, observation: np.ndarray) -> np.ndarray:
         """Takes [N, size] rows. Those of a size that it does not know are left to be refused."""
-        if observation.shape[1] == self._maze_state_size:  # Recorded with the goal hidden.
-            observation = np.hstack([observation[:, :2], observation])
-        elif observation.shape[1] == self._size:
-            observation = observation[:, self._kept]
-        if observation.shape[1] != len(self._kept):
+        whole, size = np.zeros((len(observation), self._size), np.float32), observation.shape[1]
+        if size == len(self._maze_columns) - 2:  # States alone, which begin with x and y.
+            whole[:, self._maze_columns] = np.hstack([observation[:, :2], observation])
+        elif size == self._size:
+            whole[:, self._kept] = observation[:, self._kept]
+        elif size == len(self._kept):
+            whole[:, self._kept] = observation
+        else:
             return observation
-        whole = np.zeros((len(observation), self._size), np.float32)
-        whole[:, self._kept] = observation
         return whole

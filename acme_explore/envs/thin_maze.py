@@ -55,7 +55,7 @@ class ThinMaze(Maze):
     def thin_walls(self) -> Iterator[tuple[Cell, Cell]]:
         for row, column in self.open_cells:
             for near in (row, column + 1), (row + 1, column):
-                if not self.joins((row, column), near):
+                if not (self.walls[near[0]][near[1]] or self.joins((row, column), near)):
                     yield near, (row + 1, column + 1)
 
 

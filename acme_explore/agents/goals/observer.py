@@ -45,7 +45,7 @@ class GoalObserver:
         self._cutoff = Cutoff(settings, episode_steps)
         is_mep = settings.prioritized_mode == "mep"
         sizes = episode_steps, around.replay_rows, settings.epoch_len
-        self._priorities = Priorities(*sizes) if is_mep else None
+        self._priorities = Priorities(*sizes, around.keep_alive) if is_mep else None
         self._task_goal_share = lambda: 0.0
         self._forget_answers()
         if around.draw_prior and settings.normalizer:  # Or far places would all be clipped alike.

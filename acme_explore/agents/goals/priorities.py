@@ -2,11 +2,13 @@
 
 import collections
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 _COMPONENTS = 3
+_ROUNDS, _ITERATIONS_PER_ROUND = 25, 4  # A large fit takes longer than a node may stay silent.
 _RANK_POWER = 1 / 1.01
 
 
@@ -25,7 +27,10 @@ class _Episode(NamedTuple):
 class Priorities:
     """Fits only when asked, so that a resumed run makes one fit, and not every past one."""
 
-    def __init__(self, episode_steps: int, replay_rows: int, epoch_len: int) -> None:
+    def __init__(
+        self, episode_steps: int, replay_rows: int, epoch_len: int, keep_alive: Callable[[], None]
+    ) -> None:
+        self._keep_alive = keep_alive
         self._episode_steps, self._capacity, self._epoch_len = episode_steps, replay_rows, epoch_len
         self._episodes: collections.deque[_Episode] = collections.deque()
         self._rows = 0
@@ -68,10 +73,15 @@ class Priorities:
             weight_concentration_prior_type="dirichlet_distribution",
             covariance_prior=spread,
             random_state=0,
+            max_iter=_ITERATIONS_PER_ROUND,
+            warm_start=True,
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            self._mixture.fit(paths)
+            for _ in range(_ROUNDS):
+                self._keep_alive()
+                if self._mixture.fit(paths).converged_:
+                    break
         self._least_surprise = self._surprise(self._to_fit).min()
         self._to_fit, self._surprises = [], {}
 

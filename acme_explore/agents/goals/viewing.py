@@ -1,5 +1,6 @@
 """`eval --own-goals`: the agent is shown, and scored on, the goals that it would choose."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from acme_explore.agents.goals.choosing import Chooser
 from acme_explore.agents.goals.settings import GoalSettings
 from acme_explore.agents.goals.space import GoalSpace
 from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
 from acme_explore.networks.numpy_mlp import Weights
 
 if TYPE_CHECKING:
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class OwnGoals:
-    """Stands for an `Environment`. It pays 0 at the goal and -1 elsewhere."""
+    """Stands for an `Environment`. It pays 0 at the goal, which is never the task's, else -1."""
 
     def __init__(
         self,
@@ -26,8 +28,14 @@ class OwnGoals:
         policy: Weights,
     ) -> None:
         self.success = False
-        self._chooser, self._space = Chooser(settings), space
-        self._environment, self._policy = environment, policy
+        self._chooser, self._space = (
+            Chooser(dataclasses.replace(settings, keep_dg_percent=0)),
+            space,
+        )
+        if "menu" not in policy:
+            raise InputError("The run has achieved no goals yet. Let it train further.")
+        self._policy = {**policy, "menu": {**policy["menu"], "task_goal_share": 0}}
+        self._environment = environment
         self._remembers_success = task.settings.remembers_success
 
     def __getattr__(self, name: str) -> Any:
@@ -40,8 +48,8 @@ class OwnGoals:
     def reset(self) -> Any:
         timestep, space = self._environment.reset(), self._space
         state, desired = timestep.observation[space.state], timestep.observation[space.desired]
-        chosen, _ = self._chooser.first_goal(self._policy, state, desired, self._rng)
-        self._goal, self.success = desired if chosen is None else chosen, False
+        self._goal, _ = self._chooser.first_goal(self._policy, state, desired, self._rng)
+        self.success = False
         timestep.observation[space.desired] = self._goal
         return timestep
 

@@ -59,7 +59,7 @@ class Members:
         return jax.vmap(pair, (0, _own_axis(observation), 0))(params, observation, actions)[..., 0]
 
     def portable(self, params: Params) -> Params:
-        """Gives all but the matrices an axis for rows, so that `numpy_mlp` runs all members at once."""
+        """Gives vectors an axis for rows, so that `numpy_mlp` runs all members at once."""
         return {
             name: {key: a if key == "w" else jnp.expand_dims(a, -2) for key, a in layer.items()}
             for name, layer in params.items()

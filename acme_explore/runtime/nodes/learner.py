@@ -40,7 +40,8 @@ class LearnerNode(acme.Learner):
         self._run, self._recipe = plan.config.run, plan.recipe
         devices = open_devices(plan, rank=0)
         hand_over(plan, link)
-        surroundings = Surroundings(self._run.seed, plan.replay_rows, prior.draw if prior else None)
+        draw_prior = prior.draw if prior else None
+        surroundings = Surroundings(self._run.seed, plan.replay_rows, draw_prior, link.keep_alive)
         self._observer = self._recipe.observer(surroundings) if self._recipe.observer else None
         self._replay = OnlineReplay(plan, self._observer)
         self._tally = Tally(plan.task.maze)
@@ -72,7 +73,7 @@ class LearnerNode(acme.Learner):
         self._sample_labels()
         self._publish_policy()
         link.report(Report.STARTED, **self._counters())
-        if self._run.eval_at_start and not self._trained:
+        if self._run.eval_at_start and not (self._trained or self._evaluations.save()):
             self._evaluations.request(0, self._policy())
 
     def step(self) -> bool:

@@ -1,5 +1,7 @@
 """`sweep`: runs what is missing of a grid, here or as a SLURM array."""
 
+import collections
+import dataclasses
 import os
 import shlex
 from collections.abc import Mapping, Sequence
@@ -76,12 +78,16 @@ def _arguments(run: Run, launch: str) -> list[str]:
 
 def _check(runs: Sequence[Run], launch: str, display: Display, here: bool) -> None:
     """Loads each task and prior once, which also fills the cache before runs compete for it."""
-    kinds = {digest_of([r.config.task, r.config.prior, r.config.run.method]): r for r in runs}
-    for run in kinds.values():
+    kinds = collections.defaultdict(list)
+    for run in runs:
+        kinds[digest_of([run.config.task, run.config.prior, run.config.run.method])].append(run)
+    for *others, run in kinds.values():
         request = Request(
             run.source, run.overrides, run.folder, launch, resumes("auto", run.folder)
         )
         prepared = prepare(request, display.show_activity)
+        for other in others:  # A method's own settings may not fit the task either.
+            _ = dataclasses.replace(prepared.plan, config=other.config).recipe
         if here:
             check_machine(prepared.plan.config.run, launch)
 

@@ -1,0 +1,7 @@
+# OMEGA against plain hindsight in the small maze, and HER on Fetch's reach: 9 runs.
+sweep:
+  - preset: [omega-smallmaze]
+    method: [omega, her]
+    seed: [0, 1, 2]
+  - preset: [her-fetch-reach]
+    seed: [0, 1, 2]
