@@ -22,6 +22,7 @@ REQUIREMENTS = [
     "gym==0.26.2",
     "gymnasium==1.4.0",
     "gymnasium-robotics==1.4.2",
+    "minigrid==3.1.0",
     "mujoco==3.2.7",
     "ogbench==1.2.2",
     "dm-control==1.0.28",  # For OGBench. Later ones ask for a MuJoCo on which Fetch fails.

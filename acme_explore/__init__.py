@@ -5,9 +5,11 @@ from typing import Any
 
 # Imported on first use, so that `--help` and `load_policy` never wait for JAX or TensorFlow.
 _MODULE_OF = {
+    "Chained": "envs.chained",
     "InputError": "errors",
     "RunFailed": "errors",
     "RunInterrupted": "errors",
+    "Subtask": "envs.chain",
     "bench": "benchmarks.suite",
     "doctor": "runtime.doctor",
     "evaluate": "runtime.trained",

@@ -6,6 +6,7 @@ import io
 import json
 import re
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,14 @@ import numpy as np
 from acme_explore.envs.pixels import Camera, FrameStack, PixelSpec
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation, is_image, leaves
 from acme_explore.errors import InputError, check_format_version
+from acme_explore.networks.numpy_episode import begin_episode
 from acme_explore.networks.numpy_mlp import Weights
-from acme_explore.networks.numpy_policy import is_ensemble, mean_action
+from acme_explore.networks.numpy_policy import is_ensemble
 
 # A policy is written in the first that can hold it, which the most releases read.
-FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION = 1, 2, 3
+FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION, TREE_FORMAT_VERSION = 1, 2, 3, 4
+_TREE = "policy/"  # In the last, each of the weights has its path after this.
+_FOR_LEARNERS = re.compile(r"(inverse|skills/\d+/learning)/.*")
 _EXTRAS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")  # Beside the layers.
 
 
@@ -32,13 +36,18 @@ class ExportedPolicy:
     def __call__(self, observation: Any) -> np.ndarray:
         """Takes one observation as the environment gives it, or [..., size] flat ones."""
         flat = self._stacked(observation) if self.spec.pixels else self._flattened(observation)
-        action = self.spec.to_env_action(mean_action(self.weights, flat))
+        action = self.spec.to_env_action(self._act(flat))
         return action.astype(self.spec.stored_action_type)
 
     def reset(self) -> None:
-        """Forgets the frames seen so far. Call it before each episode."""
+        """Forgets the frames and all else that it has seen. Call it before each episode."""
+        vars(self).pop("_act", None)
         if self.spec.pixels:
             self._frames.clear()
+
+    @functools.cached_property
+    def _act(self) -> Callable[[np.ndarray], np.ndarray]:
+        return begin_episode(self.weights)
 
     @functools.cached_property
     def _frames(self) -> FrameStack:
@@ -75,30 +84,39 @@ class ExportedPolicy:
         return flat
 
     def to_bytes(self) -> bytes:
-        spec, layers = self.spec, sum(name.startswith("layer_") for name in self.weights)
-        extras = {k: v for k, v in leaves(self.weights).items() if _EXTRAS.fullmatch(k)}
+        spec, version = self.spec, self._format_version()
         shape = (spec.action_size,) if spec.choices else spec.action_shape
         arrays: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
-            "layers": layers,
+            "format_version": version,
             "observation_keys": json.dumps(spec.observation_keys),
             "action_low": np.reshape(spec.action_low, shape),
             "action_high": np.reshape(spec.action_high, shape),
-            **extras,
         }
-        for index in range(layers):
-            layer = self.weights[f"layer_{index}"]
-            arrays |= {f"w{index}": layer["w"], f"b{index}": layer["b"]}
         if spec.pixels:
             arrays["pixels"] = json.dumps(dataclasses.asdict(spec.pixels))
-            arrays["format_version"] = PIXELS_FORMAT_VERSION
-        elif extras or is_ensemble(self.weights):
+        if version >= GENERAL_FORMAT_VERSION:
             arrays["observation_size"] = spec.observation_size
             arrays["choices"] = np.array(spec.choices or (), np.int64)
-            arrays["format_version"] = GENERAL_FORMAT_VERSION
+        flat = leaves(self.weights)
+        if version == TREE_FORMAT_VERSION:
+            arrays |= {_TREE + k: v for k, v in flat.items() if not _FOR_LEARNERS.fullmatch(k)}
+        else:
+            arrays |= {k: v for k, v in flat.items() if _EXTRAS.fullmatch(k)}
+            arrays["layers"] = sum(name.startswith("layer_") for name in self.weights)
+            for index in range(arrays["layers"]):
+                arrays |= {f"{name}{index}": flat[f"layer_{index}/{name}"] for name in "wb"}
         content = io.BytesIO()
         np.savez(content, **arrays)
         return content.getvalue()
+
+    def _format_version(self) -> int:
+        weights, pixels = self.weights, self.spec.pixels
+        if weights.keys() & {"skills", "columns"} or (pixels and "head" in weights):
+            return TREE_FORMAT_VERSION
+        if pixels:
+            return PIXELS_FORMAT_VERSION
+        is_plain = not (any(map(_EXTRAS.fullmatch, leaves(weights))) or is_ensemble(weights))
+        return FORMAT_VERSION if is_plain else GENERAL_FORMAT_VERSION
 
 
 def load_policy(path: str | Path) -> ExportedPolicy:
@@ -109,8 +127,8 @@ def load_policy(path: str | Path) -> ExportedPolicy:
         version = arrays["format_version"].item()
     except (OSError, EOFError, TypeError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a policy from `acme-explore export`: {error}") from error
-    if version not in (FORMAT_VERSION, PIXELS_FORMAT_VERSION):
-        check_format_version(version, GENERAL_FORMAT_VERSION, path)
+    if version not in range(FORMAT_VERSION, TREE_FORMAT_VERSION):
+        check_format_version(version, TREE_FORMAT_VERSION, path)
     try:
         return _policy_in(arrays, version)
     except KeyError as error:
@@ -122,7 +140,7 @@ def load_policy(path: str | Path) -> ExportedPolicy:
 def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
     pixels = _pixel_spec(**json.loads(arrays["pixels"].item())) if "pixels" in arrays else None
     keys = json.loads(arrays["observation_keys"].item())
-    if version == GENERAL_FORMAT_VERSION:
+    if version >= GENERAL_FORMAT_VERSION:
         size, choices = int(arrays["observation_size"]), tuple(arrays["choices"].tolist())
     else:
         size, choices = pixels.stack * pixels.frame_bytes if pixels else len(arrays["w0"]), ()
@@ -135,13 +153,19 @@ def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
         pixels=pixels,
         choices=choices or None,
     )
-    weights: dict[str, Any] = {
-        f"layer_{index}": {"w": arrays[f"w{index}"], "b": arrays[f"b{index}"]}
-        for index in range(arrays["layers"])
-    }
-    for *parents, name in (key.split("/") for key in arrays if _EXTRAS.fullmatch(key)):
+    if version == TREE_FORMAT_VERSION:
+        flat = {k.removeprefix(_TREE): v for k, v in arrays.items() if k.startswith(_TREE)}
+        if not flat:
+            raise KeyError(_TREE)
+    else:
+        flat = {k: v for k, v in arrays.items() if _EXTRAS.fullmatch(k)}
+        for index in range(arrays["layers"]):
+            flat |= {f"layer_{index}/{name}": arrays[f"{name}{index}"] for name in "wb"}
+    weights: dict[str, Any] = {}
+    for path, values in flat.items():
+        *parents, name = path.split("/")
         branch = functools.reduce(lambda outer, key: outer.setdefault(key, {}), parents, weights)
-        branch[name] = arrays["/".join([*parents, name])]
+        branch[name] = values
     return ExportedPolicy(weights, spec)
 
 

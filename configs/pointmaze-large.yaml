@@ -10,6 +10,7 @@ use_rnd_online: true
 coeff: 5.0
 rnd_learning_rate: 7e-5  # Faster, RND forgets old places and lures the agent back to them.
 by_method:
+  explore_bco: {use_rnd_online: true}
   sunrise: {backup_entropy: false}
   sunrise_explore: {backup_entropy: false, use_rnd_online: true}
 

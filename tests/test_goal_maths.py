@@ -216,10 +216,12 @@ def test_mep_is_uniform_until_it_fits_and_then_favours_a_rare_episode():
 def test_the_normaliser():
     moments = Moments(1)
     moments.add(column(1, 3))
-    assert (*moments.mean, *moments.variance) == close((1.999900, 1.000200))
+    assert (*moments.weights()["mean"], *moments.weights()["std"] ** 2) == close(
+        (1.999900, 1.000200)
+    )
     assert normalized(moments.weights(), column(4, 100))[:, 0] == close([1.999900, 5])
     moments.add(column(1e9))
-    assert moments.mean == approx(68, abs=0.01)
+    assert moments.weights()["mean"] == approx(68, abs=0.01)
 
 
 def test_the_learned_reward_takes_a_probability_and_not_a_logit():

@@ -13,7 +13,7 @@ from pytest import approx
 from acme_explore.agents.acting import RollIn, Sampling
 from acme_explore.agents.explore.recipe import build
 from acme_explore.agents.sac.update import draw_members
-from acme_explore.agents.steps import Inputs, Outcome, labeler_step, learner_step
+from acme_explore.agents.steps import Inputs, labeler_step, learner_step
 from acme_explore.agents.trainer import Trainer
 from acme_explore.config.sources import read_file
 from acme_explore.envs.task import load_task
@@ -233,7 +233,7 @@ def test_the_host_works_while_the_device_does():
 
     class Accelerator:
         def compile(self, loop, carry, call):
-            return lambda carry, call: (carry[0], {"policy": Outcome({"loss": Pending()})})
+            return lambda carry, call: (carry[0], {"policy": {"loss": Pending()}})
 
     parts, inputs = recipe(method="online"), Inputs(rows_of(random_batch(50)))
     step = learner_step(parts, with_labelers=True)

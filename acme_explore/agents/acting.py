@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from acme_explore.networks import numpy_episode
 from acme_explore.networks.numpy_mlp import Weights
-from acme_explore.networks.numpy_policy import mean_action, noisy_action, sample_action
+from acme_explore.networks.numpy_policy import noisy_action, sample_action
 
 
 class Noted(NamedTuple):
@@ -41,6 +42,14 @@ class ActsTogether(Protocol):
         rngs: Sequence[np.random.Generator],
     ) -> np.ndarray:
         """Returns what each episode's own function would, reading the weights only once."""
+
+
+@runtime_checkable
+class ChoosesStart(Protocol):
+    def reset_options(
+        self, weights: Mapping[str, Weights], rng: np.random.Generator
+    ) -> dict[str, Any] | None:
+        """Returns the `options` of the next episode's reset."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +91,14 @@ class Greedy:
     weight_names = ("policy",)
 
     def begin_episode(self, rng: np.random.Generator) -> Act:
-        return lambda weights, step, observation: mean_action(weights["policy"], observation)
+        policy = None
+
+        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> np.ndarray:
+            nonlocal policy
+            policy = policy or numpy_episode.begin_episode(weights["policy"])
+            return policy(observation)
+
+        return act
 
 
 @dataclasses.dataclass(frozen=True)

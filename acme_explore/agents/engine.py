@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import numpy as np
 
-from acme_explore.agents.steps import Inputs, Outcome, States
+from acme_explore.agents.steps import Inputs, States
+from acme_explore.networks.optimizing import Metrics
 
 _COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # Where the CPU has it.
 
-Carry = tuple[States, dict[str, Outcome]]  # The states, and the metrics' totals.
+Carry = tuple[States, dict[str, Metrics]]  # The states, and the metrics' totals.
 
 
 class Call(NamedTuple):

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from acme_explore.agents.steps import apply_labels
+from acme_explore.labelers.inverse_model import InverseModel
 from acme_explore.labelers.labeler import Labeler
 from acme_explore.networks.mlp import Params
 from acme_explore.replay.batch import Batch
@@ -13,13 +14,16 @@ from acme_explore.replay.ring import BLOCK_ROWS
 
 
 class LabelParts:
-    """The first labeler gives `reward` and `discount`. What the others add is the `bonus`."""
+    """After any actions, one labeler gives `reward` and `discount`. The others add the `bonus`."""
 
     def __init__(self, labelers: Sequence[Labeler]) -> None:
+        first = 1 + sum(isinstance(labeler, InverseModel) for labeler in labelers)
+
         @jax.jit
         def label(weights: Mapping[str, Params], batch: Batch) -> dict[str, jax.Array]:
-            learned = apply_labels(labelers[:1], weights, batch)
-            rest = apply_labels(labelers[1:], weights, learned._replace(reward=0 * learned.reward))
+            learned = apply_labels(labelers[:first], weights, batch)
+            unpaid = learned._replace(reward=0 * learned.reward)
+            rest = apply_labels(labelers[first:], weights, unpaid)
             return {"reward": learned.reward, "discount": rest.mask, "bonus": rest.reward}
 
         self._label = label

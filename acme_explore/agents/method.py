@@ -19,22 +19,25 @@ class Method:
       build: Returns the recipe for an instance of `settings` and a task.
       fixed: The values that define the method. Contradicting one is refused.
       options: Defaults that may be changed, but are never inherited from another method's file.
+      steps: Returns the `max_steps` that an instance of `settings` implies, if it does.
     """
 
     settings: type
     build: Callable[[Any, "Task"], "Recipe"]
     fixed: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    steps: Callable[[Any], int | None] = lambda settings: None
 
     @property
     def keys(self) -> set[str]:
         return {field.name for field in dataclasses.fields(self.settings)}
 
 
-def built_in(folder: str) -> Callable[[Any, "Task"], "Recipe"]:
-    """Returns a folder's `recipe.build`, imported late: settings are checked before JAX loads."""
+def built_in(folder: str, name: str = "build") -> Callable[[Any, "Task"], "Recipe"]:
+    """Returns a function of a folder's `recipe`, imported late: settings are checked before JAX."""
 
     def build(settings: Any, task: "Task") -> "Recipe":
-        return importlib.import_module(f"{__package__}.{folder}.recipe").build(settings, task)
+        recipes = importlib.import_module(f"{__package__}.{folder}.recipe")
+        return getattr(recipes, name)(settings, task)
 
     return build

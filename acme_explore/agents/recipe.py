@@ -7,9 +7,12 @@ from typing import Any, Protocol
 import jax
 
 from acme_explore.agents.acting import Acting
+from acme_explore.agents.loans import Loan
 from acme_explore.agents.observer import Observer, Surroundings
 from acme_explore.labelers.labeler import Helper, Labeler, Model, State
+from acme_explore.replay.layouts import Layout
 from acme_explore.replay.notes import NotedLayout
+from acme_explore.replay.rounds import Rounds
 from acme_explore.replay.samplers import Sampler
 
 
@@ -64,6 +67,13 @@ class Recipe:
 
     Attributes:
       update_every: The online rows that earn one update.
+      rounds: In place of that, if every row must come from the newest policy.
+      is_offline: It takes no environment steps, and the run counts updates in their place.
+      demonstrations: In place of a prior stream: the layout in which whole prior episodes are
+        held, for models that take `Sources`.
+      min_prior_rows: Fewer are refused.
+      loans: The rule adopts a list of their policies.
+      head_start: The run whose experience is the first round.
       is_discrete: The kind of action that it takes.
       helpers: Their weights are published with the policy's, under their names.
       observer: Makes the observer of an episodic online stream.
@@ -84,6 +94,13 @@ class Recipe:
     observer: Callable[[Surroundings], Observer] | None = None
     unread_entries: tuple[str, ...] = ()
     with_own_goals: Callable[[Any, Any], Any] | None = None
+    rounds: Rounds | None = None
+    is_offline: bool = False
+    demonstrations: Layout | NotedLayout | None = None
+    reads_prior_actions: bool = True
+    min_prior_rows: int = 1
+    loans: tuple[Loan, ...] = ()
+    head_start: Loan | None = None
 
     @property
     def labelers(self) -> tuple[Labeler, ...]:
@@ -92,7 +109,11 @@ class Recipe:
 
     @property
     def reads_prior(self) -> bool:
-        return bool(self.prior or self.stages)
+        return bool(self.prior or self.stages or self.demonstrations)
+
+    @property
+    def holds_prior_episodes(self) -> bool:
+        return bool(self.demonstrations or (self.prior and self.prior.is_episodic))
 
     @property
     def reads_prior_labels(self) -> bool:

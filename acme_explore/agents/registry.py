@@ -2,12 +2,14 @@
 
 from acme_explore.agents.explore import methods as explore
 from acme_explore.agents.goals import methods as goals
+from acme_explore.agents.imitation import methods as imitation
 from acme_explore.agents.method import Method
+from acme_explore.agents.skills import methods as skills
 from acme_explore.agents.sunrise import methods as sunrise
 from acme_explore.errors import InputError, suggest
 from acme_explore.import_paths import import_user_module
 
-METHODS = explore.METHODS | sunrise.METHODS | goals.METHODS
+METHODS = explore.METHODS | sunrise.METHODS | goals.METHODS | imitation.METHODS | skills.METHODS
 
 
 def find_method(name: str) -> Method:

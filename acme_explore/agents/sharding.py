@@ -9,6 +9,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from acme_explore.agents.engine import Call, Carry, Loop, compile_now
 from acme_explore.replay.batch import Batch
+from acme_explore.replay.samplers import Sources
 
 
 class ManyDevices:
@@ -25,7 +26,7 @@ class ManyDevices:
 
     def spread(self, batch: Batch) -> Batch:
         """Divides [minibatches, B] rows among the devices. XLA then adds up their gradients."""
-        if batch.reward.ndim < 2:
+        if isinstance(batch, Sources) or batch.reward.ndim < 2:
             return batch
         by_row = NamedSharding(self._everywhere.mesh, PartitionSpec(None, "rows"))
         return jax.lax.with_sharding_constraint(batch, by_row)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from acme_explore.agents.recipe import Recipe, Stage, Stream
 from acme_explore.labelers.labeler import Helper, Labeler, State
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.optimizing import Metrics
+from acme_explore.networks.optimizing import Metrics, if_due
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.ring import Rows
 
@@ -26,15 +26,8 @@ class Inputs(NamedTuple):
     weights: Mapping[str, Params] = {}
 
 
-class Outcome(NamedTuple):
-    """One model's metrics for one step; `updated` is 0 if it was not yet due, and they are too."""
-
-    metrics: Metrics
-    updated: jax.Array | float = 1.0
-
-
-# (states by model name, inputs, the step's number, its key) -> (states, outcomes by model name)
-Step = Callable[[States, Inputs, jax.Array, jax.Array], tuple[States, dict[str, Outcome]]]
+# (states by model name, inputs, the step's number, its key) -> (states, metrics by model name)
+Step = Callable[[States, Inputs, jax.Array, jax.Array], tuple[States, dict[str, Metrics]]]
 
 
 def _whole(batch: Batch) -> Batch:
@@ -78,8 +71,10 @@ def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread = _whole
             state, metrics = rule.update(state, spread(batch), update_key)
             return state, metrics | seen
 
-        due = index % recipe.update_every == 0 if recipe.update_every > 1 else None
-        results = {rule.name: _when(due, update, states[rule.name])}
+        state, every = states[rule.name], recipe.update_every
+        results = {
+            rule.name: update(state) if every == 1 else if_due(index % every == 0, update, state)
+        }
         for labeler in own_labelers:
             due = index >= labeler.start_step
             results[labeler.name] = _train(labeler, due, states, inputs, index, key, spread)
@@ -95,8 +90,8 @@ def labeler_step(labeler: Labeler) -> Step:
     """Updates a labeler on online rows, once it is due."""
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
-        state, outcome = _train(labeler, index >= labeler.start_step, states, inputs, index, key)
-        return {labeler.name: state}, {labeler.name: outcome}
+        state, metrics = _train(labeler, index >= labeler.start_step, states, inputs, index, key)
+        return {labeler.name: state}, {labeler.name: metrics}
 
     return step
 
@@ -114,26 +109,14 @@ def _train(
     index: jax.Array,
     key: jax.Array,
     spread: Spread = _whole,
-) -> tuple[State, Outcome]:
+) -> tuple[State, Metrics]:
     def update(state: State) -> tuple[State, Metrics]:
         assert inputs.online is not None
         sample_key, update_key = jax.random.split(key_for(key, model.name))
         batch = model.sampler(inputs.online, index, sample_key)
         return model.update(state, spread(batch), update_key)
 
-    return _when(due, update, states[model.name])
-
-
-def _when(
-    due: jax.Array | None, update: Callable[[State], tuple[State, Metrics]], state: State
-) -> tuple[State, Outcome]:
-    """None stands for always."""
-    if due is None:
-        state, metrics = update(state)
-        return state, Outcome(metrics)
-    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
-    state, metrics = jax.lax.cond(due, update, lambda state: (state, zeros), state)
-    return state, Outcome(metrics, due.astype(jnp.float32))
+    return if_due(due, update, states[model.name])
 
 
 def stage_step(stage: Stage) -> Step:
@@ -145,6 +128,6 @@ def stage_step(stage: Stage) -> Step:
         sample_key, update_key = jax.random.split(key_for(key, name))
         batch = stage.sampler(inputs.prior, index, sample_key)
         state, metrics = stage.model.update(states[name], batch, update_key)
-        return {name: state}, {name: Outcome(metrics)}
+        return {name: state}, {name: metrics}
 
     return step

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from acme_explore.agents.engine import Call, Carry, Engine, OneDevice
-from acme_explore.agents.steps import Inputs, Outcome, States, Step, key_for
+from acme_explore.agents.steps import Inputs, States, Step, key_for
 from acme_explore.errors import NonFiniteError
 from acme_explore.labelers.labeler import Adopting, Model
 from acme_explore.networks.mlp import Params
+from acme_explore.networks.optimizing import TIMES, Metrics
 
 _CALL_SECONDS = 0.5  # Short enough that a node answers a stop request promptly.
 _MEANWHILE_SECONDS = 0.03
@@ -40,7 +41,7 @@ class Trainer:
     ) -> None:
         self._models = {model.name: model for model in models}
         self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
-        self._steps_per_call = 1
+        self._steps_per_call, self._steps = 1, 0
         self._waiter = futures.ThreadPoolExecutor(1)
 
         def init(seed: jax.Array) -> States:
@@ -53,15 +54,15 @@ class Trainer:
 
             def one_step(index: jax.Array, carry: Carry) -> Carry:
                 states, totals = carry
-                states, outcomes = step(states, inputs, index, jax.random.fold_in(run_key, index))
-                return states, jax.tree.map(jnp.add, totals, outcomes)
+                states, metrics = step(states, inputs, index, jax.random.fold_in(run_key, index))
+                return states, jax.tree.map(jnp.add, totals, metrics)
 
             # A traced bound lets one compiled loop serve any number of steps.
             return jax.lax.fori_loop(start, stop, one_step, carry)
 
         self.restore(jax.jit(init).lower(self._seed).compile(_RUNS_ONCE)(self._seed))
-        _, outcomes = jax.eval_shape(step, self.states, inputs, np.int32(0), jax.random.key(0))
-        self._no_totals: dict[str, Outcome] = jax.tree.map(lambda _: np.float32(0), outcomes)
+        _, metrics = jax.eval_shape(step, self.states, inputs, np.int32(0), jax.random.key(0))
+        self._no_totals: dict[str, Metrics] = jax.tree.map(lambda _: np.float32(0), metrics)
         self._totals = self._no_totals
         example = (self.states, self._totals), Call(inputs, self._seed, np.int32(0), np.int32(0))
         with jax.default_matmul_precision(precision):
@@ -76,8 +77,8 @@ class Trainer:
         self.run(inputs, start, stop, meanwhile)
         pace = (stop - start) / (time.monotonic() - began)
         self._steps_per_call = max(1, int(pace * _CALL_SECONDS))
-        for outcome in self._totals.values():
-            for metric, total in outcome.metrics.items():
+        for totals in self._totals.values():
+            for metric, total in totals.items():
                 if not np.isfinite(total):
                     raise NonFiniteError(
                         f"{metric} became NaN or infinite in steps {start} to {stop}. Check the "
@@ -95,16 +96,17 @@ class Trainer:
             done = self._waiter.submit(jax.block_until_ready, totals)
             while futures.wait([done], _MEANWHILE_SECONDS).not_done:
                 meanwhile()
-        self._totals = jax.tree.map(np.array, totals)
+        self._totals, self._steps = jax.tree.map(np.array, totals), self._steps + stop - start
 
     def take_metrics(self) -> dict[str, float]:
         """Returns each metric's mean over the updates since the last call."""
         totals, self._totals = self._totals, self._no_totals
+        steps, self._steps = self._steps, 0
         return {
-            metric: float(total / outcome.updated)
-            for outcome in totals.values()
-            if outcome.updated
-            for metric, total in outcome.metrics.items()
+            metric: float(total / times)
+            for own in totals.values()
+            for metric, total in own.items()
+            if not metric.endswith(TIMES) and (times := own.get(metric + TIMES, steps))
         }
 
     def weights(self, name: str) -> Params:

@@ -83,6 +83,10 @@ def make_parser() -> argparse.ArgumentParser:
     )
     export.add_argument("run", metavar="RUN", help="a run folder")
     export.add_argument("--out", required=True, metavar="FILE", help="the new .npz file")
+    for parser_of_policy in evaluate, export:
+        parser_of_policy.add_argument(
+            "--best", action="store_true", help="the policy that keep_best=true has kept"
+        )
 
     bench = add_command(subparsers, "bench", commands.bench, "measure speed beside a baseline")
     bench.add_argument("name", nargs="?", metavar="NAME", help="without it, lists the benchmarks")
@@ -140,7 +144,8 @@ def _add_data_commands(subparsers: Any) -> None:
     )
     inspect.add_argument("--json", action="store_true", help="print JSON")
     generate.add_argument(
-        "--policy", help="random (the default), waypoints, a run, a policy.npz or module:function"
+        "--policy",
+        help="random (the default), waypoints, scripted, a run, a policy.npz or module:function",
     )
     generate.add_argument("--steps", type=count, metavar="N", help="by default 100,000")
     generate.add_argument("--seed", type=int, help="by default 0")

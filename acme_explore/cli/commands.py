@@ -50,6 +50,8 @@ def _train(options: argparse.Namespace) -> list[dict[str, Any]]:
 
 
 def evaluate(options: argparse.Namespace) -> int:
+    from acme_explore.envs.chain import subtask_heading
+
     result = acme_explore.evaluate(
         options.run,
         episodes=options.episodes,
@@ -58,6 +60,7 @@ def evaluate(options: argparse.Namespace) -> int:
         captions=options.captions,
         env=options.env,
         own_goals=options.own_goals,
+        best=options.best,
     )
     if options.json:
         print(json.dumps(result))
@@ -72,6 +75,9 @@ def evaluate(options: argparse.Namespace) -> int:
         f"Policy at step {result['env_steps']:,}, {result['episodes']} episodes: {found}"
         f"length {result['episode_length']:,.0f}"
     )
+    for key, value in result.items():
+        if heading := subtask_heading(key):
+            print(f"  {heading}: {value:.0%}")
     if options.video:
         print(f"The video is in {options.video}")
     return 0
@@ -85,7 +91,7 @@ def report(options: argparse.Namespace) -> int:
 
 
 def export(options: argparse.Namespace) -> int:
-    print(f"Wrote {acme_explore.export(options.run, out=options.out)}")
+    print(f"Wrote {acme_explore.export(options.run, out=options.out, best=options.best)}")
     return 0
 
 

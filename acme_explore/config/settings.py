@@ -39,6 +39,7 @@ class TaskSettings:
     ADDED_LATER = (
         *("action_repeat", "pixels", "frame_stack", "depth_keys", "depth_range", "noise_flag"),
         *("success_at", "first_visit_done", "show_goal", "achieved_goal", "goal_rollouts"),
+        *("subtasks", "gw_mode", "gw_card_dirs", "gw_goal_info"),
     )
 
     env: str = setting("", "A built-in task, a Gymnasium or Gym id, or `module:factory`.")
@@ -81,6 +82,14 @@ class TaskSettings:
     goal_rollouts: bool = setting(
         False, "The agent sees `observation`, then `desired_goal` as it was at the reset."
     )
+    subtasks: tuple[str, ...] | None = setting(
+        None, "A task with subtasks: keeps only these, which follow one another.", min_length=1
+    )
+    gw_mode: Literal["flat", "img"] = setting(
+        "flat", "MiniGrid: the agent's view as codes, or the whole grid one-hot."
+    )
+    gw_card_dirs: bool = setting(False, "MiniGrid: the actions are right, down, left and up.")
+    gw_goal_info: bool = setting(False, "MiniGrid, `flat`: appends the distance to the goal.")
 
     @property
     def remembers_success(self) -> bool:
@@ -106,10 +115,10 @@ class Frame:
 class PriorSettings:
     """Prior data"""
 
-    ADDED_LATER = ("prior_first",)
+    ADDED_LATER = ("prior_first", "traj_frac")
 
     prior: str | tuple[str, ...] | None = setting(
-        None, "A file, a folder, a TFDS name, `waypoints` or `random`; or a list of them."
+        None, "A file, a folder, a TFDS name, `waypoints`, `scripted` or `random`; or a list."
     )
     prior_weights: tuple[float, ...] | None = setting(
         None, "How often each source is drawn from. By default by its size.", min_length=1
@@ -146,6 +155,7 @@ class PriorSettings:
         None, "Keeps this share of episodes, those with the highest return.", gt=0, le=1
     )
     prior_episodes: int | None = setting(None, "Keeps this many episodes, drawn at random.", ge=1)
+    traj_frac: float = setting(1.0, "The same as a share, rounded down.", gt=0, le=1)
     prior_share: float = setting(1.0, "Keeps each transition with this probability.", gt=0, le=1)
     prior_region: Region | tuple[Box, ...] | None = setting(
         None, "Keeps transitions that start in a named region, or in one of a list of boxes."
@@ -218,6 +228,7 @@ class RunSettings:
         10_000, "Environment steps between checkpoints, each at the next episode's end.", ge=1
     )
     keep_checkpoints: int = setting(2, "Checkpoints kept on disk.", ge=1)
+    keep_best: bool = setting(False, "Also keeps the policy that evaluated best, for `--best`.")
     node_timeout: float = setting(300.0, "Seconds that a node or host may take to start.", ge=10)
     stall_timeout: float = setting(
         45.0, "Seconds of silence before a node that has started counts as hung.", ge=5

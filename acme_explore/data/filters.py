@@ -1,5 +1,6 @@
 """Subsets of episodes, and ExPLORe's filters on transitions."""
 
+import math
 from collections.abc import Container, Iterator
 
 import numpy as np
@@ -26,7 +27,7 @@ def chosen_episodes(
 ) -> Container[int] | None:
     """Returns the numbers of the episodes to keep, or None for all."""
     first, top, count = settings.prior_first, settings.prior_top_return, settings.prior_episodes
-    if first is None and top is None and count is None:
+    if first is None and top is None and count is None and settings.traj_frac == 1:
         return None
     columns = next(source.episodes()).columns
     if top is not None and "reward" not in columns:
@@ -41,8 +42,12 @@ def chosen_episodes(
             f"prior_episodes={count} is more than the {len(numbers):,} episodes to choose from in "
             f"{source.name}. Lower it."
         )
+    if not (kept := math.floor(round(settings.traj_frac * (count or len(numbers)), 6))):
+        raise InputError(
+            f"traj_frac={settings.traj_frac} keeps none of the episodes in {source.name}. Raise it."
+        )
     rng = np.random.default_rng(derive_seed(settings.prior_seed, "episode subset"))
-    return set(rng.permutation(numbers)[:count].tolist())
+    return set(rng.permutation(numbers)[:kept].tolist())
 
 
 def kept_parts(episode: Episode, index: int, settings: PriorSettings) -> Iterator[Episode]:

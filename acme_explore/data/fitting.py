@@ -28,8 +28,14 @@ class Fit(Adaptation):
         task: Task,
         labeled: bool,
         unread: Sequence[str] = (),
+        actions: bool = True,
     ) -> None:
-        settings = dataclasses.replace(settings, prior_rewards=settings.prior_rewards and labeled)
+        settings = dataclasses.replace(
+            settings,
+            prior_rewards=settings.prior_rewards and labeled,
+            prior_actions=settings.prior_actions and actions,
+        )
+        self._needs_actions = actions
         self._blanking = Blanking(task, unread) if unread else None
         read = self._blanking.task_as_read if self._blanking else task
         super().__init__(source, settings, read, for_training=True)
@@ -39,7 +45,7 @@ class Fit(Adaptation):
     def __call__(self, episode: Episode, index: int) -> Episode:
         action = episode.columns.get("action")
         is_discrete = action is not None and action.ndim == 1 and action.dtype.kind in "iu"
-        if is_discrete and not self._spec.choices:
+        if is_discrete and self._needs_actions and not self._spec.choices:
             raise InputError(
                 f"{self._name} does not fit the environment. Its `actions` are discrete, "
                 f"{describe(action)}, and {self._env} takes continuous ones."
@@ -48,6 +54,9 @@ class Fit(Adaptation):
         if self._blanking:
             blanked = self._blanking(episode.columns["observation"])
             episode = episode.replacing("observation", {"": blanked})
+        if not self._needs_actions:
+            unread = np.zeros((episode.steps, self._spec.env_action_size), np.float32)
+            episode = episode.replacing("action", {"": unread})
         self._check_sizes(episode)
         # Only an action that ends the task can be used without its outcome.
         used = episode.rows if episode.terminated else episode.transitions
@@ -58,7 +67,9 @@ class Fit(Adaptation):
             self._positions += episode.steps
             self._in_walls += (~self._maze.is_open(episode.columns["observation"][:, :2])).sum()
         action = self._spec.from_env_actions(episode.columns["action"])
-        if self._spec.choices and not action[:used].any(axis=1).all():
+        if not self._needs_actions:
+            action = np.full_like(action, np.nan)  # So that reading one would stop the run.
+        elif self._spec.choices and not action[:used].any(axis=1).all():
             raise InputError(
                 f"{self._name}: episode {index} has an action that {self._env} does not. Its "
                 f"actions are the whole numbers from {self._spec.choices[0]} to "
@@ -81,7 +92,10 @@ class Fit(Adaptation):
             cause = (
                 "has no `actions`" if self._settings.prior_actions else "has prior_actions=false"
             )
-            raise InputError(f"{self._name} {cause}, and this method needs the actions.")
+            raise InputError(
+                f"{self._name} {cause}, and this method needs the actions. Use other data, or a "
+                "method that does without: explore_bco, bco or gaifo."
+            )
         found = [episode.columns[name].shape[1:] for name in ("observation", "action")]
         needed = [
             (self._spec.observation_size // self._spec.frame_stack,),
@@ -104,15 +118,17 @@ def fitted(
     *,
     labeled: bool,
     unread: Sequence[str] = (),
+    actions: bool = True,
     on_progress: OnProgress,
 ) -> Iterator[Episode]:
     """Yields episodes with at least one transition each, and actions that are not yet clipped.
 
-    Without `labeled`, rewards and terminals stop here: no node ever receives them.
+    Without `labeled`, rewards and terminals stop here: no node ever receives them. The same
+    holds for `actions`.
     """
     # With repeated actions, the steps that a reward adds up were not recorded.
     true_labels = task.facts.labels if labeled and task.settings.action_repeat == 1 else None
-    fit = Fit(source, settings, task, labeled and not true_labels, unread)
+    fit = Fit(source, settings, task, labeled and not true_labels, unread, actions)
     rng, any_left = np.random.default_rng(settings.prior_seed), False
     for episode in selected(source, settings, fit, on_progress):
         if true_labels:  # Stored ones may be for another goal, or dense.

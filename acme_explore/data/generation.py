@@ -9,6 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Generator
+from typing import Any
 
 import loky
 import numpy as np
@@ -17,6 +18,7 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.source import OnProgress, no_progress
 from acme_explore.envs import catalog, waypoints
+from acme_explore.envs.chain import SUBTASK
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.point_maze import open_point_maze
 from acme_explore.envs.spec import chosen_entries, is_image
@@ -26,9 +28,10 @@ from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.import_paths import import_user_function
 from acme_explore.seeds import derive_seed
 
-BUILT_IN = ("waypoints", "random")
+BUILT_IN = ("waypoints", "scripted", "random")
 Columns = dict[str, np.ndarray]
 _EPISODES_AHEAD = 4  # For each worker.
+_SCRIPTED_TRIES = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,7 +109,8 @@ def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episod
             wander(steps, derive_seed(job.seed, "waypoints", index * steps))
         )
     environment = cleanup.enter_context(load_task(job.task).make_environment())
-    return functools.partial(_roll_out, job, environment, _policy(job, environment))
+    record = _demonstrate if job.policy == "scripted" else _roll_out
+    return functools.partial(record, job, environment, _policy(job, environment))
 
 
 def _wandering(task: TaskSettings, cleanup: contextlib.ExitStack) -> Callable[[int, int], Columns]:
@@ -133,7 +137,13 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
     spec, policy = environment.spec, job.policy
     if policy == "random":
         return lambda rng: rng.uniform(-1.0, 1.0, spec.action_size)
-    act = import_user_function(policy, setting="--policy") if isinstance(policy, str) else policy
+    act: Callable[[Any], Any]
+    if isinstance(policy, ExportedPolicy):
+        act = policy
+    elif policy == "scripted":
+        act = _script_of(job, environment)
+    else:
+        act = import_user_function(policy, setting="--policy")
 
     def choose(rng: np.random.Generator) -> np.ndarray:
         action = np.ravel(act(environment.raw_observation))
@@ -147,10 +157,36 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
     return choose
 
 
-def _roll_out(job: Job, environment: Environment, choose: Callable, index: int) -> Episode:
+def _script_of(job: Job, environment: Environment) -> Callable[[Any], Any]:
+    if not (script := getattr(environment.raw, "scripted_action", None)):
+        raise InputError(
+            f"{job.task.env} has no scripted demonstrator. Tasks with subtasks have one, and "
+            "MiniGrid with gw_card_dirs=true. Give your own data."
+        )
+    return lambda observation: script()
+
+
+def _demonstrate(job: Job, environment: Environment, choose: Callable, index: int) -> Episode:
+    """Returns an episode that succeeds: of each subtask in turn, if there are any."""
+    chain = environment.facts.chain
+    options = {SUBTASK: index % len(chain.subtasks)} if chain else None
+    whole = dataclasses.replace(job, steps=environment.episode_steps)
+    for attempt in range(_SCRIPTED_TRIES):
+        episode = _roll_out(whole, environment, choose, index * _SCRIPTED_TRIES + attempt, options)
+        if environment.success is not False:
+            return episode
+    raise InputError(
+        f"The script of {job.task.env} failed {_SCRIPTED_TRIES} times in a row. Mend it, or give "
+        "it more steps or less noise."
+    )
+
+
+def _roll_out(
+    job: Job, environment: Environment, choose: Callable, index: int, options: Any = None
+) -> Episode:
     seed = derive_seed(job.seed, "generated episode", index)
     rng = np.random.default_rng(derive_seed(seed, "acting"))
-    environment.seed_next_reset(seed)
+    environment.seed_next_reset(seed, options)
     timestep = environment.reset()
     if isinstance(job.policy, ExportedPolicy):
         job.policy.reset()

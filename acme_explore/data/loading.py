@@ -32,9 +32,13 @@ def load_prior(
     *,
     labeled: bool,
     unread: tuple[str, ...] = (),
+    actions: bool = True,
     on_progress: OnProgress = no_progress,
 ) -> Prior:
-    """Without `labeled`, the result holds no reward and no terminal. `unread` entries are zeros."""
+    """Without `labeled` the result holds no reward and no terminal, and without `actions` none.
+
+    `unread` entries of the observations are zeros.
+    """
     names, weights = settings.sources, settings.prior_weights
     if weights and len(weights) != len(names):
         raise InputError(
@@ -42,7 +46,8 @@ def load_prior(
             "one weight for each."
         )
     try:
-        parts = tuple(_part(name, settings, task, labeled, unread, on_progress) for name in names)
+        wanted = labeled, unread, actions
+        parts = tuple(_part(name, settings, task, *wanted, on_progress) for name in names)
     except OSError as error:
         raise InputError(
             f"Cannot write to the cache {cache_folder()}: {error.strerror}. Free some space, or "
@@ -57,6 +62,7 @@ def _part(
     task: Task,
     labeled: bool,
     unread: tuple[str, ...],
+    actions: bool,
     on_progress: OnProgress,
 ) -> Part:
     location = locate(name, settings, task, on_progress)
@@ -64,13 +70,20 @@ def _part(
         settings, prior=absolute_source(name), prior_weights=None, prior_download=False
     )
     seen_of_task = task.spec, task.maze, task.settings if labeled else None
-    family = cache_folder() / "priors" / digest_of([own_settings, seen_of_task, labeled, *unread])
+    kind = [own_settings, seen_of_task, labeled, *unread, *([] if actions else [actions])]
+    family = cache_folder() / "priors" / digest_of(kind)
     family.mkdir(parents=True, exist_ok=True)
 
     def episodes() -> Iterable[Episode]:
         source = location.open(settings.prior_split)
         return fitted(
-            source, settings, task, labeled=labeled, unread=unread, on_progress=on_progress
+            source,
+            settings,
+            task,
+            labeled=labeled,
+            unread=unread,
+            actions=actions,
+            on_progress=on_progress,
         )
 
     with _turn_at(family, on_progress):

@@ -160,11 +160,11 @@ def _generated(
     if task is None:
         raise InputError(f"'{name}' is generated in an environment. Name one with --env.")
     steps, seed = settings.prior_steps, settings.prior_seed
-    if name == "random" or can_wander(task.settings.env):
+    if name != "waypoints" or can_wander(task.settings.env):
         job = generation.Job(task.settings, name, steps, seed)
         source = Source(name, "generated", lambda unused: generation.generate(job), steps, "rows")
-        # `random` is never kept, since a user's environment may have changed.
-        return Location(None if name == "random" else job, lambda split: source)
+        # The others are never kept, since a user's environment may have changed.
+        return Location(job if name == "waypoints" else None, lambda split: source)
     if task.maze is None or task.maze.in_d4rl_frame or task.settings.action_repeat > 1:
         raise InputError(
             "prior=waypoints needs a point maze with a goal=[row,column], or a car or pixel maze, "

@@ -48,6 +48,14 @@ TASKS = {
     "mbbl/hopper": Entry("locomotion:Runner", "Hopper", 1000),
     "mbbl/ant": Entry("locomotion:Runner", "Ant", 1000),
 }
+# Simulators with subtasks, as `module:class` and its arguments. They state their own lengths.
+CHAINS = {
+    "chain/latch": ("latch:Latch",),
+    "chain/fetch": ("fetch_chain:FetchChain",),
+    "surrol/bipeg-transfer": ("surrol_chain:BiPeg", "BiPegTransfer-v0"),
+    "surrol/bipeg-board": ("surrol_chain:BiPeg", "BiPegBoard-v0"),
+    "surrol/match-board": ("surrol_chain:MatchBoard", "MatchBoard-v0"),
+}
 
 
 def can_wander(name: str) -> bool:
@@ -55,11 +63,20 @@ def can_wander(name: str) -> bool:
     return name in TASKS and name.startswith("maze/")
 
 
+def make_chain(settings: TaskSettings) -> Any:
+    factory, *arguments = CHAINS[settings.env]
+    return construct(settings.env, _found(factory), *arguments, **settings.env_kwargs)
+
+
+def _found(factory: str) -> Any:
+    module, _, name = factory.partition(":")
+    return getattr(importlib.import_module(f"{__package__}.{module}"), name)
+
+
 def make_task(settings: TaskSettings) -> tuple[Any, int]:
     """Returns the environment and its time limit."""
     entry = TASKS[settings.env]
-    module, _, name = entry.factory.partition(":")
-    factory = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    factory = _found(entry.factory)
     if entry.goal:
         arguments: tuple = settings.start, settings.goal or entry.goal
     elif settings.goal:

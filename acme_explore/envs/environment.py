@@ -30,23 +30,24 @@ class Environment(dm_env.Environment):
         # Whether this episode has succeeded so far; None if the environment does not say.
         self.success: bool | None = None
         self.raw_observation: Any = None  # The newest, as the environment gave it.
+        self.info: dict[str, Any] = {}  # The newest step's.
         self._ends_at_success = settings.first_visit_done
         self._remembers_success = settings.remembers_success
         self._action_dtype = env.action_space.dtype
         self._time_limit, self._action_repeat = time_limit, settings.action_repeat
         self._frames = spec.pixels and FrameStack(spec.pixels)
-        self._seed: int | None = None
+        self._next_reset: dict[str, Any] = {"seed": None}
         self._steps = 0
 
-    def seed_next_reset(self, seed: int) -> None:
-        self._seed = seed
+    def seed_next_reset(self, seed: int, options: dict[str, Any] | None = None) -> None:
+        self._next_reset = {"seed": seed, **({"options": options} if options else {})}
 
     def end_after_next_step(self) -> None:
         self._steps = self._time_limit
 
     def reset(self) -> dm_env.TimeStep:
-        observation, _ = _checked(self.raw.reset(seed=self._seed), 2, "reset")
-        self._seed, self._steps, self.success = None, 0, None
+        observation, self.info = _checked(self.raw.reset(**self._next_reset), 2, "reset")
+        self._next_reset, self._steps, self.success = {"seed": None}, 0, None
         if self._frames:
             self._frames.clear()
         return dm_env.restart(self._flatten(observation))
@@ -77,7 +78,7 @@ class Environment(dm_env.Environment):
             success = info.get("success", info.get("is_success"))
             if success is not None:
                 self.success = bool(success or (self.success and self._remembers_success))
-        observation, _, terminated, truncated, _ = results[-1]
+        observation, _, terminated, truncated, self.info = results[-1]
         observation = self._flatten(observation)
         if not math.isfinite(reward):
             raise NonFiniteError(f"The environment's reward is NaN or infinite: {reward}.")

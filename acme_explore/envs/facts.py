@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.envs.chain import Chain
 from acme_explore.envs.maze import MIN_REWARD, Cell, Maze
 
 # From one episode's [T, size] next observations to its [T] rewards and discounts.
@@ -46,6 +47,7 @@ class Facts:
       score_steps: The length of the episodes that the paper scores.
       labels: The true labels for any data, in place of the data's own.
       start, goal: Of a maze whose observations begin with x and y.
+      chain: Of a task with subtasks. This alone is for the agent too.
     """
 
     min_reward: float | None = None
@@ -53,6 +55,7 @@ class Facts:
     labels: Labels | None = None
     start: Cell | None = None
     goal: Goal | None = None
+    chain: Chain | None = None
 
     @classmethod
     def of_maze(cls, start: Cell, goal: Goal) -> "Facts":

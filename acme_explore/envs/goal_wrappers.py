@@ -34,8 +34,8 @@ class _Wrapper:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.env, name)
 
-    def reset(self, *, seed: int | None = None) -> tuple[Any, dict]:
-        observation, info = self.env.reset(seed=seed)
+    def reset(self, **arguments: Any) -> tuple[Any, dict]:
+        observation, info = self.env.reset(**arguments)
         return self._changed(observation), info
 
     def step(self, action: Any) -> tuple:
@@ -91,8 +91,8 @@ class _HeldGoal(_Wrapper):
         super().__init__(env)
         _check_entries(env, settings, "goal_rollouts", DESIRED)
 
-    def reset(self, *, seed: int | None = None) -> tuple[Any, dict]:
-        observation, info = self.env.reset(seed=seed)
+    def reset(self, **arguments: Any) -> tuple[Any, dict]:
+        observation, info = self.env.reset(**arguments)
         self._goal = np.array(observation[DESIRED])
         return observation, info
 

@@ -51,6 +51,8 @@ def _libraries(only: str | None) -> Iterator[ModuleType]:
         yield gymnasium
         importlib.import_module("gymnasium_robotics")  # Registers the mazes, Fetch and Adroit.
         yield gymnasium
+        importlib.import_module("minigrid")
+        yield gymnasium
     if only != "gymnasium":
         yield importlib.import_module("gym")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.facts import Facts
+from acme_explore.envs.facts import Facts, facts_of
 from acme_explore.envs.goal_test import GoalTest, probe
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.spaces import read_spec
@@ -69,17 +69,25 @@ def make_raw_env(settings: TaskSettings) -> tuple[Any, int | None]:
 
     if settings.env in catalog.TASKS:
         return catalog.make_task(settings)
+    if settings.env in catalog.CHAINS and settings.goal is None:
+        return catalog.make_chain(settings), None
     if settings.goal is None:
-        return registry.make_env(settings.env, settings.env_kwargs, others=catalog.TASKS)
+        others = *catalog.TASKS, *catalog.CHAINS
+        return registry.make_env(settings.env, settings.env_kwargs, others)
     env, own_limit, maze = point_maze.open_point_maze(settings.env, settings.env_kwargs)
     return point_maze.HiddenGoal(env, maze, start=settings.start, goal=settings.goal), own_limit
 
 
 def _open(settings: TaskSettings) -> "Environment":
+    from acme_explore.envs.chained import with_subtask_settings
     from acme_explore.envs.environment import Environment
     from acme_explore.envs.goal_wrappers import with_goal_settings
+    from acme_explore.envs.grid_world import with_grid_settings
 
     env, own_limit = make_raw_env(settings)
-    env = with_goal_settings(env, settings)
+    for wrap in with_subtask_settings, with_grid_settings, with_goal_settings:
+        env = wrap(env, settings)
+    if chain := facts_of(env).chain:
+        own_limit = chain.steps
     time_limit = settings.max_episode_steps or own_limit or DEFAULT_TIME_LIMIT
     return Environment(env, read_spec(env, settings), time_limit, settings)

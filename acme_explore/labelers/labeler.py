@@ -19,7 +19,7 @@ class Model(Protocol):
 
     def init(self, key: jax.Array) -> State: ...
 
-    def update(self, state: State, batch: Batch, key: jax.Array) -> tuple[State, Metrics]:
+    def update(self, state: State, batch: Any, key: jax.Array) -> tuple[State, Metrics]:
         """Does the work that one environment step earns."""
 
     def weights(self, state: State) -> Params:
@@ -29,7 +29,7 @@ class Model(Protocol):
 @runtime_checkable
 class Adopting(Protocol):
     def adopt(self, state: State, weights: Params) -> State:
-        """Returns a new model's state, with a stage's result in place of initial weights."""
+        """Returns a new model's state, which starts from a stage's result or from loans."""
 
 
 class Helper(Model, Protocol):
@@ -44,7 +44,7 @@ class Helper(Model, Protocol):
 
 
 class Labeler(Model, Protocol):
-    """Learns from online rows, and supplies the reward or mask that a batch lacks.
+    """Learns from online rows, and supplies the action, reward or mask that a batch lacks.
 
     Attributes:
       table: The queue that carries online chunks to its node.

@@ -3,6 +3,7 @@
 Beside an MLP's layers, the weights may hold:
   encoder: Convolutions, for pixels.
   inputs: The `columns` of the observation that are read, and their `mean` and `std`.
+  columns: The same where the moments are in `filter`, or there are none.
   head: What the outputs mean. By default a Gaussian's mean, then its log standard deviation.
 
 An ensemble's layers lead with its members.
@@ -17,13 +18,14 @@ from acme_explore.networks.frames import convolution_name, convolve, split_frame
 from acme_explore.networks.numpy_mlp import Weights, forward, layer_norm
 
 LOG_STD_RANGE = (-20.0, 2.0)
-RAW_LIMIT, NORMAL_LIMIT = 200.0, 5.0
+RAW_LIMIT, NORMAL_LIMIT, FILTER_LIMIT = 200.0, 5.0, 10.0
 
 
 class Head(enum.IntEnum):
     GAUSSIAN = 0
     DETERMINISTIC = 1
-    ACTION_VALUES = 2
+    ACTION_VALUES = 2  # Or logits.
+    UNSQUASHED = 3  # A Gaussian with no tanh. The environment clips its actions.
 
 
 def is_ensemble(weights: Weights) -> bool:
@@ -36,12 +38,19 @@ def normalized(inputs: Weights, x: Any) -> Any:
     return x.clip(-NORMAL_LIMIT, NORMAL_LIMIT)
 
 
+def filtered(moments: Weights, observation: Any) -> Any:
+    """Takes NumPy or JAX arrays."""
+    return ((observation - moments["mean"]) / moments["std"]).clip(-FILTER_LIMIT, FILTER_LIMIT)
+
+
 def network_input(weights: Weights, observation: np.ndarray) -> np.ndarray:
     if "encoder" in weights:
         return _encoded(weights["encoder"], observation)
     if "inputs" in weights:
         return normalized(weights["inputs"], observation[..., weights["inputs"]["columns"]])
-    return observation
+    if "filter" in weights:
+        observation = filtered(weights["filter"], observation)
+    return observation[..., weights["columns"]] if "columns" in weights else observation
 
 
 def outputs(weights: Weights, observation: np.ndarray) -> np.ndarray:
@@ -62,6 +71,8 @@ def best_action(weights: Weights, values: np.ndarray) -> np.ndarray:
     head, size = weights.get("head", Head.GAUSSIAN), values.shape[-1]
     if head == Head.ACTION_VALUES:
         return (np.arange(size) == values.argmax(axis=-1)[..., None]).astype(np.float32)
+    if head == Head.UNSQUASHED:
+        return values[..., : size // 2]
     return np.tanh(values if head == Head.DETERMINISTIC else values[..., : size // 2])
 
 
@@ -79,9 +90,13 @@ def noisy_action(weights: Weights, observation: np.ndarray, noise: np.ndarray) -
 
 
 def _squashed(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    return np.tanh(gaussian_sample(values, noise))
+
+
+def gaussian_sample(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
     mean, log_std = values[..., : noise.shape[-1]], values[..., noise.shape[-1] :]
     low, high = LOG_STD_RANGE  # `clip` takes several times as long on one row.
-    return np.tanh(mean + np.exp(np.minimum(np.maximum(log_std, low), high)) * noise)
+    return mean + np.exp(np.minimum(np.maximum(log_std, low), high)) * noise
 
 
 def _encoded(encoder: Weights, observation: np.ndarray) -> np.ndarray:

@@ -1,14 +1,16 @@
 """Turns a loss into an optimiser step."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import optax
 
 from acme_explore.networks.mlp import Params
 
 Metrics = dict[str, jax.Array]
+TIMES = "/times"  # After a metric's name: how often it was measured, if not in every update.
 
 
 class Trainable(NamedTuple):
@@ -24,13 +26,18 @@ class Optimizer:
         return Trainable(params, self._optimizer.init(params))
 
     def step(
-        self, state: Trainable, loss: Callable[[Params], tuple[jax.Array, Metrics]]
+        self,
+        state: Trainable,
+        loss: Callable[[Params], tuple[jax.Array, Metrics]],
+        share: jax.Array | None = None,
     ) -> tuple[Trainable, Metrics]:
-        """Takes one step on `loss`, which returns its value and its diagnostics."""
+        """Takes one step, or a `share` of one, on `loss`: its value and its diagnostics."""
         gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
         updates, optimizer_state = self._optimizer.update(
             gradients, state.optimizer_state, state.params
         )
+        if share is not None:
+            updates = jax.tree.map(lambda update: share * update, updates)
         return Trainable(optax.apply_updates(state.params, updates), optimizer_state), metrics
 
 
@@ -45,6 +52,19 @@ class Adam(Optimizer):
         else:
             adam = optax.adam(learning_rate)
         super().__init__(optax.chain(optax.clip(clip), adam) if clip else adam)
+
+
+def if_due(is_due: Any, update: Callable[[Any], tuple[Any, Metrics]], state: Any) -> tuple:
+    """Returns the state, and metrics that count only if the update was made."""
+
+    @jax.jit  # So that it is traced once, however deep these are nested.
+    def counted(state: Any) -> tuple[Any, Metrics]:
+        state, metrics = update(state)
+        once = {name + TIMES: jnp.ones(()) for name in metrics if not name.endswith(TIMES)}
+        return state, once | metrics
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(counted, state)[1])
+    return jax.lax.cond(is_due, counted, lambda state: (state, zeros), state)
 
 
 def _is_weight(params: Params) -> Params:

@@ -1,7 +1,8 @@
 """Ways to draw from a ring, inside compiled code."""
 
 import dataclasses
-from typing import Protocol
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
 
 import jax
 
@@ -9,10 +10,25 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.layouts import Layout
 from acme_explore.replay.ring import Rows
 
+MAX_STEPS = "max_steps"  # The name under which the run's budget lies among the weights.
+
 
 class Sampler(Protocol):
-    def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Batch:
+    def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Any:
         """Returns the batch for the update that online row number `step` earned."""
+
+
+class Sources(NamedTuple):
+    """Stands for the batch of a model that draws for itself: in epochs, or by subtask."""
+
+    online: Rows
+    prior: Rows
+    weights: Mapping[str, Any]
+    step: jax.Array
+
+
+def all_sources(rows: Rows, step: jax.Array, key: jax.Array) -> Sources:
+    return Sources(rows, rows.context.prior, rows.context.weights, step)
 
 
 @dataclasses.dataclass(frozen=True)

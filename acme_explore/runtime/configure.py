@@ -18,7 +18,7 @@ RESUMABLE_KEYS = (
     *("eval_every", "eval_episodes", "log_every", "checkpoint_every", "keep_checkpoints"),
     *("tensorboard", "wandb_project", "prior", "prior_download", "envs_per_actor"),
     *("device", "learner_devices", "labeler_device"),
-    *("stall_timeout", "max_restarts", "private_network", "eval_at_start"),
+    *("stall_timeout", "max_restarts", "private_network", "eval_at_start", "keep_best"),
 )
 
 
@@ -57,6 +57,13 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
                 f"{key}={merged[key]} contradicts method={name}, which means {key}={value}. "
                 f"Leave {key} out, or choose another method."
             )
+    if steps := method.steps(config.agent):
+        if "max_steps" in overrides and config.run.max_steps != steps:
+            raise InputError(
+                f"max_steps={config.run.max_steps} contradicts the {steps} steps that "
+                f"method={name} takes at these settings. Leave max_steps out."
+            )
+        return make_config(sources.plain(merged) | {"max_steps": steps}, method.settings)
     return config
 
 

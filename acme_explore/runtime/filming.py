@@ -10,6 +10,7 @@ import dm_env
 import numpy as np
 from acme import adders
 
+from acme_explore.envs.chain import SUBTASK
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.facts import Goal
 from acme_explore.envs.pixels import PixelSpec
@@ -28,8 +29,11 @@ _BODY_RADIUS = 0.14  # In cells.
 class Camera(adders.Adder):
     """Takes the place of replay in a rollout, and so sees every step."""
 
-    def __init__(self, view: View, writer: VideoWriter, captions: bool) -> None:
-        self._view, self._writer, self._captions = view, writer, captions
+    def __init__(
+        self, environment: Environment, view: View, writer: VideoWriter, captions: bool
+    ) -> None:
+        self._environment, self._view = environment, view
+        self._writer, self._captions = writer, captions
         self._episode = 0
 
     def reset(self) -> None:
@@ -46,6 +50,8 @@ class Camera(adders.Adder):
 
     def _film(self, timestep: dm_env.TimeStep, succeeded: bool) -> None:
         caption = f"episode {self._episode}   step {self._steps}   return {self._return:,.1f}"
+        if self._environment.facts.chain:
+            caption += f"   {self._environment.info[SUBTASK]}"
         caption += "   success" * succeeded
         self._writer.add(self._view(timestep.observation), caption if self._captions else None)
 
@@ -66,7 +72,7 @@ def filming(task: Task, video: Path, captions: bool) -> Iterator[tuple[Environme
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from error
         with VideoWriter(partial, environment.frames_per_second) as writer:
-            yield environment, Camera(view, writer, captions)
+            yield environment, Camera(environment, view, writer, captions)
         partial.replace(path)
 
 

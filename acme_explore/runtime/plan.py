@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ from acme_explore.errors import InputError
 from acme_explore.labelers.labeler import Labeler, Model
 from acme_explore.replay.layouts import Layout, layout_of
 from acme_explore.replay.notes import NotedLayout
+from acme_explore.replay.rounds import MAX_ROUND_CHUNK
+from acme_explore.runtime.misfits import misfits
 from acme_explore.runtime.transport import interface as tables
 
 
@@ -57,12 +60,8 @@ class Plan:
     @functools.cached_property
     def recipe(self) -> Recipe:
         recipe = find_method(self.config.run.method).build(self.config.agent, self.task)
-        if self.task.spec.choices and not recipe.is_discrete:
-            raise InputError(
-                f"'{self.task.settings.env}' has discrete actions, and for method="
-                f"{self.config.run.method} they must be continuous: a float Box. Choose another "
-                "environment."
-            )
+        for problem in misfits(recipe, self.config.run, self.task):
+            raise InputError(problem)
         return recipe
 
     @property
@@ -71,12 +70,17 @@ class Plan:
 
     def ring_layout(self, stream: str) -> Layout | NotedLayout:
         """Returns that of the `online` or the `prior` ring."""
+        if stream == "prior" and self.recipe.demonstrations:
+            return self.recipe.demonstrations
         own = getattr(self.recipe, stream)
         return (own and own.layout) or self.layout
 
     @property
     def replay_rows(self) -> int:
-        return min(self.config.run.replay_capacity, self.config.run.max_steps)
+        if self.recipe.rounds:
+            return self.recipe.rounds.capacity
+        run = self.config.run
+        return 1 if self.recipe.is_offline else min(run.replay_capacity, run.max_steps)
 
     @property
     def budget_rows(self) -> int:
@@ -90,7 +94,15 @@ class Plan:
     @property
     def chunk_length(self) -> int:
         """Policy lag grows with actors times chunk length, so the default holds that level."""
+        if rounds := self.recipe.rounds:  # These have no lag, and a cut would end an advantage.
+            longest = rounds.capacity // rounds.environments
+            return min(longest, self.task.episode_steps, MAX_ROUND_CHUNK)
         return self.config.run.chunk_length or max(4, 64 // self.config.run.actors)
+
+    @property
+    def envs_per_actor(self) -> int:
+        run, rounds = self.config.run, self.recipe.rounds
+        return math.ceil(rounds.environments / run.actors) if rounds else run.envs_per_actor
 
     @property
     def labeler_nodes(self) -> tuple[Labeler, ...]:
@@ -115,7 +127,8 @@ class Plan:
         """Returns only the tables that this method reads."""
         actors = self.config.run.actors
         queues = {
-            tables.INCOMING: max(1, actors // 2),
+            # In rounds the actors wait of their own accord.
+            tables.INCOMING: 4096 if self.recipe.rounds else max(1, actors // 2),
             tables.REPORTS: 10_000,
             **{labeler.table: 2 * actors + 2 for labeler in self.labeler_nodes},
         }

@@ -63,6 +63,7 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
     task = load_task(config.task)
 
     # This loads JAX, which a refusal need not wait for.
+    from acme_explore.runtime.borrowing import check_loans
     from acme_explore.runtime.plan import Placement, Plan
 
     placement = Placement.on(request.cluster) if request.cluster else Placement()
@@ -70,6 +71,8 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
     start = resumption(plan, folder)
     plan = dataclasses.replace(plan, checkpoint=start.checkpoint)
     check_memory(replay_bytes(plan), "Replay", "Lower replay_capacity or prior_window.")
+    if not plan.checkpoint:
+        check_loans(plan)
     prior = _load_prior(plan, on_progress)
     fingerprint = prior.fingerprint() if prior else None
     if plan.checkpoint and fingerprint != earlier["prior_fingerprint"]:
@@ -120,15 +123,22 @@ def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:
             f"{_MIN_WINDOW_ROWS} rows of {plan.layout.row_bytes:,} bytes. Raise it."
         )
     recipe = plan.recipe
-    if recipe.prior and recipe.prior.is_episodic and plan.config.prior.prior_weights:
+    if recipe.holds_prior_episodes and plan.config.prior.prior_weights:
         raise InputError(
             f"method={plan.config.run.method} holds whole prior episodes, with every row equally "
             "likely. Set prior_weights=null."
         )
-    return load_prior(
+    prior = load_prior(
         plan.config.prior,
         plan.task,
         labeled=recipe.reads_prior_labels,
         unread=recipe.unread_entries,
+        actions=recipe.reads_prior_actions,
         on_progress=on_progress,
     )
+    if (rows := min(prior.transitions, plan.budget_rows)) < recipe.min_prior_rows:
+        raise InputError(
+            f"The learner would hold {rows:,} transitions of prior data, and one batch takes "
+            f"{recipe.min_prior_rows:,}. Give it more, or make the batch smaller."
+        )
+    return prior

@@ -184,6 +184,7 @@ def _introduction(request: Request, prepared: Prepared) -> list[str]:
 def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
     plan = prepared.plan
     labels = "with true labels" if plan.recipe.reads_prior_labels else "unlabeled"
+    labels += "" if plan.recipe.reads_prior_actions else " and without actions"
     for name, part, share in zip(plan.config.prior.sources, prior.parts, prior.shares, strict=True):
         drawn = f", for {share:.0%} of prior rows" if len(prior.parts) > 1 else ""
         yield (
@@ -196,6 +197,6 @@ def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
                 "are outside the environment's bounds, and are clipped. See prior_action_range."
             )
     if prior.transitions > plan.budget_rows:
-        is_fixed = plan.recipe.prior and plan.recipe.prior.is_episodic
+        is_fixed = plan.recipe.holds_prior_episodes
         held = "some episodes, drawn once" if is_fixed else "a changing window of it"
         yield f"That is more than prior_memory_mb, so the learner holds {held}."

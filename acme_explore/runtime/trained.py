@@ -15,6 +15,7 @@ from acme_explore.files import write_atomically
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.nodes.rollout import evaluate_policy
+from acme_explore.runtime.storage.best import best_policy
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint
 from acme_explore.runtime.storage.run_folder import RunFolder
 
@@ -28,18 +29,20 @@ def evaluate(
     captions: bool = False,
     env: str | None = None,
     own_goals: bool = False,
+    best: bool = False,
 ) -> dict[str, Any]:
     """Runs the policy's mean action. The defaults repeat the run's own evaluation.
 
     Returns `env_steps`, `episodes`, `success`, `return`, `return_std`, `episode_length` and, if the
     task has one, `score`. `video` names a new MP4 file for the episodes. `env` is another
     environment with the same spaces; if it gives no reward, the returns are None. With `own_goals`
-    the agent is scored on goals that it chooses.
+    the agent is scored on goals that it chooses. `best` takes the policy that `keep_best` kept. A
+    task with subtasks adds `skill_NAME` and `handover_NAME`.
     """
     if captions and not video:
         raise InputError("--captions go into a video. Add --video FILE.mp4.")
     given = {"eval_episodes": episodes, "seed": seed}
-    config, checkpoint = open_run(run, {k: v for k, v in given.items() if v is not None})
+    config, checkpoint = open_run(run, {k: v for k, v in given.items() if v is not None}, best)
     with LibraryOutput(), contextlib.ExitStack() as cleanup:
         task = _task_in(config, env)
         pursuing = _with_own_goals(config, task) if own_goals else None
@@ -78,12 +81,12 @@ def _with_own_goals(config: Config, task: Task) -> Callable[[Any, Any], Any]:
     return pursuing
 
 
-def export(run: str | Path, *, out: str | Path) -> Path:
+def export(run: str | Path, *, out: str | Path, best: bool = False) -> Path:
     """Writes the policy to a new `.npz` file that loads with NumPy alone. Returns its path."""
     path = Path(out).expanduser().absolute()
     if path.exists():
         raise InputError(f"{path} already exists. Remove it, or choose another --out.")
-    config, checkpoint = open_run(run)
+    config, checkpoint = open_run(run, best=best)
     with LibraryOutput():
         policy = ExportedPolicy(checkpoint.policy, load_task(config.task).spec)
     try:
@@ -94,11 +97,17 @@ def export(run: str | Path, *, out: str | Path) -> Path:
     return path
 
 
-def open_run(run: str | Path, overrides: dict[str, Any] | None = None) -> tuple[Config, Checkpoint]:
-    """Returns a run's config and its newest checkpoint."""
+def open_run(
+    run: str | Path, overrides: dict[str, Any] | None = None, best: bool = False
+) -> tuple[Config, Checkpoint]:
+    """Returns a run's config and its newest checkpoint: with `best`, that policy and its step."""
     folder = RunFolder(run)
     config = resolve(folder.read_config(), overrides or {})
     path = folder.newest_checkpoint()
     if path is None:
         raise InputError(f"{folder.path} has no checkpoint yet. Let it train further.")
-    return config, read_checkpoint(path)
+    checkpoint = read_checkpoint(path)
+    if best:
+        step, policy = best_policy(folder.path)
+        checkpoint = dataclasses.replace(checkpoint, env_steps=step, policy=policy)
+    return config, checkpoint

@@ -1,4 +1,4 @@
-"""The eight methods that the paper compares."""
+"""The eight methods that the paper compares, and ExPLORe from data without actions."""
 
 from typing import Any
 
@@ -24,4 +24,5 @@ METHODS = {
     "online": _method({**_NO_PRIOR_ROWS, "use_rnd_online": False}),
     "online_rnd": _method({**_NO_PRIOR_ROWS, "use_rnd_online": True}, use_icvf=False),
     "jsrl": _method(_NO_PRIOR_ROWS, bc_pretrain_rollin=0.9),
+    "explore_bco": _method({**_PREDICTED, "use_rnd_offline": True, "infer_actions": True}),
 }

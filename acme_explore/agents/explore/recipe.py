@@ -7,6 +7,8 @@ not been. Those states look good, so the policy follows the prior data out to th
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from acme_explore.agents.acting import Acting, RollIn, Sampling
 from acme_explore.agents.explore.clone import Clone
 from acme_explore.agents.explore.icvf import Icvf, IntentSampler
@@ -16,9 +18,11 @@ from acme_explore.agents.sac.networks import make_encoder
 from acme_explore.agents.sac.update import Sac
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
-from acme_explore.labelers.labeler import Labeler
+from acme_explore.labelers.inverse_model import InverseModel, InverseNetwork
+from acme_explore.labelers.labeler import Adopting, Labeler
 from acme_explore.labelers.reward_model import MinimumReward, RewardModel
 from acme_explore.labelers.rnd import Rnd
+from acme_explore.networks.bodies import Columns, Images
 from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.policy import PixelPolicy, Policy
 from acme_explore.replay.frame_ring import FrameLayout
@@ -46,6 +50,7 @@ def build(settings: ExploreSettings, task: Task) -> Recipe:
 
     rule = Sac(settings, layout, settings.prior_rows)
     recipe = Recipe(rule, acting, settings.start_training, online, prior, stages)
+    recipe = dataclasses.replace(recipe, reads_prior_actions=not settings.infer_actions)
     return _with_icvf(recipe, settings, layout) if settings.use_icvf else recipe
 
 
@@ -79,9 +84,14 @@ def relabeled_streams(
     online = Stream(uniform(online_rows), (rnd,) if settings.use_rnd_online else ())
     prior = None
     if settings.prior_rows:
-        own = {"sampler": uniform(settings.batch_size), "compute_dtype": compute_dtype}
+        own: dict[str, Any] = {
+            "sampler": uniform(settings.batch_size),
+            "compute_dtype": compute_dtype,
+        }
         rewards = _reward_labelers(settings, task, **own, **shared)
         labelers = rewards + ((rnd,) if settings.use_rnd_offline else ())
+        if settings.infer_actions:
+            labelers = _inverse_model(settings, task, encoder, own["sampler"]), *labelers
         prior = Stream(uniform(settings.prior_rows), labelers)
     return online, prior
 
@@ -90,7 +100,8 @@ def _with_icvf(recipe: Recipe, settings: ExploreSettings, layout: Layout) -> Rec
     """Puts ICVF first, if there is any network that would start from it."""
     if not isinstance(layout, FrameLayout):
         raise InputError("use_icvf pre-trains convolutions, so it needs pixels=true.")
-    models = *recipe.labelers, *(stage.model for stage in recipe.stages)
+    parts = *recipe.labelers, *(stage.model for stage in recipe.stages)
+    models = [model for model in parts if isinstance(model, Adopting)]
     if not models:
         return recipe
     arguments = make_encoder(settings, layout), settings.hidden_dims, settings.learning_rate
@@ -103,6 +114,14 @@ def _with_icvf(recipe: Recipe, settings: ExploreSettings, layout: Layout) -> Rec
         depends_on=[*arguments, settings.batch_size],
     )
     return dataclasses.replace(recipe, stages=(stage, *recipe.stages))
+
+
+def _inverse_model(
+    settings: RelabelSettings, task: Task, encoder: Encoder | None, sampler: Uniform
+) -> InverseModel:
+    pair = Images(encoder, 2) if encoder else Columns(np.arange(task.spec.observation_size), 2)
+    network = InverseNetwork(pair, settings.hidden_dims, task.spec.action_size)
+    return InverseModel(network, sampler, settings.learning_rate, settings.start_training)
 
 
 def _reward_labelers(

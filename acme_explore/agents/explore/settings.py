@@ -18,6 +18,9 @@ class RelabelSettings(SoftSettings):
     offline_relabel_type: Literal["pred", "min", "gt"] = setting(
         "pred", "Prior rewards: predicted, the minimum, or true. Set by `method`."
     )
+    infer_actions: bool = setting(
+        False, "An inverse model gives prior rows their actions. The data's are never read."
+    )
     use_rnd_offline: bool = setting(False, "Adds the novelty bonus to prior rows.")
     use_rnd_online: bool = setting(False, "Adds the novelty bonus to online rows.")
     coeff: float = setting(1.0, "The scale of the novelty bonus.", ge=0)
@@ -41,6 +44,11 @@ class RelabelSettings(SoftSettings):
             raise InputError(
                 f"offline_ratio={self.offline_ratio} of batch_size={self.batch_size} is no row "
                 "at all. Raise one of them."
+            )
+        if self.infer_actions and (not self.prior_rows or self.offline_relabel_type == "gt"):
+            raise InputError(
+                "infer_actions is for methods that train on unlabeled prior rows, such as explore. "
+                "Remove it."
             )
         if self.labeler_start is not None and self.labeler_start < self.start_training:
             raise InputError(
@@ -66,5 +74,10 @@ class ExploreSettings(RelabelSettings, SacSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.infer_actions and self.bc_pretrain_rollin:
+            raise InputError(
+                "bc_pretrain_rollin clones the data's actions before any can be inferred. Set it "
+                "to 0, or infer_actions=false."
+            )
         if self.bc_coeff and not self.prior_rows:
             raise InputError("bc_coeff needs prior rows, but offline_ratio is 0. Set bc_coeff=0.")

@@ -41,9 +41,9 @@ class OwnGoals:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._environment, name)
 
-    def seed_next_reset(self, seed: int) -> None:
+    def seed_next_reset(self, seed: int, options: dict[str, Any] | None = None) -> None:
         self._rng = np.random.default_rng(seed)
-        self._environment.seed_next_reset(seed)
+        self._environment.seed_next_reset(seed, options)
 
     def reset(self) -> Any:
         timestep, space = self._environment.reset(), self._space

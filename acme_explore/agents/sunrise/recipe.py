@@ -32,4 +32,7 @@ def build(settings: SunriseSettings, task: Task) -> Recipe:
     (online, prior), prior_rows = relabeled_streams(settings, task), settings.prior_rows
     online = masked(online, settings.batch_size - prior_rows)
     prior = prior and masked(prior, prior_rows, is_prior=True)
-    return Recipe(Sunrise(settings, plain, prior_rows), acting, start, online, prior)
+    rule = Sunrise(settings, plain, prior_rows)
+    return Recipe(
+        rule, acting, start, online, prior, reads_prior_actions=not settings.infer_actions
+    )

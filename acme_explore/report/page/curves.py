@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from acme_explore.envs.chain import subtask_heading
 from acme_explore.report.metrics import RESTART
 from acme_explore.report.page import style
 from acme_explore.report.page.records import Group, Record
@@ -35,6 +36,8 @@ def learning(title: str, strata: Strata, colours: style.Colours) -> Figure | Non
     runs = {label: [run for task in tasks for run in task] for label, tasks in strata.items()}
     every = [run for own in runs.values() for run in own]
     shown = [each for each in _LEARNING if any(len(run.curve(*each[:2])[0]) for run in every)]
+    keys = dict.fromkeys(key for run in every for row in run.rows for key in row)
+    shown += [("evaluation", key, heading) for key in keys if (heading := subtask_heading(key))]
     has_success = any(len(run.curve("episode", "success")[0]) for run in every)
     if not (count := len(shown) + has_success):
         return None
@@ -52,7 +55,7 @@ def learning(title: str, strata: Strata, colours: style.Colours) -> Figure | Non
                 )
                 axes.plot(steps, np.where(is_whole, middle, np.nan), color=colours[label])
         axes.set_xlim(left=0)
-        if key in _SHARES:
+        if key in _SHARES or subtask_heading(key):
             axes.set(ylim=(-0.03, 1.03), yticks=np.linspace(0, 1, 5))
     if has_success:
         _first_successes(all_axes[-1], runs, colours)

@@ -21,7 +21,7 @@ _BOOKKEEPING = (
     *("seed", "max_steps", "eval_every", "eval_episodes", "log_every", "checkpoint_every"),
     *("keep_checkpoints", "tensorboard", "wandb_project", "prior_download", "threads", "device"),
     *("labeler_device", "node_timeout", "stall_timeout", "max_restarts", "private_network"),
-    *("eval_at_start", "save_embeddings", PRESET),
+    *("eval_at_start", "save_embeddings", "keep_best", PRESET),
 )
 
 Samples = dict[int, dict[str, np.ndarray]]  # By step.

@@ -41,8 +41,8 @@ def generate_data(
       env: An environment, or a preset, YAML file or run whose task is meant.
       overrides: Settings for the task, such as `{"max_episode_steps": 100}`.
       out: The new dataset's folder.
-      policy: `random`, `waypoints`, a run, an exported policy, or `module:function`. By default
-        `env`'s own if that is a run, and otherwise `random`.
+      policy: `random`, `waypoints`, `scripted`, a run, an exported policy, or `module:function`.
+        By default `env`'s own if that is a run, and otherwise `random`.
       steps: The number of transitions.
       seed: Decides the data, whatever the number of workers.
       noise: The standard deviation of noise on actions, where their range is [-1, 1].
@@ -127,7 +127,7 @@ def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
         return name
     else:
         raise InputError(
-            f"--policy {name} is not random, waypoints, a run, an exported policy or "
+            f"--policy {name} is not random, waypoints, scripted, a run, an exported policy or "
             f"module:function. {suggest(name, generation.BUILT_IN)}"
         )
     if (policy.spec.observation_size, policy.spec.action_size) != (

@@ -46,10 +46,11 @@ def relabel_data(
     with showing_progress() as on_progress:
         settings, task = data_settings(run, overrides)
         assert task is not None
-        label = _labeling(Plan(config, task, RunFolder(run).path), checkpoint)
+        plan = Plan(config, task, RunFolder(run).path)
+        label = _labeling(plan, checkpoint)
         opened = locate(str(source), settings, task, on_progress).open(settings.prior_split)
         adapt = Adaptation(opened, settings, task, for_training=False)
-        fit = Fit(opened, settings, task, labeled=False)
+        fit = Fit(opened, settings, task, labeled=False, actions=plan.recipe.reads_prior_actions)
 
         def relabel(stored: Episode, index: int) -> Episode:
             episode, labels = adapt(stored, index), label(fit(stored, index))
@@ -71,7 +72,7 @@ def relabel_data(
 
 def _labeling(plan: Plan, checkpoint: Checkpoint) -> Callable[[Episode], dict[str, np.ndarray]]:
     labelers = plan.recipe.prior.labelers if plan.recipe.prior else ()
-    if not labelers or checkpoint.trained_steps[labelers[0].name] <= labelers[0].start_step:
+    if not labelers or any(checkpoint.trained_steps[m.name] <= m.start_step for m in labelers):
         raise InputError(
             f"{plan.folder} has learned no reward model (method={plan.config.run.method}, step "
             f"{checkpoint.env_steps:,}). Use a run of explore or naive that is past labeler_start."

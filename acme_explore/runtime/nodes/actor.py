@@ -2,9 +2,11 @@
 
 import itertools
 import secrets
+import time
 from collections.abc import Iterator
 
 from acme_explore.replay.chunks import Chunk
+from acme_explore.replay.rounds import Rounds
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.lanes import Lanes
 from acme_explore.runtime.nodes.rollout import Rollout
@@ -12,6 +14,8 @@ from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
 from acme_explore.runtime.transport.link import Link
 from acme_explore.seeds import derive_seed
+
+_PATIENCE_SECONDS = 3.0
 
 
 class ActorNode:
@@ -22,7 +26,7 @@ class ActorNode:
         self._link = link
         self._episodes = _episode_numbers(plan, index)
         self._unsent: list[Chunk] = []
-        count = plan.config.run.envs_per_actor
+        count = plan.envs_per_actor
         self._adders = [
             ChunkAdder(plan.chunk_length, self._collect, plan.task.spec.frame_stack)
             for _ in range(count)
@@ -31,21 +35,19 @@ class ActorNode:
             Rollout(plan.task.make_environment(), plan.recipe.acting, link.keep_alive, adder)
             for adder in self._adders
         ]
-        self._lanes = (
-            Lanes(self._rollouts, plan.recipe.acting, self._begin_episode) if count > 1 else None
-        )
+        lanes = Lanes(self._rollouts, plan.recipe.acting, self._begin_episode)
+        self._lanes = lanes if count > 1 or plan.recipe.rounds else None
+        self._round, self._waits_until = range(0), 0.0
 
     def step(self) -> bool:
-        """Runs one episode or, with several environments, one chunk of each."""
-        if self._link.stopping:
+        """Runs an episode, or a chunk in each of several environments, or its part of a round."""
+        if self._link.stopping or self._plan.recipe.is_offline:
             return False
         self._take_weights()
+        if rounds := self._plan.recipe.rounds:
+            return self._take_part(rounds)
         if self._lanes:
-            for _ in range(self._plan.chunk_length):
-                self._lanes.step()
-            for adder in self._adders:
-                adder.flush()
-            self._send()
+            self._step_lanes(self._plan.chunk_length)
         else:
             self._rollouts[0].run_episode(self._begin_episode(0))
         return True
@@ -53,6 +55,24 @@ class ActorNode:
     def close(self) -> None:
         for rollout in self._rollouts:
             rollout.environment.close()
+
+    def _take_part(self, rounds: Rounds) -> bool:
+        """If the next policy is long in coming, another actor may be lost, so it stands in."""
+        rows, began = rounds.around(self._adders[0].version), time.monotonic()
+        if rows == self._round and began < self._waits_until:
+            return False
+        self._step_lanes(len(rows) // rounds.environments)
+        ended = time.monotonic()
+        self._round, self._waits_until = rows, ended + max(_PATIENCE_SECONDS, ended - began)
+        return True
+
+    def _step_lanes(self, steps: int) -> None:
+        assert self._lanes
+        for _ in range(steps):
+            self._lanes.step()
+        for adder in self._adders:
+            adder.flush()
+        self._send()
 
     def _begin_episode(self, lane: int) -> int:
         self._adders[lane].episode = episode = next(self._episodes)

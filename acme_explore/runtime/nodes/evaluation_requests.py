@@ -6,6 +6,8 @@ import acme
 import numpy as np
 
 from acme_explore.runtime.bundle import Bundle
+from acme_explore.runtime.plan import Plan
+from acme_explore.runtime.storage.best import keep_candidate
 from acme_explore.runtime.transport.interface import EVALUATED, EVALUATIONS
 from acme_explore.runtime.transport.link import Link
 
@@ -13,12 +15,14 @@ from acme_explore.runtime.transport.link import Link
 class EvaluationRequests(acme.Saveable):
     """One that is unanswered goes into the checkpoint, so that the learning curve has no gap."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, plan: Plan, link: Link) -> None:
+        self._plan, self._link = plan, link
         self._last: Bundle | None = None
 
     def request(self, step: int, policy: Any) -> None:
         self._link.wait_until(lambda: self._link.stopping or not self._unanswered())
+        if self._plan.config.run.keep_best:
+            keep_candidate(self._plan.folder, step, policy)
         self._last = Bundle({"step": step}, policy)
         self._link.put(EVALUATIONS, self._last)
 

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import acme
+import numpy as np
 
 from acme_explore.agents.observer import OBSERVED, Surroundings
 from acme_explore.agents.steps import Inputs
 from acme_explore.data.prior import Prior
 from acme_explore.replay.chunks import Chunk
+from acme_explore.replay.rounds import MARKS
+from acme_explore.replay.samplers import MAX_STEPS
+from acme_explore.runtime.borrowing import lent_chunks, lent_policies
 from acme_explore.runtime.bundle import shaped_like
 from acme_explore.runtime.nodes.evaluation_requests import EvaluationRequests
 from acme_explore.runtime.nodes.handover import hand_over
@@ -21,6 +25,7 @@ from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.nodes.pretraining import run_stages, start_from_stages
 from acme_explore.runtime.nodes.prior_rows import held_prior
 from acme_explore.runtime.nodes.replicas import Leading, inputs_of, learner_trainer, open_devices
+from acme_explore.runtime.nodes.stretches import next_stretch
 from acme_explore.runtime.nodes.tally import Tally
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
@@ -46,8 +51,10 @@ class LearnerNode(acme.Learner):
         self._replay = OnlineReplay(plan, self._observer)
         self._tally = Tally(plan.task.maze)
         self._labels = LabelFeed(plan, link)
-        self._evaluations = EvaluationRequests(link)
-        reads_prior = self._recipe.prior and not self._labels.window
+        self._evaluations = EvaluationRequests(plan, link)
+        reads_prior = (
+            self._recipe.prior or self._recipe.demonstrations
+        ) and not self._labels.window
         self._own_prior = held_prior(plan, prior) if prior and reads_prior else None
 
         holder = self._own_prior or self._labels.window
@@ -61,12 +68,16 @@ class LearnerNode(acme.Learner):
         else:
             self._stage_weights = run_stages(plan, prior, link)
             start_from_stages(plan, self._trainer, self._stage_weights)
+            if self._recipe.loans:
+                self._trainer.adopt(self._recipe.rule.name, lent_policies(plan))
             self._log = ChunkLog(plan.folder)
 
         self._meter = LearnerMeter(self._trained, self._updates(), self._recipe.start_training)
         self._next_checkpoint = next_multiple(self._trained, self._run.checkpoint_every)
         self._at_episode_end = self._saving = self._ending = self._has_updated = False
         self._progress_at = 0.0
+        if not plan.checkpoint:
+            self._replay.add(lent_chunks(plan), self._record)
         for name, weights in self._stage_weights.items():
             link.publish_weights(name, weights, 0)
         self._sampler = LabelSampler(plan, prior) if prior else None
@@ -86,7 +97,8 @@ class LearnerNode(acme.Learner):
             self._ending = True
             return self._begin_checkpoint()
         if self._trained == self._replay.env_steps:
-            if self._at_episode_end and self._trained >= self._next_checkpoint:
+            may_save = self._at_episode_end or self._recipe.is_offline
+            if may_save and self._trained >= self._next_checkpoint:
                 return self._begin_checkpoint()
             self._at_episode_end = False
             self._replay.add(self._link.transport.take_chunks(INCOMING), self._record)
@@ -126,6 +138,7 @@ class LearnerNode(acme.Learner):
         if self._labels.window:
             self._labels.window.restore(state.window)
         self._replay.add(self._replay.logged(state, self._link.keep_alive), self._count)
+        self._replay.env_steps = state.env_steps  # Offline, there is no log that counts them.
         self._log = ChunkLog(self._plan.folder, state.log_position)
         self._link.note(f"Restored {self._plan.checkpoint} and {state.env_steps:,} rows of replay.")
 
@@ -145,25 +158,19 @@ class LearnerNode(acme.Learner):
             self._link.write(episode)
 
     def _train(self) -> bool:
-        """Goes as far as rows and labels allow, pausing wherever something is due."""
-        start, run = self._trained, self._run
-        stop = min(
-            self._replay.env_steps,
-            next_multiple(start, run.log_every),
-            next_multiple(start, run.eval_every),
-        )
-        is_early = start < self._recipe.start_training
-        stop = min(stop, self._recipe.start_training if is_early else self._labels.furthest_step())
-        warming_up = is_early or not self._replay.ring.added  # No episode may have ended yet.
-        if stop <= start:
+        run = self._run
+        stop, start = next_stretch(self._plan, self._trained, self._replay, self._labels)
+        if stop <= self._trained:
             return False
-        if not warming_up:
+        if is_training := start < stop:
             if self._own_prior:
                 stop = min(stop, self._own_prior.prepare(start))
             stop = self._trainer.advance(self._inputs(), start, stop, self._labels.receive_early)
             self._meter.observe(self._labels.ages(self._replay.env_steps), stop - start)
         self._trained = stop
-        self._publish_policy()
+        self._replay.env_steps = max(self._replay.env_steps, stop)
+        if is_training or not self._recipe.rounds:
+            self._publish_policy()
 
         if stop % run.log_every == 0 or stop == run.max_steps:
             self._log_metrics()
@@ -173,8 +180,8 @@ class LearnerNode(acme.Learner):
                 write_sample(self._plan.folder, EMBEDDINGS, stop, embeddings)
         if stop % run.eval_every == 0 and stop < run.max_steps:
             self._evaluations.request(self._trained, self._policy())
-        first_update = not warming_up and not self._has_updated  # It ends `startup_seconds`.
-        self._has_updated = not warming_up
+        first_update = is_training and not self._has_updated  # It ends `startup_seconds`.
+        self._has_updated |= is_training
         if first_update or time.monotonic() - self._progress_at > _PROGRESS_SECONDS:
             self._progress_at = time.monotonic()
             self._link.report(Report.PROGRESS, **self._counters())
@@ -227,7 +234,9 @@ class LearnerNode(acme.Learner):
 
     def _given_weights(self) -> dict[str, Any]:
         observed = {OBSERVED: self._observer.for_samplers()} if self._observer else {}
-        return self._labels.online_weights() | observed
+        marks = {MARKS: self._replay.marks._asdict()} if self._replay.marks else {}
+        budget = {MAX_STEPS: np.int32(self._run.max_steps)}
+        return self._labels.online_weights() | observed | marks | budget
 
     def _inputs(self) -> Inputs:
         return inputs_of(self._rings, self._given_weights())

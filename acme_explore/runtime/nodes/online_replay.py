@@ -23,7 +23,7 @@ def training_rows(plan: Plan, chunk: Chunk) -> Batch:
     rows = chunk.transitions(plan.config.task.reward_shift)
     if not plan.config.task.noise_flag:
         return rows
-    seed = derive_seed(plan.config.run.seed, "reward noise", chunk.episode)
+    seed = derive_seed(plan.config.run.seed, "reward noise", abs(chunk.episode))
     noise = np.random.default_rng([seed, chunk.offset]).standard_normal(chunk.rows, np.float32)
     return rows._replace(reward=rows.reward + noise)
 
@@ -33,7 +33,10 @@ class OnlineReplay:
 
     def __init__(self, plan: Plan, observer: Observer | None = None) -> None:
         self._layout = plan.ring_layout("online")
-        self.ring = self._layout.make_ring(plan.replay_rows)
+        self._rounds = rounds = plan.recipe.rounds
+        self.marks = rounds and rounds.blank_marks()
+        # No row of a round may go early, however short its episodes are.
+        self.ring = self._layout.make_ring(plan.replay_rows, rounds.capacity if rounds else None)
         self.env_steps = 0
         self._plan, self._observer = plan, observer
         self._episodes = EpisodeJoiner()
@@ -42,9 +45,9 @@ class OnlineReplay:
     def add(
         self, chunks: Iterable[Chunk], on_added: Callable[[Chunk], object] = lambda chunk: None
     ) -> None:
-        """Adds what fits within `max_steps`, and passes on each piece that did."""
+        """Adds what fits within `max_steps` and the round, and passes on each piece that did."""
         for whole in chunks:
-            chunk = whole.head(self._plan.config.run.max_steps - self.env_steps)
+            chunk = whole.head(self._room_for(whole))
             if chunk.length and self._is_new(chunk):
                 self._store(chunk)
                 self.env_steps += chunk.length
@@ -61,7 +64,17 @@ class OnlineReplay:
             keep_alive()
             yield chunk
 
+    def _room_for(self, chunk: Chunk) -> int:
+        """A round takes only rows from its own policy."""
+        stop = self._plan.config.run.max_steps
+        if self._rounds:
+            rows = self._rounds.around(self.env_steps)
+            stop = min(stop, rows.stop) if chunk.version >= rows.start else self.env_steps
+        return stop - self.env_steps
+
     def _store(self, chunk: Chunk) -> None:
+        if self.marks:
+            self.marks.add(chunk, self.env_steps)
         layout, batch = self._layout, training_rows(self._plan, chunk)
         if not isinstance(layout, NotedLayout):
             self.ring.add(batch)

@@ -8,6 +8,7 @@ import numpy as np
 from acme_explore.config.settings import MAX_ROWS
 from acme_explore.data.prior import Part, Prior
 from acme_explore.replay.batch import Batch
+from acme_explore.replay.layouts import Layout
 from acme_explore.replay.notes import NotedLayout
 from acme_explore.replay.ring import Ring, Rows
 from acme_explore.runtime.plan import Plan
@@ -60,7 +61,9 @@ class PriorRows:
 class PriorEpisodes:
     """Whole episodes in order: all of the prior, or as many drawn at random as fit the budget."""
 
-    def __init__(self, plan: Plan, prior: Prior, layout: NotedLayout | None = None) -> None:
+    def __init__(
+        self, plan: Plan, prior: Prior, layout: Layout | NotedLayout | None = None
+    ) -> None:
         lengths = np.concatenate([part.lengths - 1 for part in prior.parts])
         rng = np.random.default_rng(derive_seed(plan.config.run.seed, "prior episodes"))
         order = rng.permutation(len(lengths))
@@ -75,7 +78,7 @@ class PriorEpisodes:
         for part, counts in zip(prior.parts, np.split(kept, bounds), strict=False):
             firsts = np.cumsum(part.lengths - 1) - (part.lengths - 1)
             for rows in _blocks(plan, part, np.repeat(firsts, counts) + _places(counts)):
-                if layout and isinstance(ring, Ring):
+                if isinstance(layout, NotedLayout) and isinstance(ring, Ring):
                     left = remaining[ring.added : ring.added + len(rows.action)]
                     ring.append(layout.pack(rows, rows_left=left))
                 else:
@@ -87,10 +90,9 @@ class PriorEpisodes:
 
 
 def held_prior(plan: Plan, prior: Prior) -> PriorRows | PriorEpisodes:
-    """Returns the rows as the recipe's prior stream wants them."""
-    assert plan.recipe.prior
-    if plan.recipe.prior.is_episodic:
-        return PriorEpisodes(plan, prior, plan.recipe.prior.layout)
+    """Returns the rows as the recipe wants them."""
+    if plan.recipe.holds_prior_episodes:
+        return PriorEpisodes(plan, prior, plan.ring_layout("prior"))
     return PriorRows(plan, prior)
 
 

@@ -68,6 +68,7 @@ class RelabelerNode:
         rows = [observation[steps], *(column[steps] for column in taken), observation[steps + 1]]
         labeled = self._label(weights, Batch._make(rows))
         return chunk._replace(
+            action=pad_last_step(np.asarray(labeled.action)[: chunk.length]),
             reward=pad_last_step(np.asarray(labeled.reward)[: chunk.length]),
             discount=pad_last_step(np.asarray(labeled.mask)[: chunk.length]),
             version=version,

@@ -1,6 +1,6 @@
 """Runs episodes in Acme's environment loop, for training and for evaluation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import acme
@@ -9,7 +9,8 @@ import numpy as np
 from acme import adders
 from acme.utils import loggers
 
-from acme_explore.agents.acting import Acting, Greedy, Noted
+from acme_explore.agents.acting import Acting, ChoosesStart, Greedy, Noted
+from acme_explore.envs.chain import HANDOVER, OUTCOMES, SKILL, SUBTASK
 from acme_explore.envs.environment import Environment
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.runtime.nodes.adder import ChunkAdder
@@ -30,18 +31,21 @@ class Rollout(acme.Actor):
         self.step = 0
         self.environment = environment
         self._acting = acting
+        self._choosing = acting if isinstance(acting, ChoosesStart) else None
         self._on_step = on_step
         self._adder = adder
         self._loop = acme.EnvironmentLoop(environment, self, logger=loggers.NoOpLogger())
 
-    def run_episode(self, seed: int) -> Mapping[str, Any]:
-        self.prepare_episode(seed)
+    def run_episode(self, seed: int, options: dict[str, Any] | None = None) -> Mapping[str, Any]:
+        self.prepare_episode(seed, options)
         return self._loop.run_episode()
 
-    def prepare_episode(self, seed: int) -> None:
+    def prepare_episode(self, seed: int, options: dict[str, Any] | None = None) -> None:
         """The next episode's reset and action noise follow from `seed` alone."""
-        self.environment.seed_next_reset(seed)
         self.rng = np.random.default_rng(derive_seed(seed, "acting"))
+        if self._choosing:
+            options = self._choosing.reset_options(self.weights, self.rng)
+        self.environment.seed_next_reset(seed, options)
         self._act = self._acting.begin_episode(self.rng)
 
     def select_action(self, observation: np.ndarray) -> np.ndarray:
@@ -79,12 +83,13 @@ def evaluate_policy(
     environment.needs_rewards = False
     rollout = Rollout(environment, Greedy(), on_step, adder)
     rollout.weights = {"policy": weights}
-    returns, lengths, successes = [], [], []
+    returns, lengths, successes, endings = [], [], [], []
     for index in range(episodes):
         result = rollout.run_episode(derive_seed(seed, "evaluation", index))
         returns.append(float(result["episode_return"]))
         lengths.append(result["episode_length"])
         successes.append(environment.success)
+        endings.append(environment.info)
     reported = any(success is not None for success in successes)
     score = environment.facts.score(float(np.mean(returns)))
     return ({} if score is None else {"score": score}) | {
@@ -93,4 +98,28 @@ def evaluate_policy(
         "return": float(np.mean(returns)) if environment.gives_rewards else None,
         "return_std": float(np.std(returns)) if environment.gives_rewards else None,
         "episode_length": float(np.mean(lengths)),
+        **_by_subtask(environment, weights, endings, seed, on_step),
     }
+
+
+def _by_subtask(
+    environment: Environment,
+    weights: Weights,
+    endings: Sequence[Mapping[str, Any]],
+    seed: int,
+    on_step: Callable[[], None],
+) -> dict[str, float]:
+    """Returns each subtask's success from a scripted start, and from where the policy left it."""
+    subtasks = environment.facts.chain.subtasks if environment.facts.chain else ()
+    rollout, results = Rollout(environment, Greedy(), on_step), {}
+    rollout.weights = {"policy": weights}
+    for index, subtask in enumerate(subtasks if len(subtasks) > 1 else ()):
+        successes = 0
+        for episode in range(len(endings)):
+            rollout.run_episode(derive_seed(seed, subtask.name, episode), {SUBTASK: index})
+            successes += bool(environment.success)
+        results[SKILL + subtask.name] = successes / len(endings)
+        if index:
+            chained = [ending[OUTCOMES].get(subtask.name, False) for ending in endings]
+            results[HANDOVER + subtask.name] = float(np.mean(chained))
+    return results

@@ -1,4 +1,4 @@
-"""Samples for the report to draw: one file of each kind for each evaluation."""
+"""Samples of a run as it goes, mostly for the report: one file of each kind an evaluation."""
 
 from pathlib import Path
 
@@ -13,8 +13,12 @@ LABELS = "labels"  # Of prior rows.
 EMBEDDINGS = "embeddings"  # An observer's.
 
 
+def sample_path(run_folder: Path, kind: str, step: int) -> Path:
+    return run_folder / kind / f"step_{step:010d}.safetensors"
+
+
 def write_sample(run_folder: Path, kind: str, step: int, arrays: dict[str, np.ndarray]) -> None:
-    path = run_folder / kind / f"step_{step:010d}.safetensors"
+    path = sample_path(run_folder, kind, step)
     path.parent.mkdir(exist_ok=True)
     write_atomically(
         path, Bundle({"format_version": FORMAT_VERSION, "step": step}, arrays).encode()

@@ -1,0 +1,1 @@
+"""Imitation: BC, BCO, GAIL and GAIfO."""

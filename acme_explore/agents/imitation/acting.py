@@ -1,0 +1,58 @@
+"""Samples a categorical or an unsquashed Gaussian policy."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from acme_explore.agents.acting import Act, Noted
+from acme_explore.envs.spec import TaskSpec
+from acme_explore.networks.numpy_episode import Memory
+from acme_explore.networks.numpy_mlp import Weights
+from acme_explore.networks.numpy_policy import gaussian_sample, outputs
+
+Rngs = Sequence[np.random.Generator]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Sampling:
+    """Acts uniformly until the learner has `random_steps` rows."""
+
+    spec: TaskSpec
+    random_steps: int = 0
+    weight_names: tuple[str, ...] = ("policy",)
+
+    def _draw(self, values: np.ndarray, step: int, rngs: Rngs) -> np.ndarray:
+        size, is_random = self.spec.action_size, step < self.random_steps
+        if self.spec.choices:
+            scores = np.array([rng.gumbel(size=size) for rng in rngs]) + (not is_random) * values
+            return (np.arange(size) == scores.argmax(axis=-1)[:, None]).astype(np.float32)
+        if is_random:
+            return np.array([rng.uniform(-1.0, 1.0, size) for rng in rngs], np.float32)
+        noise = np.array([rng.standard_normal(size, np.float32) for rng in rngs])
+        return gaussian_sample(values, noise)
+
+
+class Forgetful(_Sampling):
+    def begin_episode(self, rng: np.random.Generator) -> Act:
+        return lambda weights, step, seen: self.act_together(weights, step, seen[None], [rng])[0]
+
+    def act_together(
+        self, weights: Mapping[str, Weights], step: int, observations: np.ndarray, rngs: Rngs
+    ) -> np.ndarray:
+        return self._draw(outputs(weights["policy"], observations), step, rngs)
+
+
+class Remembering(_Sampling):
+    """Its note is the GRU's state before the step."""
+
+    def begin_episode(self, rng: np.random.Generator) -> Act:
+        memory = None
+
+        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> Noted:
+            nonlocal memory
+            memory = memory or Memory(weights["policy"])
+            before, values = memory.hidden, memory.outputs(weights["policy"], observation)
+            return Noted(self._draw(values[None], step, [rng])[0], before)
+
+        return act

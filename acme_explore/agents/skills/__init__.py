@@ -1,0 +1,1 @@
+"""ViSkill: skills learned from demonstrations, and a policy that chains them."""

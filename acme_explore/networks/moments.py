@@ -1,0 +1,26 @@
+"""Running moments, in NumPy or in compiled code."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class RunningMoments(NamedTuple):
+    rows: Any
+    mean: Any
+    variance: Any
+
+    @classmethod
+    def unseen(cls, *shape: int, dtype: type = np.float32) -> "RunningMoments":
+        return cls(dtype(1e-4), np.zeros(shape, dtype), np.ones(shape, dtype))
+
+    def including(self, values: Any) -> "RunningMoments":
+        """Takes [N, *shape] values."""
+        rows = self.rows + len(values)
+        share, shift = len(values) / rows, values.mean(axis=0) - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * values.var(axis=0)
+        return RunningMoments(rows, self.mean + share * shift, variance)
+
+    @property
+    def std(self) -> Any:
+        return (self.variance + 1e-8) ** 0.5

@@ -1,0 +1,97 @@
+"""Policies that remember something during an episode: a GRU's state, or a chosen subgoal.
+
+Beside `numpy_policy`'s entries, the weights may hold:
+  gru: A recurrent layer before the MLP. Inputs beyond its own pass around it.
+  skills: A whole policy for each subtask, by its number, in place of the layers.
+  chain: What joins them, if there are several. `Hierarchy` lists its entries.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from acme_explore.networks.numpy_mlp import Weights, forward
+from acme_explore.networks.numpy_policy import (
+    RAW_LIMIT,
+    best_action,
+    mean_action,
+    network_input,
+    normalized,
+)
+
+Choose = Callable[[np.ndarray], np.ndarray]  # From a chooser's outputs to a choice in [-1, 1].
+
+
+def begin_episode(weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
+    """Returns the function that gives the mean action at each step of one episode."""
+    if "skills" in weights:
+        hierarchy = Hierarchy()
+        return lambda observation: mean_action(*hierarchy.delegate(weights, observation))
+    if "gru" in weights:
+        memory = Memory(weights)
+        return lambda observation: best_action(weights, memory.outputs(weights, observation))
+    return functools.partial(mean_action, weights)
+
+
+def gru_step(xp: Any, gru: Weights, hidden: Any, x: Any) -> Any:
+    """Cho et al., 2014. `xp` is NumPy or `jax.numpy`."""
+    new, old = (
+        xp.split(values @ gru[side]["w"] + gru[side]["b"], 3, axis=-1)
+        for side, values in (("input", x), ("hidden", hidden))
+    )
+    reset, keep = (0.5 + 0.5 * xp.tanh(0.5 * (new[gate] + old[gate])) for gate in range(2))
+    return keep * hidden + (1 - keep) * xp.tanh(new[2] + reset * old[2])
+
+
+class Memory:
+    def __init__(self, weights: Weights) -> None:
+        self.hidden = np.zeros(len(weights["gru"]["hidden"]["w"]), np.float32)
+
+    def outputs(self, weights: Weights, observation: np.ndarray) -> np.ndarray:
+        x = network_input(weights, observation)
+        own, fused = np.split(x, [len(weights["gru"]["input"]["w"])], axis=-1)
+        self.hidden = gru_step(np, weights["gru"], self.hidden, own)
+        return forward(weights, np.concatenate([self.hidden, fused], axis=-1))
+
+
+class Hierarchy:
+    """Gives each subtask to its skill, with a subgoal that is chosen once, as the subtask begins.
+
+    The weights' `chain` holds:
+      progress, state, desired: Columns of the observation; `desired` has a row for each subtask.
+      starts: The step at which each subtask begins.
+      is_on: 0 while the subgoals are still the task's own.
+      choosers: A network for each subtask but the last, by its number.
+      bound, is_free: The scale of the chosen positions, and for each subtask which of them count.
+    """
+
+    def __init__(self) -> None:
+        self.choice: np.ndarray | None = None
+
+    def delegate(
+        self, weights: Weights, observation: np.ndarray, choose: Choose | None = None
+    ) -> tuple[Weights, np.ndarray]:
+        """Returns the skill whose turn it is, and the observation with its subgoal in place."""
+        if not (chain := weights.get("chain")):
+            return weights["skills"]["0"], observation
+        clock, is_alone = observation[chain["progress"]]
+        index = int(np.searchsorted(chain["starts"], clock, side="right")) - 1
+        size = chain["is_free"].shape[-1]
+        if clock == chain["starts"][index]:
+            self.choice = None
+            if chain["is_on"] and not is_alone and (own := chain["choosers"].get(str(index))):
+                values = forward(own, chooser_input(own, observation[chain["state"]]))
+                self.choice = choose(values) if choose else np.tanh(values[:size])
+        if self.choice is not None:
+            is_free, observation = chain["is_free"][index], observation.copy()
+            chosen = chain["bound"] * self.choice
+            observation[chain["desired"][index, :size][is_free]] = chosen[is_free]
+        return weights["skills"][str(index)], observation
+
+
+def chooser_input(chooser: Weights, state: Any) -> Any:
+    if "inputs" in chooser:
+        return normalized(chooser["inputs"], state)
+    return state.clip(-RAW_LIMIT, RAW_LIMIT)

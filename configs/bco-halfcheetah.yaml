@@ -1,0 +1,13 @@
+# BCO on HalfCheetah, at the defaults of rl-toolkit.
+env: HalfCheetah-v4
+prior: null  # Give your demonstrations.
+
+method: bco
+actors: 1
+
+seed: 0
+max_steps: 10_000_000
+
+eval_every: 200_000
+log_every: 20_000
+checkpoint_every: 200_000

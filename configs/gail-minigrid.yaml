@@ -1,0 +1,22 @@
+# GAIL on a script that walks to the goal of a small grid.
+env: MiniGrid-Empty-Random-6x6-v0
+gw_mode: img
+gw_card_dirs: true
+max_episode_steps: 30
+prior: scripted
+prior_steps: 640  # About 200 episodes.
+
+method: gail
+num_processes: 8
+normalize_env: false
+reward_type: gail
+disc_lr: 1e-3
+
+seed: 0
+max_steps: 100_000
+
+eval_every: 20_000
+eval_episodes: 100
+log_every: 5000
+checkpoint_every: 20_000
+threads: 1
