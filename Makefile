@@ -32,7 +32,7 @@ test-faults: install
 learning: install
 	$(BIN)/python -m acme_explore.benchmarks.learning --out runs/learning
 	$(BIN)/pytest -m learning -s
-	for name in pointmaze carmaze pixelmaze goals mega-prior sunrise; do \
+	for name in pointmaze carmaze pixelmaze goals mega-prior sunrise actionless; do \
 		$(BIN)/acme-explore sweep $$name-study --launch single --out runs/$$name-study && \
 		$(BIN)/acme-explore report runs/$$name-study --out runs/$$name-study.html || exit; \
 	done

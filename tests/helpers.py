@@ -15,6 +15,7 @@ import psutil
 import pytest
 import tree
 
+import acme_explore
 from acme_explore.report.metrics import read_rows
 from acme_explore.runtime.storage import checkpoints
 from acme_explore.runtime.storage.chunk_log import read_chunks
@@ -22,6 +23,8 @@ from acme_explore.runtime.storage.chunk_log import read_chunks
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 HOSTILE = """a b'c"d $HOME $(touch pwned) `touch pwned` \\ %j;"""
+CHAIN = TESTS / "chain.yaml"
+IMITATE = TESTS / "imitate.yaml"
 CORRIDOR = TESTS / "corridor.yaml"
 ENSEMBLE = TESTS / "ensemble.yaml"
 REACH = TESTS / "reach.yaml"
@@ -63,6 +66,26 @@ def write_cluster(folder, hosts, **settings):
     path = folder / "cluster.yaml"
     path.write_text(json.dumps({"hosts": hosts, **settings}, default=str))
     return path
+
+
+def train_alone(source, out, resume=False, **overrides):
+    acme_explore.train(source, overrides, out=out, launch="single", resume=resume)
+    return out
+
+
+def exported_successes(run, env, tmp_path, version=3):
+    """Runs the exported policy in the bare environment."""
+    path, successes = acme_explore.export(run, out=tmp_path / "p.npz"), 0
+    policy = acme_explore.load_policy(path)
+    assert np.load(path)["format_version"] == version
+    for seed in range(20):
+        observation, ended = env.reset(seed=seed)[0], False
+        policy.reset()
+        while not ended:
+            observation, _, *ends, info = env.step(policy(observation)[()])
+            ended = any(ends)
+        successes += info.get("success", info.get("is_success"))
+    return successes / 20
 
 
 def rows(run, source):

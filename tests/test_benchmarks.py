@@ -42,6 +42,13 @@ main("bench growth --repeats 1 --seconds 0.01 --json".split())"""
     assert result["ratio"] == pytest.approx(result["ours"] / result["baseline"])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["goals", "sunrise-small"])
+def test_the_other_families_benchmarks_run(name):
+    result = acme_explore.bench(name, repeats=1, seconds=0.01)
+    assert result["ratio"] == pytest.approx(result["ours"] / result["baseline"])
+
+
 def test_the_replay_benchmark_runs_and_exits():
     result = run_command("bench", "replay", "--repeats", 1, "--seconds", 0.01)
     assert result.returncode == 0 and "rows/s against" in result.stdout

@@ -103,11 +103,11 @@ def test_a_maze_policy_takes_gymnasiums_own_observation(tmp_path):
 
 
 def test_files_from_a_later_release_or_with_pickles_are_refused(finished_run, tmp_path):
-    np.savez(tmp_path / "later.npz", format_version=4)
+    np.savez(tmp_path / "later.npz", format_version=5)
     np.savez(tmp_path / "empty.npz", format_version=2)
     np.savez(tmp_path / "pickled.npz", format_version=np.array([{}]))
     for name, message in (
-        ("later.npz", "has format version 3"),
+        ("later.npz", "has format version 4"),
         ("empty.npz", "lacks"),
         ("pickled.npz", "allow_pickle"),
     ):

@@ -14,6 +14,7 @@ from helpers import (
     ENDLESS,
     HOSTILE,
     ONLINE,
+    REACH,
     TESTS,
     LiveRun,
     assert_each_step_counts_once,
@@ -32,10 +33,10 @@ PROGRAM = Path(sys.executable).with_name("acme-explore")
 LEARNER = {"nodes": ["reverb", "learner"]}
 
 
-def node(network, cluster, host, *arguments):
+def node(network, cluster, host, *arguments, source=CORRIDOR):
     options = "--cluster", cluster, "--host", host
     out = network.private / "run"
-    return LiveRun(out, *arguments, *options, command=("node", CORRIDOR), on=network.on(host))
+    return LiveRun(out, *arguments, *options, command=("node", source), on=network.on(host))
 
 
 def ssh_cluster(network, workdir=TESTS, **hosts):
@@ -183,6 +184,21 @@ def test_a_learner_on_two_hosts_learns_and_survives_the_loss_of_one(network):
     assert "coordinator listens on port 7301" in run.stderr
     assert summary(run.out)["solved_step"]
     assert_each_step_counts_once(run.out)
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize(
+    "words", [["method=omega"], ["method=gail", "prior=scripted", "num_processes=2"]]
+)
+def test_other_methods_run_with_a_learner_and_actors_on_two_hosts(network, words):
+    hosts = network.placed(head=LEARNER | {"actors": 1}, b={"nodes": ["learner"], "actors": 1})
+    cluster, words = write_cluster(network.folder, hosts), [*words, "max_steps=512"]
+    with (
+        node(network, cluster, "b", *words, source=REACH),
+        node(network, cluster, "head", *words, source=REACH) as run,
+    ):
+        assert run.finish() == 0, run.stderr
+    assert summary(run.out)["critic_updates"] == (312 if "method=omega" in words else 32)
 
 
 @pytest.mark.faults

@@ -1,19 +1,22 @@
-"""The goal methods' and SUNRISE's learning checks. Run again, they finish only what is missing."""
+"""The other families' learning checks. Run again, they finish only what is missing."""
 
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import ROOT, rows
+from helpers import ROOT, newest_checkpoint, rows, shared_file
 
 import acme_explore
 from acme_explore.benchmarks.comparison import difference
+from acme_explore.networks.numpy_policy import mean_action
 
 pytestmark = [pytest.mark.learning, pytest.mark.timeout(4 * 3600)]
+RUNS = ROOT / "runs"
 
 
 def runs_of(study, preset, method):
     """Returns each seed's summary, by its folder."""
-    runs = acme_explore.sweep(study, {}, out=ROOT / "runs" / study, launch="single")["runs"]
+    runs = acme_explore.sweep(study, {}, out=RUNS / study, launch="single")["runs"]
     own = {Path(path): run for path, run in runs.items() if Path(path).name.startswith(preset)}
     found = {path: run for path, run in own.items() if run["method"] == method}
     assert len(found) == 3
@@ -36,3 +39,64 @@ def test_her_solves_fetch_reach():
 def test_sunrise_swings_up_the_pendulum():
     runs = runs_of("sunrise-study", "sunrise-pendulum", "sunrise")
     assert sum(run["final_return"] > -300 for run in runs.values()) >= 2
+
+
+def three_seeds(preset, **own):
+    """Returns each seed's evaluations, by its folder."""
+    grid = {"seed": [0, 1, 2]} | {key: [value] for key, value in own.items()}
+    runs = acme_explore.sweep(preset, grid, out=RUNS / preset, launch="single")["runs"]
+    found = {Path(path): rows(Path(path), "evaluation") for path in runs}
+    print(preset, [evaluations[-1] for evaluations in found.values()])
+    return found
+
+
+@pytest.mark.parametrize("method", ["bc", "bco", "gail", "gaifo"])
+def test_each_imitates_the_script_in_the_grid(method):
+    """Where both right and down lead on, the script goes right."""
+    floor = np.pad(np.zeros((4, 4), int), 1, constant_values=1)
+    floor[4, 4] = 2
+    grids = np.array([floor] * 9)
+    grids[(np.arange(9), *(1 + np.indices((3, 3)).reshape(2, -1)))] = 3
+    for run, (*_, last) in three_seeds(f"{method}-minigrid").items():
+        policy = newest_checkpoint(run).policy
+        agreement = mean_action(policy, np.eye(4)[grids].reshape(9, -1))[:, 0].mean()
+        accuracy = rows(run, "learner")[-1].get("inverse_accuracy", 1)
+        print(f"agreement {agreement:.2f}, inverse accuracy {accuracy:.2f}")
+        assert last["success"] >= 0.9 and last["episode_length"] <= 6
+        assert agreement >= 0.8 and accuracy >= 0.8
+
+
+@pytest.mark.parametrize("method", ["bc", "bco", "gail", "gaifo"])
+def test_each_imitates_an_expert_on_the_pendulum(method):
+    prior = shared_file("classic_control/expert_pendulum.npz")
+    if method in ("bco", "gaifo"):
+        arrays, prior = dict(np.load(prior)), RUNS / "pendulum-without-actions.npz"
+        del arrays["actions"]
+        if not prior.exists():
+            RUNS.mkdir(exist_ok=True)
+            np.savez(prior, **arrays)
+    runs = three_seeds(f"{method}-pendulum", prior=prior)
+    assert all(evaluations[-1]["return"] >= -300 for evaluations in runs.values())
+
+
+@pytest.mark.parametrize("method", ["bc", "bco"])
+def test_cloning_balances_the_pole(method):
+    prior = shared_file("classic_control/imitation_cartpole_final.npz")
+    runs = three_seeds(f"{method}-cartpole", prior=prior)
+    assert all(evaluations[-1]["return"] >= 450 for evaluations in runs.values())
+
+
+def test_the_chain_opens_the_latch_and_is_clearly_ahead_of_default_subgoals():
+    runs = three_seeds("viskill-latch").values()
+    default = [next(row for row in own if row["env_steps"] == 7500) for own in runs]
+    learned = [own[-1]["success"] for own in runs]
+    print(default)
+    assert all(min(row["skill_approach"], row["skill_enter"]) >= 0.9 for row in default)
+    assert max(row["success"] for row in default) <= 0.5 and sorted(learned)[1] >= 0.8
+    assert difference(learned, [row["success"] for row in default]).clearly_above_zero
+
+
+def test_a_skill_picks_and_places_from_other_peoples_demonstrations():
+    prior = shared_file("her_npz/data_fetch_random_250.npz")
+    runs = three_seeds("dex-fetch-pickplace", prior=prior)
+    assert all(evaluations[-1]["success"] >= 0.8 for evaluations in runs.values())

@@ -1,6 +1,5 @@
 """Whole runs of the goal methods and SUNRISE."""
 
-import numpy as np
 import pytest
 import toys
 from helpers import (
@@ -8,11 +7,13 @@ from helpers import (
     REACH,
     TESTS,
     LiveRun,
+    exported_successes,
     newest_checkpoint,
     rows,
     run_command,
     same_bits,
     summary,
+    train_alone,
 )
 from pytest import approx
 
@@ -24,30 +25,9 @@ slow = pytest.mark.slow
 SHORT = {"max_steps": 600, "eval_every": 300, "eval_episodes": 2}
 
 
-def train(source, out, resume=False, **overrides):
-    acme_explore.train(source, overrides, out=out, launch="single", resume=resume)
-    return out
-
-
-def exported_successes(run, env, tmp_path):
-    """Runs the exported policy in the bare environment."""
-    policy, successes = (
-        acme_explore.load_policy(acme_explore.export(run, out=tmp_path / "p.npz")),
-        0,
-    )
-    assert np.load(tmp_path / "p.npz")["format_version"] == 3
-    for seed in range(20):
-        observation, ended = env.reset(seed=seed)[0], False
-        while not ended:
-            observation, _, *ends, info = env.step(policy(observation)[()])
-            ended = any(ends)
-        successes += info.get("success", info.get("is_success"))
-    return successes / 20
-
-
 @pytest.fixture(scope="module")
 def omega(tmp_path_factory):
-    return train(
+    return train_alone(
         REACH, tmp_path_factory.mktemp("omega") / "run", method="omega", eval_at_start=True
     )
 
@@ -86,7 +66,7 @@ def test_own_goals_can_be_viewed_and_the_report_draws_them(omega, finished_run, 
     ids=str,
 )
 def test_each_goal_learner_learns(tmp_path, settings):
-    run = train(REACH, tmp_path / "run", **settings)
+    run = train_alone(REACH, tmp_path / "run", **settings)
     env = toys.Grid() if "env" in settings else toys.Reach(**settings.get("env_kwargs", {}))
     assert summary(run)["final_success"] >= 0.8 and exported_successes(run, env, tmp_path) >= 0.75
 
@@ -96,7 +76,7 @@ def test_each_goal_learner_learns(tmp_path, settings):
     ["sunrise", pytest.param("sac", marks=slow), pytest.param("sunrise_explore", marks=slow)],
 )
 def test_each_ensemble_learns_also_to_act_without_rewards(tmp_path, method):
-    run = train(ENSEMBLE, tmp_path / "run", method=method)
+    run = train_alone(ENSEMBLE, tmp_path / "run", method=method)
     assert summary(run)["final_success"] == 1 == exported_successes(run, toys.Corridor(), tmp_path)
     result = run_command("eval", run, "--env", "toys:Unpaid")
     assert "success 100%, length" in result.stdout, result.stderr
@@ -109,8 +89,8 @@ def test_each_ensemble_learns_also_to_act_without_rewards(tmp_path, method):
 @slow
 def test_training_needs_rewards_and_logs_them_without_noise(tmp_path):
     with pytest.raises(RunFailed, match="reward is NaN"):
-        train(ENSEMBLE, tmp_path / "unpaid", env="toys:Unpaid")
-    for row in rows(train(ENSEMBLE, tmp_path / "noisy", noise_flag=1), "episode"):
+        train_alone(ENSEMBLE, tmp_path / "unpaid", env="toys:Unpaid")
+    for row in rows(train_alone(ENSEMBLE, tmp_path / "noisy", noise_flag=1), "episode"):
         assert row["return"] == row["success"] - row["episode_length"]
 
 
@@ -133,12 +113,12 @@ EVERYTHING |= {"reward_module": "intrinsic", "ag_curiosity": "randrnd", "optimiz
     ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, source, settings):
-    whole = train(source, tmp_path / "whole", **SHORT, **settings)
+    whole = train_alone(source, tmp_path / "whole", **SHORT, **settings)
     unbroken = newest_checkpoint(whole)
     max((whole / "checkpoints").iterdir()).unlink()
     (whole / "summary.json").unlink()
     assert 200 < newest_checkpoint(whole).env_steps < 600
-    resumed = newest_checkpoint(train(source, whole, resume=True))
+    resumed = newest_checkpoint(train_alone(source, whole, resume=True))
     assert same_bits([resumed.states, resumed.policy], [unbroken.states, unbroken.policy])
 
 
@@ -171,7 +151,7 @@ def test_they_run_and_resume_over_reverb(tmp_path, source, words, updates):
 @pytest.mark.parametrize(("source", "settings"), [(REACH, EVERYTHING), (ENSEMBLE, {})])
 def test_seeds_train_in_one_program(tmp_path, source, settings):
     first, second = acme_explore.train_seeds(source, SHORT | settings, seeds=[0, 1], out=tmp_path)
-    alone = train(source, tmp_path / "alone", **SHORT, **settings, seed=1)
+    alone = train_alone(source, tmp_path / "alone", **SHORT, **settings, seed=1)
     assert first["status"] == second["status"] == "finished"
     losses = [
         next(r["critic_loss"] for r in rows(run, "learner") if "q" in r)
@@ -207,7 +187,9 @@ def test_a_sweep_over_methods_a_maze_video_and_their_report(tmp_path, monkeypatc
 
 
 def test_no_update_is_made_before_an_episode_has_ended(tmp_path):
-    run = train(REACH, tmp_path / "run", warm_up=0, chunk_length=3, max_steps=30, eval_episodes=1)
+    run = train_alone(
+        REACH, tmp_path / "run", warm_up=0, chunk_length=3, max_steps=30, eval_episodes=1
+    )
     assert summary(run)["critic_updates"] == 30 - 9
 
 

@@ -21,7 +21,7 @@ MODULES = {
 # A folder imports only from those before it.
 LAYERS = ["config", "envs", "networks", "replay", "labelers", "agents"]
 LAYERS += ["data", "report", "runtime", "benchmarks", "cli"]
-ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"]
+ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"], ["imitation"], ["skills"]
 UNLOCKED = "cuda", "tpu"  # These extras are gigabytes, and no test uses them.
 ONLY_IN = {
     "reverb": {"runtime", "benchmarks"},
@@ -60,7 +60,7 @@ def test_every_module_imports():
 def test_the_compiled_update_needs_only_jax_haiku_optax_and_numpy():
     absent = ["tensorflow", "reverb", "acme", "dm_env", "gymnasium", "gym", "pydantic", "tree"]
     modules = ["trainer", "sac.update", "explore.settings", "explore.clone"]
-    modules += ["goals.recipe", "sunrise.recipe"]
+    modules += ["goals.recipe", "sunrise.recipe", "imitation.recipe", "skills.recipe"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
     code += "".join(f"import acme_explore.agents.{module}\n" for module in modules)
     result = run_python(

@@ -135,6 +135,12 @@ SUNRISE = {
     "utd_ratio": 1,
     "backup_entropy": True,
 }
+VISKILL = {"hidden_dims": (256, 256, 256), "batch_size": 128, "discount": 0.99, "workers": 8}
+VISKILL |= {"sl_agent": "dex", "update_epoch": 40, "aux_weight": 5, "k": 5, "actor_lr": 1e-3}
+VISKILL |= {"sc_agent": "sac_sil", "sc_update_epoch": 20, "sc_actor_lr": 1e-4, "policy_delay": 30}
+TOOLKIT = {"eps": 1e-5, "max_grad_norm": 0.5, "traj_batch_size": 128, "policy_hidden_dim": 64}
+PPO = TOOLKIT | {"num_processes": 32, "num_steps": 128, "num_epochs": 4, "num_mini_batch": 4}
+PPO |= {"gamma": 0.99, "gae_lambda": 0.95, "clip_param": 0.2, "entropy_coef": 0.01, "disc_lr": 1e-4}
 OTHER_PAPERS = {
     "mega-pointmaze": MEGA | {"max_steps": 2_500_000, "first_visit_succ": True},
     "mega-antmaze": MEGA
@@ -142,14 +148,22 @@ OTHER_PAPERS = {
     "omega-fetch-pickplace": MEGA
     | {"her": "rfaab_1_5_2_1_1", "optimize_every": 4, "transition_to_dg": True},
     **{f"sunrise-{body}": SUNRISE for body in ("cheetah", "walker2d", "hopper", "ant")},
+    **{f"viskill-{name}": VISKILL for name in ("bipeg-transfer", "bipeg-board", "match-board")},
+    "bco-halfcheetah": TOOLKIT | {"bco_expl_steps": 1000, "bco_inv_batch_size": 32, "lr": 1e-3},
+    "gaifo-halfcheetah": PPO | {"max_steps": 10_000_000, "reward_type": "airl", "lr": 1e-3},
+    "gail-halfcheetah": PPO
+    | {"max_steps": 5_000_000, "lr": 3e-4, "reward_type": "gail", "gail_reward_norm": True}
+    | {"normalize_env": False},
 }
 OF_OTHER_METHODS = [
     name for name in acme_explore.presets() if configured(name)["method"] != "explore"
 ]
+IMITATING = [name for name in OF_OTHER_METHODS if name.startswith(("bc", "gai"))]
+WITH_SKILLS = [name for name in OF_OTHER_METHODS if name.startswith(("dex", "viskill"))]
 
 
 @pytest.mark.parametrize(("name", "expected"), OTHER_PAPERS.items())
-def test_presets_hold_megas_and_sunrises_settings(name, expected):
+def test_presets_hold_the_other_papers_settings(name, expected):
     assert {key: configured(name)[key] for key in expected} == expected
 
 
@@ -224,7 +238,7 @@ def prior_for(name, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", OF_OTHER_METHODS)
+@pytest.mark.parametrize("name", sorted({*OF_OTHER_METHODS} - {*IMITATING, *WITH_SKILLS}))
 def test_every_preset_of_the_other_methods_trains_and_evaluates(tmp_path, name):
     start = "start_training" if name.startswith("sunrise") else "warm_up"
     short = {"max_steps": 12, start: 8, "max_episode_steps": 4, "eval_episodes": 1}
@@ -249,3 +263,36 @@ def test_every_preset_trains_and_evaluates(tmp_path, name):
     assert summary["final_return"] == acme_explore.evaluate(run)["return"]
     assert (summary["final_score"] is not None) == name.startswith(("adroit", "cog"))
     assert (summary["coverage"] is not None) == ("maze" in name and name != "pixelmaze")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", IMITATING)
+def test_every_imitation_preset_trains_and_evaluates(tmp_path, name):
+    (method, task), own = name.split("-"), configured(name)
+    files = {"cartpole": "imitation_cartpole_final.npz", "pendulum": "expert_pendulum.npz"}
+    short = {"eval_episodes": 1, "max_episode_steps": 10, "prior_steps": 200}
+    short["prior"] = own["prior"] or "random"
+    if task in files:
+        short |= {"prior": shared_file(f"classic_control/{files[task]}"), "prior_episodes": 2}
+    if method == "bco":
+        short |= {"bco_expl_steps": 64, "max_steps": 64}
+    else:
+        short |= {"max_steps": 1} if method == "bc" else {"num_steps": 4, "max_steps": 128}
+    summary = acme_explore.train(name, short, out=tmp_path, launch="single")
+    assert summary["critic_updates"] > 0
+    assert summary["final_return"] == acme_explore.evaluate(tmp_path)["return"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WITH_SKILLS)
+def test_every_preset_with_skills_trains_and_evaluates(tmp_path, name):
+    """SurRoL is a stand-in."""
+    short = {"eval_episodes": 1, "workers": 1, "update_epoch": 1, "n_seed_steps": 0}
+    if name.startswith("dex"):
+        short |= {"prior": shared_file("her_npz/data_fetch_random_10.npz"), "max_steps": 101}
+    else:
+        short |= {"prior_steps": 150, "skill_steps": 200, "max_steps": 500, "sc_update_epoch": 1}
+    summary = acme_explore.train(name, short, out=tmp_path, launch="single")
+    assert summary["final_return"] == acme_explore.evaluate(tmp_path)["return"]
+    logged = {key for row in rows(tmp_path, "learner") for key in row}
+    assert "critic_loss" in logged and ("chain_q" in logged) == name.startswith("viskill")

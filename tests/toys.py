@@ -38,6 +38,9 @@ class Corridor(gymnasium.Env):
         observation = np.array([self.position], np.float32)
         return observation, reward, reached, self.steps >= 20, {"success": reached}
 
+    def scripted_action(self):
+        return [0.9 - self.position / 2]
+
     def close(self):
         if self.step_counts:
             with open(self.step_counts, "a") as file:
@@ -173,6 +176,9 @@ class Reach(gymnasium.Env):
         reward = self.compute_reward(self.point, self.goal, {})
         return self.observe(), reward, False, self.steps == 10, {"is_success": reward == 0}
 
+    def scripted_action(self):
+        return (self.goal - self.point).clip(-0.25, 0.25)
+
     def compute_reward(self, achieved, goal, info):
         order = {"disc": 2, "dense": 2, "square": np.inf}[self.shape]
         distance = np.linalg.norm(achieved - goal, order, axis=-1)
@@ -205,3 +211,40 @@ class Unpaid(Corridor):
 
 def mirrored(observation):
     return -observation["observation"]
+
+
+class Lottery(Corridor):
+    """Pays at random."""
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, np.random.normal(0, 100), *rest
+
+
+class Cue(gymnasium.Env):
+    """Shows -1 or 1 at first, and then 0. The third action must be 0 or 1 accordingly."""
+
+    observation_space = spaces.Dict(
+        {key: spaces.Box(-1, 3, (1,)) for key in ("observation", "clock")}
+    )
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.steps = self.np_random.integers(2), 0
+        return {"observation": np.array([2 * self.cue - 1]), "clock": np.zeros(1)}, {}
+
+    def step(self, action):
+        self.steps += 1
+        ends, seen = self.steps == 3, {"observation": np.zeros(1), "clock": np.array([self.steps])}
+        success = ends and action == self.cue
+        return seen, float(success), ends, False, {"success": success}
+
+    def scripted_action(self):
+        return self.cue * (self.steps == 2)
+
+
+def linear(x):
+    import haiku
+
+    return haiku.Linear(1)(x)

@@ -11,6 +11,8 @@ from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.config import sources
 from acme_explore.data.loading import load_prior
 from acme_explore.envs.task import load_task
+from acme_explore.replay.rounds import MARKS
+from acme_explore.replay.samplers import MAX_STEPS, Sources
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
@@ -28,9 +30,10 @@ class Workbench:
     def __init__(self, source, **overrides):
         self.plan = plan = plan_of(source, **overrides)
         self.recipe = recipe = plan.recipe
-        self.prior = recipe.prior and load_prior(
-            plan.config.prior, plan.task, labeled=False, unread=recipe.unread_entries
-        )
+        wanted = {"unread": recipe.unread_entries, "actions": recipe.reads_prior_actions}
+        self.prior = None
+        if recipe.reads_prior:
+            self.prior = load_prior(plan.config.prior, plan.task, labeled=False, **wanted)
         around = Surroundings(0, plan.replay_rows, self.prior and self.prior.draw)
         self.observer = recipe.observer and recipe.observer(around)
         self.replay, self.chunks = OnlineReplay(plan, self.observer), []
@@ -52,7 +55,8 @@ class Workbench:
     def inputs(self):
         prior = self.prior and held_prior(self.plan, self.prior).ring.rows
         observed = {OBSERVED: self.observer.for_samplers()} if self.observer else {}
-        return Inputs(self.replay.ring.rows, prior, observed)
+        marks = {MARKS: self.replay.marks._asdict()} if self.replay.marks else {}
+        return Inputs(self.replay.ring.rows, prior, observed | marks | {MAX_STEPS: np.int32(1000)})
 
     def act(self, episodes, step=10**6):
         adder = ChunkAdder(64, self.chunks.append)
@@ -72,6 +76,9 @@ class Workbench:
         rows = getattr(inputs, stream)._replace(context=context)
         batch = getattr(self.recipe, stream).sampler(rows, np.int32(step), jax.random.key(seed))
         return jax.tree.map(lambda column: np.array(column[0]), batch)
+
+    def sources(self, step=0):
+        return Sources(*self.inputs, np.int32(step))
 
     def fingerprint(self):
         """Changes with anything that reaches the actors, replay or the compiled update."""

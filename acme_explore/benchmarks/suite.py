@@ -31,6 +31,7 @@ BENCHMARKS = {
     "goals": Benchmark("OMEGA's learner and choice of goals with the learner alone", 0.9, 1),
     "sunrise": Benchmark("a step of five SUNRISE members with five steps of one", 1.0),
     "sunrise-small": Benchmark("the same with small networks", 1.0, threads=1),
+    "ppo": Benchmark("PPO's update on 4,096 rows with Stable-Baselines3's", 2.0, threads=1),
 }
 
 
@@ -68,7 +69,7 @@ def bench(
     from acme_explore.benchmarks import sbx
     from acme_explore.runtime import native
 
-    needs_others = name.startswith(("sac", "her"))
+    needs_others = name.startswith(("sac", "her", "ppo"))
     python = sbx.find_python(sbx_python, install=install_sbx) if needs_others else ""
     native.start_jax_here(BENCHMARKS[name].threads)
     result = _measure(name, Effort(repeats, seconds, on_turn), precision, python)
@@ -81,10 +82,12 @@ def bench(
 
 def _measure(name: str, effort: Effort, precision: str | None, python: str) -> dict[str, Any]:
     """Imports only what the benchmark needs, since the learner's run without Reverb."""
-    from acme_explore.benchmarks import ensemble, goals, learner
+    from acme_explore.benchmarks import ensemble, goals, learner, ppo
 
     if name.startswith("her"):
         return goals.against_stable_baselines(goals.SMALL if name == "her" else {}, effort, python)
+    if name == "ppo":
+        return ppo.against_stable_baselines(effort, python)
     if name == "goals":
         return goals.against_free_goals(effort)
     if name.startswith("sunrise"):

@@ -158,10 +158,13 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
 
 
 def _script_of(job: Job, environment: Environment) -> Callable[[Any], Any]:
-    if not (script := getattr(environment.raw, "scripted_action", None)):
+    layers = environment.raw, getattr(environment.raw, "unwrapped", None)
+    scripts = (each.scripted_action for each in layers if hasattr(each, "scripted_action"))
+    if not (script := next(scripts, None)):
         raise InputError(
             f"{job.task.env} has no scripted demonstrator. Tasks with subtasks have one, and "
-            "MiniGrid with gw_card_dirs=true. Give your own data."
+            "MiniGrid with gw_card_dirs=true. Give it a method scripted_action(), or use other "
+            "data."
         )
     return lambda observation: script()
 
