@@ -56,7 +56,7 @@ def test_every_preset_has_the_common_keys(name):
 def test_another_method_keeps_what_it_shares_with_a_presets_own():
     assert configured("method=sunrise").agent.tau == configured().agent.tau
     assert configured("method=sunrise_explore").agent.coeff == configured().agent.coeff
-    assert not configured("method=sunrise_explore").agent.use_rnd_online
+    assert not configured("method=sunrise_explore", source="pointmaze-umaze").agent.use_rnd_online
     assert configured("method=mega").task.show_goal
     assert not configured("method=explore", source="omega-smallmaze").task.show_goal
     assert configured("method=mega", source="omega-smallmaze").agent.layers == (128, 128)

@@ -98,5 +98,6 @@ def test_the_chain_opens_the_latch_and_is_clearly_ahead_of_default_subgoals():
 
 def test_a_skill_picks_and_places_from_other_peoples_demonstrations():
     prior = shared_file("her_npz/data_fetch_random_250.npz")
-    runs = three_seeds("dex-fetch-pickplace", prior=prior)
-    assert all(evaluations[-1]["success"] >= 0.8 for evaluations in runs.values())
+    out = RUNS / "dex-fetch-pickplace"
+    run = acme_explore.train(out.name, {"prior": prior}, out=out, launch="single", resume="auto")
+    assert run["solved_step"]

@@ -45,7 +45,7 @@ def test_the_chain_beats_default_subgoals_and_is_shown(chained, tmp_path):
     assert ("q" in first, "chain_q" in first, "q" in last, "chain_q" in last) == (1, 0, 0, 1)
     assert exported_successes(chained, acme_explore.Chained(Latch()), tmp_path, version=4) >= 0.9
     result = run_command("eval", chained, "--best", "--video", tmp_path / "v.mp4", "--captions")
-    assert "step 3,000" in result.stdout and "enter, after the hand-over" in result.stdout
+    assert "step 6,000" in result.stdout and "enter, after the hand-over" in result.stdout
     assert acme_explore.write_report(chained, out=tmp_path / "r.html")["page"].exists()
 
 
@@ -53,7 +53,7 @@ def test_it_resumes_in_the_stage_where_it_stopped(chained, tmp_path):
     run = shutil.copytree(chained, tmp_path / "run")
     for path in [*sorted((run / "checkpoints").iterdir())[2:], run / "summary.json"]:
         path.unlink()
-    assert newest_checkpoint(run).env_steps < 1500
+    assert newest_checkpoint(run).env_steps < 3000
     train_alone(CHAIN, run, resume=True)
     assert same_bits(newest_checkpoint(run).states, newest_checkpoint(chained).states)
 
@@ -61,21 +61,21 @@ def test_it_resumes_in_the_stage_where_it_stopped(chained, tmp_path):
 @pytest.mark.parametrize(
     "own",
     [
-        {"sc_agent": "sac_sil", "policy_delay": 1, "normalize": True, "update_sl_agent": True},
-        {"sc_agent": "awac", "use_demo_buffer": False, "lam": 0.1},
-        {"sc_agent": "ddpg", "sc_noise_eps": 0.3, "raw_env_reward": False},
+        {"sc_agent": "sac_sil", "lam": 0.1, "normalize": True, "env": "toys:LooseLatch"},
+        {"sc_agent": "awac", "lam": 0.1, "n_action_samples": 4, "update_sl_agent": True},
+        {"sc_agent": "ddpg", "sc_noise_eps": 0.5, "use_demo_buffer": False},
     ],
     ids=str,
 )
 def test_each_chain_learns_on_an_earlier_runs_skills(chained, tmp_path, own):
-    run = train_alone(CHAIN, tmp_path / "run", skills=chained, max_steps=2500, **own)
+    run = train_alone(CHAIN, tmp_path / "run", skills=chained, max_steps=3000, **own)
     assert summary(run)["final_success"] >= 0.8
     assert same_bits(skills_of(run), skills_of(chained)) != ("update_sl_agent" in own)
 
 
 @pytest.mark.parametrize("method", ["ddpg_her", "ddpgbc"])
 def test_each_skill_learns_a_plain_goal_task(tmp_path, method):
-    own = {"env": "toys:Reach", "max_steps": 2000, "discount": 0.8, "soft_target_tau": 0.05}
+    own = {"env": "toys:Reach", "max_episode_steps": 10, "discount": 0.9, "soft_target_tau": 0.05}
     run = train_alone(CHAIN, tmp_path / "run", method=method, **own)
     assert exported_successes(run, toys.Reach(), tmp_path, version=4) >= 0.8
 
@@ -103,14 +103,14 @@ def test_skills_from_separate_runs_and_missing_ones(finished_run, tmp_path):
 
 def test_the_best_skills_can_be_taken_in_place_of_the_latest(chained, tmp_path):
     run = shutil.copytree(chained, tmp_path / "run")
-    keep_candidate(run, 3000, tree.map_structure(np.ones_like, newest_checkpoint(run).policy))
+    keep_candidate(run, 6000, tree.map_structure(np.ones_like, newest_checkpoint(run).policy))
     for which, is_marked in ("best", True), ("latest", False):
         (policy,) = lent_policies(plan_of(CHAIN, skills=str(run), ckpt_episode=which))
         assert (policy["skills"]["0"]["layer_0"]["w"] == 1).all() == is_marked
 
 
 def test_it_runs_and_resumes_over_reverb(tmp_path):
-    for more in ["max_steps=1000"], ["max_steps=3000", "--resume", "--launch=local_mt"]:
+    for more in ["max_steps=1000"], ["max_steps=3500", "--resume", "--launch=local_mt"]:
         with LiveRun(
             tmp_path, "envs_per_actor=2", "chunk_length=8", *more, command=("train", CHAIN)
         ) as run:

@@ -7,6 +7,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from acme_explore import Subtask
+from acme_explore.envs.latch import Latch
+
 
 class Corridor(gymnasium.Env):
     """Walk right to the goal, for -1 a step. It takes four steps at best, and time runs out at 20.
@@ -242,6 +245,12 @@ class Cue(gymnasium.Env):
 
     def scripted_action(self):
         return self.cue * (self.steps == 2)
+
+
+class LooseLatch(Latch):
+    """Any approach counts as a success, so self-imitation is not tied to the default subgoal."""
+
+    subtasks = Subtask("approach", 15, 9.0), Latch.subtasks[1]
 
 
 def linear(x):

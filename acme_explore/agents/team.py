@@ -141,4 +141,9 @@ def _gather(rings: list[jax.Array], slots: jax.Array) -> jax.Array:
 
 @_gather.def_vmap
 def _gather_each(size: int, batched: Any, rings: list[jax.Array], slots: jax.Array) -> tuple:
+    # Under a condition that differs among the members, each ring comes repeated for all of them.
+    rings = [
+        ring[0] if is_repeated else ring
+        for ring, is_repeated in zip(rings, batched[0], strict=True)
+    ]
     return jnp.stack([ring[own] for ring, own in zip(rings, slots, strict=True)]), True

@@ -10,13 +10,14 @@ from acme_explore.agents.imitation.settings import PpoSettings
 from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.agents.trainer import Trainer
 from acme_explore.benchmarks import sbx
-from acme_explore.benchmarks.learner import advancing, task_of
-from acme_explore.benchmarks.measuring import Effort, compare
+from acme_explore.benchmarks.learner import task_of
+from acme_explore.benchmarks.measuring import Effort, compare, repeating
 from acme_explore.replay.ring import RowLayout
 from acme_explore.replay.rounds import MARKS
 from acme_explore.replay.samplers import MAX_STEPS
 
 _CHEETAH = RowLayout(17, 6)
+_ROUNDS = 5
 
 
 def against_stable_baselines(effort: Effort, python: str) -> dict[str, Any]:
@@ -30,7 +31,14 @@ def against_stable_baselines(effort: Effort, python: str) -> dict[str, Any]:
     ring.restore(np.random.default_rng(0).random((count, _CHEETAH.width), np.float32), count)
     inputs = Inputs(ring.rows, weights={MARKS: marks._asdict(), MAX_STEPS: np.int32(count)})
     trainer = Trainer([recipe.rule], learner_step(recipe, with_labelers=True), inputs, seed=0)
+    untrained = trainer.save()
+
+    def train() -> int:
+        trainer.restore(untrained)  # Hundreds of rounds on the same rows would diverge.
+        trainer.run(inputs, 0, _ROUNDS)
+        return _ROUNDS
+
     work = dataclasses.asdict(settings) | _CHEETAH._asdict()
     with sbx.running(python, work, "ppo") as (other, versions):
-        result = compare(advancing(trainer, inputs), other, effort)
+        result = compare(repeating(train), other, effort)
     return result | {"unit": "rounds/s", "baseline_versions": versions}

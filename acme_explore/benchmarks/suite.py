@@ -31,7 +31,7 @@ BENCHMARKS = {
     "goals": Benchmark("OMEGA's learner and choice of goals with the learner alone", 0.9, 1),
     "sunrise": Benchmark("a step of five SUNRISE members with five steps of one", 1.0),
     "sunrise-small": Benchmark("the same with small networks", 1.0, threads=1),
-    "ppo": Benchmark("PPO's update on 4,096 rows with Stable-Baselines3's", 2.0, threads=1),
+    "ppo": Benchmark("PPO's update on 4,096 rows with Stable-Baselines3's", 2.0),
 }
 
 

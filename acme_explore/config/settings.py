@@ -7,6 +7,7 @@ from acme_explore.errors import InputError
 
 MAX_ROWS = 2**31 - 1  # Rows are counted in 32 bits on the device.
 MAX_ACTORS = 256
+DEFAULT_TIME_LIMIT = 1000
 MAX_LAYERS = 16
 MAX_LAYER_SIZE = 8192
 

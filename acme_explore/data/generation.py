@@ -158,7 +158,7 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
 
 
 def _script_of(job: Job, environment: Environment) -> Callable[[Any], Any]:
-    layers = environment.raw, getattr(environment.raw, "unwrapped", None)
+    layers: Any = environment.raw, getattr(environment.raw, "unwrapped", None)
     scripts = (each.scripted_action for each in layers if hasattr(each, "scripted_action"))
     if not (script := next(scripts, None)):
         raise InputError(

@@ -6,7 +6,7 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_explore.config.settings import TaskSettings
+from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.envs.facts import facts_of
 from acme_explore.envs.pixels import FrameStack
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation
@@ -21,8 +21,11 @@ class Environment(dm_env.Environment):
     An episode's last step has discount 0 if the task ended it, and 1 if only time did.
     """
 
-    def __init__(self, env: Any, spec: TaskSpec, time_limit: int, settings: TaskSettings) -> None:
+    def __init__(
+        self, env: Any, spec: TaskSpec, time_limit: int | None, settings: TaskSettings
+    ) -> None:
         self.raw, self.spec = env, spec
+        self.states_time_limit, time_limit = bool(time_limit), time_limit or DEFAULT_TIME_LIMIT
         self.episode_steps = math.ceil(time_limit / settings.action_repeat)
         self.needs_rewards = True  # An evaluation can do without.
         self.gives_rewards = True

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acme_explore.config.settings import TaskSettings
+from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.envs.facts import Facts, facts_of
 from acme_explore.envs.goal_test import GoalTest, probe
 from acme_explore.envs.maze import Maze
@@ -15,8 +15,6 @@ from acme_explore.errors import InputError
 
 if TYPE_CHECKING:
     from acme_explore.envs.environment import Environment
-
-DEFAULT_TIME_LIMIT = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +27,7 @@ class Task:
     facts: Facts = dataclasses.field(default=Facts(), compare=False)  # The settings decide them.
     goal_test: GoalTest = dataclasses.field(default=GoalTest(), compare=False)
     episode_steps: int = dataclasses.field(default=DEFAULT_TIME_LIMIT, compare=False)  # At most.
+    states_time_limit: bool = dataclasses.field(default=True, compare=False)
 
     @property
     def min_reward(self) -> float | None:
@@ -49,7 +48,8 @@ def load_task(settings: TaskSettings) -> Task:
         if settings.first_visit_done:
             _check_reports_success(environment, settings.env)
     maze = facts.goal.maze if facts.goal else None
-    return Task(settings, environment.spec, maze, facts, goal_test, environment.episode_steps)
+    limits = environment.episode_steps, environment.states_time_limit
+    return Task(settings, environment.spec, maze, facts, goal_test, *limits)
 
 
 def _check_reports_success(environment: "Environment", name: str) -> None:
@@ -89,5 +89,6 @@ def _open(settings: TaskSettings) -> "Environment":
         env = wrap(env, settings)
     if chain := facts_of(env).chain:
         own_limit = chain.steps
-    time_limit = settings.max_episode_steps or own_limit or DEFAULT_TIME_LIMIT
-    return Environment(env, read_spec(env, settings), time_limit, settings)
+    return Environment(
+        env, read_spec(env, settings), settings.max_episode_steps or own_limit, settings
+    )

@@ -48,7 +48,13 @@ def _space(settings: SkillSettings, task: Task) -> SkillSpace:
             f"The subtasks of '{own.env}' switch on the clock, and take {chain.steps} steps. "
             "Remove max_episode_steps, action_repeat and first_visit_done."
         )
-    return SkillSpace(settings, task)
+    space = SkillSpace(settings, task)
+    if not task.states_time_limit:
+        raise InputError(
+            f"Skills earn their updates by the episode, and '{own.env}' does not say how long one "
+            "is. Set max_episode_steps."
+        )
+    return space
 
 
 def _recipe(
