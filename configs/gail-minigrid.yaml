@@ -11,6 +11,9 @@ num_processes: 8
 normalize_env: false
 reward_type: gail
 disc_lr: 1e-3
+# Once the policy is certain, advantages are only noise, and a full step can undo it for good.
+entropy_coef: 0.05
+linear_lr_decay: true
 
 seed: 0
 max_steps: 100_000
