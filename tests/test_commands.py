@@ -107,7 +107,7 @@ def test_files_from_a_later_release_or_with_pickles_are_refused(finished_run, tm
     np.savez(tmp_path / "empty.npz", format_version=2)
     np.savez(tmp_path / "pickled.npz", format_version=np.array([{}]))
     for name, message in (
-        ("later.npz", "has format version 4"),
+        ("later.npz", "has format version 5"),
         ("empty.npz", "lacks"),
         ("pickled.npz", "allow_pickle"),
     ):

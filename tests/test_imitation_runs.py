@@ -102,7 +102,7 @@ def test_explore_infers_the_actions(tmp_path, watched, labelers):
     [
         ({"method": "bc"}, "has no `actions`.*bco or gaifo"),
         ({"method": "bco", "bco_oracle_actions": True}, "has no `actions`"),
-        ({"method": "gaifo", "traj_batch_size": 500}, "320 transitions.*one batch takes 500"),
+        ({"method": "gaifo", "traj_batch_size": 500}, "320 transitions.*needs 500: one batch"),
         ({"method": "gaifo", "traj_frac": 0.001}, "keeps none"),
         ({"method": "bco", "bco_inv_load": "nowhere"}, "bco_inv_load: .* holds no run"),
         ({"prior": "scripted", "env": "Pendulum-v1"}, "no scripted demonstrator"),

@@ -88,6 +88,7 @@ def test_skills_from_separate_runs_and_missing_ones(finished_run, tmp_path):
     ]
     for own, message in (
         ({"skills": [runs[0], tmp_path / "lost"]}, "skills: .*lost holds no run"),
+        ({"prior_steps": 15}, "needs 25.*each subtask"),
         ({"skills": runs[0]}, "holds 1 skills, and the task has 2"),
         ({"skills": finished_run}, "holds 0 skills"),
         ({"skills": finished_run, "ckpt_episode": "best"}, "kept no evaluated policy"),

@@ -96,7 +96,7 @@ def test_mujoco_mazes_repeat_and_end_at_their_goal(name, goal, rewards):
     assert abs(starts[0][:2]).max() <= 1 and tuple(env.goal.usual_place) == goal
     still = np.zeros(env.action_space.shape)
     assert env.step(still)[1:3] == (rewards[0], False)
-    env.body.set_xy(env._goal_position)
+    env.body.set_xy(env.goal_position)
     assert env.step(still)[1:] == (rewards[1], True, False, {"success": True})
 
 

@@ -138,7 +138,7 @@ def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:
     )
     if (rows := min(prior.transitions, plan.budget_rows)) < recipe.min_prior_rows:
         raise InputError(
-            f"The learner would hold {rows:,} transitions of prior data, and one batch takes "
-            f"{recipe.min_prior_rows:,}. Give it more, or make the batch smaller."
+            f"The learner would hold {rows:,} transitions of prior data, and needs "
+            f"{recipe.min_prior_rows:,}: one batch, or one episode of each subtask. Give it more."
         )
     return prior

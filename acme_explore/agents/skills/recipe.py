@@ -72,5 +72,6 @@ def _recipe(
         online=Stream(all_sources, layout=acting.space.online),
         update_every=skills.round_steps,
         demonstrations=acting.space.prior if reads_prior else None,
+        min_prior_rows=acting.space.chain.steps if acting.space.chain else 2,
         loans=loans,
     )
