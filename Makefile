@@ -20,7 +20,7 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/pytest -m "not slow and not faults and not learning" --numprocesses 2 --dist worksteal
 
-# Trains every preset for a few steps, and whole runs from pixels.
+# Trains every preset for a few steps, and the longer whole runs.
 test-slow: install
 	$(BIN)/pytest -m slow --numprocesses 2 --dist worksteal
 

@@ -15,6 +15,7 @@ _MODULE_OF = {
     "evaluate": "runtime.trained",
     "export": "runtime.trained",
     "export_data": "runtime.datasets.recorded",
+    "finetune": "runtime.finetune",
     "firewall": "runtime.cluster.firewall",
     "generate_data": "runtime.datasets.recorded",
     "import_data": "runtime.datasets.stored",

@@ -22,7 +22,7 @@ from acme_explore.networks.numpy_policy import is_ensemble
 # A policy is written in the first that can hold it, which the most releases read.
 FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION, TREE_FORMAT_VERSION = 1, 2, 3, 4
 _TREE = "policy/"  # In the last, each of the weights has its path after this.
-_FOR_LEARNERS = re.compile(r"(inverse|skills/\d+/learning)/.*")
+_FOR_LEARNERS = re.compile(r"(inverse|skill_prior|skills/\d+/learning)/.*")
 _EXTRAS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")  # Beside the layers.
 
 
@@ -111,7 +111,7 @@ class ExportedPolicy:
 
     def _format_version(self) -> int:
         weights, pixels = self.weights, self.spec.pixels
-        if weights.keys() & {"skills", "columns"} or (pixels and "head" in weights):
+        if weights.keys() & {"skills", "columns", "horizon"} or (pixels and "head" in weights):
             return TREE_FORMAT_VERSION
         if pixels:
             return PIXELS_FORMAT_VERSION

@@ -5,6 +5,8 @@ prior: d4rl_antmaze_v2/large-play
 
 method: explore
 labelers: learner
+by_method:
+  supe: {offline_relabel_type: min}
 
 seed: 0
 max_steps: 300_000

@@ -6,6 +6,8 @@ prior_cut: [10, 10]
 
 method: explore
 labelers: learner
+by_method:
+  supe: {offline_relabel_type: min}
 
 seed: 0
 max_steps: 300_000

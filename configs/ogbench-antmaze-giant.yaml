@@ -4,6 +4,8 @@ prior: ogbench_maze/antmaze-giant-navigate
 
 method: explore
 labelers: learner
+by_method:
+  supe: {offline_relabel_type: min}
 
 seed: 0
 max_steps: 300_000

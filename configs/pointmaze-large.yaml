@@ -11,6 +11,12 @@ coeff: 5.0
 rnd_learning_rate: 7e-5  # Faster, RND forgets old places and lures the agent back to them.
 by_method:
   explore_bco: {use_rnd_online: true}
+  supe:
+    offline_relabel_type: min
+    vae_hidden_dims: [32, 32]
+    vae_steps: 4000
+    vae_batch_size: 128
+    vae_learning_rate: 3e-3
   sunrise: {backup_entropy: false}
   sunrise_explore: {backup_entropy: false, use_rnd_online: true}
 

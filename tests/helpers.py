@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import pytest
 import tree
 
 import acme_explore
+from acme_explore.report.metric_reference import METRICS
 from acme_explore.report.metrics import read_rows
 from acme_explore.runtime.storage import checkpoints
 from acme_explore.runtime.storage.chunk_log import read_chunks
@@ -29,6 +31,7 @@ CORRIDOR = TESTS / "corridor.yaml"
 ENSEMBLE = TESTS / "ensemble.yaml"
 REACH = TESTS / "reach.yaml"
 STUDIO = TESTS / "studio.yaml"
+WINDOWS = TESTS / "windows.yaml"
 ENDLESS = "max_steps=1_000_000"
 ONLINE = "method=online"  # The fewest nodes, where labelers are beside the point.
 
@@ -70,7 +73,15 @@ def write_cluster(folder, hosts, **settings):
 
 def train_alone(source, out, resume=False, **overrides):
     acme_explore.train(source, overrides, out=out, launch="single", resume=resume)
+    if ":" not in overrides.get("method", ""):
+        assert_metrics_are_documented(out)
     return out
+
+
+def assert_metrics_are_documented(run):
+    documented = {key for group in METRICS.values() for keys in group for key in keys.split(", ")}
+    logged = {key for row in read_rows(run / "metrics.jsonl") for key in row}
+    assert {re.sub("^(skill|handover)_.*", r"\1_NAME", key) for key in logged} <= documented
 
 
 def exported_successes(run, env, tmp_path, version=3):

@@ -22,6 +22,7 @@ MODULES = {
 LAYERS = ["config", "envs", "networks", "replay", "labelers", "agents"]
 LAYERS += ["data", "report", "runtime", "benchmarks", "cli"]
 ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"], ["imitation"], ["skills"]
+ALGORITHMS += ["supe"], ["auto"]
 UNLOCKED = "cuda", "tpu"  # These extras are gigabytes, and no test uses them.
 ONLY_IN = {
     "reverb": {"runtime", "benchmarks"},
@@ -61,6 +62,7 @@ def test_the_compiled_update_needs_only_jax_haiku_optax_and_numpy():
     absent = ["tensorflow", "reverb", "acme", "dm_env", "gymnasium", "gym", "pydantic", "tree"]
     modules = ["trainer", "sac.update", "explore.settings", "explore.clone"]
     modules += ["goals.recipe", "sunrise.recipe", "imitation.recipe", "skills.recipe"]
+    modules += ["supe.recipe", "auto.recipe"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
     code += "".join(f"import acme_explore.agents.{module}\n" for module in modules)
     result = run_python(

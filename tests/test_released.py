@@ -3,6 +3,8 @@
 import shutil
 
 import pytest
+import toys
+from data_helpers import read
 from helpers import TESTS, rows
 from pytest import approx
 
@@ -18,6 +20,26 @@ def test_a_policy_gives_the_same_action(tmp_path):
     exported_now = acme_explore.export(RELEASED / "run", out=tmp_path / "policy.npz")
     for path in RELEASED / "policy.npz", exported_now:
         assert acme_explore.load_policy(path)([0.25]) == approx([-0.42604846])
+
+
+@pytest.mark.parametrize(
+    ("version", "env", "action"),
+    [
+        (2, toys.Studio, [-0.556122]),
+        (3, toys.Reach, [-0.056328, -0.021358]),
+        (4, toys.Corridor, [-0.005127]),
+    ],
+)
+def test_each_later_policy_format_gives_the_same_action(version, env, action):
+    policy = acme_explore.load_policy(RELEASED / f"policy_{version}.npz")
+    assert policy(env().reset(seed=0)[0]) == approx(action, abs=1e-5)
+
+
+def test_a_dataset_gives_the_same_episodes():
+    first, second = (episode.columns for episode in read(RELEASED / "dataset"))
+    assert first["observation"].ravel().tolist() == [0, 0.25, 0.5, 0.75]
+    assert first["action"].ravel().tolist()[:-1] == [1, 0.5, -1]
+    assert second["observation"].ravel().tolist() == [-0.25, 0]
 
 
 def test_a_run_is_reported_and_resumes(tmp_path):

@@ -56,6 +56,44 @@ class Corridor(gymnasium.Env):
         return {"nan": float("nan"), "huge": 1e30, "slow": -1.0}[self.trouble]
 
 
+class Leftwards(Corridor):
+    """The same corridor, with the goal at its other end."""
+
+    def reset(self, **arguments):
+        observation, info = super().reset(**arguments)
+        return -observation, info
+
+    def step(self, action):
+        observation, *rest = super().step(-action)
+        return -observation, *rest
+
+
+def in_units(gain, offset=0.0):
+    space = spaces.Box(offset - gain, offset + gain, (1,), np.float32)
+    return gymnasium.wrappers.TransformObservation(Corridor(), lambda x: gain * x + offset, space)
+
+
+class MazeInCentimetres(gymnasium.Env):
+    """The large point maze with its observations times 100. Nothing tells that it is a maze."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (4,), np.float64)
+    action_space = spaces.Box(-1.0, 1.0, (2,), np.float32)
+
+    def __init__(self, goal):
+        from acme_explore.envs.point_maze import HiddenGoal, open_point_maze
+
+        env, _, maze = open_point_maze("PointMaze_Large-v3", {})
+        self.inner = HiddenGoal(env, maze, start=(1, 1), goal=tuple(goal))
+
+    def reset(self, *, seed=None, options=None):
+        observation, info = self.inner.reset(seed=seed)
+        return 100 * observation, info
+
+    def step(self, action):
+        observation, *rest = self.inner.step(action)
+        return 100 * observation, *rest
+
+
 class Unlucky(Corridor):
     """Fails in the third episode of a run with seed 0."""
 

@@ -9,6 +9,7 @@ import jax
 from acme_explore.agents.acting import Acting
 from acme_explore.agents.loans import Loan
 from acme_explore.agents.observer import Observer, Surroundings
+from acme_explore.agents.transform import Transform
 from acme_explore.labelers.labeler import Helper, Labeler, Model, State
 from acme_explore.replay.layouts import Layout
 from acme_explore.replay.notes import NotedLayout
@@ -46,7 +47,7 @@ class Stage:
 
     Attributes:
       needs_episodes: Its sampler gets whole episodes in order, and `Rows.remaining`.
-      initialises: The names of the labelers and later stages that `adopt` its weights.
+      initialises: The names of the models, later stages' too, that `adopt` its weights.
       depends_on: All the settings that shape the result, as plain data. With them it is cached.
     """
 
@@ -71,6 +72,7 @@ class Recipe:
       is_offline: It takes no environment steps, and the run counts updates in their place.
       demonstrations: In place of a prior stream: the layout in which whole prior episodes are
         held, for models that take `Sources`.
+      transform: Makes the rows of both streams, if they are not single steps.
       min_prior_rows: Fewer are refused.
       loans: The rule adopts a list of their policies.
       head_start: The run whose experience is the first round.
@@ -101,6 +103,7 @@ class Recipe:
     min_prior_rows: int = 1
     loans: tuple[Loan, ...] = ()
     head_start: Loan | None = None
+    transform: Transform | None = None
 
     @property
     def labelers(self) -> tuple[Labeler, ...]:

@@ -1,15 +1,18 @@
 """Finds a method by name or import path."""
 
+from acme_explore.agents.auto import methods as auto
 from acme_explore.agents.explore import methods as explore
 from acme_explore.agents.goals import methods as goals
 from acme_explore.agents.imitation import methods as imitation
 from acme_explore.agents.method import Method
 from acme_explore.agents.skills import methods as skills
 from acme_explore.agents.sunrise import methods as sunrise
+from acme_explore.agents.supe import methods as supe
 from acme_explore.errors import InputError, suggest
 from acme_explore.import_paths import import_user_module
 
-METHODS = explore.METHODS | sunrise.METHODS | goals.METHODS | imitation.METHODS | skills.METHODS
+_FAMILIES = explore, supe, auto, sunrise, goals, imitation, skills
+METHODS = {name: method for family in _FAMILIES for name, method in family.METHODS.items()}
 
 
 def find_method(name: str) -> Method:

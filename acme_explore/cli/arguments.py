@@ -20,6 +20,7 @@ _EXAMPLES = """examples:
   acme-explore train pointmaze-large --out runs/maze
   acme-explore train pendulum prior=trajectories.hdf5 seed=1 --out runs/pendulum
   acme-explore train pointmaze-large max_steps=80000 --out runs/maze --resume
+  acme-explore finetune runs/maze goal=[7,10] --out runs/other-goal
 
 exit codes: 0 finished, 2 input refused, 130 or 143 interrupted and saved, 1 anything else"""
 _DATA_EXAMPLES = """examples:
@@ -42,17 +43,22 @@ def make_parser() -> argparse.ArgumentParser:
     train = add_command(subparsers, "train", commands.train, "train an agent")
     train.epilog = _EXAMPLES
     add_source(train)
-    add_settings(train)
-    train.add_argument("--out", required=True, metavar="DIR", help="the run folder")
-    add_launch_type(train)
-    train.add_argument("--actors", type=int, metavar="N", help="the number of actor nodes")
+    finetune = add_command(
+        subparsers, "finetune", commands.finetune, "train on a new task, from an earlier run"
+    )
+    finetune.add_argument("run", metavar="RUN", help="its settings, experience and skills are used")
+    for training in train, finetune:
+        add_settings(training)
+        training.add_argument("--out", required=True, metavar="DIR", help="the run folder")
+        add_launch_type(training)
+        training.add_argument("--actors", type=int, metavar="N", help="the number of actor nodes")
+        add_resume(training)
     train.add_argument(
         "--seeds",
         type=seeds,
         metavar="0,1,2",
         help="with --launch single: train these in one program, each into DIR/seed_N",
     )
-    add_resume(train)
 
     add_cluster_commands(subparsers)
 
@@ -103,6 +109,7 @@ def make_parser() -> argparse.ArgumentParser:
     presets.add_argument(
         "--settings", action="store_true", dest="reference", help="describe every setting"
     )
+    presets.add_argument("--metrics", action="store_true", help="describe every metric")
 
     add_command(subparsers, "doctor", commands.doctor, "check the installation")
     return parser

@@ -4,7 +4,7 @@ import argparse
 import json
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import acme_explore
@@ -12,41 +12,56 @@ from acme_explore.errors import InputError, RunFailed, RunInterrupted
 
 
 def train(options: argparse.Namespace) -> int:
-    resume = ["acme-explore", "train", options.source, "--out", options.out, "--resume"]
+    def work(overrides: dict[str, Any], **shared: Any) -> list[dict[str, Any]]:
+        if not options.seeds:
+            launch = {"launch": options.launch, "actors": options.actors}
+            return [acme_explore.train(options.source, overrides, **launch, **shared)]
+        if options.launch != "single":
+            raise InputError("--seeds trains them in one program. Add --launch single.")
+        return acme_explore.train_seeds(options.source, overrides, seeds=options.seeds, **shared)
+
+    return _training(options, ["train", options.source], work, options.seeds)
+
+
+def finetune(options: argparse.Namespace) -> int:
+    def work(overrides: dict[str, Any], **shared: Any) -> list[dict[str, Any]]:
+        launch = {"launch": options.launch, "actors": options.actors}
+        return [acme_explore.finetune(options.run, overrides, **launch, **shared)]
+
+    return _training(options, ["finetune", options.run], work)
+
+
+def _training(
+    options: argparse.Namespace,
+    words: list[str],
+    work: Callable[..., list[dict[str, Any]]],
+    seeds: Sequence[int] | None = None,
+) -> int:
+    """Tells how the work ended, and how to go on."""
+    from acme_explore.config.sources import parse_overrides
+
+    resume = ["acme-explore", *words, "--out", options.out, "--resume"]
     if options.launch != "local_mp":
         resume += ["--launch", options.launch]
-    if options.seeds:
-        resume += ["--seeds", ",".join(map(str, options.seeds))]
+    if seeds:
+        resume += ["--seeds", ",".join(map(str, seeds))]
     try:
-        summaries = _train(options)
+        summaries = work(parse_overrides(options.settings), out=options.out, resume=options.resume)
     except RunInterrupted as interruption:
         print(f"Interrupted at step {interruption.summary['env_steps']:,}.")
         print(f"To go on: {shlex.join(resume)}")
         return 128 + interruption.signal_number
     except RunFailed as failure:
         print(f"error: {failure}", file=sys.stderr)
-        logs = "seed_*/logs" if options.seeds else "logs"
+        logs = "seed_*/logs" if seeds else "logs"
         print(f"\nThe logs are in {options.out}/{logs}.", file=sys.stderr)
         print(f"To go on from the last checkpoint: {shlex.join(resume)}", file=sys.stderr)
         return 1
     for summary in summaries:
-        folder = f"/seed_{summary['seed']}" if options.seeds else ""
+        folder = f"/seed_{summary['seed']}" if seeds else ""
         print(describe_run(summary))
         print(f"The run is in {options.out}{folder}")
     return 0
-
-
-def _train(options: argparse.Namespace) -> list[dict[str, Any]]:
-    from acme_explore.config.sources import parse_overrides
-
-    settings = options.source, parse_overrides(options.settings)
-    shared = {"out": options.out, "resume": options.resume}
-    if not options.seeds:
-        launch = {"launch": options.launch, "actors": options.actors}
-        return [acme_explore.train(*settings, **launch, **shared)]
-    if options.launch != "single":
-        raise InputError("--seeds trains them in one program. Add --launch single.")
-    return acme_explore.train_seeds(*settings, seeds=options.seeds, **shared)
 
 
 def evaluate(options: argparse.Namespace) -> int:
@@ -130,6 +145,10 @@ def presets(options: argparse.Namespace) -> int:
 
     if options.reference:
         print(reference.settings_reference({name: m.settings for name, m in METHODS.items()}))
+    elif options.metrics:
+        from acme_explore.report.metric_reference import metrics_reference
+
+        print(metrics_reference())
     elif options.name in acme_explore.studies():
         print(sources.shipped_texts("studies")[options.name], end="")
     elif options.name:

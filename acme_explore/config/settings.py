@@ -26,6 +26,10 @@ def setting(default: Any, description: str, **limits: float) -> Any:
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def _as_several(names: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (names,) if names and isinstance(names, str) else tuple(names or ())
+
+
 def check_layers(key: str, sizes: tuple[int, ...]) -> None:
     if not all(1 <= size <= MAX_LAYER_SIZE for size in sizes):
         raise InputError(
@@ -175,9 +179,7 @@ class PriorSettings:
 
     @property
     def sources(self) -> tuple[str, ...]:
-        return (
-            (self.prior,) if self.prior and isinstance(self.prior, str) else tuple(self.prior or ())
-        )
+        return _as_several(self.prior)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -185,6 +187,9 @@ class RunSettings:
     """The run"""
 
     method: str = setting("explore", "The algorithm, or an import path `module:method`.")
+    from_run: str | tuple[str, ...] | None = setting(
+        None, "Earlier runs: their experience joins `prior`, and the last one's skills are reused."
+    )
     seed: int = setting(0, "Seeds networks, sampling, acting and resets.", ge=0, le=2**32 - 1)
     max_steps: int = setting(300_000, "Environment steps to train for.", ge=1, le=MAX_ROWS)
     actors: int = setting(2, "Actor nodes. `single` always acts with one.", ge=1, le=MAX_ACTORS)
@@ -239,6 +244,10 @@ class RunSettings:
     tensorboard: bool = setting(False, "Also writes metrics to `tensorboard/` in the run folder.")
     wandb_project: str | None = setting(None, "Also logs to this Weights & Biases project.")
 
+    @property
+    def earlier_runs(self) -> tuple[str, ...]:
+        return _as_several(self.from_run)
+
 
 @dataclasses.dataclass(frozen=True)
 class Config:
@@ -248,6 +257,10 @@ class Config:
     prior: PriorSettings
     run: RunSettings
     agent: Any
+
+    @property
+    def prior_names(self) -> tuple[str, ...]:
+        return *self.prior.sources, *self.run.earlier_runs
 
     def flat(self) -> dict[str, Any]:
         """Returns the keys and values as users write them."""

@@ -20,7 +20,9 @@ STUDY_KEY = "sweep"
 # These hold paths and names, in which YAML would give a meaning to `#`, `[` or `: `.
 _TEXT_KEYS = (
     *("env", "achieved_goal", "prior", "prior_split", "prior_reader", "method", "wandb_project"),
+    "from_run",
 )
+_SOURCE_KEYS = ("prior", "from_run")  # One, or a list of them.
 
 
 def presets() -> dict[str, str]:
@@ -70,7 +72,7 @@ def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
             )
         if text.lower() in ("null", "none"):
             values[key] = None
-        elif key == "prior" and text[0] + text[-1] == "[]" and not os.path.exists(text):
+        elif key in _SOURCE_KEYS and text[0] + text[-1] == "[]" and not os.path.exists(text):
             values[key] = [name.strip().strip("'\"") for name in text[1:-1].split(",")]
         else:
             values[key] = text if key in _TEXT_KEYS else parse(text, f"'{word}'")

@@ -103,7 +103,10 @@ def _dataset_at(path: Path) -> Path:
     if found:
         return found[0]
     if (path / "checkpoints").is_dir():
-        raise InputError(f"{path} is a run. `acme-explore data export` makes a dataset from it.")
+        raise InputError(
+            f"{path} is a run. Train from it with from_run=, or make a dataset from it with "
+            "`acme-explore data export`."
+        )
     raise InputError(
         f"{path} holds no dataset: there is no {_RLDS_INFO} (RLDS) or {_MINARI_DATA} (Minari) in "
         "or under it. Name a data file, or a dataset's folder."

@@ -1,9 +1,10 @@
-"""Policies that remember something during an episode: a GRU's state, or a chosen subgoal.
+"""Policies that remember something during an episode: a GRU's state, a subgoal or a skill.
 
 Beside `numpy_policy`'s entries, the weights may hold:
   gru: A recurrent layer before the MLP. Inputs beyond its own pass around it.
   skills: A whole policy for each subtask, by its number, in place of the layers.
   chain: What joins them, if there are several. `Hierarchy` lists its entries.
+  horizon, decoder: The outputs choose a skill, which `HeldSkill` runs for that many steps.
 """
 
 import functools
@@ -22,6 +23,7 @@ from acme_explore.networks.numpy_policy import (
 )
 
 Choose = Callable[[np.ndarray], np.ndarray]  # From a chooser's outputs to a choice in [-1, 1].
+_CHOICE_LIMIT = 1 - 1e-5
 
 
 def begin_episode(weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
@@ -29,6 +31,9 @@ def begin_episode(weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
     if "skills" in weights:
         hierarchy = Hierarchy()
         return lambda observation: mean_action(*hierarchy.delegate(weights, observation))
+    if "horizon" in weights:
+        held = HeldSkill()
+        return lambda observation: held.act(weights, observation, mean_action)
     if "gru" in weights:
         memory = Memory(weights)
         return lambda observation: best_action(weights, memory.outputs(weights, observation))
@@ -54,6 +59,31 @@ class Memory:
         own, fused = np.split(x, [len(weights["gru"]["input"]["w"])], axis=-1)
         self.hidden = gru_step(np, weights["gru"], self.hidden, own)
         return forward(weights, np.concatenate([self.hidden, fused], axis=-1))
+
+
+class HeldSkill:
+    """Keeps a `choice` in [-1, 1] for `horizon` steps. With no `decoder` it is the action."""
+
+    choice: np.ndarray
+
+    def __init__(self) -> None:
+        self._steps = 0
+
+    def act(
+        self,
+        weights: Weights,
+        observation: np.ndarray,
+        choose: Callable[[Weights, np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        if self._steps % weights["horizon"] == 0:
+            self.choice = choose(weights, observation)
+        self._steps += 1
+        if "decoder" not in weights:
+            return self.choice
+        skill = np.arctanh(self.choice.clip(-_CHOICE_LIMIT, _CHOICE_LIMIT))
+        inputs = np.concatenate([network_input(weights, observation), skill], axis=-1)
+        values = forward(weights["decoder"], inputs)
+        return values[..., : values.shape[-1] // 2].clip(-1.0, 1.0)
 
 
 class Hierarchy:

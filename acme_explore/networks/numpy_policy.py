@@ -4,6 +4,7 @@ Beside an MLP's layers, the weights may hold:
   encoder: Convolutions, for pixels.
   inputs: The `columns` of the observation that are read, and their `mean` and `std`.
   columns: The same where the moments are in `filter`, or there are none.
+  scales: The `mean` and `std` of the prior's observations, for `standardized`.
   head: What the outputs mean. By default a Gaussian's mean, then its log standard deviation.
 
 An ensemble's layers lead with its members.
@@ -19,6 +20,7 @@ from acme_explore.networks.numpy_mlp import Weights, forward, layer_norm
 
 LOG_STD_RANGE = (-20.0, 2.0)
 RAW_LIMIT, NORMAL_LIMIT, FILTER_LIMIT = 200.0, 5.0, 10.0
+_KNEE = 3.0  # In standard deviations.
 
 
 class Head(enum.IntEnum):
@@ -43,11 +45,18 @@ def filtered(moments: Weights, observation: Any) -> Any:
     return ((observation - moments["mean"]) / moments["std"]).clip(-FILTER_LIMIT, FILTER_LIMIT)
 
 
+def standardized(xp: Any, scales: Weights, observation: Any) -> Any:
+    """Far beyond the data it grows only as a logarithm, so places there still differ."""
+    return _KNEE * xp.arcsinh((observation - scales["mean"]) / (_KNEE * scales["std"]))
+
+
 def network_input(weights: Weights, observation: np.ndarray) -> np.ndarray:
     if "encoder" in weights:
         return _encoded(weights["encoder"], observation)
     if "inputs" in weights:
         return normalized(weights["inputs"], observation[..., weights["inputs"]["columns"]])
+    if "scales" in weights:
+        return standardized(np, weights["scales"], observation)
     if "filter" in weights:
         observation = filtered(weights["filter"], observation)
     return observation[..., weights["columns"]] if "columns" in weights else observation

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import jax
+import jax.numpy as jnp
 
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.layouts import Layout
@@ -53,4 +54,29 @@ class Newest:
     layout: Layout
 
     def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Batch:
-        return self.layout.gather(rows, step[None] % len(rows.packed))
+        slot = step[None] % len(rows.packed)
+        if rows.oldest is None:  # A transform may still be holding that row back.
+            slot = jnp.minimum(slot, rows.size - 1)
+        return self.layout.gather(rows, slot)
+
+
+@dataclasses.dataclass(frozen=True)
+class BestPaid:
+    """As `uniform`, but each minibatch begins with `count` rows that are each the best of a draw.
+
+    So a rare reward is met `draws` times as often, whatever its size.
+    """
+
+    uniform: Uniform
+    count: int
+    draws: int = 512
+
+    def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Batch:
+        usual_key, rivals_key = jax.random.split(key)
+        rivals = Uniform(self.uniform.layout, self.count, self.draws)(rows, step, rivals_key)
+        winners = jnp.arange(self.count), rivals.reward.argmax(axis=1)
+        return jax.tree.map(
+            lambda usual, drawn: usual.at[:, : self.count].set(drawn[winners]),
+            self.uniform(rows, step, usual_key),
+            rivals,
+        )

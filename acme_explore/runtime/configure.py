@@ -17,7 +17,7 @@ RESUMABLE_KEYS = (
     *("max_steps", "actors", "chunk_length", "threads", "max_label_lag", "node_timeout"),
     *("eval_every", "eval_episodes", "log_every", "checkpoint_every", "keep_checkpoints"),
     *("tensorboard", "wandb_project", "prior", "prior_download", "envs_per_actor"),
-    *("device", "learner_devices", "labeler_device"),
+    *("device", "learner_devices", "labeler_device", "from_run"),
     *("stall_timeout", "max_restarts", "private_network", "eval_at_start", "keep_best"),
 )
 

@@ -66,7 +66,9 @@ class Plan:
 
     @property
     def layout(self) -> Layout:
-        return layout_of(self.task.spec)
+        """That of the rows from which the rule and the labelers learn."""
+        transform = self.recipe.transform
+        return transform.layout if transform else layout_of(self.task.spec)
 
     def ring_layout(self, stream: str) -> Layout | NotedLayout:
         """Returns that of the `online` or the `prior` ring."""

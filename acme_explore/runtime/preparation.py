@@ -77,7 +77,7 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
     fingerprint = prior.fingerprint() if prior else None
     if plan.checkpoint and fingerprint != earlier["prior_fingerprint"]:
         raise InputError(
-            f"{', '.join(config.prior.sources)} is not the data that this run was trained on. "
+            f"{', '.join(config.prior_names)} is not the data that this run was trained on. "
             "Point prior= at the original, or start a new run with another --out."
         )
     origin = {
@@ -103,6 +103,7 @@ def completed(config: Config, launch: str) -> Config:
         labelers=config.run.labelers or ("learner" if single else "nodes"),
         actors=1 if single else config.run.actors,
         envs_per_actor=1 if single else config.run.envs_per_actor,
+        from_run=tuple(str(RunFolder(run).path) for run in config.run.earlier_runs) or None,
     )
     names = tuple(map(absolute_source, config.prior.sources))
     prior = dataclasses.replace(config.prior, prior=names[0] if len(names) == 1 else names or None)
@@ -110,9 +111,12 @@ def completed(config: Config, launch: str) -> Config:
 
 
 def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:
+    from acme_explore.runtime.earlier_runs import earlier_experience
+
+    recorded = earlier_experience(plan)
     if not plan.recipe.reads_prior:
         return None
-    if not plan.config.prior.prior:
+    if not (plan.config.prior.prior or recorded):
         raise InputError(
             f"method={plan.config.run.method} needs prior data. Add prior=PATH, or choose "
             "a method without, such as online or mega."
@@ -134,6 +138,7 @@ def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:
         labeled=recipe.reads_prior_labels,
         unread=recipe.unread_entries,
         actions=recipe.reads_prior_actions,
+        recorded=recorded,
         on_progress=on_progress,
     )
     if (rows := min(prior.transitions, plan.budget_rows)) < recipe.min_prior_rows:
@@ -141,4 +146,7 @@ def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:
             f"The learner would hold {rows:,} transitions of prior data, and needs "
             f"{recipe.min_prior_rows:,}: one batch, or one episode of each subtask. Give it more."
         )
+    for part in prior.parts if recipe.transform else ():
+        if refusal := recipe.transform and recipe.transform.refusal(int(part.lengths.max()) - 1):
+            raise InputError(refusal)
     return prior

@@ -175,17 +175,31 @@ def _introduction(request: Request, prepared: Prepared) -> list[str]:
         lines += _describe_prior(prior, prepared)
     elif names:
         lines.append(f"This method uses no prior data, so {', '.join(names)} is not read.")
+    if not plan.checkpoint and run.earlier_runs:
+        lines += _describe_stages(prepared)
     if request.resume:
         none_yet = "" if plan.checkpoint else ": the run stopped before its first checkpoint"
         lines.append(f"Resuming from step {prepared.start.step:,}{none_yet}.")
     return lines
 
 
+def _describe_stages(prepared: Prepared) -> Iterator[str]:
+    from acme_explore.runtime.earlier_runs import reused_stages
+
+    plan = prepared.plan
+    run, reused = plan.config.run.earlier_runs[-1], reused_stages(plan)
+    for name in (stage.model.name for stage in plan.recipe.stages):
+        if name in reused:
+            yield f"Reusing the {name} of {run}."
+        else:
+            yield f"Pre-training the {name}, since {run} has none to reuse at these settings."
+
+
 def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
     plan = prepared.plan
     labels = "with true labels" if plan.recipe.reads_prior_labels else "unlabeled"
     labels += "" if plan.recipe.reads_prior_actions else " and without actions"
-    for name, part, share in zip(plan.config.prior.sources, prior.parts, prior.shares, strict=True):
+    for name, part, share in zip(plan.config.prior_names, prior.parts, prior.shares, strict=True):
         drawn = f", for {share:.0%} of prior rows" if len(prior.parts) > 1 else ""
         yield (
             f"Prior data: {part.transitions:,} transitions in {part.episodes:,} episodes from "

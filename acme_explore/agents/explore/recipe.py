@@ -59,9 +59,14 @@ def relabeled_streams(
     task: Task,
     encoder: Encoder | None = None,
     compute_dtype: str = "float32",
+    layout: Layout | None = None,
+    steps_paid: float = 1.0,
 ) -> tuple[Stream, Stream | None]:
-    """Returns the online stream and the prior one, for any rule to learn from."""
-    layout = layout_of(task.spec)
+    """Returns the online stream and the prior one, for any rule to learn from.
+
+    `layout` and `steps_paid` are for rows that span several steps, and sum their rewards.
+    """
+    layout = layout or layout_of(task.spec)
 
     def uniform(rows: int) -> Uniform:
         return Uniform(layout, settings.utd_ratio, rows)
@@ -88,7 +93,7 @@ def relabeled_streams(
             "sampler": uniform(settings.batch_size),
             "compute_dtype": compute_dtype,
         }
-        rewards = _reward_labelers(settings, task, **own, **shared)
+        rewards = _reward_labelers(settings, task, steps_paid, **own, **shared)
         labelers = rewards + ((rnd,) if settings.use_rnd_offline else ())
         if settings.infer_actions:
             labelers = _inverse_model(settings, task, encoder, own["sampler"]), *labelers
@@ -125,7 +130,7 @@ def _inverse_model(
 
 
 def _reward_labelers(
-    settings: RelabelSettings, task: Task, **arguments: Any
+    settings: RelabelSettings, task: Task, steps_paid: float, **arguments: Any
 ) -> tuple[Labeler, ...]:
     if settings.offline_relabel_type == "gt":
         return ()
@@ -141,4 +146,4 @@ def _reward_labelers(
             f"This method needs the lowest reward of {task.settings.env}, which does not state "
             "one. Add it, as in min_reward=0."
         )
-    return (MinimumReward(lowest + task.settings.reward_shift, **arguments),)
+    return (MinimumReward(steps_paid * (lowest + task.settings.reward_shift), **arguments),)

@@ -2,22 +2,19 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from acme_explore.config.settings import MAX_ROWS
 from acme_explore.data import generation
-from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.saving import Destination
-from acme_explore.data.source import ONLY_SPLIT, OnProgress
+from acme_explore.data.source import ONLY_SPLIT
 from acme_explore.envs.task import Task, load_task
 from acme_explore.errors import InputError, suggest
 from acme_explore.exported_policy import ExportedPolicy, load_policy
-from acme_explore.replay.chunks import rebuild_episodes
 from acme_explore.runtime.datasets.request import data_settings, is_run, showing_progress
-from acme_explore.runtime.storage.checkpoints import Checkpoint
-from acme_explore.runtime.storage.chunk_log import read_chunks
+from acme_explore.runtime.experience import experience
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.trained import open_run
 
@@ -81,38 +78,10 @@ def export_data(run: str | Path, *, out: str | Path) -> dict[str, Any]:
     """
     folder, destination = RunFolder(run), Destination(out)
     config, checkpoint = open_run(run)
-    folder.check_experience(checkpoint)
-    if not checkpoint.env_steps:
-        raise InputError(f"{folder.path} has no experience yet. Let it train further.")
     with showing_progress() as on_progress:
-        episodes = _experience(folder, checkpoint, load_task(config.task), on_progress)
+        source = experience(folder, checkpoint, load_task(config.task))
+        episodes = source.episodes(on_progress=on_progress, activity="exporting")
         return destination.write(lambda: {ONLY_SPLIT: episodes}, {"run": str(folder.path)})
-
-
-def _experience(
-    folder: RunFolder, checkpoint: Checkpoint, task: Task, on_progress: OnProgress
-) -> Iterator[Episode]:
-    done = 0
-    for steps in rebuild_episodes(read_chunks(folder.path, checkpoint.log_position)):
-        # The final step's entries are left from the next chunk, if the run stopped in mid-episode.
-        taken = {
-            "action": task.spec.to_env_action(steps["action"][:-1]).astype(
-                task.spec.stored_action_type
-            ),
-            "reward": steps["reward"][:-1],
-            "discount": steps["discount"][:-1],
-            "success": steps["success"][:-1] > 0,
-        }
-        columns = {name: pad_last_step(column) for name, column in taken.items()}
-        metadata = {RECORDED_IN: text(task.settings.env)}
-        seen = (
-            task.spec.pixels.decode(steps["observation"])
-            if task.spec.pixels
-            else {"": steps["observation"]}
-        )
-        yield Episode(under("observation", seen) | columns, metadata=metadata)
-        done += len(taken["reward"])
-        on_progress("exporting steps", done, checkpoint.env_steps)
 
 
 def _find_policy(name: str, task: Task) -> str | ExportedPolicy:

@@ -77,6 +77,11 @@ def _labeling(plan: Plan, checkpoint: Checkpoint) -> Callable[[Episode], dict[st
             f"{plan.folder} has learned no reward model (method={plan.config.run.method}, step "
             f"{checkpoint.env_steps:,}). Use a run of explore or naive that is past labeler_start."
         )
+    if plan.recipe.transform:
+        raise InputError(
+            f"The reward model of method={plan.config.run.method} labels whole skills, and a "
+            "dataset has single steps. Use a run of explore or naive."
+        )
     templates = {each.name: jax.eval_shape(each.init, jax.random.key(0)) for each in labelers}
     states = shaped_like(templates, checkpoint.states)
     weights = jax.device_put({each.name: each.weights(states[each.name]) for each in labelers})

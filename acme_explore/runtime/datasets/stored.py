@@ -9,8 +9,8 @@ from acme_explore.data.adapting import Adaptation
 from acme_explore.data.episode import Episode
 from acme_explore.data.fitting import fitted
 from acme_explore.data.inspection import inspect
-from acme_explore.data.loading import CONVERSION_VERSION
 from acme_explore.data.locating import absolute_source, locate
+from acme_explore.data.part_cache import CONVERSION_VERSION
 from acme_explore.data.pipeline import selected
 from acme_explore.data.saving import Destination
 from acme_explore.errors import InputError

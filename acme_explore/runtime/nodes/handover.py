@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.runtime.bundle import Bundle
-from acme_explore.runtime.nodes.online_replay import OnlineReplay, training_rows
+from acme_explore.runtime.nodes.online_replay import OnlineReplay, row_maker
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint
 from acme_explore.runtime.storage.chunk_log import read_chunks
@@ -53,9 +53,9 @@ def _state_of(name: str, checkpoint: Checkpoint) -> Bundle:
 
 
 def _blocks(plan: Plan, checkpoint: Checkpoint) -> Iterator[Batch]:
-    block, rows = [], 0
+    block, rows, rows_of = [], 0, row_maker(plan)
     for chunk in read_chunks(plan.folder, checkpoint.log_position):
-        block.append(training_rows(plan, chunk))
+        block.append(rows_of(chunk))
         rows += chunk.rows
         if rows * plan.layout.scattered_row_bytes > _BLOCK_BYTES:
             yield concatenate(block)

@@ -27,6 +27,7 @@ from acme_explore.runtime.nodes.prior_rows import held_prior
 from acme_explore.runtime.nodes.replicas import Leading, inputs_of, learner_trainer, open_devices
 from acme_explore.runtime.nodes.stretches import next_stretch
 from acme_explore.runtime.nodes.tally import Tally
+from acme_explore.runtime.nodes.transformed_prior import transformed_prior
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from acme_explore.runtime.storage.chunk_log import ChunkLog
@@ -52,6 +53,9 @@ class LearnerNode(acme.Learner):
         self._tally = Tally(plan.task.maze)
         self._labels = LabelFeed(plan, link)
         self._evaluations = EvaluationRequests(plan, link)
+        saved = read_checkpoint(plan.checkpoint) if plan.checkpoint else None
+        self._stage_weights = saved.stage_weights if saved else run_stages(plan, prior, link)
+        prior = prior and transformed_prior(plan, prior, self._stage_weights, link)
         reads_prior = (
             self._recipe.prior or self._recipe.demonstrations
         ) and not self._labels.window
@@ -63,10 +67,9 @@ class LearnerNode(acme.Learner):
         engine = Leading(plan, devices, self._rings, link) if devices and leads else devices
         self._trainer = learner_trainer(plan, devices, self._rings, self._given_weights(), engine)
         self._trained = 0  # Rows whose updates have been made.
-        if plan.checkpoint:
-            self.restore(read_checkpoint(plan.checkpoint))
+        if saved:
+            self.restore(saved)
         else:
-            self._stage_weights = run_stages(plan, prior, link)
             start_from_stages(plan, self._trainer, self._stage_weights)
             if self._recipe.loans:
                 self._trainer.adopt(self._recipe.rule.name, lent_policies(plan))
@@ -133,7 +136,6 @@ class LearnerNode(acme.Learner):
     def restore(self, state: Checkpoint) -> None:
         self._trainer.restore(shaped_like(self._trainer.states, state.states))
         self._trained = state.trained_steps[self._recipe.rule.name]
-        self._stage_weights = state.stage_weights
         self._evaluations.restore(state.evaluation)
         if self._labels.window:
             self._labels.window.restore(state.window)

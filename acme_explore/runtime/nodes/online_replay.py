@@ -1,6 +1,7 @@
 """The online rows that a training node holds."""
 
 import collections
+import functools
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -28,6 +29,14 @@ def training_rows(plan: Plan, chunk: Chunk) -> Batch:
     return rows._replace(reward=rows.reward + noise)
 
 
+def row_maker(plan: Plan) -> Callable[[Chunk], Batch]:
+    """Returns a function to be given every chunk, in order. It may hold a few rows back."""
+    if not plan.recipe.transform:
+        return functools.partial(training_rows, plan)
+    join = plan.recipe.transform.for_online()
+    return lambda chunk: join(chunk, training_rows(plan, chunk))
+
+
 class OnlineReplay:
     """A ring that stops at the run's budget. An episodic one gets each episode once it ends."""
 
@@ -39,7 +48,7 @@ class OnlineReplay:
         self.ring = self._layout.make_ring(plan.replay_rows, rounds.capacity if rounds else None)
         self.env_steps = 0
         self._plan, self._observer = plan, observer
-        self._episodes = EpisodeJoiner()
+        self._rows_of, self._episodes = row_maker(plan), EpisodeJoiner()
         self._recent: collections.OrderedDict[tuple[int, int], None] = collections.OrderedDict()
 
     def add(
@@ -75,7 +84,7 @@ class OnlineReplay:
     def _store(self, chunk: Chunk) -> None:
         if self.marks:
             self.marks.add(chunk, self.env_steps)
-        layout, batch = self._layout, training_rows(self._plan, chunk)
+        layout, batch = self._layout, self._rows_of(chunk)
         if not isinstance(layout, NotedLayout):
             self.ring.add(batch)
             return

@@ -1,4 +1,4 @@
-"""Runs a recipe's stages, or takes their results from the cache."""
+"""Runs a recipe's stages, or takes their results from the cache or an earlier run."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,9 @@ from acme_explore.agents.recipe import Stage
 from acme_explore.agents.steps import Inputs, stage_step
 from acme_explore.agents.trainer import Trainer
 from acme_explore.data.prior import Prior
+from acme_explore.replay.layouts import layout_of
 from acme_explore.runtime.bundle import Bundle
+from acme_explore.runtime.earlier_runs import reused_stages
 from acme_explore.runtime.nodes.prior_rows import PriorEpisodes, PriorRows
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.stage_cache import read_stage, write_stage
@@ -16,8 +18,8 @@ from acme_explore.runtime.transport.link import Link, Report
 
 def run_stages(plan: Plan, prior: Prior | None, link: Link) -> dict[str, Any]:
     """Returns each stage's weights, by its model's name."""
-    weights: dict[str, Any] = {}
-    for stage in plan.recipe.stages:
+    weights = reused_stages(plan)
+    for stage in (stage for stage in plan.recipe.stages if stage.model.name not in weights):
         assert prior is not None
         name, key = stage.model.name, _cache_key(stage, plan, prior)
         if result := key and read_stage(name, key):
@@ -48,10 +50,8 @@ def _cache_key(stage: Stage, plan: Plan, prior: Prior) -> list[Any] | None:
 def _train(
     stage: Stage, plan: Plan, prior: Prior, earlier: Mapping[str, Any], link: Link
 ) -> Bundle:
-    name, held = (
-        stage.model.name,
-        (PriorEpisodes if stage.needs_episodes else PriorRows)(plan, prior),
-    )
+    name, holder = stage.model.name, PriorEpisodes if stage.needs_episodes else PriorRows
+    held = holder(plan, prior, layout_of(plan.task.spec))
     trainer = plan.trainer([stage.model], stage_step(stage), Inputs(prior=held.rows))
     start_from_stages(plan, trainer, earlier)
     done = 0

@@ -25,21 +25,21 @@ class PriorRows:
     a checkpoint need not save it.
     """
 
-    def __init__(self, plan: Plan, prior: Prior) -> None:
-        self._plan, self._prior = plan, prior
+    def __init__(self, plan: Plan, prior: Prior, layout: Layout | None = None) -> None:
+        self._plan, self._prior, layout = plan, prior, layout or plan.layout
         self._is_whole = prior.transitions <= plan.budget_rows and not prior.weights
         if self._is_whole:
             episodes = sum(part.episodes for part in prior.parts)
-            self.ring = plan.layout.make_ring(prior.transitions, episodes)
+            self.ring = layout.make_ring(prior.transitions, episodes)
             for part in prior.parts:
                 for block in _blocks(plan, part, np.arange(part.transitions)):
                     self.ring.add(block)
         else:
-            budget = plan.budget_rows * plan.layout.row_bytes // plan.layout.scattered_row_bytes
+            budget = plan.budget_rows * layout.row_bytes // layout.scattered_row_bytes
             rows = min(budget, max(prior.transitions, plan.config.run.prior_window))
             self._page_rows = min(rows, _STEPS_PER_PAGE * plan.config.run.relabel_ratio)
             rows -= rows % self._page_rows
-            self.ring = plan.layout.make_ring(rows, episodes=rows)
+            self.ring = layout.make_ring(rows, episodes=rows)
 
     @property
     def rows(self) -> Rows:

@@ -1,5 +1,7 @@
 """The relabeler: streams prior chunks through the labelers' newest weights."""
 
+from collections.abc import Iterator
+
 import jax
 import numpy as np
 
@@ -10,9 +12,10 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.nodes.prior_chunks import PriorChunks
 from acme_explore.runtime.nodes.relabeled_window import RelabelSchedule
+from acme_explore.runtime.nodes.transformed_prior import transformed_prior
 from acme_explore.runtime.plan import Plan
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
-from acme_explore.runtime.transport.interface import NOT_READY, RELABELED
+from acme_explore.runtime.transport.interface import NOT_READY, RELABELED, weights_table
 from acme_explore.runtime.transport.link import Link
 
 _MAX_CHUNKS_PER_STEP = 32
@@ -27,8 +30,7 @@ class RelabelerNode:
         self._link = link
         self._names = [labeler.name for labeler in labelers]
         self._schedule = RelabelSchedule.of(plan)
-        chunks = PriorChunks(prior, plan.config.run.seed)
-        self._length = chunks.length
+        self._plan, self._prior = plan, prior
 
         @jax.jit
         def label(weights: dict, batch: Batch) -> Batch:
@@ -38,11 +40,13 @@ class RelabelerNode:
         self._label = label
         window = read_checkpoint(plan.checkpoint).window if plan.checkpoint else {}
         self._rows_sent = int(window.get("rows", 0))
-        self._chunks = chunks.after(int(window.get("chunks", 0)))
+        self._chunks_sent = int(window.get("chunks", 0))
+        self._chunks: Iterator[Chunk] | None = None
 
     def step(self) -> bool:
-        if self._link.stopping:
+        if self._link.stopping or not (self._chunks or self._open_prior()):
             return False
+        assert self._chunks
         bundles = self._link.get_variables(self._names)
         version = min(bundle.info["step"] for bundle in bundles)
         due = self._schedule.rows_due(version)
@@ -58,6 +62,18 @@ class RelabelerNode:
 
     def close(self) -> None:
         pass
+
+    def _open_prior(self) -> bool:
+        """A transform has to wait for its stage."""
+        plan, stages = self._plan, {}
+        if transform := plan.recipe.transform:
+            if not (result := self._link.transport.latest(weights_table(transform.stage))):
+                return False
+            stages[transform.stage] = result.arrays
+        prior = transformed_prior(plan, self._prior, stages, self._link)
+        chunks = PriorChunks(prior, plan.config.run.seed)
+        self._length, self._chunks = chunks.length, chunks.after(self._chunks_sent)
+        return True
 
     def _relabel(self, chunk: Chunk, weights: dict, version: int) -> Chunk:
         steps = np.minimum(np.arange(self._length), chunk.length - 1)  # One shape: one compile.

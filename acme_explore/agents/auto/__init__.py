@@ -1,0 +1,1 @@
+"""This project's own recipe, with one set of settings for all tasks."""

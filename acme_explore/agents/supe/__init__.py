@@ -1,0 +1,1 @@
+"""SUPE: ExPLORe over skills from the prior data (Wilcoxson, Li, Frans and Levine, 2025)."""

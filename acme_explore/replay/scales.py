@@ -1,0 +1,19 @@
+"""Rows without their units."""
+
+import jax.numpy as jnp
+
+from acme_explore.networks.mlp import Params
+from acme_explore.networks.numpy_policy import standardized
+from acme_explore.replay.batch import Batch
+
+
+def unit_scales(size: int) -> Params:
+    """Stands in until the prior data has been measured. `travel` is the change over one row."""
+    return {"mean": jnp.zeros(size), "std": jnp.ones(size), "travel": jnp.ones(size)}
+
+
+def standardized_rows(scales: Params, batch: Batch) -> Batch:
+    return batch._replace(
+        observation=standardized(jnp, scales, batch.observation),
+        next_observation=standardized(jnp, scales, batch.next_observation),
+    )

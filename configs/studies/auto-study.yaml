@@ -1,0 +1,13 @@
+# `auto` beside ExPLORe and SUPE, on four goals in two point mazes: 36 runs.
+sweep:
+  - &large
+    preset: [pointmaze-large]
+    method: [explore, supe]
+    goal: [[7, 1], [7, 4], [7, 10]]
+    seed: [10, 11, 12]
+  - &medium
+    <<: *large
+    env: [PointMaze_Medium-v3]
+    goal: [[6, 6]]
+  - {<<: *large, method: [auto], max_steps: [20_000]}
+  - {<<: *medium, method: [auto], max_steps: [20_000]}

@@ -1,0 +1,117 @@
+"""The manual's examples, links and references. Other tests run the data and export examples."""
+
+import importlib
+import re
+import shlex
+
+import numpy as np
+import pytest
+import yaml
+from helpers import CORRIDOR, ROOT, LiveRun, run_python, summary, train_alone
+
+import acme_explore
+from acme_explore import parts
+from acme_explore.cli.arguments import make_parser
+from acme_explore.config import sources
+from acme_explore.report.metric_reference import metrics_reference
+from acme_explore.runtime.configure import resolve
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    typed = (line for line in lines if line.startswith("acme-explore") and "SOURCE" not in line)
+    return [shlex.split(line, comments=True)[1:] for line in typed]
+
+
+@each_page
+def test_links_lead_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}, name
+
+
+@each_page
+def test_commands_have_todays_options_presets_and_settings(page):
+    for words in commands(page):
+        settings = [word for word in words if re.match(r"\w+=", word)]
+        options = make_parser().parse_args([word for word in words if word not in settings])
+        needs_own_file = re.search(r"curious|reach\.yaml", " ".join(words))
+        if words[0] in ("train", "launch", "node") and not needs_own_file:
+            resolve(sources.read_source(options.source), sources.parse_overrides(settings))
+
+
+@pytest.mark.parametrize("page", ["data.md", "environments.md", "pixels.md"])
+def test_config_files_are_valid(page):
+    values = yaml.safe_load(blocks(page, "yaml")[0])
+    assert values.keys() <= resolve({"env": "Pendulum-v1"} | values, {}).flat().keys()
+
+
+def test_the_metrics_page_is_todays():
+    assert metrics_reference() in (ROOT / "docs/metrics.md").read_text()
+
+
+def test_every_public_part_is_documented():
+    page = (ROOT / "docs/own-algorithm.md").read_text()
+    assert [name for name in parts.__all__ if f"`{name}" not in page] == []
+
+
+@pytest.fixture
+def curious(tmp_path, monkeypatch):
+    """The example algorithm, as a module outside the package, and a config for the corridor."""
+    (tmp_path / "curious.py").write_text(blocks("own-algorithm.md", "python")[0])
+    (tmp_path / "run.yaml").write_text(f"method: explore\n{CORRIDOR.read_text()}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    importlib.invalidate_caches()
+    return tmp_path / "run.yaml"
+
+
+def test_an_algorithm_from_outside_learns_and_exports(curious, tmp_path):
+    run = train_alone(curious, tmp_path / "run", method="curious:method", max_steps=1000)
+    assert (summary(run)["final_success"], summary(run)["critic_updates"]) == (1, 800)
+    policy = acme_explore.load_policy(acme_explore.export(run, out=tmp_path / "policy.npz"))
+    assert policy([0.4]) > 0
+
+
+@pytest.mark.slow
+def test_that_algorithms_command_runs_its_labeler_as_a_node(curious, tmp_path):
+    ((*words, _, _),) = commands("own-algorithm.md")
+    with LiveRun(tmp_path / "run", "max_steps=1200", "eval_episodes=1", command=words) as run:
+        assert run.finish() == 0, run.stderr
+    assert summary(run.out)["critic_updates"] == 200 and run.log("world_model")
+
+
+@pytest.mark.slow
+def test_the_example_environment_is_learned(tmp_path):
+    (tmp_path / "my_robot.py").write_text(blocks("environments.md", "python")[0])
+    (tmp_path / "reach.yaml").write_text(blocks("environments.md", "yaml")[0])
+    (words,) = commands("environments.md")
+    result = run_python("-m", "acme_explore", *words, "--launch=single", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert summary(tmp_path / words[-1])["final_success"] >= 0.8
+
+
+@pytest.mark.slow
+def test_the_python_example_runs(tmp_path):
+    code = blocks("python.md", "python")[0].replace('"seed": 1', '"max_steps": 1100')
+    result = run_python("-c", f"{code}print(policy([1, 0, 0]).shape)", cwd=tmp_path)
+    assert result.stdout.endswith("(1,)\n"), result.stderr
+
+
+def test_the_example_reader_reads_csv(tmp_path):
+    (tmp_path / "logs").mkdir()
+    np.savetxt(tmp_path / "logs/a.csv", np.ones((5, 9)), delimiter=",")
+    (tmp_path / "mine.py").write_text(blocks("formats.md", "python")[0])
+    words = "data", "inspect", "logs", "prior_reader=mine:read", "--json"
+    result = run_python("-m", "acme_explore", *words, cwd=tmp_path)
+    assert '"transitions": 4' in result.stdout, result.stderr

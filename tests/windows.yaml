@@ -1,0 +1,36 @@
+env: toys:Corridor
+prior: random
+prior_steps: 2000
+method: supe
+by_method:
+  auto: {hidden_dims: [16, 16], batch_size: 32, utd_ratio: 2, learning_rate: 3e-3, skill_horizon: 2}
+
+skill_horizon: 2
+skill_dim: 2
+vae_hidden_dims: [16]
+vae_steps: 300
+vae_batch_size: 32
+vae_learning_rate: 1e-2
+coeff: 1
+
+max_steps: 600
+start_training: 200
+labeler_start: 200
+hidden_dims: [16, 16]
+rnd_features: 8
+num_qs: 2
+num_min_qs: 1
+utd_ratio: 2
+batch_size: 32
+learning_rate: 3e-3
+tau: 0.05
+discount: 0.9
+
+prior_window: 512
+relabel_ratio: 8
+max_label_lag: 64
+eval_every: 200
+eval_episodes: 5
+log_every: 100
+checkpoint_every: 300
+threads: 1
