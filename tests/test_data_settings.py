@@ -15,7 +15,7 @@ import acme_explore
 from acme_explore import InputError
 from acme_explore.config.settings import Frame, TaskSettings
 from acme_explore.config.sources import read_file
-from acme_explore.data import loading
+from acme_explore.data import part_cache
 from acme_explore.envs.point_maze import open_point_maze
 from acme_explore.envs.task import load_task
 from acme_explore.replay.batch import concatenate
@@ -229,8 +229,8 @@ def test_a_window_keeps_to_its_budget_draws_rows_evenly_and_needs_no_saving(tmp_
 
 
 def test_a_conversion_is_kept_until_its_source_or_its_settings_change(tmp_path, monkeypatch):
-    conversions, write_part = [], loading.write_part
-    monkeypatch.setattr(loading, "write_part", lambda *a: conversions.append(write_part(*a)))
+    conversions, write_part = [], part_cache.write_part
+    monkeypatch.setattr(part_cache, "write_part", lambda *a: conversions.append(write_part(*a)))
     path = write_hdf5(tmp_path / "a.h5", **TWO_ROWS, rewards=[1, 2])
     first, stat = load(path), path.stat()
     assert (load(path), len(conversions)) == (first, 1)
