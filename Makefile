@@ -3,7 +3,7 @@ OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 # Reads the clock once.
 OUT := $(OUT)
 
-.PHONY: install demo test test-slow test-faults learning lock
+.PHONY: install demo test test-runs test-slow test-faults learning lock
 
 install: .venv/.installed
 
@@ -18,9 +18,13 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -m "not slow and not faults and not learning" --numprocesses 2 --dist worksteal
+	$(BIN)/pytest -m "not runs and not slow and not faults and not learning" --numprocesses 2 --dist worksteal
 
-# Trains every preset for a few steps, and the longer whole runs.
+# The longer whole runs, and the docs' examples.
+test-runs: install
+	$(BIN)/pytest -m runs --numprocesses 2 --dist worksteal
+
+# Tries every preset and every option, and each variant of the other families.
 test-slow: install
 	$(BIN)/pytest -m slow --numprocesses 2 --dist worksteal
 

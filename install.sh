@@ -70,4 +70,5 @@ usable .venv/bin/python || uv venv --quiet --clear --seed --python "$python" .ve
 # Compiled now, or every node of the first run would compile TensorFlow at once.
 uv pip install --quiet --python .venv --compile-bytecode --requirement requirements.lock
 uv pip install --quiet --python .venv --no-deps --no-build-isolation --editable .
+.venv/bin/python -m compileall -q acme_explore
 touch .venv/.installed

@@ -32,6 +32,7 @@ def test_useful_flop_against_a_worked_count():
     assert learner.useful_flop(size) == critics + actor + 4 * 18 + 2 * 2 * 42 + (18 + 42)
 
 
+@pytest.mark.runs
 def test_a_learner_benchmark_needs_only_jax_haiku_optax_and_numpy():
     absent = ["tensorflow", "reverb", "acme", "dm_env", "gymnasium", "pydantic", "tree", "rich"]
     absent += ["psutil", "h5py", "wrapt", "safetensors", "ruamel"]
@@ -49,6 +50,7 @@ def test_the_other_families_benchmarks_run(name):
     assert result["ratio"] == pytest.approx(result["ours"] / result["baseline"])
 
 
+@pytest.mark.runs
 def test_the_replay_benchmark_runs_and_exits():
     result = run_command("bench", "replay", "--repeats", 1, "--seconds", 0.01)
     assert result.returncode == 0 and "rows/s against" in result.stdout

@@ -75,6 +75,7 @@ def test_an_exported_policy_does_the_task(finished_run, tmp_path):
     assert reached
 
 
+@pytest.mark.runs
 def test_an_export_keeps_its_scaling_and_the_docs_read_it_with_numpy_alone(train, tmp_path):
     run = train(env="toys:Awkward", method="online", max_steps=10, max_episode_steps=5)
     policy = acme_explore.load_policy(acme_explore.export(run, out=tmp_path / "policy.npz"))
@@ -119,6 +120,7 @@ def test_files_from_a_later_release_or_with_pickles_are_refused(finished_run, tm
         acme_explore.evaluate(tmp_path / "run")
 
 
+@pytest.mark.runs
 def test_doctor_passes_this_installation():
     result = run_command("doctor")
     assert result.returncode == 0, result.stdout

@@ -114,6 +114,7 @@ def test_import_repeats_but_never_overwrites(tmp_path):
     assert contents(read(tmp_path / "out")) == before
 
 
+@pytest.mark.runs
 def test_a_killed_import_leaves_nothing_to_trust_and_two_at_once_both_succeed(tmp_path):
     ends = np.arange(40_000) % 4 == 3
     path = write_hdf5(
@@ -239,6 +240,7 @@ def test_relabel_gives_the_learned_reward_mask_and_bonus(train, tmp_path):
     assert labeled["bonus"][2] > 10 * labeled["bonus"][0] > 0
 
 
+@pytest.mark.runs
 def test_the_guide_goes_from_numpy_arrays_to_a_run(tmp_path):
     page = (ROOT / "docs/data.md").read_text()
     code, commands = re.search(r"```python\n(.*?)```.*?```sh\n(.*?)```", page, re.DOTALL).groups()

@@ -56,6 +56,7 @@ REAL_FILES = {
 SUCCESSFUL_STEPS = {"random_10.": 211, "fetch_random_100": 1908, "250": 4836, "yhlong": 2343}
 
 
+@pytest.mark.runs
 @pytest.mark.parametrize("name", REAL_FILES)
 def test_a_real_file_has_its_known_counts_and_survives_import(tmp_path, name):
     format, episodes, rows, unobserved, terminals, reward_sum = REAL_FILES[name]

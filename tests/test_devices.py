@@ -33,6 +33,7 @@ def assert_matches(path, expected, shards):
     np.testing.assert_allclose(found["after"], expected["after"], rtol=0, atol=1e-5)
 
 
+@pytest.mark.runs
 def test_four_devices_make_the_update_of_one(on_one_device, tmp_path, monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", f"{with_devices(4)} --xla_dump_to={tmp_path}/code")
     result = run_python("sharded_update.py", tmp_path / "four.npz", 4, cwd=TESTS)

@@ -83,7 +83,7 @@ def test_an_algorithm_from_outside_learns_and_exports(curious, tmp_path):
     assert policy([0.4]) > 0
 
 
-@pytest.mark.slow
+@pytest.mark.runs
 def test_that_algorithms_command_runs_its_labeler_as_a_node(curious, tmp_path):
     ((*words, _, _),) = commands("own-algorithm.md")
     with LiveRun(tmp_path / "run", "max_steps=1200", "eval_episodes=1", command=words) as run:
@@ -91,7 +91,7 @@ def test_that_algorithms_command_runs_its_labeler_as_a_node(curious, tmp_path):
     assert summary(run.out)["critic_updates"] == 200 and run.log("world_model")
 
 
-@pytest.mark.slow
+@pytest.mark.runs
 def test_the_example_environment_is_learned(tmp_path):
     (tmp_path / "my_robot.py").write_text(blocks("environments.md", "python")[0])
     (tmp_path / "reach.yaml").write_text(blocks("environments.md", "yaml")[0])
@@ -101,7 +101,7 @@ def test_the_example_environment_is_learned(tmp_path):
     assert summary(tmp_path / words[-1])["final_success"] >= 0.8
 
 
-@pytest.mark.slow
+@pytest.mark.runs
 def test_the_python_example_runs(tmp_path):
     code = blocks("python.md", "python")[0].replace('"seed": 1', '"max_steps": 1100')
     result = run_python("-c", f"{code}print(policy([1, 0, 0]).shape)", cwd=tmp_path)

@@ -10,7 +10,11 @@ from helpers import ENDLESS, ONLINE, LiveRun, newest_checkpoint, rows, summary
 
 @pytest.mark.parametrize(
     ("launch", "actors", "labelers"),
-    [("local_mp", 4, "nodes"), ("local_mp", 1, "learner"), ("local_mt", 2, "nodes")],
+    [
+        pytest.param("local_mp", 4, "nodes", marks=pytest.mark.runs),
+        ("local_mp", 1, "learner"),
+        pytest.param("local_mt", 2, "nodes", marks=pytest.mark.runs),
+    ],
 )
 def test_a_run_learns_at_the_set_ratio_and_ends_cleanly(tmp_path, launch, actors, labelers):
     counts = tmp_path / "counts"
@@ -44,6 +48,7 @@ def test_a_run_learns_at_the_set_ratio_and_ends_cleanly(tmp_path, launch, actors
     assert ({"reward_model", "rnd", "relabeler"} <= logs) == (labelers == "nodes")
 
 
+@pytest.mark.runs
 def test_sigterm_to_every_process_saves_and_the_run_resumes(tmp_path):
     with LiveRun(tmp_path / "run", ENDLESS) as run:
         run.wait_for_checkpoint()
@@ -70,6 +75,7 @@ def test_sigterm_to_every_process_saves_and_the_run_resumes(tmp_path):
     assert newest_checkpoint(run.out).states["reward_model"]["steps"] >= budget - 200 - 64
 
 
+@pytest.mark.runs
 @pytest.mark.parametrize("launch", ["local_mt", "single"])
 def test_ctrl_c_saves(tmp_path, launch):
     with LiveRun(tmp_path / "run", ENDLESS, "--launch", launch) as run:

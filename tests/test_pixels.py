@@ -230,7 +230,7 @@ def test_a_resumed_pixel_run_repeats_an_unbroken_one(tmp_path, labelers):
     assert same_bits(train("run", resume=True).states, whole.states)
 
 
-@pytest.mark.slow
+@pytest.mark.runs
 def test_pixels_travel_through_reverb_and_labeler_nodes_start_from_icvf(tmp_path):
     result = acme_explore.train(STUDIO, {"max_steps": 900}, out=tmp_path, actors=2)
     saved = newest_checkpoint(tmp_path)

@@ -15,6 +15,7 @@ def states(run):
     return newest_checkpoint(run).states
 
 
+@pytest.mark.runs
 @pytest.mark.parametrize("settings", [{}, {"labelers": "nodes", "bc_pretrain_rollin": 0.5}])
 def test_each_seed_trains_as_it_would_alone(tmp_path, train, settings):
     settings = {**SHORT, **settings, "bc_pretrain_steps": 5}
@@ -25,6 +26,7 @@ def test_each_seed_trains_as_it_would_alone(tmp_path, train, settings):
     assert not np.allclose(tree.flatten(states(tmp_path / "seed_7"))[-1], alone[-1], atol=0.01)
 
 
+@pytest.mark.runs
 def test_seeds_learn_resume_and_ignore_their_company(tmp_path, capfd):
     first, second = tmp_path / "first", tmp_path / "second"
     words = ["train", str(CORRIDOR), "--launch", "single", "--seeds"]
@@ -40,6 +42,7 @@ def test_seeds_learn_resume_and_ignore_their_company(tmp_path, capfd):
     assert rows(second / "seed_4", "learner")[-1]["critic_updates"] == 800
 
 
+@pytest.mark.runs
 def test_a_failing_seed_spares_the_others(tmp_path):
     settings = {**SHORT, "env": "toys:Unlucky", "method": "online"}
     with pytest.raises(acme_explore.RunFailed, match="unlucky"):

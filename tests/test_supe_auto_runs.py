@@ -52,6 +52,7 @@ def test_supe_learns_and_its_policy_exports(supe, tmp_path):
     assert len(list(acme_explore.write_report(supe, out=tmp_path / "r.html")["figures"].iterdir()))
 
 
+@pytest.mark.runs
 def test_finetuning_reuses_skills_and_experience_on_a_new_task(supe, tmp_path):
     words = "finetune", supe, "env=toys:Leftwards", "--launch=single", "--out", tmp_path
     result = run_command(*words)
@@ -119,7 +120,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
     assert same_bits([resumed.states, resumed.policy], [unbroken.states, unbroken.policy])
 
 
-@slow
+@pytest.mark.runs
 @pytest.mark.parametrize(
     "words",
     [

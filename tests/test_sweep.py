@@ -67,6 +67,7 @@ def test_one_bad_value_refuses_the_whole_sweep(tmp_path, grid, message):
     assert not (tmp_path / "sweep").exists()
 
 
+@pytest.mark.runs
 def test_a_sweep_finishes_only_what_is_missing(tmp_path):
     fixed = "method=online", "--launch", "single", "--parallel", 2
     command = ("sweep", CORRIDOR, *fixed)

@@ -71,6 +71,7 @@ def test_every_method_learns_the_corridor(train, method, labelers):
     assert summary(run)["critic_updates"] == 2 * 800
 
 
+@pytest.mark.runs
 @pytest.mark.parametrize("labelers", PLACEMENTS)
 def test_images_beyond_the_learners_budget_still_train(train, tmp_path, monkeypatch, labelers):
     camera = {"observation_keys": ["image"]}
@@ -88,6 +89,7 @@ def test_images_beyond_the_learners_budget_still_train(train, tmp_path, monkeypa
     assert policy(observation) == policy(observation["image"].ravel() / 255) > 0.5
 
 
+@pytest.mark.runs
 def test_bfloat16_products_change_the_numbers_and_still_learn(train, finished_run):
     run = train(compute_dtype="bfloat16", matmul_precision="highest")
     assert summary(run)["final_success"] == 1
@@ -143,6 +145,7 @@ def test_resuming_repeats_an_unbroken_run_bit_for_bit(train, tmp_path, settings)
     assert summary(broken) | times == summary(unbroken) | times
 
 
+@pytest.mark.runs
 def test_a_finished_run_trains_on_as_if_it_had_never_stopped(train):
     endless = {"env": "toys:Awkward", "max_episode_steps": 50, "method": "online_rnd"}
     train("longer", max_steps=300, **endless)
@@ -184,6 +187,7 @@ def test_labels_from_nodes_age_by_the_windows_length(train):
     assert last["label_age"] == pytest.approx(800 / 8 / 2, abs=10)
 
 
+@pytest.mark.runs
 @pytest.mark.parametrize(("labelers", "node"), [("learner", "learner"), ("nodes", "reward_model")])
 def test_a_nan_loss_stops_the_run_and_spares_the_last_checkpoint(train, tmp_path, labelers, node):
     trigger = tmp_path / "trigger"
@@ -249,6 +253,7 @@ def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(train, finished
     assert_each_step_counts_once(run)
 
 
+@pytest.mark.runs
 def test_a_second_start_compiles_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "compiled"))
     monkeypatch.setenv("JAX_EXPLAIN_CACHE_MISSES", "1")
@@ -263,6 +268,7 @@ def test_a_second_start_compiles_nothing(tmp_path, monkeypatch):
     assert misses[0] > 3 and misses[1] == 0
 
 
+@pytest.mark.runs
 def test_single_opens_no_socket_and_imports_no_tensorflow(tmp_path):
     code = f"""
 import sys, psutil
@@ -276,6 +282,7 @@ print(run["status"], sockets, "tensorflow" in sys.modules, "reverb" in sys.modul
     assert run_python("-c", code, cwd=TESTS).stdout == "finished [] False False\n"
 
 
+@pytest.mark.runs
 def test_tensorboard_and_wandb_get_the_metrics(train, monkeypatch, tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
