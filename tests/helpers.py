@@ -84,6 +84,16 @@ def assert_metrics_are_documented(run):
     assert {re.sub("^(skill|handover)_.*", r"\1_NAME", key) for key in logged} <= documented
 
 
+def assert_resuming_changes_nothing(source, out, **overrides):
+    """Takes a run of 600 steps back to its checkpoint before the last, and trains it again."""
+    unbroken = newest_checkpoint(train_alone(source, out, **overrides))
+    max((out / "checkpoints").iterdir()).unlink()
+    (out / "summary.json").unlink()
+    assert 200 < newest_checkpoint(out).env_steps < 600
+    resumed = newest_checkpoint(train_alone(source, out, resume=True))
+    assert same_bits([resumed.states, resumed.policy], [unbroken.states, unbroken.policy])
+
+
 def exported_successes(run, env, tmp_path, version=3):
     """Runs the exported policy in the bare environment."""
     path, successes = acme_explore.export(run, out=tmp_path / "p.npz"), 0

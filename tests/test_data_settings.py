@@ -16,6 +16,7 @@ from acme_explore import InputError
 from acme_explore.config.settings import Frame, TaskSettings
 from acme_explore.config.sources import read_file
 from acme_explore.data import part_cache
+from acme_explore.data.derived import derived
 from acme_explore.envs.point_maze import open_point_maze
 from acme_explore.envs.task import load_task
 from acme_explore.replay.batch import concatenate
@@ -245,6 +246,16 @@ def test_a_conversion_is_kept_until_its_source_or_its_settings_change(tmp_path, 
     os.utime(first.parts[0].folder, (0, 0))
     assert (all_rows(load(path)).observation, len(conversions)) == (5, 4)
     assert not first.parts[0].folder.exists()
+
+
+def test_a_cache_that_cannot_be_written_gets_a_message(tmp_path, monkeypatch):
+    path = write_hdf5(tmp_path / "data.hdf5", **TWO_ROWS)
+    prior = load(path)
+    monkeypatch.setenv("ACME_EXPLORE_CACHE", str(path))
+    with pytest.raises(InputError, match="set ACME_EXPLORE_CACHE to another folder"):
+        load(path)
+    with pytest.raises(InputError, match="set ACME_EXPLORE_CACHE to another folder"):
+        derived(prior, lambda episode: [episode], "copy", lambda *progress: None)
 
 
 def test_waypoint_data_is_seeded_cached_and_blind_to_the_goal():

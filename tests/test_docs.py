@@ -1,13 +1,13 @@
-"""The manual's examples, links and references. Other tests run the data and export examples."""
+"""The manual's code, links and references. `test_docs_commands.py` types its commands."""
 
 import importlib
 import re
-import shlex
 
 import numpy as np
 import pytest
 import yaml
 from helpers import CORRIDOR, ROOT, LiveRun, run_python, summary, train_alone
+from manual import PAGES, blocks, commands
 
 import acme_explore
 from acme_explore import parts
@@ -16,18 +16,7 @@ from acme_explore.config import sources
 from acme_explore.report.metric_reference import metrics_reference
 from acme_explore.runtime.configure import resolve
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-
-
-def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    typed = (line for line in lines if line.startswith("acme-explore") and "SOURCE" not in line)
-    return [shlex.split(line, comments=True)[1:] for line in typed]
 
 
 @each_page

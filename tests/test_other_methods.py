@@ -7,6 +7,7 @@ from helpers import (
     REACH,
     TESTS,
     LiveRun,
+    assert_resuming_changes_nothing,
     exported_successes,
     newest_checkpoint,
     rows,
@@ -113,13 +114,7 @@ EVERYTHING |= {"reward_module": "intrinsic", "ag_curiosity": "randrnd", "optimiz
     ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, source, settings):
-    whole = train_alone(source, tmp_path / "whole", **SHORT, **settings)
-    unbroken = newest_checkpoint(whole)
-    max((whole / "checkpoints").iterdir()).unlink()
-    (whole / "summary.json").unlink()
-    assert 200 < newest_checkpoint(whole).env_steps < 600
-    resumed = newest_checkpoint(train_alone(source, whole, resume=True))
-    assert same_bits([resumed.states, resumed.policy], [unbroken.states, unbroken.policy])
+    assert_resuming_changes_nothing(source, tmp_path, **SHORT, **settings)
 
 
 @slow

@@ -6,6 +6,7 @@ import toys
 from helpers import (
     WINDOWS,
     LiveRun,
+    assert_resuming_changes_nothing,
     exported_successes,
     newest_checkpoint,
     rows,
@@ -112,12 +113,7 @@ def test_episodes_shorter_than_a_skill_are_refused(tmp_path, method):
     "settings", [{"labelers": "nodes"}, {"method": "auto", "chunk_length": 3}], ids=str
 )
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
-    unbroken = newest_checkpoint(train_alone(WINDOWS, tmp_path, **settings))
-    max((tmp_path / "checkpoints").iterdir()).unlink()
-    (tmp_path / "summary.json").unlink()
-    assert 200 < newest_checkpoint(tmp_path).env_steps < 600
-    resumed = newest_checkpoint(train_alone(WINDOWS, tmp_path, resume=True))
-    assert same_bits([resumed.states, resumed.policy], [unbroken.states, unbroken.policy])
+    assert_resuming_changes_nothing(WINDOWS, tmp_path, **settings)
 
 
 @pytest.mark.runs

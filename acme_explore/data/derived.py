@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
-from acme_explore.data.episode import Episode, pad_last_step
-from acme_explore.data.part_cache import cached_part
+from acme_explore.data.episode import Episode, Trajectory, pad_last_step
+from acme_explore.data.part_cache import cached_part, writing_cache
 from acme_explore.data.prior import Part, Prior
 from acme_explore.data.source import OnProgress
 
-Pair = tuple[np.ndarray, np.ndarray]  # An episode's observations, and the actions between them.
-Convert = Callable[[Pair], Iterable[Pair]]
+Convert = Callable[[Trajectory], Iterable[Trajectory]]
 
 
 def derived(prior: Prior, convert: Convert, key: Any, on_progress: OnProgress) -> Prior:
@@ -21,7 +18,7 @@ def derived(prior: Prior, convert: Convert, key: Any, on_progress: OnProgress) -
         start = 0
         for number, steps in enumerate(part.lengths.tolist()):
             own = part.rlds_steps(start, start := start + steps)
-            for observation, action in convert((own["observation"], own["action"][:-1])):
+            for observation, action in convert(Trajectory(own["observation"], own["action"][:-1])):
                 yield Episode({"observation": observation, "action": pad_last_step(action)})
             on_progress("converting episodes", number + 1, part.episodes)
 
@@ -29,4 +26,5 @@ def derived(prior: Prior, convert: Convert, key: Any, on_progress: OnProgress) -
         kind = ["derived", part.fingerprint]
         return cached_part(kind, key, lambda: episodes(part), on_progress)
 
-    return Prior(tuple(map(convert_part, prior.parts)), prior.weights)
+    with writing_cache():
+        return Prior(tuple(map(convert_part, prior.parts)), prior.weights)

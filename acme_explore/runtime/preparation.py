@@ -146,7 +146,8 @@ def _load_prior(plan: "Plan", on_progress: OnProgress) -> Prior | None:
             f"The learner would hold {rows:,} transitions of prior data, and needs "
             f"{recipe.min_prior_rows:,}: one batch, or one episode of each subtask. Give it more."
         )
-    for part in prior.parts if recipe.transform else ():
-        if refusal := recipe.transform and recipe.transform.refusal(int(part.lengths.max()) - 1):
+    if recipe.transform:
+        longest = min(int(part.lengths.max()) - 1 for part in prior.parts)
+        if refusal := recipe.transform.refusal(longest):
             raise InputError(refusal)
     return prior

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
-from acme_explore.agents.transform import Trajectory
 from acme_explore.data.derived import derived
 from acme_explore.data.prior import Prior
 from acme_explore.runtime.bundle import Bundle
@@ -26,6 +25,5 @@ def transformed_prior(plan: Plan, prior: Prior, stages: Mapping[str, Any], link:
             link.report(Report.ACTIVITY, text=text, done=done, total=total)
 
     weights = stages[transform.stage]
-    convert = transform.for_prior(weights)
     key = plan.config.run.method, hashlib.sha256(Bundle({}, weights).encode()).hexdigest()
-    return derived(prior, lambda pair: convert(Trajectory(*pair)), key, on_progress)
+    return derived(prior, transform.for_prior(weights), key, on_progress)

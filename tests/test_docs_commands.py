@@ -1,0 +1,99 @@
+"""Types each page's commands in order, as a reader would, with only their lengths cut."""
+
+import itertools
+import shutil
+
+import pytest
+from helpers import ROOT, run_python, shared_file, train_alone
+from manual import blocks, commands
+
+TRAINING = ("train", "finetune", "sweep")
+# By a word of the command: what else takes long, or needs more steps.
+CUTS = {
+    "method=supe": ["vae_steps=5"],
+    "pixelmaze": ["icvf_steps=2", "prior_steps=500"],
+    "pointmaze-large": ["prior_steps=2000"],
+    "viskill-latch": ["skill_steps=100", "prior_steps=150"],
+    "bc-pendulum": ["max_steps=2"],
+    "gail-minigrid": ["max_steps=1024"],
+    "gaifo-minigrid": ["max_steps=1024"],
+    "gaifo-pendulum": ["max_steps=2048"],
+    "generate": ["--steps=200", "--workers=1"],
+    "relabel": ["prior_steps=2000"],
+}
+
+
+@pytest.fixture(scope="module")
+def readers_files(tmp_path_factory):
+    """What the pages take for granted."""
+    folder = tmp_path_factory.mktemp("reader")
+    assert run_python("-c", blocks("data.md", "python")[0], cwd=folder).returncode == 0
+    for name in "trajectories.hdf5", "expert.npz", "observations.npz":
+        shutil.copy(folder / "swings.npz", folder / name)  # A format is told by the content.
+    (folder / "my_module.py").write_text("def reach(observation):\n    return [0.0] * 4\n")
+    (folder / "mine.yaml").write_text((ROOT / "configs/pendulum.yaml").read_text())
+    study = blocks("sweeps.md", "yaml")[0]
+    (folder / "study.yaml").write_text(study.replace("seed: [0, 1, 2]", "prior_steps: [2000]"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def maze_run(tmp_path_factory):
+    short = {"max_steps": 300, "labeler_start": 250, "prior_steps": 2000, "eval_episodes": 1}
+    return train_alone("pointmaze-large", tmp_path_factory.mktemp("maze"), **short)
+
+
+def shortened(words):
+    naming = words[:2] if words[0] == "data" else words
+    settings = [cut for word in naming for cut in CUTS.get(word, ())]
+    if words[0] in TRAINING:
+        lengths = [word for word in words if word.startswith("max_steps=")]
+        words = [word.replace("0,1,2", "0") for word in words if word not in lengths]
+        if not any(cut.startswith("max_steps=") for cut in settings):
+            settings.append("max_steps=400" if lengths else "max_steps=300")
+        settings += ["eval_episodes=1", "--launch=single"]
+    return [*words, *settings]
+
+
+def assert_commands_work(page, folder):
+    # The tests of clusters have the hosts that `launch` needs.
+    typed = [words for words in commands(page) if words[0] != "launch"]
+    assert typed
+    for words in typed:
+        result = run_python("-m", "acme_explore", *shortened(words), cwd=folder)
+        assert result.returncode == 0, (words, result.stderr)
+        for option, path in itertools.pairwise(words):
+            assert option not in ("--out", "--video", "--plot") or (folder / path).exists(), words
+
+
+@pytest.fixture
+def folder(readers_files, maze_run, tmp_path):
+    shutil.copytree(maze_run, tmp_path / "reader/runs/maze")
+    return shutil.copytree(readers_files, tmp_path / "reader", dirs_exist_ok=True)
+
+
+@pytest.mark.runs
+def test_the_readmes_commands(readers_files, tmp_path):
+    assert_commands_work(ROOT / "README.md", shutil.copytree(readers_files, tmp_path / "reader"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page",
+    ["auto", "data", "data-commands", "goals", "imitation", "pixels", "runs", "sunrise", "sweeps"],
+)
+def test_a_pages_commands(folder, page):
+    assert_commands_work(f"{page}.md", folder)
+
+
+@pytest.mark.slow
+def test_the_commands_for_skills(folder):
+    shutil.copy(shared_file("her_npz/data_fetch_random_10.npz"), folder / "demos.npz")
+    assert_commands_work("skills.md", folder)
+
+
+@pytest.mark.slow
+def test_the_commands_for_reports(folder):
+    for copy in "sweep/first", "another":
+        shutil.copytree(folder / "runs/maze", folder / "runs" / copy)
+    assert_commands_work("reports.md", folder)
