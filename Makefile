@@ -2,6 +2,7 @@ BIN := .venv/bin
 OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 # Reads the clock once.
 OUT := $(OUT)
+STUDIES := $(addsuffix -study,pointmaze carmaze pixelmaze goals mega-prior sunrise actionless auto) auto-ablation
 
 .PHONY: install demo test test-runs test-slow test-faults learning lock
 
@@ -36,9 +37,9 @@ test-faults: install
 learning: install
 	$(BIN)/python -m acme_explore.benchmarks.learning --out runs/learning
 	$(BIN)/pytest -m learning -s
-	for name in pointmaze carmaze pixelmaze goals mega-prior sunrise actionless; do \
-		$(BIN)/acme-explore sweep $$name-study --launch single --out runs/$$name-study && \
-		$(BIN)/acme-explore report runs/$$name-study --out runs/$$name-study.html || exit; \
+	for name in $(STUDIES); do \
+		$(BIN)/acme-explore sweep $$name --launch single --out runs/$$name && \
+		$(BIN)/acme-explore report runs/$$name --out runs/$$name.html || exit; \
 	done
 
 # Keeps the versions already in the lock wherever setup.py allows them.

@@ -113,6 +113,14 @@ def test_each_prior_window_is_one_row(length):
     assert np.ravel(sorted(found)) == approx([s + i for s in range(length - 2) for i in (0, 1, 3)])
 
 
+@pytest.mark.parametrize(("length", "rows"), [(0, []), (1, [0, 0, 1]), (2, [0, 0.5, 2])])
+def test_a_short_episode_can_be_kept_as_one_row(length, rows):
+    steps = np.arange(length + 1, dtype=np.float32)[:, None]
+    convert = dataclasses.replace(HALVING, keeps_short=True).for_prior({})
+    found = [(at[0], *choices, *at[1:]) for at, choices in convert(Trajectory(steps, steps[:-1]))]
+    assert np.ravel(found).tolist() == rows
+
+
 def test_a_skill_is_held_and_the_decoder_runs_it_at_each_step():
     decoder = {"layer_0": {"w": np.array([[0.1, 0], [1, 0]]), "b": np.zeros(2)}}
     weights, held = {"horizon": 2, "decoder": decoder}, HeldSkill()
@@ -137,6 +145,15 @@ def test_measuring_finds_spread_and_travel_and_leaves_constants_alone():
     state, _ = measuring.update(measuring.init(KEY), Windows(steps, np.ones(2, bool)), KEY)
     scales = {name: list(values) for name, values in measuring.weights(state)["scales"].items()}
     assert scales == {"mean": [3, 7], "std": [2, 1], "travel": [3, 0]}
+
+
+@pytest.mark.parametrize(("whole", "travel"), [(True, 5), (False, 6)])
+def test_without_whole_windows_travel_is_a_step_times_the_hold(whole, travel):
+    places = np.float32([[[0], [3], [5]], [[9], [6], [4]]])
+    steps = Batch(*[places[:, :-1]] * 4, places[:, 1:])
+    measuring = Measuring(1, 2)
+    state, _ = measuring.update(measuring.init(KEY), Windows(steps, np.full(2, whole)), KEY)
+    assert measuring.weights(state)["scales"]["travel"] == travel
 
 
 def visited(places, rewards, gain=1.0):

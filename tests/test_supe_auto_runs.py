@@ -100,12 +100,21 @@ def test_auto_learns_in_any_units_and_its_bonus_fades(tmp_path, units):
     assert rows(run, "learner")[-1]["curiosity"] < 0.2
 
 
-@pytest.mark.parametrize("method", ["supe", "auto"])
-def test_episodes_shorter_than_a_skill_are_refused(tmp_path, method):
+@pytest.mark.runs
+def test_auto_learns_from_transitions_that_lie_apart(tmp_path):
+    rng = np.random.default_rng(0)
+    places, actions = rng.uniform(-0.75, 0.75, (2, 2000, 1))
+    columns = {"observations": places, "next_observations": places + 0.25 * actions}
+    prior = write_hdf5(tmp_path / "d.hdf5", **columns, actions=actions, timeouts=np.ones(2000))
+    run = train_alone(WINDOWS, tmp_path / "run", method="auto", prior=prior, skill_horizon=2)
+    assert summary(run)["final_success"] == 1
+
+
+def test_episodes_shorter_than_a_skill_are_refused(tmp_path):
     columns = dict.fromkeys(["observations", "actions", "next_observations"], np.zeros((6, 1)))
     prior = write_hdf5(tmp_path / "d.hdf5", **columns, timeouts=np.arange(6) % 3 == 2)
     with pytest.raises(InputError, match="Set skill_horizon=3"):
-        train_alone(WINDOWS, tmp_path / "run", method=method, prior=prior, skill_horizon=4)
+        train_alone(WINDOWS, tmp_path / "run", prior=prior, skill_horizon=4)
 
 
 @slow

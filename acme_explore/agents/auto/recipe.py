@@ -52,7 +52,9 @@ def build(settings: AutoSettings, task: Task) -> Recipe:
         Stream(online, (visits,) if settings.online_bonus else ()),
         Stream(Uniform(layout, settings.utd_ratio, prior_rows), (rewards, visits)),
         stages=(stage,),
-        transform=SkillRows(layout, measuring.name, (1 / hold,) * hold, measuring.encode),
+        transform=SkillRows(
+            layout, measuring.name, (1 / hold,) * hold, measuring.encode, keeps_short=True
+        ),
     )
 
 

@@ -22,12 +22,14 @@ class SkillRows:
     Attributes:
       payments: For each step of a skill, the weight of its reward in the row's.
       encode: From the stage's weights and [B, H] observations and actions to [B] choices.
+      keeps_short: A prior episode that is shorter than a skill is one row, and is not left out.
     """
 
     layout: RowLayout
     stage: str
     payments: tuple[float, ...]
     encode: Callable[[Params, jax.Array, jax.Array], jax.Array]
+    keeps_short: bool = False
 
     @property
     def horizon(self) -> int:
@@ -52,10 +54,12 @@ class SkillRows:
 
     def for_prior(self, weights: Params) -> Callable[[Trajectory], Iterator[Trajectory]]:
         """Every window is a row. Those that lie end to end make an episode."""
-        encode, weights, horizon = jax.jit(self.encode), jax.device_put(weights), self.horizon
+        encode, weights = jax.jit(self.encode), jax.device_put(weights)
 
         def convert(episode: Trajectory) -> Iterator[Trajectory]:
-            count, blocks = len(episode.action) - horizon + 1, []
+            length = len(episode.action)
+            horizon = length if self.keeps_short and 0 < length < self.horizon else self.horizon
+            count, blocks = length - horizon + 1, []
             for first in range(0, count, _BLOCK_WINDOWS):
                 starts = np.minimum(first + np.arange(_BLOCK_WINDOWS), count - 1)
                 steps = starts[:, None] + np.arange(horizon)
@@ -67,7 +71,7 @@ class SkillRows:
         return convert
 
     def refusal(self, longest_episode: int) -> str | None:
-        if longest_episode >= self.horizon:
+        if self.keeps_short or longest_episode >= self.horizon:
             return None
         return (
             f"A skill lasts {self.horizon} steps, and a source of prior data has no episode longer "

@@ -1,0 +1,15 @@
+# `auto` without each of its parts, on the seeds that it was tuned on: 42 runs.
+sweep:
+  - &whole
+    preset: [pointmaze-large]
+    method: [auto]
+    max_steps: [20_000]
+    eval_every: [2000]
+    goal: [[7, 1], [7, 4], [7, 10]]
+    seed: [0, 1]
+  - {<<: *whole, skill_horizon: [1]}
+  - {<<: *whole, coeff: [0.0]}
+  - {<<: *whole, online_bonus: [false]}
+  - {<<: *whole, fade_bonus: [false]}
+  - {<<: *whole, best_rows: [0]}
+  - {<<: *whole, utd_ratio: [2]}
