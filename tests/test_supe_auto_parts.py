@@ -16,8 +16,8 @@ from acme_explore.agents.supe.acting import SkillActing
 from acme_explore.agents.supe.autoencoder import Autoencoder, Gaussian, Windows, skill_loss
 from acme_explore.agents.supe.settings import SupeSettings
 from acme_explore.agents.supe.transform import SkillRows
+from acme_explore.agents.transform import Trajectory
 from acme_explore.config import sources
-from acme_explore.data.episode import Trajectory
 from acme_explore.labelers.visit_counts import VisitCounts
 from acme_explore.networks.numpy_episode import HeldSkill
 from acme_explore.replay.batch import Batch, concatenate

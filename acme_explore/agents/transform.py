@@ -1,13 +1,21 @@
 """Transforms: for algorithms whose rows are not single steps of the environment."""
 
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from acme_explore.data.episode import Trajectory
+import numpy as np
+
 from acme_explore.networks.mlp import Params
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import Chunk
 from acme_explore.replay.ring import RowLayout
+
+
+class Trajectory(NamedTuple):
+    """[T + 1, size] observations, and the [T, size] actions between them."""
+
+    observation: np.ndarray
+    action: np.ndarray
 
 
 class Transform(Protocol):

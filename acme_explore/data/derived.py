@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from acme_explore.data.episode import Episode, Trajectory, pad_last_step
+from acme_explore.agents.transform import Trajectory
+from acme_explore.data.episode import Episode, pad_last_step
 from acme_explore.data.part_cache import cached_part, writing_cache
 from acme_explore.data.prior import Part, Prior
 from acme_explore.data.source import OnProgress

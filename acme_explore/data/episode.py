@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -84,13 +84,6 @@ class Episode:
             "is_last": is_last,
             "is_terminal": is_terminal,
         }
-
-
-class Trajectory(NamedTuple):
-    """[T + 1, size] observations, and the [T, size] actions between them."""
-
-    observation: np.ndarray
-    action: np.ndarray
 
 
 def root(path: str) -> str:
