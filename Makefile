@@ -2,7 +2,8 @@ BIN := .venv/bin
 OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 # Reads the clock once.
 OUT := $(OUT)
-STUDIES := $(addsuffix -study,pointmaze carmaze pixelmaze goals mega-prior sunrise actionless auto) auto-ablation
+STUDIES := $(addsuffix -study,pointmaze carmaze pixelmaze goals mega-prior sunrise actionless auto)
+STUDIES += auto-ablation auto-elsewhere
 
 .PHONY: install demo test test-runs test-slow test-faults learning lock
 

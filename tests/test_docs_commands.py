@@ -39,7 +39,8 @@ def readers_files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def maze_run(tmp_path_factory):
-    short = {"max_steps": 300, "labeler_start": 250, "prior_steps": 2000, "eval_episodes": 1}
+    short = {"max_steps": 300, "prior_steps": 2000, "eval_episodes": 1}
+    short |= {"start_training": 250, "labeler_start": 250}  # `data relabel` needs a reward model.
     return train_alone("pointmaze-large", tmp_path_factory.mktemp("maze"), **short)
 
 
