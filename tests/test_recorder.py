@@ -24,3 +24,18 @@ def test_a_rewind_drops_later_rows_and_none_is_kept_twice(tmp_path):
     assert kept == [(10, 1), (20, 1), (30, 1), (40, 2)]
     summary = recorder.summary("finished", None)
     assert (summary["restarts"], summary["solved_step"]) == (1, None)
+
+
+def test_the_success_figures_span_a_resume_and_leave_out_dropped_evaluations(tmp_path):
+    def launch(start_step, successes):
+        path, display = tmp_path / "metrics.jsonl", Display(io.StringIO())
+        recorder = Recorder(path, [], display, RunSettings(), start_step, 0.0)
+        for step, success in successes.items():
+            recorder.add_row({"source": "evaluation", "env_steps": step, "success": success})
+        recorder.close()
+        summary = recorder.summary("finished", None)
+        return summary["solved_step"], summary["held_step"], summary["mean_success"]
+
+    assert launch(0, {10: 1, 20: 0, 30: 1, 40: 1, 50: 0}) == (10, None, 0.6)
+    assert launch(40, {}) == (10, None, 0.75)
+    assert launch(40, {50: 1}) == (10, 30, 0.8)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from acme_explore.benchmarks.comparison import difference
 from acme_explore.report.metrics import read_rows
-from acme_explore.report.recorder import SOLVED_SUCCESS
+from acme_explore.report.success import SOLVED_SUCCESS
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 COVERAGE_STEP = 15_000

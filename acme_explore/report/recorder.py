@@ -9,9 +9,9 @@ from acme_explore.config.settings import RunSettings
 from acme_explore.report.display import Display
 from acme_explore.report.metrics import RESTART, MetricsFile
 from acme_explore.report.sinks import Sink
+from acme_explore.report.success import success_figures
 
 SUMMARY_FORMAT_VERSION = 1
-SOLVED_SUCCESS = 0.8
 _COUNTERS = ("env_steps", "critic_updates", "first_success_step", "coverage")
 
 
@@ -71,6 +71,7 @@ class Recorder:
             "method": self._run.method,
             "seed": self._run.seed,
             **self._figures,
+            **success_figures(self._evaluations)._asdict(),
             "wall_seconds": self._wall_seconds(),
             "error": error,
         }
@@ -83,9 +84,10 @@ class Recorder:
     def _open(self, step: int) -> None:
         self._file = MetricsFile(self._path, step)
         self._last_steps: dict[str, int] = {}
+        self._evaluations: list[dict[str, Any]] = []
         self._figures = {
             **dict.fromkeys(("env_steps", "critic_updates", "restarts"), 0),
-            **dict.fromkeys(("first_success_step", "solved_step", "final_success", "final_return")),
+            **dict.fromkeys(("first_success_step", "final_success", "final_return")),
             **dict.fromkeys(("final_score", "coverage")),
             "startup_seconds": self._figures["startup_seconds"],
         }
@@ -99,11 +101,9 @@ class Recorder:
         elif row["source"] == "learner":
             self._figures.update({key: row.get(key) for key in _COUNTERS})
         elif row["source"] == "evaluation":
-            success = row.get("success")
-            self._figures.update(final_success=success, final_return=row.get("return"))
+            self._evaluations.append(dict(row))
+            self._figures.update(final_success=row.get("success"), final_return=row.get("return"))
             self._figures["final_score"] = row.get("score")
-            if self._figures["solved_step"] is None and (success or 0.0) >= SOLVED_SUCCESS:
-                self._figures["solved_step"] = row["env_steps"]
 
     def _wall_seconds(self) -> float:
         return round(self._earlier_seconds + time.monotonic() - self._launched_at, 2)

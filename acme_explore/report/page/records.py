@@ -12,7 +12,7 @@ import numpy as np
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.facts import Facts
 from acme_explore.report.metrics import Row
-from acme_explore.report.recorder import SOLVED_SUCCESS
+from acme_explore.report.success import SOLVED_SUCCESS
 
 PRESET = "preset"  # Stands among a run's settings, if it came from one.
 _TASK_KEYS = tuple(field.name for field in dataclasses.fields(TaskSettings))
