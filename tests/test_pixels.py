@@ -9,9 +9,16 @@ from helpers import STUDIO, newest_checkpoint, rows, same_bits, summary
 from pytest import approx
 
 import acme_explore
-from acme_explore.agents.explore.icvf import IntentSampler, icvf_loss, intent_value
+from acme_explore.agents.explore.icvf import (
+    IntentBatch,
+    IntentSampler,
+    Target,
+    icvf_loss,
+    intent_value,
+)
 from acme_explore.config.sources import read_file
 from acme_explore.envs.task import load_task
+from acme_explore.files import digest_of
 from acme_explore.networks import frames, numpy_policy
 from acme_explore.networks.encoder import Encoder, plain_convolution, random_shift
 from acme_explore.networks.policy import PixelPolicy
@@ -86,6 +93,52 @@ def test_an_observation_and_its_successor_are_shifted_apart():
     seen = np.tile(studio.task.make_environment().reset().observation, (1, 16, 1))
     batch = studio.recipe.rule._networks.augment(Batch(seen, 0, 0, 0, seen), KEY)
     assert not np.array_equal(batch.observation.images[2], batch.next_observation.images[2])
+
+
+def random_frames(studio, *shape):
+    """Returns observations of noise. Bytes below 64 keep the state's floats small and finite."""
+    size = studio.task.spec.observation_size
+    return np.random.default_rng(0).integers(0, 64, (*shape, size), np.uint8)
+
+
+@pytest.mark.parametrize(("name", "shape"), [("reward_model", (1, 8)), ("rnd", (8,))])
+def test_labelers_train_on_random_crops_and_label_whole_images(name, shape):
+    studios = plan(crop_padding=2), plan(crop_padding=0)
+    cropping, plain = ({m.name: m for m in each.recipe.labelers}[name] for each in studios)
+    state, seen = shapes_like(plain), random_frames(studios[0], *shape)
+    batch = Batch(seen, np.zeros((*shape, 1)), np.zeros(shape), np.ones(shape), seen)
+    crops = random_shift(plain._encoder.views(seen), 2, KEY)
+
+    def losses(labeler, rows):
+        return jax.jit(lambda: labeler.update(state, rows, KEY)[1])()
+
+    trained = losses(cropping, batch)
+    assert trained == approx(losses(plain, batch._replace(observation=crops)), rel=1e-5)
+    assert trained != approx(losses(plain, batch), rel=1e-5)
+    labels = [jax.jit(each.label)(each.weights(state), batch).reward for each in (cropping, plain)]
+    np.testing.assert_array_equal(*labels)
+
+
+def test_icvf_crops_the_state_apart_from_its_successor_goal_and_intent(monkeypatch):
+    studio, convolved = plan(crop_padding=2), []
+    stage, seen = studio.recipe.stages[0], random_frames(studio, 8)
+    target, features = Target(seen, np.zeros(8, bool)), stage.model._features
+
+    def spy(params, *observations):
+        convolved.append([each.images[0] for each in observations])
+        return features(params, *observations)
+
+    def images_of_the_target_network(state):
+        stage.model.update(state, IntentBatch(seen, seen, target, target), KEY)
+        return convolved[0]
+
+    monkeypatch.setattr(stage.model, "_features", spy)
+    images = jax.jit(images_of_the_target_network)(shapes_like(stage.model))
+    whole = stage.model._encoder.views(seen).images[0]
+    now, *others = (np.asarray(each).tobytes() for each in images)
+    assert len(set(others)) == 1 and len({now, others[0], np.asarray(whole).tobytes()}) == 3
+    other = plan(crop_padding=1).recipe.stages[0]
+    assert digest_of(stage.depends_on) != digest_of(other.depends_on)
 
 
 def test_only_the_critics_own_convolutions_and_labelers_ignore_the_action():

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from acme_explore.labelers.row_network import row_network
+from acme_explore.labelers.row_network import row_network, with_random_crops
 from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizing import Adam, Metrics, Trainable
@@ -52,6 +52,7 @@ class RewardModel:
         self._mlp = row_network(
             sampler.layout, encoder, hidden_dims, 1, compute_dtype=compute_dtype
         )
+        self._encoder = encoder
         self._adam = Adam(learning_rate)
         self._reset_every = reset_every
 
@@ -67,6 +68,7 @@ class RewardModel:
         self, state: RewardModelState, batch: Batch, key: jax.Array
     ) -> tuple[RewardModelState, Metrics]:
         """Takes one step on each of [minibatches, B] rows."""
+        batch = with_random_crops(batch, self._encoder, key)
         networks = state.networks
         if self._reset_every:
             networks = jax.lax.cond(

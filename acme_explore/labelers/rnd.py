@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from acme_explore.labelers.row_network import row_network
+from acme_explore.labelers.row_network import row_network, with_random_crops
 from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizing import Adam, Metrics, Trainable
@@ -44,6 +44,7 @@ class Rnd:
         self.sampler: Sampler = Newest(layout)
         self.start_step = start_step
         self._mlp = row_network(layout, encoder, hidden_dims, features)
+        self._encoder = encoder
         self._adam = Adam(learning_rate)
         self._coeff = coeff
 
@@ -59,6 +60,8 @@ class Rnd:
         return RndState(self._adam.init(predictor), frozen)
 
     def update(self, state: RndState, batch: Batch, key: jax.Array) -> tuple[RndState, Metrics]:
+        batch = with_random_crops(batch, self._encoder, key)  # Both networks see the same crop.
+
         def loss(predictor: Params) -> tuple[jax.Array, Metrics]:
             error = self._error({"predictor": predictor, "frozen": state.frozen}, batch).mean()
             return error, {"rnd_loss": error}

@@ -1,10 +1,13 @@
-"""The network through which a labeler sees a row."""
+"""The network through which a labeler sees a row, and the crops on which it trains."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import jax
+
 from acme_explore.networks.encoder import Encoder, PixelMlp
 from acme_explore.networks.mlp import Mlp
+from acme_explore.replay.batch import Batch
 from acme_explore.replay.layouts import Layout
 from acme_explore.replay.ring import RowLayout
 
@@ -17,3 +20,8 @@ def row_network(
         return PixelMlp(encoder, hidden_dims, size, **options)
     assert isinstance(layout, RowLayout)
     return Mlp(layout.observation_size + layout.action_size, hidden_dims, size, **options)
+
+
+def with_random_crops(batch: Batch, encoder: Encoder | None, key: jax.Array) -> Batch:
+    """Crops the observations' images at random. Without an encoder the batch is unchanged."""
+    return batch._replace(observation=encoder.cropped(batch.observation, key)) if encoder else batch

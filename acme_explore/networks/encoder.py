@@ -20,11 +20,15 @@ Features = tuple[jax.Array, jax.Array]  # Of all cameras, flat; and the state.
 
 @dataclasses.dataclass(frozen=True)
 class Encoder:
-    """Convolutions for each camera, which networks may share, and a projection, which none does."""
+    """Convolutions for each camera, which networks may share, and a projection, which none does.
+
+    `crop_padding` is the most pixels by which `cropped` shifts an image.
+    """
 
     pixels: PixelSpec
     channels: tuple[int, ...]
     projection_size: int
+    crop_padding: int = 0
 
     def __post_init__(self) -> None:
         needed = 2 ** (len(self.channels) + 1) - 1
@@ -43,6 +47,10 @@ class Encoder:
         if isinstance(observation, Views):
             return observation
         return frames.split_frames(observation, self._shapes, self.pixels.stack)
+
+    def cropped(self, observation: jax.Array, key: jax.Array) -> Views:
+        """Returns a random crop of each image. It is for updates, never for acting or labeling."""
+        return random_shift(self.views(observation), self.crop_padding, key)
 
     def init_convolutions(self, key: jax.Array) -> Params:
         return hk.transform(self._convolve).init(key, self._blank)

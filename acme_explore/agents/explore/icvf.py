@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import optax
 
 from acme_explore.networks.encoder import Encoder, Features, PixelMlp
+from acme_explore.networks.frames import Views
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizing import Adam, Metrics, Trainable
 from acme_explore.replay.layouts import Layout
@@ -118,8 +119,13 @@ class Icvf:
         return IcvfState(self._adam.init(params), params)
 
     def update(self, state: IcvfState, batch: Any, key: jax.Array) -> tuple[IcvfState, Metrics]:
-        seen = batch.observation, batch.goal.observation, batch.intent.observation
-        now, goal, intent, following = self._features(state.target, *seen, batch.next_observation)
+        # As in ExPLORe, a row's successor, goal and intent share one shift, and its state has
+        # another. So a goal that is the intent stays the same image.
+        state_key, shared_key = jax.random.split(key)
+        others = batch.next_observation, batch.goal.observation, batch.intent.observation
+        successor, *aims = (self._encoder.cropped(each, shared_key) for each in others)
+        seen = self._encoder.cropped(batch.observation, state_key), *aims
+        now, goal, intent, following = self._features(state.target, *seen, successor)
         targets = {
             "next_value": self._value(state.target, following, goal, intent),
             "intent_value": self._value(state.target, now, intent, intent),
@@ -139,7 +145,7 @@ class Icvf:
     def weights(self, state: IcvfState) -> Params:
         return state.networks.params["convolutions"]
 
-    def _features(self, params: Params, *observations: jax.Array) -> list[Features]:
+    def _features(self, params: Params, *observations: Views) -> list[Features]:
         return [self._encoder.convolve(params["convolutions"], each) for each in observations]
 
     def _value(self, params: Params, *features: Features) -> jax.Array:

@@ -4,7 +4,7 @@ import jax
 
 from acme_explore.agents.sac.settings import SacSettings
 from acme_explore.networks.critics import CriticEnsemble
-from acme_explore.networks.encoder import Encoder, random_shift
+from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.policy import PixelPolicy, Policy, TanhGaussian
 from acme_explore.replay.batch import Batch
@@ -13,7 +13,9 @@ from acme_explore.replay.layouts import Layout
 
 
 def make_encoder(settings: SacSettings, layout: FrameLayout) -> Encoder:
-    return Encoder(layout.pixels, settings.encoder_channels, settings.encoder_features)
+    return Encoder(
+        layout.pixels, settings.encoder_channels, settings.encoder_features, settings.crop_padding
+    )
 
 
 def _ensemble(settings: SacSettings, input_size: int) -> CriticEnsemble:
@@ -54,7 +56,6 @@ class PixelNetworks:
         self._encoder = make_encoder(settings, layout)
         self._policy = PixelPolicy(self._encoder, settings.hidden_dims, layout.action_size)
         self._ensemble = _ensemble(settings, self._encoder.output_size + layout.action_size)
-        self._padding = settings.crop_padding
         self.init_actor = self._policy.init_head
 
     def init_critics(self, key: jax.Array) -> Params:
@@ -67,7 +68,7 @@ class PixelNetworks:
 
     def augment(self, batch: Batch, key: jax.Array) -> Batch:
         pairs = zip((batch.observation, batch.next_observation), jax.random.split(key), strict=True)
-        now, following = (random_shift(self._encoder.views(o), self._padding, k) for o, k in pairs)
+        now, following = (self._encoder.cropped(*pair) for pair in pairs)
         return batch._replace(observation=now, next_observation=following)
 
     def policy(self, actor: Params, critics: Params, observation: jax.Array) -> TanhGaussian:

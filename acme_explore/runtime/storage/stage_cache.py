@@ -7,7 +7,7 @@ from typing import Any
 from acme_explore.files import cache_folder, digest_of, scratch_folder
 from acme_explore.runtime.bundle import UNREADABLE, Bundle
 
-_VERSION = 2  # Raise it with any change to what a cached stage computes.
+_VERSION = 3  # Raise it with any change to what a cached stage computes.
 
 
 def read_stage(name: str, key: Any) -> Bundle | None:
