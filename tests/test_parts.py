@@ -180,6 +180,24 @@ def test_cloning_reads_only_prior_rows():
     assert loss_with_new_actions(slice(0, 16)) > loss_with_new_actions(slice(0))
 
 
+@pytest.mark.parametrize(("ratio", "prior_rows"), [(0.5, 16), (0.25, 8)])
+def test_the_cloning_loss_is_a_mean_over_the_whole_minibatch(ratio, prior_rows):
+    plain, cloning = (recipe(offline_ratio=ratio, bc_coeff=coeff).rule for coeff in (0, 2))
+    state, rows = plain.init(KEY), random_batch(32)
+
+    def gradient(sac):
+        """After one step, Adam's first moment is a tenth of the gradient."""
+        actor = jax.jit(sac._update_actor)(state, rows, KEY)[0].actor
+        return 10 * actor.optimizer_state[0].mu["layer_0"]["w"]
+
+    def cloning_loss(params):
+        log_prob = plain._networks.policy(params, None, rows.observation).log_prob(rows.action)
+        return -2 * log_prob[:prior_rows].sum() / 32
+
+    expected = jax.jit(jax.grad(cloning_loss))(state.actor.params)["layer_0"]["w"]
+    np.testing.assert_allclose(gradient(cloning) - gradient(plain), expected, 1e-3, 1e-4)
+
+
 def test_the_matmul_precision_reaches_the_compiled_step():
     parts, seen = recipe(method="online"), []
 

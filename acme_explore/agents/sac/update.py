@@ -135,7 +135,9 @@ class Sac:
             )
             if self._settings.bc_coeff:
                 metrics["bc_loss"] = -policy.log_prob(rows.action)[: self._prior_rows].mean()
-                value += self._settings.bc_coeff * metrics["bc_loss"]
+                # As in ExPLORe, online rows count as zeros in a mean over the whole minibatch.
+                prior_share = self._prior_rows / len(rows.action)
+                value += self._settings.bc_coeff * prior_share * metrics["bc_loss"]
             return value, metrics
 
         actor, metrics = self._adam.step(state.actor, loss)
