@@ -1,4 +1,7 @@
-"""Stands in for COG's simulator: the old Gym's interface, and images as flat vectors in [0, 1]."""
+"""Stands in for COG's simulator: the old Gym's interface, and images as flat vectors in [0, 1].
+
+As in PyBullet, all environments in a process share one world, and closing any disconnects it.
+"""
 
 import gym
 import numpy as np
@@ -8,6 +11,7 @@ TASKS = (
     "Widow250DoubleDrawerOpenGraspNeutral-v0",
     "Widow250DoubleDrawerCloseOpenGraspNeutral-v0",
 )
+WORLD = {}
 
 
 class Widow(gym.Env):
@@ -16,16 +20,19 @@ class Widow(gym.Env):
     action_space = gym.spaces.Box(-1.0, 1.0, (8,))
 
     def reset(self):
-        self.steps, self.chance = 0, np.random.randint(256)
+        WORLD.update(steps=0, chance=np.random.randint(256))
         return self.observe()
 
     def step(self, action):
-        self.steps += 1
-        return self.observe(), float(self.steps > 10), False, {}
+        WORLD["steps"] += 1
+        return self.observe(), float(WORLD["steps"] > 10), False, {}
+
+    def close(self):
+        WORLD.clear()
 
     def observe(self):
         image = np.zeros(48 * 48 * 3, np.float32)
-        image[:2] = self.steps, self.chance
+        image[:2] = WORLD["steps"], WORLD["chance"]
         return {"image": image / 255, "state": np.zeros(10)}
 
 

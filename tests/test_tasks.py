@@ -162,7 +162,8 @@ def test_cog_gives_bytes_and_scores_the_share_of_paid_steps(name, steps):
     weights = {
         "layer_0": {"w": np.zeros((48 * 48 * 3, 16), "f"), "b": np.full(16, LOG_STD_RANGE[0], "f")}
     }
-    result = evaluate_policy(environment, weights, episodes=1, seed=0)
+    with environment:
+        result = evaluate_policy(environment, weights, episodes=1, seed=0)
     assert (result["episode_length"], result["success"]) == (steps, 1)
     assert result["score"] == approx((steps - 10) / steps)
     image = environment.raw_observation["image"]

@@ -2,6 +2,9 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+import numpy as np
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data.episode import Episode
@@ -37,9 +40,9 @@ def load_prior(
             "Give one weight for each."
         )
 
-    def converted(location: Location, own: PriorSettings) -> Part:
+    def converted(location: Location, own: PriorSettings, unpaid: bool = False) -> Part:
         def episodes() -> Iterable[Episode]:
-            return fitted(
+            found = fitted(
                 location.open(own.prior_split),
                 own,
                 task,
@@ -48,9 +51,12 @@ def load_prior(
                 actions=actions,
                 on_progress=on_progress,
             )
+            return map(_with_zero_rewards, found) if unpaid else found
 
         seen_of_task = task.spec, task.maze, task.settings if labeled else None
         kind = [own, seen_of_task, labeled, *unread, *([] if actions else [actions])]
+        if unpaid:  # Only then, so that all other sources keep their keys in the cache.
+            kind.append("unpaid")
         frame_stack = task.spec.frame_stack if task.spec.pixels else None
         return cached_part(kind, location.signature, episodes, on_progress, frame_stack)
 
@@ -58,7 +64,9 @@ def load_prior(
         own = dataclasses.replace(
             settings, prior=absolute_source(name), prior_weights=None, prior_download=False
         )
-        return converted(locate(name, settings, task, on_progress), own)
+        pattern = task.facts.unpaid_files
+        unpaid = bool(labeled and pattern and PurePath(name).match(pattern))
+        return converted(locate(name, settings, task, on_progress), own, unpaid)
 
     def given(source: Source) -> Part:
         return converted(Location(None, lambda split: source), PriorSettings(source.name))
@@ -66,3 +74,7 @@ def load_prior(
     with writing_cache():
         parts = *map(named, names), *map(given, recorded)
     return Prior(parts, weights if len(parts) > 1 else None)
+
+
+def _with_zero_rewards(episode: Episode) -> Episode:
+    return episode.replacing("reward", {"": np.zeros_like(episode.columns["reward"])})

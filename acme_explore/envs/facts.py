@@ -48,6 +48,7 @@ class Facts:
       labels: The true labels for any data, in place of the data's own.
       start, goal: Of a maze whose observations begin with x and y.
       chain: Of a task with subtasks. This alone is for the agent too.
+      unpaid_files: A pattern for the names of data files whose true rewards are all zero.
     """
 
     min_reward: float | None = None
@@ -56,6 +57,7 @@ class Facts:
     start: Cell | None = None
     goal: Goal | None = None
     chain: Chain | None = None
+    unpaid_files: str | None = None
 
     @classmethod
     def of_maze(cls, start: Cell, goal: Goal) -> "Facts":
