@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from acme_explore.errors import InputError
 from acme_explore.networks.encoder import Encoder, PixelMlp
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.numpy_policy import LOG_STD_RANGE
@@ -48,9 +49,17 @@ def tanh_gaussian(outputs: jax.Array) -> TanhGaussian:
 
 
 class Policy:
+    """`options` are those of `Mlp`. Actors need the weights as `portable` returns them."""
+
     def __init__(
         self, observation_size: int, hidden_dims: Sequence[int], action_size: int, **options: Any
     ) -> None:
+        for name in "residual", "dropout":
+            if options.get(name):
+                raise InputError(
+                    f"A Policy cannot have {name}={options[name]}, since actors run it in NumPy "
+                    "without that option. Leave it out."
+                )
         self._network: Mlp | PixelMlp = Mlp(
             observation_size, hidden_dims, 2 * action_size, **options
         )

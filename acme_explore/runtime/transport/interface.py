@@ -37,6 +37,12 @@ def replica_table(rank: int) -> str:
     return f"replica/{rank}"
 
 
+def is_built_in(table: str) -> bool:
+    """Whether the runtime has, or may have, a table of this name for itself."""
+    fixed = INCOMING, RELABELED, EVALUATIONS, EVALUATED, REPORTS, CONTROL, MANIFEST, STATE_REQUEST
+    return table in fixed or table.startswith(("weights/", "state/", "handover/", "replica/"))
+
+
 class ConnectionLost(ConnectionError):
     """The fault is the network's or the server's, so starting again may mend it."""
 
