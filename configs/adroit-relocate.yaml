@@ -8,9 +8,10 @@ prior_first: 0.9
 method: explore
 labelers: learner
 by_method:
+  explore: {reset_rm_every: 1000}
+  naive: {reset_rm_every: 1000}
   jsrl: {bc_pretrain_rollin: 0.5}
 
 seed: 0
 max_steps: 1_000_000
 bc_pretrain_steps: 100_000
-reset_rm_every: 1000

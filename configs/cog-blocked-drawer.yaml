@@ -11,6 +11,8 @@ labelers: learner
 use_icvf: true
 by_method:
   jsrl: {bc_pretrain_rollin: 0.5}
+  naive_bc: {use_icvf: false}
+  min_reward: {use_icvf: false}
 
 seed: 0
 max_steps: 500_000

@@ -9,6 +9,7 @@ from helpers import ROOT, rows, shared_file
 
 import acme_explore
 from acme_explore.config import sources
+from acme_explore.config.studies import combinations
 from acme_explore.errors import InputError
 from acme_explore.runtime.configure import resolve
 
@@ -173,6 +174,34 @@ def test_presets_hold_the_papers_settings(name):
     roll_in = 0.5 if name.startswith(("adroit", "cog")) else 0.9
     assert configured(name, method="jsrl")["bc_pretrain_rollin"] == roll_in
     assert configured(name)["bc_pretrain_rollin"] == 0
+
+
+def methods_by_value(study, key, preset):
+    """Returns the methods that a study runs on a preset, for each value that `key` takes."""
+    found = {}
+    for name, overrides in combinations(study, {"seed": [0]}):
+        if name == preset:
+            found.setdefault(configured(name, **overrides)[key], set()).add(overrides["method"])
+    return found
+
+
+def test_only_explore_and_naive_reset_the_reward_model_and_both_also_run_without():
+    found = methods_by_value("paper-adroit", "reset_rm_every", "adroit-relocate")
+    assert found[1000] == {"explore", "naive"} and len(found[None]) == 8
+
+
+@pytest.mark.parametrize("preset", [name for name in PAPER if name.startswith("cog")])
+def test_the_cog_baselines_run_without_icvf(preset):
+    found = methods_by_value("paper-cog", "use_icvf", preset)
+    # `oracle` and `online` have no network that starts from ICVF, so they skip it.
+    assert found[True] - {"oracle", "online"} == {"explore", "naive", "jsrl"}
+    assert found[False] >= {"explore", "naive", "jsrl", "naive_bc", "min_reward"}
+
+
+@pytest.mark.parametrize("study", [name for name in acme_explore.studies() if "paper-" in name])
+def test_the_papers_studies_evaluate_on_100_episodes(study):
+    runs = combinations(study, {"seed": [0]})
+    assert {configured(name, **overrides)["eval_episodes"] for name, overrides in runs} == {100}
 
 
 def test_settings_for_one_method_yield_to_overrides_and_are_checked():

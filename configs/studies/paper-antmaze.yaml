@@ -9,3 +9,4 @@ sweep:
       - antmaze-large-diverse
     method: [explore, naive, naive_bc, min_reward, oracle, online, online_rnd, jsrl]
     seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    eval_episodes: [100]
