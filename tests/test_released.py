@@ -9,9 +9,11 @@ from helpers import TESTS, rows
 from pytest import approx
 
 import acme_explore
+from acme_explore.cli.commands import describe_run
 from acme_explore.files import digest_of
 from acme_explore.runtime.bundle import Bundle
 from acme_explore.runtime.datasets.request import data_settings
+from acme_explore.runtime.storage.run_folder import RunFolder
 
 RELEASED = TESTS / "released"
 
@@ -51,6 +53,13 @@ def test_a_run_is_reported_and_resumes(tmp_path):
     )
     assert summary["critic_updates"] == 120
     assert [row["env_steps"] for row in rows(run, "evaluation")] == [200, 240, 260]
+
+
+def test_a_summary_gets_the_newer_figures_from_the_metrics():
+    summary = RunFolder(RELEASED / "run").read_summary()
+    rates = [row["success"] for row in rows(RELEASED / "run", "evaluation")]
+    assert (summary["held_step"], summary["mean_success"]) == (None, sum(rates) / len(rates))
+    assert "held at step           never" in describe_run(summary)
 
 
 def test_settings_keep_the_name_by_which_an_imported_dataset_is_known():

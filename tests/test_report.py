@@ -13,7 +13,8 @@ from selenium import webdriver
 
 import acme_explore
 from acme_explore.errors import InputError
-from acme_explore.report.page.records import Record, by_task
+from acme_explore.report.page import tables
+from acme_explore.report.page.records import Group, Record, by_task
 from acme_explore.report.page.statistics import band, interquartile_mean, interval
 from acme_explore.runtime.storage.samples import LABELS, read_samples
 
@@ -72,6 +73,23 @@ def test_presets_on_one_simulator_are_tasks_of_their_own():
     ]
     labels = {task: [group.label for group in own] for task, own in by_task(runs, {}).items()}
     assert labels == {"ant preset=diverse": ["naive"], "ant preset=play": ["naive"]}
+
+
+def test_the_table_counts_a_run_that_is_never_held_as_its_whole_budget():
+    def run(seed, rates, status="finished"):
+        rows = [
+            {"source": "evaluation", "env_steps": 100 * n, "success": rate}
+            for n, rate in enumerate(rates, start=1)
+        ]
+        return Record("", {"seed": seed, "max_steps": 400}, status, rows, None, None, None)
+
+    held, lucky, live = run(0, [0, 1, 1, 1]), run(1, [1, 0, 0, 0]), run(1, [1], "interrupted")
+    table = tables.results([Group("a", [held, lucky]), Group("b", [held, live])])
+    columns = dict(zip(table.headings, zip(*table.rows, strict=True), strict=True))
+    assert columns["seed"] == ("0", "1", "mean") * 2
+    assert columns["held"] == ("200", "never", "300", "200", "not yet", "\N{EN DASH}")
+    assert columns["mean success"][:3] == ("0.75", "0.25", "0.50")
+    assert columns["solved"][:3] == ("200", "100", "150")
 
 
 def test_a_run_records_its_labels_along_the_episode_that_reaches_the_goal(finished_run):

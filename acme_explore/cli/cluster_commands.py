@@ -91,11 +91,13 @@ def sweep(options: argparse.Namespace) -> int:
 
 
 def _brief(summary: dict) -> str:
-    figures = ("success", "final_success", ".0%"), ("return", "final_return", ",.1f")
+    from acme_explore.report.success import describe_success
+
+    figures = ("final success", "final_success", ".0%"), ("return", "final_return", ",.1f")
     known = (
         f"{label} {summary[k]:{form}}" for label, k, form in figures if summary.get(k) is not None
     )
-    return ", ".join([summary.get("status", "failed"), *known])
+    return ", ".join([summary.get("status", "failed"), *describe_success(summary), *known])
 
 
 def _stop_when_input_closes() -> None:

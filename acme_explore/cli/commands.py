@@ -174,7 +174,11 @@ def describe_run(summary: Mapping[str, Any]) -> str:
         f"Finished {summary['env_steps']:,} steps and {summary['critic_updates']:,} critic updates "
         f"in {summary['wall_seconds']:,.0f} s."
     ]
+    if summary.get("mean_success") is not None and summary["held_step"] is None:
+        lines.append(f"  {'held at step':<22} never")
     for label, key, form in (
+        ("held at step", "held_step", ","),
+        ("mean success", "mean_success", ".0%"),
         ("evaluation success", "final_success", ".0%"),
         ("evaluation return", "final_return", ",.1f"),
         ("evaluation score", "final_score", ".3f"),

@@ -1,8 +1,8 @@
 """The figures that summarise a run's evaluation success, by which methods are compared."""
 
 import statistics
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from acme_explore.report.metrics import Row
 
@@ -40,6 +40,19 @@ def success_figures(rows: Iterable[Row]) -> SuccessFigures:
         mean_success=statistics.fmean(rates) if rates else None,
         solved_step=steps[solved[0]] if solved else None,
     )
+
+
+def describe_success(summary: Mapping[str, Any]) -> list[str]:
+    """Returns a phrase for each of a summary's figures, or none if the task has no success."""
+    if summary.get("mean_success") is None:
+        return []
+
+    def step(word: str) -> str:
+        if (value := summary[f"{word}_step"]) is not None:
+            return f"{word} at step {value:,}"
+        return f"never {word}" if summary["status"] == "finished" else f"not yet {word}"
+
+    return [step("held"), f"mean success {summary['mean_success']:.0%}", step("solved")]
 
 
 def _holds(rates: Sequence[float]) -> bool:

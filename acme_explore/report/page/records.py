@@ -12,7 +12,7 @@ import numpy as np
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.facts import Facts
 from acme_explore.report.metrics import Row
-from acme_explore.report.success import SOLVED_SUCCESS
+from acme_explore.report.success import SuccessFigures, success_figures
 
 PRESET = "preset"  # Stands among a run's settings, if it came from one.
 _TASK_KEYS = tuple(field.name for field in dataclasses.fields(TaskSettings))
@@ -66,9 +66,9 @@ class Record:
         return self.last("learner", "first_success_step")
 
     @property
-    def solved_step(self) -> float | None:
-        steps, success = self.curve("evaluation", "success")
-        return min(steps[success >= SOLVED_SUCCESS], default=None)
+    def success(self) -> SuccessFigures:
+        """These come from the metrics, since live runs and older summaries lack them."""
+        return success_figures(self.rows)
 
 
 class Group(NamedTuple):

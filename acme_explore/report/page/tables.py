@@ -1,6 +1,7 @@
 """The report's tables, as text."""
 
-from collections.abc import Iterable, Sequence
+import statistics
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from acme_explore.report.metrics import RESTART
@@ -10,29 +11,47 @@ from acme_explore.report.page.records import Group, Record, all_keys, differing,
 class Table(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+class _Column(NamedTuple):
+    """A column with no `form` holds the step of an event, which a run may never reach."""
+
+    heading: str
+    value: Callable[[Record], float | None]
+    form: str | None = None
+
+
+_STEPS_NOTE = (
+    "A task is solved at the first evaluation with a success of at least 0.8. It is held from the "
+    "first such evaluation from which all evaluations, at least three, average 0.8 or more, with "
+    'none under 0.5. In a mean, "never" counts as the run\'s whole budget of steps.'
+)
+_RESULTS = (
+    _Column("held", lambda run: run.success.held_step),
+    _Column("mean success", lambda run: run.success.mean_success, ".2f"),
+    _Column("first success", lambda run: run.first_success_step),
+    _Column("solved", lambda run: run.success.solved_step),
+    _Column("final success", lambda run: run.last("evaluation", "success"), ".2f"),
+    _Column("final score", lambda run: run.last("evaluation", "score"), ".2f"),
+    _Column("final return", lambda run: run.last("evaluation", "return"), ",.0f"),
+    _Column("coverage", lambda run: run.last("learner", "coverage"), ".2f"),
+)
 
 
 def results(groups: Sequence[Group]) -> Table:
-    """Lists each seed's figure, in the order of the seeds. Columns with none are left out."""
-
-    def final(source: str, key: str, form: str) -> list[list[str]]:
-        return [[_number(run.last(source, key), form) for run in group.runs] for group in groups]
-
-    def steps(name: str) -> list[list[str]]:
-        return [[_step(run, name) for run in group.runs] for group in groups]
-
-    columns = {
-        "method": [[group.label] for group in groups],
-        "seeds": [[shown(run.settings["seed"]) for run in group.runs] for group in groups],
-        "first success": steps("first_success_step"),
-        "solved": steps("solved_step"),
-        "final success": final("evaluation", "success", ".2f"),
-        "final score": final("evaluation", "score", ".2f"),
-        "final return": final("evaluation", "return", ",.0f"),
-        "coverage": final("learner", "coverage", ".2f"),
-    }
-    kept = {name: cells for name, cells in columns.items() if any(map(any, cells))}
-    return Table(list(kept), [list(map(_joined, row)) for row in zip(*kept.values(), strict=True)])
+    """Has a row for each seed and for each method's mean. Empty columns are left out."""
+    rows = []
+    for label, runs in groups:
+        for run in runs:
+            rows.append([label, shown(run.settings["seed"]), *(_cell(c, run) for c in _RESULTS)])
+        if len(runs) > 1:
+            rows.append([label, "mean", *(_mean(column, runs) for column in _RESULTS)])
+    headings = ["method", "seed", *(column.heading for column in _RESULTS)]
+    kept = [index for index in range(len(headings)) if any(row[index] for row in rows)]
+    cells = [[row[index] or "\N{EN DASH}" for index in kept] for row in rows]
+    shown_headings = [headings[index] for index in kept]
+    return Table(shown_headings, cells, _STEPS_NOTE if "held" in shown_headings else "")
 
 
 def overview(runs: Sequence[Record]) -> Table:
@@ -51,17 +70,24 @@ def settings(runs: Sequence[Record]) -> Table | None:
     return Table(["run", *keys], rows) if keys else None
 
 
-def _number(value: float | None, form: str) -> str:
-    return "" if value is None else format(value, form)
-
-
-def _step(run: Record, name: str) -> str:
-    if run.last("episode", "success") is None and run.last("evaluation", "success") is None:
+def _cell(column: _Column, run: Record) -> str:
+    if (value := column.value(run)) is not None:
+        return format(value, column.form or ",.0f")
+    if column.form or not _has_success(run):
         return ""
-    return _number(getattr(run, name), ",.0f") or (
-        "never" if run.status == "finished" else "not yet"
-    )
+    return "never" if run.status == "finished" else "not yet"
 
 
-def _joined(cells: Iterable[str]) -> str:
-    return " · ".join(cell or "\N{EN DASH}" for cell in cells)
+def _mean(column: _Column, runs: Sequence[Record]) -> str:
+    """A finished run that never reached a step counts as its whole budget."""
+    values = []
+    for run in runs:
+        value = run.settings["max_steps"] if _cell(column, run) == "never" else column.value(run)
+        if value is None:
+            return ""
+        values.append(value)
+    return format(statistics.fmean(values), column.form or ",.0f")
+
+
+def _has_success(run: Record) -> bool:
+    return any(run.last(source, "success") is not None for source in ("episode", "evaluation"))

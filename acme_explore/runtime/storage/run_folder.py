@@ -14,6 +14,8 @@ from acme_explore.config import sources
 from acme_explore.config.settings import Config
 from acme_explore.errors import InputError, check_format_version
 from acme_explore.files import write_atomically
+from acme_explore.report.metrics import read_rows
+from acme_explore.report.success import success_figures
 from acme_explore.runtime.storage import checkpoints, chunk_log
 
 FORMAT_VERSION = 1
@@ -98,7 +100,10 @@ class RunFolder:
 
     def read_summary(self) -> dict[str, Any]:
         """Returns the last launch's summary; an empty one if that launch was killed."""
-        return json.loads(self.summary.read_bytes()) if self.summary.exists() else {}
+        summary = json.loads(self.summary.read_bytes()) if self.summary.exists() else {}
+        if summary and "held_step" not in summary:  # An earlier release wrote it.
+            return success_figures(read_rows(self.metrics))._asdict() | summary
+        return summary
 
 
 def installed_version(package: str) -> str | None:
