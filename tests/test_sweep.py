@@ -1,6 +1,7 @@
 """Sweeps on this machine."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -65,6 +66,32 @@ def test_one_bad_value_refuses_the_whole_sweep(tmp_path, grid, message):
     with pytest.raises(acme_explore.InputError, match=message):
         acme_explore.sweep(CORRIDOR, grid, out=tmp_path / "sweep")
     assert not (tmp_path / "sweep").exists()
+
+
+@pytest.mark.parametrize(
+    "changed", [{"max_steps": 400}, {"eval_episodes": 20}, {"eval_every": 50}, {"tau": 0.5}]
+)
+def test_a_finished_run_with_other_settings_is_refused(finished_run, tmp_path, changed):
+    shutil.copytree(finished_run, tmp_path / "seed_0")
+    grid = {key: [value] for key, value in changed.items()}
+    with pytest.raises(acme_explore.InputError, match="other settings"):
+        acme_explore.sweep(CORRIDOR, grid, out=tmp_path, launch="single")
+
+
+def test_of_two_finished_runs_the_one_with_the_same_settings_is_reported(finished_run, tmp_path):
+    same, other = (shutil.copytree(finished_run, tmp_path / name) / "config.yaml" for name in "ab")
+    other.write_text(same.read_text().replace("eval_episodes: 5", "eval_episodes: 9"))
+    result = run_command("sweep", CORRIDOR, "log_every=7", "--launch=single", "--out", tmp_path)
+    assert result.returncode == 0 and result.stdout.startswith("a  finished, ")
+    assert "held" in result.stdout and "mean success" in result.stdout
+
+
+def test_a_resumed_run_is_given_the_values_of_an_edited_file(finished_run, tmp_path):
+    shutil.copytree(finished_run, tmp_path / "seed_0")
+    edited = tmp_path / "edited.yaml"
+    edited.write_text(CORRIDOR.read_text().replace("max_steps: 600", "max_steps: 700"))
+    result = acme_explore.sweep(edited, {}, out=tmp_path, launch="single", dry_run=True)
+    assert " max_steps=700 " in result["text"]
 
 
 @pytest.mark.runs

@@ -16,6 +16,11 @@ from acme_explore.runtime.preparation import completed
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 _VALUE_LENGTH, _NAME_LENGTH = 32, 160
+# A resumed run may change these, but they affect what a run learns or how that is measured.
+_RESULT_KEYS = (
+    *("max_steps", "eval_every", "eval_episodes", "eval_at_start", "from_run"),
+    *("actors", "envs_per_actor", "chunk_length", "max_label_lag"),
+)
 
 
 class Run(NamedTuple):
@@ -43,18 +48,48 @@ def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: st
     if len(planned) < len(wanted) and not studies.is_study(source):  # Its grids may overlap.
         raise InputError("Two runs of this sweep have the same settings. Give each value once.")
 
-    earlier = {}
+    earlier = collections.defaultdict(list)
     for folder in (RunFolder(path.parent) for path in sorted(out.glob("*/config.yaml"))):
-        earlier[_identity(configure.resolve(folder.read_config(), {}), varied)] = folder
+        stored = configure.resolve(folder.read_config(), {})
+        earlier[_identity(stored, varied)].append((folder, stored))
     uses, runs = collections.Counter(name for *_, name in planned.values()), []
     for identity, (preset, overrides, config, name) in planned.items():
+        if identity in earlier:
+            runs.append(_continued(preset, overrides, config, earlier[identity]))
+            continue
         folder = RunFolder(out / (f"{name}-{identity[:6]}" if uses[name] > 1 else name))
-        if identity not in earlier and folder.config.exists():
+        if folder.config.exists():
             raise InputError(
                 f"{folder.path} holds a run with other settings. Choose another --out."
             )
-        runs.append(Run(preset, overrides, config, earlier.get(identity, folder)))
+        runs.append(Run(preset, overrides, config, folder))
     return runs
+
+
+def _continued(
+    preset: str,
+    overrides: dict[str, Any],
+    config: Config,
+    earlier: Sequence[tuple[RunFolder, Config]],
+) -> Run:
+    """Takes the closest earlier run. Refuses it if it finished with settings that alter results."""
+    new = sources.plain(config.flat())
+
+    def differences(stored: Config, keys: Sequence[str]) -> dict[str, Any]:
+        old = sources.plain(stored.flat())
+        return {key: old[key] for key in keys if old[key] != new[key]}
+
+    folder, stored = min(earlier, key=lambda pair: len(differences(pair[1], _RESULT_KEYS)))
+    # A resumed run keeps each stored setting that is not overridden, even if its preset changed.
+    changes = {key: new[key] for key in differences(stored, configure.RESUMABLE_KEYS)}
+    run = Run(preset, overrides | changes, config, folder)
+    if run.is_finished and (old := differences(stored, _RESULT_KEYS)):
+        listed = "; ".join(f"{key} is {value}, not {new[key]}" for key, value in old.items())
+        raise InputError(
+            f"{folder.path} holds a finished run with other settings: {listed}. Give that run's "
+            "values, or choose another --out."
+        )
+    return run
 
 
 def _varied(runs: Sequence[Mapping[str, Any]]) -> list[str]:

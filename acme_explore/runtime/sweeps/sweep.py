@@ -34,8 +34,9 @@ def sweep(
 ) -> dict[str, Any]:
     """Trains every combination of the values in `grid`, each into a folder in `out`.
 
-    Finished runs are left alone, and unfinished ones resume. Returns `runs`, each folder's summary
-    (empty if it has none), and `text`: SLURM's answer, or with `dry_run` the commands.
+    Finished runs are left alone, and unfinished ones resume. A finished run whose settings would
+    give other results is refused. Returns `runs`, each folder's summary (empty if it has none), and
+    `text`: SLURM's answer, or with `dry_run` the commands.
 
     Args:
       source: The name of a preset or a study, or a YAML file that holds either.
