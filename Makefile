@@ -35,13 +35,11 @@ test-faults: install
 	$(BIN)/pytest -m faults
 
 # The learning checks behind docs/results.md. Run again, it finishes only what is missing.
+# Other code or settings get another folder, so their runs are never counted.
 learning: install
 	$(BIN)/python -m acme_explore.benchmarks.learning --out runs/learning
 	$(BIN)/pytest -m learning -s
-	for name in $(STUDIES); do \
-		$(BIN)/acme-explore sweep $$name --launch single --out runs/$$name && \
-		$(BIN)/acme-explore report runs/$$name --out runs/$$name.html || exit; \
-	done
+	$(BIN)/python -m acme_explore.benchmarks.check_runs --out runs/learning $(STUDIES)
 
 # Keeps the versions already in the lock wherever setup.py allows them.
 lock: install

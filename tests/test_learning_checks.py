@@ -1,23 +1,19 @@
 """The other families' learning checks. Run again, they finish only what is missing."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
-from helpers import ROOT, newest_checkpoint, rows, shared_file
+from helpers import newest_checkpoint, rows, shared_file
+from learning_runs import derived_data, trained
 
-import acme_explore
 from acme_explore.benchmarks.comparison import difference
 from acme_explore.networks.numpy_policy import mean_action
 
 pytestmark = [pytest.mark.learning, pytest.mark.timeout(4 * 3600)]
-RUNS = ROOT / "runs"
 
 
 def runs_of(study, preset, method):
     """Returns each seed's summary, by its folder."""
-    runs = acme_explore.sweep(study, {}, out=RUNS / study, launch="single")["runs"]
-    own = {Path(path): run for path, run in runs.items() if Path(path).name.startswith(preset)}
+    own = {path: run for path, run in trained(study).items() if path.name.startswith(preset)}
     found = {path: run for path, run in own.items() if run["method"] == method}
     assert len(found) == 3
     return found
@@ -43,9 +39,7 @@ def test_sunrise_swings_up_the_pendulum():
 
 def three_seeds(preset, **own):
     """Returns each seed's evaluations, by its folder."""
-    grid = {"seed": [0, 1, 2]} | {key: [value] for key, value in own.items()}
-    runs = acme_explore.sweep(preset, grid, out=RUNS / preset, launch="single")["runs"]
-    found = {Path(path): rows(Path(path), "evaluation") for path in runs}
+    found = {path: rows(path, "evaluation") for path in trained(preset, [0, 1, 2], **own)}
     print(preset, [evaluations[-1] for evaluations in found.values()])
     return found
 
@@ -70,11 +64,9 @@ def test_each_imitates_the_script_in_the_grid(method):
 def test_each_imitates_an_expert_on_the_pendulum(method):
     prior = shared_file("classic_control/expert_pendulum.npz")
     if method in ("bco", "gaifo"):
-        arrays, prior = dict(np.load(prior)), RUNS / "pendulum-without-actions.npz"
+        arrays, prior = dict(np.load(prior)), derived_data("pendulum-without-actions.npz")
         del arrays["actions"]
-        if not prior.exists():
-            RUNS.mkdir(exist_ok=True)
-            np.savez(prior, **arrays)
+        np.savez(prior, **arrays)
     runs = three_seeds(f"{method}-pendulum", prior=prior)
     assert all(evaluations[-1]["return"] >= -300 for evaluations in runs.values())
 
@@ -98,6 +90,5 @@ def test_the_chain_opens_the_latch_and_is_clearly_ahead_of_default_subgoals():
 
 def test_a_skill_picks_and_places_from_other_peoples_demonstrations():
     prior = shared_file("her_npz/data_fetch_random_250.npz")
-    out = RUNS / "dex-fetch-pickplace"
-    run = acme_explore.train(out.name, {"prior": prior}, out=out, launch="single", resume="auto")
+    (run,) = trained("dex-fetch-pickplace", prior=prior).values()
     assert run["solved_step"]

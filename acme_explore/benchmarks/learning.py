@@ -1,19 +1,20 @@
 """The learning checks behind docs/results.md. Run again, it finishes only what is missing.
 
-Prints Markdown, and exits with 1 if a check fails.
+It counts only runs of the present code and settings. It prints Markdown, and exits with 1 if a
+check fails.
 """
 
 import argparse
 import json
 import statistics
-import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acme_explore.benchmarks.check_runs import CheckFailed, finished_runs
 from acme_explore.benchmarks.comparison import difference
+from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.metrics import read_rows
 from acme_explore.report.success import SOLVED_SUCCESS
 from acme_explore.runtime.storage.run_folder import RunFolder
@@ -29,21 +30,21 @@ Checks = Iterator[tuple[str, bool]]
 class Study(NamedTuple):
     """`arms` are settings for the preset. `data` is a prior file, within the data folder."""
 
-    arms: Mapping[str, tuple[str, ...]]
+    arms: Mapping[str, Mapping[str, str]]
     seeds: range
     figures: tuple[str, ...]
     checks: Callable[[Results], Checks]
     data: str | None = None
 
 
+def _counted(results: Results, arm: str, figure: str) -> list[float]:
+    """A run that never reaches a step counts as its whole budget."""
+    pairs = zip(results[arm][figure], results[arm]["env_steps"], strict=True)
+    return [budget if value is None else value for value, budget in pairs]
+
+
 def _compare(results: Results, figure: str, first: str, second: str) -> tuple[str, Any]:
-    """A run that never succeeds counts as its whole budget."""
-
-    def values(arm: str) -> list[float]:
-        pairs = zip(results[arm][figure], results[arm]["env_steps"], strict=True)
-        return [budget if value is None else value for value, budget in pairs]
-
-    gap = difference(values(first), values(second))
+    gap = difference(_counted(results, first, figure), _counted(results, second, figure))
     text = f"{figure} differs by {_number(gap.mean)} (standard error {_number(gap.standard_error)})"
     return text, gap
 
@@ -71,17 +72,18 @@ def _umaze_checks(results: Results) -> Checks:
     yield "explore solves the maze in every seed", all(results["explore"]["solved_step"])
 
 
-_BESIDE_ONLINE = {"explore": (), "online": ("method=online",)}
-_MAZE_FIGURES = ("coverage_at_15k", "first_success_step", "solved_step", "final_success")
+_HEADLINES = ("held_step", "mean_success")
+_BESIDE_ONLINE = {"explore": {}, "online": {"method": "online"}}
+_MAZE_FIGURES = (*_HEADLINES, "solved_step", "first_success_step", "final_success")
 STUDIES = {
     "pointmaze-large": Study(
         arms={
-            "explore": (),
-            "explore-in-learner": ("labelers=learner",),
-            **{method: (f"method={method}",) for method in ("naive", "online", "oracle")},
+            "explore": {},
+            "explore-in-learner": {"labelers": "learner"},
+            **{method: {"method": method} for method in ("naive", "online", "oracle")},
         },
         seeds=range(5),
-        figures=_MAZE_FIGURES,
+        figures=(*_MAZE_FIGURES, "coverage_at_15k"),
         checks=_large_maze_checks,
     ),
     "pendulum": Study(
@@ -92,21 +94,12 @@ STUDIES = {
         data="d3rlpy/pendulum_v1.1.0.h5",
     ),
     "pointmaze-umaze": Study(
-        _BESIDE_ONLINE, range(3), _MAZE_FIGURES[1:], _umaze_checks, data="d4rl/maze2d-umaze-v1.hdf5"
+        _BESIDE_ONLINE, range(3), _MAZE_FIGURES, _umaze_checks, data="d4rl/maze2d-umaze-v1.hdf5"
     ),
 }
 
 
-def _finish_run(preset: str, settings: list[str], folder: RunFolder) -> dict[str, Any]:
-    """Trains as a Launchpad program unless that is done, and returns the run's figures."""
-    if folder.read_summary().get("status") != "finished":
-        print(f"training {folder.path}", file=sys.stderr)
-        command = [sys.executable, "-m", "acme_explore", "train", preset, *settings]
-        command += ["--out", str(folder.path), *(["--resume"] if folder.config.exists() else [])]
-        result = subprocess.run(command, capture_output=True, text=True)
-        if result.returncode:
-            raise SystemExit(result.stderr)
-
+def _figures(folder: RunFolder) -> dict[str, Any]:
     rows = read_rows(folder.metrics)
     learner = {row["env_steps"]: row for row in rows if row["source"] == "learner"}
     good = (r for r in rows if r["source"] == "evaluation" and r["return"] > PENDULUM_RETURN)
@@ -118,21 +111,16 @@ def _finish_run(preset: str, settings: list[str], folder: RunFolder) -> dict[str
 
 def _run_study(preset: str, options: argparse.Namespace) -> Results:
     study = STUDIES[preset]
-    prior = [f"prior={options.data / study.data}"] if study.data else []
-
-    def run(arm: str, seed: int) -> dict[str, Any]:
-        folder = RunFolder(options.out / preset / f"{arm}-{seed}")
-        return _finish_run(preset, [*study.arms[arm], *prior, f"seed={seed}"], folder)
-
+    prior = {"prior": options.data / study.data} if study.data else {}
     results = {}
-    pool = ThreadPoolExecutor(options.jobs)
-    try:
-        jobs = {arm: [pool.submit(run, arm, seed) for seed in study.seeds] for arm in study.arms}
-        for arm, futures in jobs.items():
-            runs = [future.result() for future in futures]
-            results[arm] = {figure: [run[figure] for run in runs] for figure in runs[0]}
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for arm, settings in study.arms.items():
+        grid: dict[str, list[Any]] = {key: [value] for key, value in {**settings, **prior}.items()}
+        grid["seed"] = list(study.seeds)
+        folders = finished_runs(
+            preset, grid, out=options.out, launch="local_mp", parallel=options.jobs
+        )
+        runs = [_figures(RunFolder(folder)) for folder in folders]
+        results[arm] = {figure: [run[figure] for run in runs] for figure in runs[0]}
     return results
 
 
@@ -143,14 +131,22 @@ def _number(value: float | None) -> str:
 
 
 def _table(study: Study, results: Results) -> str:
-    lines = [f"| | {' | '.join(study.figures)} |", "|---" * (len(study.figures) + 1) + "|"]
+    """Has a row for each seed and for each arm's mean."""
+    rows = [["arm", "seed", *study.figures], ["---"] * (len(study.figures) + 2)]
     for arm, figures in results.items():
-        cells = []
-        for values in (figures[figure] for figure in study.figures):
-            mean = "" if None in values else f" (mean {_number(statistics.mean(values))})"
-            cells.append(" / ".join(map(_number, values)) + mean)
-        lines.append(f"| {arm} | {' | '.join(cells)} |")
-    return "\n".join(lines)
+        for index, seed in enumerate(study.seeds):
+            rows.append([arm, str(seed), *(_number(figures[f][index]) for f in study.figures)])
+        means = (statistics.mean(_counted(results, arm, figure)) for figure in study.figures)
+        rows.append([arm, "mean", *map(_number, means)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _headlines(study: Study, results: Results) -> Iterator[str]:
+    """Compares the first arm with each other one. No check depends on these comparisons."""
+    first, *others = study.arms
+    for other in others:
+        for figure in (figure for figure in _HEADLINES if figure in study.figures):
+            yield f"{first} minus {other}: {_compare(results, figure, first, other)[0]}"
 
 
 def main() -> int:
@@ -167,8 +163,17 @@ def main() -> int:
 
     passed = True
     for preset in presets:
-        study, results = STUDIES[preset], _run_study(preset, options)
+        try:
+            study, results = STUDIES[preset], _run_study(preset, options)
+        except InputError as error:
+            parser.error(str(error))
+        except CheckFailed as error:
+            raise SystemExit(str(error)) from error
+        except RunInterrupted as interruption:
+            return 128 + interruption.signal_number
         print(f"## {preset}, seeds {json.dumps(list(study.seeds))}\n\n{_table(study, results)}\n")
+        for comparison in _headlines(study, results):
+            print(f"- {comparison}")
         for claim, holds in study.checks(results):
             print(f"- {'pass' if holds else 'FAIL'}: {claim}")
             passed &= holds
