@@ -27,7 +27,7 @@ METRICS = {
     },
     "Actors and critics": {
         "critic_loss, actor_loss": "an ensemble's are means over its members",
-        "q, target": "the mean value, and the mean of its target",
+        "q, target": "the mean value, and the mean of its target. Both include any novelty bonus",
         "entropy, temperature": "of the policy, and its weight",
         "bc_loss": "of cloning the data's actions",
     },
