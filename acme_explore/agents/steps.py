@@ -13,6 +13,7 @@ from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizing import Metrics, if_due
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.ring import Rows
+from acme_explore.replay.samplers import SkipsSteps
 
 States = dict[str, State]
 Spread = Callable[[Batch], Batch]  # Divides a batch among devices.
@@ -76,7 +77,7 @@ def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread = _whole
             rule.name: update(state) if every == 1 else if_due(index % every == 0, update, state)
         }
         for labeler in own_labelers:
-            due = index >= labeler.start_step
+            due = _is_due(labeler, inputs, index)
             results[labeler.name] = _train(labeler, due, states, inputs, index, key, spread)
         for helper in recipe.helpers:
             due = index % helper.every == 0
@@ -90,10 +91,18 @@ def labeler_step(labeler: Labeler) -> Step:
     """Updates a labeler on online rows, once it is due."""
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
-        state, metrics = _train(labeler, index >= labeler.start_step, states, inputs, index, key)
+        due = _is_due(labeler, inputs, index)
+        state, metrics = _train(labeler, due, states, inputs, index, key)
         return {labeler.name: state}, {labeler.name: metrics}
 
     return step
+
+
+def _is_due(labeler: Labeler, inputs: Inputs, index: jax.Array) -> jax.Array:
+    has_started = index >= labeler.start_step
+    if inputs.online and isinstance(labeler.sampler, SkipsSteps):
+        return has_started & labeler.sampler.is_due(inputs.online, index)
+    return has_started
 
 
 def _with_context(inputs: Inputs) -> Inputs:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,12 @@ MAX_STEPS = "max_steps"  # The name under which the run's budget lies among the 
 class Sampler(Protocol):
     def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Any:
         """Returns the batch for the update that online row number `step` earned."""
+
+
+@runtime_checkable
+class SkipsSteps(Protocol):
+    def is_due(self, rows: Rows, step: jax.Array) -> jax.Array:
+        """Returns whether the labeler that uses this sampler is updated at `step`."""
 
 
 class Sources(NamedTuple):
@@ -54,10 +60,25 @@ class Newest:
     layout: Layout
 
     def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Batch:
-        slot = step[None] % len(rows.packed)
-        if rows.oldest is None:  # A transform may still be holding that row back.
-            slot = jnp.minimum(slot, rows.size - 1)
-        return self.layout.gather(rows, slot)
+        return self.layout.gather(rows, step[None] % len(rows.packed))
+
+    def is_due(self, rows: Rows, step: jax.Array) -> jax.Array:
+        """A run's last steps have no row if the budget ended in the middle of a skill."""
+        return jnp.logical_or(rows.oldest is not None, step % len(rows.packed) < rows.size)
+
+
+@dataclasses.dataclass(frozen=True)
+class OncePerSkill:
+    """Samples as `sampler` does, but only at the first of the equal rows that store one skill."""
+
+    sampler: Sampler
+
+    def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Any:
+        return self.sampler(rows, step, key)
+
+    def is_due(self, rows: Rows, step: jax.Array) -> jax.Array:
+        slot = step % len(rows.packed)
+        return (slot < rows.size) & jnp.any(rows.packed[slot] != rows.packed[slot - 1])
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,6 +5,7 @@ not been. Those states look good, so the policy follows the prior data out to th
 """
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.policy import PixelPolicy, Policy
 from acme_explore.replay.frame_ring import FrameLayout
 from acme_explore.replay.layouts import Layout, layout_of
-from acme_explore.replay.samplers import Uniform
+from acme_explore.replay.samplers import OncePerSkill, Uniform
 
 
 def build(settings: ExploreSettings, task: Task) -> Recipe:
@@ -61,10 +62,13 @@ def relabeled_streams(
     compute_dtype: str = "float32",
     layout: Layout | None = None,
     steps_paid: float = 1.0,
+    skill_horizon: int | None = None,
 ) -> tuple[Stream, Stream | None]:
     """Returns the online stream and the prior one, for any rule to learn from.
 
-    `layout` and `steps_paid` are for rows that span several steps, and sum their rewards.
+    `layout` and `steps_paid` are for rows that span several steps, and sum their rewards. With
+    `skill_horizon` the labelers follow SUPE: they are updated once for each skill, and the reward
+    model's minibatches are as large as the online half of SAC's.
     """
     layout = layout or layout_of(task.spec)
 
@@ -90,7 +94,11 @@ def relabeled_streams(
     prior = None
     if settings.prior_rows:
         own: dict[str, Any] = {
-            "sampler": uniform(settings.batch_size),
+            "sampler": uniform(
+                online_rows if skill_horizon and online_rows else settings.batch_size
+            ),
+            "reset_every": settings.reset_rm_every
+            and math.ceil(settings.reset_rm_every / (skill_horizon or 1)),
             "compute_dtype": compute_dtype,
         }
         rewards = _reward_labelers(settings, task, steps_paid, **own, **shared)
@@ -98,6 +106,9 @@ def relabeled_streams(
         if settings.infer_actions:
             labelers = _inverse_model(settings, task, encoder, own["sampler"]), *labelers
         prior = Stream(uniform(settings.prior_rows), labelers)
+    if skill_horizon:
+        for labeler in {rnd, *(prior.labelers if prior else ())}:
+            labeler.sampler = OncePerSkill(labeler.sampler)
     return online, prior
 
 
@@ -134,10 +145,7 @@ def _reward_labelers(
 ) -> tuple[Labeler, ...]:
     if settings.offline_relabel_type == "gt":
         return ()
-    arguments |= {
-        "learning_rate": settings.learning_rate,
-        "reset_every": settings.reset_rm_every,
-    }
+    arguments["learning_rate"] = settings.learning_rate
     if settings.offline_relabel_type == "pred":
         return (RewardModel(**arguments),)
     lowest = task.min_reward if settings.min_reward is None else settings.min_reward

@@ -36,7 +36,9 @@ def build(settings: SupeSettings, task: Task) -> Recipe:
         SkillChooser(Sac(settings, layout, settings.prior_rows), skills),
         SkillActing(skills.size, settings.start_training),
         settings.start_training,
-        *relabeled_streams(settings, task, None, settings.compute_dtype, layout, sum(payments)),
+        *relabeled_streams(
+            settings, task, None, settings.compute_dtype, layout, sum(payments), horizon
+        ),
         stages=(stage,),
         transform=SkillRows(layout, skills.name, payments, skills.encode),
     )

@@ -50,12 +50,12 @@ class LabelerNode:
             return True
         if self._link.stopping:
             return False
-        if self._trained == self._replay.env_steps:
+        if self._trained >= self._replay.ready_steps:
             self._replay.add(self._link.transport.take_chunks(self._table))
-        if self._trained == self._replay.env_steps:
+        if self._trained >= self._replay.ready_steps:
             return False
 
-        stop = min(self._replay.env_steps, next_multiple(self._trained, self._log_every))
+        stop = min(self._replay.ready_steps, next_multiple(self._trained, self._log_every))
         self._trained = self._trainer.advance(self._inputs, self._trained, stop)
         self._publish()
         if self._trained % self._log_every == 0 and (metrics := self._trainer.take_metrics()):

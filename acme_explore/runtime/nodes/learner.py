@@ -99,7 +99,7 @@ class LearnerNode(acme.Learner):
         if self._link.stopping or self._trained == self._run.max_steps:
             self._ending = True
             return self._begin_checkpoint()
-        if self._trained == self._replay.env_steps:
+        if self._trained >= self._replay.ready_steps:
             may_save = self._at_episode_end or self._recipe.is_offline
             if may_save and self._trained >= self._next_checkpoint:
                 return self._begin_checkpoint()

@@ -51,6 +51,17 @@ class OnlineReplay:
         self._rows_of, self._episodes = row_maker(plan), EpisodeJoiner()
         self._recent: collections.OrderedDict[tuple[int, int], None] = collections.OrderedDict()
 
+    @property
+    def ready_steps(self) -> int:
+        """The number of steps whose updates may be made.
+
+        Update n trains RND on row n of the ring. A transform holds back the rows of an unfinished
+        skill, so the updates wait for those rows, unless the budget is spent and none will come.
+        """
+        if self._plan.recipe.transform and self.env_steps < self._plan.config.run.max_steps:
+            return self.ring.added
+        return self.env_steps
+
     def add(
         self, chunks: Iterable[Chunk], on_added: Callable[[Chunk], object] = lambda chunk: None
     ) -> None:

@@ -21,7 +21,7 @@ def next_stretch(plan: Plan, start: int, replay: OnlineReplay, labels: LabelFeed
     stop = min(next_multiple(start, run.log_every), next_multiple(start, run.eval_every))
     if recipe.is_offline:
         return Stretch(min(stop, next_multiple(start, run.checkpoint_every), run.max_steps), start)
-    stop = min(stop, replay.env_steps)
+    stop = min(stop, replay.ready_steps)
     if recipe.rounds:
         return Stretch(stop, recipe.rounds.around(start)[-1])
     is_early = start < recipe.start_training
