@@ -60,7 +60,7 @@ setup(
     packages=[*find_packages(include=["acme_explore*"]), "acme_explore.configs"],
     package_dir={"acme_explore": "acme_explore", "acme_explore.configs": "configs"},
     package_data={
-        "acme_explore": ["py.typed", "report/page/*.html"],
+        "acme_explore": ["py.typed", "report/page/*.html", "data/controllers/*.npz"],
         "acme_explore.configs": ["*.yaml", "studies/*.yaml"],
     },
     install_requires=REQUIREMENTS,

@@ -156,6 +156,7 @@ def test_an_open_x_dataset_keeps_its_splits_images_and_text(tmp_path):
 @pytest.mark.parametrize("first", ["acme_explore.data", "tensorflow_datasets as tfds"])
 def test_tfds_knows_the_builders_whichever_is_imported_first(first):
     names = "point_maze_waypoints random_rollouts d4rl_antmaze_v2 d4rl_adroit_v1 ogbench_maze"
+    names += " ant_maze_waypoints adroit_scripted"
     code = f"import {first}, acme_explore.data, tensorflow_datasets as tfds\n"
     code += f"print(*(tfds.builder_cls(name).name for name in {names.split()}))"
     assert run_python("-c", code).stdout.strip() == names

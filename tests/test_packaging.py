@@ -89,6 +89,7 @@ def test_the_wheel_holds_every_module_and_preset(tmp_path):
     expected |= {f"acme_explore/configs/{name}.yaml" for name in acme_explore.presets()}
     expected |= {f"acme_explore/configs/studies/{name}.yaml" for name in acme_explore.studies()}
     expected.add("acme_explore/report/page/report.html")
+    expected |= {f"acme_explore/data/controllers/{name}.npz" for name in ("ant", "door")}
     assert expected <= set(zipfile.ZipFile(wheel).namelist())
 
 

@@ -123,7 +123,7 @@ class PriorSettings:
     ADDED_LATER = ("prior_first", "traj_frac")
 
     prior: str | tuple[str, ...] | None = setting(
-        None, "A file, a folder, a TFDS name, `waypoints`, `scripted` or `random`; or a list."
+        None, "A path, a TFDS name, `waypoints`, `scripted`, `mixed` or `random`; or a list."
     )
     prior_weights: tuple[float, ...] | None = setting(
         None, "How often each source is drawn from. By default by its size.", min_length=1

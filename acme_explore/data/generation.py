@@ -15,6 +15,8 @@ import loky
 import numpy as np
 
 from acme_explore.config.settings import TaskSettings
+from acme_explore.data.controllers import ant
+from acme_explore.data.controllers.network import controller_for, load_controller
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.source import OnProgress, no_progress
 from acme_explore.envs import catalog, waypoints
@@ -28,10 +30,12 @@ from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.import_paths import import_user_function
 from acme_explore.seeds import derive_seed
 
-BUILT_IN = ("waypoints", "scripted", "random")
+BUILT_IN = ("waypoints", "scripted", "mixed", "random")
 Columns = dict[str, np.ndarray]
 _EPISODES_AHEAD = 4  # For each worker.
 _SCRIPTED_TRIES = 100
+_MIXED_NOISE = (0.1, 0.5, 1.0)  # For episodes in turn. Only the first of each three succeeds.
+_STEPS_PER_WORKER = 20_000  # Fewer are recorded in less time than a worker takes to start.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +47,16 @@ class Job:
     steps: int
     seed: int = 0
     noise: float = 0.0
+
+
+def is_built_in(name: str) -> bool:
+    """Returns whether `name` is a generated set. A user's own file named `mixed` comes first."""
+    return name in BUILT_IN and not (name == "mixed" and os.path.exists(name))
+
+
+def workers_for(steps: int) -> int:
+    """Returns how many processes generate a set: one for each core, unless the set is small."""
+    return max(1, min(len(os.sched_getaffinity(0)), steps // _STEPS_PER_WORKER))
 
 
 def generate(
@@ -104,12 +118,13 @@ class _Worker:
 def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episode]:
     """Returns a function from an episode's number to the episode."""
     if job.policy == "waypoints":
-        wander, steps = _wandering(job.task, cleanup), waypoints.EPISODE_STEPS
+        is_ant = controller_for(job.task.env) == "ant"
+        wander, steps = _wandering(job.task, cleanup), (ant if is_ant else waypoints).EPISODE_STEPS
         return lambda index: _episode(
             wander(steps, derive_seed(job.seed, "waypoints", index * steps))
         )
     environment = cleanup.enter_context(load_task(job.task).make_environment())
-    record = _demonstrate if job.policy == "scripted" else _roll_out
+    record = _demonstrate if job.policy in ("scripted", "mixed") else _roll_out
     return functools.partial(record, job, environment, _policy(job, environment))
 
 
@@ -118,6 +133,9 @@ def _wandering(task: TaskSettings, cleanup: contextlib.ExitStack) -> Callable[[i
         raise InputError("`waypoints` acts at every step. Set action_repeat=1, or use other data.")
     if catalog.can_wander(task.env):
         return catalog.make_task(task)[0].wander
+    if controller_for(task.env) == "ant":
+        env = cleanup.enter_context(catalog.make_task(task)[0])
+        return functools.partial(ant.wander, env, load_controller("ant"))
     if task.env in catalog.TASKS:
         raise InputError(f"`waypoints` cannot steer {task.env}. Use random, or a trained policy.")
     env, _, maze = open_point_maze(task.env, task.env_kwargs, needed_by="waypoints")
@@ -140,7 +158,7 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
     act: Callable[[Any], Any]
     if isinstance(policy, ExportedPolicy):
         act = policy
-    elif policy == "scripted":
+    elif policy in ("scripted", "mixed"):
         act = _script_of(job, environment)
     else:
         act = import_user_function(policy, setting="--policy")
@@ -158,26 +176,40 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
 
 
 def _script_of(job: Job, environment: Environment) -> Callable[[Any], Any]:
+    if (name := controller_for(job.task.env)) and name != "ant":
+        return load_controller(name)
     layers: Any = environment.raw, getattr(environment.raw, "unwrapped", None)
     scripts = (each.scripted_action for each in layers if hasattr(each, "scripted_action"))
     if not (script := next(scripts, None)):
         raise InputError(
-            f"{job.task.env} has no scripted demonstrator. Tasks with subtasks have one, and "
-            "MiniGrid with gw_card_dirs=true. Give it a method scripted_action(), or use other "
-            "data."
+            f"{job.task.env} has no scripted demonstrator. Adroit, tasks with subtasks, and "
+            "MiniGrid with gw_card_dirs=true have one. Give it a method scripted_action(), or use "
+            "other data."
         )
     return lambda observation: script()
 
 
 def _demonstrate(job: Job, environment: Environment, choose: Callable, index: int) -> Episode:
-    """Returns an episode that succeeds: of each subtask in turn, if there are any."""
+    """Returns an episode of the script, and of each subtask in turn if there are any.
+
+    Episodes are drawn until one succeeds. For `mixed`, two of each three are drawn until one fails.
+    """
     chain = environment.facts.chain
     options = {SUBTASK: index % len(chain.subtasks)} if chain else None
-    whole = dataclasses.replace(job, steps=environment.episode_steps)
+    noise, must_fail = job.noise, False
+    if job.policy == "mixed":
+        turn = index // (len(chain.subtasks) if chain else 1) % len(_MIXED_NOISE)
+        noise, must_fail = _MIXED_NOISE[turn], turn > 0
+    whole = dataclasses.replace(job, steps=environment.episode_steps, noise=noise)
     for attempt in range(_SCRIPTED_TRIES):
         episode = _roll_out(whole, environment, choose, index * _SCRIPTED_TRIES + attempt, options)
-        if environment.success is not False:
+        if environment.success in (None, not must_fail):
             return episode
+    if must_fail:
+        raise InputError(
+            f"`mixed` needs failures, but the script of {job.task.env} succeeded {_SCRIPTED_TRIES} "
+            f"times in a row with a noise of {noise}. Use scripted."
+        )
     raise InputError(
         f"The script of {job.task.env} failed {_SCRIPTED_TRIES} times in a row. Mend it, or give "
         "it more steps or less noise."

@@ -10,6 +10,7 @@ from typing import Any
 
 from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.data import generation
+from acme_explore.data.controllers.network import controller_digest, controller_for
 from acme_explore.data.formats.episode_lists import open_with_reader
 from acme_explore.data.formats.recognition import open_file
 from acme_explore.data.source import ONLY_SPLIT, OnProgress, Source, no_progress, reading
@@ -43,15 +44,14 @@ class Location:
 def absolute_source(name: str) -> str:
     """Returns a path as absolute, so that a run can resume from anywhere; a name as it is."""
     path = os.path.expanduser(name)
-    return (
-        os.path.abspath(path) if name not in generation.BUILT_IN and os.path.exists(path) else name
-    )
+    is_path = not generation.is_built_in(name) and os.path.exists(path)
+    return os.path.abspath(path) if is_path else name
 
 
 def locate(
     name: str, settings: PriorSettings, task: Task | None, on_progress: OnProgress = no_progress
 ) -> Location:
-    if name in generation.BUILT_IN:
+    if generation.is_built_in(name):
         return _generated(name, settings, task, on_progress)
     path = Path(os.path.expanduser(name))
     with reading(path):
@@ -162,32 +162,51 @@ def _generated(
 ) -> Location:
     if task is None:
         raise InputError(f"'{name}' is generated in an environment. Name one with --env.")
-    steps, seed = settings.prior_steps, settings.prior_seed
-    if name != "waypoints" or can_wander(task.settings.env):
-        job = generation.Job(task.settings, name, steps, seed)
+    env, steps, seed = task.settings.env, settings.prior_steps, settings.prior_seed
+    job = generation.Job(task.settings, name, steps, seed)
+    controller = controller_for(env)
+
+    def built(builder_name: str, signature: Any, **arguments: Any) -> Location:
+        """Returns a set that a TFDS builder generates once, and keeps in the cache."""
+
+        def open_split(split: str | None) -> Source:
+            from acme_explore.data.rlds import catalog, reading
+
+            builder = getattr(catalog, builder_name)(
+                steps=steps,
+                seed=seed,
+                on_progress=on_progress,
+                data_dir=cache_folder() / "datasets",
+                **arguments,
+            )
+            builder.download_and_prepare()
+            source = reading.open_split(builder, ONLY_SPLIT)
+            return dataclasses.replace(source, name=name, format="generated")
+
+        return Location([signature, steps, seed], open_split)
+
+    is_hand = controller != "ant" and name in ("scripted", "mixed")
+    if controller and is_hand and _steps_as_usual(task.settings):
+        signature = [name, controller_digest(controller)]
+        return built("AdroitScripted", signature, config=f"{controller}-{name}")
+    if name != "waypoints" or can_wander(env):
         source = Source(name, "generated", lambda unused: generation.generate(job), steps, "rows")
         # The others are never kept, since a user's environment may have changed.
         return Location(job if name == "waypoints" else None, lambda split: source)
-    if task.maze is None or task.maze.in_d4rl_frame or task.settings.action_repeat > 1:
+    is_point = task.maze and not task.maze.in_d4rl_frame
+    if not (is_point or controller == "ant") or task.settings.action_repeat > 1:
         raise InputError(
-            "prior=waypoints needs a point maze with a goal=[row,column], or a car or pixel maze, "
-            "and action_repeat=1. For another task give your own data, or prior=random."
+            "prior=waypoints needs a point maze with a goal=[row,column], or an ant, car or pixel "
+            "maze, and action_repeat=1. For another task give your own data, or prior=random."
         )
-    maze = TaskSettings(task.settings.env, task.settings.env_kwargs)
+    if controller:
+        return built("AntMazeWaypoints", [env, controller_digest(controller)], env=env)
+    assert task.maze
+    return built(
+        "PointMazeWaypoints", task.maze.walls, env=env, env_kwargs=task.settings.env_kwargs
+    )
 
-    def open_waypoints(split: str | None) -> Source:
-        from acme_explore.data.rlds import catalog, reading
 
-        builder = catalog.PointMazeWaypoints(
-            env=maze.env,
-            env_kwargs=maze.env_kwargs,
-            steps=steps,
-            seed=seed,
-            on_progress=on_progress,
-            data_dir=cache_folder() / "datasets",
-        )
-        builder.download_and_prepare()
-        source = reading.open_split(builder, ONLY_SPLIT)
-        return dataclasses.replace(source, name=name, format="generated")
-
-    return Location([task.maze.walls, steps, seed], open_waypoints)
+def _steps_as_usual(task: TaskSettings) -> bool:
+    """Returns whether the task's episodes are those of its environment with no settings."""
+    return dataclasses.replace(task, reward_shift=0.0, noise_flag=False) == TaskSettings(task.env)

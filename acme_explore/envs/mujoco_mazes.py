@@ -61,6 +61,11 @@ class OgbenchMaze(_MujocoMaze):
         target = Goal(Maze.of(body.maze_map, in_d4rl_frame=True), goal, _GOAL_RADIUS[kind])
         super().__init__(body, start, target, start_jitter=1.0)
 
+    def put_at(self, centre: np.ndarray) -> None:
+        super().put_at(centre)
+        # The solver's first guess is left over from OGBench's own unseeded start position.
+        self.body.data.qacc_warmstart[:] = 0
+
 
 def _ant_among_walls(maze: Maze) -> AntEnv:
     model = ElementTree.parse(AntEnv.xml_file)

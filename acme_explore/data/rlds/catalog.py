@@ -8,6 +8,7 @@ from typing import Any
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.data import generation
+from acme_explore.data.controllers.network import controller_digest, controller_for
 from acme_explore.data.episode import Episode
 from acme_explore.data.formats.recognition import open_file
 from acme_explore.data.rlds.builders import EpisodeBuilder, configs
@@ -37,10 +38,15 @@ class _Generated(EpisodeBuilder, skip_registration=True):  # type: ignore[call-a
         self, job: generation.Job, on_progress: OnProgress, usual: bool, **kwargs: Any
     ) -> None:
         self._job, self._on_progress = job, on_progress
-        super().__init__(variant=None if usual else job, **kwargs)
+        controller = controller_for(job.task.env) if job.policy != "random" else None
+        variant = [job, controller_digest(controller)] if controller else None if usual else job
+        super().__init__(variant=variant, **kwargs)
 
     def _splits(self, downloads: Any) -> Mapping[str, Iterable[Episode]]:
-        return {ONLY_SPLIT: generation.generate(self._job, on_progress=self._on_progress)}
+        # A user's environment may be a robot, or may not import in another process.
+        workers = 1 if self._job.policy == "random" else generation.workers_for(self._job.steps)
+        episodes = generation.generate(self._job, workers=workers, on_progress=self._on_progress)
+        return {ONLY_SPLIT: episodes}
 
 
 class PointMazeWaypoints(_Generated):
@@ -65,6 +71,49 @@ class PointMazeWaypoints(_Generated):
         task = TaskSettings(env or usual.task.env, dict(env_kwargs or {}))
         job = generation.Job(task, "waypoints", steps, seed)
         super().__init__(job, on_progress, job == usual, config=config, **kwargs)
+
+
+class AntMazeWaypoints(_Generated):
+    """An ant walking to random points of a maze, as in D4RL's play data. No rewards, no goal."""
+
+    BUILDER_CONFIGS = configs(["medium", "large", "umaze"])
+
+    def __init__(
+        self,
+        *,
+        config: Any = None,
+        env: str | None = None,
+        steps: int = 200_000,
+        seed: int = 0,
+        on_progress: OnProgress = no_progress,
+        **kwargs: Any,
+    ) -> None:
+        task = TaskSettings(env or f"d4rl/antmaze-{self.choice(config)}")
+        job = generation.Job(task, "waypoints", steps, seed)
+        super().__init__(job, on_progress, usual=False, **kwargs)
+
+
+class AdroitScripted(_Generated):
+    """The Adroit hand under a controller: successes only, or mixed with twice as many failures."""
+
+    BUILDER_CONFIGS = configs(
+        f"{task}-{policy}"
+        for task in ("door", "pen", "relocate")
+        for policy in ("scripted", "mixed")
+    )
+
+    def __init__(
+        self,
+        *,
+        config: Any = None,
+        steps: int = 200_000,
+        seed: int = 0,
+        on_progress: OnProgress = no_progress,
+        **kwargs: Any,
+    ) -> None:
+        task, _, policy = self.choice(config).partition("-")
+        job = generation.Job(TaskSettings(f"adroit/{task}"), policy, steps, seed)
+        super().__init__(job, on_progress, usual=False, **kwargs)
 
 
 class RandomRollouts(_Generated):

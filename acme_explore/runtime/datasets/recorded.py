@@ -38,8 +38,8 @@ def generate_data(
       env: An environment, or a preset, YAML file or run whose task is meant.
       overrides: Settings for the task, such as `{"max_episode_steps": 100}`.
       out: The new dataset's folder.
-      policy: `random`, `waypoints`, `scripted`, a run, an exported policy, or `module:function`.
-        By default `env`'s own if that is a run, and otherwise `random`.
+      policy: `random`, `waypoints`, `scripted`, `mixed`, a run, an exported policy, or
+        `module:function`. By default `env`'s own if that is a run, and otherwise `random`.
       steps: The number of transitions.
       seed: Decides the data, whatever the number of workers.
       noise: The standard deviation of noise on actions, where their range is [-1, 1].
@@ -54,8 +54,8 @@ def generate_data(
         if key.startswith("prior"):
             raise InputError(f"{key}= does not apply here. See --steps and --seed.")
     name = str(policy or (env if is_run(env) else "random"))
-    if name == "waypoints" and noise:
-        raise InputError("The waypoints controller has its own noise. Remove --noise.")
+    if name in ("waypoints", "mixed") and generation.is_built_in(name) and noise:
+        raise InputError(f"The {name} controller has its own noise. Remove --noise.")
 
     destination = Destination(out)
     with showing_progress() as on_progress:
@@ -85,7 +85,7 @@ def export_data(run: str | Path, *, out: str | Path) -> dict[str, Any]:
 
 
 def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
-    if name in generation.BUILT_IN:
+    if generation.is_built_in(name):
         return name
     if is_run(name):
         config, checkpoint = open_run(name)
@@ -96,8 +96,8 @@ def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
         return name
     else:
         raise InputError(
-            f"--policy {name} is not random, waypoints, scripted, a run, an exported policy or "
-            f"module:function. {suggest(name, generation.BUILT_IN)}"
+            f"--policy {name} is not random, waypoints, scripted, mixed, a run, an exported policy "
+            f"or module:function. {suggest(name, generation.BUILT_IN)}"
         )
     if (policy.spec.observation_size, policy.spec.action_size) != (
         task.spec.observation_size,

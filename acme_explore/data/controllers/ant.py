@@ -1,0 +1,75 @@
+"""Walks an ant from one random point of a maze to the next, as in D4RL's play data.
+
+The route never reads the task's start or goal.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from acme_explore.envs.maze import Cell, Maze
+
+EPISODE_STEPS = 1000
+_ACTION_NOISE = 0.2  # D4RL's.
+_TARGET_OFFSET = 1.0  # From a cell's centre. Further out, the ant's legs would touch a wall.
+_ARRIVAL_RADIUS = 0.5
+_STUCK_STEPS = 100  # An ant that stays so long in one cell has fallen or is caught on a wall.
+_PATIENCE_STEPS = 30  # In the target's cell. The controller can circle a point without reaching it.
+
+# From the ant's 27 values without its position, and a unit direction, to an action.
+Walk = Callable[[np.ndarray], np.ndarray]
+
+
+def wander(env: Any, walk: Walk, steps: int, seed: int) -> dict[str, np.ndarray]:
+    """Returns [T + 1, 29] observations and [T, 8] actions, starting in a random cell.
+
+    T is `steps`, or less if the ant gets stuck.
+    """
+    env.np_random = rng = np.random.default_rng(seed)
+    route = _Route(env.maze, rng)
+    env.put_at(env.maze.centre(route.random_cell()))
+    observations = [env.state()]
+    actions: list[np.ndarray] = []
+    while len(actions) < steps and route.steps_in_cell < _STUCK_STEPS:
+        position, body = observations[-1][:2], observations[-1][2:]
+        offset = route.next_point(position) - position
+        action = walk(np.concatenate([body, offset / np.linalg.norm(offset)]))
+        actions.append((action + rng.normal(0.0, _ACTION_NOISE, action.shape)).clip(-1.0, 1.0))
+        env.move(actions[-1])
+        observations.append(env.state())
+    return {
+        "observation": np.array(observations, np.float32),
+        "action": np.array(actions, np.float32),
+    }
+
+
+class _Route:
+    """Follows shortest paths, through the cells' centres, to one random point after another."""
+
+    def __init__(self, maze: Maze, rng: np.random.Generator) -> None:
+        self._maze, self._rng, self._cells = maze, rng, maze.open_cells
+        self._cell: Cell | None = None
+        self.steps_in_cell = 0
+        self._choose_target()
+
+    def random_cell(self) -> Cell:
+        return self._cells[self._rng.integers(len(self._cells))]
+
+    def next_point(self, position: np.ndarray) -> np.ndarray:
+        cell = self._maze.cell_at(position)
+        self.steps_in_cell = self.steps_in_cell + 1 if cell == self._cell else 0
+        self._cell = cell
+        self._steps_in_target_cell += cell == self._target_cell
+        has_arrived = np.linalg.norm(position - self._target) < _ARRIVAL_RADIUS
+        if has_arrived or self._steps_in_target_cell > _PATIENCE_STEPS:
+            self._choose_target()
+        next_cell = self._next_cells.get(cell, cell)
+        return self._target if next_cell == self._target_cell else self._maze.centre(next_cell)
+
+    def _choose_target(self) -> None:
+        self._target_cell = self.random_cell()
+        offset = self._rng.uniform(-_TARGET_OFFSET, _TARGET_OFFSET, 2)
+        self._target = self._maze.centre(self._target_cell) + offset
+        self._next_cells = self._maze.next_cells(self._target_cell)
+        self._steps_in_target_cell = 0
