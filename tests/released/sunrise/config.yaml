@@ -1,0 +1,139 @@
+format_version: 1
+env: toys:Corridor
+env_kwargs: {}
+max_episode_steps:
+observation_keys:
+reward_shift: 0.0
+goal:
+start:
+- 1
+- 1
+action_repeat: 1
+pixels: false
+frame_stack: 1
+depth_keys:
+depth_range:
+noise_flag: false
+success_at: any
+first_visit_done: false
+show_goal: false
+achieved_goal:
+goal_rollouts: false
+subtasks:
+gw_mode: flat
+gw_card_dirs: false
+gw_goal_info: false
+prior: random
+prior_weights:
+prior_split:
+prior_download: false
+prior_reader:
+prior_steps: 300
+prior_seed: 0
+prior_rename: {}
+prior_observation_keys:
+prior_action_keys:
+prior_flatten: false
+prior_frame:
+prior_action_range:
+prior_rewards: true
+prior_actions: true
+prior_first:
+prior_top_return:
+prior_episodes:
+traj_frac: 1.0
+prior_share: 1.0
+prior_region:
+prior_cut:
+- 20.0
+- 10.0
+prior_stripe_width: 5.0
+prior_direction:
+method: sunrise
+from_run:
+seed: 0
+max_steps: 100
+actors: 1
+envs_per_actor: 1
+labelers: learner
+replay_capacity: 2000
+chunk_length:
+prior_window: 512
+prior_memory_mb: 2000.0
+relabel_ratio: 8
+max_label_lag: 256
+device: auto
+learner_devices: 1
+labeler_device: cpu
+threads: 1
+matmul_precision:
+eval_every: 100
+eval_at_start: false
+eval_episodes: 2
+log_every: 100
+checkpoint_every: 60
+keep_checkpoints: 1
+keep_best: false
+node_timeout: 300.0
+stall_timeout: 45.0
+max_restarts: 3
+private_network: false
+tensorboard: false
+wandb_project:
+start_training: 40
+utd_ratio: 1
+batch_size: 8
+hidden_dims:
+- 8
+discount: 0.9
+tau: 0.05
+learning_rate: 0.003
+init_temperature: 0.1
+target_entropy:
+backup_entropy: true
+num_ensemble: 3
+ber_mean: 0.5
+temperature: 20.0
+temperature_act: 0.0
+inference_type: 1.0
+feedback_type: 1
+critic_layer_norm: false
+qf_lr:
+reward_scale: 1.0
+target_update_period: 1
+use_automatic_entropy_tuning: true
+versions:
+  python: 3.10.13
+  acme-explore: 0.1.0
+  dm-acme: 0.4.0
+  dm-launchpad: 0.5.0
+  dm-reverb: 0.7.0
+  jax: 0.6.2
+  dm-haiku: 0.0.17
+  optax: 0.2.9
+  numpy: 1.26.4
+  tensorflow: 2.8.4
+  tensorflow-datasets: 4.9.0
+  gym: 0.26.2
+  gymnasium: 1.4.0
+  gymnasium-robotics: 1.4.2
+  mujoco: 3.2.7
+origin:
+  source: ensemble.yaml
+  overrides:
+    method: sunrise
+    threads: 1
+    max_steps: 100
+    eval_every: 100
+    eval_episodes: 2
+    log_every: 100
+    checkpoint_every: 60
+    replay_capacity: 2000
+    prior_steps: 300
+    start_training: 40
+    hidden_dims:
+    - 8
+    batch_size: 8
+    keep_checkpoints: 1
+  launch: single
+  prior_fingerprint:
