@@ -243,6 +243,8 @@ def test_the_table_of_the_original_options_names_real_settings():
 
 def prior_for(name, folder):
     """Real data where there is any, and otherwise a file in the publisher's format."""
+    if name.endswith("-cpu"):
+        return configured(name)["prior"]
     if name == "adroit-door":
         return [shared_file("minari/D4RL/door/human-v2"), shared_file("dapg/door-v0_demos.pickle")]
     if file := next((FILES[start] for start in FILES if name.startswith(start)), None):
@@ -290,7 +292,7 @@ def test_every_preset_trains_and_evaluates(tmp_path, name):
     assert summary["critic_updates"] == 2 * configured(name)["utd_ratio"]
     assert {"critic_loss", "reward_loss", "rnd_loss"} <= rows(run, "learner")[-1].keys()
     assert summary["final_return"] == acme_explore.evaluate(run)["return"]
-    assert (summary["final_score"] is not None) == name.startswith(("adroit", "cog"))
+    assert (summary["final_score"] is not None) == name.startswith(("adroit", "door", "cog"))
     assert (summary["coverage"] is not None) == ("maze" in name and name != "pixelmaze")
 
 
