@@ -19,6 +19,7 @@ REQUIREMENTS = [
     "jax==0.6.2",
     "dm-haiku==0.0.17",
     "optax==0.2.9",
+    "chex==0.1.90",
     "gym==0.26.2",
     "gymnasium==1.4.0",
     "gymnasium-robotics==1.4.2",

@@ -6,7 +6,7 @@ from hosts import Network
 from hypothesis import settings
 
 import acme_explore
-from acme_explore.runtime import native
+from acme_explore.runtime.system import native
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -11,19 +11,19 @@ from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import noisy_action, sample_action
 
 
-class Noted(NamedTuple):
+class ActionWithExtras(NamedTuple):
     """An action, with values for replay to keep beside it. `is_last` cuts the episode short."""
 
     action: np.ndarray
-    note: np.ndarray
+    extras: np.ndarray
     is_last: bool = False
 
 
 # From weights by name, the environment step that they date from, and an observation to an action.
-Act = Callable[[Mapping[str, Weights], int, np.ndarray], np.ndarray | Noted]
+Act = Callable[[Mapping[str, Weights], int, np.ndarray], np.ndarray | ActionWithExtras]
 
 
-class Acting(Protocol):
+class ActorCore(Protocol):
     @property
     def weight_names(self) -> tuple[str, ...]:
         """The models whose weights it reads."""
@@ -33,7 +33,7 @@ class Acting(Protocol):
 
 
 @runtime_checkable
-class ActsTogether(Protocol):
+class BatchedActorCore(Protocol):
     def act_together(
         self,
         weights: Mapping[str, Weights],
@@ -45,7 +45,7 @@ class ActsTogether(Protocol):
 
 
 @runtime_checkable
-class ChoosesStart(Protocol):
+class HasResetOptions(Protocol):
     def reset_options(
         self, weights: Mapping[str, Weights], rng: np.random.Generator
     ) -> dict[str, Any] | None:
@@ -53,7 +53,7 @@ class ChoosesStart(Protocol):
 
 
 @dataclasses.dataclass(frozen=True)
-class Sampling:
+class StochasticActorCore:
     """Acts uniformly until the learner has `random_steps` rows, then samples the policy."""
 
     action_size: int
@@ -85,7 +85,7 @@ class Sampling:
         return rng.uniform(-1.0, 1.0, self.action_size).astype(np.float32)
 
 
-class Greedy:
+class GreedyActorCore:
     """Takes the policy's mean action."""
 
     weight_names = ("policy",)
@@ -102,14 +102,14 @@ class Greedy:
 
 
 @dataclasses.dataclass(frozen=True)
-class RollIn:
+class RollInActorCore:
     """Jump-start RL (Uchendu et al., 2023): a guide policy opens some episodes.
 
     It does so with `probability`, and keeps control after each step with `keep_probability`.
     """
 
     guide: str
-    then: Acting
+    then: ActorCore
     probability: float
     keep_probability: float
 
@@ -123,7 +123,7 @@ class RollIn:
 
         def act(
             weights: Mapping[str, Weights], step: int, observation: np.ndarray
-        ) -> np.ndarray | Noted:
+        ) -> np.ndarray | ActionWithExtras:
             nonlocal guided
             if not guided:
                 return own_act(weights, step, observation)

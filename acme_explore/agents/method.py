@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from acme_explore.agents.recipe import Recipe
+    from acme_explore.agents.spec import AgentSpec
     from acme_explore.envs.task import Task
 
 
@@ -23,7 +23,7 @@ class Method:
     """
 
     settings: type
-    build: Callable[[Any, "Task"], "Recipe"]
+    build: Callable[[Any, "Task"], "AgentSpec"]
     fixed: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     steps: Callable[[Any], int | None] = lambda settings: None
@@ -33,11 +33,11 @@ class Method:
         return {field.name for field in dataclasses.fields(self.settings)}
 
 
-def built_in(folder: str, name: str = "build") -> Callable[[Any, "Task"], "Recipe"]:
+def built_in(folder: str, name: str = "build") -> Callable[[Any, "Task"], "AgentSpec"]:
     """Returns a function of a folder's `recipe`, imported late: settings are checked before JAX."""
 
-    def build(settings: Any, task: "Task") -> "Recipe":
-        recipes = importlib.import_module(f"{__package__}.{folder}.recipe")
+    def build(settings: Any, task: "Task") -> "AgentSpec":
+        recipes = importlib.import_module(f"{__package__}.{folder}.builder")
         return getattr(recipes, name)(settings, task)
 
     return build

@@ -1,13 +1,13 @@
 """Finds a method by name or import path."""
 
-from acme_explore.agents.auto import methods as auto
-from acme_explore.agents.explore import methods as explore
-from acme_explore.agents.goals import methods as goals
-from acme_explore.agents.imitation import methods as imitation
+from acme_explore.agents.auto import config as auto
+from acme_explore.agents.explore import config as explore
+from acme_explore.agents.goals import config as goals
+from acme_explore.agents.imitation import config as imitation
 from acme_explore.agents.method import Method
-from acme_explore.agents.skills import methods as skills
-from acme_explore.agents.sunrise import methods as sunrise
-from acme_explore.agents.supe import methods as supe
+from acme_explore.agents.skills import config as skills
+from acme_explore.agents.sunrise import config as sunrise
+from acme_explore.agents.supe import config as supe
 from acme_explore.errors import InputError, suggest
 from acme_explore.import_paths import import_user_module
 

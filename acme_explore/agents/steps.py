@@ -7,23 +7,23 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.recipe import Recipe, Stage, Stream
-from acme_explore.labelers.labeler import Helper, Labeler, State
+from acme_explore.agents.interfaces import AuxiliaryModel, Labeler, State
+from acme_explore.agents.spec import AgentSpec, PretrainStage, ReplaySource
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.optimizing import Metrics, if_due
+from acme_explore.networks.optimizers import Metrics, update_if
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.ring import Rows
+from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.samplers import SkipsSteps
 
 States = dict[str, State]
-Spread = Callable[[Batch], Batch]  # Divides a batch among devices.
+Shard = Callable[[Batch], Batch]  # Divides a batch among devices.
 
 
 class Inputs(NamedTuple):
     """What a step reads. `weights` are the observer's, and those of labelers in other nodes."""
 
-    online: Rows | None = None
-    prior: Rows | None = None
+    online: BufferView | None = None
+    prior: BufferView | None = None
     weights: Mapping[str, Params] = {}
 
 
@@ -46,40 +46,42 @@ def apply_labels(labelers: Sequence[Labeler], weights: Mapping[str, Params], bat
     return batch
 
 
-def learner_step(recipe: Recipe, *, with_labelers: bool, spread: Spread = _whole) -> Step:
+def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _whole) -> Step:
     """Draws, labels and updates. Without the labelers, prior rows have come labeled."""
-    rule, own_labelers = recipe.rule, recipe.labelers if with_labelers else ()
-    prior = recipe.prior and (recipe.prior if with_labelers else Stream(recipe.prior.sampler))
+    rule, own_labelers = agent_spec.rule, agent_spec.labelers if with_labelers else ()
+    prior = agent_spec.prior and (
+        agent_spec.prior if with_labelers else ReplaySource(agent_spec.prior.sampler)
+    )
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
-        parts = *own_labelers, *recipe.helpers
+        parts = *own_labelers, *agent_spec.auxiliary_models
         weights = {part.name: part.weights(states[part.name]) for part in parts}
         weights.update(inputs.weights)
         inputs = _with_context(inputs._replace(weights=weights))
 
-        def draw(stream: Stream, rows: Rows | None, key: jax.Array) -> Batch:
+        def draw(stream: ReplaySource, rows: BufferView | None, key: jax.Array) -> Batch:
             assert rows is not None
-            batch = spread(stream.sampler(rows, index, key))
+            batch = shard(stream.sampler(rows, index, key))
             return apply_labels(stream.labelers, weights, batch)
 
         def update(state: State) -> tuple[State, Metrics]:
             online_key, prior_key, update_key = jax.random.split(key_for(key, rule.name), 3)
-            batch, seen = draw(recipe.online, inputs.online, online_key), {}
+            batch, seen = draw(agent_spec.online, inputs.online, online_key), {}
             if prior:
                 prior_batch = draw(prior, inputs.prior, prior_key)
                 seen["prior_reward"] = prior_batch.reward.mean()
                 batch = jax.tree.map(lambda *p: jnp.concatenate(p, axis=1), prior_batch, batch)
-            state, metrics = rule.update(state, spread(batch), update_key)
+            state, metrics = rule.update(state, shard(batch), update_key)
             return state, metrics | seen
 
-        state, every = states[rule.name], recipe.update_every
+        state, every = states[rule.name], agent_spec.schedule.update_every
         results = {
-            rule.name: update(state) if every == 1 else if_due(index % every == 0, update, state)
+            rule.name: update(state) if every == 1 else update_if(index % every == 0, update, state)
         }
         for labeler in own_labelers:
             due = _is_due(labeler, inputs, index)
-            results[labeler.name] = _train(labeler, due, states, inputs, index, key, spread)
-        for helper in recipe.helpers:
+            results[labeler.name] = _train(labeler, due, states, inputs, index, key, shard)
+        for helper in agent_spec.auxiliary_models:
             due = index % helper.every == 0
             results[helper.name] = _train(helper, due, states, inputs, index, key)
         return tuple({name: pair[part] for name, pair in results.items()} for part in range(2))
@@ -111,24 +113,24 @@ def _with_context(inputs: Inputs) -> Inputs:
 
 
 def _train(
-    model: Labeler | Helper,
+    model: Labeler | AuxiliaryModel,
     due: jax.Array,
     states: States,
     inputs: Inputs,
     index: jax.Array,
     key: jax.Array,
-    spread: Spread = _whole,
+    shard: Shard = _whole,
 ) -> tuple[State, Metrics]:
     def update(state: State) -> tuple[State, Metrics]:
         assert inputs.online is not None
         sample_key, update_key = jax.random.split(key_for(key, model.name))
         batch = model.sampler(inputs.online, index, sample_key)
-        return model.update(state, spread(batch), update_key)
+        return model.update(state, shard(batch), update_key)
 
-    return if_due(due, update, states[model.name])
+    return update_if(due, update, states[model.name])
 
 
-def stage_step(stage: Stage) -> Step:
+def stage_step(stage: PretrainStage) -> Step:
     """Updates a stage's model on prior rows."""
     name = stage.model.name
 

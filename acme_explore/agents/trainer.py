@@ -9,12 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.engine import Call, Carry, Engine, OneDevice
+from acme_explore.agents.executors import Call, Carry, Executor, SingleDeviceExecutor
+from acme_explore.agents.interfaces import LoadsPretrained, Model
 from acme_explore.agents.steps import Inputs, States, Step, key_for
 from acme_explore.errors import NonFiniteError
-from acme_explore.labelers.labeler import Adopting, Model
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.optimizing import TIMES, Metrics
+from acme_explore.networks.optimizers import TIMES, Metrics
 
 _CALL_SECONDS = 0.5  # Short enough that a node answers a stop request promptly.
 _MEANWHILE_SECONDS = 0.03
@@ -37,7 +37,7 @@ class Trainer:
         inputs: Inputs,
         seed: int,
         precision: str | None = None,
-        engine: Engine | None = None,
+        executor: Executor | None = None,
     ) -> None:
         self._models = {model.name: model for model in models}
         self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
@@ -66,7 +66,7 @@ class Trainer:
         self._totals = self._no_totals
         example = (self.states, self._totals), Call(inputs, self._seed, np.int32(0), np.int32(0))
         with jax.default_matmul_precision(precision):
-            self._run = (engine or OneDevice()).compile(loop, *example)
+            self._run = (executor or SingleDeviceExecutor()).compile(loop, *example)
 
     def advance(
         self, inputs: Inputs, start: int, stop: int, meanwhile: Callable[[], object] | None = None
@@ -112,10 +112,10 @@ class Trainer:
     def weights(self, name: str) -> Params:
         return _finite_copy(self._models[name].weights(self.states[name]), name)
 
-    def adopt(self, name: str, weights: Params) -> None:
+    def load_pretrained(self, name: str, weights: Params) -> None:
         model = self._models[name]
-        assert isinstance(model, Adopting)
-        self.restore({**self.states, name: model.adopt(self.states[name], weights)})
+        assert isinstance(model, LoadsPretrained)
+        self.restore({**self.states, name: model.load_pretrained(self.states[name], weights)})
 
     def save(self) -> States:
         return {name: _finite_copy(state, name) for name, state in self.states.items()}

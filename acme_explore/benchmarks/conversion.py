@@ -44,15 +44,15 @@ def _write_source(path: Path, rows: int) -> None:
 
 def _load_onto_device(source: str) -> None:
     """Does what a run with `labelers=learner` does before its first step."""
-    from acme_explore.agents.explore.settings import ExploreSettings
+    from acme_explore.agents.explore.config import ExploreSettings
     from acme_explore.config.validation import make_config
-    from acme_explore.runtime.nodes.prior_rows import PriorRows
-    from acme_explore.runtime.plan import Plan
+    from acme_explore.runtime.experiment import Experiment
+    from acme_explore.runtime.nodes.prior_replay import PriorReplay
 
     prior = load_prior(PriorSettings(prior=source), _ANT, labeled=False)
-    rows = PriorRows(Plan(make_config({}, ExploreSettings), _ANT, Path()), prior)
+    rows = PriorReplay(Experiment(make_config({}, ExploreSettings), _ANT, Path()), prior)
     rows.prepare(0)
-    rows.ring.rows.packed.block_until_ready()
+    rows.buffer.view.packed.block_until_ready()
 
 
 def _measure(*arguments: str | Path) -> dict[str, float]:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from acme_explore.agents.steps import Inputs, learner_step
-from acme_explore.agents.sunrise.masks import draw_mask
-from acme_explore.agents.sunrise.recipe import build
-from acme_explore.agents.sunrise.settings import SunriseSettings
+from acme_explore.agents.sunrise.builder import build
+from acme_explore.agents.sunrise.config import SunriseSettings
+from acme_explore.agents.sunrise.masks import sample_mask
 from acme_explore.agents.trainer import Trainer
 from acme_explore.benchmarks.learner import advancing, task_of
 from acme_explore.benchmarks.measuring import Contender, Effort, compare
-from acme_explore.replay.ring import RowLayout
+from acme_explore.replay.buffer import TransitionLayout
 
 _MEMBERS, _ROWS = 5, 20_000
-_CHEETAH = RowLayout(17, 6)
+_CHEETAH = TransitionLayout(17, 6)
 SMALL = {"hidden_dims": (64, 64), "batch_size": 128}
 
 
@@ -25,12 +25,14 @@ def against_one_member(sizes: dict[str, Any], effort: Effort) -> dict[str, Any]:
 
 
 def _stepping(settings: SunriseSettings) -> Contender:
-    recipe, rng = build(settings, task_of(_CHEETAH)), np.random.default_rng(0)
-    layout = recipe.online.layout
+    agent_spec, rng = build(settings, task_of(_CHEETAH)), np.random.default_rng(0)
+    layout = agent_spec.online.layout
     assert layout
     rows = rng.random((_ROWS, layout.width), np.float32)
-    layout.notes(rows)[:] = [draw_mask(settings.num_ensemble, settings.ber_mean, rng) for _ in rows]
-    ring = layout.make_ring(_ROWS)
-    ring.restore(rows, _ROWS)
-    inputs, step = Inputs(ring.rows), learner_step(recipe, with_labelers=True)
-    return advancing(Trainer([recipe.rule], step, inputs, seed=0), inputs)
+    layout.extras(rows)[:] = [
+        sample_mask(settings.num_ensemble, settings.ber_mean, rng) for _ in rows
+    ]
+    buffer = layout.make_buffer(_ROWS)
+    buffer.restore(rows, _ROWS)
+    inputs, step = Inputs(buffer.view), learner_step(agent_spec, with_labelers=True)
+    return advancing(Trainer([agent_spec.rule], step, inputs, seed=0), inputs)

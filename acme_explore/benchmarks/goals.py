@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.agents.goals.recipe import build
-from acme_explore.agents.goals.settings import GoalSettings
-from acme_explore.agents.observer import OBSERVED, Surroundings
+from acme_explore.agents.goals.builder import build
+from acme_explore.agents.goals.config import GoalSettings
+from acme_explore.agents.interfaces import OBSERVED, ObserverContext
 from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.agents.trainer import Trainer
 from acme_explore.benchmarks import sbx
 from acme_explore.benchmarks.learner import advancing
 from acme_explore.benchmarks.measuring import Effort, compare, summarise
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.goal_test import GoalTest
+from acme_explore.envs.goal_criterion import GoalCriterion
 from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE, TaskSpec
 from acme_explore.envs.task import Task
-from acme_explore.replay.notes import NotedRows
+from acme_explore.replay.extras import BatchWithExtras
 
 _ROWS, _EPISODE_STEPS, _RADIUS, _LOG_EVERY = 20_000, 50, 0.05, 1000
 # What Stable-Baselines3 does: plain ReLU layers, and future goals in four rows of five.
@@ -34,17 +34,27 @@ class _Learner:
         self.entries = {ACHIEVED: goal, DESIRED: goal, STATE: state}
         sizes, bounds = tuple(self.entries.values()), ((-1.0,) * actions, (1.0,) * actions)
         spec = TaskSpec(sum(sizes), tuple(self.entries), (actions,), *bounds, entry_sizes=sizes)
-        task = Task(TaskSettings(), spec, goal_test=GoalTest(_RADIUS), episode_steps=_EPISODE_STEPS)
-        self.recipe = recipe = build(settings, task)
-        assert recipe.online.layout and recipe.observer
-        self.layout, self.observer = recipe.online.layout, recipe.observer(Surroundings(0, _ROWS))
+        task = Task(
+            TaskSettings(),
+            spec,
+            goal_criterion=GoalCriterion(_RADIUS),
+            episode_steps=_EPISODE_STEPS,
+        )
+        self.agent_spec = agent_spec = build(settings, task)
+        assert agent_spec.online.layout and agent_spec.episode_observer
+        self.layout, self.observer = (
+            agent_spec.online.layout,
+            agent_spec.episode_observer(ObserverContext(0, _ROWS)),
+        )
         self.rows = np.random.default_rng(0).random((_ROWS, self.layout.width), np.float32)
         self.rows[:, -1] = np.arange(_ROWS)[::-1] % _EPISODE_STEPS
-        ring = self.layout.make_ring(_ROWS)
-        ring.restore(self.rows, _ROWS)
-        self.inputs = Inputs(ring.rows, weights={OBSERVED: self.observer.for_samplers()})
-        step = learner_step(recipe, with_labelers=True)
-        self.trainer = Trainer([recipe.rule, *recipe.helpers], step, self.inputs, seed=0)
+        buffer = self.layout.make_buffer(_ROWS)
+        buffer.restore(self.rows, _ROWS)
+        self.inputs = Inputs(buffer.view, weights={OBSERVED: self.observer.for_samplers()})
+        step = learner_step(agent_spec, with_labelers=True)
+        self.trainer = Trainer(
+            [agent_spec.rule, *agent_spec.auxiliary_models], step, self.inputs, seed=0
+        )
 
 
 def against_stable_baselines(sizes: dict[str, Any], effort: Effort, python: str) -> dict[str, Any]:
@@ -76,9 +86,11 @@ def against_free_goals(effort: Effort) -> dict[str, Any]:
         weights, learned = learner.trainer.weights("policy"), time.perf_counter()
         rows = learner.rows[start % _ROWS :][:_EPISODE_STEPS]
         batch = layout.plain.unpack(rows)
-        learner.observer.observe(NotedRows(batch, layout.notes(rows)))
+        learner.observer.observe(BatchWithExtras(batch, layout.extras(rows)))
         policy = weights | learner.observer.for_actors()
-        learner.recipe.acting.begin_episode(rng)({"policy": policy}, start, batch.observation[0])
+        learner.agent_spec.acting.begin_episode(rng)(
+            {"policy": policy}, start, batch.observation[0]
+        )
         if start % _LOG_EVERY == 0:
             learner.observer.metrics()
         return learned - began, time.perf_counter() - learned

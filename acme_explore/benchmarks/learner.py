@@ -12,17 +12,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.explore.recipe import build
-from acme_explore.agents.explore.settings import ExploreSettings
+from acme_explore.agents.explore.builder import build
+from acme_explore.agents.explore.config import ExploreSettings
+from acme_explore.agents.multi_seed import MultiSeedExecutor
 from acme_explore.agents.steps import Inputs, learner_step
-from acme_explore.agents.team import Team
 from acme_explore.agents.trainer import Trainer
 from acme_explore.benchmarks import sbx
 from acme_explore.benchmarks.measuring import Contender, Effort, compare, repeating
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task import Task
-from acme_explore.replay.ring import Ring, RowLayout
+from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
 
 _ROWS = 100_000
 _SEEDS = 8
@@ -30,7 +30,7 @@ _CHUNK_STEPS = 64
 
 
 class Size(NamedTuple):
-    layout: RowLayout
+    layout: TransitionLayout
     settings: ExploreSettings
     precision: str | None = None
 
@@ -38,8 +38,8 @@ class Size(NamedTuple):
         return self._replace(settings=dataclasses.replace(self.settings, **settings))
 
 
-PAPER = Size(RowLayout(29, 8), ExploreSettings(start_training=0, offline_ratio=0))
-SMALL = Size(RowLayout(4, 2), PAPER.settings).changed(
+PAPER = Size(TransitionLayout(29, 8), ExploreSettings(start_training=0, offline_ratio=0))
+SMALL = Size(TransitionLayout(4, 2), PAPER.settings).changed(
     num_qs=2, hidden_dims=(64, 64), utd_ratio=4, batch_size=128
 )
 
@@ -69,28 +69,32 @@ def advancing(
     return repeating(advance, clock)
 
 
-def task_of(layout: RowLayout) -> Task:
+def task_of(layout: TransitionLayout) -> Task:
     actions = layout.action_size
     spec = TaskSpec(layout.observation_size, None, (actions,), (-1.0,) * actions, (1.0,) * actions)
     return Task(TaskSettings(), spec)
 
 
 def _learner(
-    size: Size, rows: int, with_labelers: bool, seed: int = 0, team: Team | None = None
+    size: Size,
+    rows: int,
+    with_labelers: bool,
+    seed: int = 0,
+    multi_seed: MultiSeedExecutor | None = None,
 ) -> tuple[Trainer, Inputs]:
-    layout, recipe = size.layout, build(size.settings, task_of(size.layout))
-    ring = Ring(layout, rows)
-    ring.restore(np.random.default_rng(seed).random((rows, layout.width), np.float32), rows)
-    inputs = Inputs(ring.rows, ring.rows if recipe.prior else None)
-    models = [recipe.rule, *(recipe.labelers if with_labelers else ())]
-    step = learner_step(recipe, with_labelers=with_labelers)
-    return Trainer(models, step, inputs, seed, size.precision, team), inputs
+    layout, agent_spec = size.layout, build(size.settings, task_of(size.layout))
+    buffer = ReplayBuffer(layout, rows)
+    buffer.restore(np.random.default_rng(seed).random((rows, layout.width), np.float32), rows)
+    inputs = Inputs(buffer.view, buffer.view if agent_spec.prior else None)
+    models = [agent_spec.rule, *(agent_spec.labelers if with_labelers else ())]
+    step = learner_step(agent_spec, with_labelers=with_labelers)
+    return Trainer(models, step, inputs, seed, size.precision, multi_seed), inputs
 
 
 def against_one_seed(size: Size, effort: Effort) -> dict[str, Any]:
     """Each seed advances by a chunk at a time, as in a run."""
-    team = Team(_SEEDS)
-    learners = [_learner(size, _ROWS, True, seed, team) for seed in range(_SEEDS)]
+    multi_seed = MultiSeedExecutor(_SEEDS)
+    learners = [_learner(size, _ROWS, True, seed, multi_seed) for seed in range(_SEEDS)]
 
     def chunk(trainer: Trainer, inputs: Inputs) -> int:
         done = 0
@@ -100,7 +104,7 @@ def against_one_seed(size: Size, effort: Effort) -> dict[str, Any]:
 
     members = [functools.partial(chunk, *learner) for learner in learners]
     alone = functools.partial(chunk, *_learner(size, _ROWS, True))
-    result = compare(repeating(lambda: sum(team.run(members))), repeating(alone), effort)
+    result = compare(repeating(lambda: sum(multi_seed.run(members))), repeating(alone), effort)
     return result | {"unit": "steps/s"}
 
 
@@ -144,8 +148,10 @@ def useful_flop(size: Size) -> int:
     value, value_trained = passes(observation + action, 1)  # Critics and reward model alike.
     policy, policy_trained = passes(observation, 2 * action)
     novelty, novelty_trained = passes(observation + action, settings.rnd_features)
-    rows, prior_rows = (settings.utd_ratio * n for n in (settings.batch_size, settings.prior_rows))
+    rows, prior_batch_size = (
+        settings.utd_ratio * n for n in (settings.batch_size, settings.prior_batch_size)
+    )
     critics = rows * (policy + settings.num_min_qs * value + settings.num_qs * value_trained)
     actor = settings.batch_size * (policy_trained + 2 * settings.num_qs * value)
-    labels = prior_rows * 2 * (value + novelty)
+    labels = prior_batch_size * 2 * (value + novelty)
     return critics + actor + labels + rows * 2 * value_trained + novelty + novelty_trained

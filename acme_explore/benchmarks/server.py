@@ -11,18 +11,18 @@ import numpy as np
 import psutil
 import reverb
 
-from acme_explore.benchmarks.transport import STILL, EverNewWeights, plan_for
+from acme_explore.benchmarks.transport import STILL, EverNewWeights, experiment_for
 from acme_explore.replay.chunks import Chunk
+from acme_explore.runtime.distributed.reverb_transport import make_reverb_tables
 from acme_explore.runtime.nodes.adder import ChunkAdder
-from acme_explore.runtime.transport.link import Link
-from acme_explore.runtime.transport.over_reverb import make_reverb_tables
+from acme_explore.runtime.transport.client import NodeClient
 
 _REQUESTS = 1000
 _SETTINGS = STILL | {"method": "explore", "labelers": "nodes"}
 
 
 def _serve() -> None:
-    server = reverb.Server(make_reverb_tables(plan_for(_SETTINGS).tables()))
+    server = reverb.Server(make_reverb_tables(experiment_for(_SETTINGS).tables()))
     print(server.port, flush=True)
     sys.stdin.read()
 
@@ -40,12 +40,12 @@ def _chunk(length: int) -> Chunk:
 
 
 def _measure(server: psutil.Popen, address: str) -> dict[str, float]:
-    plan = plan_for(_SETTINGS)
-    rule = plan.recipe.rule
+    experiment = experiment_for(_SETTINGS)
+    rule = experiment.agent_spec.rule
     weights = jax.tree.map(np.array, rule.weights(rule.init(jax.random.key(0))))
 
-    def connect() -> Link:
-        return Link("benchmark", EverNewWeights(reverb.Client(address), 30))
+    def connect() -> NodeClient:
+        return NodeClient("benchmark", EverNewWeights(reverb.Client(address), 30))
 
     def milliseconds(request: Callable[[], object]) -> float:
         before = sum(server.cpu_times()[:2])
@@ -54,26 +54,26 @@ def _measure(server: psutil.Popen, address: str) -> dict[str, float]:
         return 1000 * (sum(server.cpu_times()[:2]) - before) / _REQUESTS
 
     def carrying(length: int) -> Callable[[], None]:
-        link, chunk = connect(), _chunk(length)
+        client, chunk = connect(), _chunk(length)
 
         def carry() -> None:
-            link.put_chunks(plan.actor_tables, [chunk], length)
-            link.transport.poll()
-            for table in plan.actor_tables:
-                link.transport.take_chunks(table)
+            client.put_chunks(experiment.actor_tables, [chunk], length)
+            client.transport.poll()
+            for table in experiment.actor_tables:
+                client.transport.take_chunks(table)
 
         return carry
 
-    link = connect()
+    client = connect()
 
     def fetch() -> None:
-        link.transport.poll()
-        link.get_variables([rule.name])
+        client.transport.poll()
+        client.get_variables([rule.name])
 
-    poll = milliseconds(link.transport.poll)
+    poll = milliseconds(client.transport.poll)
     return {
         "poll": poll,
-        "publish_weights": milliseconds(lambda: link.publish_weights(rule.name, weights, 0)),
+        "publish_weights": milliseconds(lambda: client.publish_weights(rule.name, weights, 0)),
         "fetch_weights": milliseconds(fetch) - poll,
         **{f"chunk_of_{length}": milliseconds(carrying(length)) - poll for length in (4, 64)},
     }

@@ -67,7 +67,7 @@ def bench(
         raise InputError(f"--precision does not apply to {name}. Remove it.")
 
     from acme_explore.benchmarks import sbx
-    from acme_explore.runtime import native
+    from acme_explore.runtime.system import native
 
     needs_others = name.startswith(("sac", "her", "ppo"))
     python = sbx.find_python(sbx_python, install=install_sbx) if needs_others else ""

@@ -19,13 +19,13 @@ from acme_explore.benchmarks.measuring import Effort, compare, repeating
 from acme_explore.envs.task import load_task
 from acme_explore.replay.chunks import Chunk, rebuild_episodes
 from acme_explore.runtime.configure import resolve
+from acme_explore.runtime.distributed.reverb_transport import ReverbTransport, make_reverb_tables
+from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
-from acme_explore.runtime.plan import Plan
+from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import INCOMING
-from acme_explore.runtime.transport.link import Link
-from acme_explore.runtime.transport.over_reverb import ReverbTransport, make_reverb_tables
 
 _EPISODE_STEPS = 1024
 _ROOMY = 100_000  # No queue fills, since a learner's pace is not what is measured.
@@ -37,7 +37,7 @@ STILL = {
 
 def against_acme(effort: Effort) -> dict[str, Any]:
     """Each side adds an episode step by step, then reads every row of it once."""
-    plan, rng = plan_for(STILL | {"max_steps": 2**31 - 1}), np.random.default_rng(0)
+    experiment, rng = experiment_for(STILL | {"max_steps": 2**31 - 1}), np.random.default_rng(0)
     observations = rng.random((_EPISODE_STEPS + 1, 29), np.float32)
     action = np.zeros(8, np.float32)
 
@@ -47,9 +47,9 @@ def against_acme(effort: Effort) -> dict[str, Any]:
             adder.add(action, dm_env.transition(0.0, observation))
         adder.add(action, dm_env.truncation(0.0, observations[-1]))
 
-    with serving(plan) as connect, _acme_replay(plan) as (acme_adder, batches):
-        actor, learner, replay = connect("actor"), connect("learner"), OnlineReplay(plan)
-        length = plan.chunk_length
+    with serving(experiment) as connect, _acme_replay(experiment) as (acme_adder, batches):
+        actor, learner, replay = connect("actor"), connect("learner"), OnlineReplay(experiment)
+        length = experiment.chunk_length
         adder = ChunkAdder(length, lambda chunk: actor.put_chunks([INCOMING], [chunk], length))
 
         def ours() -> int:
@@ -69,21 +69,26 @@ def against_acme(effort: Effort) -> dict[str, Any]:
 
 def against_bare_env(effort: Effort, envs: int) -> dict[str, Any]:
     """The actor samples a policy of the paper's size, and finds new weights after every write."""
-    plan = plan_for({"env": "AntMaze_UMaze-v5", "start_training": 0, "envs_per_actor": envs})
-    rule, env = plan.recipe.rule, gymnasium.make("AntMaze_UMaze-v5", disable_env_checker=True)
+    experiment = experiment_for(
+        {"env": "AntMaze_UMaze-v5", "start_training": 0, "envs_per_actor": envs}
+    )
+    rule, env = (
+        experiment.agent_spec.rule,
+        gymnasium.make("AntMaze_UMaze-v5", disable_env_checker=True),
+    )
     weights = jax.tree.map(np.array, rule.weights(rule.init(jax.random.key(0))))
     episode_steps = env.spec.max_episode_steps if env.spec else None
     assert episode_steps
     chunks: list[Chunk] = []
 
-    with serving(plan) as connect:
-        link, learner = connect("actor"), connect("learner")
+    with serving(experiment) as connect:
+        client, learner = connect("actor"), connect("learner")
         learner.publish_weights(rule.name, weights, step=0)
-        actor = ActorNode(plan, 0, link)
+        actor = ActorNode(experiment, 0, client)
 
         def acting() -> int:
-            link.wait_until(actor.step)
-            return episode_steps if envs == 1 else envs * plan.chunk_length
+            client.wait_until(actor.step)
+            return episode_steps if envs == 1 else envs * experiment.chunk_length
 
         while not any(chunk.ends_episode for chunk in chunks):
             acting()
@@ -101,19 +106,19 @@ def against_bare_env(effort: Effort, envs: int) -> dict[str, Any]:
         return compare(repeating(acting), repeating(bare), effort) | {"unit": "steps/s"}
 
 
-def plan_for(settings: dict[str, Any]) -> Plan:
+def experiment_for(settings: dict[str, Any]) -> Experiment:
     config = resolve({"method": "online", "actors": 1, **settings}, {})
-    return Plan(config, load_task(config.task), Path())
+    return Experiment(config, load_task(config.task), Path())
 
 
 @contextlib.contextmanager
-def serving(plan: Plan) -> Iterator[Callable[[str], Link]]:
+def serving(experiment: Experiment) -> Iterator[Callable[[str], NodeClient]]:
     """Yields a function that connects a node by its name."""
-    tables = plan.tables()
+    tables = experiment.tables()
     roomy = dataclasses.replace(tables, queues=dict.fromkeys(tables.queues, _ROOMY))
     server = reverb.Server(make_reverb_tables(roomy))
     try:
-        yield lambda node: Link(node, EverNewWeights(server.localhost_client(), 30))
+        yield lambda node: NodeClient(node, EverNewWeights(server.localhost_client(), 30))
     finally:
         server.stop()
 
@@ -127,8 +132,8 @@ class EverNewWeights(ReverbTransport):
 
 
 @contextlib.contextmanager
-def _acme_replay(plan: Plan) -> Iterator[tuple[adders.Adder, Iterator[Any]]]:
-    spec = acme.make_environment_spec(plan.task.make_environment())
+def _acme_replay(experiment: Experiment) -> Iterator[tuple[adders.Adder, Iterator[Any]]]:
+    spec = acme.make_environment_spec(experiment.task.make_environment())
     signature = reverb_adders.NStepTransitionAdder.signature(spec)
     table = reverb.Table.queue(reverb_adders.DEFAULT_PRIORITY_TABLE, _ROOMY, signature=signature)
     server = reverb.Server([table])

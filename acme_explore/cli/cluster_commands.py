@@ -15,9 +15,9 @@ _GO_ON = "To go on from the last checkpoint, run the same command with --resume.
 
 
 def node(options: argparse.Namespace) -> int:
+    from acme_explore.api.cluster import run_host
     from acme_explore.config.sources import parse_overrides
-    from acme_explore.runtime.cluster.job import Job
-    from acme_explore.runtime.cluster.node import run_host
+    from acme_explore.runtime.distributed.cluster.job import Job
 
     if options.job:
         job = Job.decode(options.job)

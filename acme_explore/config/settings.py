@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from acme_explore.errors import InputError
 
-MAX_ROWS = 2**31 - 1  # Rows are counted in 32 bits on the device.
+MAX_COUNT = 2**31 - 1  # Rows are counted in 32 bits on the device.
 MAX_ACTORS = 256
 DEFAULT_TIME_LIMIT = 1000
 MAX_LAYERS = 16
@@ -134,7 +134,7 @@ class PriorSettings:
     prior_download: bool = setting(False, "Lets a TFDS builder download and prepare its data.")
     prior_reader: str | None = setting(None, "Reads another format: `module:function`.")
     prior_steps: int = setting(200_000, "The size of a generated set.", ge=1, le=10_000_000)
-    prior_seed: int = setting(0, "The seed of a generated set, and of subsets.", ge=0, le=MAX_ROWS)
+    prior_seed: int = setting(0, "The seed of a generated set, and of subsets.", ge=0, le=MAX_COUNT)
 
     prior_rename: dict[str, str] = setting({}, "New names for entries of the data's observations.")
     prior_observation_keys: tuple[str, ...] | None = setting(
@@ -191,7 +191,7 @@ class RunSettings:
         None, "Earlier runs: their experience joins `prior`, and the last one's skills are reused."
     )
     seed: int = setting(0, "Seeds networks, sampling, acting and resets.", ge=0, le=2**32 - 1)
-    max_steps: int = setting(300_000, "Environment steps to train for.", ge=1, le=MAX_ROWS)
+    max_steps: int = setting(300_000, "Environment steps to train for.", ge=1, le=MAX_COUNT)
     actors: int = setting(2, "Actor nodes. `single` always acts with one.", ge=1, le=MAX_ACTORS)
     envs_per_actor: int = setting(
         1, "Environments in each actor. Policy lag grows with it. `single` uses one.", ge=1, le=64
@@ -199,12 +199,12 @@ class RunSettings:
     labelers: Literal["nodes", "learner"] | None = setting(
         None, "Where labelers run. By default `nodes`, and `learner` under `single`."
     )
-    replay_capacity: int = setting(1_000_000, "Online rows kept for sampling.", ge=1, le=MAX_ROWS)
+    replay_capacity: int = setting(1_000_000, "Online rows kept for sampling.", ge=1, le=MAX_COUNT)
     chunk_length: int | None = setting(
         None, "Steps an actor sends at once. By default 64 / actors, at least 4.", ge=1, le=1024
     )
     prior_window: int = setting(
-        32_768, "`labelers=nodes`: relabeled rows that the learner holds.", ge=256, le=MAX_ROWS
+        32_768, "`labelers=nodes`: relabeled rows that the learner holds.", ge=256, le=MAX_COUNT
     )
     prior_memory_mb: float = setting(
         2000.0, "The learner's budget for prior rows. Beyond it, it holds a window.", gt=0

@@ -17,9 +17,9 @@ from acme_explore.data.episode import (
     under,
 )
 from acme_explore.data.source import Source
-from acme_explore.envs import point_maze
 from acme_explore.envs.spec import choose_keys, flatten_observation, is_image
 from acme_explore.envs.task import Task
+from acme_explore.envs.tasks import point_maze
 from acme_explore.errors import InputError, NonFiniteError
 
 Entries = Mapping[str, np.ndarray]
@@ -27,7 +27,7 @@ Entries = Mapping[str, np.ndarray]
 _WHOLE_STATE = ("state_observation", "observation")
 
 
-class Adaptation:
+class EpisodeAdapter:
     """Renames, chooses and flattens entries, changes the frame, and drops what is not wanted.
 
     With `for_training`, the result has only flat observations, flat actions and labels.

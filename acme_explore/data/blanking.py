@@ -9,7 +9,7 @@ from acme_explore.envs.spec import ACHIEVED, STATE, choose_keys
 from acme_explore.envs.task import Task
 
 
-class Blanking:
+class KeyMasker:
     """Puts zeros for the `unread` entries, whether or not the data has them."""
 
     def __init__(self, task: Task, unread: Sequence[str]) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.adapting import Adaptation
-from acme_explore.data.blanking import Blanking
+from acme_explore.data.adapting import EpisodeAdapter
+from acme_explore.data.blanking import KeyMasker
 from acme_explore.data.episode import Episode, describe, pad_last_step
 from acme_explore.data.pipeline import selected
 from acme_explore.data.source import OnProgress, Source
@@ -18,7 +18,7 @@ ACTION_LIMIT = 1.0 - 1e-5  # What tanh can reach.
 _MAX_SHARE_IN_WALLS = 0.05
 
 
-class Fit(Adaptation):
+class TaskAdapter(EpisodeAdapter):
     """Gives finite observations of the task's size, or single frames, and actions in [-1, 1]."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Fit(Adaptation):
             prior_actions=settings.prior_actions and actions,
         )
         self._needs_actions = actions
-        self._blanking = Blanking(task, unread) if unread else None
+        self._blanking = KeyMasker(task, unread) if unread else None
         read = self._blanking.task_as_read if self._blanking else task
         super().__init__(source, settings, read, for_training=True)
         self._spec, self._env, self._maze = task.spec, task.settings.env, task.maze
@@ -127,8 +127,8 @@ def fitted(
     holds for `actions`.
     """
     # With repeated actions, the steps that a reward adds up were not recorded.
-    true_labels = task.facts.labels if labeled and task.settings.action_repeat == 1 else None
-    fit = Fit(source, settings, task, labeled and not true_labels, unread, actions)
+    true_labels = task.task_info.labels if labeled and task.settings.action_repeat == 1 else None
+    fit = TaskAdapter(source, settings, task, labeled and not true_labels, unread, actions)
     rng, any_left = np.random.default_rng(settings.prior_seed), False
     for episode in selected(source, settings, fit, on_progress):
         if true_labels:  # Stored ones may be for another goal, or dense.

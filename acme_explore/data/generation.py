@@ -19,12 +19,12 @@ from acme_explore.data.controllers import ant
 from acme_explore.data.controllers.network import controller_for, load_controller
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.source import OnProgress, no_progress
-from acme_explore.envs import catalog, waypoints
 from acme_explore.envs.chain import SUBTASK
 from acme_explore.envs.environment import Environment
-from acme_explore.envs.point_maze import open_point_maze
 from acme_explore.envs.spec import chosen_entries, is_image
 from acme_explore.envs.task import load_task
+from acme_explore.envs.tasks import catalog, waypoints
+from acme_explore.envs.tasks.point_maze import open_point_maze
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.import_paths import import_user_function
@@ -194,7 +194,7 @@ def _demonstrate(job: Job, environment: Environment, choose: Callable, index: in
 
     Episodes are drawn until one succeeds. For `mixed`, two of each three are drawn until one fails.
     """
-    chain = environment.facts.chain
+    chain = environment.task_info.chain
     options = {SUBTASK: index % len(chain.subtasks)} if chain else None
     noise, must_fail = job.noise, False
     if job.policy == "mixed":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.adapting import Adaptation, state_vectors
+from acme_explore.data.adapting import EpisodeAdapter, state_vectors
 from acme_explore.data.checks import Checks
 from acme_explore.data.episode import Episode, describe
 from acme_explore.data.fitting import fitted
@@ -62,7 +62,7 @@ class Totals:
 def inspect(
     source: Source, settings: PriorSettings, task: Task | None, on_progress: OnProgress
 ) -> Inspection:
-    adapt = Adaptation(source, settings, task, for_training=False)
+    adapt = EpisodeAdapter(source, settings, task, for_training=False)
     episodes = selected(source, settings, adapt, on_progress)
     sample = _take(episodes, _SAMPLE_BYTES)
     with np.errstate(all="ignore"):

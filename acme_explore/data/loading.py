@@ -10,8 +10,8 @@ from acme_explore.config.settings import PriorSettings
 from acme_explore.data.episode import Episode
 from acme_explore.data.fitting import fitted
 from acme_explore.data.locating import Location, absolute_source, locate
-from acme_explore.data.part_cache import cached_part, writing_cache
-from acme_explore.data.prior import Part, Prior
+from acme_explore.data.prior import Prior, PriorShard
+from acme_explore.data.shard_cache import cached_shard, writing_cache
 from acme_explore.data.source import OnProgress, Source, no_progress
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
@@ -40,7 +40,7 @@ def load_prior(
             "Give one weight for each."
         )
 
-    def converted(location: Location, own: PriorSettings, unpaid: bool = False) -> Part:
+    def converted(location: Location, own: PriorSettings, unpaid: bool = False) -> PriorShard:
         def episodes() -> Iterable[Episode]:
             found = fitted(
                 location.open(own.prior_split),
@@ -58,17 +58,17 @@ def load_prior(
         if unpaid:  # Only then, so that all other sources keep their keys in the cache.
             kind.append("unpaid")
         frame_stack = task.spec.frame_stack if task.spec.pixels else None
-        return cached_part(kind, location.signature, episodes, on_progress, frame_stack)
+        return cached_shard(kind, location.signature, episodes, on_progress, frame_stack)
 
-    def named(name: str) -> Part:
+    def named(name: str) -> PriorShard:
         own = dataclasses.replace(
             settings, prior=absolute_source(name), prior_weights=None, prior_download=False
         )
-        pattern = task.facts.unpaid_files
+        pattern = task.task_info.zero_reward_files
         unpaid = bool(labeled and pattern and PurePath(name).match(pattern))
         return converted(locate(name, settings, task, on_progress), own, unpaid)
 
-    def given(source: Source) -> Part:
+    def given(source: Source) -> PriorShard:
         return converted(Location(None, lambda split: source), PriorSettings(source.name))
 
     with writing_cache():

@@ -14,8 +14,8 @@ from acme_explore.data.controllers.network import controller_digest, controller_
 from acme_explore.data.formats.episode_lists import open_with_reader
 from acme_explore.data.formats.recognition import open_file
 from acme_explore.data.source import ONLY_SPLIT, OnProgress, Source, no_progress, reading
-from acme_explore.envs.catalog import can_wander
 from acme_explore.envs.task import Task
+from acme_explore.envs.tasks.catalog import can_wander
 from acme_explore.errors import InputError
 from acme_explore.files import cache_folder, file_signature
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data import filters
-from acme_explore.data.adapting import Adaptation
+from acme_explore.data.adapting import EpisodeAdapter
 from acme_explore.data.episode import Episode
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.errors import InputError
@@ -19,7 +19,7 @@ def selected(
 ) -> Iterator[Episode]:
     """Yields at least one episode, adapted and filtered, or raises InputError."""
     chosen = filters.chosen_episodes(source, settings, on_progress)
-    unused = adapt.unused if isinstance(adapt, Adaptation) else ()
+    unused = adapt.unused if isinstance(adapt, EpisodeAdapter) else ()
     stored = source.episodes(unused=unused, on_progress=on_progress, activity=activity)
     any_left = False
     for index, episode in enumerate(stored):

@@ -22,7 +22,7 @@ _INFO = "info.json"
 
 
 @dataclasses.dataclass(frozen=True)
-class Part:
+class PriorShard:
     """One source's steps, with episodes end to end. Missing labels are NaN, and so stop a run.
 
     Attributes:
@@ -41,7 +41,7 @@ class Part:
     frame_stack: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return read_part, (self.folder,)
+        return read_shard, (self.folder,)
 
     @functools.cached_property
     def lengths(self) -> np.ndarray:
@@ -68,7 +68,7 @@ class Part:
             return self._mapped(_FRAMES, np.uint8, self.observation_size)
         return self._steps[:, : self.observation_size]
 
-    def rows(self, numbers: np.ndarray) -> Batch:
+    def transitions_at(self, numbers: np.ndarray) -> Batch:
         """Returns transitions by number. Each earlier episode's last step lies between them."""
         episodes = np.searchsorted(self._rows_until, numbers, side="right")
         steps, starts = numbers + episodes, self._last_steps[episodes] + 1 - self.lengths[episodes]
@@ -87,7 +87,7 @@ class Part:
         start = self._last_steps[episode] + 1 - self.lengths[episode]
         return self._observations[np.maximum(step + np.arange(1 - self.frame_stack, 0), start)]
 
-    def rows_around(self, number: int, at_most: int) -> np.ndarray:
+    def numbers_around(self, number: int, at_most: int) -> np.ndarray:
         """Returns the numbers of the rows in the same episode as this one."""
         episode = np.searchsorted(self._rows_until, number, side="right")
         stop = self._rows_until[episode]
@@ -117,31 +117,35 @@ class Part:
 class Prior:
     """`weights` set how often each part is drawn from. Without them all rows are equally likely."""
 
-    parts: tuple[Part, ...]
+    shards: tuple[PriorShard, ...]
     weights: tuple[float, ...] | None = None
 
     @property
     def transitions(self) -> int:
-        return sum(part.transitions for part in self.parts)
+        return sum(part.transitions for part in self.shards)
 
     @property
     def shares(self) -> np.ndarray:
-        weights = np.array(self.weights or [part.transitions for part in self.parts], float)
+        weights = np.array(self.weights or [part.transitions for part in self.shards], float)
         return weights / weights.sum()
 
     def fingerprint(self) -> str:
-        return "+".join(part.fingerprint for part in self.parts)
+        return "+".join(part.fingerprint for part in self.shards)
 
-    def draw(self, count: int, rng: np.random.Generator) -> Batch:
+    def sample(self, count: int, rng: np.random.Generator) -> Batch:
         """Returns `count` independently drawn transitions, in the order of the disk."""
-        return concatenate([part.rows(numbers) for part, numbers in self.draw_numbers(count, rng)])
+        return concatenate(
+            [part.transitions_at(numbers) for part, numbers in self.sample_numbers(count, rng)]
+        )
 
-    def draw_numbers(self, count: int, rng: np.random.Generator) -> list[tuple[Part, np.ndarray]]:
-        pairs = zip(self.parts, rng.multinomial(count, self.shares), strict=True)
+    def sample_numbers(
+        self, count: int, rng: np.random.Generator
+    ) -> list[tuple[PriorShard, np.ndarray]]:
+        pairs = zip(self.shards, rng.multinomial(count, self.shares), strict=True)
         return [(part, np.sort(rng.integers(part.transitions, size=n))) for part, n in pairs]
 
 
-def write_part(folder: Path, episodes: Iterable[Episode], frame_stack: int | None = None) -> None:
+def write_shard(folder: Path, episodes: Iterable[Episode], frame_stack: int | None = None) -> None:
     """Fills an empty folder from fitted episodes, one at a time."""
     digest, lengths, clipped = hashlib.sha256(), [], 0
     with (folder / _STEPS).open("wb") as steps_file, (folder / _FRAMES).open("wb") as frames_file:
@@ -168,14 +172,14 @@ def write_part(folder: Path, episodes: Iterable[Episode], frame_stack: int | Non
     (folder / _INFO).write_text(json.dumps(info), "utf-8")
 
 
-def read_part(folder: Path) -> Part:
-    return Part(folder, *json.loads((folder / _INFO).read_bytes()))
+def read_shard(folder: Path) -> PriorShard:
+    return PriorShard(folder, *json.loads((folder / _INFO).read_bytes()))
 
 
 def is_whole(folder: Path) -> bool:
     """Whether a folder holds a part, with nothing lost to a crash or to a cleaner of old files."""
     try:
-        part = read_part(folder)
+        part = read_shard(folder)
         return part.lengths.sum() == len(part._steps) == len(part._observations)
     except (OSError, ValueError, TypeError, EOFError):
         return False

@@ -15,7 +15,7 @@ from acme_explore.files import scratch_folder
 _TOTALS = "totals.json"
 
 
-class Destination:
+class DatasetWriter:
     """Refuses at once a folder that holds anything but the very dataset that `stamp` identifies."""
 
     def __init__(self, out: str | Path, stamp: str | None = None) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.chain import OUTCOMES, PROGRESS, SUBTASK, Chain, Subtask
-from acme_explore.envs.facts import Facts
 from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE
+from acme_explore.envs.task_info import TaskInfo
 from acme_explore.errors import InputError
 
 MAX_SUBTASKS = 16
@@ -46,7 +46,7 @@ class Chained(gymnasium.Env):
         self.simulator, self._kept = simulator, _kept(simulator.subtasks, names)
         subtasks = tuple(simulator.subtasks[index] for index in self._kept)
         self._chain = Chain(subtasks, len(simulator.subgoal(0)), float(simulator.subgoal_bound))
-        self.facts = Facts(min_reward=-1.0, chain=self._chain)
+        self.task_info = TaskInfo(min_reward=-1.0, chain=self._chain)
         self._clock, self._is_alone = 0, False
         self.action_space = simulator.action_space
         boxes: dict[str, Any] = {

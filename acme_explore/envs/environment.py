@@ -7,9 +7,9 @@ import dm_env
 import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
-from acme_explore.envs.facts import facts_of
 from acme_explore.envs.pixels import FrameStack
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation
+from acme_explore.envs.task_info import task_info_of
 from acme_explore.errors import NonFiniteError
 
 _FRAMES_PER_SECOND = 30
@@ -29,7 +29,7 @@ class Environment(dm_env.Environment):
         self.episode_steps = math.ceil(time_limit / settings.action_repeat)
         self.needs_rewards = True  # An evaluation can do without.
         self.gives_rewards = True
-        self.facts = facts_of(env)
+        self.task_info = task_info_of(env)
         # Whether this episode has succeeded so far; None if the environment does not say.
         self.success: bool | None = None
         self.raw_observation: Any = None  # The newest, as the environment gave it.

@@ -8,15 +8,15 @@ import gymnasium
 import numpy as np
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.facts import facts_of
 from acme_explore.envs.maze import MIN_REWARD
 from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE
+from acme_explore.envs.task_info import task_info_of
 from acme_explore.errors import InputError
 from acme_explore.import_paths import import_user_function
 
 
 def with_goal_settings(env: Any, settings: TaskSettings) -> Any:
-    if settings.show_goal and facts_of(env).goal:
+    if settings.show_goal and task_info_of(env).goal:
         env = _ShownGoal(env)
     if settings.achieved_goal:
         env = _OwnAchievedGoal(env, settings)
@@ -53,10 +53,10 @@ class _ShownGoal(_Wrapper):
         super().__init__(env)
         place = gymnasium.spaces.Box(-np.inf, np.inf, (2,))
         self.observation_space = {STATE: env.observation_space, ACHIEVED: place, DESIRED: place}
-        self.facts = dataclasses.replace(env.facts, min_reward=MIN_REWARD, labels=None)
+        self.task_info = dataclasses.replace(env.task_info, min_reward=MIN_REWARD, labels=None)
 
     def compute_reward(self, achieved: np.ndarray, goal: np.ndarray, info: Any) -> np.ndarray:
-        return (np.linalg.norm(achieved - goal, axis=-1) <= self.facts.goal.radius) + MIN_REWARD
+        return (np.linalg.norm(achieved - goal, axis=-1) <= self.task_info.goal.radius) + MIN_REWARD
 
     def step(self, action: Any) -> tuple:
         observation, _, _, truncated, info = super().step(action)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
-from acme_explore.envs.facts import Facts, facts_of
-from acme_explore.envs.goal_test import GoalTest, probe
+from acme_explore.envs.goal_criterion import GoalCriterion, probe
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.spaces import read_spec
 from acme_explore.envs.spec import TaskSpec
+from acme_explore.envs.task_info import TaskInfo, task_info_of
 from acme_explore.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,15 +24,17 @@ class Task:
     settings: TaskSettings
     spec: TaskSpec
     maze: Maze | None = None
-    facts: Facts = dataclasses.field(default=Facts(), compare=False)  # The settings decide them.
-    goal_test: GoalTest = dataclasses.field(default=GoalTest(), compare=False)
+    task_info: TaskInfo = dataclasses.field(
+        default=TaskInfo(), compare=False
+    )  # The settings decide them.
+    goal_criterion: GoalCriterion = dataclasses.field(default=GoalCriterion(), compare=False)
     episode_steps: int = dataclasses.field(default=DEFAULT_TIME_LIMIT, compare=False)  # At most.
     states_time_limit: bool = dataclasses.field(default=True, compare=False)
 
     @property
     def min_reward(self) -> float | None:
         """The lowest raw reward of one of the agent's steps, if the task states one."""
-        lowest = self.facts.min_reward
+        lowest = self.task_info.min_reward
         return lowest and lowest * self.settings.action_repeat
 
     def make_environment(self) -> "Environment":
@@ -44,12 +46,12 @@ def load_task(settings: TaskSettings) -> Task:
     if not settings.env:
         raise InputError("No environment is set. Add one, such as env=Pendulum-v1.")
     with _open(settings) as environment:
-        facts, goal_test = environment.facts, probe(environment.raw)
+        task_info, goal_criterion = environment.task_info, probe(environment.raw)
         if settings.first_visit_done:
             _check_reports_success(environment, settings.env)
-    maze = facts.goal.maze if facts.goal else None
+    maze = task_info.goal.maze if task_info.goal else None
     limits = environment.episode_steps, environment.states_time_limit
-    return Task(settings, environment.spec, maze, facts, goal_test, *limits)
+    return Task(settings, environment.spec, maze, task_info, goal_criterion, *limits)
 
 
 def _check_reports_success(environment: "Environment", name: str) -> None:
@@ -65,7 +67,8 @@ def _check_reports_success(environment: "Environment", name: str) -> None:
 def make_raw_env(settings: TaskSettings) -> tuple[Any, int | None]:
     """Returns the task's Gym or Gymnasium environment, and its own time limit."""
     # Not at the top, so that a recipe can be built where no simulator is installed.
-    from acme_explore.envs import catalog, point_maze, registry
+    from acme_explore.envs import registry
+    from acme_explore.envs.tasks import catalog, point_maze
 
     if settings.env in catalog.TASKS:
         return catalog.make_task(settings)
@@ -82,12 +85,12 @@ def _open(settings: TaskSettings) -> "Environment":
     from acme_explore.envs.chained import with_subtask_settings
     from acme_explore.envs.environment import Environment
     from acme_explore.envs.goal_wrappers import with_goal_settings
-    from acme_explore.envs.grid_world import with_grid_settings
+    from acme_explore.envs.tasks.grid_world import with_grid_settings
 
     env, own_limit = make_raw_env(settings)
     for wrap in with_subtask_settings, with_grid_settings, with_goal_settings:
         env = wrap(env, settings)
-    if chain := facts_of(env).chain:
+    if chain := task_info_of(env).chain:
         own_limit = chain.steps
     return Environment(
         env, read_spec(env, settings), settings.max_episode_steps or own_limit, settings

@@ -70,7 +70,7 @@ class Encoder:
         projected = hk.transform(self._project).apply(projection, None, features[0])
         return jnp.concatenate([projected, features[1]], axis=-1)
 
-    def portable(self, convolutions: Params, projection: Params) -> Params:
+    def inference_params(self, convolutions: Params, projection: Params) -> Params:
         """Returns all that `numpy_policy` needs to repeat this encoder."""
         layout = {"cameras": np.array(self._shapes), "stack": np.array(self.pixels.stack)}
         return {**layout, "convolutions": convolutions, **projection}
@@ -144,8 +144,8 @@ class PixelMlp:
     def head(self, params: Params, features: Features) -> jax.Array:
         return self._mlp(params["mlp"], self.encoder.project(params["projection"], features))
 
-    def portable(self, params: Params) -> Params:
-        encoder = self.encoder.portable(params["convolutions"], params["projection"])
+    def inference_params(self, params: Params) -> Params:
+        encoder = self.encoder.inference_params(params["convolutions"], params["projection"])
         return {**params["mlp"], "encoder": encoder}
 
 

@@ -96,6 +96,8 @@ class Mlp:
         """Returns [..., output_size] for inputs joined on their last axis. Dropout needs `key`."""
         return self._network.apply(params, key, jnp.concatenate(inputs, axis=-1))
 
-    def portable(self, params: Params) -> Params:
+    def inference_params(self, params: Params) -> Params:
         """Returns the weights as `numpy_mlp` takes them."""
         return {**params, "activation": np.int32(self._activation)} if self._activation else params
+
+    portable = inference_params  # Its name in release 0.1.0.

@@ -5,21 +5,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class RunningMoments(NamedTuple):
+class RunningMeanStd(NamedTuple):
     rows: Any
     mean: Any
     variance: Any
 
     @classmethod
-    def unseen(cls, *shape: int, dtype: type = np.float32) -> "RunningMoments":
+    def init(cls, *shape: int, dtype: type = np.float32) -> "RunningMeanStd":
         return cls(dtype(1e-4), np.zeros(shape, dtype), np.ones(shape, dtype))
 
-    def including(self, values: Any) -> "RunningMoments":
+    def updated(self, values: Any) -> "RunningMeanStd":
         """Takes [N, *shape] values."""
         rows = self.rows + len(values)
         share, shift = len(values) / rows, values.mean(axis=0) - self.mean
         variance = (1 - share) * (self.variance + share * shift**2) + share * values.var(axis=0)
-        return RunningMoments(rows, self.mean + share * shift, variance)
+        return RunningMeanStd(rows, self.mean + share * shift, variance)
 
     @property
     def std(self) -> Any:

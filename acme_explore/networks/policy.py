@@ -1,45 +1,16 @@
 """The tanh-squashed Gaussian policy."""
 
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from acme_explore.errors import InputError
+from acme_explore.networks.distributions import TanhGaussian
 from acme_explore.networks.encoder import Encoder, PixelMlp
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.numpy_policy import LOG_STD_RANGE
-
-_ACTION_LIMIT = 1.0 - 1e-6
-
-
-class TanhGaussian(NamedTuple):
-    """The distribution of tanh(u) for a diagonal Gaussian u. Fields are [..., A]."""
-
-    mean: jax.Array
-    log_std: jax.Array
-
-    def sample(self, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Returns reparameterised [..., A] actions and their [...] log-probabilities."""
-        noise = jax.random.normal(key, self.mean.shape)
-        u = self.mean + jnp.exp(self.log_std) * noise
-        return jnp.tanh(u), self._log_prob(u, noise)
-
-    def log_prob(self, action: jax.Array) -> jax.Array:
-        """Returns [...] log-probabilities, finite also for actions of exactly 1 or -1."""
-        u = jnp.arctanh(jnp.clip(action, -_ACTION_LIMIT, _ACTION_LIMIT))
-        return self._log_prob(u, (u - self.mean) * jnp.exp(-self.log_std))
-
-    def _log_prob(self, u: jax.Array, noise: jax.Array) -> jax.Array:
-        gaussian = -0.5 * noise**2 - self.log_std - 0.5 * math.log(2 * math.pi)
-        return (gaussian - log_tanh_slope(u)).sum(axis=-1)
-
-
-def log_tanh_slope(u: jax.Array) -> jax.Array:
-    """Returns log(1 - tanh(u)^2), in a form that stays finite for large u."""
-    return 2.0 * (math.log(2.0) - u - jax.nn.softplus(-2.0 * u))
 
 
 def tanh_gaussian(outputs: jax.Array) -> TanhGaussian:
@@ -70,9 +41,11 @@ class Policy:
     def __call__(self, params: Params, observation: jax.Array) -> TanhGaussian:
         return tanh_gaussian(self._network(params, observation))
 
-    def portable(self, params: Params) -> Params:
+    def inference_params(self, params: Params) -> Params:
         """Returns the weights as `numpy_policy` takes them."""
-        return self._network.portable(params)
+        return self._network.inference_params(params)
+
+    portable = inference_params  # Its name in release 0.1.0.
 
 
 class PixelPolicy(Policy):

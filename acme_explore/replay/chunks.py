@@ -49,7 +49,7 @@ class Chunk(NamedTuple):
         return len(self.action) - 1
 
     @property
-    def rows(self) -> int:
+    def num_transitions(self) -> int:
         return self.length - int(self.is_last[:-1].sum())
 
     @property

@@ -1,14 +1,14 @@
 """Chooses how a task's transitions lie on the device."""
 
 from acme_explore.envs.spec import TaskSpec
-from acme_explore.replay.frame_ring import FrameLayout, FrameRing
-from acme_explore.replay.ring import Ring, RowLayout
+from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
+from acme_explore.replay.frame_buffer import FrameLayout, FrameReplayBuffer
 
-Layout = RowLayout | FrameLayout
-AnyRing = Ring | FrameRing
+Layout = TransitionLayout | FrameLayout
+AnyBuffer = ReplayBuffer | FrameReplayBuffer
 
 
 def layout_of(spec: TaskSpec) -> Layout:
     if spec.pixels:
         return FrameLayout(spec.pixels, spec.action_size)
-    return RowLayout(spec.observation_size, spec.action_size)
+    return TransitionLayout(spec.observation_size, spec.action_size)

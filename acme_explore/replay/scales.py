@@ -12,7 +12,7 @@ def unit_scales(size: int) -> Params:
     return {"mean": jnp.zeros(size), "std": jnp.ones(size), "travel": jnp.ones(size)}
 
 
-def standardized_rows(scales: Params, batch: Batch) -> Batch:
+def standardized_batch(scales: Params, batch: Batch) -> Batch:
     return batch._replace(
         observation=standardized(jnp, scales, batch.observation),
         next_observation=standardized(jnp, scales, batch.next_observation),

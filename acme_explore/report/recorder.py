@@ -7,8 +7,8 @@ from typing import Any
 
 from acme_explore.config.settings import RunSettings
 from acme_explore.report.display import Display
+from acme_explore.report.loggers import MetricsLogger
 from acme_explore.report.metrics import RESTART, MetricsFile
-from acme_explore.report.sinks import Sink
 from acme_explore.report.success import success_figures
 
 SUMMARY_FORMAT_VERSION = 1
@@ -19,14 +19,14 @@ class Recorder:
     def __init__(
         self,
         path: Path,
-        sinks: Sequence[Sink],
+        loggers: Sequence[MetricsLogger],
         display: Display,
         run: RunSettings,
         start_step: int,
         launched_at: float,
     ) -> None:
         self.display = display
-        self._path, self._sinks, self._run, self._launched_at = path, sinks, run, launched_at
+        self._path, self._loggers, self._run, self._launched_at = path, loggers, run, launched_at
         self._figures: dict[str, Any] = {"startup_seconds": None}
         self._open(start_step)
         self._updates_at_launch: int | None = None
@@ -36,8 +36,8 @@ class Recorder:
     def rewind(self, step: int) -> None:
         self._file.close()
         self._open(step)
-        for sink in self._sinks:
-            sink.rewind(step)
+        for logger in self._loggers:
+            logger.rewind(step)
 
     def add_restart(self, node: str) -> None:
         row = {"source": RESTART, "env_steps": self._figures["env_steps"], "node": node}
@@ -51,8 +51,8 @@ class Recorder:
         self._file.write({**present, "wall_seconds": self._wall_seconds()})
         self._absorb(present)
         source, env_steps = present.pop("source"), present.pop("env_steps")
-        for sink in self._sinks:
-            sink.write(env_steps, {f"{source}/{key}": value for key, value in present.items()})
+        for logger in self._loggers:
+            logger.write(env_steps, {f"{source}/{key}": value for key, value in present.items()})
 
     def update_counters(self, counters: Mapping[str, Any]) -> None:
         """Takes the learner's counters. The first call of a launch comes before any update."""
@@ -78,8 +78,8 @@ class Recorder:
 
     def close(self) -> None:
         self._file.close()
-        for sink in self._sinks:
-            sink.close()
+        for logger in self._loggers:
+            logger.close()
 
     def _open(self, step: int) -> None:
         self._file = MetricsFile(self._path, step)

@@ -1,5 +1,1 @@
-"""Nodes, transports, the Launchpad program, supervision and checkpoints."""
-
-from acme_explore.runtime.native import load_libpython
-
-load_libpython()  # Before any module here imports Acme, which imports Launchpad.
+"""Runs an algorithm: its nodes, their transports, checkpoints and the Launchpad program."""

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, Noted
-from acme_explore.agents.goals.choosing import Chooser
-from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.agents.acting import Act, ActionWithExtras
+from acme_explore.agents.goals.config import GoalSettings
+from acme_explore.agents.goals.selection import GoalSelector
 from acme_explore.agents.goals.space import GoalSpace
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import mean_action, sample_action
@@ -25,7 +25,7 @@ def random_action_chance(settings: GoalSettings, step: int, steps_at_goal: int) 
     return base + settings.go_eexplore * steps_at_goal
 
 
-class GoalActing:
+class GoalActorCore:
     """Its note is the pursued goal, then the lowest value among the episode's candidates."""
 
     weight_names = ("policy",)
@@ -47,14 +47,16 @@ class _Episode:
             action_size,
             rng,
         )
-        self._chooser = Chooser(settings)
+        self._chooser = GoalSelector(settings)
         self._own_goal: np.ndarray | None = None
         self._lowest_value = 0.0
         self._steps = self._steps_at_goal = 0
         self._sigma = settings.action_noise * (rng.random() if settings.varied_action_noise else 1)
         self._drift = np.zeros(action_size)
 
-    def act(self, weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> Noted:
+    def act(
+        self, weights: Mapping[str, Weights], step: int, observation: np.ndarray
+    ) -> ActionWithExtras:
         policy, settings = weights["policy"], self._settings
         if settings.ag_curiosity:
             self._choose(policy, observation)
@@ -65,7 +67,7 @@ class _Episode:
         note = np.append(observation[self._space.desired], self._lowest_value)
         self._steps += 1
         ending = settings.go_reset_percent * self._steps_at_goal
-        return Noted(action, note, is_last=bool(ending and self._rng.random() < ending))
+        return ActionWithExtras(action, note, is_last=bool(ending and self._rng.random() < ending))
 
     def _choose(self, policy: Weights, observation: np.ndarray) -> None:
         space, rng = self._space, self._rng

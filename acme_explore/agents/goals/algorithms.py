@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.networks import make_mlp
-from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.networks.distributions import TanhGaussian
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.numpy_policy import Head
-from acme_explore.networks.policy import TanhGaussian, tanh_gaussian
+from acme_explore.networks.policy import tanh_gaussian
 
 
 class Networks(NamedTuple):
@@ -20,7 +21,7 @@ class Networks(NamedTuple):
     critics: list[Params]
 
 
-class Ddpg:
+class GoalDdpg:
     """Lillicrap et al., 2016. `x` is [B, size] states with their goals."""
 
     critic_count, head = 1, Head.DETERMINISTIC
@@ -51,15 +52,15 @@ class Ddpg:
         action = jnp.tanh(self._actor(networks.actor, x))
         return self.q(networks.critics, x, action).min(axis=0), action
 
-    def portable(self, networks: Networks) -> Params:
+    def inference_params(self, networks: Networks) -> Params:
         """Choosing a goal takes the first critic."""
-        weights = {**self._actor.portable(networks.actor), "head": np.int32(self.head)}
+        weights = {**self._actor.inference_params(networks.actor), "head": np.int32(self.head)}
         if self._settings.ag_curiosity:
-            weights["critic"] = self._critic.portable(networks.critics[0])
+            weights["critic"] = self._critic.inference_params(networks.critics[0])
         return weights
 
 
-class Td3(Ddpg):
+class GoalTd3(GoalDdpg):
     """Fujimoto, van Hoof and Meger, 2018. As in MEGA, the online actor gives the next action."""
 
     critic_count = 2
@@ -74,7 +75,7 @@ class Td3(Ddpg):
         )
 
 
-class Sac(Ddpg):
+class GoalSac(GoalDdpg):
     """Haarnoja et al., 2018, with a fixed weight on the entropy."""
 
     critic_count, head = 2, Head.GAUSSIAN
@@ -95,7 +96,7 @@ class Sac(Ddpg):
         return tanh_gaussian(self._actor(actor, x))
 
 
-class DoubleDqn:
+class GoalDoubleDqn:
     """Van Hasselt, Guez and Silver, 2016. Actions are one-hot."""
 
     def __init__(self, settings: GoalSettings, input_size: int, action_size: int) -> None:
@@ -113,13 +114,16 @@ class DoubleDqn:
     ) -> jax.Array:
         return self.q(target.critics, x, self._values(online.critics[0], x))[0]
 
-    def portable(self, networks: Networks) -> Params:
-        return {**self._values.portable(networks.critics[0]), "head": np.int32(Head.ACTION_VALUES)}
+    def inference_params(self, networks: Networks) -> Params:
+        return {
+            **self._values.inference_params(networks.critics[0]),
+            "head": np.int32(Head.ACTION_VALUES),
+        }
 
 
-ALGORITHMS: dict[str, type[Ddpg | DoubleDqn]] = {
-    "ddpg": Ddpg,
-    "td3": Td3,
-    "sac": Sac,
-    "dqn": DoubleDqn,
+ALGORITHMS: dict[str, type[GoalDdpg | GoalDoubleDqn]] = {
+    "ddpg": GoalDdpg,
+    "td3": GoalTd3,
+    "sac": GoalSac,
+    "dqn": GoalDoubleDqn,
 }

@@ -2,7 +2,7 @@
 
 import collections
 
-from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.agents.goals.config import GoalSettings
 
 _WINDOW_EPISODES = 10
 _EPISODE_SHARE = 0.8  # A goal should leave time to explore beyond it.

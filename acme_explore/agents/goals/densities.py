@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.space import GoalSpace
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.numpy_mlp import Weights, forward
-from acme_explore.networks.optimizing import Adam, Metrics, Optimizer, Trainable
+from acme_explore.networks.optimizers import Adam, Metrics, Optimizer, TrainState
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.ring import RowLayout
-from acme_explore.replay.samplers import Sampler, Uniform
+from acme_explore.replay.buffer import TransitionLayout
+from acme_explore.replay.samplers import Sampler, UniformSampler
 
 _WIDTH, _COUPLINGS = 256, 6
 
@@ -42,15 +42,15 @@ def flow_log_density(weights: Weights, goals: Any, network: Network = forward, x
 
 
 class DensityState(NamedTuple):
-    trained: Trainable
+    trained: TrainState
     rest: Params
 
 
 class RndDensity:
     name = "rnd"
 
-    def __init__(self, settings: GoalSettings, space: GoalSpace, layout: RowLayout) -> None:
-        self.sampler: Sampler = Uniform(layout, 1, 256)
+    def __init__(self, settings: GoalSettings, space: GoalSpace, layout: TransitionLayout) -> None:
+        self.sampler: Sampler = UniformSampler(layout, 1, 256)
         self.every = settings.optimize_every
         self._columns, self._mlp = space.achieved, Mlp(space.size, (_WIDTH,), _WIDTH)
         self._sgd = Optimizer(optax.chain(optax.add_decayed_weights(1e-5), optax.sgd(0.1)))
@@ -78,8 +78,8 @@ class RndDensity:
 class FlowDensity:
     name = "flow"
 
-    def __init__(self, settings: GoalSettings, space: GoalSpace, layout: RowLayout) -> None:
-        self.sampler: Sampler = Uniform(layout, 1, 1000)
+    def __init__(self, settings: GoalSettings, space: GoalSpace, layout: TransitionLayout) -> None:
+        self.sampler: Sampler = UniformSampler(layout, 1, 1000)
         self.every = 2 * settings.optimize_every
         self._columns, self._adam = space.achieved, Adam(1e-3)
         self._mlp = Mlp(space.size, (_WIDTH, _WIDTH), 2 * space.size, activation="leaky_relu")
@@ -104,5 +104,7 @@ class FlowDensity:
         return DensityState(couplings, moments), metrics
 
     def weights(self, state: DensityState) -> Params:
-        couplings = {name: self._mlp.portable(each) for name, each in state.trained.params.items()}
+        couplings = {
+            name: self._mlp.inference_params(each) for name, each in state.trained.params.items()
+        }
         return {"couplings": couplings, **state.rest}

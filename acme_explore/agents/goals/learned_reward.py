@@ -3,13 +3,13 @@
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.space import GoalSpace
 from acme_explore.networks.mlp import Mlp, Params
-from acme_explore.networks.optimizing import Adam, Metrics, Trainable
+from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.ring import RowLayout
-from acme_explore.replay.samplers import Sampler, Uniform
+from acme_explore.replay.buffer import TransitionLayout
+from acme_explore.replay.samplers import Sampler, UniformSampler
 
 _ROWS, _EVERY, _WIDTH = 1000, 5, 256
 _NEAR, _FAR = 0.99, 0.01
@@ -23,17 +23,17 @@ def nearness_loss(distance: jax.Array, target: float) -> jax.Array:
 class LearnedReward:
     name = "learned_reward"
 
-    def __init__(self, settings: GoalSettings, space: GoalSpace, layout: RowLayout) -> None:
-        self.sampler: Sampler = Uniform(layout, 1, _ROWS)
+    def __init__(self, settings: GoalSettings, space: GoalSpace, layout: TransitionLayout) -> None:
+        self.sampler: Sampler = UniformSampler(layout, 1, _ROWS)
         self.every = _EVERY * settings.optimize_every
         self._columns = space.achieved
         self._embed = Mlp(space.size, (_WIDTH, _WIDTH), _WIDTH, activation="gelu")
         self._adam = Adam(settings.critic_lr)
 
-    def init(self, key: jax.Array) -> Trainable:
+    def init(self, key: jax.Array) -> TrainState:
         return self._adam.init(self._embed.init(key))
 
-    def update(self, state: Trainable, batch: Batch, key: jax.Array) -> tuple[Trainable, Metrics]:
+    def update(self, state: TrainState, batch: Batch, key: jax.Array) -> tuple[TrainState, Metrics]:
         pair = batch.next_observation[0][:, self._columns], batch.observation[0][:, self._columns]
         swapped = (jnp.arange(_ROWS) < _ROWS // 2)[:, None]
         first, second = jnp.where(swapped, *pair), jnp.where(swapped, *pair[::-1])
@@ -46,7 +46,7 @@ class LearnedReward:
 
         return self._adam.step(state, loss)
 
-    def weights(self, state: Trainable) -> Params:
+    def weights(self, state: TrainState) -> Params:
         return state.params
 
     def reached(self, weights: Params, achieved: jax.Array, goal: jax.Array) -> jax.Array:

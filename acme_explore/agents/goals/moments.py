@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from acme_explore.networks.moments import RunningMoments
+from acme_explore.networks.moments import RunningMeanStd
 from acme_explore.networks.numpy_policy import RAW_LIMIT
 
 
 class Moments:
     def __init__(self, size: int) -> None:
-        self._moments = RunningMoments.unseen(size, dtype=np.float64)
+        self._moments = RunningMeanStd.init(size, dtype=np.float64)
 
     def add(self, rows: np.ndarray) -> None:
-        self._moments = self._moments.including(rows.clip(-RAW_LIMIT, RAW_LIMIT).astype(np.float64))
+        self._moments = self._moments.updated(rows.clip(-RAW_LIMIT, RAW_LIMIT).astype(np.float64))
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: getattr(self._moments, name).astype(np.float32) for name in ("mean", "std")}

@@ -2,7 +2,7 @@
 
 import haiku as hk
 
-from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.networks.mlp import Initializers, Mlp
 
 _INITS = Initializers(

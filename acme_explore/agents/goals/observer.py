@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from acme_explore.agents.goals import kde
+from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.cutoff import Cutoff
+from acme_explore.agents.goals.mep import MepPriorities
 from acme_explore.agents.goals.moments import Moments
-from acme_explore.agents.goals.priorities import Priorities
-from acme_explore.agents.goals.settings import GoalSettings
 from acme_explore.agents.goals.space import GoalSpace
-from acme_explore.agents.observer import Surroundings
-from acme_explore.replay.notes import NotedRows
+from acme_explore.agents.interfaces import ObserverContext
+from acme_explore.replay.extras import BatchWithExtras
 from acme_explore.seeds import derive_seed
 
 _ACHIEVED, _PURSUED, _DESIRED = range(3)
@@ -32,11 +32,11 @@ class GoalObserver:
     """All that it returns follows from the seed and the episodes so far."""
 
     def __init__(
-        self, settings: GoalSettings, space: GoalSpace, episode_steps: int, around: Surroundings
+        self, settings: GoalSettings, space: GoalSpace, episode_steps: int, around: ObserverContext
     ) -> None:
         self._settings, self._space, self._around = settings, space, around
         self._kernel = kde.Kernel(settings.kde_kernel, settings.bandwidth)
-        self._goals = np.zeros((around.replay_rows, 3, space.size), np.float32)
+        self._goals = np.zeros((around.buffer_size, 3, space.size), np.float32)
         self._rows = self._episodes = 0
         # For each of the newest episodes: the first state, the goal, and whether it was reached.
         kept = max(settings.succ_hl, _RECENT_EPISODES)
@@ -44,30 +44,30 @@ class GoalObserver:
         self._moments = Moments(len(space.inputs))
         self._cutoff = Cutoff(settings, episode_steps)
         is_mep = settings.prioritized_mode == "mep"
-        sizes = episode_steps, around.replay_rows, settings.epoch_len
-        self._priorities = Priorities(*sizes, around.keep_alive) if is_mep else None
+        sizes = episode_steps, around.buffer_size, settings.epoch_len
+        self._priorities = MepPriorities(*sizes, around.keep_alive) if is_mep else None
         self._task_goal_share = lambda: 0.0
         self._forget_answers()
-        if around.draw_prior and settings.normalizer:  # Or far places would all be clipped alike.
-            rows = around.draw_prior(_PRIOR_MOMENT_ROWS, self._rng("prior moments"))
+        if around.sample_prior and settings.normalizer:  # Or far places would all be clipped alike.
+            rows = around.sample_prior(_PRIOR_MOMENT_ROWS, self._rng("prior moments"))
             self._moments.add(rows.observation[:, [*space.state, *space.achieved]])
 
-    def observe(self, episode: NotedRows) -> None:
-        settings, space, (rows, notes) = self._settings, self._space, episode
-        achieved, pursued = rows.next_observation[:, space.achieved], notes[:, : space.size]
-        slots = (self._rows + np.arange(len(notes))) % len(self._goals)
+    def observe(self, episode: BatchWithExtras) -> None:
+        settings, space, (rows, extras) = self._settings, self._space, episode
+        achieved, pursued = rows.next_observation[:, space.achieved], extras[:, : space.size]
+        slots = (self._rows + np.arange(len(extras))) % len(self._goals)
         self._goals[slots] = np.stack([achieved, pursued, rows.observation[:, space.desired]], 1)
         inputs = np.hstack([rows.observation[:, space.state], pursued])
         reached = bool(space.reached(achieved, pursued).any())
         self._attempts[self._episodes % len(self._attempts)] = [*inputs[0], reached]
-        self._cutoff.add(reached, float(notes[0, space.size]))
+        self._cutoff.add(reached, float(extras[0, space.size]))
         if settings.normalizer:
             self._moments.add(inputs)
         if self._priorities:
             self._priorities.add(achieved)
 
         period, before = _TASK_SHARE_UPDATES * settings.optimize_every, self._rows
-        self._rows, self._episodes = before + len(notes), self._episodes + 1
+        self._rows, self._episodes = before + len(extras), self._episodes + 1
         if settings.transition_to_dg and self._rows // period > before // period:
             rng = self._rng("task goal share")
             drawn = (
@@ -149,9 +149,9 @@ class GoalObserver:
     def _candidates(self, count: int, rng: np.random.Generator) -> np.ndarray:
         from_prior = round(self._settings.prior_goal_share * count)
         own = self._draw(count - from_prior, rng, _ACHIEVED)
-        if not (from_prior and self._around.draw_prior):
+        if not (from_prior and self._around.sample_prior):
             return own
-        rows = self._around.draw_prior(from_prior, rng)
+        rows = self._around.sample_prior(from_prior, rng)
         return np.vstack([own, rows.next_observation[:, self._space.achieved]])
 
     def _share_from(self, achieved: np.ndarray, desired: np.ndarray) -> float:

@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from acme_explore.agents.goals.settings import GoalSettings
-from acme_explore.envs.goal_test import Reward, reward_function
+from acme_explore.agents.goals.config import GoalSettings
+from acme_explore.envs.goal_criterion import Reward, reward_function
 from acme_explore.envs.spec import ACHIEVED
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
@@ -25,7 +25,7 @@ class GoalSpace:
         )
         self.size = len(self.desired)
         self.inputs = np.concatenate([self.state, self.desired])
-        self._task, self._radius = task, settings.goal_radius or task.goal_test.radius
+        self._task, self._radius = task, settings.goal_radius or task.goal_criterion.radius
         if len(self.achieved) != self.size:
             raise InputError(
                 f"{where} has an achieved_goal of {len(self.achieved)} values, and a goal of "
@@ -36,9 +36,9 @@ class GoalSpace:
                 "goal_modalities shares an entry with modalities or achieved_goal, and hindsight "
                 "must be able to change the goal alone. Name each entry once."
             )
-        if task.goal_test.problem and not settings.goal_radius:
+        if task.goal_criterion.problem and not settings.goal_radius:
             raise InputError(
-                f"{where} cannot judge other goals than its own: {task.goal_test.problem}. Mend "
+                f"{where} cannot judge other goals than its own: {task.goal_criterion.problem}. Mend "
                 "that, or set goal_radius to the distance within which a goal counts as reached."
             )
 
@@ -55,7 +55,9 @@ class GoalSpace:
 
     def _ask_environment(self, achieved: Any, goal: Any) -> np.ndarray:
         rows = (np.array(each, np.float64).reshape(-1, self.size) for each in (achieved, goal))
-        return (self._reward(*rows) >= self._task.goal_test.best_reward).reshape(goal.shape[:-1])
+        return (self._reward(*rows) >= self._task.goal_criterion.best_reward).reshape(
+            goal.shape[:-1]
+        )
 
     @functools.cached_property
     def _reward(self) -> Reward:

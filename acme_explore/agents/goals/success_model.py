@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.networks import make_mlp
-from acme_explore.agents.goals.settings import GoalSettings
 from acme_explore.agents.goals.space import GoalSpace
-from acme_explore.agents.observer import OBSERVED
+from acme_explore.agents.interfaces import OBSERVED
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.optimizing import Adam, Metrics, Trainable
-from acme_explore.replay.ring import Rows
+from acme_explore.networks.optimizers import Adam, Metrics, TrainState
+from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.samplers import Sampler
 
 
@@ -27,10 +27,10 @@ class SuccessModel:
         self._size, self._adam = settings.succ_bs, Adam(1e-3)
         self._mlp = make_mlp(settings, len(space.inputs), 1)
 
-    def init(self, key: jax.Array) -> Trainable:
+    def init(self, key: jax.Array) -> TrainState:
         return self._adam.init(self._mlp.init(key))
 
-    def update(self, state: Trainable, batch: Any, key: jax.Array) -> tuple[Trainable, Metrics]:
+    def update(self, state: TrainState, batch: Any, key: jax.Array) -> tuple[TrainState, Metrics]:
         attempts, is_ready = batch
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
@@ -41,10 +41,10 @@ class SuccessModel:
         stepped, metrics = self._adam.step(state, loss)
         return jax.tree.map(lambda *both: jnp.where(is_ready, *both), stepped, state), metrics
 
-    def weights(self, state: Trainable) -> Params:
-        return self._mlp.portable(state.params)
+    def weights(self, state: TrainState) -> Params:
+        return self._mlp.inference_params(state.params)
 
-    def _draw(self, rows: Rows, step: jax.Array, key: jax.Array) -> Any:
+    def _draw(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Any:
         observed = rows.context.weights[OBSERVED]
         attempts, count = observed["attempts"], observed["attempt_count"]
         return attempts[jax.random.randint(key, (self._size,), 0, count)], count > self._size

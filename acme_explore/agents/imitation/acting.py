@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, Noted
+from acme_explore.agents.acting import Act, ActionWithExtras
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.numpy_episode import Memory
 from acme_explore.networks.numpy_mlp import Weights
@@ -15,7 +15,7 @@ Rngs = Sequence[np.random.Generator]
 
 
 @dataclasses.dataclass(frozen=True)
-class _Sampling:
+class _SamplingActorCore:
     """Acts uniformly until the learner has `random_steps` rows."""
 
     spec: TaskSpec
@@ -33,7 +33,7 @@ class _Sampling:
         return gaussian_sample(values, noise)
 
 
-class Forgetful(_Sampling):
+class FeedForwardActorCore(_SamplingActorCore):
     def begin_episode(self, rng: np.random.Generator) -> Act:
         return lambda weights, step, seen: self.act_together(weights, step, seen[None], [rng])[0]
 
@@ -43,16 +43,18 @@ class Forgetful(_Sampling):
         return self._draw(outputs(weights["policy"], observations), step, rngs)
 
 
-class Remembering(_Sampling):
+class RecurrentActorCore(_SamplingActorCore):
     """Its note is the GRU's state before the step."""
 
     def begin_episode(self, rng: np.random.Generator) -> Act:
         memory = None
 
-        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> Noted:
+        def act(
+            weights: Mapping[str, Weights], step: int, observation: np.ndarray
+        ) -> ActionWithExtras:
             nonlocal memory
             memory = memory or Memory(weights["policy"])
             before, values = memory.hidden, memory.outputs(weights["policy"], observation)
-            return Noted(self._draw(values[None], step, [rng])[0], before)
+            return ActionWithExtras(self._draw(values[None], step, [rng])[0], before)
 
         return act

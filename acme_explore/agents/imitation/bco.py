@@ -6,20 +6,20 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.imitation.cloning import CloneState, Cloning
+from acme_explore.agents.imitation.config import BcoSettings
+from acme_explore.agents.imitation.learning import CloneState, Cloning
 from acme_explore.agents.imitation.networks import Scales
-from acme_explore.agents.imitation.settings import BcoSettings
-from acme_explore.agents.imitation.views import plain_body
-from acme_explore.agents.loans import fitting
+from acme_explore.agents.imitation.torsos import plain_torso
+from acme_explore.agents.schedules import OnPolicySchedule
+from acme_explore.agents.spec import matching_params
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
-from acme_explore.labelers.inverse_model import InverseNetwork
+from acme_explore.networks.inverse_dynamics import InverseNetwork
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.optimizing import Adam, Metrics, Trainable
+from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.layouts import layout_of
-from acme_explore.replay.rounds import Rounds
-from acme_explore.replay.samplers import MAX_STEPS, Sources
+from acme_explore.replay.samplers import MAX_STEPS, Buffers
 
 _INVERSE_LAYERS = 64, 64
 _JUDGED_ROWS = 4096
@@ -27,7 +27,7 @@ _JUDGED_ROWS = 4096
 
 class BcoState(NamedTuple):
     clone: CloneState
-    inverse: Trainable
+    inverse: TrainState
 
 
 class Bco:
@@ -35,10 +35,10 @@ class Bco:
 
     name = "policy"
 
-    def __init__(self, settings: BcoSettings, task: Task, rounds: Rounds) -> None:
-        self._settings, self._spec, self._rounds = settings, task.spec, rounds
+    def __init__(self, settings: BcoSettings, task: Task, schedule: OnPolicySchedule) -> None:
+        self._settings, self._spec, self._schedule = settings, task.spec, schedule
         self._cloning, self._adam = Cloning(settings, task), Adam(settings.bco_inv_lr)
-        pair, actions = plain_body(settings, task, 2, use_goal=False), task.spec.action_size
+        pair, actions = plain_torso(settings, task, 2, use_goal=False), task.spec.action_size
         self._inverse = InverseNetwork(pair, _INVERSE_LAYERS, actions, bool(task.spec.choices))
 
     def init(self, key: jax.Array) -> BcoState:
@@ -46,20 +46,20 @@ class Bco:
         inverse = self._adam.init(self._inverse.init(inverse_key))
         return BcoState(self._cloning.init(clone_key), inverse)
 
-    def adopt(self, state: BcoState, policies: Params) -> BcoState:
+    def load_pretrained(self, state: BcoState, policies: Params) -> BcoState:
         refusal = (
             f"bco_inv_load: {self._settings.bco_inv_load} has no inverse model for this task and "
             "these settings. Name a run of bco with the same observations and bc_state_norm."
         )
         if ("filter" in policies[0]) != bool(state.clone.scales.moments):
             raise InputError(refusal)
-        params = fitting(state.inverse.params, policies[0].get("inverse"), refusal)
+        params = matching_params(state.inverse.params, policies[0].get("inverse"), refusal)
         return state._replace(inverse=self._adam.init(params))
 
-    def update(self, state: BcoState, sources: Sources, key: jax.Array) -> tuple[BcoState, Metrics]:
-        settings, rounds, (inverse_key, clone_key) = (
+    def update(self, state: BcoState, sources: Buffers, key: jax.Array) -> tuple[BcoState, Metrics]:
+        settings, schedule, (inverse_key, clone_key) = (
             self._settings,
-            self._rounds,
+            self._schedule,
             jax.random.split(key),
         )
         data = self._cloning.demonstrations(sources)
@@ -70,9 +70,9 @@ class Bco:
         )
         epochs = settings.bco_inv_epochs
         inverse, metrics = jax.lax.cond(
-            sources.step < rounds.first_rows,
-            lambda: fit(rounds.first_rows, 0 if settings.bco_inv_load else epochs),
-            lambda: fit(rounds.rows, epochs),
+            sources.step < schedule.first_size,
+            lambda: fit(schedule.first_size, 0 if settings.bco_inv_load else epochs),
+            lambda: fit(schedule.size, epochs),
         )
 
         def labels(rows: Batch) -> jax.Array:
@@ -81,7 +81,7 @@ class Bco:
             return self._inverse.actions(inverse.params, rows)
 
         steps = settings.bc_pre_num_epochs * (len(data.training) // settings.traj_batch_size)
-        horizon = float(steps) * rounds.count_within(sources.weights[MAX_STEPS])
+        horizon = float(steps) * schedule.count_within(sources.weights[MAX_STEPS])
         clone, cloned = self._cloning.fit(
             clone, data, labels, steps=steps, horizon=horizon, key=clone_key
         )
@@ -95,15 +95,15 @@ class Bco:
 
     def _fit_inverse(
         self,
-        inverse: Trainable,
+        inverse: TrainState,
         scales: Scales,
-        sources: Sources,
+        sources: Buffers,
         key: jax.Array,
         count: int,
         epochs: int,
-    ) -> tuple[Trainable, Metrics]:
+    ) -> tuple[TrainState, Metrics]:
         """Trains on the newest `count` rows. An epoch's last batch may be short."""
-        slots = (sources.step - jax.random.permutation(key, count)) % self._rounds.capacity
+        slots = (sources.step - jax.random.permutation(key, count)) % self._schedule.capacity
         held_out, kept = jnp.split(slots, [int(self._settings.bco_inv_eval_holdout * count)])
         size = min(self._settings.bco_inv_batch_size, len(kept))
         places = jnp.arange(-(-len(kept) // size) * size).reshape(-1, size)
@@ -111,10 +111,10 @@ class Bco:
         def rows_at(slots: jax.Array) -> Batch:
             return scales.standardised(layout_of(self._spec).gather(sources.online, slots))
 
-        def epoch(inverse: Trainable, key: jax.Array) -> tuple[Trainable, None]:
+        def epoch(inverse: TrainState, key: jax.Array) -> tuple[TrainState, None]:
             order = jax.random.permutation(key, kept)
 
-            def step(inverse: Trainable, own: jax.Array) -> tuple[Trainable, Metrics]:
+            def step(inverse: TrainState, own: jax.Array) -> tuple[TrainState, Metrics]:
                 rows, counts = rows_at(order[own % len(kept)]), own < len(kept)
                 return self._adam.step(
                     inverse, lambda p: (self._inverse.errors(p, rows).mean(where=counts), {})

@@ -4,19 +4,19 @@ import jax
 import jax.numpy as jnp
 
 from acme_explore.agents.imitation import losses
-from acme_explore.agents.imitation.networks import OwnNetwork, tanh_mlp
-from acme_explore.agents.imitation.settings import DiscriminatorSettings
+from acme_explore.agents.imitation.config import DiscriminatorSettings
+from acme_explore.agents.imitation.networks import CustomNetwork, tanh_mlp
 from acme_explore.errors import InputError
-from acme_explore.networks.bodies import Body
 from acme_explore.networks.mlp import Mlp, Params
-from acme_explore.networks.optimizing import Adam, Metrics, Trainable
+from acme_explore.networks.optimizers import Adam, Metrics, TrainState
+from acme_explore.networks.torsos import Torso
 from acme_explore.replay.batch import Batch
 
 
 class Discriminator:
     """Never reads a row's reward or mask, and its action only with `action_input`."""
 
-    def __init__(self, settings: DiscriminatorSettings, body: Body, action_size: int) -> None:
+    def __init__(self, settings: DiscriminatorSettings, body: Torso, action_size: int) -> None:
         self._settings, self._body, self._adam = settings, body, Adam(settings.disc_lr)
         self._features = settings.cost_take_dim or body.size
         if self._features > body.size:
@@ -24,19 +24,19 @@ class Discriminator:
                 f"cost_take_dim={self._features} is more than the {body.size} features. Lower it."
             )
         inputs = self._features + settings.action_input * action_size
-        self._head: Mlp | OwnNetwork = tanh_mlp(inputs, (settings.gail_disc_hidden_dim,) * 2, 1)
+        self._head: Mlp | CustomNetwork = tanh_mlp(inputs, (settings.gail_disc_hidden_dim,) * 2, 1)
         if settings.disc_net:
-            self._head = OwnNetwork("disc_net", settings.disc_net, inputs)
+            self._head = CustomNetwork("disc_net", settings.disc_net, inputs)
 
-    def init(self, key: jax.Array) -> Trainable:
+    def init(self, key: jax.Array) -> TrainState:
         body_key, head_key = jax.random.split(key)
         return self._adam.init(
             {"body": self._body.init(body_key), "head": self._head.init(head_key)}
         )
 
     def step(
-        self, state: Trainable, expert: Batch, agent: Batch, key: jax.Array
-    ) -> tuple[Trainable, Metrics]:
+        self, state: TrainState, expert: Batch, agent: Batch, key: jax.Array
+    ) -> tuple[TrainState, Metrics]:
         if self._settings.freeze_reward:
             return state, self.loss(state.params, expert, agent, key)[1]
         return self._adam.step(state, lambda params: self.loss(params, expert, agent, key))

@@ -6,19 +6,19 @@ import jax
 import jax.numpy as jnp
 
 from acme_explore.agents.imitation import losses
+from acme_explore.agents.imitation.config import GailSacSettings, GailSettings
 from acme_explore.agents.imitation.demonstrations import Demonstrations
 from acme_explore.agents.imitation.discriminator import Discriminator
 from acme_explore.agents.imitation.networks import Scales
-from acme_explore.agents.imitation.ppo import Paid
-from acme_explore.agents.imitation.settings import GailSacSettings, GailSettings
+from acme_explore.agents.imitation.ppo import RewardOutput
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.moments import RunningMoments
-from acme_explore.networks.optimizing import Metrics, Trainable
+from acme_explore.networks.moments import RunningMeanStd
+from acme_explore.networks.optimizers import Metrics, TrainState
 from acme_explore.replay.batch import Batch
+from acme_explore.replay.extras import ROLLOUT_INFO, RolloutInfo
 from acme_explore.replay.layouts import layout_of
-from acme_explore.replay.rounds import MARKS, Marks
-from acme_explore.replay.samplers import Sampler, Sources, all_sources
+from acme_explore.replay.samplers import Buffers, Sampler, all_buffers
 
 
 class Returns(NamedTuple):
@@ -26,24 +26,24 @@ class Returns(NamedTuple):
 
     episodes: jax.Array
     sums: jax.Array
-    moments: RunningMoments
+    moments: RunningMeanStd
 
     @classmethod
     def of_none(cls, environments: int) -> "Returns":
-        return cls(jnp.full(environments, -1), jnp.zeros(environments), RunningMoments.unseen())
+        return cls(jnp.full(environments, -1), jnp.zeros(environments), RunningMeanStd.init())
 
-    def including(self, reward: jax.Array, marks: Marks, gamma: float) -> "Returns":
-        earlier = (marks.episode[:, None] == self.episodes) @ self.sums
-        terms = reward + gamma * marks.starts_chunk * earlier
-        sums = losses.discounted(terms, gamma * ~marks.starts_chunk)
-        goes_on = jnp.roll(marks.starts_chunk, -1) & ~marks.ends_episode
+    def updated(self, reward: jax.Array, rollout_info: RolloutInfo, gamma: float) -> "Returns":
+        earlier = (rollout_info.episode[:, None] == self.episodes) @ self.sums
+        terms = reward + gamma * rollout_info.starts_chunk * earlier
+        sums = losses.discounted(terms, gamma * ~rollout_info.starts_chunk)
+        goes_on = jnp.roll(rollout_info.starts_chunk, -1) & ~rollout_info.ends_episode
         lasts = jnp.argsort(~goes_on)[: len(self.sums)]
-        episodes = jnp.where(goes_on[lasts], marks.episode[lasts], -1)
-        return Returns(episodes, sums[lasts], self.moments.including(sums))
+        episodes = jnp.where(goes_on[lasts], rollout_info.episode[lasts], -1)
+        return Returns(episodes, sums[lasts], self.moments.updated(sums))
 
 
 class GailState(NamedTuple):
-    discriminator: Trainable
+    discriminator: TrainState
     returns: Returns
 
 
@@ -56,7 +56,9 @@ class GailRewards:
     def init(self, key: jax.Array) -> GailState:
         return GailState(self._judge.init(key), Returns.of_none(self._settings.num_processes))
 
-    def pay(self, state: Any, rows: Batch, scales: Scales, sources: Sources, key: Any) -> Paid:
+    def pay(
+        self, state: Any, rows: Batch, scales: Scales, sources: Buffers, key: Any
+    ) -> RewardOutput:
         settings = self._settings
         data = Demonstrations(sources.prior, self._spec, settings.traj_val_ratio)
         rows = rows._replace(action=rows.action.clip(-1, 1) / scales.policy_factor(settings))
@@ -71,7 +73,7 @@ class GailRewards:
             own = scales.standardised(data.at(slots))
             return own._replace(action=own.action / scales.expert_divisor(settings))
 
-        def step(judge: Trainable, inputs: tuple) -> tuple[Trainable, Metrics]:
+        def step(judge: TrainState, inputs: tuple) -> tuple[TrainState, Metrics]:
             expert_slots, agent_slots, key = inputs
             agent = jax.tree.map(lambda column: column[agent_slots], rows)
             return self._judge.step(judge, expert_at(expert_slots), agent, key)
@@ -88,9 +90,11 @@ class GailRewards:
             )
             metrics["validation_loss"] = held_out[1]["discriminator_loss"]
         if settings.gail_reward_norm:
-            returns = returns.including(reward, Marks(**sources.weights[MARKS]), settings.gamma)
+            returns = returns.updated(
+                reward, RolloutInfo(**sources.weights[ROLLOUT_INFO]), settings.gamma
+            )
             reward /= returns.moments.std
-        return Paid(GailState(judge, returns), reward, scales.action_std, metrics)
+        return RewardOutput(GailState(judge, returns), reward, scales.action_std, metrics)
 
     def _epoch(self, data: Demonstrations, agent_rows: int, key: jax.Array) -> tuple:
         """Returns pairs of batches, each with a key, until either side runs out."""
@@ -110,7 +114,7 @@ class GailRewards:
 
 
 class LabelerState(NamedTuple):
-    discriminator: Trainable
+    discriminator: TrainState
     scales: Scales
 
 
@@ -121,7 +125,7 @@ class GailLabeler:
     table = "judged"
 
     def __init__(self, settings: GailSacSettings, spec: TaskSpec, judge: Discriminator) -> None:
-        self.sampler: Sampler = all_sources
+        self.sampler: Sampler = all_buffers
         self.start_step = settings.start_training
         self._settings, self._spec, self._judge = settings, spec, judge
 
@@ -130,7 +134,7 @@ class GailLabeler:
         return LabelerState(self._judge.init(key), scales)
 
     def update(
-        self, state: LabelerState, sources: Sources, key: jax.Array
+        self, state: LabelerState, sources: Buffers, key: jax.Array
     ) -> tuple[LabelerState, Metrics]:
         settings, online, scales = self._settings, sources.online, state.scales
         expert_key, agent_key, step_key = jax.random.split(key, 3)
@@ -141,7 +145,7 @@ class GailLabeler:
         slots = (sources.step - jax.random.randint(agent_key, shape, 0, span)) % len(online.packed)
         agent = layout_of(self._spec).gather(online, slots)
         if scales.moments:
-            scales = scales._replace(moments=scales.moments.including(agent.observation))
+            scales = scales._replace(moments=scales.moments.updated(agent.observation))
         expert, agent = map(scales.standardised, (expert, agent))
         judge, metrics = self._judge.step(state.discriminator, expert, agent, step_key)
         if len(data.validation):

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.optimizing import Metrics
+from acme_explore.networks.optimizers import Metrics
 
 _POWER_ITERATIONS = 12
 

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from acme_explore.agents.imitation.settings import ActionScaleSettings, PolicySettings
+from acme_explore.agents.imitation.config import ActionScaleSettings, PolicySettings
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError
 from acme_explore.import_paths import import_user_function
-from acme_explore.networks.bodies import Body
 from acme_explore.networks.mlp import Initializers, Mlp, Params
-from acme_explore.networks.moments import RunningMoments
+from acme_explore.networks.moments import RunningMeanStd
 from acme_explore.networks.numpy_policy import LOG_STD_RANGE, Head, filtered
-from acme_explore.networks.optimizing import Optimizer
+from acme_explore.networks.optimizers import Optimizer
+from acme_explore.networks.torsos import Torso
 from acme_explore.replay.batch import Batch
 
 
@@ -32,7 +32,7 @@ def clipped_adam(settings: PolicySettings) -> Optimizer:
     return Optimizer(optax.chain(clip, optax.adam(settings.lr, eps=settings.eps)))
 
 
-class OwnNetwork:
+class CustomNetwork:
     """A user's Haiku function from [..., inputs] to [..., 1], called like an `Mlp`."""
 
     def __init__(self, setting: str, path: str, inputs: int) -> None:
@@ -79,13 +79,13 @@ class Gaussian(NamedTuple):
 class Scales(NamedTuple):
     """Of observations, unless they are left as they are; and the expert's actions' deviation."""
 
-    moments: RunningMoments | tuple[()]
+    moments: RunningMeanStd | tuple[()]
     action_std: jax.Array
 
     @classmethod
     def neutral(cls, spec: TaskSpec, standardises: bool) -> "Scales":
         is_on = standardises and not spec.pixels
-        moments = RunningMoments.unseen(spec.observation_size) if is_on else ()
+        moments = RunningMeanStd.init(spec.observation_size) if is_on else ()
         return cls(moments, jnp.ones(spec.action_size))
 
     def filter(self) -> Params:
@@ -104,10 +104,10 @@ class Scales(NamedTuple):
         return self.action_std + 1e-7 if getattr(settings, "il_out_action_norm", False) else 1.0
 
 
-class Actor:
+class PolicyNetwork:
     """`spread` is a continuous action's deviation: `none`, `shared`, or each state's `own`."""
 
-    def __init__(self, settings: PolicySettings, spec: TaskSpec, body: Body, spread: str) -> None:
+    def __init__(self, settings: PolicySettings, spec: TaskSpec, body: Torso, spread: str) -> None:
         self.body, self.is_discrete = body, bool(spec.choices)
         self.hidden_dims = (settings.policy_hidden_dim,) * settings.policy_hidden_depth
         self._size, self._spread = spec.action_size, "none" if self.is_discrete else spread
@@ -129,10 +129,12 @@ class Actor:
             mean, log_std = outputs, params.get("log_std", jnp.full(self._size, LOG_STD_RANGE[0]))
         return Gaussian(mean, log_std.clip(*LOG_STD_RANGE))
 
-    def portable(self, params: Params, scales: Scales, factor: Any) -> Params:
+    def inference_params(self, params: Params, scales: Scales, factor: Any) -> Params:
         """Folds the deviation, and a `factor` on the actions, into the last layer, in NumPy."""
         params, scales = jax.tree.map(np.asarray, (params, scales))
-        weights = self._mlp.portable(params["mlp"]) | self.body.portable(params["body"])
+        weights = self._mlp.inference_params(params["mlp"]) | self.body.inference_params(
+            params["body"]
+        )
         weights |= scales.filter()
         if self.is_discrete:
             return weights | {"head": np.int32(Head.ACTION_VALUES)}

@@ -6,27 +6,27 @@ import jax
 import jax.numpy as jnp
 
 from acme_explore.agents.imitation import losses
-from acme_explore.agents.imitation.cloning import remaining_share
+from acme_explore.agents.imitation.config import PpoSettings
+from acme_explore.agents.imitation.learning import remaining_share
 from acme_explore.agents.imitation.networks import (
-    Actor,
-    OwnNetwork,
+    CustomNetwork,
+    PolicyNetwork,
     Scales,
     clipped_adam,
     tanh_mlp,
 )
-from acme_explore.agents.imitation.settings import PpoSettings
-from acme_explore.agents.imitation.views import policy_body
+from acme_explore.agents.imitation.torsos import policy_torso
 from acme_explore.envs.task import Task
-from acme_explore.networks.bodies import Recall
 from acme_explore.networks.mlp import Mlp, Params
-from acme_explore.networks.optimizing import Metrics, Trainable
+from acme_explore.networks.optimizers import Metrics, TrainState
+from acme_explore.networks.torsos import RecurrentState
 from acme_explore.replay.batch import Batch
+from acme_explore.replay.extras import ROLLOUT_INFO, RolloutInfo
 from acme_explore.replay.layouts import layout_of
-from acme_explore.replay.rounds import MARKS, Marks
-from acme_explore.replay.samplers import MAX_STEPS, Sources
+from acme_explore.replay.samplers import MAX_STEPS, Buffers
 
 
-class Paid(NamedTuple):
+class RewardOutput(NamedTuple):
     state: Any
     reward: jax.Array
     action_std: jax.Array
@@ -36,7 +36,9 @@ class Paid(NamedTuple):
 class Rewards(Protocol):
     def init(self, key: jax.Array) -> Any: ...
 
-    def pay(self, state: Any, rows: Batch, scales: Scales, sources: Sources, key: Any) -> Paid:
+    def pay(
+        self, state: Any, rows: Batch, scales: Scales, sources: Buffers, key: Any
+    ) -> RewardOutput:
         """Takes a round's rows as they are stored."""
 
 
@@ -44,12 +46,14 @@ class TaskRewards:
     def init(self, key: jax.Array) -> Any:
         return {}
 
-    def pay(self, state: Any, rows: Batch, scales: Scales, sources: Sources, key: Any) -> Paid:
-        return Paid(state, rows.reward, scales.action_std, {})
+    def pay(
+        self, state: Any, rows: Batch, scales: Scales, sources: Buffers, key: Any
+    ) -> RewardOutput:
+        return RewardOutput(state, rows.reward, scales.action_std, {})
 
 
 class PpoState(NamedTuple):
-    networks: Trainable
+    networks: TrainState
     scales: Scales
     rewards: Any
     steps: jax.Array
@@ -59,7 +63,7 @@ class _Examples(NamedTuple):
     """[N] rows, or for a recurrent policy [environments, steps]."""
 
     observation: jax.Array
-    recall: Recall | None
+    recurrent_state: RecurrentState | None
     action: jax.Array
     log_prob: jax.Array
     value: jax.Array
@@ -74,10 +78,12 @@ class Ppo:
 
     def __init__(self, settings: PpoSettings, task: Task, rewards: Rewards) -> None:
         self._settings, self._spec, self._rewards = settings, task.spec, rewards
-        self._actor = actor = Actor(settings, task.spec, policy_body(settings, task), "shared")
-        self._value: Mlp | OwnNetwork = tanh_mlp(actor.body.size, actor.hidden_dims, 1)
+        self._actor = actor = PolicyNetwork(
+            settings, task.spec, policy_torso(settings, task), "shared"
+        )
+        self._value: Mlp | CustomNetwork = tanh_mlp(actor.body.size, actor.hidden_dims, 1)
         if settings.value_net:
-            self._value = OwnNetwork("value_net", settings.value_net, actor.body.size)
+            self._value = CustomNetwork("value_net", settings.value_net, actor.body.size)
         self._adam, self._rows = clipped_adam(settings), settings.num_processes * settings.num_steps
 
     def init(self, key: jax.Array) -> PpoState:
@@ -90,51 +96,53 @@ class Ppo:
             steps=jnp.zeros((), jnp.int32),
         )
 
-    def update(self, state: PpoState, sources: Sources, key: jax.Array) -> tuple[PpoState, Metrics]:
+    def update(self, state: PpoState, sources: Buffers, key: jax.Array) -> tuple[PpoState, Metrics]:
         settings, (rewards_key, epochs_key) = self._settings, jax.random.split(key)
         rows = layout_of(self._spec).gather(sources.online, jnp.arange(self._rows))
         paid = self._rewards.pay(state.rewards, rows, state.scales, sources, rewards_key)
-        marks = Marks(**sources.weights[MARKS])
-        examples = self._examples(state, rows._replace(reward=paid.reward), marks)
+        rollout_info = RolloutInfo(**sources.weights[ROLLOUT_INFO])
+        examples = self._examples(state, rows._replace(reward=paid.reward), rollout_info)
 
         count, batches = len(examples.value), settings.num_mini_batch
         keys = jax.random.split(epochs_key, settings.num_epochs)
         orders = jax.vmap(lambda key: jax.random.permutation(key, count))(keys)
         share = remaining_share(sources.step + 1 - self._rows, sources.weights[MAX_STEPS])
 
-        def step(networks: Trainable, places: jax.Array) -> tuple[Trainable, Metrics]:
+        def step(networks: TrainState, places: jax.Array) -> tuple[TrainState, Metrics]:
             batch = jax.tree.map(lambda column: column[places], examples)
             own_share = share if settings.linear_lr_decay else None
             return self._adam.step(networks, lambda params: self._loss(params, batch), own_share)
 
         places = orders[:, : count - count % batches].reshape(-1, count // batches)
         networks, metrics = jax.lax.scan(step, state.networks, places)
-        moments = state.scales.moments and state.scales.moments.including(rows.observation)
+        moments = state.scales.moments and state.scales.moments.updated(rows.observation)
         scales = Scales(moments, paid.action_std)
         metrics = jax.tree.map(jnp.mean, metrics) | paid.metrics
         return PpoState(networks, scales, paid.state, state.steps + len(places)), metrics
 
     def weights(self, state: PpoState) -> Params:
         factor = state.scales.policy_factor(self._settings)
-        return self._actor.portable(state.networks.params, state.scales, factor)
+        return self._actor.inference_params(state.networks.params, state.scales, factor)
 
     def critic_updates(self, state: PpoState) -> jax.Array:
         return state.steps
 
-    def _examples(self, state: PpoState, rows: Batch, marks: Marks) -> _Examples:
+    def _examples(self, state: PpoState, rows: Batch, rollout_info: RolloutInfo) -> _Examples:
         settings, params, body = self._settings, state.networks.params, self._actor.body
-        rows, recall = state.scales.standardised(rows), None
+        rows, recurrent_state = state.scales.standardised(rows), None
         if settings.recurrent_policy:  # Each row is a sequence of one step, from its noted state.
             every = jnp.ones((self._rows, 1), bool)
             now = body(
-                params["body"], rows.observation[:, None], recall=Recall(every, marks.note[:, None])
+                params["body"],
+                rows.observation[:, None],
+                recurrent_state=RecurrentState(every, rollout_info.extras[:, None]),
             )
-            then = Recall(every, now[..., : settings.policy_hidden_dim])
-            following = body(params["body"], rows.next_observation[:, None], recall=then)
-            now, following, recall = (
+            then = RecurrentState(every, now[..., : settings.policy_hidden_dim])
+            following = body(params["body"], rows.next_observation[:, None], recurrent_state=then)
+            now, following, recurrent_state = (
                 now[:, 0],
                 following[:, 0],
-                Recall(marks.starts_chunk, marks.note),
+                RecurrentState(rollout_info.starts_chunk, rollout_info.extras),
             )
         else:
             now, following = (
@@ -145,28 +153,30 @@ class Ppo:
             reward=rows.reward,
             value=value,
             next_value=next_value,
-            ends_episode=marks.ends_episode,
-            is_followed=~jnp.roll(marks.starts_chunk, -1),
-            is_void=settings.use_proper_time_limits & marks.ends_episode & (rows.mask == 1),
+            ends_episode=rollout_info.ends_episode,
+            is_followed=~jnp.roll(rollout_info.starts_chunk, -1),
+            is_void=settings.use_proper_time_limits & rollout_info.ends_episode & (rows.mask == 1),
             gamma=settings.gamma,
             gae_lambda=settings.gae_lambda,
         )
         action = rows.action / state.scales.policy_factor(settings)
         examples = _Examples(
             observation=rows.observation,
-            recall=recall,
+            recurrent_state=recurrent_state,
             action=action,
             log_prob=self._actor(params, now).log_prob(action),
             value=value,
             advantage=(advantage - advantage.mean()) / (advantage.std(ddof=1) + 1e-5),
             target=advantage + value,
         )
-        if not recall:
+        if not recurrent_state:
             return examples
         return jax.tree.map(lambda x: x.reshape(-1, settings.num_steps, *x.shape[1:]), examples)
 
     def _loss(self, params: Params, batch: _Examples) -> tuple[jax.Array, Metrics]:
-        features = self._actor.body(params["body"], batch.observation, recall=batch.recall)
+        features = self._actor.body(
+            params["body"], batch.observation, recurrent_state=batch.recurrent_state
+        )
         policy, settings = self._actor(params, features), self._settings
         log_ratio = policy.log_prob(batch.action) - batch.log_prob
         metrics = losses.clipped_losses(

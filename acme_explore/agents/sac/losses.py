@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from acme_explore.networks.optimizing import Metrics
+from acme_explore.networks.optimizers import Metrics
 
 
 def td_target(

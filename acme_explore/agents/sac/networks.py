@@ -2,13 +2,14 @@
 
 import jax
 
-from acme_explore.agents.sac.settings import SacSettings
+from acme_explore.agents.sac.config import SacSettings
 from acme_explore.networks.critics import CriticEnsemble
+from acme_explore.networks.distributions import TanhGaussian
 from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.policy import PixelPolicy, Policy, TanhGaussian
+from acme_explore.networks.policy import PixelPolicy, Policy
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.frame_ring import FrameLayout
+from acme_explore.replay.frame_buffer import FrameLayout
 from acme_explore.replay.layouts import Layout
 
 
@@ -85,7 +86,7 @@ class PixelNetworks:
         return {**critics, "members": jax.tree.map(lambda array: array[drawn], critics["members"])}
 
     def acting_weights(self, actor: Params, critics: Params) -> Params:
-        return self._policy.portable({**actor, "convolutions": critics["convolutions"]})
+        return self._policy.inference_params({**actor, "convolutions": critics["convolutions"]})
 
 
 def make_networks(settings: SacSettings, layout: Layout) -> StateNetworks | PixelNetworks:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, Noted
+from acme_explore.agents.acting import Act, ActionWithExtras
 from acme_explore.agents.skills.losses import bounded_log_std
 from acme_explore.agents.skills.space import SkillSpace
 from acme_explore.envs.chain import SUBTASK
@@ -16,7 +16,7 @@ from acme_explore.networks.numpy_policy import mean_action
 
 
 @dataclasses.dataclass(frozen=True)
-class SkillActing:
+class SubtaskActorCore:
     """Without `choice_noise`, the chain's choices are samples of its own distribution."""
 
     space: SkillSpace
@@ -42,13 +42,15 @@ class SkillActing:
                 return np.tanh(mean + np.exp(bounded_log_std(np, raw)) * noise)
             return (np.tanh(mean) + self.choice_noise * noise).clip(-1, 1)
 
-        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> Noted:
+        def act(
+            weights: Mapping[str, Weights], step: int, observation: np.ndarray
+        ) -> ActionWithExtras:
             skill, seen = hierarchy.delegate(weights["policy"], observation, choose)
             action = mean_action(skill, seen)
             if space.count == 1 or space.is_alone(observation):
                 action += self.action_noise * rng.standard_normal(len(action))
             choice = np.zeros(space.choice_size) if hierarchy.choice is None else hierarchy.choice
             goal = seen[skill["inputs"]["columns"][len(space.state) :]]
-            return Noted(action.clip(-1, 1), np.append(goal, choice))
+            return ActionWithExtras(action.clip(-1, 1), np.append(goal, choice))
 
         return act

@@ -6,29 +6,28 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.skills.chooser import AGENTS, ChooserState, Lesson
-from acme_explore.agents.skills.drawing import Episodes, Records, draw_where
-from acme_explore.agents.skills.settings import ViskillSettings
-from acme_explore.agents.skills.skill import having_seen
-from acme_explore.agents.skills.skills import Skills, SkillsState
+from acme_explore.agents.skills.config import ViskillSettings
+from acme_explore.agents.skills.her import Episodes, SubgoalTransitions, sample_where
+from acme_explore.agents.skills.learning import Skills, SkillsState, having_seen
 from acme_explore.agents.skills.space import SkillSpace
 from acme_explore.agents.skills.stacks import member, stacked, with_member
+from acme_explore.agents.skills.subgoals import AGENTS, SubgoalBatch, SubgoalState
 from acme_explore.errors import InputError
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.optimizing import Metrics, if_due
-from acme_explore.replay.samplers import Sources
+from acme_explore.networks.optimizers import Metrics, update_if
+from acme_explore.replay.samplers import Buffers
 
 
 class ViskillState(NamedTuple):
     skills: SkillsState
-    choosers: ChooserState
+    choosers: SubgoalState
     is_chaining: jax.Array
 
 
 class _Drawn(NamedTuple):
     """[links, iterations, B] records, and for each link whether there were any to draw."""
 
-    records: Records
+    records: SubgoalTransitions
     has_any: jax.Array
 
 
@@ -48,7 +47,7 @@ class Viskill:
         is_chaining = jnp.array(self._settings.chain_start == 0)
         return ViskillState(self.skills.init(skills_key), choosers, is_chaining)
 
-    def adopt(self, state: ViskillState, policies: Params) -> ViskillState:
+    def load_pretrained(self, state: ViskillState, policies: Params) -> ViskillState:
         held = [policy.get("skills", {}) for policy in policies]
         lent, skills = [own[str(i)] for own in held for i in range(len(own))], state.skills.skills
         where = f"skills={','.join(self._settings.skill_runs)}"
@@ -60,22 +59,22 @@ class Viskill:
             )
         refusal = f"{where} has networks of other sizes. Use the same task and hidden_dims."
         for index, weights in enumerate(lent):
-            own = self.skills.agent.adopt(member(skills, index), weights, refusal)
+            own = self.skills.agent.load_pretrained(member(skills, index), weights, refusal)
             skills = with_member(skills, index, own)
         return state._replace(skills=state.skills._replace(skills=skills))
 
     def update(
-        self, state: ViskillState, sources: Sources, key: jax.Array
+        self, state: ViskillState, sources: Buffers, key: jax.Array
     ) -> tuple[ViskillState, Metrics]:
         settings, (skills_key, chain_key) = self._settings, jax.random.split(key)
         is_chaining = sources.step >= settings.chain_start
-        skills, skill_metrics = if_due(
+        skills, skill_metrics = update_if(
             settings.update_sl_agent | ~is_chaining,
             lambda own: self.skills.update(own, sources, skills_key, settings.update_sl_agent),
             state.skills,
         )
         # A whole task is as long as one of each subtask, so the chain takes one round in so many.
-        choosers, chain_metrics = if_due(
+        choosers, chain_metrics = update_if(
             is_chaining & (sources.step // self.skills.round_steps % self._space.count == 0),
             lambda own: self._train_chain(own, skills, sources, chain_key),
             state.choosers,
@@ -87,15 +86,17 @@ class Viskill:
             self.skills.weights(state.skills),
             jax.tree.map(np.asarray, state.choosers),
         )
-        own = {str(i): self._agent.portable(member(choosers, i)) for i in range(self._links)}
+        own = {
+            str(i): self._agent.inference_params(member(choosers, i)) for i in range(self._links)
+        }
         return weights | {"chain": weights["chain"] | {"choosers": own, "is_on": state.is_chaining}}
 
     def critic_updates(self, state: ViskillState) -> jax.Array:
         return state.skills.updates + state.choosers.iterations.sum()
 
     def _train_chain(
-        self, choosers: ChooserState, skills: SkillsState, sources: Sources, key: jax.Array
-    ) -> tuple[ChooserState, Metrics]:
+        self, choosers: SubgoalState, skills: SkillsState, sources: Buffers, key: jax.Array
+    ) -> tuple[SubgoalState, Metrics]:
         settings, agent = self._settings, self._agent
         all_key, successes_key, steps_key = jax.random.split(key, 3)
         drawn = self._draw(sources, all_key, successful=False)
@@ -105,15 +106,15 @@ class Viskill:
             keep = jax.vmap(lambda has_any, *m: jax.tree.map(lambda *x: jnp.where(has_any, *x), *m))
             choosers = choosers._replace(moments=keep(drawn.has_any, seen, choosers.moments))
 
-        def iterate(choosers: ChooserState, inputs: tuple) -> tuple[ChooserState, Metrics]:
+        def iterate(choosers: SubgoalState, inputs: tuple) -> tuple[SubgoalState, Metrics]:
             link, iteration, key = inputs
             keys = jax.random.split(key, 4)
 
-            def lesson(source: _Drawn, key: jax.Array) -> Lesson:
+            def lesson(source: _Drawn, key: jax.Array) -> SubgoalBatch:
                 records = member(source.records, (link, iteration))
                 return self.lesson(choosers, skills, link, records, key)
 
-            def learn(own: ChooserState) -> tuple[ChooserState, Metrics]:
+            def learn(own: SubgoalState) -> tuple[SubgoalState, Metrics]:
                 own, metrics = agent.learn(own, lesson(drawn, keys[0]), keys[1])
                 if agent.reads_successes:
                     own = jax.lax.cond(
@@ -123,7 +124,7 @@ class Viskill:
                     )
                 return agent.end_iteration(own), metrics
 
-            own, metrics = if_due(drawn.has_any[link], learn, member(choosers, link))
+            own, metrics = update_if(drawn.has_any[link], learn, member(choosers, link))
             return with_member(choosers, link, own), metrics
 
         places = np.indices((self._links, settings.sc_update_epoch))
@@ -135,8 +136,13 @@ class Viskill:
         return choosers, jax.tree.map(jnp.mean, metrics)
 
     def lesson(
-        self, choosers: ChooserState, skills: SkillsState, link: Any, records: Records, key: Any
-    ) -> Lesson:
+        self,
+        choosers: SubgoalState,
+        skills: SkillsState,
+        link: Any,
+        records: SubgoalTransitions,
+        key: Any,
+    ) -> SubgoalBatch:
         """No subtask but the last pays, so the target is the discounted value of the hand-over."""
         value = records.outcome
         if not self._settings.raw_env_reward:
@@ -147,23 +153,23 @@ class Viskill:
             x = self._agent.read(following, records.next_state)
             value = jnp.where(link + 1 < self._links, self._agent.value(following, x, key), value)
         x = self._agent.read(member(choosers, link), records.state)
-        return Lesson(x, records.choice, self._settings.discount * value)
+        return SubgoalBatch(x, records.choice, self._settings.discount * value)
 
-    def _draw(self, sources: Sources, key: jax.Array, successful: bool) -> _Drawn:
+    def _draw(self, sources: Buffers, key: jax.Array, successful: bool) -> _Drawn:
         """Each record is equally likely, whether it is the agent's or a demonstration."""
         space, shape = self._space, (self._settings.sc_update_epoch, self._settings.batch_size)
-        rings = [Episodes(sources.online, space.online, space)]
+        buffers = [Episodes(sources.online, space.online, space)]
         if self._settings.use_demo_buffer:
-            rings.append(Episodes(sources.prior, space.prior, space))
+            buffers.append(Episodes(sources.prior, space.prior, space))
 
         def for_link(link: int) -> _Drawn:
-            allowed = [ring.has_records(link, successful) for ring in rings]
-            slots = draw_where(jnp.concatenate(allowed), shape, jax.random.fold_in(key, link))
-            records = rings[0].records(link, slots)
-            if len(rings) > 1:
+            allowed = [buffer.has_records(link, successful) for buffer in buffers]
+            slots = sample_where(jnp.concatenate(allowed), shape, jax.random.fold_in(key, link))
+            records = buffers[0].records(link, slots)
+            if len(buffers) > 1:
                 is_own, shown = (
                     slots < len(allowed[0]),
-                    rings[1].records(link, slots - len(allowed[0])),
+                    buffers[1].records(link, slots - len(allowed[0])),
                 )
                 choose = jax.vmap(jax.vmap(jnp.where))
                 records = jax.tree.map(lambda *both: choose(is_own, *both), records, shown)

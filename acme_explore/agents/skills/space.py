@@ -6,15 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.goals.settings import GoalSettings
+from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.space import GoalSpace
-from acme_explore.agents.skills.settings import SkillSettings
+from acme_explore.agents.skills.config import SkillSettings
 from acme_explore.envs.chain import PROGRESS
 from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
-from acme_explore.replay.notes import NotedLayout
-from acme_explore.replay.ring import RowLayout
+from acme_explore.replay.buffer import TransitionLayout
+from acme_explore.replay.extras import ExtrasLayout
 
 
 class SkillSpace:
@@ -24,7 +24,7 @@ class SkillSpace:
     """
 
     def __init__(self, settings: SkillSettings, task: Task) -> None:
-        self.chain, spec = task.facts.chain, task.spec
+        self.chain, spec = task.task_info.chain, task.spec
         if self.chain and settings.goal_radius:
             raise InputError("Each subtask has its own threshold. Remove goal_radius.")
         if not self.chain:
@@ -41,9 +41,9 @@ class SkillSpace:
         self.goal_size, self.action_size = self.desired.shape[1], spec.action_size
         self.choice_size = self.chain.positions if self.chain else 0
         self.input_size = len(self.state) + self.goal_size
-        self.row = RowLayout(spec.observation_size, spec.action_size)
-        self.online = NotedLayout(self.row, self.goal_size + self.choice_size, episodic=True)
-        self.prior = NotedLayout(self.row, episodic=True)
+        self.row = TransitionLayout(spec.observation_size, spec.action_size)
+        self.online = ExtrasLayout(self.row, self.goal_size + self.choice_size, episodic=True)
+        self.prior = ExtrasLayout(self.row, episodic=True)
 
     def reached(self, index: Any, achieved: jax.Array, goal: jax.Array) -> jax.Array:
         if not self.chain:

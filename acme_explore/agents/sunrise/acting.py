@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, Noted
-from acme_explore.agents.sunrise.masks import draw_mask
-from acme_explore.agents.sunrise.settings import SunriseSettings
+from acme_explore.agents.acting import Act, ActionWithExtras
+from acme_explore.agents.sunrise.config import SunriseSettings
+from acme_explore.agents.sunrise.masks import sample_mask
 from acme_explore.networks.numpy_mlp import Weights, forward
 from acme_explore.networks.numpy_policy import sample_action
 
@@ -18,7 +18,7 @@ def upper_bounds(values: np.ndarray, bonus: float) -> np.ndarray:
 
 
 @dataclasses.dataclass(frozen=True)
-class EnsembleActing:
+class EnsembleActorCore:
     """Takes the proposal with the highest upper bound, or follows one member for an episode."""
 
     settings: SunriseSettings
@@ -28,13 +28,15 @@ class EnsembleActing:
         members, share = self.settings.num_ensemble, self.settings.ber_mean
         leader = rng.integers(members)
 
-        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> Noted:
+        def act(
+            weights: Mapping[str, Weights], step: int, observation: np.ndarray
+        ) -> ActionWithExtras:
             policy, chosen = weights["policy"], leader
             proposals = sample_action(policy, observation, rng)
             if self.settings.inference_type:
                 values = self._values(policy["critics"], observation, proposals)
                 chosen = int(upper_bounds(values, self.settings.inference_type).argmax())
-            return Noted(proposals[chosen], draw_mask(members, share, rng))
+            return ActionWithExtras(proposals[chosen], sample_mask(members, share, rng))
 
         return act
 

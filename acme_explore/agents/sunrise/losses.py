@@ -4,16 +4,16 @@ import jax
 import jax.numpy as jnp
 
 
-def doubt(q: jax.Array, *, together: bool) -> jax.Array:
+def q_std(q: jax.Array, *, together: bool) -> jax.Array:
     """Returns [N, B] population deviations of [N, 2, B] values: of each pair, or of them all."""
     if together:
         return jnp.broadcast_to(q.std(axis=(0, 1)), q[:, 0].shape)
     return q.std(axis=1)
 
 
-def confidence(doubt: jax.Array, *, temperature: float, feedback_type: int) -> jax.Array:
+def bellman_weight(q_std: jax.Array, *, temperature: float, feedback_type: int) -> jax.Array:
     """Is 1 without doubt, and falls towards 0.5, or for types 2 and 3 towards 0."""
-    half = jax.nn.sigmoid(-doubt * temperature)
+    half = jax.nn.sigmoid(-q_std * temperature)
     return half + 0.5 if feedback_type < 2 else 2 * half
 
 

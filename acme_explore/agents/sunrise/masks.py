@@ -8,22 +8,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.sunrise.settings import SunriseSettings
+from acme_explore.agents.sunrise.config import SunriseSettings
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.notes import NotedLayout
-from acme_explore.replay.ring import Rows
+from acme_explore.replay.buffer import BufferView
+from acme_explore.replay.extras import ExtrasLayout
 
 _SPARE_DEVIATIONS = 3
 
 
-def draw_mask(members: int, probability: float, rng: np.random.Generator) -> np.ndarray:
+def sample_mask(members: int, probability: float, rng: np.random.Generator) -> np.ndarray:
     mask = rng.random(members) < probability
     if not mask.any():
         mask[rng.integers(members)] = True
     return mask
 
 
-def rows_per_member(settings: SunriseSettings, rows: int) -> int:
+def member_batch_size(settings: SunriseSettings, rows: int) -> int:
     """Returns a count that a member's share of so many rows passes about once in 1,000 batches."""
     members, probability = settings.num_ensemble, settings.ber_mean
     share = min(1.0, probability + (1 - probability) ** members / members)
@@ -46,19 +46,19 @@ class MaskedBatch(NamedTuple):
 class Masked:
     """Draws [minibatches, size] rows with their stored masks. Prior rows are for all members."""
 
-    layout: NotedLayout
+    layout: ExtrasLayout
     minibatches: int
     size: int
     is_prior: bool = False
 
-    def __call__(self, rows: Rows, step: jax.Array, key: jax.Array) -> Any:
+    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Any:
         packed = rows.packed[jax.random.randint(key, (self.minibatches, self.size), 0, rows.size)]
-        shape = self.minibatches, self.size, self.layout.note_size
-        members = jnp.ones(shape) if self.is_prior else self.layout.notes(packed)
+        shape = self.minibatches, self.size, self.layout.extras_size
+        members = jnp.ones(shape) if self.is_prior else self.layout.extras(packed)
         return MaskedBatch._make([*self.layout.plain.unpack(packed), members])
 
 
-class Shares:
+class MemberBatches:
     """Gives each member only its own rows of a batch, which saves the work on the others.
 
     Shapes are fixed, so each gets [N, count] `rows`, and `masks` that are 0 for the filling. Rows

@@ -8,10 +8,11 @@ import haiku as hk
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.sunrise.settings import SunriseSettings
+from acme_explore.agents.sunrise.config import SunriseSettings
+from acme_explore.networks.distributions import TanhGaussian
 from acme_explore.networks.mlp import Initializers, Mlp, Params
-from acme_explore.networks.policy import Policy, TanhGaussian
-from acme_explore.replay.ring import RowLayout
+from acme_explore.networks.policy import Policy
+from acme_explore.replay.buffer import TransitionLayout
 
 _HIDDEN_BIAS, _CRITIC_HEAD, _POLICY_HEAD = 0.1, 3e-3, 1e-3
 
@@ -30,8 +31,8 @@ def _own_axis(rows: jax.Array) -> int | None:
     return 0 if rows.ndim == 3 else None
 
 
-class Members:
-    def __init__(self, settings: SunriseSettings, layout: RowLayout) -> None:
+class EnsembleNetworks:
+    def __init__(self, settings: SunriseSettings, layout: TransitionLayout) -> None:
         observation, action = layout
         self._count, hidden_dims = settings.num_ensemble, settings.hidden_dims
         self._policy = Policy(observation, hidden_dims, action, inits=_inits(_POLICY_HEAD))
@@ -58,7 +59,7 @@ class Members:
         pair = jax.vmap(self._critic, (0, None, None))
         return jax.vmap(pair, (0, _own_axis(observation), 0))(params, observation, actions)[..., 0]
 
-    def portable(self, params: Params) -> Params:
+    def inference_params(self, params: Params) -> Params:
         """Gives vectors an axis for rows, so that `numpy_mlp` runs all members at once."""
         return {
             name: {key: a if key == "w" else jnp.expand_dims(a, -2) for key, a in layer.items()}

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, Noted
+from acme_explore.agents.acting import Act, ActionWithExtras
 from acme_explore.networks.numpy_episode import HeldSkill
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import network_input, sample_action
 
 
 @dataclasses.dataclass(frozen=True)
-class SkillActing:
+class SkillActorCore:
     """Until the learner has `random_steps` rows, skills come from their prior, or are uniform."""
 
     choice_size: int
@@ -30,8 +30,10 @@ class SkillActing:
         def sampled(policy: Weights, observation: np.ndarray) -> np.ndarray:
             return sample_action(policy, observation, rng)
 
-        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> Noted:
+        def act(
+            weights: Mapping[str, Weights], step: int, observation: np.ndarray
+        ) -> ActionWithExtras:
             choose = untaught if step < self.random_steps else sampled
-            return Noted(held.act(weights["policy"], observation, choose), held.choice)
+            return ActionWithExtras(held.act(weights["policy"], observation, choose), held.choice)
 
         return act

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 import jax
 import numpy as np
 
-from acme_explore.agents.transform import Trajectory
+from acme_explore.agents.interfaces import Trajectory
 from acme_explore.networks.mlp import Params
 from acme_explore.replay.batch import Batch, concatenate
+from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.chunks import Chunk
-from acme_explore.replay.ring import RowLayout
 
 _BLOCK_WINDOWS = 64  # Every call of the encoder has this shape, so that it compiles once.
 
 
 @dataclasses.dataclass(frozen=True)
-class SkillRows:
+class SkillTransform:
     """A skill's row is stored once for each of its steps, so replay still counts steps.
 
     Attributes:
@@ -25,15 +25,15 @@ class SkillRows:
       keeps_short: A prior episode that is shorter than a skill is one row, and is not left out.
     """
 
-    layout: RowLayout
+    layout: TransitionLayout
     stage: str
-    payments: tuple[float, ...]
+    reward_weights: tuple[float, ...]
     encode: Callable[[Params, jax.Array, jax.Array], jax.Array]
     keeps_short: bool = False
 
     @property
     def horizon(self) -> int:
-        return len(self.payments)
+        return len(self.reward_weights)
 
     def for_online(self) -> Callable[[Chunk, Batch], Batch]:
         unfinished: dict[tuple[int, int], Batch] = {}
@@ -81,10 +81,12 @@ class SkillRows:
     def _rows(self, steps: Batch, offset: int) -> Batch:
         skill, place = np.divmod(offset + np.arange(len(steps.action)), self.horizon)
         first, last = np.searchsorted(skill, skill), np.searchsorted(skill, skill, "right") - 1
-        skill, payments = skill - offset // self.horizon, np.array(self.payments)[place]
-        reward = np.bincount(skill, payments * steps.reward)[skill]
+        skill, reward_weights = skill - offset // self.horizon, np.array(self.reward_weights)[place]
+        reward = np.bincount(skill, reward_weights * steps.reward)[skill]
         # Cut short by the clock, a skill would otherwise seem to cost less than a whole one.
-        to_whole = sum(self.payments) / np.maximum(np.bincount(skill, payments)[skill], 1e-12)
+        to_whole = sum(self.reward_weights) / np.maximum(
+            np.bincount(skill, reward_weights)[skill], 1e-12
+        )
         return Batch(
             observation=steps.observation[first],
             action=steps.action[first],

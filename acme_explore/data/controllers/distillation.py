@@ -24,7 +24,7 @@ from acme_explore.data.controllers import ant
 from acme_explore.data.controllers.network import Controller
 from acme_explore.envs.task import make_raw_env
 from acme_explore.networks.mlp import Mlp, Params
-from acme_explore.networks.optimizing import Optimizer, Trainable
+from acme_explore.networks.optimizers import Optimizer, TrainState
 from acme_explore.seeds import derive_seed
 
 NAMES = ("ant", "door", "pen", "relocate")
@@ -113,7 +113,7 @@ def _fit(inputs: np.ndarray, actions: np.ndarray, updates: int) -> Controller:
 
     @jax.jit
     def train(x: jax.Array, y: jax.Array, key: jax.Array) -> Params:
-        def step(state: Trainable, key: jax.Array) -> tuple[Trainable, dict]:
+        def step(state: TrainState, key: jax.Array) -> tuple[TrainState, dict]:
             batch = jax.random.randint(key, (_BATCH_SIZE,), 0, len(x))
             return optimizer.step(
                 state, lambda params: (_loss(mlp(params, x[batch]), y[batch]), {})

@@ -63,9 +63,9 @@ def _has_rows(array: np.ndarray, rows: int) -> bool:
 
 
 def _blocks(stored: Arrays, rows: int, name: str) -> Iterator[Rows]:
-    row_bytes = limits.declared_bytes(stored.values()) // rows
-    limits.check_episode_size(row_bytes, f"{name}: a single row")
-    length = max(1, _BLOCK_BYTES // row_bytes)
+    transition_bytes = limits.declared_bytes(stored.values()) // rows
+    limits.check_episode_size(transition_bytes, f"{name}: a single row")
+    length = max(1, _BLOCK_BYTES // transition_bytes)
     for start in range(0, rows, length):
         block = {}
         for path, array in stored.items():

@@ -44,8 +44,8 @@ class NpyArray:
         if self._fortran_order or self.dtype.hasobject:
             return self.whole()[rows]
         start, stop, _ = rows.indices(self.shape[0])
-        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
-        content = self._read(start * row_bytes, (stop - start) * row_bytes)
+        transition_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
+        content = self._read(start * transition_bytes, (stop - start) * transition_bytes)
         return content.reshape(stop - start, *self.shape[1:])
 
     def whole(self) -> Any:

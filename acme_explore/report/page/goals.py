@@ -7,7 +7,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from acme_explore.envs.facts import Goal
+from acme_explore.envs.task_info import Goal
 from acme_explore.report.page import style
 from acme_explore.report.page.records import Record
 
@@ -25,7 +25,7 @@ def over_time(title: str, run: Record) -> Figure | None:
     samples = {step: each for step, each in run.embeddings().items() if step <= run.env_steps}
     if not samples:
         return None
-    steps, goal = _moments(list(samples)), run.facts.goal
+    steps, goal = _moments(list(samples)), run.task_info.goal
     rows = -(-len(steps) // _COLUMNS)
     figure = Figure((style.WIDTH, 0.8 + 2.8 * rows), layout="constrained")
     figure.suptitle(style.fitted(title, 110, 1), fontweight="bold")

@@ -10,8 +10,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from acme_explore.envs.facts import Facts
 from acme_explore.envs.maze import Maze
+from acme_explore.envs.task_info import TaskInfo
 from acme_explore.report.page import style
 from acme_explore.report.page.records import Record
 
@@ -26,9 +26,9 @@ Sample = Mapping[str, np.ndarray]
 
 def on_the_maze(title: str, run: Record) -> Figure | None:
     """Above, the prior data and the states visited by four moments. Below, the prior's labels."""
-    if not (run.facts.goal and run.env_steps):
+    if not (run.task_info.goal and run.env_steps):
         return None
-    maze, visits, samples = run.facts.goal.maze, run.visits(), run.label_samples()
+    maze, visits, samples = run.task_info.goal.maze, run.visits(), run.label_samples()
     labeled = {step: s for step, s in samples.items() if "reward" in s and step <= run.env_steps}
     moments = _moments(run.env_steps, [step for step in labeled if step])
 
@@ -51,7 +51,7 @@ def on_the_maze(title: str, run: Record) -> Figure | None:
             values = labeled[step]["reward"] + labeled[step]["bonus"]
             name = "Optimistic" if labeled[step]["bonus"].any() else "Predicted"
             cells[1, column] = _rewards(maze, f"{name} reward", step, labeled[step], values)
-    return _lay_out(title, run.facts, cells, rows=1 + bool(labeled))
+    return _lay_out(title, run.task_info, cells, rows=1 + bool(labeled))
 
 
 def along_an_episode(title: str, runs: Mapping[str, Record]) -> Figure | None:
@@ -122,10 +122,12 @@ def _painted(maze: Maze, is_known: np.ndarray, shades: np.ndarray, colours: str)
     return np.where(is_known[..., None], known, background)
 
 
-def _lay_out(title: str, facts: Facts, cells: Mapping[tuple[int, int], tuple], rows: int) -> Figure:
+def _lay_out(
+    title: str, task_info: TaskInfo, cells: Mapping[tuple[int, int], tuple], rows: int
+) -> Figure:
     """One set of axes, measured in inches, holds all the mazes."""
-    assert facts.goal and facts.start
-    maze, pitch = facts.goal.maze, style.WIDTH / _COLUMNS
+    assert task_info.goal and task_info.start
+    maze, pitch = task_info.goal.maze, style.WIDTH / _COLUMNS
     cell_size = 0.95 * pitch / maze.shape[1]
     row_height = _TITLE + cell_size * maze.shape[0]
     height = _HEADING + rows * row_height + _FOOT
@@ -135,7 +137,9 @@ def _lay_out(title: str, facts: Facts, cells: Mapping[tuple[int, int], tuple], r
     axes.text(
         style.WIDTH / 2, 0.3, style.fitted(title, 110, 1), ha="center", size=12, weight="bold"
     )
-    places = maze.grid_coordinates(np.array([maze.centre(facts.start), facts.goal.usual_place]))
+    places = maze.grid_coordinates(
+        np.array([maze.centre(task_info.start), task_info.goal.usual_place])
+    )
     for (row, column), (name, image) in cells.items():
         left, top = (column + 0.025) * pitch, _HEADING + row * row_height + _TITLE
         extent = left, left + cell_size * maze.shape[1], top + cell_size * maze.shape[0], top

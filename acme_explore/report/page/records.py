@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.facts import Facts
+from acme_explore.envs.task_info import TaskInfo
 from acme_explore.report.metrics import Row
 from acme_explore.report.success import SuccessFigures, success_figures
 
@@ -42,7 +42,7 @@ class Record:
     settings: Mapping[str, Any]
     status: str
     rows: Sequence[Row]
-    facts: Facts
+    task_info: TaskInfo
     visits: Callable[[], Visits]
     label_samples: Callable[[], Samples]
     embeddings: Callable[[], Samples] = dict

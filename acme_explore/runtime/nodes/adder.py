@@ -5,13 +5,13 @@ from typing import Any
 
 import dm_env
 import numpy as np
-from acme import adders
 
 from acme_explore.data.episode import pad_last_step
 from acme_explore.replay.chunks import NOT_REPORTED, Chunk
+from acme_explore.runtime.acme_compat import Adder
 
 
-class ChunkAdder(adders.Adder):
+class ChunkAdder(Adder):
     """Sends a chunk every `chunk_length` steps, and at each episode's end.
 
     Set `episode` before an episode starts, and `version` whenever the weights change.
@@ -31,11 +31,11 @@ class ChunkAdder(adders.Adder):
         self._offset = 0
         self._observations: list[np.ndarray] = []
         self._steps: list[tuple[np.ndarray, float, float, int]] = []
-        self._notes: list[np.ndarray] = []
+        self._extras: list[np.ndarray] = []
 
-    def note(self, values: np.ndarray) -> None:
+    def add_extras(self, values: np.ndarray) -> None:
         """Keeps values beside the next step."""
-        self._notes.append(values)
+        self._extras.append(values)
 
     def add_first(self, timestep: dm_env.TimeStep) -> None:
         self.reset()
@@ -55,7 +55,7 @@ class ChunkAdder(adders.Adder):
         if self._steps:
             chunk = self._chunk(self._newest)
             self._offset += chunk.length
-            self._observations, self._steps, self._notes = self._observations[-1:], [], []
+            self._observations, self._steps, self._extras = self._observations[-1:], [], []
             self._send(chunk)
 
     def _chunk(self, newest: dm_env.TimeStep) -> Chunk:
@@ -77,5 +77,5 @@ class ChunkAdder(adders.Adder):
             episode=self.episode,
             offset=self._offset,
             version=self.version,
-            note=pad_last_step(np.array(self._notes, np.float32)) if self._notes else None,
+            note=pad_last_step(np.array(self._extras, np.float32)) if self._extras else None,
         )

@@ -1,12 +1,20 @@
-"""The evaluator: scores each policy that the learner sends. Its steps are never trained on."""
+"""The evaluator: scores each policy that the learner sends. Its steps are never trained on.
+
+The learner's requests to the evaluator, one at a time.
+"""
 
 import contextlib
+from typing import Any
 
-from acme_explore.runtime.bundle import Bundle
-from acme_explore.runtime.nodes.rollout import evaluate_policy
-from acme_explore.runtime.plan import Plan
+import numpy as np
+
+from acme_explore.runtime.acme_compat import Saveable
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.nodes.env_loop import evaluate_policy
+from acme_explore.runtime.storage.best import keep_candidate
+from acme_explore.runtime.storage.bundle import Bundle
+from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import EVALUATED, EVALUATIONS
-from acme_explore.runtime.transport.link import Link, Report
 
 
 class _Abandoned(Exception):
@@ -16,14 +24,14 @@ class _Abandoned(Exception):
 class EvaluatorNode:
     """A request stays in its table until it is done, so a restart loses none."""
 
-    def __init__(self, plan: Plan, link: Link) -> None:
-        self._run = plan.config.run
-        self._link = link
-        self._environment = plan.task.make_environment()
+    def __init__(self, experiment: Experiment, client: NodeClient) -> None:
+        self._run = experiment.config.run
+        self._client = client
+        self._environment = experiment.task.make_environment()
 
     def step(self) -> bool:
-        request, done = map(self._link.transport.latest, (EVALUATIONS, EVALUATED))
-        if not request or self._link.stopping or (done and done.info == request.info):
+        request, done = map(self._client.transport.latest, (EVALUATIONS, EVALUATED))
+        if not request or self._client.stopping or (done and done.info == request.info):
             return False
         with contextlib.suppress(_Abandoned):
             result = evaluate_policy(
@@ -34,16 +42,43 @@ class EvaluatorNode:
                 on_step=self._check_in,
             )
             step = request.info["step"]
-            self._link.write({"source": "evaluation", "env_steps": step, **result})
+            self._client.write({"source": "evaluation", "env_steps": step, **result})
             if step == self._run.max_steps:
-                self._link.report(Report.EVALUATED)
-            self._link.put(EVALUATED, Bundle(request.info))
+                self._client.report(NodeEvent.EVALUATED)
+            self._client.put(EVALUATED, Bundle(request.info))
         return True
 
     def close(self) -> None:
         self._environment.close()
 
     def _check_in(self) -> None:
-        self._link.keep_alive()
-        if self._link.stopping:
+        self._client.keep_alive()
+        if self._client.stopping:
             raise _Abandoned
+
+
+class EvaluationRequests(Saveable):
+    """One that is unanswered goes into the checkpoint, so that the learning curve has no gap."""
+
+    def __init__(self, experiment: Experiment, client: NodeClient) -> None:
+        self._experiment, self._client = experiment, client
+        self._last: Bundle | None = None
+
+    def request(self, step: int, policy: Any) -> None:
+        self._client.wait_until(lambda: self._client.stopping or not self._unanswered())
+        if self._experiment.config.run.keep_best:
+            keep_candidate(self._experiment.folder, step, policy)
+        self._last = Bundle({"step": step}, policy)
+        self._client.put(EVALUATIONS, self._last)
+
+    def save(self) -> dict[str, Any]:
+        last = self._unanswered()
+        return {"step": np.int64(last.info["step"]), "policy": last.arrays} if last else {}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if state:
+            self.request(int(state["step"]), state["policy"])
+
+    def _unanswered(self) -> Bundle | None:
+        done = self._client.transport.latest(EVALUATED)
+        return None if done and self._last and done.info == self._last.info else self._last

@@ -1,19 +1,27 @@
-"""A labeler's own node: trains it on online rows and publishes its weights."""
+"""A labeler's own node: trains it on online rows and publishes its weights.
 
+Carries a checkpoint to labelers on a host that cannot read the run folder.
+"""
+
+from collections.abc import Iterator
+
+from acme_explore.agents.schedules import next_multiple
 from acme_explore.agents.steps import Inputs, labeler_step
-from acme_explore.runtime.bundle import Bundle, shaped_like
-from acme_explore.runtime.nodes.handover import restore_labeler
-from acme_explore.runtime.nodes.node import next_multiple
-from acme_explore.runtime.nodes.online_replay import OnlineReplay
+from acme_explore.replay.batch import Batch, concatenate
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.nodes.online_replay import OnlineReplay, batch_maker
 from acme_explore.runtime.nodes.pretraining import start_from_stages
-from acme_explore.runtime.plan import Plan
+from acme_explore.runtime.storage.bundle import Bundle, restore_tree
+from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint
+from acme_explore.runtime.storage.chunk_log import read_chunks
+from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import (
     NOT_READY,
     STATE_REQUEST,
+    restore_table,
     state_table,
     weights_table,
 )
-from acme_explore.runtime.transport.link import Link
 
 
 class LabelerNode:
@@ -22,36 +30,36 @@ class LabelerNode:
     It publishes its count even before it starts to train, since the learner waits on that count.
     """
 
-    def __init__(self, plan: Plan, name: str, link: Link) -> None:
-        (labeler,) = (labeler for labeler in plan.labeler_nodes if labeler.name == name)
-        self._name, self._table, self._link = name, labeler.table, link
-        self._log_every = plan.config.run.log_every
-        self._replay = OnlineReplay(plan)
-        self._trainer = plan.trainer([labeler], labeler_step(labeler), self._inputs)
+    def __init__(self, experiment: Experiment, name: str, client: NodeClient) -> None:
+        (labeler,) = (labeler for labeler in experiment.labeler_nodes if labeler.name == name)
+        self._name, self._table, self._client = name, labeler.table, client
+        self._log_every = experiment.config.run.log_every
+        self._replay = OnlineReplay(experiment)
+        self._trainer = experiment.trainer([labeler], labeler_step(labeler), self._inputs)
         self._trained = 0
         self._answered: Bundle | None = None
-        self._plan = plan
+        self._experiment = experiment
         self._awaited = [
-            stage.model.name for stage in plan.recipe.stages if name in stage.initialises
+            stage.model.name for stage in experiment.agent_spec.stages if name in stage.initialises
         ]
-        if saved := restore_labeler(plan, name, self._replay, link):
-            self._trainer.restore(shaped_like(self._trainer.states, saved.arrays))
+        if saved := restore_labeler(experiment, name, self._replay, client):
+            self._trainer.restore(restore_tree(self._trainer.states, saved.arrays))
             self._trained, self._awaited = saved.info["trained"], []
         self._publish()
 
     def step(self) -> bool:
         if self._awaited:
-            return self._adopt()
-        request = self._link.transport.latest(STATE_REQUEST)
+            return self._load_pretrained()
+        request = self._client.transport.latest(STATE_REQUEST)
         if request and request != self._answered:
             info = {**request.info, "trained": self._trained}
-            self._link.put(state_table(self._name), Bundle(info, self._trainer.save()))
+            self._client.put(state_table(self._name), Bundle(info, self._trainer.save()))
             self._answered = request
             return True
-        if self._link.stopping:
+        if self._client.stopping:
             return False
         if self._trained >= self._replay.ready_steps:
-            self._replay.add(self._link.transport.take_chunks(self._table))
+            self._replay.add(self._client.transport.take_chunks(self._table))
         if self._trained >= self._replay.ready_steps:
             return False
 
@@ -59,7 +67,7 @@ class LabelerNode:
         self._trained = self._trainer.advance(self._inputs, self._trained, stop)
         self._publish()
         if self._trained % self._log_every == 0 and (metrics := self._trainer.take_metrics()):
-            self._link.write({"source": self._name, "env_steps": self._trained, **metrics})
+            self._client.write({"source": self._name, "env_steps": self._trained, **metrics})
         return True
 
     def close(self) -> None:
@@ -67,18 +75,78 @@ class LabelerNode:
 
     @property
     def _inputs(self) -> Inputs:
-        return Inputs(online=self._replay.ring.rows)
+        return Inputs(online=self._replay.buffer.view)
 
-    def _adopt(self) -> bool:
-        results = {name: self._link.transport.latest(weights_table(name)) for name in self._awaited}
+    def _load_pretrained(self) -> bool:
+        results = {
+            name: self._client.transport.latest(weights_table(name)) for name in self._awaited
+        }
         weights = {name: result.arrays for name, result in results.items() if result}
         if len(weights) < len(results):
             return False
-        start_from_stages(self._plan, self._trainer, weights)
+        start_from_stages(self._experiment, self._trainer, weights)
         self._awaited = []
         self._publish()
         return True
 
     def _publish(self) -> None:
         step = NOT_READY if self._awaited else self._trained
-        self._link.publish_weights(self._name, self._trainer.weights(self._name), step)
+        self._client.publish_weights(self._name, self._trainer.weights(self._name), step)
+
+
+_BLOCK_BYTES = 8 * 2**20
+
+
+def send_labeler_state(experiment: Experiment, client: NodeClient) -> None:
+    """Sends each labeler the online rows, and then its state."""
+    if not (experiment.checkpoint and experiment.placement.remote_labelers):
+        return
+    checkpoint, names = (
+        read_checkpoint(experiment.checkpoint),
+        [part.name for part in experiment.labeler_nodes],
+    )
+    for rows in _blocks(experiment, checkpoint):
+        client.keep_alive()
+        for name in names:
+            client.put(restore_table(name), Bundle({}, rows._asdict()))
+    for name in names:
+        client.put(restore_table(name), _state_of(name, checkpoint))
+
+
+def restore_labeler(
+    experiment: Experiment, name: str, replay: OnlineReplay, client: NodeClient
+) -> Bundle | None:
+    """Refills `replay`. Returns the labeler's state and `trained` steps, or None in a new run."""
+    if experiment.checkpoint:
+        checkpoint = read_checkpoint(experiment.checkpoint)
+        replay.add(replay.logged(checkpoint, client.keep_alive))
+        return _state_of(name, checkpoint)
+    states = []
+
+    def receive() -> bool:
+        for bundle in client.transport.take(restore_table(name)):
+            if bundle.info:
+                states.append(bundle)
+            else:
+                replay.add_batch(Batch(**bundle.arrays))
+        return bool(states)
+
+    if experiment.placement.head_resumes:
+        client.wait_until(receive)
+    return states[0] if states else None
+
+
+def _state_of(name: str, checkpoint: Checkpoint) -> Bundle:
+    return Bundle({"trained": checkpoint.trained_steps[name]}, {name: checkpoint.states[name]})
+
+
+def _blocks(experiment: Experiment, checkpoint: Checkpoint) -> Iterator[Batch]:
+    block, rows, rows_of = [], 0, batch_maker(experiment)
+    for chunk in read_chunks(experiment.folder, checkpoint.log_position):
+        block.append(rows_of(chunk))
+        rows += chunk.num_transitions
+        if rows * experiment.layout.scattered_transition_bytes > _BLOCK_BYTES:
+            yield concatenate(block)
+            block, rows = [], 0
+    if block:
+        yield concatenate(block)

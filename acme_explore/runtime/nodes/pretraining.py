@@ -1,63 +1,95 @@
-"""Runs a recipe's stages, or takes their results from the cache or an earlier run."""
+"""Runs a recipe's stages, or takes their results from the cache or an earlier run.
 
+The prior data as a recipe's transform gives it.
+"""
+
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
-from acme_explore.agents.recipe import Stage
+from acme_explore.agents.spec import PretrainStage
 from acme_explore.agents.steps import Inputs, stage_step
 from acme_explore.agents.trainer import Trainer
+from acme_explore.data.derived import derived
 from acme_explore.data.prior import Prior
 from acme_explore.replay.layouts import layout_of
-from acme_explore.runtime.bundle import Bundle
-from acme_explore.runtime.earlier_runs import reused_stages
-from acme_explore.runtime.nodes.prior_rows import PriorEpisodes, PriorRows
-from acme_explore.runtime.plan import Plan
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.nodes.prior_replay import PriorEpisodes, PriorReplay
+from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.stage_cache import read_stage, write_stage
-from acme_explore.runtime.transport.link import Link, Report
+from acme_explore.runtime.transport.client import NodeClient, NodeEvent
+from acme_explore.runtime.warm_start import reused_stages
 
 
-def run_stages(plan: Plan, prior: Prior | None, link: Link) -> dict[str, Any]:
+def run_stages(experiment: Experiment, prior: Prior | None, client: NodeClient) -> dict[str, Any]:
     """Returns each stage's weights, by its model's name."""
-    weights = reused_stages(plan)
-    for stage in (stage for stage in plan.recipe.stages if stage.model.name not in weights):
+    weights = reused_stages(experiment)
+    for stage in (
+        stage for stage in experiment.agent_spec.stages if stage.model.name not in weights
+    ):
         assert prior is not None
-        name, key = stage.model.name, _cache_key(stage, plan, prior)
+        name, key = stage.model.name, _cache_key(stage, experiment, prior)
         if result := key and read_stage(name, key):
-            link.note(f"Took the pre-trained {name} from the cache.")
+            client.log(f"Took the pre-trained {name} from the cache.")
         else:
-            result = _train(stage, plan, prior, weights, link)
+            result = _train(stage, experiment, prior, weights, client)
             if key:
                 write_stage(name, key, result)
-        link.write({"source": name, "env_steps": 0, **result.info})
+        client.write({"source": name, "env_steps": 0, **result.info})
         weights[name] = result.arrays
     return weights
 
 
-def start_from_stages(plan: Plan, trainer: Trainer, weights: Mapping[str, Any]) -> None:
+def start_from_stages(experiment: Experiment, trainer: Trainer, weights: Mapping[str, Any]) -> None:
     """Gives the trainer's models the results of the stages that are meant for them."""
-    for stage in plan.recipe.stages:
+    for stage in experiment.agent_spec.stages:
         for name in trainer.states.keys() & stage.initialises:
-            trainer.adopt(name, weights[stage.model.name])
+            trainer.load_pretrained(name, weights[stage.model.name])
 
 
-def _cache_key(stage: Stage, plan: Plan, prior: Prior) -> list[Any] | None:
+def _cache_key(stage: PretrainStage, experiment: Experiment, prior: Prior) -> list[Any] | None:
     if stage.depends_on is None:
         return None
-    data = prior.fingerprint(), prior.weights, min(plan.budget_rows, prior.transitions)
-    return [stage.depends_on, stage.steps, plan.config.run.seed, plan.task.spec, *data]
+    data = prior.fingerprint(), prior.weights, min(experiment.prior_capacity, prior.transitions)
+    return [stage.depends_on, stage.steps, experiment.config.run.seed, experiment.task.spec, *data]
 
 
 def _train(
-    stage: Stage, plan: Plan, prior: Prior, earlier: Mapping[str, Any], link: Link
+    stage: PretrainStage,
+    experiment: Experiment,
+    prior: Prior,
+    earlier: Mapping[str, Any],
+    client: NodeClient,
 ) -> Bundle:
-    name, holder = stage.model.name, PriorEpisodes if stage.needs_episodes else PriorRows
-    held = holder(plan, prior, layout_of(plan.task.spec))
-    trainer = plan.trainer([stage.model], stage_step(stage), Inputs(prior=held.rows))
-    start_from_stages(plan, trainer, earlier)
+    name, holder = stage.model.name, PriorEpisodes if stage.needs_episodes else PriorReplay
+    held = holder(experiment, prior, layout_of(experiment.task.spec))
+    trainer = experiment.trainer([stage.model], stage_step(stage), Inputs(prior=held.view))
+    start_from_stages(experiment, trainer, earlier)
     done = 0
     while done < stage.steps:
         stop = min(stage.steps, held.prepare(done))
-        done = trainer.advance(Inputs(prior=held.rows), done, stop)
-        link.report(Report.ACTIVITY, text=f"pre-training {name}", done=done, total=stage.steps)
-        link.keep_alive()
+        done = trainer.advance(Inputs(prior=held.view), done, stop)
+        client.report(NodeEvent.ACTIVITY, text=f"pre-training {name}", done=done, total=stage.steps)
+        client.keep_alive()
     return Bundle(trainer.take_metrics(), trainer.weights(name))
+
+
+_REPORTED_EPISODES = 100
+
+
+def transformed_prior(
+    experiment: Experiment, prior: Prior, stages: Mapping[str, Any], client: NodeClient
+) -> Prior:
+    """Whichever node asks first does the work, and the others find it in the cache."""
+    transform = experiment.agent_spec.transform
+    if not transform:
+        return prior
+
+    def on_progress(text: str, done: int, total: int | None) -> None:
+        client.keep_alive()
+        if done % _REPORTED_EPISODES == 0:
+            client.report(NodeEvent.ACTIVITY, text=text, done=done, total=total)
+
+    weights = stages[transform.stage]
+    key = experiment.config.run.method, hashlib.sha256(Bundle({}, weights).encode()).hexdigest()
+    return derived(prior, transform.for_prior(weights), key, on_progress)

@@ -6,26 +6,25 @@ from typing import Any
 
 import jax
 
-from acme_explore.agents.engine import Call, Carry, Engine, Loop
-from acme_explore.agents.sharding import ManyDevices
+from acme_explore.agents.executors import Call, Carry, DataParallelExecutor, Executor, Loop
 from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.agents.trainer import Trainer
-from acme_explore.replay.layouts import AnyRing
-from acme_explore.runtime.bundle import Bundle, shaped_like
-from acme_explore.runtime.devices import check_count
-from acme_explore.runtime.plan import Plan
+from acme_explore.replay.layouts import AnyBuffer
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.storage.bundle import Bundle, restore_tree
+from acme_explore.runtime.system.checks import check_count
+from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import replica_table
-from acme_explore.runtime.transport.link import Link
 
 _POLL_SECONDS = 0.002  # Every device waits for the slowest host to hear of a call.
 
 
-def open_devices(plan: Plan, rank: int) -> ManyDevices | None:
+def open_devices(experiment: Experiment, rank: int) -> DataParallelExecutor | None:
     """Joins the other learner hosts, if any. This comes before any other use of JAX."""
-    run, hosts = plan.config.run, plan.placement.learner_hosts
+    run, hosts = experiment.config.run, experiment.placement.learner_hosts
     if hosts > 1:
         jax.distributed.initialize(
-            plan.placement.coordinator,
+            experiment.placement.coordinator,
             hosts,
             rank,
             cluster_detection_method="deactivate",  # Under SLURM it would hide all GPUs but one.
@@ -33,44 +32,54 @@ def open_devices(plan: Plan, rank: int) -> ManyDevices | None:
         )
     found = jax.local_device_count() if run.device in ("auto", jax.default_backend()) else 0
     check_count("device", run.device, run.learner_devices, found)
-    return ManyDevices(run.learner_devices) if hosts * run.learner_devices > 1 else None
+    return DataParallelExecutor(run.learner_devices) if hosts * run.learner_devices > 1 else None
 
 
 def learner_trainer(
-    plan: Plan,
-    devices: ManyDevices | None,
-    rings: Mapping[str, AnyRing],
+    experiment: Experiment,
+    devices: DataParallelExecutor | None,
+    buffers: Mapping[str, AnyBuffer],
     weights: Mapping[str, Any],
-    engine: Engine | None,
+    executor: Executor | None,
 ) -> Trainer:
     """Returns the trainer, which is the same on every host."""
-    recipe, with_labelers = plan.recipe, not plan.labeler_nodes
-    models = [recipe.rule, *recipe.helpers, *(recipe.labelers if with_labelers else ())]
-    spreading = {"spread": devices.spread} if devices else {}
-    step = learner_step(recipe, with_labelers=with_labelers, **spreading)
+    agent_spec, with_labelers = experiment.agent_spec, not experiment.labeler_nodes
+    models = [
+        agent_spec.rule,
+        *agent_spec.auxiliary_models,
+        *(agent_spec.labelers if with_labelers else ()),
+    ]
+    sharding = {"spread": devices.shard} if devices else {}
+    step = learner_step(agent_spec, with_labelers=with_labelers, **sharding)
     if devices:
-        for ring in rings.values():
-            ring.move_to(devices.here)
-    return plan.trainer(models, step, inputs_of(rings, weights), engine)
+        for buffer in buffers.values():
+            buffer.move_to(devices.here)
+    return experiment.trainer(models, step, inputs_of(buffers, weights), executor)
 
 
-def inputs_of(rings: Mapping[str, AnyRing], weights: Mapping[str, Any]) -> Inputs:
-    return Inputs(**{name: ring.rows for name, ring in rings.items()}, weights=weights)
+def inputs_of(buffers: Mapping[str, AnyBuffer], weights: Mapping[str, Any]) -> Inputs:
+    return Inputs(**{name: buffer.view for name, buffer in buffers.items()}, weights=weights)
 
 
-class Leading:
+class MultiHostExecutor:
     """An engine that sends the other hosts each call, and whatever has changed since the last."""
 
     def __init__(
-        self, plan: Plan, devices: ManyDevices, rings: Mapping[str, AnyRing], link: Link
+        self,
+        experiment: Experiment,
+        devices: DataParallelExecutor,
+        buffers: Mapping[str, AnyBuffer],
+        client: NodeClient,
     ) -> None:
-        self._devices, self._rings, self._link = devices, rings, link
-        self._tables = [replica_table(rank) for rank in range(1, plan.placement.learner_hosts)]
-        self._rows_sent = dict.fromkeys(rings, 0)
+        self._devices, self._buffers, self._client = devices, buffers, client
+        self._tables = [
+            replica_table(rank) for rank in range(1, experiment.placement.learner_hosts)
+        ]
+        self._rows_sent = dict.fromkeys(buffers, 0)
         self._states_sent = False
 
     def compile(self, loop: Loop, carry: Carry, call: Call) -> Loop:
-        capacities = {name: ring.sizes for name, ring in self._rings.items()}
+        capacities = {name: buffer.sizes for name, buffer in self._buffers.items()}
         self._send({"capacities": capacities}, call.inputs.weights)
         compiled = self._devices.compile(loop, carry, call)
 
@@ -78,10 +87,10 @@ class Leading:
             if not self._states_sent:
                 self._send({"states": True}, carry[0])
                 self._states_sent = True
-            for name, ring in self._rings.items():
-                for first, packed in ring.rows_since(self._rows_sent[name]):
+            for name, buffer in self._buffers.items():
+                for first, packed in buffer.transitions_since(self._rows_sent[name]):
                     self._send({"ring": name, "first": first}, {"packed": packed})
-                self._rows_sent[name] = ring.added
+                self._rows_sent[name] = buffer.added
             self._send({"steps": [int(call.start), int(call.stop)]}, call.inputs.weights)
             return compiled(carry, call)
 
@@ -89,20 +98,20 @@ class Leading:
 
     def _send(self, info: dict[str, Any], arrays: Any) -> None:
         for table in self._tables:
-            self._link.put(table, Bundle(info, arrays))
+            self._client.put(table, Bundle(info, arrays))
 
 
 class ReplicaNode:
     """Has nothing to save, since its states equal the first host's."""
 
-    def __init__(self, plan: Plan, rank: int, link: Link) -> None:
-        self._plan, self._table, self._link = plan, replica_table(rank), link
-        self._devices = open_devices(plan, rank)
-        self._rings: dict[str, AnyRing] = {}
-        link.wait_until(lambda: self.step() and self._rings)  # Compiling is part of starting.
+    def __init__(self, experiment: Experiment, rank: int, client: NodeClient) -> None:
+        self._experiment, self._table, self._client = experiment, replica_table(rank), client
+        self._devices = open_devices(experiment, rank)
+        self._buffers: dict[str, AnyBuffer] = {}
+        client.wait_until(lambda: self.step() and self._buffers)  # Compiling is part of starting.
 
     def step(self) -> bool:
-        messages = self._link.transport.take(self._table)
+        messages = self._client.transport.take(self._table)
         for info, arrays in messages:
             self._follow(info, arrays)
         if not messages:
@@ -113,15 +122,16 @@ class ReplicaNode:
         pass
 
     def _follow(self, info: dict[str, Any], arrays: Any) -> None:
-        plan, devices = self._plan, self._devices
+        experiment, devices = self._experiment, self._devices
         if "capacities" in info:
-            self._rings = {
-                name: plan.ring_layout(name).make_ring(*n) for name, n in info["capacities"].items()
+            self._buffers = {
+                name: experiment.buffer_layout(name).make_buffer(*n)
+                for name, n in info["capacities"].items()
             }
-            self._trainer = learner_trainer(plan, devices, self._rings, arrays, devices)
+            self._trainer = learner_trainer(experiment, devices, self._buffers, arrays, devices)
         elif "states" in info:
-            self._trainer.restore(shaped_like(self._trainer.states, arrays))
+            self._trainer.restore(restore_tree(self._trainer.states, arrays))
         elif "ring" in info:
-            self._rings[info["ring"]].write_at(info["first"], arrays["packed"])
+            self._buffers[info["ring"]].write_at(info["first"], arrays["packed"])
         else:
-            self._trainer.run(inputs_of(self._rings, arrays), *info["steps"])
+            self._trainer.run(inputs_of(self._buffers, arrays), *info["steps"])

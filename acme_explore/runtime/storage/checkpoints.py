@@ -11,7 +11,7 @@ import tree
 
 from acme_explore.errors import InputError, check_format_version
 from acme_explore.files import write_atomically
-from acme_explore.runtime.bundle import UNREADABLE, Bundle
+from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
 
 FORMAT_VERSION = 1
 FOLDER_NAME = "checkpoints"

@@ -6,7 +6,7 @@ import numpy as np
 
 from acme_explore.errors import check_format_version
 from acme_explore.files import write_atomically
-from acme_explore.runtime.bundle import UNREADABLE, Bundle
+from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
 
 FORMAT_VERSION = 1
 LABELS = "labels"  # Of prior rows.

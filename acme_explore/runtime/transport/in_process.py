@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from acme_explore.replay.chunks import Chunk
-from acme_explore.runtime.bundle import Bundle
+from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.transport.interface import Tables
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from acme_explore.replay.chunks import Chunk
-from acme_explore.runtime.bundle import Bundle
+from acme_explore.runtime.storage.bundle import Bundle
 
 REVERB = "reverb"  # The server's name as a node.
 
@@ -29,7 +29,7 @@ def state_table(labeler: str) -> str:
     return f"state/{labeler}"
 
 
-def handover_table(labeler: str) -> str:
+def restore_table(labeler: str) -> str:
     return f"handover/{labeler}"
 
 

@@ -1,0 +1,189 @@
+"""Measures the units of the prior's observations, so that nothing later depends on them.
+
+A reward model that judges a row by the state in which it arrives.
+
+Novelty from counts of visits in random tilings (after Tang et al., 2017).
+
+Unlike RND's error, a count has no units and is never forgotten.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from acme_explore.agents.explore.learning import RewardModel, RewardModelState
+from acme_explore.agents.supe.learning import Windows
+from acme_explore.networks.mlp import Params
+from acme_explore.networks.moments import RunningMeanStd
+from acme_explore.networks.optimizers import Metrics
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.buffer import TransitionLayout
+from acme_explore.replay.samplers import LatestSampler, Sampler
+from acme_explore.replay.scales import standardized_batch, unit_scales
+
+_MEAN_TOLERANCE = 1e-5  # Of float32 means. A value that varies by less than this share is constant.
+_LEAST_WHOLE_SHARE = 0.01  # With fewer whole windows, travel is worked out from single steps.
+
+
+class ObservationStatsState(NamedTuple):
+    observation: RunningMeanStd
+    squared_travel: jax.Array  # Summed over the whole windows.
+    whole_windows: jax.Array
+    squared_step: jax.Array  # Summed over all windows' first steps.
+
+
+class ObservationStats:
+    """Stands where SUPE has its auto-encoder: here a skill is one action, held."""
+
+    name = "scales"
+
+    def __init__(self, size: int, horizon: int) -> None:
+        self._size, self._horizon = size, horizon
+
+    def init(self, key: jax.Array) -> ObservationStatsState:
+        unseen = RunningMeanStd.init(self._size)._replace(rows=np.float32(0))
+        return ObservationStatsState(
+            unseen, jnp.zeros(self._size), jnp.zeros(()), jnp.zeros(self._size)
+        )
+
+    def update(
+        self, state: ObservationStatsState, windows: Windows, key: jax.Array
+    ) -> tuple[ObservationStatsState, Metrics]:
+        first, last = windows.steps.observation[:, 0], windows.steps.next_observation[:, -1]
+        return ObservationStatsState(
+            state.observation.updated(first),
+            state.squared_travel + (windows.is_whole[:, None] * (last - first) ** 2).sum(axis=0),
+            state.whole_windows + windows.is_whole.sum(),
+            state.squared_step + ((windows.steps.next_observation[:, 0] - first) ** 2).sum(axis=0),
+        ), {"whole_windows": windows.is_whole.mean()}
+
+    def weights(self, state: ObservationStatsState) -> Params:
+        mean, std = state.observation.mean, jnp.sqrt(state.observation.variance)
+        varies = std > _MEAN_TOLERANCE * jnp.abs(mean)
+        travel = jnp.where(
+            state.whole_windows >= _LEAST_WHOLE_SHARE * state.observation.rows,
+            jnp.sqrt(state.squared_travel / jnp.maximum(state.whole_windows, 1)),
+            self._horizon * jnp.sqrt(state.squared_step / state.observation.rows),
+        )
+        scales = {"mean": mean, "std": jnp.where(varies, std, 1.0), "travel": varies * travel}
+        return {"horizon": np.int32(self._horizon), "scales": scales}
+
+    def encode(self, weights: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
+        return action.mean(axis=1)
+
+
+class NextStateRewardState(NamedTuple):
+    model: RewardModelState
+    scales: Params
+
+
+class NextStateRewardModel:
+    """Shows `model` the standardized next observation, and trains it on what `sampler` draws."""
+
+    name, table = RewardModel.name, RewardModel.table
+
+    def __init__(self, model: RewardModel, sampler: Sampler, observation_size: int) -> None:
+        self.sampler, self.start_step = sampler, model.start_step
+        self._model, self._size = model, observation_size
+
+    def init(self, key: jax.Array) -> NextStateRewardState:
+        return NextStateRewardState(self._model.init(key), unit_scales(self._size))
+
+    def load_pretrained(self, state: NextStateRewardState, weights: Params) -> NextStateRewardState:
+        return state._replace(scales=weights["scales"])
+
+    def update(
+        self, state: NextStateRewardState, batch: Batch, key: jax.Array
+    ) -> tuple[NextStateRewardState, Metrics]:
+        model, metrics = self._model.update(state.model, _arrivals(state.scales, batch), key)
+        return state._replace(model=model), metrics
+
+    def weights(self, state: NextStateRewardState) -> Params:
+        return {"model": self._model.weights(state.model), "scales": state.scales}
+
+    def label(self, weights: Params, batch: Batch) -> Batch:
+        labeled = self._model.label(weights["model"], _arrivals(weights["scales"], batch))
+        return batch._replace(reward=labeled.reward, mask=labeled.mask)
+
+
+def _arrivals(scales: Params, batch: Batch) -> Batch:
+    return batch._replace(observation=standardized_batch(scales, batch).next_observation)
+
+
+_TILINGS, _CUTS, _SLOT_BITS = 8, 4, 14
+_MIXERS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F], np.uint32)  # xxHash's primes.
+_REWARD_TOLERANCE = 1e-3  # Two rewards that differ by less than this share are the same.
+
+
+class VisitCounts:
+    """Adds `coeff` * curiosity / (1 + visits) for the state in which a row arrives.
+
+    Args:
+      horizon: The rows that make one visit, since a held action is stored once for each step.
+      width: Of a tile, in units of the `travel` that it adopts.
+      fades_over: Curiosity is 1 / (1 + rewarded rows among about this many), or always 1.
+    """
+
+    name = "visits"
+    table = "fresh"
+    start_step = 0
+
+    def __init__(
+        self,
+        layout: TransitionLayout,
+        *,
+        horizon: int,
+        width: float,
+        coeff: float,
+        fades_over: int | None,
+    ) -> None:
+        self.sampler: Sampler = LatestSampler(layout)
+        self._size, self._horizon, self._width = layout.observation_size, horizon, width
+        self._coeff, self._fades_over = coeff, fades_over
+
+    def init(self, key: jax.Array) -> Params:
+        keys = jax.random.split(key)
+        return {
+            "directions": jax.random.normal(keys[0], (self._size, _TILINGS * _CUTS)),
+            "offsets": jax.random.uniform(keys[1], (_TILINGS * _CUTS,)),
+            "counts": jnp.zeros((_TILINGS, 2**_SLOT_BITS)),
+            "lowest_reward": jnp.float32(jnp.finfo(jnp.float32).max),
+            "rewarded": jnp.float32(0),
+        }
+
+    def load_pretrained(self, state: Params, weights: Params) -> Params:
+        """Values that never move in the prior data are left out."""
+        mean, travel = (weights["scales"][name] for name in ("mean", "travel"))
+        per_tile = self._width * travel * jnp.sqrt((travel > 0).sum())
+        directions = state["directions"] * jnp.where(travel > 0, 1 / per_tile, 0.0)[:, None]
+        return {**state, "directions": directions, "offsets": state["offsets"] - mean @ directions}
+
+    def update(self, state: Params, batch: Batch, key: jax.Array) -> tuple[Params, Metrics]:
+        (reward,), lowest = batch.reward, state["lowest_reward"]
+        counts = state["counts"].at[self._tiles(state, batch)].add(1 / self._horizon)
+        state = {**state, "counts": counts, "lowest_reward": jnp.minimum(lowest, reward)}
+        if self._fades_over:
+            is_rewarded = reward - lowest > _REWARD_TOLERANCE * (jnp.abs(reward) + jnp.abs(lowest))
+            state["rewarded"] = (1 - 1 / self._fades_over) * state["rewarded"] + is_rewarded
+        return state, {"curiosity": _curiosity(state)}
+
+    def weights(self, state: Params) -> Params:
+        return state
+
+    def label(self, weights: Params, batch: Batch) -> Batch:
+        visits = weights["counts"][self._tiles(weights, batch)].mean(axis=-1)
+        bonus = self._coeff * _curiosity(weights) / (1 + visits)
+        return batch._replace(reward=batch.reward + bonus)
+
+    def _tiles(self, weights: Params, batch: Batch) -> tuple[jax.Array, jax.Array]:
+        """Returns the indices into `counts`: for each row, one slot of each tiling."""
+        cuts = jnp.floor(batch.next_observation @ weights["directions"] + weights["offsets"])
+        cuts = cuts.astype(jnp.int32).astype(jnp.uint32).reshape(*cuts.shape[:-1], _TILINGS, _CUTS)
+        slots = (cuts * _MIXERS).sum(axis=-1) >> (32 - _SLOT_BITS)
+        return jnp.arange(_TILINGS), slots.astype(jnp.int32)
+
+
+def _curiosity(weights: Params) -> jax.Array:
+    return 1 / (1 + weights["rewarded"])

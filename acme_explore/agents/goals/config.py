@@ -1,0 +1,244 @@
+"""The setting `her`: how often a drawn row gets its goal from each source.
+
+The goal methods' settings, with the names and defaults of MEGA's authors.
+
+HER, MEGA and OMEGA, each also with unlabeled prior data.
+"""
+
+import dataclasses
+import enum
+import math
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from acme_explore.agents.method import Method, built_in
+from acme_explore.config.settings import MAX_COUNT, MAX_LAYERS, check_layers, setting
+from acme_explore.errors import InputError
+
+
+class GoalSource(enum.IntEnum):
+    REAL = 0  # The goal that was pursued.
+    FUTURE = 1  # What the same episode achieved then or later.
+    ACTUAL = 2  # These three are any row's task goal, achieved goal and pursued goal.
+    ACHIEVED = 3
+    BEHAVIOURAL = 4
+
+
+# The sources whose odds each mode lists. The real goal's are 1 unless it is among them.
+_MODES = {
+    "future": [GoalSource.FUTURE],
+    "futureactual": [GoalSource.FUTURE, GoalSource.ACTUAL],
+    "futureachieved": [GoalSource.FUTURE, GoalSource.ACHIEVED],
+    "rfaa": list(GoalSource)[:4],
+    "rfaab": list(GoalSource),
+}
+
+
+def source_shares(her: str) -> tuple[float, ...]:
+    """Returns a probability for each `Source`."""
+    mode, *words = her.split("_")
+    try:
+        odds = {GoalSource.REAL: 1.0} | dict(zip(_MODES[mode], map(float, words), strict=True))
+        if not (min(odds.values()) >= 0 and 0 < (total := sum(odds.values())) < math.inf):
+            raise ValueError
+    except (KeyError, ValueError) as error:
+        raise InputError(
+            f"her={her} is not valid. Write future_F, futureactual_F_A, futureachieved_F_C, "
+            "rfaa_R_F_A_C or rfaab_R_F_A_C_B, with odds for the letters: real, future, actual, "
+            "achieved and behavioural goals. future_0 relabels nothing."
+        ) from error
+    return tuple(odds.get(source, 0.0) / total for source in GoalSource)
+
+
+Strategy = Literal[
+    "minkde",
+    "minrnd",
+    "minflow",
+    "randkde",
+    "randrnd",
+    "randflow",
+    "minq",
+    "randq",
+    "goaldisc",
+    "entropygainscore",
+]
+_CANDIDATES, _MANY_CANDIDATES = 100, 500
+
+
+@dataclasses.dataclass(frozen=True)
+class GoalSettings:
+    """Goals"""
+
+    modalities: tuple[str, ...] = setting(
+        ("observation",), "The entries of the observation that are the state.", min_length=1
+    )
+    goal_modalities: tuple[str, ...] = setting(
+        ("desired_goal",), "Those that are the task's goal.", min_length=1
+    )
+    goal_radius: float | None = setting(
+        None, "A goal counts as reached within it. By default `compute_reward` decides.", gt=0
+    )
+
+    alg: Literal["ddpg", "td3", "sac", "dqn"] = setting("ddpg", "`dqn` takes discrete actions.")
+    layers: tuple[int, ...] = setting(
+        (512, 512, 512), "Hidden layers of actor and critics.", min_length=1, max_length=MAX_LAYERS
+    )
+    activ: Literal["gelu", "relu", "tanh"] = setting("gelu", "Their activation.")
+    layer_norm: bool | None = setting(None, "By default on, except for `sac`.")
+    normalizer: bool = setting(True, "Standardises states and goals by their running moments.")
+    gamma: float = setting(0.98, "The discount.", ge=0, le=1)
+    actor_lr: float = setting(1e-3, "Adam's learning rate for the actor.", gt=0)
+    critic_lr: float = setting(1e-3, "The same for the critics and the learned reward.", gt=0)
+    actor_weight_decay: float = setting(0.0, "AdamW's decay of the actor's weights.", ge=0)
+    critic_weight_decay: float = setting(0.0, "The same for the critics.", ge=0)
+    grad_value_clipping: float | None = setting(5.0, "Bounds each value of a gradient.", gt=0)
+    action_l2_regularization: float = setting(0.1, "The actor's cost for squared actions.", ge=0)
+    batch_size: int = setting(2000, "Rows in a batch.", ge=1, le=65_536)
+    warm_up: int = setting(2500, "Environment steps before the first update.", ge=0)
+    optimize_every: int = setting(1, "Environment steps for each update.", ge=1, le=10_000)
+    target_network_update_frac: float = setting(0.05, "The targets' Polyak step.", gt=0, le=1)
+    target_network_update_freq: int = setting(40, "Updates between those steps.", ge=1, le=10**6)
+    td3_noise: float = setting(0.1, "`td3`: the noise on the target's action.", ge=0)
+    td3_noise_clip: float = setting(0.3, "`td3`: its bound.", ge=0)
+    td3_delay: int = setting(
+        2, "`td3`: the actor and the targets move this many times less often.", ge=1, le=1000
+    )
+    entropy_coef: float = setting(0.2, "`sac`: the fixed weight of the entropy.", ge=0)
+
+    initial_explore: int = setting(5000, "Environment steps of uniform actions.", ge=0)
+    action_noise: float = setting(
+        0.1, "`ddpg`, `td3`: the noise, where actions span -1 to 1.", ge=0
+    )
+    noise_type: Literal["gaussian", "ou"] = setting("gaussian", "`ou` is Ornstein-Uhlenbeck's.")
+    varied_action_noise: bool = setting(False, "Scales each episode's noise by a draw from 0 to 1.")
+    eexplore: float = setting(0.1, "The chance of a uniform action.", ge=0, le=1)
+    go_eexplore: float = setting(
+        0.1, "With goal selection, each step spent at the goal adds this to that.", ge=0, le=1
+    )
+    go_reset_percent: float = setting(
+        0.0, "And this to the chance that the episode is cut short.", ge=0, le=1
+    )
+
+    her: str = setting("rfaab_1_4_3_1_1", "The odds of each source of hindsight goals.")
+    future_warm_up: int = setting(
+        25_000, "Environment steps in which all are future goals.", ge=0, le=MAX_COUNT
+    )
+    first_visit_succ: bool = setting(False, "Reaching a goal ends the return, not the episode.")
+    sparse_reward_shaping: float = setting(0.0, "The weight of progress towards the goal.", ge=0)
+    reward_module: Literal["env", "intrinsic"] = setting("env", "`intrinsic` learns the reward.")
+    prioritized_mode: Literal["uniform", "mep"] = setting(
+        "uniform", "`mep` draws rare episodes more often."
+    )
+    epoch_len: int = setting(5000, "`mep`: environment steps between fits.", ge=1)
+
+    ag_curiosity: Strategy | None = setting(None, "How goals are chosen. Set by `method`.")
+    num_sampled_ags: int | None = setting(
+        None,
+        "Candidates. By default 100; 500 for `goaldisc` and `entropygainscore`.",
+        ge=2,
+        le=5000,
+    )
+    alpha: float = setting(-1.0, "`randkde`, `randrnd`, `randflow`: the power of the density.")
+    kde_kernel: Literal["gaussian", "exponential"] = setting("gaussian", "The KDE's kernel.")
+    bandwidth: float = setting(0.1, "Its width, in standard deviations of the goals.", gt=0)
+    kde_samples: int = setting(10_000, "The goals that it is fitted to.", ge=2, le=100_000)
+    no_cutoff: bool = setting(False, "Allows goals of any value.")
+    initial_cutoff: float = setting(-3.0, "The lowest value of a chosen goal, at first.", le=0)
+    cutoff_success_threshold: tuple[float, float] = setting(
+        (0.3, 0.7), "The rates of reaching goals at which the cutoff rises, and falls."
+    )
+    transition_to_dg: bool = setting(False, "OMEGA: moves to the task's goals once it covers them.")
+    curiosity_beta: float = setting(-3.0, "OMEGA: a lower one moves sooner.")
+    keep_dg_percent: float = setting(0.0, "The chance of keeping the task's goal.", ge=0, le=1)
+    dg_score_multiplier: float = setting(1.0, "Favours candidates near the task's goals.", ge=1)
+    overshoot_goal_percent: float = setting(
+        0.0, "The chance of choosing a goal beyond one that is reached.", ge=0, le=1
+    )
+    direct_overshoots: bool = setting(False, "Looks only straight ahead for it.")
+    succ_oe: int = setting(250, "`goaldisc`: updates between the classifier's.", ge=1, le=100_000)
+    succ_bs: int = setting(100, "`goaldisc`: episodes in its batch.", ge=1, le=65_536)
+    succ_hl: int = setting(200, "`goaldisc`: the newest episodes that it keeps.", ge=2, le=65_536)
+    save_embeddings: bool = setting(True, "Saves achieved and pursued goals at each evaluation.")
+
+    offline_ratio: float = setting(0.0, "The share of each batch that is prior data.", ge=0, le=1)
+    prior_goal_share: float = setting(0.0, "The share of candidates from prior data.", ge=0, le=1)
+
+    @property
+    def prior_batch_size(self) -> int:
+        return round(self.batch_size * self.offline_ratio)
+
+    @property
+    def candidates(self) -> int:
+        is_greedy = self.ag_curiosity in ("goaldisc", "entropygainscore")
+        return self.num_sampled_ags or (_MANY_CANDIDATES if is_greedy else _CANDIDATES)
+
+    @property
+    def has_cutoff(self) -> bool:
+        return self.ag_curiosity not in (None, "goaldisc") and not self.no_cutoff
+
+    @property
+    def density(self) -> str | None:
+        """`kde`, `rnd` or `flow`, if the strategy reads one."""
+        if self.ag_curiosity == "entropygainscore":
+            return "kde"
+        endings = (name for name in ("kde", "rnd", "flow") if str(self.ag_curiosity).endswith(name))
+        return next(endings, None)
+
+    def __post_init__(self) -> None:
+        check_layers("layers", self.layers)
+        source_shares(self.her)
+        for problem in self._problems():
+            raise InputError(problem)
+
+    def _problems(self) -> Iterator[str]:
+        low, high = self.cutoff_success_threshold
+        if not 0 <= low < high <= 1:
+            yield "cutoff_success_threshold must be [low, high], with 0 <= low < high <= 1."
+        if self.succ_bs >= self.succ_hl:
+            yield f"succ_bs={self.succ_bs} must be below succ_hl={self.succ_hl}. Change one."
+        if self.offline_ratio and not self.prior_batch_size:
+            yield f"offline_ratio={self.offline_ratio} of a batch is no row at all. Raise it."
+        if self.prior_goal_share and not self.prior_batch_size:
+            yield (
+                "prior_goal_share offers goals whose value the critic never learns, since "
+                "offline_ratio is 0. Raise that, or set prior_goal_share=0."
+            )
+        for key in "noise_type", "varied_action_noise":
+            if self._is_set(key) and self.alg in ("sac", "dqn"):
+                yield f"alg={self.alg} adds no action noise, so {key} does nothing. Remove it."
+        for key in (
+            *("transition_to_dg", "keep_dg_percent", "dg_score_multiplier", "go_reset_percent"),
+            *("overshoot_goal_percent", "prior_goal_share"),
+        ):
+            if self._is_set(key) and not self.ag_curiosity:
+                yield f"{key} is about self-chosen goals, and there are none. Use method=mega."
+
+    def _is_set(self, key: str) -> bool:
+        return getattr(self, key) != getattr(GoalSettings, key)
+
+
+_ONLINE = {"offline_ratio": 0, "prior_goal_share": 0}
+_MEGA = {"ag_curiosity": "minkde"}
+_FROM_PRIOR = {"offline_ratio": 0.5, "prior_goal_share": 0.5}
+
+
+def _method(fixed: dict[str, Any], **options: Any) -> Method:
+    task = {"show_goal": True, "success_at": "last"}
+    build = _build_choosing if "ag_curiosity" in options else built_in("goals")
+    return Method(GoalSettings, build, fixed, task | options)
+
+
+def _build_choosing(settings: GoalSettings, task: Any) -> Any:
+    if not settings.ag_curiosity:
+        raise InputError("This method chooses its goals, so it needs ag_curiosity. Or use her.")
+    return built_in("goals")(settings, task)
+
+
+METHODS = {
+    "her": _method({"ag_curiosity": None, **_ONLINE}),
+    "mega": _method({"transition_to_dg": False, **_ONLINE}, **_MEGA),
+    "omega": _method({"transition_to_dg": True, **_ONLINE}, **_MEGA),
+    "her_prior": _method({"ag_curiosity": None}, offline_ratio=0.5),
+    "mega_prior": _method({"transition_to_dg": False}, **_MEGA, **_FROM_PRIOR),
+    "omega_prior": _method({"transition_to_dg": True}, **_MEGA, **_FROM_PRIOR),
+}

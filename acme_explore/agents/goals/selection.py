@@ -1,0 +1,138 @@
+"""Chooses an episode's goal, on an actor. Lower scores are better."""
+
+import numpy as np
+
+from acme_explore.agents.goals import kde
+from acme_explore.agents.goals.config import GoalSettings
+from acme_explore.agents.goals.densities import flow_log_density, rnd_log_density
+from acme_explore.networks.numpy_mlp import Weights, forward
+from acme_explore.networks.numpy_policy import best_action, normalized
+
+_NEIGHBOURS = 10  # The outcomes that the entropy gain considers for each candidate.
+_TASK_GOAL_REACH = 0.2  # In standard deviations of the task's goals.
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def density_scores(log_density: np.ndarray, power: float, allowed: np.ndarray) -> np.ndarray:
+    """Rejected candidates are left out. That changes no choice, and keeps the rest above 0."""
+    return -softmax(np.where(allowed, power * log_density, -np.inf))
+
+
+def entropy_gain_scores(log_density: np.ndarray, log_joint: np.ndarray, share: float) -> np.ndarray:
+    """Takes [K, outcomes] log densities, alone and with the goal. A visit adds `share` to one."""
+    density = np.exp(log_density, dtype=np.float64)
+    before, after = (-p * np.log(np.maximum(p, 1e-300)) for p in (density, density + share))
+    return -(softmax(log_joint) * (after - before) / share).mean(axis=1)
+
+
+def pick(scores: np.ndarray, allowed: np.ndarray, rng: np.random.Generator | None) -> int:
+    """Returns the lowest that is allowed or, with `rng`, draws one by the size of its score."""
+    if rng is None:
+        return int(np.where(allowed, scores, np.inf).argmin())
+    weights = np.abs(scores, dtype=np.float64) * allowed
+    weights = weights if weights.any() else allowed
+    return int(rng.choice(len(scores), p=weights / weights.sum()))
+
+
+def goal_values(policy: Weights, state: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """Returns the value of pursuing each of [K, size] goals from a state."""
+    x = normalized(policy["inputs"], _with_state(state, goals))
+    outputs = forward(policy, x)
+    if "critic" not in policy:
+        return outputs.max(axis=1)
+    return forward(policy["critic"], np.hstack([x, best_action(policy, outputs)]))[:, 0]
+
+
+class GoalSelector:
+    """The policy's `menu` has what the learner offers: candidates, cutoff and densities."""
+
+    def __init__(self, settings: GoalSettings) -> None:
+        self._settings = settings
+        self._kernel = kde.Kernel(settings.kde_kernel, settings.bandwidth)
+
+    def first_goal(
+        self, policy: Weights, state: np.ndarray, desired: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray | None, float]:
+        """Returns a goal, or None for the task's, and the lowest of the candidates' values."""
+        if not (menu := policy.get("menu")):
+            return None, 0.0
+        settings, pool = self._settings, menu["candidates"]
+        goals = pool[rng.choice(len(pool), settings.candidates, replace=False)]
+        values = goal_values(policy, state, np.vstack([goals, desired]))
+        allowed = values >= menu["cutoff"] if settings.has_cutoff else np.ones(len(values), bool)
+        values, allowed, task_is_allowed = values[:-1], allowed[:-1], allowed[-1]
+        moves_on = task_is_allowed and rng.random() < menu["task_goal_share"]
+        if moves_on or rng.random() < settings.keep_dg_percent:
+            return None, values.min()
+        if not allowed.any():
+            return goals[values.argmax()], values.min()
+        scores = self._scores(policy, state, goals, values, allowed)
+        at_random = str(settings.ag_curiosity).startswith("rand")
+        return goals[pick(scores, allowed, rng if at_random else None)], values.min()
+
+    def overshot_goal(
+        self,
+        policy: Weights,
+        state: np.ndarray,
+        goal: np.ndarray,
+        move: np.ndarray,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Returns the best of a goal that a step's `move` has reached, and some around it."""
+        if "menu" not in policy:
+            return goal
+        others = 0 if self._settings.direct_overshoots else self._settings.candidates - 2
+        scattered = goal + rng.uniform(-1.5, 1.5, (others, len(goal))) * move
+        goals = np.vstack([goal, goal + move, scattered], dtype=np.float32)
+        values, allowed = goal_values(policy, state, goals), np.ones(len(goals), bool)
+        return goals[self._scores(policy, state, goals, values, allowed).argmin()]
+
+    def _scores(
+        self,
+        policy: Weights,
+        state: np.ndarray,
+        goals: np.ndarray,
+        values: np.ndarray,
+        allowed: np.ndarray,
+    ) -> np.ndarray:
+        settings, strategy = self._settings, str(self._settings.ag_curiosity)
+        if strategy == "goaldisc":
+            logits = forward(policy["success"], _with_state(state, goals))[:, 0]
+            scores = np.abs(np.tanh(logits / 2)) / 2 - 0.5  # |P - 0.5| - 0.5.
+        elif strategy == "entropygainscore":
+            scores = self._entropy_gain(policy, goals)
+        elif settings.density:
+            power = settings.alpha if strategy.startswith("rand") else -1.0
+            scores = density_scores(self._log_density(policy, goals), power, allowed)
+        else:
+            scores = values - max(0.0, values.max())
+        if task_goals := policy["menu"].get("task_goals"):
+            distances = kde.squared_distances(
+                kde.standardised(task_goals, goals), task_goals["points"]
+            )
+            is_near = distances.min(axis=1) <= _TASK_GOAL_REACH**2
+            return np.where(is_near, settings.dg_score_multiplier * scores, scores)
+        return scores
+
+    def _log_density(self, policy: Weights, goals: np.ndarray) -> np.ndarray:
+        if self._settings.density == "rnd":
+            return rnd_log_density(policy["rnd"], goals)
+        if self._settings.density == "flow":
+            return flow_log_density(policy["flow"], goals)
+        return self._kernel.log_density(policy["menu"]["kde"], goals)
+
+    def _entropy_gain(self, policy: Weights, goals: np.ndarray) -> np.ndarray:
+        menu, count = policy["menu"], len(goals)
+        outcomes = (np.arange(count)[:, None] + np.arange(_NEIGHBOURS)) % count
+        pairs = np.hstack([goals.repeat(_NEIGHBOURS, axis=0), goals[outcomes.ravel()]])
+        log_joint = self._kernel.log_density(menu["joint"], pairs).reshape(outcomes.shape)
+        log_density = self._log_density(policy, goals)[outcomes]
+        return entropy_gain_scores(log_density, log_joint, 1 / float(menu["rows"]))
+
+
+def _with_state(state: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    return np.hstack([np.tile(state, (len(goals), 1)), goals])

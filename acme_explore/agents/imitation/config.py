@@ -1,0 +1,221 @@
+"""The imitation methods' settings, with the names and defaults of Andrew Szot's rl-toolkit.
+
+The imitation methods, and plain PPO.
+"""
+
+import dataclasses
+from typing import Any, Literal
+
+from acme_explore.agents.method import Method, built_in
+from acme_explore.agents.sac.config import SacSettings
+from acme_explore.agents.schedules import MAX_ROLLOUT_CHUNK
+from acme_explore.config.settings import MAX_LAYER_SIZE, MAX_LAYERS, check_layers, setting
+from acme_explore.errors import InputError
+
+_MAX_ROUND_ROWS = 10_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class PolicySettings:
+    policy_ob_key: str | None = setting(
+        None, "The entry that the policy reads. By default `observation`, or else all the others."
+    )
+    use_goal: bool = setting(False, "Appends `desired_goal` before the encoder.")
+    fuse_states: tuple[str, ...] | None = setting(
+        None, "Entries to append after the encoder.", min_length=1
+    )
+    recurrent_policy: bool = setting(False, "Encodes vectors with a GRU of `policy_hidden_dim`.")
+    encoder_channels: tuple[int, ...] = setting(
+        (32, 64, 32),
+        "`pixels`: the 3 x 3 convolutions of stride 2.",
+        min_length=1,
+        max_length=MAX_LAYERS,
+    )
+    policy_hidden_dim: int = setting(64, "Units in a hidden layer.", ge=2, le=MAX_LAYER_SIZE)
+    policy_hidden_depth: int = setting(2, "Hidden layers after the encoder.", ge=0, le=MAX_LAYERS)
+    lr: float = setting(1e-3, "Adam's learning rate for the policy.", gt=0)
+    eps: float = setting(1e-5, "Its epsilon.", gt=0)
+    max_grad_norm: float = setting(0.5, "Bounds the norm of the policy's gradient.", gt=0)
+    linear_lr_decay: bool = setting(False, "Lowers `lr` to 0 over `max_steps`.")
+
+    def __post_init__(self) -> None:
+        check_layers("encoder_channels", self.encoder_channels)
+
+
+@dataclasses.dataclass(frozen=True)
+class DemonstrationSettings:
+    traj_batch_size: int = setting(128, "Demonstration rows in a batch.", ge=1, le=65_536)
+    traj_val_ratio: float = setting(0.0, "The share of them held out to validate.", ge=0, lt=1)
+
+    @property
+    def min_rows(self) -> int:
+        """The fewest that leave a batch to train on."""
+        rows = max(
+            self.traj_batch_size, int((self.traj_batch_size - 1) / (1 - self.traj_val_ratio))
+        )
+        while rows - int(self.traj_val_ratio * rows) < self.traj_batch_size:
+            rows += 1
+        return rows
+
+
+@dataclasses.dataclass(frozen=True)
+class ActionScaleSettings:
+    il_in_action_norm: bool = setting(False, "Divides the expert's actions by their deviation.")
+    il_out_action_norm: bool = setting(False, "Multiplies the policy's actions by it.")
+
+
+@dataclasses.dataclass(frozen=True)
+class CloneSettings(ActionScaleSettings, DemonstrationSettings, PolicySettings):
+    bc_state_norm: bool = setting(False, "Standardises observations by the data's moments.")
+    bc_noise: float = setting(0.0, "The deviation of noise on them, in training.", ge=0)
+    stochastic_policy: bool = setting(False, "Learns a deviation too, and trains on a sample.")
+
+
+@dataclasses.dataclass(frozen=True)
+class BcSettings(CloneSettings):
+    """BC"""
+
+    bc_num_mini_batches: int = setting(
+        1, "Adam's steps in an update. `max_steps` counts updates.", ge=1, le=100_000
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class BcoSettings(CloneSettings):
+    """BCO"""
+
+    num_processes: int = setting(1, "Environments, over all actors.", ge=1, le=1024)
+    bco_expl_steps: int = setting(
+        1000, "Uniform steps in the first round.", ge=1, le=_MAX_ROUND_ROWS
+    )
+    bco_alpha_size: int = setting(
+        1000, "The policy's steps in each later one.", ge=1, le=_MAX_ROUND_ROWS
+    )
+    bco_alpha: int | None = setting(
+        None, "The number of those. It sets `max_steps`, which otherwise decides.", ge=0, le=10**6
+    )
+    bco_inv_lr: float = setting(1e-3, "Adam's learning rate for the inverse model.", gt=0)
+    bco_inv_epochs: int = setting(1, "Its passes over a round's steps.", ge=1, le=10_000)
+    bco_inv_batch_size: int = setting(32, "Its rows in a batch.", ge=1, le=65_536)
+    bco_inv_eval_holdout: float = setting(0.0, "The share held out to judge it.", ge=0, lt=1)
+    bc_pre_num_epochs: int = setting(1, "The policy's passes in a round.", ge=1, le=10_000)
+    bco_oracle_actions: bool = setting(False, "Clones the data's own actions, for debugging.")
+    bco_expl_load: str | None = setting(None, "A run whose first steps are the first round.")
+    bco_inv_load: str | None = setting(
+        None, "A run whose inverse model is taken, and not trained in the first round."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if min(self.bco_expl_steps, self.bco_alpha_size) < self.num_processes:
+            raise InputError(
+                f"Each of num_processes={self.num_processes} needs a step in each round. Raise "
+                "bco_expl_steps and bco_alpha_size."
+            )
+
+    @property
+    def steps_each(self) -> tuple[int, int]:
+        """Of one environment, in the first round and in the others."""
+        return self.bco_expl_steps // self.num_processes, self.bco_alpha_size // self.num_processes
+
+    def implied_steps(self) -> int | None:
+        first, later = self.steps_each
+        if self.bco_alpha is None:
+            return None
+        return self.num_processes * (first + self.bco_alpha * later)
+
+
+@dataclasses.dataclass(frozen=True)
+class PpoSettings(PolicySettings):
+    """PPO"""
+
+    num_processes: int = setting(32, "Environments, over all actors.", ge=1, le=1024)
+    num_steps: int = setting(128, "The steps of each in a round.", ge=2, le=MAX_ROLLOUT_CHUNK)
+    gamma: float = setting(0.99, "The discount.", ge=0, le=1)
+    gae_lambda: float = setting(0.95, "The advantages' lambda.", ge=0, le=1)
+    use_proper_time_limits: bool = setting(False, "A step at the time limit has no advantage.")
+    normalize_env: bool = setting(True, "Standardises observations by their running moments.")
+    num_epochs: int = setting(4, "Passes over a round.", ge=1, le=1000)
+    num_mini_batch: int = setting(4, "Batches in a pass.", ge=1, le=65_536)
+    clip_param: float = setting(0.2, "Bounds the change of probabilities and values.", gt=0)
+    value_loss_coef: float = setting(0.5, "The weight of the value's loss.", ge=0)
+    entropy_coef: float = setting(0.01, "The weight of the entropy.", ge=0)
+    value_net: str | None = setting(None, "Another value network: a Haiku `module:function`.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.num_mini_batch > self.num_processes * (self.recurrent_policy or self.num_steps):
+            parts = "environments" if self.recurrent_policy else "steps"
+            raise InputError(
+                f"num_mini_batch={self.num_mini_batch} is more than a round's {parts}. Lower it."
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class DiscriminatorSettings(DemonstrationSettings):
+    disc_pairs: bool = setting(False, "The discriminator sees s and s'. Set by `method`.")
+    action_input: bool = setting(True, "It sees the action.")
+    cost_take_dim: int | None = setting(None, "It sees only so many of the last features.", ge=1)
+    gail_disc_hidden_dim: int = setting(64, "Units in its two layers.", ge=1, le=MAX_LAYER_SIZE)
+    disc_net: str | None = setting(None, "Other layers: a Haiku `module:function`.")
+    disc_lr: float = setting(1e-4, "Its learning rate.", gt=0)
+    disc_grad_pen: float = setting(0.0, "The weight of its gradient penalty.", ge=0)
+    use_spectral_norm: bool = setting(False, "Divides its matrices by their norm.")
+    gail_state_norm: bool = setting(True, "It sees standardised states, on both sides.")
+    freeze_reward: bool = setting(False, "It is never trained.")
+    reward_type: Literal["airl", "raw", "gail", "gaifo"] = setting(
+        "airl", "Of its logit f: f (also `raw`), -softplus(-f), or softplus(f)."
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class GailSettings(ActionScaleSettings, DiscriminatorSettings, PpoSettings):
+    """GAIL and GAIfO"""
+
+    disc_use_goal: bool = setting(False, "The discriminator sees `desired_goal`.")
+    n_gail_epochs: int = setting(1, "Its passes in a round.", ge=1, le=1000)
+    gail_max_agent_batch_size: bool = setting(
+        False, "Sizes the agent's batches so that a pass covers the demonstrations."
+    )
+    gail_reward_norm: bool = setting(False, "Divides rewards by the deviation of their returns.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.il_in_action_norm or self.il_out_action_norm) and not self.action_input:
+            raise InputError(
+                "il_in_action_norm and il_out_action_norm need the expert's actions, which this "
+                "method never reads. Remove them."
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class GailSacSettings(DiscriminatorSettings, SacSettings):
+    """GAIL and GAIfO over SAC"""
+
+    off_policy_count: int = setting(
+        2048, "The newest steps, on which the discriminator trains.", ge=1, le=10**9
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bc_coeff:
+            raise InputError("bc_coeff needs prior rows, and SAC gets none here. Set bc_coeff=0.")
+
+
+_GAIL = {"disc_pairs": False}
+_GAIFO = {"disc_pairs": True, "action_input": False}
+
+
+def _method(group: type, build: str, fixed: dict[str, Any], **options: Any) -> Method:
+    return Method(group, built_in("imitation", build), fixed, options)
+
+
+METHODS = {
+    "bc": _method(BcSettings, "bc", {}, actors=1),
+    "bco": Method(BcoSettings, built_in("imitation", "bco"), steps=BcoSettings.implied_steps),
+    "ppo": _method(PpoSettings, "ppo", {}),
+    "gail": _method(GailSettings, "gail", _GAIL),
+    "gaifo": _method(GailSettings, "gail", _GAIFO),
+    "gail_sac": _method(GailSacSettings, "gail_sac", _GAIL, labelers="learner"),
+    "gaifo_sac": _method(GailSacSettings, "gail_sac", _GAIFO, labelers="learner"),
+}

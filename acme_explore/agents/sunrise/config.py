@@ -1,0 +1,74 @@
+"""SUNRISE's settings, with its authors' defaults.
+
+SUNRISE, its one-member baseline, and SUNRISE as ExPLORe's learner.
+"""
+
+import dataclasses
+from typing import Literal
+
+from acme_explore.agents.explore.config import RelabelSettings
+from acme_explore.agents.method import Method, built_in
+from acme_explore.agents.sac.config import BaseSacSettings
+from acme_explore.config.settings import MAX_LAYERS, setting
+from acme_explore.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class SunriseSettings(BaseSacSettings):
+    """SUNRISE"""
+
+    start_training: int = setting(1000, "Steps of the untrained policies before updates.", ge=0)
+    utd_ratio: int = setting(1, "Updates of every member per environment step.", ge=1, le=1024)
+    hidden_dims: tuple[int, ...] = setting(
+        (256, 256), "Hidden layers of every network.", min_length=1, max_length=MAX_LAYERS
+    )
+    target_entropy: float | None = setting(None, "By default minus the action size.")
+    backup_entropy: bool = setting(True, "Includes the entropy term in the critics' target.")
+
+    num_ensemble: int = setting(3, "Members, each a policy and two critics.", ge=1, le=64)
+    ber_mean: float = setting(0.5, "The chance that a member trains on a transition.", ge=0, le=1)
+    temperature: float = setting(20.0, "How sharply doubt lowers a backup's weight.", ge=0)
+    temperature_act: float = setting(0.0, "The same for the actors' losses.", ge=0)
+    inference_type: float = setting(
+        0.0, "UCB's weight on doubt. At 0, one random member acts in each episode.", ge=0
+    )
+    feedback_type: Literal[0, 1, 2, 3] = setting(
+        1, "Doubt is among a member's critics (0, 2) or all (1, 3). 2 and 3 weigh down to 0."
+    )
+    critic_layer_norm: bool = setting(False, "Bounds the critics away from the data, as in RLPD.")
+    qf_lr: float | None = setting(None, "The critics' learning rate, if not `learning_rate`.", gt=0)
+    reward_scale: float = setting(1.0, "Multiplies rewards in the critics' target.", gt=0)
+    target_update_period: int = setting(1, "Updates between Polyak steps.", ge=1, le=10**9)
+    use_automatic_entropy_tuning: bool = setting(True, "False keeps `init_temperature`.")
+
+    @property
+    def doubts_together(self) -> bool:
+        return self.feedback_type in (1, 3)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.inference_type and self.num_ensemble == 1:
+            raise InputError(
+                "inference_type chooses among the members' actions, and num_ensemble is 1. Set "
+                "inference_type=0, or add members."
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class SunriseExploreSettings(SunriseSettings, RelabelSettings):
+    """SUNRISE under ExPLORe's relabeling"""
+
+
+_BUILD = built_in("sunrise")
+_ONE_PLAIN_MEMBER = {"num_ensemble": 1, "temperature": 0, "temperature_act": 0, "inference_type": 0}
+
+METHODS = {
+    "sunrise": Method(SunriseSettings, _BUILD),
+    "sac": Method(SunriseSettings, _BUILD, fixed=_ONE_PLAIN_MEMBER),
+    "sunrise_explore": Method(
+        SunriseExploreSettings,
+        _BUILD,
+        fixed={"offline_relabel_type": "pred", "use_rnd_offline": True},
+        options={"use_rnd_online": False, "critic_layer_norm": True},
+    ),
+}

@@ -1,0 +1,51 @@
+"""SUPE: learns skills from the prior data, and then runs ExPLORe with a skill for an action.
+
+The data serves twice: its windows teach the skills, and are then relabeled as experience of them.
+"""
+
+import dataclasses
+
+from acme_explore.agents.explore.builder import replay_sources
+from acme_explore.agents.sac.learning import Sac
+from acme_explore.agents.spec import AgentSpec, PretrainStage
+from acme_explore.agents.supe.acting import SkillActorCore
+from acme_explore.agents.supe.config import AutoencoderSettings, SupeSettings
+from acme_explore.agents.supe.learning import Autoencoder, HighLevelSac, WindowSampler
+from acme_explore.agents.supe.transform import SkillTransform
+from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
+from acme_explore.replay.buffer import TransitionLayout
+
+
+def build(settings: SupeSettings, task: Task) -> AgentSpec:
+    steps, horizon = step_layout(task), settings.skill_horizon
+    skills = Autoencoder(settings, steps, horizon)
+    keys = dataclasses.fields(AutoencoderSettings)
+    stage = PretrainStage(
+        skills,
+        WindowSampler(steps, settings.vae_batch_size, horizon),
+        settings.vae_steps,
+        needs_episodes=True,
+        initialises=(HighLevelSac.name,),
+        depends_on=[horizon, *(getattr(settings, key.name) for key in keys)],
+    )
+    layout = TransitionLayout(steps.observation_size, skills.size)
+    reward_weights = tuple(settings.discount**step for step in range(horizon))
+    return AgentSpec(
+        HighLevelSac(Sac(settings, layout, settings.prior_batch_size), skills),
+        SkillActorCore(skills.size, settings.start_training),
+        settings.start_training,
+        *replay_sources(
+            settings, task, None, settings.compute_dtype, layout, sum(reward_weights), horizon
+        ),
+        stages=(stage,),
+        transform=SkillTransform(layout, skills.name, reward_weights, skills.encode),
+    )
+
+
+def step_layout(task: Task) -> TransitionLayout:
+    if task.spec.pixels:
+        raise InputError(
+            "supe and auto have no encoder for images. Set pixels=false, or use explore."
+        )
+    return TransitionLayout(task.spec.observation_size, task.spec.action_size)

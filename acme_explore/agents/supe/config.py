@@ -1,0 +1,63 @@
+"""SUPE's settings, with the paper's defaults.
+
+SUPE, with the paper's bonus and temperature whichever preset it starts from.
+"""
+
+import dataclasses
+
+from acme_explore.agents.explore.config import RelabelSettings
+from acme_explore.agents.method import Method, built_in
+from acme_explore.agents.sac.config import SacSettings
+from acme_explore.config.settings import MAX_LAYERS, check_layers, setting
+from acme_explore.errors import InputError
+
+MAX_HORIZON = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class AutoencoderSettings:
+    """How skills are learned from windows of prior data."""
+
+    skill_dim: int = setting(8, "The values that make a skill.", ge=1, le=256)
+    kl_coef: float = setting(0.1, "The weight of the skills' divergence from their prior.", ge=0)
+    vae_hidden_dims: tuple[int, ...] = setting(
+        (256, 256),
+        "The layers of the skills' encoder (GRUs), prior and decoder.",
+        min_length=1,
+        max_length=MAX_LAYERS,
+    )
+    vae_steps: int = setting(1_000_000, "Updates that pre-train the skills.", ge=1, le=10**8)
+    vae_batch_size: int = setting(256, "Windows in each of those.", ge=1, le=65_536)
+    vae_learning_rate: float = setting(3e-4, "Adam's learning rate in those.", gt=0)
+
+
+@dataclasses.dataclass(frozen=True)
+class SupeSettings(AutoencoderSettings, RelabelSettings, SacSettings):
+    """SUPE"""
+
+    skill_horizon: int = setting(
+        4, "The steps that a skill lasts. `discount` counts skills.", ge=1, le=MAX_HORIZON
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_layers("vae_hidden_dims", self.vae_hidden_dims)
+        if self.offline_relabel_type == "gt" or self.infer_actions:
+            raise InputError(
+                "Skills are learned from the data's actions, and never from its rewards. Set "
+                "offline_relabel_type to pred or min, and infer_actions=false."
+            )
+        if self.bc_coeff and not self.prior_batch_size:
+            raise InputError("bc_coeff needs prior rows, but offline_ratio is 0. Set bc_coeff=0.")
+
+
+_PAPERS = {
+    "offline_relabel_type": "pred",
+    "use_rnd_offline": True,
+    "use_rnd_online": True,
+    "coeff": 8.0,
+    "init_temperature": 0.05,
+    "discount": 0.99,
+}
+
+METHODS = {"supe": Method(SupeSettings, built_in("supe"), options=_PAPERS)}

@@ -1,0 +1,1 @@
+"""The public functions. Each command of the `acme-explore` program calls one of them."""

@@ -1,0 +1,132 @@
+"""`node`: runs one host's share of a run.
+
+`launch`: hands a run to an engine that starts its hosts.
+
+`firewall`: an nftables rule for the head, since Reverb has no authentication.
+"""
+
+import dataclasses
+import importlib
+import os
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from acme_explore.api.train import run_request
+from acme_explore.config.cluster import read_cluster
+from acme_explore.errors import InputError, suggest
+from acme_explore.report.display import Display
+from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.distributed.cluster.job import Job
+from acme_explore.runtime.prepare import Request
+from acme_explore.runtime.storage.restore import Resume, resumes
+from acme_explore.runtime.storage.run_folder import RunFolder
+
+
+def node(
+    source: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    cluster: str | Path,
+    host: str,
+    out: str | Path,
+    resume: Resume = False,
+    actors: int | None = None,
+) -> dict[str, Any]:
+    """Runs `host`'s nodes until the run ends. Every host is given the same other arguments.
+
+    The head, which has the learner, writes `out`, and returns or raises as `train` does. Another
+    host returns only the `status`. With `actors`, a host that the file does not list joins.
+    """
+    return run_host(Job.of(source, overrides, cluster, out, resume), host, actors=actors)
+
+
+def run_host(
+    job: Job, host: str, *, actors: int | None = None, head: str | None = None
+) -> dict[str, Any]:
+    """`head` is Reverb's `address:port`, where a scheduler chose it."""
+    cluster = job.cluster
+    if actors is not None:
+        cluster = cluster.with_host(host, actors=actors)
+    elif host not in cluster.hosts:
+        listing = f"It has {', '.join(cluster.hosts)}. To join as another, add --actors N."
+        raise InputError(
+            f"The cluster has no host '{host}'. {suggest(host, cluster.hosts, listing)}"
+        )
+    if head:
+        address, _, port = head.partition(":")
+        cluster = dataclasses.replace(cluster, port=port or cluster.port)  # type: ignore[arg-type]
+        cluster = cluster.with_host(cluster.head, address=address)
+    job = dataclasses.replace(job, cluster=cluster)
+    os.environ.update({key: str(value) for key, value in cluster.hosts[host].environment.items()})
+
+    if host == cluster.head:
+        folder, overrides = RunFolder(job.out), job.overrides_on(host)
+        resume = resumes(job.resume, folder)
+        return run_request(
+            Request(job.source, overrides, folder, "local_mp", resume, cluster, job.values)
+        )
+    with LibraryOutput() as output, Display(output.terminal) as display:
+        from acme_explore.runtime.distributed.cluster import worker
+
+        return worker.run(job, host, display)
+
+
+ENGINES = ("ssh", "slurm", "kubernetes", "vertex")
+
+
+def launch(
+    engine: str,
+    source: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    cluster: str | Path,
+    out: str | Path,
+    resume: Resume = False,
+    dry_run: bool = False,
+) -> str:
+    """Starts every host in the `cluster` file, and returns the engine's answer.
+
+    `ssh` waits for the run's end and raises as `train` does. The others return once the job is
+    submitted. With `dry_run`, it starts nothing and returns what it would have sent.
+    """
+    if engine not in ENGINES:
+        raise InputError(f"Unknown engine '{engine}'. Use one of {', '.join(ENGINES)}.")
+    job = Job.of(source, overrides, cluster, out, resume)
+    module = importlib.import_module(f"acme_explore.runtime.distributed.cluster.{engine}")
+    return module.describe(job) if dry_run else module.start(job)
+
+
+_RULES = """\
+table inet {table}
+delete table inet {table}
+table inet {table} {{
+    chain input {{
+        type filter hook input priority filter - 1
+        iifname "lo" accept
+        ip saddr {{ {addresses} }} accept
+        tcp dport {{ {ports} }} reject with tcp reset
+    }}
+}}
+"""
+
+
+def firewall(cluster: str | Path) -> str:
+    """Returns input for `nft -f` that lets only the cluster's hosts reach the run's ports."""
+    hosts = read_cluster(cluster)
+    addresses = {found for host in hosts.hosts for found in _addresses(hosts.address(host))}
+    return _RULES.format(
+        table=f"acme_explore_{hosts.ports[0]}",
+        addresses=", ".join(sorted(addresses)),
+        ports=", ".join(map(str, hosts.ports)),
+    )
+
+
+def _addresses(name: str) -> list[str]:
+    try:
+        return [str(entry[4][0]) for entry in socket.getaddrinfo(name, None, socket.AF_INET)]
+    except OSError as error:
+        raise InputError(
+            f"'{name}' has no IPv4 address here. Set that host's `address`."
+        ) from error

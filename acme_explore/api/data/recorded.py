@@ -1,0 +1,116 @@
+"""`data generate` and `data export`: datasets of what a policy did."""
+
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from acme_explore.api.data.request import data_settings, is_run, showing_progress
+from acme_explore.config.settings import MAX_COUNT
+from acme_explore.data import generation
+from acme_explore.data.saving import DatasetWriter
+from acme_explore.data.source import ONLY_SPLIT
+from acme_explore.envs.task import Task, load_task
+from acme_explore.errors import InputError, suggest
+from acme_explore.exported_policy import ExportedPolicy, load_policy
+from acme_explore.runtime.storage.restore import open_run
+from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.warm_start import experience
+
+_MAX_WORKERS = 256
+
+
+def generate_data(
+    env: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path,
+    policy: str | Path | None = None,
+    steps: int = 100_000,
+    seed: int = 0,
+    noise: float = 0.0,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Records a policy as an RLDS dataset. Returns its `path`, and counts under `splits`.
+
+    Args:
+      env: An environment, or a preset, YAML file or run whose task is meant.
+      overrides: Settings for the task, such as `{"max_episode_steps": 100}`.
+      out: The new dataset's folder.
+      policy: `random`, `waypoints`, `scripted`, `mixed`, a run, an exported policy, or
+        `module:function`. By default `env`'s own if that is a run, and otherwise `random`.
+      steps: The number of transitions.
+      seed: Decides the data, whatever the number of workers.
+      noise: The standard deviation of noise on actions, where their range is [-1, 1].
+      workers: The number of processes. By default one for each core.
+    """
+    workers = min(_MAX_WORKERS, len(os.sched_getaffinity(0))) if workers is None else workers
+    _check_range("steps", steps, 1, MAX_COUNT)
+    _check_range("seed", seed, 0, MAX_COUNT)
+    _check_range("noise", noise, 0, 100)
+    _check_range("workers", workers, 1, _MAX_WORKERS)
+    for key in overrides or {}:
+        if key.startswith("prior"):
+            raise InputError(f"{key}= does not apply here. See --steps and --seed.")
+    name = str(policy or (env if is_run(env) else "random"))
+    if name in ("waypoints", "mixed") and generation.is_built_in(name) and noise:
+        raise InputError(f"The {name} controller has its own noise. Remove --noise.")
+
+    destination = DatasetWriter(out)
+    with showing_progress() as on_progress:
+        task = data_settings(env, overrides)[1]
+        if task is None:
+            raise InputError("No environment is set. Name one, such as Pendulum-v1.")
+        job = generation.Job(task.settings, _find_policy(name, task), int(steps), seed, noise)
+        episodes = generation.generate(job, workers=workers, on_progress=on_progress)
+        origin = {"env": task.settings.env, "policy": name, "seed": seed, "noise": noise}
+        try:
+            return destination.write(lambda: {ONLY_SPLIT: episodes}, origin)
+        finally:
+            episodes.close()  # Ends the workers now, also after Ctrl-C.
+
+
+def export_data(run: str | Path, *, out: str | Path) -> dict[str, Any]:
+    """Writes a run's experience, up to its newest checkpoint, as an RLDS dataset.
+
+    Returns its `path`, and counts under `splits`.
+    """
+    folder, destination = RunFolder(run), DatasetWriter(out)
+    config, checkpoint = open_run(run)
+    with showing_progress() as on_progress:
+        source = experience(folder, checkpoint, load_task(config.task))
+        episodes = source.episodes(on_progress=on_progress, activity="exporting")
+        return destination.write(lambda: {ONLY_SPLIT: episodes}, {"run": str(folder.path)})
+
+
+def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
+    if generation.is_built_in(name):
+        return name
+    if is_run(name):
+        config, checkpoint = open_run(name)
+        policy = ExportedPolicy(checkpoint.policy, load_task(config.task).spec)
+    elif os.path.isfile(os.path.expanduser(name)):
+        policy = load_policy(os.path.expanduser(name))
+    elif ":" in name:
+        return name
+    else:
+        raise InputError(
+            f"--policy {name} is not random, waypoints, scripted, mixed, a run, an exported policy "
+            f"or module:function. {suggest(name, generation.BUILT_IN)}"
+        )
+    if (policy.spec.observation_size, policy.spec.action_size) != (
+        task.spec.observation_size,
+        task.spec.action_size,
+    ):
+        raise InputError(
+            f"The policy {name} maps {policy.spec.observation_size} values to "
+            f"{policy.spec.action_size}, and {task.settings.env} needs "
+            f"{task.spec.observation_size} to {task.spec.action_size}. Name its run as ENV."
+        )
+    return policy
+
+
+def _check_range(name: str, value: float, low: int, high: int) -> None:
+    if not (math.isfinite(value) and low <= value <= high):
+        raise InputError(f"--{name} {value} is not valid: it must be from {low} to {high:,}.")

@@ -1,0 +1,101 @@
+"""`data inspect` and `data import`."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from acme_explore.api.data.request import data_settings, showing_progress
+from acme_explore.data.adapting import EpisodeAdapter
+from acme_explore.data.episode import Episode
+from acme_explore.data.fitting import fitted
+from acme_explore.data.inspection import inspect
+from acme_explore.data.locating import absolute_source, locate
+from acme_explore.data.pipeline import selected
+from acme_explore.data.saving import DatasetWriter
+from acme_explore.data.shard_cache import CONVERSION_VERSION
+from acme_explore.errors import InputError
+from acme_explore.files import digest_of, write_atomically
+
+_PICTURE_FORMATS = ("png", "pdf", "svg")
+
+
+def inspect_data(
+    source: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    env: str | Path | None = None,
+    plot: str | Path | None = None,
+) -> dict[str, Any]:
+    """Returns a source's format, shapes, counts and warnings.
+
+    Args:
+      source: Anything that `prior=` takes.
+      overrides: Settings for the data or the task, such as `{"prior_split": "val"}`.
+      env: An environment, preset, YAML file or run. Adds `fits`, and `misfit` with the reason.
+      plot: A .png, .pdf or .svg file for a picture of episode lengths and state coverage.
+    """
+    picture = Path(plot).expanduser().absolute() if plot else None
+    format = picture.suffix[1:].lower() if picture else "png"
+    if format not in _PICTURE_FORMATS:
+        raise InputError(f"--plot {plot} must end in .png, .pdf or .svg.")
+    with showing_progress() as on_progress:
+        settings, task = data_settings(env, overrides)
+        location = locate(str(source), settings, task, on_progress)
+        found = inspect(location.open(settings.prior_split), settings, task, on_progress)
+        if picture:
+            from acme_explore.report.data_picture import draw
+
+            _save(picture, draw(found, Path(source).name, task.maze if task else None, format))
+        return found.report | {"splits": location.splits()}
+
+
+def import_data(
+    source: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path,
+    env: str | Path | None = None,
+) -> dict[str, Any]:
+    """Writes a source as an RLDS dataset. Returns its `path`, and counts under `splits`.
+
+    The arguments are those of `inspect_data`. Data that does not fit `env` is refused. The result's
+    `warnings` name what was left out.
+    """
+    with showing_progress() as on_progress:
+        settings, task = data_settings(env, overrides)
+        location = locate(str(source), settings, task, on_progress)
+        stamp = digest_of([CONVERSION_VERSION, location.signature, settings, task])
+        destination = DatasetWriter(out, stamp if location.signature else None)
+        notes: set[str] = set()
+
+        def episodes(split: str) -> Iterator[Episode]:
+            opened = location.open(split)
+            notes.update(opened.notes)
+            if task and settings.prior_actions:
+                for _ in fitted(opened, settings, task, labeled=False, on_progress=on_progress):
+                    pass
+            adapt = EpisodeAdapter(opened, settings, task, for_training=False)
+            return selected(opened, settings, adapt, on_progress, f"importing {split}:")
+
+        def splits() -> dict[str, Iterator[Episode]]:
+            chosen = [settings.prior_split] if settings.prior_split else location.splits()
+            return {split if len(chosen) > 1 else "train": episodes(split) for split in chosen}
+
+        changed = {
+            key: value
+            for key, value in dataclasses.asdict(settings).items()
+            if getattr(settings, key) != getattr(type(settings)(), key)
+        }
+        result = destination.write(splits, {"source": absolute_source(str(source)), **changed})
+        return result | {"warnings": sorted(notes)}
+
+
+def _save(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Choose another --plot."
+        ) from error

@@ -1,0 +1,117 @@
+"""Expands lists of values into runs, and gives each a folder that a later sweep finds again."""
+
+import collections
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from acme_explore.config import sources, studies
+from acme_explore.config.settings import Config
+from acme_explore.errors import InputError
+from acme_explore.files import digest_of
+from acme_explore.runtime import configure
+from acme_explore.runtime.prepare import completed
+from acme_explore.runtime.storage.run_folder import RunFolder
+
+_VALUE_LENGTH, _NAME_LENGTH = 32, 160
+# A resumed run may change these, but they affect what a run learns or how that is measured.
+_RESULT_KEYS = (
+    *("max_steps", "eval_every", "eval_episodes", "eval_at_start", "from_run"),
+    *("actors", "envs_per_actor", "chunk_length", "max_label_lag"),
+)
+
+
+class Run(NamedTuple):
+    source: str
+    overrides: dict[str, Any]
+    config: Config
+    folder: RunFolder
+
+    @property
+    def is_finished(self) -> bool:
+        summary = self.folder.read_summary()
+        is_whole = summary.get("env_steps", 0) >= self.config.run.max_steps
+        return is_whole and summary["status"] == "finished"
+
+
+def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: str) -> list[Run]:
+    """Returns a run for each combination. Raises if any of them would be refused its settings."""
+    wanted, read = studies.combinations(source, grid), functools.cache(sources.read_source)
+    varied, several = _varied([each for _, each in wanted]), len(dict(wanted)) > 1
+    planned = {}
+    for preset, overrides in wanted:
+        config = completed(configure.resolve(read(preset), overrides), launch)
+        name = f"{_slug(preset)}-" * several + _name(overrides, varied, config.run.seed)
+        planned[_identity(config, varied)] = preset, overrides, config, name
+    if len(planned) < len(wanted) and not studies.is_study(source):  # Its grids may overlap.
+        raise InputError("Two runs of this sweep have the same settings. Give each value once.")
+
+    earlier = collections.defaultdict(list)
+    for folder in (RunFolder(path.parent) for path in sorted(out.glob("*/config.yaml"))):
+        stored = configure.resolve(folder.read_config(), {})
+        earlier[_identity(stored, varied)].append((folder, stored))
+    uses, runs = collections.Counter(name for *_, name in planned.values()), []
+    for identity, (preset, overrides, config, name) in planned.items():
+        if identity in earlier:
+            runs.append(_continued(preset, overrides, config, earlier[identity]))
+            continue
+        folder = RunFolder(out / (f"{name}-{identity[:6]}" if uses[name] > 1 else name))
+        if folder.config.exists():
+            raise InputError(
+                f"{folder.path} holds a run with other settings. Choose another --out."
+            )
+        runs.append(Run(preset, overrides, config, folder))
+    return runs
+
+
+def _continued(
+    preset: str,
+    overrides: dict[str, Any],
+    config: Config,
+    earlier: Sequence[tuple[RunFolder, Config]],
+) -> Run:
+    """Takes the closest earlier run. Refuses it if it finished with settings that alter results."""
+    new = sources.plain(config.flat())
+
+    def differences(stored: Config, keys: Sequence[str]) -> dict[str, Any]:
+        old = sources.plain(stored.flat())
+        return {key: old[key] for key in keys if old[key] != new[key]}
+
+    folder, stored = min(earlier, key=lambda pair: len(differences(pair[1], _RESULT_KEYS)))
+    # A resumed run keeps each stored setting that is not overridden, even if its preset changed.
+    changes = {key: new[key] for key in differences(stored, configure.RESUMABLE_KEYS)}
+    run = Run(preset, overrides | changes, config, folder)
+    if run.is_finished and (old := differences(stored, _RESULT_KEYS)):
+        listed = "; ".join(f"{key} is {value}, not {new[key]}" for key, value in old.items())
+        raise InputError(
+            f"{folder.path} holds a finished run with other settings: {listed}. Give that run's "
+            "values, or choose another --out."
+        )
+    return run
+
+
+def _varied(runs: Sequence[Mapping[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for run in runs for key in run)
+    return [key for key in keys if len({repr(run.get(key, ...)) for run in runs}) > 1]
+
+
+def _identity(config: Config, varied: Sequence[str]) -> str:
+    """Leaves out what a resumed run may change, unless the sweep varies it."""
+    free = set(configure.RESUMABLE_KEYS) - {*varied, "prior"}
+    return digest_of({key: value for key, value in config.flat().items() if key not in free})
+
+
+def _name(overrides: Mapping[str, Any], varied: Sequence[str], seed: int) -> str:
+    parts = [
+        f"{_slug(key)}_{_slug(overrides[key])}-"
+        for key in varied
+        if key in overrides.keys() - {"seed"}
+    ]
+    return f"{''.join(parts)[:_NAME_LENGTH]}seed_{seed}"
+
+
+def _slug(value: Any) -> str:
+    words = re.findall(r"[\w.+-]+", str(value).rpartition("/")[2], re.ASCII)
+    return "_".join(words)[:_VALUE_LENGTH].lstrip(".")

@@ -1,0 +1,70 @@
+"""Runs a sweep's commands on this machine, a few at a time."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from acme_explore.api.sweeps.grid import Run
+from acme_explore.errors import InputError, RunInterrupted
+from acme_explore.report.display import Display
+from acme_explore.runtime.system.interrupt import Interrupt
+from acme_explore.runtime.system.processes import child_command, python_path
+
+_TICK_SECONDS = 0.2
+
+
+def run_all(work: Sequence[tuple[Run, list[str]]], at_once: int, display: Display) -> None:
+    """A run that fails does not stop the others. An interrupt has them all save."""
+    waiting, interrupt = list(work), Interrupt()
+    running: dict[subprocess.Popen, Run] = {}
+    try:
+        with interrupt.catching():
+            while running or (waiting and not interrupt.signal_number):
+                if interrupt.signal_number:
+                    for process in running:
+                        process.terminate()
+                elif waiting and len(running) < at_once:
+                    run, arguments = waiting.pop(0)
+                    running[_start(run, arguments)] = run
+                for process in [process for process in running if process.poll() is not None]:
+                    display.say(_outcome(running.pop(process), process.returncode))
+                done = len(work) - len(waiting) - len(running)
+                display.show_activity("runs", done, len(work))
+                time.sleep(_TICK_SECONDS)
+    finally:
+        for process in running:
+            process.kill()
+            process.wait()
+    if interrupt.signal_number:
+        raise RunInterrupted(interrupt.signal_number, {})
+
+
+def _start(run: Run, arguments: list[str]) -> subprocess.Popen:
+    try:
+        _log(run).parent.mkdir(parents=True, exist_ok=True)
+        output = _log(run).open("ab")
+    except OSError as error:
+        raise InputError(f"Cannot write to {run.folder.path}: {error.strerror}.") from error
+    with output:
+        return subprocess.Popen(
+            child_command([sys.executable, "-m", "acme_explore", *arguments]),
+            env=os.environ | {"PYTHONPATH": python_path()},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+
+def _outcome(run: Run, code: int) -> str:
+    if code in (0, 128 + signal.SIGTERM, -signal.SIGTERM):
+        return f"{run.folder.path.name} {'has saved' if code else 'has finished'}."
+    return f"{run.folder.path.name} has failed. The cause is in {_log(run)}."
+
+
+def _log(run: Run) -> Path:
+    return run.folder.log("sweep")

@@ -1,0 +1,117 @@
+"""`sweep`: runs what is missing of a grid, here or as a SLURM array."""
+
+import collections
+import dataclasses
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from acme_explore.api.sweeps.grid import Run, expand
+from acme_explore.api.sweeps.pool import run_all
+from acme_explore.api.train import check_launch_type
+from acme_explore.config import sources
+from acme_explore.errors import InputError
+from acme_explore.files import digest_of
+from acme_explore.report.display import Display
+from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.distributed.cluster import shell, slurm
+from acme_explore.runtime.prepare import Request, prepare
+from acme_explore.runtime.storage.restore import resumes
+from acme_explore.runtime.system.checks import check_machine
+
+
+def sweep(
+    source: str | Path,
+    grid: Mapping[str, Sequence[Any]],
+    *,
+    out: str | Path,
+    launch: str = "local_mp",
+    parallel: int | None = None,
+    sbatch: Sequence[str] | None = None,
+    dry_run: bool = False,
+) -> dict[str, Any]:
+    """Trains every combination of the values in `grid`, each into a folder in `out`.
+
+    Finished runs are left alone, and unfinished ones resume. A finished run whose settings would
+    give other results is refused. Returns `runs`, each folder's summary (empty if it has none), and
+    `text`: SLURM's answer, or with `dry_run` the commands.
+
+    Args:
+      source: The name of a preset or a study, or a YAML file that holds either.
+      grid: A list of values for each setting, such as `{"coeff": [0.1, 1], "seed": [0, 1, 2]}`.
+      out: The folder for the run folders.
+      launch: Of each run, as for `train`.
+      parallel: Runs at a time. By default as many as the cores allow, or under SLURM all.
+      sbatch: Submits a SLURM array with these options, which may be none, and does not wait.
+      dry_run: Starts nothing.
+    """
+    check_launch_type(launch)
+    if parallel is not None and parallel < 1:
+        raise InputError("--parallel must be at least 1.")
+    source, folder = str(source), Path(out).expanduser().absolute()
+    runs = expand(source, sources.plain(grid), folder, launch)
+    missing = [run for run in runs if not run.is_finished]
+    commands = [_arguments(run, launch) for run in missing]
+    text = ""
+    if missing and dry_run:
+        text = "".join(f"acme-explore {shlex.join(command)}\n" for command in commands)
+        if sbatch is not None:
+            text = shell.with_input(*_array(missing, commands, launch, parallel, sbatch))
+    elif missing:
+        with LibraryOutput() as output, Display(output.terminal) as display:
+            _check(missing, launch, display, here=sbatch is None)
+            if sbatch is None:
+                cores = len(os.sched_getaffinity(0))
+                at_once = parallel or max(1, cores // _cpus(missing, launch))
+                display.say(f"{len(missing)} of {len(runs)} runs to do, {at_once} at a time.")
+                run_all(list(zip(missing, commands, strict=True)), at_once, display)
+            else:
+                text = shell.submit(*_array(missing, commands, launch, parallel, sbatch))
+    return {"runs": {str(r.folder.path): r.folder.read_summary() for r in runs}, "text": text}
+
+
+def _arguments(run: Run, launch: str) -> list[str]:
+    options = [f"--out={run.folder.path}", f"--launch={launch}", "--auto-resume"]
+    return ["train", run.source, *sources.to_words(run.overrides), *options]
+
+
+def _check(runs: Sequence[Run], launch: str, display: Display, here: bool) -> None:
+    """Loads each task and prior once, which also fills the cache before runs compete for it."""
+    kinds = collections.defaultdict(list)
+    for run in runs:
+        kinds[digest_of([run.config.task, run.config.prior, run.config.run.method])].append(run)
+    for *others, run in kinds.values():
+        request = Request(
+            run.source, run.overrides, run.folder, launch, resumes("auto", run.folder)
+        )
+        prepared = prepare(request, display.show_activity)
+        for other in others:  # A method's own settings may not fit the task either.
+            _ = dataclasses.replace(prepared.experiment, config=other.config).agent_spec
+        if here:
+            check_machine(prepared.experiment.config.run, launch)
+
+
+def _cpus(runs: Sequence[Run], launch: str) -> int:
+    return 1 if launch == "single" else 2 + max(run.config.run.actors for run in runs)
+
+
+def _array(
+    runs: Sequence[Run],
+    commands: Sequence[list[str]],
+    launch: str,
+    parallel: int | None,
+    options: Sequence[str],
+) -> tuple[list[str], str]:
+    gpus = max(r.config.run.learner_devices * (r.config.run.device == "gpu") for r in runs)
+    command = [
+        *("sbatch", *slurm.REQUEUEING, f"--job-name={runs[0].folder.path.parent.name}"),
+        f"--array=0-{len(runs) - 1}" + (f"%{parallel}" if parallel else ""),
+        *(f"--chdir={os.getcwd()}", f"--cpus-per-task={_cpus(runs, launch)}"),
+        *([f"--gres=gpu:{gpus}"] if gpus else []),
+        *options,
+    ]
+    cases = (f"  {index}) set -- {shlex.join(words)} ;;" for index, words in enumerate(commands))
+    lines = ["#!/bin/bash", 'case "$SLURM_ARRAY_TASK_ID" in', *cases, "esac"]
+    return command, "\n".join([*lines, f'{slurm.THIS_PROGRAM} "$@" &', slurm.SAVING_ON_SIGNALS])

@@ -1,0 +1,103 @@
+"""`train_seeds`: several seeds of one setting, trained in one compiled program."""
+
+import contextlib
+import dataclasses
+import functools
+import io
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from acme_explore.api.train import claim, is_finished, prepare_unclaimed, run_prepared
+from acme_explore.config import sources
+from acme_explore.data.limits import check_memory
+from acme_explore.errors import InputError
+from acme_explore.report.display import Display
+from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
+from acme_explore.runtime.storage.restore import Resume
+from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.system import native
+from acme_explore.runtime.system.interrupt import Interrupt
+
+MAX_SEEDS = 64
+
+
+def train_seeds(
+    source: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    seeds: Sequence[int],
+    out: str | Path,
+    resume: Resume = False,
+) -> list[dict[str, Any]]:
+    """Trains each seed as `single` would, into `out/seed_N`, and returns their summaries.
+
+    It raises what `train` does. A seed that fails does not stop the others.
+    """
+    launched_at, changes = time.monotonic(), sources.plain(overrides or {})
+    if "seed" in changes:
+        raise InputError("Both seed= and --seeds are given. Leave out one.")
+    if not 1 <= len(set(seeds)) == len(seeds) <= MAX_SEEDS:
+        raise InputError(f"--seeds takes 1 to {MAX_SEEDS} different seeds, as in --seeds 0,1,2.")
+    folders = [RunFolder(Path(out, f"seed_{seed}")) for seed in seeds]
+    # A seed that never began is started, unless none did: then the path is likely wrong.
+    begun = [folder.config.exists() for folder in folders]
+    requests = [
+        Request(str(source), changes | {"seed": seed}, folder, "single", bool(resume) and resumes)
+        for seed, folder, resumes in zip(
+            sources.plain({"seeds": seeds})["seeds"],
+            folders,
+            begun if any(begun) or resume == "auto" else [True] * len(begun),
+            strict=True,
+        )
+    ]
+
+    with contextlib.ExitStack() as cleanup:
+        output = cleanup.enter_context(LibraryOutput())
+        display = cleanup.enter_context(Display(output.terminal))
+        runs = [(request, prepare_unclaimed(request, display, cleanup)) for request in requests]
+        _check_alike([prepared for _, prepared in runs])
+        for request in requests:
+            claim(request, cleanup)
+        if unfinished := [run for run in runs if not is_finished(*run)]:
+            output.move_to(unfinished[0][0].folder.log("launcher"), release_stdout=True)
+            _run_together(unfinished, display, launched_at)
+    return [folder.read_summary() for folder in folders]
+
+
+def _check_alike(runs: Sequence[Prepared]) -> None:
+    first, *others = (run.experiment.config.flat() for run in runs)
+    if differing := [k for k in first if k != "seed" and any(o[k] != first[k] for o in others)]:
+        raise InputError(
+            f"These runs differ in {', '.join(differing)}, so they cannot share a program. Give "
+            "those settings again, or resume each run by itself."
+        )
+    if first["learner_devices"] > 1:
+        raise InputError("--seeds shares one device. Set learner_devices=1, or use `sweep`.")
+    size = len(runs) * replay_bytes(runs[0].experiment)
+    check_memory(size, "Replay for all seeds", "Lower replay_capacity, or train fewer at once.")
+
+
+def _run_together(
+    runs: Sequence[tuple[Request, Prepared]], display: Display, launched_at: float
+) -> None:
+    from acme_explore.agents.multi_seed import MultiSeedExecutor
+
+    settings = runs[0][1].experiment.config.run
+    native.start_jax_here(settings.threads, settings.device)
+    multi_seed, interrupt = MultiSeedExecutor(len(runs)), Interrupt()
+    members: list[Callable[[], object]] = []
+    seeds = ", ".join(str(prepared.experiment.config.run.seed) for _, prepared in runs)
+    display.say(f"Seeds {seeds} train together. The figures here are those of the first.")
+    for request, prepared in runs:
+        member = dataclasses.replace(
+            prepared, experiment=dataclasses.replace(prepared.experiment, multi_seed=multi_seed)
+        )
+        shown = Display(io.StringIO()) if members else display
+        members.append(
+            functools.partial(run_prepared, request, member, shown, interrupt, launched_at)
+        )
+    with interrupt.catching():
+        multi_seed.run(members)

@@ -1,0 +1,125 @@
+"""`eval --video`: films through the agent's cameras, from above, or as the task renders."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from acme_explore.envs.chain import SUBTASK
+from acme_explore.envs.environment import Environment
+from acme_explore.envs.pixels import PixelSpec
+from acme_explore.envs.spec import DESIRED
+from acme_explore.envs.task import Task
+from acme_explore.envs.task_info import Goal
+from acme_explore.envs.tasks.top_view import BODY_COLOUR, GOAL_COLOUR, TopView
+from acme_explore.errors import InputError
+from acme_explore.files import scratch_folder
+from acme_explore.report.video import VideoWriter
+from acme_explore.runtime.acme_compat import Adder
+
+View = Callable[[np.ndarray], np.ndarray]  # From the agent's observation to an image.
+_MAZE_WIDTH = 480
+_BODY_RADIUS = 0.14  # In cells.
+
+
+class VideoAdder(Adder):
+    """Takes the place of replay in a rollout, and so sees every step."""
+
+    def __init__(
+        self, environment: Environment, view: View, writer: VideoWriter, captions: bool
+    ) -> None:
+        self._environment, self._view = environment, view
+        self._writer, self._captions = writer, captions
+        self._episode = 0
+
+    def reset(self) -> None:
+        self._episode, self._steps, self._return = self._episode + 1, 0, 0.0
+
+    def add_first(self, timestep: dm_env.TimeStep) -> None:
+        self.reset()
+        self._film(timestep, succeeded=False)
+
+    def add(self, action: np.ndarray, next_timestep: dm_env.TimeStep, extras: Any = None) -> None:
+        self._steps += 1
+        self._return += next_timestep.reward
+        self._film(next_timestep, succeeded=bool(extras))
+
+    def _film(self, timestep: dm_env.TimeStep, succeeded: bool) -> None:
+        caption = f"episode {self._episode}   step {self._steps}   return {self._return:,.1f}"
+        if self._environment.task_info.chain:
+            caption += f"   {self._environment.info[SUBTASK]}"
+        caption += "   success" * succeeded
+        self._writer.add(self._view(timestep.observation), caption if self._captions else None)
+
+
+@contextlib.contextmanager
+def filming(task: Task, video: Path, captions: bool) -> Iterator[tuple[Environment, VideoAdder]]:
+    """The file appears only once it is whole."""
+    path = video.expanduser().absolute()
+    if path.suffix.lower() != ".mp4":
+        raise InputError(f"--video writes an MP4, so its name must end in .mp4, not {path.name}.")
+    if path.exists():
+        raise InputError(f"{path} already exists. Remove it, or choose another --video.")
+    with contextlib.ExitStack() as cleanup:
+        environment, view = _open(task)
+        cleanup.enter_context(environment)
+        try:
+            partial = cleanup.enter_context(scratch_folder(path)) / "video.mp4"
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+        with VideoWriter(partial, environment.frames_per_second) as writer:
+            yield environment, VideoAdder(environment, view, writer, captions)
+        partial.replace(path)
+
+
+def _open(task: Task) -> tuple[Environment, View]:
+    if task.spec.pixels:
+        return task.make_environment(), _through_cameras(task.spec.pixels)
+    if task.task_info.goal:
+        return task.make_environment(), _from_above(task, task.task_info.goal)
+    kwargs = {**task.settings.env_kwargs, "render_mode": "rgb_array"}
+    settings = dataclasses.replace(task.settings, env_kwargs=kwargs)
+    try:
+        environment = dataclasses.replace(task, settings=settings).make_environment()
+        environment.reset()
+        if np.shape(environment.render())[2:] != (3,):
+            raise ValueError("render() gave no RGB image")
+    except Exception as error:
+        raise InputError(
+            f"{settings.env} cannot be filmed: {error}\nIt must take render_mode='rgb_array'. For "
+            "MuJoCo without a display, set MUJOCO_GL=egl, or osmesa after installing libosmesa6."
+        ) from error
+    return environment, lambda observation: environment.render()
+
+
+def _through_cameras(pixels: PixelSpec) -> View:
+    """Shows each camera's newest frame, side by side."""
+    height = max(camera.shape[0] for camera in pixels.cameras)
+
+    def view(observation: np.ndarray) -> np.ndarray:
+        images = pixels.images(observation[None, -pixels.frame_bytes :])
+        coloured = (
+            image[0][..., [0, 1, 2] if image.shape[-1] >= 3 else [0, 0, 0]] for image in images
+        )
+        return np.hstack([np.pad(c, ((0, height - len(c)), (0, 0), (0, 0))) for c in coloured])
+
+    return view
+
+
+def _from_above(task: Task, goal: Goal) -> View:
+    """Marks the goal that the agent sees, or the middle of the places that a hidden one takes."""
+    maze = goal.maze
+    top_view = TopView(maze, -(-_MAZE_WIDTH // maze.shape[1]))
+    is_shown = DESIRED in (task.spec.observation_keys or ())
+    columns = task.spec.columns([DESIRED], task.settings.env) if is_shown else None
+
+    def view(observation: np.ndarray) -> np.ndarray:
+        place = goal.usual_place if columns is None else observation[columns]
+        image = top_view.draw(place, goal.radius, GOAL_COLOUR)
+        return top_view.draw(observation[:2], _BODY_RADIUS * maze.cell_size, BODY_COLOUR, image)
+
+    return view

@@ -1,0 +1,1 @@
+"""The built-in tasks: mazes, Adroit, COG, MiniGrid, locomotion and chains of subtasks."""

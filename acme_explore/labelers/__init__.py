@@ -1,1 +1,0 @@
-"""Models that supply the reward, mask or bonus that a batch lacks."""

@@ -1,0 +1,71 @@
+"""Turns a loss into an optimiser step."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from acme_explore.networks.mlp import Params
+
+Metrics = dict[str, jax.Array]
+TIMES = "/times"  # After a metric's name: how often it was measured, if not in every update.
+
+
+class TrainState(NamedTuple):
+    params: Params
+    optimizer_state: optax.OptState
+
+
+class Optimizer:
+    def __init__(self, optimizer: optax.GradientTransformation) -> None:
+        self._optimizer = optimizer
+
+    def init(self, params: Params) -> TrainState:
+        return TrainState(params, self._optimizer.init(params))
+
+    def step(
+        self,
+        state: TrainState,
+        loss: Callable[[Params], tuple[jax.Array, Metrics]],
+        share: jax.Array | None = None,
+    ) -> tuple[TrainState, Metrics]:
+        """Takes one step, or a `share` of one, on `loss`: its value and its diagnostics."""
+        gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
+        updates, optimizer_state = self._optimizer.update(
+            gradients, state.optimizer_state, state.params
+        )
+        if share is not None:
+            updates = jax.tree.map(lambda update: share * update, updates)
+        return TrainState(optax.apply_updates(state.params, updates), optimizer_state), metrics
+
+
+class Adam(Optimizer):
+    """`weight_decay` is AdamW's, and spares biases and LayerNorm. `clip` bounds each gradient."""
+
+    def __init__(
+        self, learning_rate: float, weight_decay: float = 0.0, clip: float | None = None
+    ) -> None:
+        if weight_decay:
+            adam = optax.adamw(learning_rate, weight_decay=weight_decay, mask=_is_weight)
+        else:
+            adam = optax.adam(learning_rate)
+        super().__init__(optax.chain(optax.clip(clip), adam) if clip else adam)
+
+
+def update_if(is_due: Any, update: Callable[[Any], tuple[Any, Metrics]], state: Any) -> tuple:
+    """Returns the state, and metrics that count only if the update was made."""
+
+    @jax.jit  # So that it is traced once, however deep these are nested.
+    def counted(state: Any) -> tuple[Any, Metrics]:
+        state, metrics = update(state)
+        once = {name + TIMES: jnp.ones(()) for name in metrics if not name.endswith(TIMES)}
+        return state, once | metrics
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(counted, state)[1])
+    return jax.lax.cond(is_due, counted, lambda state: (state, zeros), state)
+
+
+def _is_weight(params: Params) -> Params:
+    return jax.tree_util.tree_map_with_path(lambda path, _: path[-1].key == "w", params)

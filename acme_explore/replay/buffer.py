@@ -1,0 +1,152 @@
+"""Replay in device memory."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from acme_explore.replay.batch import Batch
+
+BLOCK_SIZE = 256  # Every write has this shape, so that it compiles once.
+
+
+class BufferView(NamedTuple):
+    """A ring as compiled code sees it: [capacity, width] rows, of which `size` can be drawn.
+
+    Attributes:
+      frames: The images that the rows point at, if they do.
+      oldest: The slot of the first row that can be drawn, if that may be other than 0.
+      remaining: For each row, the rows that follow it in its episode, if they lie in order.
+      context: For the learner's samplers: both rings, and every model's weights by name.
+    """
+
+    packed: jax.Array
+    size: Any
+    frames: jax.Array | None = None
+    oldest: Any = None
+    remaining: jax.Array | None = None
+    context: Any = None
+
+
+class Packing(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def pack(self, batch: Batch) -> np.ndarray: ...
+
+
+class TransitionLayout(NamedTuple):
+    """Packs a transition into one row, so that a batch is a single gather."""
+
+    observation_size: int
+    action_size: int
+
+    @property
+    def width(self) -> int:
+        return 2 * self.observation_size + self.action_size + 2
+
+    @property
+    def transition_bytes(self) -> int:
+        return 4 * self.width
+
+    @property
+    def scattered_transition_bytes(self) -> int:
+        return self.transition_bytes
+
+    def make_buffer(self, capacity: int, episodes: int | None = None) -> "ReplayBuffer":
+        return ReplayBuffer(self, capacity)
+
+    def pack(self, batch: Batch) -> np.ndarray:
+        return np.column_stack(batch).astype(np.float32, copy=False)
+
+    def unpack(self, rows: Any) -> Batch:
+        reward = self.observation_size + self.action_size
+        return Batch(
+            observation=rows[..., : self.observation_size],
+            action=rows[..., self.observation_size : reward],
+            reward=rows[..., reward],
+            mask=rows[..., reward + 1],
+            next_observation=rows[..., reward + 2 : self.width],
+        )
+
+    def gather(self, rows: BufferView, slots: jax.Array) -> Batch:
+        return self.unpack(rows.packed[slots])
+
+
+class CircularArray:
+    """Holds the newest `capacity` rows of numbers. The n-th ever added lies at n % capacity."""
+
+    def __init__(self, capacity: int, width: int, dtype: type) -> None:
+        self.capacity = capacity
+        self.added = 0
+        self._sharding: jax.sharding.Sharding | None = None
+        self._nothing: np.ndarray = np.zeros((0, width), dtype)
+        self.array = jax.device_put(np.zeros((capacity, width), dtype))
+        self._write(self._nothing)  # Compiles now rather than mid-run.
+
+    def append(self, packed: np.ndarray) -> None:
+        block = min(BLOCK_SIZE, self.capacity)
+        for start in range(0, len(packed), block):
+            self._write(packed[start : start + block])
+
+    def read(self, numbers: np.ndarray) -> np.ndarray:
+        return np.array(_gather(self.array, (numbers % self.capacity).astype(np.int32)))
+
+    def restore(self, packed: np.ndarray, added: int) -> None:
+        self.array, self.added = jax.device_put(jnp.array(packed), self._sharding), added
+
+    def move_to(self, sharding: jax.sharding.Sharding) -> None:
+        self.array, self._sharding = jax.device_put(self.array, sharding), sharding
+        self._write(self._nothing)
+
+    def _write(self, rows: np.ndarray) -> None:
+        block = np.zeros((BLOCK_SIZE, self._nothing.shape[1]), self._nothing.dtype)
+        block[: len(rows)] = rows
+        slots = np.full(BLOCK_SIZE, self.capacity, np.int32)  # Out of range, so dropped.
+        slots[: len(rows)] = (self.added + np.arange(len(rows))) % self.capacity
+        self.array = _scatter(self.array, slots, block)
+        self.added += len(rows)
+
+
+class ReplayBuffer(CircularArray):
+    """Transitions between float32 observations. `sizes` would make another like it."""
+
+    def __init__(self, layout: Packing, capacity: int) -> None:
+        super().__init__(capacity, layout.width, np.float32)
+        self.sizes: tuple[int | None, ...] = (capacity,)
+        self._layout = layout
+
+    @property
+    def view(self) -> BufferView:
+        return BufferView(self.array, np.int32(min(self.added, self.capacity)))
+
+    def add(self, batch: Batch) -> None:
+        self.append(self._layout.pack(batch))
+
+    def save(self) -> dict[str, Any]:
+        return {"packed": np.array(self.array), "rows": np.int64(self.added)}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.restore(state["packed"], int(state["rows"]))
+
+    def transitions_since(self, count: int) -> Iterator[tuple[int, Any]]:
+        """Yields blocks for `write_at`: what is left of the rows after the first `count`."""
+        for first in range(max(count, self.added - self.capacity), self.added, BLOCK_SIZE):
+            yield first, self.read(first + np.arange(BLOCK_SIZE))[: self.added - first]
+
+    def write_at(self, first: int, packed: Any) -> None:
+        self.added = first
+        self.append(packed)
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def _scatter(packed: jax.Array, slots: jax.Array, block: jax.Array) -> jax.Array:
+    return packed.at[slots].set(block, mode="drop")
+
+
+@jax.jit
+def _gather(packed: jax.Array, slots: jax.Array) -> jax.Array:
+    return packed[slots]

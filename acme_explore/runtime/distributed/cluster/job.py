@@ -1,0 +1,95 @@
+"""A job: everything that a host needs to know, as one line of JSON."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from acme_explore.config import sources
+from acme_explore.config.cluster import Cluster, parse_cluster, read_cluster
+from acme_explore.config.settings import Config
+from acme_explore.errors import InputError, check_format_version
+from acme_explore.runtime import configure
+from acme_explore.runtime.storage.restore import Resume
+
+FORMAT_VERSION = 1
+MAX_BYTES = 100_000  # It travels as one argument of a command.
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """`values` are the contents of `source` if it is a file, which other hosts cannot read."""
+
+    source: str
+    values: dict[str, Any] | None
+    overrides: dict[str, Any]
+    cluster: Cluster
+    out: str
+    resume: Resume
+
+    @classmethod
+    def of(
+        cls,
+        source: str | Path,
+        overrides: Mapping[str, Any] | None,
+        cluster: str | Path,
+        out: str | Path,
+        resume: Resume,
+    ) -> "Job":
+        changes, values = sources.plain(overrides or {}), sources.read_source(str(source))
+        if "actors" in changes:
+            raise InputError(f"actors= has no effect here. Set `actors` on the hosts in {cluster}.")
+        shipped = None if str(source) in sources.presets() else sources.plain(values)
+        job = cls(str(source), shipped, changes, read_cluster(cluster), str(out), resume)
+        if job.config(job.cluster.head).run.private_network:
+            raise InputError("private_network would shut out the other hosts. Set it to false.")
+        return job
+
+    @classmethod
+    def decode(cls, line: str | bytes) -> "Job":
+        try:
+            fields = json.loads(line)
+            check_format_version(fields.pop("format_version"), FORMAT_VERSION, "The job")
+            return cls(**fields | {"cluster": parse_cluster(fields["cluster"], "The job")})
+        except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
+            raise InputError("--job takes what `acme-explore launch` writes.") from error
+
+    def encode(self) -> str:
+        """Spells `$` as an escape, since Kubernetes would expand it."""
+        line = json.dumps({"format_version": FORMAT_VERSION, **dataclasses.asdict(self)})
+        if len(line) > MAX_BYTES:
+            raise InputError(f"Settings and cluster are over {MAX_BYTES:,} bytes. Shorten them.")
+        return line.replace("$", r"\u0024")
+
+    @property
+    def name(self) -> str:
+        return Path(self.out).name
+
+    def arguments(self, host: str) -> list[str]:
+        """Returns what follows `acme-explore` in the command that runs a host."""
+        return ["node", "--host", host, "--job", self.encode()]
+
+    def overrides_on(self, host: str) -> dict[str, Any]:
+        own = self.cluster.hosts[host]
+        devices = {"device": own.device, "labeler_device": own.labeler_device}
+        chosen = {key: kind for key, kind in devices.items() if kind}
+        return self.overrides | chosen | {"actors": self.cluster.actors}
+
+    def config(self, host: str, changes: Mapping[str, Any] = {}) -> Config:
+        values = self.values or sources.read_source(self.source)
+        return configure.resolve(values, {**self.overrides_on(host), **changes})
+
+    def accelerators(self, host: str) -> tuple[str, int]:
+        """Returns the kind and number that a scheduler must give a host."""
+        run, cluster = self.config(host).run, self.cluster
+        if host in cluster.learners and run.device in ("gpu", "tpu"):
+            return run.device, run.learner_devices
+        has_labelers = host in (cluster.head, cluster.host_of("labelers"))
+        return ("gpu", 1) if has_labelers and run.labeler_device == "gpu" else ("cpu", 0)
+
+    def cpus(self, host: str) -> int:
+        own = self.cluster.hosts[host]
+        groups = {self.cluster.host_of("evaluator"): 1}.get(host, 0)
+        groups += 2 * (host == self.cluster.host_of("labelers")) + (host in self.cluster.learners)
+        return own.cpus or own.actors + groups + 2 * (host == self.cluster.head)

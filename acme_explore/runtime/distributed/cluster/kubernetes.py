@@ -1,0 +1,142 @@
+"""Kubernetes: a Job for each host, a Service that names them, and a policy that guards them."""
+
+import dataclasses
+import io
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from acme_explore.config import sources
+from acme_explore.errors import InputError
+from acme_explore.files import digest_of
+from acme_explore.runtime.distributed.cluster import shell
+from acme_explore.runtime.distributed.cluster.job import Job
+
+_RUN_LABEL = "acme-explore/run"
+_ACCELERATORS = {"gpu": "nvidia.com/gpu", "tpu": "google.com/tpu"}
+_SAVE_SECONDS = 60
+
+
+def describe(job: Job) -> str:
+    return "".join(map(_document, _manifests(job)))
+
+
+def start(job: Job) -> str:
+    answer = shell.submit(["kubectl", "apply", "--filename", "-"], describe(job))
+    return f"{answer}To follow it: kubectl logs --follow job/{_pod(job, job.cluster.head)}\n"
+
+
+def _manifests(job: Job) -> list[dict[str, Any]]:
+    _check(job)
+    name, cluster = _name(job), job.cluster
+    for host in cluster.hosts:
+        cluster = cluster.with_host(host, address=f"{_pod(job, host)}.{name}")
+    job = dataclasses.replace(job, cluster=cluster, resume="auto")
+    ours = {"matchLabels": {_RUN_LABEL: name}}
+    service = {
+        "clusterIP": "None",
+        "selector": {_RUN_LABEL: name},
+        "publishNotReadyAddresses": True,
+        "ports": [{"name": "reverb", "port": cluster.ports[0]}],
+    }
+    policy = {
+        "podSelector": ours,
+        "policyTypes": ["Ingress"],
+        "ingress": [{"from": [{"podSelector": ours}]}],
+    }
+    return [
+        _object(job, "v1", "Service", name, service),
+        _object(job, "networking.k8s.io/v1", "NetworkPolicy", name, policy),
+        *(_object(job, "batch/v1", "Job", _pod(job, h), _job_spec(job, h)) for h in cluster.hosts),
+    ]
+
+
+def _check(job: Job) -> None:
+    if missing := [key for key in ("image", "volume_claim") if not getattr(job.cluster, key)]:
+        raise InputError(f"Kubernetes needs {' and '.join(missing)} in the cluster file.")
+    out = PurePosixPath(_workdir(job), job.out)
+    if not _workdir(job).startswith("/"):
+        raise InputError("`workdir` is where the volume is mounted. Make it an absolute path.")
+    if job.out.startswith("~") or ".." in out.parts or not out.is_relative_to(_workdir(job)):
+        raise InputError(
+            f"--out {job.out} would vanish with its pod. Choose a path in {_workdir(job)}, which "
+            "is the volume."
+        )
+
+
+def _object(job: Job, version: str, kind: str, name: str, spec: dict[str, Any]) -> dict[str, Any]:
+    metadata = {"name": name, "labels": {_RUN_LABEL: _name(job)}}
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def _job_spec(job: Job, host: str) -> dict[str, Any]:
+    pod: dict[str, Any] = {
+        "hostname": _pod(job, host),
+        "subdomain": _name(job),
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": _SAVE_SECONDS,
+        "nodeSelector": job.cluster.hosts[host].node_selector,
+        "containers": [_container(job, host)],
+    }
+    if host == job.cluster.head:
+        claim = {"claimName": job.cluster.volume_claim}
+        pod["volumes"] = [{"name": "data", "persistentVolumeClaim": claim}]
+    rules = [
+        {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+        {"action": "Ignore", "onExitCodes": {"operator": "In", "values": [143]}},  # It has saved.
+        {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [2]}},  # Bad input.
+    ]
+    return {
+        "backoffLimit": job.config(host).run.max_restarts,
+        "podFailurePolicy": {"rules": rules},
+        "template": {"metadata": {"labels": {_RUN_LABEL: _name(job)}}, "spec": pod},
+    }
+
+
+def _container(job: Job, host: str) -> dict[str, Any]:
+    cluster, (kind, count) = job.cluster, job.accelerators(host)
+    memory = cluster.hosts[host].memory_gb
+    container: dict[str, Any] = {
+        "name": "node",
+        "image": cluster.image,
+        "args": job.arguments(host),
+        "workingDir": _workdir(job),
+        "resources": {
+            "requests": {"cpu": str(job.cpus(host))} | ({"memory": f"{memory}G"} if memory else {}),
+            "limits": {_ACCELERATORS[kind]: str(count)} if count else {},
+        },
+    }
+    if host == cluster.head:
+        container["volumeMounts"] = [{"name": "data", "mountPath": _workdir(job)}]
+    if kind == "tpu":  # GKE sets these only for the pods of one indexed Job.
+        names = ",".join(map(cluster.address, cluster.learners))
+        container["env"] = [
+            {"name": "TPU_WORKER_ID", "value": str(cluster.learners.index(host))},
+            {"name": "TPU_WORKER_HOSTNAMES", "value": names},
+        ]
+    return container
+
+
+def _workdir(job: Job) -> str:
+    return job.cluster.workdir or "/data"
+
+
+def _name(job: Job) -> str:
+    return f"run-{_slug(job.name)}{digest_of(job.out)[:6]}"
+
+
+def _pod(job: Job, host: str) -> str:
+    return f"{_name(job)}-{_slug(host)}{list(job.cluster.hosts).index(host)}"
+
+
+def _slug(text: str) -> str:
+    return "".join(f"{word}-" for word in re.findall("[a-z0-9]+", text.lower()[:18]))
+
+
+def _document(manifest: dict[str, Any]) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.version, yaml.width = (1, 1), 2**20  # As kubectl reads it, where a bare `on` is true.
+    yaml.dump(sources.plain(manifest), text)
+    return text.getvalue().removeprefix("%YAML 1.1\n")

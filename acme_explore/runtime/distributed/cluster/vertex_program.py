@@ -1,0 +1,86 @@
+"""A Launchpad program whose nodes are hosts, launched with Launchpad's Vertex AI launch type."""
+
+import importlib.metadata
+import importlib.resources
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import launchpad as lp
+from launchpad.nodes.python.xm_docker import DockerConfig
+from packaging.requirements import Requirement
+from xmanager import xm
+
+import acme_explore
+from acme_explore.runtime.distributed.cluster.job import Job
+
+_NOT_SHIPPED = shutil.ignore_patterns(".*", "__pycache__")
+
+
+def launch(job: Job, machines: Mapping[str, Mapping[str, Any]]) -> None:
+    program, head = lp.Program(job.name), lp.Address()
+    resources = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        code = _gather_code(job, Path(scratch, "code"))
+        for host in sorted(machines, key=lambda host: host != job.cluster.head):
+            node = _HostNode(_become_host, job.arguments(host), head)
+            if host == job.cluster.head:
+                head.assign(node)
+            program.add_node(node, label=host)
+            # Launchpad makes a pool for each requirements file, and the head must be alone in one.
+            requirements = Path(scratch, "head.txt" if host == job.cluster.head else "others.txt")
+            requirements.write_text(_requirements(job), "utf-8")
+            hardware = xm.JobRequirements(**machines[host])
+            resources[host] = DockerConfig(str(code), str(requirements), hardware)
+        lp.launch(program, lp.LaunchType.VERTEX_AI, xm_resources=resources)
+
+
+class _HostNode(lp.PyNode):
+    @staticmethod
+    def to_executables(nodes: Sequence[Any], label: str, launch_context: Any) -> Any:
+        """Launchpad's own instructions install a libpython that Debian no longer has."""
+        ((container, hardware),) = lp.PyNode.to_executables(nodes, label, launch_context)
+        folder = Path(container.path).name
+        container.docker_instructions = [
+            "ENV LD_LIBRARY_PATH=/usr/local/lib:/usr/local/nvidia/lib64",
+            f"COPY {folder}/requirements.txt requirements.txt",
+            "RUN python -m pip install --no-cache-dir -r requirements.txt",
+            f"COPY {folder}/ {folder}",
+            f"WORKDIR {folder}",
+        ]
+        return [(container, hardware)]
+
+
+def _become_host(arguments: list[str], head: lp.Address) -> None:
+    command = [sys.executable, "-m", "acme_explore", *arguments, "--head", head.resolve()]
+    os.execv(sys.executable, command)
+
+
+def _gather_code(job: Job, folder: Path) -> Path:
+    """Sends this very package, so that the hosts run what was checked here."""
+    if job.cluster.workdir:
+        shutil.copytree(os.path.expanduser(job.cluster.workdir), folder, ignore=_NOT_SHIPPED)
+    for source, name in (
+        (Path(acme_explore.__file__).parent, "acme_explore"),
+        (importlib.resources.files("acme_explore.configs"), "acme_explore/configs"),
+    ):
+        shutil.copytree(str(source), folder / name, ignore=_NOT_SHIPPED, dirs_exist_ok=True)
+    return folder
+
+
+def _requirements(job: Job) -> str:
+    uses_gpus = any(job.accelerators(host)[1] for host in job.cluster.hosts)
+    extras = ["vertex", *(["cuda"] if uses_gpus else [])]
+    lines = []
+    for needed in map(Requirement, importlib.metadata.requires("acme-explore") or ()):
+        if not needed.marker or any(needed.marker.evaluate({"extra": e}) for e in extras):
+            needed.marker = None
+            lines.append(str(needed))
+    own = Path(job.cluster.workdir or "", "requirements.txt").expanduser()
+    if job.cluster.workdir and own.is_file():
+        lines.append(own.read_text("utf-8-sig"))
+    return "\n".join([*lines, ""])

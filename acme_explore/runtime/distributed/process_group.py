@@ -1,0 +1,94 @@
+"""The processes that one host runs in one generation."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from acme_explore.files import append_log
+from acme_explore.runtime.distributed.program import ALL_NODES, Generation, make_commands
+from acme_explore.runtime.distributed.serving import RESTARTED
+from acme_explore.runtime.nodes.base import Role
+from acme_explore.runtime.system.processes import NodeProcess, node_environment
+from acme_explore.runtime.transport.interface import REVERB
+
+_ACCOUNT_SECONDS = 0.5  # A dead node's own report, with the traceback, may still be on its way.
+
+
+class ProcessGroup(contextlib.ExitStack):
+    """Starts `host`'s share of the program on entering, and kills it, Reverb last, on leaving.
+
+    `network` is a process whose private network the nodes join.
+    """
+
+    def __init__(
+        self,
+        generation: Generation,
+        host: str,
+        log: Callable[[str], Path],
+        *,
+        is_head: bool,
+        network: int | None = None,
+    ) -> None:
+        super().__init__()
+        run = generation.experiment.config.run
+        by_role = {Role.LEARNER: run.device, Role.LABELER: run.labeler_device}
+        self._devices: dict[str, str | None] = {REVERB: None} if is_head else {}
+        self._devices |= {s.name: by_role.get(s.role) for s in generation.specs if s.host == host}
+        if generation.threaded:
+            self._devices = {ALL_NODES: run.device}
+        self._commands = make_commands(generation, list(self._devices))
+        self._threads, self._log, self._network = run.threads, log, network
+        self._processes: dict[str, NodeProcess] = {}
+        self._restarts = dict.fromkeys(self._commands, 0)
+        self._ended_at: dict[str, float] = {}
+
+    def __enter__(self) -> "ProcessGroup":
+        self._scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        self.callback(self._kill_all)
+        try:
+            for name in self._commands:
+                self._start(name)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def follow(self, restarts: Mapping[str, int]) -> None:
+        """Replaces each process whose count has risen."""
+        for name, count in self._restarts.items():
+            if restarts.get(name, 0) > count:
+                self._restarts[name] = restarts[name]
+                if name in self._processes:
+                    self._processes[name].kill()
+                    self._ended_at.pop(name, None)
+                    self._start(name)
+
+    def deaths(self) -> dict[str, str]:
+        """Describes, once each, the processes that have ended."""
+        now, found = time.monotonic(), {}
+        for name, process in self._processes.items():
+            if (
+                not process.running
+                and now - self._ended_at.setdefault(name, now) > _ACCOUNT_SECONDS
+            ):
+                self._ended_at[name] = float("inf")
+                found[name] = process.describe_exit()
+        return found
+
+    @property
+    def running(self) -> bool:
+        return any(process.running for process in self._processes.values())
+
+    def _start(self, name: str) -> None:
+        variables = node_environment(self._devices[name], self._threads, self._scratch)
+        if self._restarts[name]:
+            variables[RESTARTED] = "1"
+        process = NodeProcess(self._commands[name], variables, self._log(name), self._network)
+        self._processes[name] = process
+        append_log(self._log(name), f"Process {process.pid}.")
+
+    def _kill_all(self) -> None:
+        for process in reversed(self._processes.values()):
+            process.kill()

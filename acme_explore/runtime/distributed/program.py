@@ -1,0 +1,73 @@
+"""The Launchpad program, and the commands that Launchpad makes from it."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import launchpad as lp
+import reverb
+from launchpad import address as lp_address
+
+from acme_explore.runtime.distributed.reverb_transport import make_reverb_tables
+from acme_explore.runtime.distributed.serving import serve
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.nodes.base import NodeSpec
+from acme_explore.runtime.transport.interface import MANIFEST, REVERB, Tables
+
+ALL_NODES = "nodes"  # The one process of `local_mt`.
+
+
+@dataclasses.dataclass(frozen=True)
+class Generation:
+    """One life of the program. Its `name` is in every table's, so an earlier life finds none."""
+
+    experiment: Experiment
+    specs: Sequence[NodeSpec]
+    name: str
+    reverb_address: str
+    threaded: bool = False
+
+
+def make_commands(generation: Generation, processes: Sequence[str]) -> dict[str, list[str]]:
+    """Builds the whole program, and returns the commands of one host's `processes`."""
+    server = lp.ReverbNode(
+        functools.partial(_tables, generation.experiment.tables(), generation.name)
+    )
+    patience_seconds = round(generation.experiment.config.run.node_timeout)
+    nodes = {REVERB: server}
+    for spec in generation.specs:
+        life = functools.partial(serve, spec, generation.name, patience_seconds)
+        nodes[spec.name] = lp.PyNode(life, server.create_handle())
+    if generation.threaded:
+        nodes = {ALL_NODES: lp.MultiThreadingColocation(list(nodes.values()))}
+    program = lp.Program("acme_explore")
+    for name, node in nodes.items():
+        program.add_node(node, label=name)
+
+    server.reverb_address.bind(_Fixed(generation.reverb_address))
+    # Nodes outlast a SIGTERM sent to the whole job, until the supervisor has had them save.
+    flags = ["--lp_termination_notice_secs=-1", "--nolp_worker_manager_registers_signals"]
+    return {name: _executable(nodes[name], name).command_as_list + flags for name in processes}
+
+
+def _executable(node: lp.PyNode, label: str) -> Any:
+    """Does for one node what `lp.launch` does, short of starting it.
+
+    Launchpad's own launcher cannot name a failed node, and kills a slow save after ten seconds. It
+    has no public way to get the commands alone, so this is the one call of a private method.
+    """
+    node._initialize_context(lp.LaunchType.LOCAL_MULTI_PROCESSING, launch_config=None)
+    return node.to_executables([node], label, node.launch_context)[0]
+
+
+def _tables(tables: Tables, generation: str) -> list[reverb.Table]:
+    return make_reverb_tables(tables, generation) + make_reverb_tables(Tables({}, (MANIFEST,)))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Fixed(lp_address.AbstractAddressBuilder):
+    address: str
+
+    def build(self) -> str:
+        return self.address

@@ -1,0 +1,146 @@
+"""Tables on a Reverb server."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import reverb
+
+from acme_explore.replay.chunks import Chunk, item_fields
+from acme_explore.runtime.storage.bundle import Bundle
+from acme_explore.runtime.transport.interface import MANIFEST, ConnectionLost, Tables
+
+_FLUSH_MILLISECONDS = 200
+_DIALS = 3
+
+
+def make_reverb_tables(tables: Tables, generation: str = "") -> list[reverb.Table]:
+    queues = [reverb.Table.queue(_in(generation, name), n) for name, n in tables.queues.items()]
+    return queues + [_slot(_in(generation, name)) for name in tables.slots]
+
+
+def _in(generation: str, table: str) -> str:
+    return f"{generation}/{table}" if generation and table != MANIFEST else table
+
+
+def _slot(name: str) -> reverb.Table:
+    # Selectors hold a table's keys: sharing one between tables crashes the server.
+    sampler, remover = reverb.selectors.Lifo(), reverb.selectors.Fifo()
+    return reverb.Table(name, sampler, remover, 1, reverb.rate_limiters.MinSize(1))
+
+
+class ReverbTransport:
+    """Samples only what a poll has shown to be there, because Reverb's `sample` has no timeout."""
+
+    def __init__(self, client: reverb.Client, patience_seconds: int, generation: str = "") -> None:
+        self._client = client
+        self._generation = generation
+        self._patience_seconds = patience_seconds
+        self._sizes: dict[str, int] = {}
+        self._inserts: dict[str, int] = {}
+        self._sent: dict[str, int] = {}
+        self._received: dict[str, int] = {}  # Of queues, which have no other reader.
+        self._fetched: dict[str, tuple[int, Bundle]] = {}
+        self._chunk_writer: reverb.TrajectoryWriter | None = None
+
+    def poll(self) -> None:
+        tables, prefix = self._server_info(), _in(self._generation, "")
+        if not any(name.startswith(prefix) for name in tables):
+            raise ConnectionLost(f"{self._client.server_address} now serves another launch.")
+        for full_name, table in tables.items():
+            name, counts = full_name.removeprefix(prefix), table.rate_limiter_info
+            self._sizes[name] = table.current_size
+            self._inserts[name] = counts.insert_stats.completed
+            self._sent[name] = counts.sample_stats.completed
+            if self._received.get(name, self._sent[name]) < self._sent[name]:
+                raise ConnectionLost(f"Items of the table {name} were lost on their way here.")
+
+    def put(self, table: str, bundle: Bundle, on_wait: Callable[[], None]) -> None:
+        # Bytes go as uint8, since Reverb drops a string's trailing zeros. A writer takes one shape
+        # only, so each bundle gets its own, and a heartbeat never waits behind a full queue.
+        writer = self._new_writer()
+        try:
+            content = np.frombuffer(bundle.encode(), np.uint8)
+            _write(writer, [_in(self._generation, table)], {"bundle": content})
+            _flush(writer, on_wait)
+        finally:
+            writer.close()
+
+    def take(self, table: str) -> list[Bundle]:
+        return [Bundle.decode(content.tobytes()) for (content,) in self._drain(table)]
+
+    def latest(self, table: str) -> Bundle | None:
+        if not self._sizes.get(table):
+            return None
+        if table not in self._fetched or self._fetched[table][0] != self._inserts[table]:
+            ((content,),) = self._sample(table, 1)
+            self._fetched[table] = self._inserts[table], Bundle.decode(content.tobytes())
+        return self._fetched[table][1]
+
+    def put_chunks(
+        self,
+        tables: Sequence[str],
+        chunks: Sequence[Chunk],
+        max_length: int,
+        on_wait: Callable[[], None],
+    ) -> None:
+        self._chunk_writer = self._chunk_writer or self._new_writer()
+        names = [_in(self._generation, table) for table in tables]
+        for chunk in chunks:
+            _write(self._chunk_writer, names, chunk.to_item(max_length))
+        _flush(self._chunk_writer, on_wait)
+
+    def take_chunks(self, table: str) -> list[Chunk]:
+        items = (dict(zip(item_fields(len(i)), i, strict=True)) for i in self._drain(table))
+        return [Chunk.from_item(item) for item in items]
+
+    def _server_info(self) -> dict[str, Any]:
+        """gRPC resets a connection after 20 s without an answer, and the next call dials again."""
+        for _ in range(_DIALS):
+            try:
+                return self._client.server_info(timeout=self._patience_seconds)
+            except RuntimeError as error:
+                cause = str(error)  # The error itself would keep this frame, and the client, alive.
+            except reverb.DeadlineExceededError as error:
+                cause = str(error)
+                break
+        address = self._client.server_address
+        raise ConnectionLost(f"The Reverb server at {address} does not answer: {cause}")
+
+    def _new_writer(self) -> reverb.TrajectoryWriter:
+        return self._client.trajectory_writer(1, get_signature_timeout_ms=None)
+
+    def _drain(self, table: str) -> list[list[np.ndarray]]:
+        if not (count := self._sizes.pop(table, 0)):
+            return []
+        self._received[table] = self._received.get(table, self._sent[table]) + count
+        return self._sample(table, count)
+
+    def _sample(self, table: str, count: int) -> list[list[np.ndarray]]:
+        items = self._client.sample(_in(self._generation, table), count, emit_timesteps=False)
+        try:
+            return [item.data for item in items]
+        except RuntimeError as error:
+            raise ConnectionLost(f"Reading {table} failed: {error}") from error
+
+
+def _write(
+    writer: reverb.TrajectoryWriter, tables: Sequence[str], item: dict[str, np.ndarray]
+) -> None:
+    """Sends the columns once, and makes an item of them in each table."""
+    writer.append(item)
+    columns = {name: history[-1] for name, history in writer.history.items()}
+    for table in tables:
+        writer.create_item(table, 1.0, columns)
+
+
+def _flush(writer: reverb.TrajectoryWriter, on_wait: Callable[[], None]) -> None:
+    """An insert goes ahead after a flush times out, so the flush is retried, never the insert."""
+    while True:
+        try:
+            return writer.flush(timeout_ms=_FLUSH_MILLISECONDS)
+        except reverb.DeadlineExceededError:
+            pass
+        except RuntimeError as error:
+            raise ConnectionLost(f"A write to Reverb failed: {error}") from error
+        on_wait()

@@ -1,0 +1,202 @@
+"""Everything that a node needs to know, and the wiring that follows from the recipe.
+
+What a recipe cannot be run with.
+"""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from acme_explore.agents.executors import Executor
+from acme_explore.agents.interfaces import Labeler, Model
+from acme_explore.agents.multi_seed import MultiSeedExecutor
+from acme_explore.agents.registry import find_method
+from acme_explore.agents.spec import AgentSpec
+from acme_explore.agents.steps import Inputs, Step
+from acme_explore.agents.trainer import Trainer
+from acme_explore.config.cluster import Cluster
+from acme_explore.config.settings import MAX_COUNT, Config, RunSettings
+from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
+from acme_explore.replay.extras import ExtrasLayout
+from acme_explore.replay.layouts import Layout, layout_of
+from acme_explore.runtime.transport import interface as tables
+
+
+class Placement(NamedTuple):
+    """What nodes must know of the hosts. Only the head can read a checkpoint."""
+
+    learner_hosts: int = 1
+    coordinator: str = ""
+    remote_labelers: bool = False
+    head_resumes: bool = False
+
+    @classmethod
+    def on(cls, cluster: Cluster, head_resumes: bool = False) -> "Placement":
+        remote_labelers = cluster.host_of("labelers") != cluster.head
+        return cls(len(cluster.learners), cluster.endpoint(1), remote_labelers, head_resumes)
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """One launch of a run. `checkpoint` is the file to resume from, if any.
+
+    `team` is shared with the other seeds that this process trains.
+    """
+
+    config: Config
+    task: Task
+    folder: Path
+    checkpoint: Path | None = None
+    placement: Placement = Placement()
+    multi_seed: MultiSeedExecutor | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Each process builds the recipe again, so that parts need not be picklable.
+        return Experiment, (self.config, self.task, self.folder, self.checkpoint, self.placement)
+
+    @functools.cached_property
+    def agent_spec(self) -> AgentSpec:
+        agent_spec = find_method(self.config.run.method).build(self.config.agent, self.task)
+        check_compatible(agent_spec, self.config.run, self.task)
+        return agent_spec
+
+    @property
+    def layout(self) -> Layout:
+        """That of the rows from which the rule and the labelers learn."""
+        transform = self.agent_spec.transform
+        return transform.layout if transform else layout_of(self.task.spec)
+
+    def buffer_layout(self, stream: str) -> Layout | ExtrasLayout:
+        """Returns that of the `online` or the `prior` ring."""
+        if stream == "prior" and self.agent_spec.prior_spec.episode_layout:
+            return self.agent_spec.prior_spec.episode_layout
+        own = getattr(self.agent_spec, stream)
+        return (own and own.layout) or self.layout
+
+    @property
+    def buffer_size(self) -> int:
+        return self.agent_spec.schedule.buffer_size(self.config.run)
+
+    @property
+    def prior_capacity(self) -> int:
+        """The most prior rows that the learner may hold."""
+        return min(
+            MAX_COUNT, int(self.config.run.prior_memory_mb * 1e6) // self.layout.transition_bytes
+        )
+
+    @property
+    def window_size(self) -> int:
+        return min(self.config.run.prior_window, self.prior_capacity)
+
+    @property
+    def chunk_length(self) -> int:
+        return self.agent_spec.schedule.chunk_length(self.config.run, self.task.episode_steps)
+
+    @property
+    def envs_per_actor(self) -> int:
+        return self.agent_spec.schedule.envs_per_actor(self.config.run)
+
+    @property
+    def labeler_nodes(self) -> tuple[Labeler, ...]:
+        return self.agent_spec.labelers if self.config.run.labelers == "nodes" else ()
+
+    @property
+    def has_relabeler(self) -> bool:
+        return bool(self.labeler_nodes and self.agent_spec.prior and self.agent_spec.prior.labelers)
+
+    @property
+    def actor_tables(self) -> list[str]:
+        """`incoming` is last: a learner that waits for labels must not starve the labelers."""
+        return [*(labeler.table for labeler in self.labeler_nodes), tables.INCOMING]
+
+    def trainer(
+        self, models: Sequence[Model], step: Step, inputs: Inputs, executor: Executor | None = None
+    ) -> Trainer:
+        run = self.config.run
+        return Trainer(
+            models, step, inputs, run.seed, run.matmul_precision, executor or self.multi_seed
+        )
+
+    def tables(self) -> tables.Tables:
+        """Returns only the tables that this method reads."""
+        actors = self.config.run.actors
+        queues = {
+            tables.INCOMING: self.agent_spec.schedule.queue_size(self.config.run),
+            tables.REPORTS: 10_000,
+            **{labeler.table: 2 * actors + 2 for labeler in self.labeler_nodes},
+        }
+        if self.has_relabeler:
+            queues[tables.RELABELED] = 256
+        if self.placement.remote_labelers:
+            queues |= {tables.restore_table(part.name): 4 for part in self.labeler_nodes}
+        queues |= {tables.replica_table(n): 64 for n in range(1, self.placement.learner_hosts)}
+        stages = [stage.model for stage in self.agent_spec.stages]
+        slots = [
+            tables.CONTROL,
+            tables.EVALUATIONS,
+            tables.EVALUATED,
+            *(
+                tables.weights_table(m.name)
+                for m in (self.agent_spec.rule, *stages, *self.labeler_nodes)
+            ),
+            *(tables.state_table(labeler.name) for labeler in self.labeler_nodes),
+        ]
+        if self.labeler_nodes:
+            slots.append(tables.STATE_REQUEST)
+        return tables.Tables(queues, tuple(slots))
+
+
+# A node's name also names its log and its rows of metrics, so the other sources of those count.
+_BUILT_IN_NODE = re.compile(
+    rf"learner(_\d+)?|actor_(.+_)?\d+|evaluator|relabeler|{tables.REVERB}"
+    "|launcher|evaluation|episode|restart"
+)
+
+
+def check_compatible(agent_spec: AgentSpec, run: RunSettings, task: Task) -> None:
+    """Raises `InputError` if the algorithm cannot run with these settings on this task."""
+    for refusal in _refusals(agent_spec, run, task):
+        raise InputError(refusal)
+
+
+def _refusals(agent_spec: AgentSpec, run: RunSettings, task: Task) -> Iterator[str]:
+    method = f"method={run.method}"
+    yield from _name_clashes(agent_spec, run)
+    if task.spec.choices and not agent_spec.supports_discrete:
+        yield (
+            f"'{task.settings.env}' has discrete actions, and for {method} they must be "
+            "continuous: a float Box. Choose another environment."
+        )
+    if agent_spec.prior_spec.episode_layout and agent_spec.labelers and run.labelers == "nodes":
+        yield (
+            f"The labeler of {method} trains on the demonstrations, which only the learner holds. "
+            "Set labelers=learner."
+        )
+    yield from agent_spec.schedule.refusals(run)
+
+
+def _name_clashes(agent_spec: AgentSpec, run: RunSettings) -> Iterator[str]:
+    """States and weights are kept by name, and each queue has one consumer."""
+    others = (
+        agent_spec.rule,
+        *agent_spec.auxiliary_models,
+        *(stage.model for stage in agent_spec.stages),
+    )
+    names, queues = {model.name for model in others}, set[str]()
+    for labeler in agent_spec.labelers:
+        which = f"The labeler {type(labeler).__name__} of method={run.method}"
+        if labeler.name in names:
+            yield f"{which} has the name '{labeler.name}', as another model does. Rename it."
+        names.add(labeler.name)
+        if run.labelers != "nodes":  # In the learner it has neither a node nor a table.
+            continue
+        if _BUILT_IN_NODE.fullmatch(labeler.name):
+            yield f"{which} has the name '{labeler.name}', which the runtime uses. Rename it."
+        if labeler.table in queues or tables.is_built_in(labeler.table):
+            user = "another labeler" if labeler.table in queues else "the runtime"
+            yield f"{which} has the table '{labeler.table}', which {user} uses. Give it its own."
+        queues.add(labeler.table)

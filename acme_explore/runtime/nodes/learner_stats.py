@@ -1,0 +1,134 @@
+"""Episodes, first success and coverage, counted over chunks in the learner's order.
+
+Measures the learner's rates and lags between two rows of metrics.
+
+Records how the labelers see the prior data, as a run goes on.
+"""
+
+import bisect
+import collections
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from acme_explore.agents.label_breakdown import LabelBreakdown
+from acme_explore.data.prior import Prior
+from acme_explore.envs.maze import Cell, Maze
+from acme_explore.replay.batch import concatenate
+from acme_explore.replay.chunks import NOT_REPORTED, Chunk
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.storage.samples import LABELS, write_sample
+
+
+class EpisodeStats:
+    """Follows from the chunk log alone, so a resumed run rebuilds it."""
+
+    def __init__(self, maze: Maze | None) -> None:
+        self.next_episode = 0
+        self._maze = maze
+        self._env_steps = 0
+        self._first_success_step: int | None = None
+        self._open_returns: dict[int, float] = {}
+        self._squares: set[Cell] = set()
+        self._first_visit_steps: list[int] = []
+
+    def add(self, chunk: Chunk) -> dict[str, Any] | None:
+        """Returns a row of metrics if the chunk ends an episode."""
+        start, self._env_steps = self._env_steps, self._env_steps + chunk.length
+        self.next_episode = max(self.next_episode, chunk.episode + 1)
+        success = chunk.success[:-1]
+        if self._first_success_step is None and success.max() == 1:
+            self._first_success_step = start + int(success.argmax()) + 1
+        if self._maze:
+            for index, square in enumerate(self._maze.squares_at(chunk.observation[:, :2])):
+                if square and square not in self._squares:
+                    self._squares.add(square)
+                    self._first_visit_steps.append(start + max(index, 1))
+
+        total = self._open_returns.pop(chunk.episode, 0.0) + chunk.reward[:-1].sum(dtype=np.float64)
+        if not chunk.ends_episode:
+            self._open_returns[chunk.episode] = total
+            return None
+        return {
+            "source": "episode",
+            "env_steps": self._env_steps,
+            "return": float(total),
+            "episode_length": chunk.offset + chunk.length,
+            "success": None if success[-1] == NOT_REPORTED else float(success[-1]),
+        }
+
+    def at(self, step: int) -> dict[str, Any]:
+        """Returns the figures as they stood after exactly `step` rows."""
+        first, coverage = self._first_success_step, None
+        if self._maze:
+            coverage = bisect.bisect_right(self._first_visit_steps, step) / self._maze.square_count
+        return {
+            "first_success_step": first if first and first <= step else None,
+            "coverage": coverage,
+        }
+
+
+class LearnerMeter:
+    def __init__(self, step: int, critic_updates: int, start_training: int) -> None:
+        self._start_training = start_training
+        self._restart(step, critic_updates)
+
+    def observe(self, values: Mapping[str, float], rows: int) -> None:
+        """Records values that held for `rows` rows."""
+        for name, value in values.items():
+            self._sums[name] += value * rows
+            self._rows[name] += rows
+
+    def take(self, step: int, critic_updates: int) -> dict[str, float]:
+        """Returns the means and rates since the last call."""
+        seconds = time.monotonic() - self._began
+        updates = critic_updates - self._critic_updates
+        measured = {name: total / self._rows[name] for name, total in self._sums.items()}
+        measured["steps_per_second"] = (step - self._step) / seconds
+        measured["updates_per_second"] = updates / seconds
+        past_warm_up = step - max(self._step, self._start_training)
+        if past_warm_up > 0:
+            measured["updates_per_step"] = updates / past_warm_up
+        self._restart(step, critic_updates)
+        return measured
+
+    def _restart(self, step: int, critic_updates: int) -> None:
+        self._step, self._critic_updates, self._began = step, critic_updates, time.monotonic()
+        self._sums: dict[str, float] = collections.defaultdict(float)
+        self._rows: dict[str, int] = collections.defaultdict(int)
+
+
+_MAZE_ROWS = 8192  # Enough to fill a picture.
+_OTHER_ROWS = 512
+_EPISODE_ROWS = 1000
+
+
+class LabelSampler:
+    """Labels the same rows each time, and the episode of the row that is predicted to pay most.
+
+    The reward model chooses that episode, since the data's own rewards may not be read.
+    """
+
+    def __init__(self, experiment: Experiment, prior: Prior) -> None:
+        self._experiment = experiment
+        self.labelers = experiment.agent_spec.prior.labelers if experiment.agent_spec.prior else ()
+        self._label = LabelBreakdown(self.labelers)
+        count = _MAZE_ROWS if experiment.task.maze else _OTHER_ROWS
+        self._drawn = prior.sample_numbers(count, np.random.default_rng(0))
+
+    def record(self, step: int, weights: Mapping[str, Any]) -> None:
+        rows = concatenate([part.transitions_at(numbers) for part, numbers in self._drawn])
+        arrays = {"position": rows.observation[:, :2]} if self._experiment.task.maze else {}
+        if self.labelers:
+            labels = self._label(weights, rows)
+            origins = [(part, number) for part, numbers in self._drawn for number in numbers]
+            part, number = origins[labels["reward"].argmax()]
+            episode = self._label(
+                weights, part.transitions_at(part.numbers_around(number, _EPISODE_ROWS))
+            )
+            for name in "reward", "bonus":
+                arrays |= {name: labels[name], f"episode_{name}": episode[name]}
+        if arrays and (self.labelers or not step):
+            write_sample(self._experiment.folder, LABELS, step, arrays)

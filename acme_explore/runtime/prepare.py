@@ -1,0 +1,162 @@
+"""Checks everything that a run depends on, before any node starts or any file is written."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from acme_explore.config import sources
+from acme_explore.config.cluster import Cluster
+from acme_explore.config.settings import Config
+from acme_explore.data.limits import check_memory
+from acme_explore.data.loading import load_prior
+from acme_explore.data.locating import absolute_source
+from acme_explore.data.prior import Prior
+from acme_explore.data.source import OnProgress
+from acme_explore.envs.task import load_task
+from acme_explore.errors import InputError
+from acme_explore.runtime import configure
+from acme_explore.runtime.storage.restore import ResumePoint, find_resume_point
+from acme_explore.runtime.storage.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from acme_explore.runtime.experiment import Experiment
+
+_MIN_WINDOW_ROWS = 256
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What the user asked for. `values` stand in for a `source` that is on another host."""
+
+    source: str
+    overrides: Mapping[str, Any]
+    folder: RunFolder
+    launch: str
+    resume: bool
+    cluster: Cluster | None = None
+    values: Mapping[str, Any] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Prepared:
+    """`origin` goes into config.yaml."""
+
+    experiment: "Experiment"
+    prior: Prior | None
+    origin: dict[str, Any]
+    start: ResumePoint
+
+
+def prepare(request: Request, on_progress: OnProgress) -> Prepared:
+    """Goes from the quickest checks to the slowest."""
+    folder = request.folder
+    stored = folder.read_config() if request.resume else None
+    values = request.values or sources.read_source(request.source)
+    if stored:
+        earlier = stored["origin"]
+        config = configure.resolve_resumed(stored, request.source, values, request.overrides)
+    else:
+        earlier = {"overrides": {}}
+        config = configure.resolve(values, request.overrides)
+        folder.check_unused()
+    config = completed(config, request.launch)
+    task = load_task(config.task)
+
+    # This loads JAX, which a refusal need not wait for.
+    from acme_explore.runtime.experiment import Experiment, Placement
+    from acme_explore.runtime.warm_start import check_warm_start
+
+    placement = Placement.on(request.cluster) if request.cluster else Placement()
+    experiment = Experiment(config, task, folder.path, placement=placement)
+    start = find_resume_point(experiment, folder)
+    experiment = dataclasses.replace(experiment, checkpoint=start.checkpoint)
+    check_memory(replay_bytes(experiment), "Replay", "Lower replay_capacity or prior_window.")
+    if not experiment.checkpoint:
+        check_warm_start(experiment)
+    prior = _load_prior(experiment, on_progress)
+    fingerprint = prior.fingerprint() if prior else None
+    if experiment.checkpoint and fingerprint != earlier["prior_fingerprint"]:
+        raise InputError(
+            f"{', '.join(config.prior_names)} is not the data that this run was trained on. "
+            "Point prior= at the original, or start a new run with another --out."
+        )
+    origin = {
+        "source": request.source,
+        "overrides": {**earlier["overrides"], **request.overrides},
+        "launch": request.launch,
+        "prior_fingerprint": fingerprint,
+    }
+    return Prepared(experiment, prior, origin, start)
+
+
+def replay_bytes(experiment: "Experiment") -> int:
+    """Returns the size of the online rings and the relabeled window, over all nodes."""
+    online = (
+        experiment.buffer_layout("online").transition_bytes
+        * experiment.buffer_size
+        * (1 + len(experiment.labeler_nodes))
+    )
+    return (
+        online
+        + experiment.has_relabeler * experiment.layout.transition_bytes * experiment.window_size
+    )
+
+
+def completed(config: Config, launch: str) -> Config:
+    """Fills in what depends on the launch type and the working directory."""
+    single = launch == "single"
+    run = dataclasses.replace(
+        config.run,
+        labelers=config.run.labelers or ("learner" if single else "nodes"),
+        actors=1 if single else config.run.actors,
+        envs_per_actor=1 if single else config.run.envs_per_actor,
+        from_run=tuple(str(RunFolder(run).path) for run in config.run.earlier_runs) or None,
+    )
+    names = tuple(map(absolute_source, config.prior.sources))
+    prior = dataclasses.replace(config.prior, prior=names[0] if len(names) == 1 else names or None)
+    return dataclasses.replace(config, run=run, prior=prior)
+
+
+def _load_prior(experiment: "Experiment", on_progress: OnProgress) -> Prior | None:
+    from acme_explore.runtime.warm_start import earlier_experience
+
+    recorded = earlier_experience(experiment)
+    if not experiment.agent_spec.reads_prior:
+        return None
+    if not (experiment.config.prior.prior or recorded):
+        raise InputError(
+            f"method={experiment.config.run.method} needs prior data. Add prior=PATH, or choose "
+            "a method without, such as online or mega."
+        )
+    if experiment.prior_capacity < _MIN_WINDOW_ROWS:
+        raise InputError(
+            f"prior_memory_mb={experiment.config.run.prior_memory_mb} holds fewer than "
+            f"{_MIN_WINDOW_ROWS} rows of {experiment.layout.transition_bytes:,} bytes. Raise it."
+        )
+    agent_spec = experiment.agent_spec
+    if agent_spec.holds_prior_episodes and experiment.config.prior.prior_weights:
+        raise InputError(
+            f"method={experiment.config.run.method} holds whole prior episodes, with every row equally "
+            "likely. Set prior_weights=null."
+        )
+    prior = load_prior(
+        experiment.config.prior,
+        experiment.task,
+        labeled=agent_spec.reads_prior_labels,
+        unread=agent_spec.prior_spec.unread_entries,
+        actions=agent_spec.prior_spec.reads_actions,
+        recorded=recorded,
+        on_progress=on_progress,
+    )
+    if (
+        rows := min(prior.transitions, experiment.prior_capacity)
+    ) < agent_spec.prior_spec.min_transitions:
+        raise InputError(
+            f"The learner would hold {rows:,} transitions of prior data, and needs "
+            f"{agent_spec.prior_spec.min_transitions:,}: one batch, or one episode of each subtask. Give it more."
+        )
+    if agent_spec.transform:
+        longest = min(int(part.lengths.max()) - 1 for part in prior.shards)
+        if refusal := agent_spec.transform.refusal(longest):
+            raise InputError(refusal)
+    return prior

@@ -1,0 +1,76 @@
+"""Checks that this machine can run its share: devices, ports and a private network.
+
+Checks that the devices a run asks for exist.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+
+from acme_explore.config.cluster import Cluster, this_host_alone
+from acme_explore.config.settings import RunSettings
+from acme_explore.errors import InputError
+from acme_explore.runtime.system.native import jax_environment
+from acme_explore.runtime.system.private_network import private_network
+
+
+def check_machine(
+    run: RunSettings, launch: str, cluster: Cluster | None = None, host: str | None = None
+) -> None:
+    hosts = cluster or this_host_alone(run.actors)
+    host = host or hosts.head
+    if hosts.learners == [host]:  # A slice opens only as a whole, so its learners check for it.
+        probe_devices("device", run.device, run.learner_devices)
+    if run.labelers == "nodes" and host in (hosts.head, hosts.host_of("labelers")):
+        probe_devices("labeler_device", run.labeler_device)
+    if cluster and host == cluster.head:
+        for port in cluster.ports:
+            _check_port(port)
+    if run.private_network and launch != "single":
+        with private_network(port=0):
+            pass
+
+
+def _check_port(port: int) -> None:
+    """gRPC would share a port with another run, and each would get half of the connections."""
+    try:
+        socket.create_server(("", port)).close()
+    except OSError as error:
+        raise InputError(
+            f"Port {port} is in use here, perhaps by another run. Set another `port` in the "
+            "cluster file."
+        ) from error
+
+
+_COUNT = "import jax; print(jax.local_device_count())"
+_PROBE_SECONDS = 120
+_FIXES = {
+    "gpu": 'Install the extra, as in pip install ".[cuda]", and check nvidia-smi.',
+    "tpu": 'Install the extra, as in pip install ".[tpu]", on a TPU host.',
+    "cpu": "For virtual ones, set XLA_FLAGS=--xla_force_host_platform_device_count=N.",
+    "auto": "Lower learner_devices, or set device to learn what is missing.",
+}
+
+
+def probe_devices(setting: str, kind: str, count: int = 1) -> None:
+    """Asks in a process of its own, since one that has opened an accelerator keeps it."""
+    if kind in ("auto", "cpu") and count == 1:
+        return
+    try:
+        answer = subprocess.run(
+            [sys.executable, "-c", _COUNT],
+            env=os.environ | jax_environment(None, kind),
+            capture_output=True,
+            text=True,
+            timeout=_PROBE_SECONDS,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise InputError(f"{setting}={kind}: JAX did not start. Is the device in use?") from error
+    check_count(setting, kind, count, 0 if answer.returncode else int(answer.stdout.split()[-1]))
+
+
+def check_count(setting: str, kind: str, wanted: int, found: int) -> None:
+    if found < wanted:
+        asked = f"{setting}={kind}" + (f" with learner_devices={wanted}" if wanted > 1 else "")
+        raise InputError(f"{asked}, but JAX finds {found} such devices here. {_FIXES[kind]}")

@@ -1,0 +1,94 @@
+"""A node's operating-system process."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from acme_explore.runtime.system import native
+
+_EXEC_CHILD = Path(__file__).with_name("exec_child.py")
+_LOG_TAIL_LINES = 30
+_LOG_LINE_LENGTH = 200
+
+
+def child_command(command: Sequence[str], network: int | None = None) -> list[str]:
+    """Returns a command that dies with this process, and joins the process `network`'s network."""
+    return [
+        sys.executable,
+        "-I",
+        "-S",
+        str(_EXEC_CHILD),
+        str(os.getpid()),
+        str(network or 0),
+        *command,
+    ]
+
+
+def python_path() -> str:
+    """Lets a child import whatever this process can."""
+    return os.pathsep.join(map(os.path.abspath, sys.path))
+
+
+def node_environment(device: str | None, threads: int | None, scratch: str) -> dict[str, str]:
+    """Returns a node's variables. `device` is None for a node that does not use JAX."""
+    variables = {
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "TF_CPP_MIN_LOG_LEVEL": "2",
+        **os.environ,
+        "PYTHONPATH": python_path(),
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONFAULTHANDLER": "1",
+        "TMPDIR": scratch,
+    }
+    if library := native.find_libpython():
+        folders = (os.environ.get("LD_LIBRARY_PATH"), str(library.parent))
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    if device:
+        variables |= native.jax_environment(threads, device)
+    if device in (None, "cpu"):
+        variables |= {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+    return variables
+
+
+class NodeProcess:
+    """Has its own session, so that Ctrl-C reaches the supervisor alone, and dies with it."""
+
+    def __init__(
+        self, command: Sequence[str], variables: Mapping[str, str], log: Path, network: int | None
+    ) -> None:
+        self._log = log
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                child_command(command, network),
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def describe_exit(self) -> str:
+        code = self._process.returncode
+        how = f"exited with code {code}"
+        if code < 0:
+            how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        tail = self._log.read_text("utf-8", errors="replace").splitlines()[-_LOG_TAIL_LINES:]
+        lines = (line[:_LOG_LINE_LENGTH] for line in tail)
+        return "\n".join([f"Its process {how}. The end of {self._log}:", *lines])
+
+    def kill(self) -> None:
+        """Ends the process and whatever it started."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout=5)

@@ -1,0 +1,143 @@
+"""Whole runs of `supe` and `auto`, and fine-tuning."""
+
+import numpy as np
+import pytest
+import toys
+from helpers import (
+    WINDOWS,
+    LiveRun,
+    assert_resuming_changes_nothing,
+    exported_successes,
+    newest_checkpoint,
+    rows,
+    run_command,
+    same_bits,
+    summary,
+    train_alone,
+    write_hdf5,
+)
+
+import acme_explore
+from acme_explore.errors import InputError
+
+slow = pytest.mark.slow
+LEFT = {"env": "toys:Leftwards"}
+
+
+@pytest.fixture(scope="module")
+def strolls(tmp_path_factory):
+    """A config whose prior holds skills: 500 episodes of four steps, each at its own speed."""
+    folder, rng = tmp_path_factory.mktemp("strolls"), np.random.default_rng(0)
+    start, speed = rng.uniform(-1, 1, (2, 500, 1, 1))
+    places = np.clip(start + 0.25 * speed * np.arange(5)[:, None], -1, 1)
+    prior = write_hdf5(
+        folder / "strolls.hdf5",
+        observations=places[:, :-1].reshape(-1, 1),
+        actions=speed.repeat(4).reshape(-1, 1),
+        next_observations=places[:, 1:].reshape(-1, 1),
+        timeouts=np.arange(2000) % 4 == 3,
+    )
+    (folder / "run.yaml").write_text(WINDOWS.read_text().replace("random", str(prior)))
+    return folder / "run.yaml"
+
+
+@pytest.fixture(scope="module")
+def supe(strolls):
+    return train_alone(strolls, strolls.parent / "run")
+
+
+def test_supe_learns_and_its_policy_exports(supe, tmp_path):
+    assert summary(supe)["critic_updates"] == 800 and rows(supe, "evaluation")[0]["success"] == 0
+    assert summary(supe)["final_success"] == 1 == acme_explore.evaluate(supe)["success"]
+    assert exported_successes(supe, toys.Corridor(), tmp_path, version=4) == 1
+    assert len(list(acme_explore.write_report(supe, out=tmp_path / "r.html")["figures"].iterdir()))
+
+
+@pytest.mark.runs
+def test_finetuning_reuses_skills_and_experience_on_a_new_task(supe, tmp_path):
+    words = "finetune", supe, "env=toys:Leftwards", "--launch=single", "--out", tmp_path
+    result = run_command(*words)
+    assert f"Reusing the skills of {supe}" in result.stderr, result.stderr
+    assert "Prior data: 2,000 transitions" in result.stderr
+    assert "Prior data: 600 transitions" in result.stderr
+    before, after = (newest_checkpoint(run).policy["decoder"] for run in (supe, tmp_path))
+    assert same_bits(before, after) and summary(tmp_path)["final_success"] == 1
+    acme_explore.finetune(supe, {"max_steps": 620}, out=tmp_path, launch="single", resume=True)
+    assert summary(tmp_path)["env_steps"] == 620
+
+
+@slow
+def test_finetuning_goes_on_from_any_method_and_from_itself(finished_run, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    acme_explore.finetune(finished_run, LEFT | {"prior": None}, out=first, launch="single")
+    assert summary(first)["final_success"] == 1
+    words = "method=auto", "max_steps=250", "--launch=single", "--out", second
+    told = run_command("finetune", first, *words).stderr
+    assert told.count("Prior data: 600 transitions") == 2 and "has none to reuse" in told, told
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"env": "Pendulum-v1"}, "other observations or actions"),
+        ({"method": "oracle"}, "has no use"),
+        ({"from_run": "nowhere"}, "from_run: .*nowhere"),
+    ],
+)
+def test_finetuning_is_refused_before_launch(finished_run, tmp_path, overrides, message):
+    with pytest.raises(InputError, match=message):
+        acme_explore.finetune(finished_run, overrides, out=tmp_path / "run", launch="single")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    "units",
+    [{"gain": 100, "offset": 5000}, pytest.param({"gain": 1e-3}, marks=slow)],
+    ids=str,
+)
+def test_auto_learns_in_any_units_and_its_bonus_fades(tmp_path, units):
+    settings = {"method": "auto", "env": "toys:in_units", "env_kwargs": units}
+    run = train_alone(WINDOWS, tmp_path / "run", **settings)
+    assert exported_successes(run, toys.in_units(**units), tmp_path, version=4) == 1
+    assert rows(run, "learner")[-1]["curiosity"] < 0.2
+
+
+@pytest.mark.runs
+def test_auto_learns_from_transitions_that_lie_apart(tmp_path):
+    rng = np.random.default_rng(0)
+    places, actions = rng.uniform(-0.75, 0.75, (2, 2000, 1))
+    columns = {"observations": places, "next_observations": places + 0.25 * actions}
+    prior = write_hdf5(tmp_path / "d.hdf5", **columns, actions=actions, timeouts=np.ones(2000))
+    run = train_alone(WINDOWS, tmp_path / "run", method="auto", prior=prior, skill_horizon=2)
+    assert summary(run)["final_success"] == 1
+
+
+def test_episodes_shorter_than_a_skill_are_refused(tmp_path):
+    columns = dict.fromkeys(["observations", "actions", "next_observations"], np.zeros((6, 1)))
+    prior = write_hdf5(tmp_path / "d.hdf5", **columns, timeouts=np.arange(6) % 3 == 2)
+    with pytest.raises(InputError, match="Set skill_horizon=3"):
+        train_alone(WINDOWS, tmp_path / "run", prior=prior, skill_horizon=4)
+
+
+@slow
+@pytest.mark.parametrize(
+    "settings", [{"labelers": "nodes"}, {"method": "auto", "chunk_length": 3}], ids=str
+)
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
+    assert_resuming_changes_nothing(WINDOWS, tmp_path, **settings)
+
+
+@pytest.mark.runs
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["labelers=nodes", "chunk_length=5"],
+        ["method=auto", "labelers=nodes", "envs_per_actor=2", "--launch=local_mt"],
+    ],
+    ids=str,
+)
+def test_they_learn_and_resume_over_reverb(strolls, tmp_path, words):
+    for more in ["max_steps=400"], ["max_steps=800", "--resume"]:
+        with LiveRun(tmp_path, *words, *more, command=("train", strolls)) as run:
+            assert run.finish() == 0, run.stderr
+    assert (summary(tmp_path)["critic_updates"], summary(tmp_path)["final_success"]) == (1200, 1)

@@ -1,0 +1,102 @@
+"""A recipe's parts joined by hand, with untrained weights, so that a test can look inside."""
+
+import hashlib
+
+import jax
+import numpy as np
+import tree
+
+from acme_explore.agents.interfaces import OBSERVED, ObserverContext
+from acme_explore.agents.steps import Inputs, learner_step
+from acme_explore.config import sources
+from acme_explore.data.loading import load_prior
+from acme_explore.envs.task import load_task
+from acme_explore.replay.extras import ROLLOUT_INFO
+from acme_explore.replay.samplers import MAX_STEPS, Buffers
+from acme_explore.runtime.configure import resolve
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.nodes.adder import ChunkAdder
+from acme_explore.runtime.nodes.env_loop import GenericActor
+from acme_explore.runtime.nodes.online_replay import OnlineReplay
+from acme_explore.runtime.nodes.prior_replay import make_prior_replay
+
+
+def experiment_of(source, **overrides):
+    config = resolve(sources.read_source(str(source)), overrides)
+    return Experiment(config, load_task(config.task), folder=None)
+
+
+class Workbench:
+    def __init__(self, source, **overrides):
+        self.experiment = experiment = experiment_of(source, **overrides)
+        self.agent_spec = agent_spec = experiment.agent_spec
+        wanted = {
+            "unread": agent_spec.prior_spec.unread_entries,
+            "actions": agent_spec.prior_spec.reads_actions,
+        }
+        self.prior = None
+        if agent_spec.reads_prior:
+            self.prior = load_prior(
+                experiment.config.prior, experiment.task, labeled=False, **wanted
+            )
+        around = ObserverContext(0, experiment.buffer_size, self.prior and self.prior.sample)
+        self.observer = agent_spec.episode_observer and agent_spec.episode_observer(around)
+        self.replay, self.chunks = OnlineReplay(experiment, self.observer), []
+        self.models = agent_spec.rule, *agent_spec.auxiliary_models, *agent_spec.labelers
+        self.states = {model.name: model.init(jax.random.key(0)) for model in self.models}
+        self.weights = {
+            model.name: jax.tree.map(np.array, model.weights(self.states[model.name]))
+            for model in self.models
+        }
+
+    @property
+    def policy(self):
+        helpers = {
+            helper.name: self.weights[helper.name] for helper in self.agent_spec.auxiliary_models
+        }
+        return (
+            self.weights["policy"] | helpers | (self.observer.for_actors() if self.observer else {})
+        )
+
+    @property
+    def inputs(self):
+        prior = self.prior and make_prior_replay(self.experiment, self.prior).buffer.view
+        observed = {OBSERVED: self.observer.for_samplers()} if self.observer else {}
+        rollout_info = (
+            {ROLLOUT_INFO: self.replay.rollout_info._asdict()} if self.replay.rollout_info else {}
+        )
+        return Inputs(
+            self.replay.buffer.view, prior, observed | rollout_info | {MAX_STEPS: np.int32(1000)}
+        )
+
+    def act(self, episodes, step=10**6):
+        adder = ChunkAdder(64, self.chunks.append)
+        rollout = GenericActor(
+            self.experiment.task.make_environment(), self.agent_spec.acting, lambda: None, adder
+        )
+        for _ in range(episodes):
+            adder.episode, rollout.step = len(self.chunks), step
+            rollout.weights = {"policy": self.policy}
+            rollout.run_episode(adder.episode)
+            self.replay.add(self.chunks[adder.episode :])
+        return self
+
+    def draw(self, stream="online", step=10**6, seed=0):
+        inputs = self.inputs
+        context = inputs._replace(weights=self.weights | inputs.weights)
+        rows = getattr(inputs, stream)._replace(context=context)
+        batch = getattr(self.agent_spec, stream).sampler(rows, np.int32(step), jax.random.key(seed))
+        return jax.tree.map(lambda column: np.array(column[0]), batch)
+
+    def sources(self, step=0):
+        return Buffers(*self.inputs, np.int32(step))
+
+    def fingerprint(self):
+        """Changes with anything that reaches the actors, replay or the compiled update."""
+        step = jax.jit(learner_step(self.agent_spec, with_labelers=True))
+        program = step.lower(self.states, self.inputs, np.int32(0), jax.random.key(0)).as_text()
+        seen = [self.inputs, self.policy, self.states, self.observer and self.observer.embeddings()]
+        digest = hashlib.sha256(f"{program} {self.agent_spec.start_training}".encode())
+        for leaf in tree.flatten(seen):
+            digest.update(b"" if leaf is None else np.asarray(leaf).tobytes())
+        return digest.hexdigest()
