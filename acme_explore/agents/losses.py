@@ -16,7 +16,7 @@ Scalar = jax.Array | float
 
 
 def soft_value(*, q: jax.Array, log_prob: jax.Array, temperature: Scalar) -> jax.Array:
-    """Returns [B] soft values, min Q - alpha log pi, from [E, B] values and [B] log-probabilities."""
+    """Returns min Q - alpha log pi, from [E, B] values and [B] log-probabilities."""
     chex.assert_shape(q, (None, *log_prob.shape))
     return q.min(axis=0) - temperature * log_prob
 
@@ -30,7 +30,7 @@ def td_target(
     discount: float,
     entropy_weight: Scalar,
 ) -> jax.Array:
-    """Returns SAC's [B] targets from [B] rewards, masks and log-probabilities, and [E, B] values."""
+    """Returns SAC's [B] targets, r + gamma mask V(s'). `next_q` is [E, B], and the rest [B]."""
     chex.assert_equal_shape([reward, mask, next_log_prob])
     next_value = soft_value(q=next_q, log_prob=next_log_prob, temperature=entropy_weight)
     return jax.lax.stop_gradient(reward + discount * mask * next_value)
@@ -71,7 +71,7 @@ def summed_critic_loss(*, q: jax.Array, target: jax.Array) -> jax.Array:
 def temperature_loss(
     *, log_temperature: jax.Array, entropy: jax.Array, target_entropy: float
 ) -> tuple[jax.Array, Metrics]:
-    """Returns alpha (entropy - target), which lowers alpha while the entropy is above its target."""
+    """Returns alpha (entropy - target), which lowers alpha while the entropy is too high."""
     chex.assert_rank([log_temperature, entropy], 0)
     temperature = jnp.exp(log_temperature)
     return temperature * (entropy - target_entropy), {"temperature": temperature}

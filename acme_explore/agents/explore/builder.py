@@ -1,18 +1,35 @@
-"""ExPLORe: SAC on online rows and on prior rows that are labeled optimistically.
+"""ExPLORe: SAC on online transitions and on prior transitions with optimistic rewards.
 
-A reward model, trained online, labels the prior data, and RND adds a bonus where the agent has
-not been. Those states look good, so the policy follows the prior data out to the frontier.
+The prior data has no rewards. ExPLORe (Li, Zhang, Ghosh, Zhang and Levine, 2023) labels it with an
+upper confidence bound on the reward, and then learns as RLPD does (Ball et al., 2023):
+
+    UCB(s, a) = r(s, a) + coeff * mean((f(s, a) - f_frozen(s, a))^2)
+
+The reward model r and the RND predictor f are trained on online transitions alone. The second term
+is therefore large wherever the agent has not been, so the policy follows the prior data out to the
+frontier of what it has visited. Once it has found a reward, r carries that to the prior data.
+
+Each environment step gets one update, in this order:
+
+1. Sample `utd_ratio` minibatches, each partly prior and partly online (`replay_sources`).
+2. Label the prior transitions: r and the mask by `RewardModel.label`, the bonus by `Rnd.label`.
+3. Take a critic step on each minibatch, towards y = UCB + gamma * mask * min Q(s', a'). Then take
+   one step of the actor and the temperature (`Sac.update`, in `sac/learning.py`).
+4. Fit r and the mask to online minibatches (`reward_model_loss`), and f to the newest online
+   transition (`Rnd.update`).
+
+The paper's baselines are other choices of the same parts. `config.py` lists them.
 """
 
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from acme_explore.agents.acting import ActorCore, RollInActorCore, StochasticActorCore
 from acme_explore.agents.explore.config import ExploreSettings, RelabelSettings
-from acme_explore.agents.explore.learning import InverseModel, MinimumReward, RewardModel, Rnd
+from acme_explore.agents.explore.learning import InverseModel, RewardModel, Rnd
 from acme_explore.agents.explore.pretraining import Clone, Icvf, IntentSampler
 from acme_explore.agents.interfaces import Labeler, LoadsPretrained
 from acme_explore.agents.sac.learning import Sac
@@ -30,130 +47,157 @@ from acme_explore.replay.samplers import OncePerSkillSampler, UniformSampler
 
 
 def build(settings: ExploreSettings, task: Task) -> AgentSpec:
+    """Returns ExPLORe, or the baseline that the settings describe."""
     layout = layout_of(task.spec)
     encoder = make_encoder(settings, layout) if isinstance(layout, FrameLayout) else None
-
-    online, prior = replay_sources(settings, task, encoder, settings.compute_dtype)
-
-    acting: ActorCore = StochasticActorCore(layout.action_size, settings.start_training)
-    stages: tuple[PretrainStage, ...] = ()
+    labelers = LabelerFactory(settings, task, layout, encoder, settings.compute_dtype)
+    online, prior = replay_sources(labelers)
+    agent_spec = AgentSpec(
+        rule=Sac(settings, layout, settings.prior_batch_size),
+        acting=StochasticActorCore(layout.action_size, settings.start_training),
+        start_training=settings.start_training,
+        online=online,
+        prior=prior,
+        prior_spec=PriorSpec(reads_actions=not settings.infer_actions),
+    )
     if settings.bc_pretrain_rollin:
-        sizes = settings.hidden_dims, layout.action_size
-        policy = (
-            PixelPolicy(encoder, *sizes) if encoder else Policy(task.spec.observation_size, *sizes)
-        )
-        clone = Clone(policy, settings.learning_rate)
-        sampler = UniformSampler(layout, settings.utd_ratio, settings.batch_size)
-        stages = (PretrainStage(clone, sampler, settings.bc_pretrain_steps),)
-        acting = RollInActorCore(clone.name, acting, settings.bc_pretrain_rollin, settings.discount)
-
-    rule = Sac(settings, layout, settings.prior_batch_size)
-    agent_spec = AgentSpec(rule, acting, settings.start_training, online, prior, stages)
-    agent_spec = dataclasses.replace(
-        agent_spec, prior_spec=PriorSpec(reads_actions=not settings.infer_actions)
-    )
-    return _with_icvf(agent_spec, settings, layout) if settings.use_icvf else agent_spec
+        agent_spec = _with_jump_start(agent_spec, settings, layout, encoder)
+    return _with_icvf(agent_spec, settings, layout, encoder) if settings.use_icvf else agent_spec
 
 
-def replay_sources(
-    settings: RelabelSettings,
-    task: Task,
-    encoder: Encoder | None = None,
-    compute_dtype: str = "float32",
-    layout: Layout | None = None,
-    reward_weight_sum: float = 1.0,
-    skill_horizon: int | None = None,
-) -> tuple[ReplaySource, ReplaySource | None]:
-    """Returns the online stream and the prior one, for any rule to learn from.
+def replay_sources(labelers: "LabelerFactory") -> tuple[ReplaySource, ReplaySource | None]:
+    """Returns the online and the prior source. SUPE and SUNRISE learn from the same two."""
+    settings, bonus = labelers.settings, labelers.bonus()
+    online_sampler = labelers.sampler(settings.online_batch_size)
+    online = ReplaySource(online_sampler, (bonus,) if settings.use_rnd_online else ())
+    if not settings.prior_batch_size:
+        return online, None
 
-    `layout` and `steps_paid` are for rows that span several steps, and sum their rewards. With
-    `skill_horizon` the labelers follow SUPE: they are updated once for each skill, and the reward
-    model's minibatches are as large as the online half of SAC's.
+    # Each labeler sees the batch as those before it have left it.
+    prior_labelers: list[Labeler] = []
+    if settings.infer_actions:
+        prior_labelers.append(labelers.inverse_model())
+    if settings.offline_relabel_type != "gt":  # Only the oracle reads the data's own rewards.
+        prior_labelers.append(labelers.reward_model())
+    if settings.use_rnd_offline:
+        prior_labelers.append(bonus)
+    return online, ReplaySource(labelers.sampler(settings.prior_batch_size), tuple(prior_labelers))
+
+
+@dataclasses.dataclass(frozen=True)
+class LabelerFactory:
+    """Makes ExPLORe's labelers from the settings.
+
+    Attributes:
+      layout: The layout of the transitions that are labeled.
+      encoder: The convolutions' architecture, if observations are images.
+      skill_reward_weights: If a transition is a skill, the weight of each of its steps' rewards.
+        The labelers then follow SUPE: they are updated once for each skill, and the reward model's
+        minibatches are as large as the online part of SAC's.
     """
-    layout = layout or layout_of(task.spec)
 
-    def uniform(rows: int) -> UniformSampler:
-        return UniformSampler(layout, settings.utd_ratio, rows)
+    settings: RelabelSettings
+    task: Task
+    layout: Layout
+    encoder: Encoder | None = None
+    compute_dtype: str = "float32"
+    skill_reward_weights: Sequence[float] = ()
 
-    start = settings.labeler_start
-    shared: dict[str, Any] = {
-        "encoder": encoder,
-        "hidden_dims": settings.hidden_dims,
-        "start_step": 2 * settings.start_training if start is None else start,
-    }
-    rnd = Rnd(
-        layout=layout,
-        features=settings.rnd_features,
-        coeff=settings.coeff,
-        learning_rate=settings.rnd_learning_rate or settings.learning_rate,
-        **shared,
-    )
+    def sampler(self, batch_size: int) -> UniformSampler:
+        return UniformSampler(self.layout, self.settings.utd_ratio, batch_size)
 
-    online_batch_size = settings.batch_size - settings.prior_batch_size
-    online = ReplaySource(uniform(online_batch_size), (rnd,) if settings.use_rnd_online else ())
-    prior = None
-    if settings.prior_batch_size:
-        own: dict[str, Any] = {
-            "sampler": uniform(
-                online_batch_size if skill_horizon and online_batch_size else settings.batch_size
-            ),
-            "reset_every": settings.reset_rm_every
-            and math.ceil(settings.reset_rm_every / (skill_horizon or 1)),
-            "compute_dtype": compute_dtype,
-        }
-        rewards = _reward_labelers(settings, task, reward_weight_sum, **own, **shared)
-        labelers = rewards + ((rnd,) if settings.use_rnd_offline else ())
-        if settings.infer_actions:
-            labelers = _inverse_model(settings, task, encoder, own["sampler"]), *labelers
-        prior = ReplaySource(uniform(settings.prior_batch_size), labelers)
-    if skill_horizon:
-        for labeler in {rnd, *(prior.labelers if prior else ())}:
+    def bonus(self) -> Labeler:
+        settings = self.settings
+        rnd = Rnd(
+            layout=self.layout,
+            encoder=self.encoder,
+            hidden_dims=settings.hidden_dims,
+            features=settings.rnd_features,
+            coeff=settings.coeff,
+            learning_rate=settings.rnd_learning_rate or settings.learning_rate,
+            start_step=settings.first_labeler_step,
+        )
+        return self._once_per_skill(rnd)
+
+    def reward_model(self) -> Labeler:
+        settings, steps = self.settings, len(self.skill_reward_weights) or 1
+        batch_size = settings.batch_size
+        if self.skill_reward_weights:
+            batch_size = settings.online_batch_size or batch_size
+        model: Labeler = RewardModel(
+            sampler=self.sampler(batch_size),
+            encoder=self.encoder,
+            hidden_dims=settings.hidden_dims,
+            learning_rate=settings.learning_rate,
+            start_step=settings.first_labeler_step,
+            reset_every=settings.reset_rm_every and math.ceil(settings.reset_rm_every / steps),
+            compute_dtype=self.compute_dtype,
+            fixed_reward=self._min_reward() if settings.offline_relabel_type == "min" else None,
+        )
+        return self._once_per_skill(model)
+
+    def inverse_model(self) -> Labeler:
+        settings, spec = self.settings, self.task.spec
+        if self.encoder:
+            torso: ImageTorso | VectorTorso = ImageTorso(self.encoder, 2)
+        else:
+            torso = VectorTorso(np.arange(spec.observation_size), 2)
+        network = InverseNetwork(torso, settings.hidden_dims, spec.action_size)
+        sampler = self.sampler(settings.batch_size)
+        return InverseModel(network, sampler, settings.learning_rate, settings.start_training)
+
+    def _min_reward(self) -> float:
+        """Returns the lowest reward of a transition, after `reward_shift`."""
+        task, stated = self.task, self.settings.min_reward
+        lowest = task.min_reward if stated is None else stated
+        if lowest is None:
+            raise InputError(
+                f"This method needs the lowest reward of {task.settings.env}, which does not state "
+                "one. Add it, as in min_reward=0."
+            )
+        return sum(self.skill_reward_weights or [1.0]) * (lowest + task.settings.reward_shift)
+
+    def _once_per_skill(self, labeler: Labeler) -> Labeler:
+        if self.skill_reward_weights:
             labeler.sampler = OncePerSkillSampler(labeler.sampler)
-    return online, prior
+        return labeler
 
 
-def _with_icvf(agent_spec: AgentSpec, settings: ExploreSettings, layout: Layout) -> AgentSpec:
-    """Puts ICVF first, if there is any network that would start from it."""
-    if not isinstance(layout, FrameLayout):
+def _with_jump_start(
+    agent_spec: AgentSpec, settings: ExploreSettings, layout: Layout, encoder: Encoder | None
+) -> AgentSpec:
+    """Adds the baseline BC + JSRL, in which a clone of the prior data begins some episodes."""
+    if isinstance(layout, FrameLayout):
+        assert encoder
+        policy: Policy = PixelPolicy(encoder, settings.hidden_dims, layout.action_size)
+    else:
+        policy = Policy(layout.observation_size, settings.hidden_dims, layout.action_size)
+    clone = Clone(policy, settings.learning_rate)
+    sampler = UniformSampler(layout, settings.utd_ratio, settings.batch_size)
+    acting: ActorCore = RollInActorCore(
+        clone.name, agent_spec.acting, settings.bc_pretrain_rollin, settings.discount
+    )
+    stage = PretrainStage(clone, sampler, settings.bc_pretrain_steps)
+    return dataclasses.replace(agent_spec, acting=acting, stages=(stage,))
+
+
+def _with_icvf(
+    agent_spec: AgentSpec, settings: ExploreSettings, layout: Layout, encoder: Encoder | None
+) -> AgentSpec:
+    """Adds ICVF as the first stage, if any model can start from its convolutions."""
+    if not encoder:
         raise InputError("use_icvf pre-trains convolutions, so it needs pixels=true.")
-    parts = *agent_spec.labelers, *(stage.model for stage in agent_spec.stages)
-    models = [model for model in parts if isinstance(model, LoadsPretrained)]
-    if not models:
+    models = *agent_spec.labelers, *(stage.model for stage in agent_spec.stages)
+    names = tuple(model.name for model in models if isinstance(model, LoadsPretrained))
+    if not names:
         return agent_spec
-    arguments = make_encoder(settings, layout), settings.hidden_dims, settings.learning_rate
+    arguments = encoder, settings.hidden_dims, settings.learning_rate
     stage = PretrainStage(
         Icvf(*arguments),
         IntentSampler(layout, settings.batch_size),
         settings.icvf_steps,
         needs_episodes=True,
-        initialises=tuple(model.name for model in models),
+        initialises=names,
         depends_on=[*arguments, settings.batch_size],
     )
     return dataclasses.replace(agent_spec, stages=(stage, *agent_spec.stages))
-
-
-def _inverse_model(
-    settings: RelabelSettings, task: Task, encoder: Encoder | None, sampler: UniformSampler
-) -> InverseModel:
-    pair = (
-        ImageTorso(encoder, 2) if encoder else VectorTorso(np.arange(task.spec.observation_size), 2)
-    )
-    network = InverseNetwork(pair, settings.hidden_dims, task.spec.action_size)
-    return InverseModel(network, sampler, settings.learning_rate, settings.start_training)
-
-
-def _reward_labelers(
-    settings: RelabelSettings, task: Task, reward_weight_sum: float, **arguments: Any
-) -> tuple[Labeler, ...]:
-    if settings.offline_relabel_type == "gt":
-        return ()
-    arguments["learning_rate"] = settings.learning_rate
-    if settings.offline_relabel_type == "pred":
-        return (RewardModel(**arguments),)
-    lowest = task.min_reward if settings.min_reward is None else settings.min_reward
-    if lowest is None:
-        raise InputError(
-            f"This method needs the lowest reward of {task.settings.env}, which does not state "
-            "one. Add it, as in min_reward=0."
-        )
-    return (MinimumReward(reward_weight_sum * (lowest + task.settings.reward_shift), **arguments),)

@@ -1,6 +1,6 @@
-"""ExPLORe's settings, with the paper's defaults for state observations.
+"""ExPLORe's settings, with the paper's defaults for state observations, and its methods.
 
-The eight methods that the paper compares, and ExPLORe from data without actions.
+The methods are the eight that the paper compares, and ExPLORe from data without actions.
 """
 
 import dataclasses
@@ -14,22 +14,24 @@ from acme_explore.errors import InputError
 
 @dataclasses.dataclass(frozen=True)
 class RelabelSettings(BaseSacSettings):
-    """How prior rows are labeled, whichever rule learns from them."""
+    """The settings that label prior transitions. SUPE and SUNRISE share them."""
 
     offline_ratio: float = setting(
         0.5, "The share of each minibatch that is prior data.", ge=0, le=1
     )
     offline_relabel_type: Literal["pred", "min", "gt"] = setting(
-        "pred", "Prior rewards: predicted, the minimum, or true. Set by `method`."
+        "pred", "The prior data's rewards: predicted, the minimum, or true. `method` sets it."
     )
     infer_actions: bool = setting(
-        False, "An inverse model gives prior rows their actions. The data's are never read."
+        False, "An inverse model infers the prior data's actions. Stored ones are never read."
     )
-    use_rnd_offline: bool = setting(False, "Adds the novelty bonus to prior rows.")
-    use_rnd_online: bool = setting(False, "Adds the novelty bonus to online rows.")
+    use_rnd_offline: bool = setting(False, "Adds the novelty bonus to prior transitions.")
+    use_rnd_online: bool = setting(False, "Adds the novelty bonus to online transitions.")
     coeff: float = setting(1.0, "The scale of the novelty bonus.", ge=0)
-    rnd_features: int = setting(256, "Outputs of the RND networks.", ge=1, le=8192)
-    rnd_learning_rate: float | None = setting(None, "By default `learning_rate`.", gt=0)
+    rnd_features: int = setting(256, "The number of outputs of the RND networks.", ge=1, le=8192)
+    rnd_learning_rate: float | None = setting(
+        None, "The learning rate of RND. By default `learning_rate`.", gt=0
+    )
     labeler_start: int | None = setting(
         None, "The step at which labelers start to train. By default 2 * `start_training`.", ge=0
     )
@@ -42,16 +44,24 @@ class RelabelSettings(BaseSacSettings):
     def prior_batch_size(self) -> int:
         return round(self.batch_size * self.offline_ratio)
 
+    @property
+    def online_batch_size(self) -> int:
+        return self.batch_size - self.prior_batch_size
+
+    @property
+    def first_labeler_step(self) -> int:
+        return 2 * self.start_training if self.labeler_start is None else self.labeler_start
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.offline_ratio and not self.prior_batch_size:
             raise InputError(
-                f"offline_ratio={self.offline_ratio} of batch_size={self.batch_size} is no row "
-                "at all. Raise one of them."
+                f"offline_ratio={self.offline_ratio} of batch_size={self.batch_size} rounds to no "
+                "prior transition. Raise one of them."
             )
         if self.infer_actions and (not self.prior_batch_size or self.offline_relabel_type == "gt"):
             raise InputError(
-                "infer_actions is for methods that train on unlabeled prior rows, such as explore. "
+                "infer_actions is for methods that train on unlabeled prior data, such as explore. "
                 "Remove it."
             )
         if self.labeler_start is not None and self.labeler_start < self.start_training:
@@ -66,9 +76,9 @@ class ExploreSettings(RelabelSettings, SacSettings):
     """ExPLORe"""
 
     use_icvf: bool = setting(
-        False, "`pixels`: pre-trains the convolutions of reward network, RND and clone."
+        False, "`pixels`: ICVF pre-trains the convolutions of the reward model, RND and the clone."
     )
-    icvf_steps: int = setting(75_000, "Updates of that pre-training.", ge=1, le=10**8)
+    icvf_steps: int = setting(75_000, "The number of updates of ICVF.", ge=1, le=10**8)
     bc_pretrain_steps: int = setting(
         5000, "`jsrl`: the clone trains for this many times `utd_ratio` updates.", ge=1, le=10**8
     )
@@ -84,9 +94,10 @@ class ExploreSettings(RelabelSettings, SacSettings):
                 "to 0, or infer_actions=false."
             )
         if self.bc_coeff and not self.prior_batch_size:
-            raise InputError("bc_coeff needs prior rows, but offline_ratio is 0. Set bc_coeff=0.")
+            raise InputError("bc_coeff needs prior data, but offline_ratio is 0. Set bc_coeff=0.")
 
 
+# A baseline must not inherit these from a preset that was written for ExPLORe.
 _OFF = {"use_rnd_offline": False, "use_rnd_online": False, "bc_coeff": 0, "bc_pretrain_rollin": 0}
 
 
@@ -95,7 +106,7 @@ def _method(fixed: dict[str, Any], **options: float) -> Method:
 
 
 _PREDICTED = {"offline_relabel_type": "pred", "use_rnd_offline": False}
-_NO_PRIOR_ROWS = {**_PREDICTED, "offline_ratio": 0}
+_NO_PRIOR_DATA = {**_PREDICTED, "offline_ratio": 0}
 
 METHODS = {
     "explore": _method({**_PREDICTED, "use_rnd_offline": True}),
@@ -103,8 +114,8 @@ METHODS = {
     "naive_bc": _method(_PREDICTED, bc_coeff=0.01),
     "min_reward": _method({"offline_relabel_type": "min", "use_rnd_offline": False}),
     "oracle": _method({"offline_relabel_type": "gt", "use_rnd_offline": False}),
-    "online": _method({**_NO_PRIOR_ROWS, "use_rnd_online": False}),
-    "online_rnd": _method({**_NO_PRIOR_ROWS, "use_rnd_online": True}, use_icvf=False),
-    "jsrl": _method(_NO_PRIOR_ROWS, bc_pretrain_rollin=0.9),
+    "online": _method({**_NO_PRIOR_DATA, "use_rnd_online": False}),
+    "online_rnd": _method({**_NO_PRIOR_DATA, "use_rnd_online": True}, use_icvf=False),
+    "jsrl": _method(_NO_PRIOR_DATA, bc_pretrain_rollin=0.9),
     "explore_bco": _method({**_PREDICTED, "use_rnd_offline": True, "infer_actions": True}),
 }

@@ -1,13 +1,13 @@
-"""Predicts reward and termination from online experience.
+"""ExPLORe's labelers: the reward model, the RND bonus, and an inverse model for missing actions.
 
-Novelty by random network distillation (Burda, Edwards, Storkey and Klimov, 2018).
-
-Infers the action between two observations (Torabi, Warnell and Stone, 2018).
+Each learns from online transitions and fills in part of a prior batch. The RL update that trains
+on those batches is in `sac/learning.py`. In shapes, B is the batch size.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -22,23 +22,41 @@ from acme_explore.replay.layouts import Layout
 from acme_explore.replay.samplers import LatestSampler, Sampler, UniformSampler
 
 
-class RewardModelState(NamedTuple):
-    networks: TrainState
-    initial_params: Params
-    steps: jax.Array
-
-
 def reward_model_loss(
     *, predicted_reward: jax.Array, mask_logit: jax.Array, reward: jax.Array, mask: jax.Array
 ) -> tuple[jax.Array, Metrics]:
-    """Squared error for [B] rewards plus binary cross-entropy for [B] masks."""
+    """Returns the squared error of [B] rewards plus the binary cross-entropy of [B] masks."""
+    chex.assert_rank(reward, 1)
+    chex.assert_equal_shape([predicted_reward, mask_logit, reward, mask])
     reward_loss = jnp.mean((predicted_reward - reward) ** 2)
     mask_loss = jnp.mean(optax.sigmoid_binary_cross_entropy(mask_logit, mask))
     return reward_loss + mask_loss, {"reward_loss": reward_loss, "mask_loss": mask_loss}
 
 
+def rnd_error(*, predicted: jax.Array, target: jax.Array) -> jax.Array:
+    """Returns RND's loss and bonus: the mean squared error over the last axis of features."""
+    chex.assert_equal_shape([predicted, target])
+    return jnp.mean((predicted - target) ** 2, axis=-1)
+
+
+class RewardModelState(NamedTuple):
+    networks: TrainState
+    initial_params: Params  # Kept only if the model is reset.
+    steps: jax.Array
+
+
 class RewardModel:
-    """Two separate networks on (s, a), or on s for pixels. Gives their reward and soft mask."""
+    """A labeler that predicts a transition's reward, and its mask as a probability.
+
+    Two separate networks read (s, a), or s alone for pixels.
+
+    Args:
+      sampler: Samples the online minibatches of one update.
+      start_step: The first environment step at which the model is updated.
+      reset_every: The updates after which the model returns to its initial weights. The paper uses
+        this against overfitting before the first success.
+      fixed_reward: If set, every transition gets this reward, as in the paper's baseline MinR.
+    """
 
     name = "reward_model"
     table = "online"
@@ -50,82 +68,73 @@ class RewardModel:
         hidden_dims: Sequence[int],
         learning_rate: float,
         start_step: int,
-        reset_every: int | None,
-        compute_dtype: str,
+        reset_every: int | None = None,
+        compute_dtype: str = "float32",
         encoder: Encoder | None = None,
+        fixed_reward: float | None = None,
     ) -> None:
         self.sampler: Sampler = sampler
         self.start_step = start_step
-        self._mlp = labeler_network(
+        self._network = labeler_network(
             sampler.layout, encoder, hidden_dims, 1, compute_dtype=compute_dtype
         )
         self._encoder = encoder
-        self._adam = Adam(learning_rate)
+        self._optimizer = Adam(learning_rate)
         self._reset_every = reset_every
+        self._fixed_reward = fixed_reward
 
     def init(self, key: jax.Array) -> RewardModelState:
         reward_key, mask_key = jax.random.split(key)
-        return self._state({"reward": self._mlp.init(reward_key), "mask": self._mlp.init(mask_key)})
+        init = self._network.init
+        return self._initial_state({"reward": init(reward_key), "mask": init(mask_key)})
 
     def load_pretrained(self, state: RewardModelState, convolutions: Params) -> RewardModelState:
+        """Starts the reward network, and not the mask network, from ICVF's convolutions."""
         params = state.networks.params
-        return self._state({**params, "reward": {**params["reward"], "convolutions": convolutions}})
+        reward = {**params["reward"], "convolutions": convolutions}
+        return self._initial_state({**params, "reward": reward})
 
     def update(
         self, state: RewardModelState, batch: Batch, key: jax.Array
     ) -> tuple[RewardModelState, Metrics]:
-        """Takes one step on each of [minibatches, B] rows."""
+        """Takes one gradient step on each minibatch of a [minibatches, B] batch."""
         batch = with_random_crops(batch, self._encoder, key)
         networks = state.networks
         if self._reset_every:
             networks = jax.lax.cond(
                 state.steps % self._reset_every == 0,
-                lambda: self._adam.init(state.initial_params),
+                lambda: self._optimizer.init(state.initial_params),
                 lambda: state.networks,
             )
-        networks, metrics = jax.lax.scan(self._step, networks, batch)
-        state = state._replace(networks=networks, steps=state.steps + 1)
-        return state, jax.tree.map(jnp.mean, metrics)
+        networks, metrics = self._optimizer.scan(networks, self._loss, batch)
+        return state._replace(networks=networks, steps=state.steps + 1), metrics
 
     def weights(self, state: RewardModelState) -> Params:
         return state.networks.params
 
     def label(self, weights: Params, batch: Batch) -> Batch:
         reward, mask_logit = self._predict(weights, batch)
+        if self._fixed_reward is not None:
+            reward = jnp.full_like(reward, self._fixed_reward)
         return batch._replace(reward=reward, mask=jax.nn.sigmoid(mask_logit))
 
-    def _state(self, params: Params) -> RewardModelState:
+    def _initial_state(self, params: Params) -> RewardModelState:
         initial = params if self._reset_every else {}
-        return RewardModelState(self._adam.init(params), initial, jnp.zeros((), jnp.int32))
+        return RewardModelState(self._optimizer.init(params), initial, jnp.zeros((), jnp.int32))
 
-    def _step(self, networks: TrainState, minibatch: Batch) -> tuple[TrainState, Metrics]:
-        def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            reward, mask_logit = self._predict(params, minibatch)
-            return reward_model_loss(
-                predicted_reward=reward,
-                mask_logit=mask_logit,
-                reward=minibatch.reward,
-                mask=minibatch.mask,
-            )
-
-        return self._adam.step(networks, loss)
+    def _loss(self, params: Params, minibatch: Batch) -> tuple[jax.Array, Metrics]:
+        reward, mask_logit = self._predict(params, minibatch)
+        return reward_model_loss(
+            predicted_reward=reward,
+            mask_logit=mask_logit,
+            reward=minibatch.reward,
+            mask=minibatch.mask,
+        )
 
     def _predict(self, params: Params, batch: Batch) -> tuple[jax.Array, jax.Array]:
-        reward = self._mlp(params["reward"], batch.observation, batch.action)
-        mask_logit = self._mlp(params["mask"], batch.observation, batch.action)
+        reward = self._network(params["reward"], batch.observation, batch.action)
+        mask_logit = self._network(params["mask"], batch.observation, batch.action)
         return reward[..., 0], mask_logit[..., 0]
-
-
-class MinimumReward(RewardModel):
-    """Labels every row with the task's lowest reward, and the predicted mask."""
-
-    def __init__(self, reward: float, **reward_model_arguments: Any) -> None:
-        super().__init__(**reward_model_arguments)
-        self._reward = reward
-
-    def label(self, weights: Params, batch: Batch) -> Batch:
-        predicted = super().label(weights, batch)
-        return predicted._replace(reward=jnp.full_like(predicted.reward, self._reward))
 
 
 class RndState(NamedTuple):
@@ -134,10 +143,11 @@ class RndState(NamedTuple):
 
 
 class Rnd:
-    """Adds `coeff` times the predictor's error on (s, a), or on s for pixels, to a row's reward.
+    """A labeler that adds a novelty bonus by random network distillation (Burda et al., 2018).
 
-    The predictor takes one step on each new online row alone. More would shrink the bonus faster
-    than the paper's schedule does.
+    A predictor learns to match a frozen random network on (s, a), or on s alone for pixels. The
+    bonus is `coeff` times its error. The predictor takes one step on each new online transition,
+    since more steps would shrink the bonus faster than in the paper.
     """
 
     name = "rnd"
@@ -156,21 +166,22 @@ class Rnd:
     ) -> None:
         self.sampler: Sampler = LatestSampler(layout)
         self.start_step = start_step
-        self._mlp = labeler_network(layout, encoder, hidden_dims, features)
+        self._network = labeler_network(layout, encoder, hidden_dims, features)
         self._encoder = encoder
-        self._adam = Adam(learning_rate)
+        self._optimizer = Adam(learning_rate)
         self._coeff = coeff
 
     def init(self, key: jax.Array) -> RndState:
-        predictor_key, frozen_key = jax.random.split(key)
-        return RndState(self._adam.init(self._mlp.init(predictor_key)), self._mlp.init(frozen_key))
+        predictor, frozen = map(self._network.init, jax.random.split(key))
+        return RndState(self._optimizer.init(predictor), frozen)
 
     def load_pretrained(self, state: RndState, convolutions: Params) -> RndState:
+        """Starts both networks from ICVF's convolutions."""
         predictor, frozen = (
             {**params, "convolutions": convolutions}
             for params in (state.predictor.params, state.frozen)
         )
-        return RndState(self._adam.init(predictor), frozen)
+        return RndState(self._optimizer.init(predictor), frozen)
 
     def update(self, state: RndState, batch: Batch, key: jax.Array) -> tuple[RndState, Metrics]:
         batch = with_random_crops(batch, self._encoder, key)  # Both networks see the same crop.
@@ -179,50 +190,53 @@ class Rnd:
             error = self._error({"predictor": predictor, "frozen": state.frozen}, batch).mean()
             return error, {"rnd_loss": error}
 
-        predictor, metrics = self._adam.step(state.predictor, loss)
+        predictor, metrics = self._optimizer.step(state.predictor, loss)
         return state._replace(predictor=predictor), metrics
 
     def weights(self, state: RndState) -> Params:
         return {"predictor": state.predictor.params, "frozen": state.frozen}
 
     def label(self, weights: Params, batch: Batch) -> Batch:
+        """Returns the batch with the optimistic reward, UCB = r + coeff * error."""
         return batch._replace(reward=batch.reward + self._coeff * self._error(weights, batch))
 
     def _error(self, weights: Params, batch: Batch) -> jax.Array:
-        predicted = self._mlp(weights["predictor"], batch.observation, batch.action)
-        target = self._mlp(weights["frozen"], batch.observation, batch.action)
-        return jnp.mean((predicted - target) ** 2, axis=-1)
+        return rnd_error(
+            predicted=self._network(weights["predictor"], batch.observation, batch.action),
+            target=self._network(weights["frozen"], batch.observation, batch.action),
+        )
 
 
 class InverseModel:
-    """A labeler that gives rows their actions, so it comes before those that read them."""
+    """A labeler that infers the action between two observations, as BCO does (Torabi et al., 2018).
+
+    It must come before the labelers that read actions.
+    """
 
     name = "inverse_model"
     table = "pairs"
+    labels_actions = True
 
     def __init__(
         self, network: InverseNetwork, sampler: Sampler, learning_rate: float, start_step: int
     ) -> None:
         self.sampler, self.start_step = sampler, start_step
-        self._network, self._adam = network, Adam(learning_rate)
+        self._network, self._optimizer = network, Adam(learning_rate)
 
     def init(self, key: jax.Array) -> TrainState:
-        return self._adam.init(self._network.init(key))
+        return self._optimizer.init(self._network.init(key))
 
     def update(self, state: TrainState, batch: Batch, key: jax.Array) -> tuple[TrainState, Metrics]:
-        """Takes one step on each of [minibatches, B] rows."""
-        state, metrics = jax.lax.scan(self._step, state, batch)
-        return state, jax.tree.map(jnp.mean, metrics)
+        """Takes one gradient step on each minibatch of a [minibatches, B] batch."""
+        return self._optimizer.scan(state, self._loss, batch)
 
     def weights(self, state: TrainState) -> Params:
-        return {name: part for name, part in state.params.items() if part}
+        """Leaves out a torso without parameters, since an empty dict is lost between nodes."""
+        return {name: params for name, params in state.params.items() if params}
 
     def label(self, weights: Params, batch: Batch) -> Batch:
         return batch._replace(action=self._network.actions({"body": {}, **weights}, batch))
 
-    def _step(self, state: TrainState, rows: Batch) -> tuple[TrainState, Metrics]:
-        def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            value = self._network.errors(params, rows).mean()
-            return value, {"inverse_loss": value}
-
-        return self._adam.step(state, loss)
+    def _loss(self, params: Params, minibatch: Batch) -> tuple[jax.Array, Metrics]:
+        value = self._network.errors(params, minibatch).mean()
+        return value, {"inverse_loss": value}

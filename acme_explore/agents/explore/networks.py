@@ -1,4 +1,4 @@
-"""The network through which a labeler sees a row, and the crops on which it trains."""
+"""The networks of the reward model and of RND, and the random crops on which they train."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from acme_explore.replay.layouts import Layout
 def labeler_network(
     layout: Layout, encoder: Encoder | None, hidden_dims: Sequence[int], size: int, **options: Any
 ) -> Mlp | PixelMlp:
-    """It is called with observation and action. For pixels it reads only the first."""
+    """Returns a network with `size` outputs on (observation, action). Pixels ignore the action."""
     if encoder:
         return PixelMlp(encoder, hidden_dims, size, **options)
     assert isinstance(layout, TransitionLayout)

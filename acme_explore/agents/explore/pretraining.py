@@ -1,14 +1,15 @@
-"""Learns convolutions from prior observations alone (ICVF: Ghosh, Bhateja and Levine, 2023).
+"""ExPLORe's two pre-training stages: ICVF for pixels, and the cloned guide of jump-start RL.
 
-V(s, g, z) is how soon the state g follows s, for an agent that heads for the intent z.
-
-Behaviour cloning, which gives jump-start RL its guide.
+ICVF (Ghosh, Bhateja and Levine, 2023) learns convolutions from the prior observations alone. Its
+value V(s, g, z) measures how soon the state g follows s, for an agent that heads for the intent z.
+In shapes, B is the batch size.
 """
 
 import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -22,14 +23,15 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.layouts import Layout
 
-_CURRENT, _LATER = 0.2, 0.5  # The other goals are any state.
+# The shares of goals that are the current state, and a later one. The rest are any state.
+_CURRENT, _LATER = 0.2, 0.5
 _GOAL_IS_INTENT = 0.5
 _DISCOUNT, _EXPECTILE, _TAU = 0.99, 0.9, 0.005
 _MIN_DISTANCE = 1e-3
 
 
 class Target(NamedTuple):
-    """[B] states to reach, and whether each is the current one."""
+    """[B] goals or intents, and whether each is the current state."""
 
     observation: jax.Array
     is_current: jax.Array
@@ -44,37 +46,37 @@ class IntentBatch(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class IntentSampler:
-    """Draws from rows that lie in the order of their episodes."""
+    """Samples transitions with a goal and an intent, from a buffer that holds whole episodes."""
 
     layout: Layout
     size: int
 
-    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Any:
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Any:
         slot_key, goal_key, intent_key, same_key = jax.random.split(key, 4)
-        slots = jax.random.randint(slot_key, (self.size,), 0, rows.size)
-        intents = self._draw(rows, slots, intent_key)
+        slots = jax.random.randint(slot_key, (self.size,), 0, view.size)
+        intents = self._sample_slots(view, slots, intent_key)
         same = jax.random.bernoulli(same_key, _GOAL_IS_INTENT, slots.shape)
-        goals = jnp.where(same, intents, self._draw(rows, slots, goal_key))
-        batch = self.layout.gather(rows, slots)
-        targets = (self._target(rows, slots, *drawn) for drawn in (goals, intents))
+        goals = jnp.where(same, intents, self._sample_slots(view, slots, goal_key))
+        batch = self.layout.gather(view, slots)
+        targets = (self._target(view, slots, *each) for each in (goals, intents))
         return IntentBatch(batch.observation, batch.next_observation, *targets)
 
-    def _draw(self, rows: BufferView, slots: jax.Array, key: jax.Array) -> jax.Array:
-        """Returns [2, B]: a row for each, and 1 where its next observation is meant."""
-        assert rows.remaining is not None
+    def _sample_slots(self, view: BufferView, slots: jax.Array, key: jax.Array) -> jax.Array:
+        """Returns [2, B]: each target's slot, and 1 if it is that slot's next observation."""
+        assert view.remaining is not None
         kind_key, later_key, any_key = jax.random.split(key, 3)
         kind = jax.random.uniform(kind_key, slots.shape)
-        later = slots + jax.random.randint(later_key, slots.shape, 0, rows.remaining[slots] + 1)
-        anywhere = jax.random.randint(any_key, slots.shape, 0, rows.size)
+        later = slots + jax.random.randint(later_key, slots.shape, 0, view.remaining[slots] + 1)
+        anywhere = jax.random.randint(any_key, slots.shape, 0, view.size)
         is_current, is_later = kind < _CURRENT, kind > 1 - _LATER
         return jnp.stack([jnp.select([is_current, is_later], [slots, later], anywhere), is_later])
 
     def _target(
-        self, rows: BufferView, slots: jax.Array, drawn: jax.Array, is_next: jax.Array
+        self, view: BufferView, slots: jax.Array, target_slots: jax.Array, is_next: jax.Array
     ) -> Target:
-        batch = self.layout.gather(rows, drawn)
+        batch = self.layout.gather(view, target_slots)
         observation = jnp.where(is_next[:, None], batch.next_observation, batch.observation)
-        return Target(observation, (drawn == slots) & (is_next == 0))
+        return Target(observation, (target_slots == slots) & (is_next == 0))
 
 
 def intent_value(phi: jax.Array, psi: jax.Array, transform: jax.Array) -> jax.Array:
@@ -92,7 +94,14 @@ def icvf_loss(
     at_goal: jax.Array,
     at_intent: jax.Array,
 ) -> tuple[jax.Array, Metrics]:
-    """Steps that bring the intent nearer count nine times as much. All arguments are [B]."""
+    """Returns ICVF's expectile loss. All arguments are [B].
+
+    A transition whose advantage for the intent is positive has nine times the weight of the others.
+    """
+    chex.assert_rank(value, 1)
+    chex.assert_equal_shape(
+        [value, next_value, intent_value, next_intent_value, at_goal, at_intent]
+    )
 
     def backup(arrived: jax.Array, following: jax.Array) -> jax.Array:
         return jnp.where(arrived, 0.0, _DISCOUNT * following - 1)
@@ -109,28 +118,28 @@ class IcvfState(NamedTuple):
 
 
 class Icvf:
-    """Three heads on one set of convolutions, which are all that is kept."""
+    """Trains the heads phi, psi and T on shared convolutions. Only the convolutions are kept."""
 
     name = "icvf"
 
     def __init__(self, encoder: Encoder, hidden_dims: Sequence[int], learning_rate: float) -> None:
         self._encoder = encoder
         self._network = PixelMlp(encoder, hidden_dims[:-1], hidden_dims[-1])
-        self._adam = Adam(learning_rate)
+        self._optimizer = Adam(learning_rate)
 
     def init(self, key: jax.Array) -> IcvfState:
         convolutions_key, *keys = jax.random.split(key, 4)
         params = dict(zip(("phi", "psi", "t"), map(self._network.init_head, keys), strict=True))
         params["convolutions"] = self._encoder.init_convolutions(convolutions_key)
-        return IcvfState(self._adam.init(params), params)
+        return IcvfState(self._optimizer.init(params), params)
 
     def update(self, state: IcvfState, batch: Any, key: jax.Array) -> tuple[IcvfState, Metrics]:
-        # As in ExPLORe, a row's successor, goal and intent share one shift, and its state has
-        # another. So a goal that is the intent stays the same image.
+        # As in ExPLORe, the successor, goal and intent share one random shift, and the state has
+        # another. A goal that equals the intent therefore stays the same image.
         state_key, shared_key = jax.random.split(key)
         others = batch.next_observation, batch.goal.observation, batch.intent.observation
-        successor, *aims = (self._encoder.cropped(each, shared_key) for each in others)
-        seen = self._encoder.cropped(batch.observation, state_key), *aims
+        successor, *goal_and_intent = (self._encoder.cropped(each, shared_key) for each in others)
+        seen = self._encoder.cropped(batch.observation, state_key), *goal_and_intent
         now, goal, intent, following = self._features(state.target, *seen, successor)
         targets = {
             "next_value": self._value(state.target, following, goal, intent),
@@ -139,7 +148,7 @@ class Icvf:
             "at_goal": batch.goal.is_current,
             "at_intent": batch.intent.is_current,
         }
-        networks, metrics = self._adam.step(
+        networks, metrics = self._optimizer.step(
             state.networks,
             lambda params: icvf_loss(
                 value=self._value(params, *self._features(params, *seen)), **targets
@@ -160,31 +169,27 @@ class Icvf:
 
 
 class Clone:
-    """Fits a policy to the data's actions by maximum likelihood."""
+    """Behaviour cloning: fits a policy to the prior data's actions by maximum likelihood."""
 
     name = "clone"
 
     def __init__(self, policy: Policy, learning_rate: float) -> None:
         self._policy = policy
-        self._adam = Adam(learning_rate)
+        self._optimizer = Adam(learning_rate)
 
     def init(self, key: jax.Array) -> TrainState:
-        return self._adam.init(self._policy.init(key))
+        return self._optimizer.init(self._policy.init(key))
 
     def load_pretrained(self, state: TrainState, convolutions: Params) -> TrainState:
-        return self._adam.init({**state.params, "convolutions": convolutions})
+        return self._optimizer.init({**state.params, "convolutions": convolutions})
 
     def update(self, state: TrainState, batch: Batch, key: jax.Array) -> tuple[TrainState, Metrics]:
-        """Takes one step on each of [minibatches, B] rows."""
-        state, metrics = jax.lax.scan(self._step, state, batch)
-        return state, jax.tree.map(jnp.mean, metrics)
+        """Takes one gradient step on each minibatch of a [minibatches, B] batch."""
+        return self._optimizer.scan(state, self._loss, batch)
 
     def weights(self, state: TrainState) -> Params:
         return self._policy.inference_params(state.params)
 
-    def _step(self, state: TrainState, rows: Batch) -> tuple[TrainState, Metrics]:
-        def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            value = -self._policy(params, rows.observation).log_prob(rows.action).mean()
-            return value, {"clone_loss": value}
-
-        return self._adam.step(state, loss)
+    def _loss(self, params: Params, minibatch: Batch) -> tuple[jax.Array, Metrics]:
+        value = -self._policy(params, minibatch.observation).log_prob(minibatch.action).mean()
+        return value, {"clone_loss": value}

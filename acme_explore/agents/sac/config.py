@@ -9,11 +9,11 @@ from acme_explore.errors import InputError
 
 @dataclasses.dataclass(frozen=True)
 class BaseSacSettings:
-    """What every kind of soft actor-critic has."""
+    """The settings that RLPD's SAC and SUNRISE share."""
 
     start_training: int = setting(5000, "Steps of uniform actions before updates start.", ge=0)
     utd_ratio: int = setting(20, "Critic updates per environment step.", ge=1, le=1024)
-    batch_size: int = setting(256, "Rows in a minibatch.", ge=1, le=65_536)
+    batch_size: int = setting(256, "Transitions in a minibatch.", ge=1, le=65_536)
     hidden_dims: tuple[int, ...] = setting(
         (256, 256, 256), "Hidden layers of every network.", min_length=1, max_length=MAX_LAYERS
     )
@@ -21,7 +21,9 @@ class BaseSacSettings:
     tau: float = setting(0.005, "The target critics' Polyak step.", gt=0, le=1)
     learning_rate: float = setting(3e-4, "Adam's learning rate, for every network.", gt=0)
     init_temperature: float = setting(1.0, "The initial entropy weight, alpha.", gt=0)
-    target_entropy: float | None = setting(None, "By default minus half the action size.")
+    target_entropy: float | None = setting(
+        None, "The entropy that alpha is tuned to. By default minus half the action size."
+    )
     backup_entropy: bool = setting(False, "Includes the entropy term in the critics' target.")
 
     def __post_init__(self) -> None:
@@ -31,7 +33,7 @@ class BaseSacSettings:
 @dataclasses.dataclass(frozen=True)
 class SacSettings(BaseSacSettings):
     num_qs: int = setting(10, "Critics in the ensemble.", ge=1, le=256)
-    num_min_qs: int = setting(2, "Target critics drawn for each backup's minimum.", ge=1)
+    num_min_qs: int = setting(2, "Target critics sampled for each target's minimum.", ge=1)
     critic_residual: bool = setting(
         False, "Makes each of the critics' `hidden_dims` a residual block of two layers."
     )
@@ -39,16 +41,17 @@ class SacSettings(BaseSacSettings):
     critic_weight_decay: float = setting(0.0, "AdamW's decay of the critics' weights.", ge=0)
     encoder_channels: tuple[int, ...] = setting(
         (32, 64, 128, 256),
-        "`pixels`: the 3 x 3 convolutions of stride 2.",
+        "`pixels`: the channels of the 3 x 3 convolutions, which have stride 2.",
         min_length=1,
         max_length=MAX_LAYERS,
     )
     encoder_features: int = setting(
-        50, "`pixels`: units in each network's layer after them.", ge=2, le=MAX_LAYER_SIZE
+        50, "`pixels`: the units of the layer after the convolutions.", ge=2, le=MAX_LAYER_SIZE
     )
     crop_padding: int = setting(4, "`pixels`: the most that DrQ shifts an image.", ge=0, le=256)
     compute_dtype: Literal["float32", "bfloat16"] = setting(
-        "float32", "For the hidden products of critics and reward model. Weights stay float32."
+        "float32",
+        "The type of the critics' and reward model's hidden products. Weights stay float32.",
     )
     bc_coeff: float = setting(0.0, "The weight of cloning prior actions in the actor's loss.", ge=0)
 

@@ -1,4 +1,8 @@
-"""The update that one environment step earns: many critic steps, then one for the actor."""
+"""The SAC update as RLPD runs it: many critic steps, then one for the actor and the temperature.
+
+It differs from the original SAC in its ensemble of critics with LayerNorm, of which a random subset
+gives each target, and in its high ratio of critic updates to environment steps.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from acme_explore.agents.losses import td_target, temperature_loss
 from acme_explore.agents.sac import losses
 from acme_explore.agents.sac.config import SacSettings
 from acme_explore.agents.sac.networks import make_networks
@@ -15,7 +20,7 @@ from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.layouts import Layout
 
-_AUGMENTATION, _DROPOUT = 2, 3  # Random streams beside the two that a split gives.
+_AUGMENTATION, _DROPOUT = 2, 3  # Folded into a key. The two keys of a split are 0 and 1.
 
 
 class SacState(NamedTuple):
@@ -27,7 +32,12 @@ class SacState(NamedTuple):
 
 
 class Sac:
-    """Expects [utd_ratio, B] batches. The first `prior_rows` of each minibatch are prior data."""
+    """The update rule of ExPLORe, which takes [utd_ratio, B] batches.
+
+    Args:
+      prior_batch_size: How many transitions at the start of each minibatch are prior data. Only
+        the cloning loss, `bc_coeff`, needs to know.
+    """
 
     name = "policy"
 
@@ -35,8 +45,8 @@ class Sac:
         self._settings = settings
         self._prior_batch_size = prior_batch_size
         self._networks = make_networks(settings, layout)
-        self._adam = Adam(settings.learning_rate)
-        self._critics_adam = Adam(settings.learning_rate, settings.critic_weight_decay)
+        self._optimizer = Adam(settings.learning_rate)
+        self._critic_optimizer = Adam(settings.learning_rate, settings.critic_weight_decay)
         self._target_entropy = (
             -layout.action_size / 2 if settings.target_entropy is None else settings.target_entropy
         )
@@ -45,10 +55,12 @@ class Sac:
         actor_key, critic_key = jax.random.split(key)
         critics = self._networks.init_critics(critic_key)
         return SacState(
-            actor=self._adam.init(self._networks.init_actor(actor_key)),
-            critics=self._critics_adam.init(critics),
+            actor=self._optimizer.init(self._networks.init_actor(actor_key)),
+            critics=self._critic_optimizer.init(critics),
             target_critics=critics,
-            log_temperature=self._adam.init(jnp.float32(math.log(self._settings.init_temperature))),
+            log_temperature=self._optimizer.init(
+                jnp.float32(math.log(self._settings.init_temperature))
+            ),
             critic_updates=jnp.zeros((), jnp.uint32),
         )
 
@@ -58,9 +70,9 @@ class Sac:
         state, critic_metrics = self._update_critics(state, batch, critic_key)
         last_minibatch = jax.tree.map(lambda column: column[-1], batch)
         state, actor_metrics = self._update_actor(state, last_minibatch, actor_key)
-        log_temperature, temperature_metrics = self._adam.step(
+        log_temperature, temperature_metrics = self._optimizer.step(
             state.log_temperature,
-            lambda log_temperature: losses.temperature_loss(
+            lambda log_temperature: temperature_loss(
                 log_temperature=log_temperature,
                 entropy=actor_metrics["entropy"],
                 target_entropy=self._target_entropy,
@@ -81,7 +93,7 @@ class Sac:
         settings, networks = self._settings, self._networks
         action_key, members_key = jax.random.split(key)
         dropout_key = jax.random.fold_in(key, _DROPOUT)
-        # The actor stands still while the critics move, so this leaves the scan as one product.
+        # The actor does not change during the critic steps, so all next actions are computed once.
         next_policy = networks.policy(
             state.actor.params, state.critics.params, batch.next_observation
         )
@@ -93,22 +105,23 @@ class Sac:
 
         def step(carry: tuple, inputs: tuple) -> tuple[tuple, Metrics]:
             critics, targets, updates = carry
-            rows, next_action, next_log_prob, drawn = inputs
-            draws_all = settings.num_min_qs == settings.num_qs  # Then a copy would only reorder.
-            drawn_targets = targets if draws_all else networks.members(targets, drawn)
+            minibatch, next_action, next_log_prob, indices = inputs
+            uses_all = settings.num_min_qs == settings.num_qs  # Selecting would only reorder them.
+            subset = targets if uses_all else networks.members(targets, indices)
             target_key, online_key = jax.random.split(jax.random.fold_in(dropout_key, updates))
-            target = losses.td_target(
-                reward=rows.reward,
-                mask=rows.mask,
-                next_q=networks.q(drawn_targets, rows.next_observation, next_action, target_key),
+            target = td_target(
+                reward=minibatch.reward,
+                mask=minibatch.mask,
+                next_q=networks.q(subset, minibatch.next_observation, next_action, target_key),
                 next_log_prob=next_log_prob,
                 discount=settings.discount,
                 entropy_weight=entropy_weight,
             )
-            critics, metrics = self._critics_adam.step(
+            critics, metrics = self._critic_optimizer.step(
                 critics,
                 lambda params: losses.critic_loss(
-                    q=networks.q(params, rows.observation, rows.action, online_key), target=target
+                    q=networks.q(params, minibatch.observation, minibatch.action, online_key),
+                    target=target,
                 ),
             )
             targets = optax.incremental_update(critics.params, targets, settings.tau)
@@ -123,29 +136,31 @@ class Sac:
         return state, jax.tree.map(jnp.mean, metrics)
 
     def _update_actor(
-        self, state: SacState, rows: Batch, key: jax.Array
+        self, state: SacState, minibatch: Batch, key: jax.Array
     ) -> tuple[SacState, Metrics]:
         critics, dropout_key = state.critics.params, jax.random.fold_in(key, _DROPOUT)
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            policy = self._networks.policy(params, critics, rows.observation)
+            policy = self._networks.policy(params, critics, minibatch.observation)
             action, log_prob = policy.sample(key)
             value, metrics = losses.actor_loss(
-                q=self._networks.q(critics, rows.observation, action, dropout_key),
+                q=self._networks.q(critics, minibatch.observation, action, dropout_key),
                 log_prob=log_prob,
                 temperature=jnp.exp(state.log_temperature.params),
             )
             if self._settings.bc_coeff:
-                metrics["bc_loss"] = -policy.log_prob(rows.action)[: self._prior_batch_size].mean()
-                # As in ExPLORe, online rows count as zeros in a mean over the whole minibatch.
-                prior_share = self._prior_batch_size / len(rows.action)
+                metrics["bc_loss"] = -policy.log_prob(minibatch.action)[
+                    : self._prior_batch_size
+                ].mean()
+                # As in ExPLORe, online transitions count as zeros in the minibatch's mean.
+                prior_share = self._prior_batch_size / len(minibatch.action)
                 value += self._settings.bc_coeff * prior_share * metrics["bc_loss"]
             return value, metrics
 
-        actor, metrics = self._adam.step(state.actor, loss)
+        actor, metrics = self._optimizer.step(state.actor, loss)
         return state._replace(actor=actor), metrics
 
 
 def sample_members(key: jax.Array, minibatches: int, num_qs: int, num_min_qs: int) -> jax.Array:
-    """Returns [minibatches, num_min_qs] indices: a fresh draw without replacement for each."""
+    """Returns [minibatches, num_min_qs] indices of critics, sampled without replacement."""
     return jnp.argsort(jax.random.uniform(key, (minibatches, num_qs)))[:, :num_min_qs]

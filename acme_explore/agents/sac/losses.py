@@ -1,29 +1,19 @@
-"""SAC's maths. E counts ensemble members and B rows."""
+"""SAC's critic and actor losses. Its target and temperature loss are in `agents/losses.py`.
 
+In shapes, E is the number of critics and B the batch size.
+"""
+
+import chex
 import jax
 import jax.numpy as jnp
 
 from acme_explore.networks.optimizers import Metrics
 
 
-def td_target(
-    *,
-    reward: jax.Array,
-    mask: jax.Array,
-    next_q: jax.Array,
-    next_log_prob: jax.Array,
-    discount: float,
-    entropy_weight: jax.Array | float,
-) -> jax.Array:
-    """Returns [B] targets from [B] rewards, masks and log-probabilities, and [E, B] values."""
-    assert reward.shape == mask.shape == next_log_prob.shape == next_q.shape[1:]
-    next_value = next_q.min(axis=0) - entropy_weight * next_log_prob
-    return jax.lax.stop_gradient(reward + discount * mask * next_value)
-
-
 def critic_loss(*, q: jax.Array, target: jax.Array) -> tuple[jax.Array, Metrics]:
-    """The mean squared error of [E, B] values against [B] targets."""
-    assert q.shape[1:] == target.shape
+    """Returns the mean squared error of [E, B] values against [B] targets."""
+    chex.assert_rank(target, 1)
+    chex.assert_shape(q, (None, *target.shape))
     loss = jnp.mean((q - target) ** 2)
     return loss, {"critic_loss": loss, "q": q.mean()}
 
@@ -31,14 +21,11 @@ def critic_loss(*, q: jax.Array, target: jax.Array) -> tuple[jax.Array, Metrics]
 def actor_loss(
     *, q: jax.Array, log_prob: jax.Array, temperature: jax.Array
 ) -> tuple[jax.Array, Metrics]:
-    """Climbs the whole ensemble's mean of [E, B] values, plus the weighted entropy."""
-    assert q.shape[1:] == log_prob.shape
+    """Returns the mean of alpha log pi - Q, from [E, B] values and [B] log-probabilities.
+
+    As in RLPD, Q is the mean of the whole ensemble, and not its minimum.
+    """
+    chex.assert_rank(log_prob, 1)
+    chex.assert_shape(q, (None, *log_prob.shape))
     loss = jnp.mean(temperature * log_prob - q.mean(axis=0))
     return loss, {"actor_loss": loss, "entropy": -log_prob.mean()}
-
-
-def temperature_loss(
-    *, log_temperature: jax.Array, entropy: jax.Array, target_entropy: float
-) -> tuple[jax.Array, Metrics]:
-    temperature = jnp.exp(log_temperature)
-    return temperature * (entropy - target_entropy), {"temperature": temperature}

@@ -31,6 +31,8 @@ def _ensemble(settings: SacSettings, input_size: int) -> CriticEnsemble:
 
 
 class StateNetworks:
+    """An MLP policy and an ensemble of MLP critics."""
+
     def __init__(self, settings: SacSettings, observation_size: int, action_size: int) -> None:
         self._policy = Policy(observation_size, settings.hidden_dims, action_size)
         self.init_actor = self._policy.init
@@ -43,15 +45,18 @@ class StateNetworks:
     def policy(self, actor: Params, critics: Params, observation: jax.Array) -> TanhGaussian:
         return self._policy(actor, observation)
 
-    def members(self, critics: Params, drawn: jax.Array) -> Params:
-        return jax.tree.map(lambda array: array[drawn], critics)
+    def members(self, critics: Params, indices: jax.Array) -> Params:
+        return jax.tree.map(lambda array: array[indices], critics)
 
     def acting_weights(self, actor: Params, critics: Params) -> Params:
         return actor
 
 
 class PixelNetworks:
-    """The critics share one encoder. The actor reads its convolutions, and never trains them."""
+    """DrQ's networks, in which the critics share one encoder.
+
+    The actor reads the critics' convolutions, and sends no gradient into them.
+    """
 
     def __init__(self, settings: SacSettings, layout: FrameLayout) -> None:
         self._encoder = make_encoder(settings, layout)
@@ -69,8 +74,8 @@ class PixelNetworks:
 
     def augment(self, batch: Batch, key: jax.Array) -> Batch:
         pairs = zip((batch.observation, batch.next_observation), jax.random.split(key), strict=True)
-        now, following = (self._encoder.cropped(*pair) for pair in pairs)
-        return batch._replace(observation=now, next_observation=following)
+        observation, successor = (self._encoder.cropped(*pair) for pair in pairs)
+        return batch._replace(observation=observation, next_observation=successor)
 
     def policy(self, actor: Params, critics: Params, observation: jax.Array) -> TanhGaussian:
         return self._policy({**actor, "convolutions": critics["convolutions"]}, observation)
@@ -82,8 +87,11 @@ class PixelNetworks:
         encoded = self._encoder.project(critics["projection"], features)
         return self._ensemble(critics["members"], encoded, action, key)
 
-    def members(self, critics: Params, drawn: jax.Array) -> Params:
-        return {**critics, "members": jax.tree.map(lambda array: array[drawn], critics["members"])}
+    def members(self, critics: Params, indices: jax.Array) -> Params:
+        return {
+            **critics,
+            "members": jax.tree.map(lambda array: array[indices], critics["members"]),
+        }
 
     def acting_weights(self, actor: Params, critics: Params) -> Params:
         return self._policy.inference_params({**actor, "convolutions": critics["convolutions"]})

@@ -109,8 +109,8 @@ def test_labelers_train_on_random_crops_and_label_whole_images(name, shape):
     batch = Batch(seen, np.zeros((*shape, 1)), np.zeros(shape), np.ones(shape), seen)
     crops = random_shift(plain._encoder.views(seen), 2, KEY)
 
-    def losses(labeler, rows):
-        return jax.jit(lambda: labeler.update(state, rows, KEY)[1])()
+    def losses(labeler, batch):
+        return jax.jit(lambda: labeler.update(state, batch, KEY)[1])()
 
     trained = losses(cropping, batch)
     assert trained == approx(losses(plain, batch._replace(observation=crops)), rel=1e-5)
@@ -177,7 +177,7 @@ def test_the_icvf_loss(changes, expected):
 
 
 def test_icvf_goals_are_current_later_or_any_in_the_papers_shares():
-    states = (100 * np.arange(200)[:, None] + np.arange(5)).reshape(-1, 1)  # Episodes of 5 rows.
+    states = (100 * np.arange(200)[:, None] + np.arange(5)).reshape(-1, 1)  # Episodes of 5 steps.
     buffer = ReplayBuffer(TransitionLayout(1, 1), 1000)
     buffer.add(Batch(states, states, states[:, 0], states[:, 0], states + 1))
     in_order = buffer.view._replace(remaining=jnp.array(4 - states[:, 0] % 100))
@@ -245,8 +245,8 @@ def test_a_run_learns_from_pixels_and_its_parts_can_be_used(tmp_path):
         "mask": reward_model["params"]["mask"],
         "critics": start.states["policy"]["critics"]["params"],
     }
-    adopted = [name for name, own in networks.items() if same_bits(own["convolutions"], icvf)]
-    assert adopted == ["reward", "predictor", "frozen"]
+    pretrained = [name for name, own in networks.items() if same_bits(own["convolutions"], icvf)]
+    assert pretrained == ["reward", "predictor", "frozen"]
 
     policy = acme_explore.load_policy(acme_explore.export(run, out=tmp_path / "policy.npz"))
     env, ends = toys.Studio(), []

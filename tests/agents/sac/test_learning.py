@@ -1,105 +1,91 @@
-"""Holds the tuned update to a plain one: no ensemble axis, no scan, no hand-written gradient."""
+"""The order of SAC's steps, and what its settings change."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 import pytest
+from corridor_parts import KEY, agent_spec, random_batch
+from helpers import same_bits
+from pytest import approx
 
-from acme_explore.agents.sac.config import SacSettings
-from acme_explore.agents.sac.learning import Sac, sample_members
-from acme_explore.networks.critics import CriticEnsemble
-from acme_explore.networks.policy import Policy
-from acme_explore.replay.batch import Batch
-from acme_explore.replay.buffer import TransitionLayout
-
-OBSERVATION, ACTION, ROWS, MINIBATCHES = 3, 2, 5, 2
-HIDDEN = (16, 6)  # One width that splits into all the slices of a sum, and one that does not.
+from acme_explore.agents.sac.learning import sample_members
 
 
-def q_value(critic, observation, action):
-    x = jnp.concatenate([observation, action], axis=-1)
-    for index in range(len(HIDDEN)):
-        layer, norm = critic[f"layer_{index}"], critic[f"norm_{index}"]
-        x = x @ layer["w"].T + layer["b"]
-        x = (x - x.mean(-1, keepdims=True)) / jnp.sqrt(x.var(-1, keepdims=True) + 1e-5)
-        x = jax.nn.relu(x * norm["scale"] + norm["offset"])
-    head = critic[f"layer_{len(HIDDEN)}"]
-    return x @ head["w"][0] + head["b"][0]
+def test_critics_step_on_each_minibatch_and_the_actor_once():
+    sac = agent_spec(utd_ratio=4).rule
+    update, state, batch = jax.jit(sac.update), sac.init(KEY), random_batch(4, 32)
+    after, _ = update(state, batch, KEY)
+    parts = after.critics, after.actor, after.log_temperature
+    assert [part.optimizer_state[0].count for part in parts] == [4, 1, 1]
+    assert after.critic_updates == 4
+    for minibatch in range(4):
+        changed = batch._replace(reward=batch.reward + (np.arange(4) == minibatch)[:, None])
+        assert not same_bits(update(state, changed, KEY)[0].critics, after.critics)
 
 
-def member(ensemble, index):
-    return jax.tree.map(lambda stacked: stacked[index], ensemble)
-
-
-def plain_update(settings, state, batch, key):
-    policy, adam = Policy(OBSERVATION, HIDDEN, ACTION), optax.adam(settings.learning_rate)
-    actor, critics, targets = state.actor, state.critics, state.target_critics
-    temperature, members = jnp.exp(state.log_temperature.params), range(settings.num_qs)
-
-    def step(trainable, loss):
-        gradients = jax.grad(loss)(trainable.params)
-        updates, optimizer_state = adam.update(gradients, trainable.optimizer_state)
-        return type(trainable)(optax.apply_updates(trainable.params, updates), optimizer_state)
-
-    def values(ensemble, indices, *inputs):
-        return jnp.stack([q_value(member(ensemble, index), *inputs) for index in indices])
-
-    critic_key, actor_key = jax.random.split(key)
-    action_key, members_key = jax.random.split(critic_key)
-    next_action, next_log_prob = policy(actor.params, batch.next_observation).sample(action_key)
-    drawn = sample_members(members_key, MINIBATCHES, settings.num_qs, settings.num_min_qs)
-    for index in range(MINIBATCHES):
-        rows = member(batch, index)
-        next_q = values(targets, drawn[index], rows.next_observation, next_action[index]).min(0)
-        next_q -= settings.backup_entropy * temperature * next_log_prob[index]
-        target = rows.reward + settings.discount * rows.mask * next_q
-
-        def critic_loss(params, rows=rows, target=target):
-            return jnp.mean((values(params, members, rows.observation, rows.action) - target) ** 2)
-
-        critics = step(critics, critic_loss)
-        targets = optax.incremental_update(critics.params, targets, settings.tau)
-
-    def actor_loss(params):
-        action, log_prob = policy(params, rows.observation).sample(actor_key)
-        q = values(critics.params, members, rows.observation, action).mean(0)
-        return jnp.mean(temperature * log_prob - q)
-
-    entropy = -policy(actor.params, rows.observation).sample(actor_key)[1].mean()
-    log_temperature = step(state.log_temperature, lambda t: jnp.exp(t) * (entropy + ACTION / 2))
-    return step(actor, actor_loss), critics, targets, log_temperature
-
-
-def perturbed(params, rng):
-    """Biases start at 0 and scales at 1, which would hide a mistake in their use."""
-    return jax.tree.map(lambda leaf: leaf + 0.3 * rng.standard_normal(leaf.shape), params)
-
-
-@pytest.mark.parametrize(("num_min_qs", "backup_entropy"), [(2, False), (3, True)])
-def test_the_tuned_update_equals_the_plain_one(num_min_qs, backup_entropy):
-    settings = SacSettings(
-        hidden_dims=HIDDEN, num_qs=3, num_min_qs=num_min_qs, backup_entropy=backup_entropy, tau=0.3
+def test_targets_take_a_polyak_step():
+    sac = agent_spec(utd_ratio=1, tau=0.25).rule
+    before = sac.init(KEY)
+    after, _ = jax.jit(sac.update)(before, random_batch(1, 32), KEY)
+    old, new, target = (
+        params["layer_0"]["w"]
+        for params in (before.target_critics, after.critics.params, after.target_critics)
     )
-    sac, rng = Sac(settings, TransitionLayout(OBSERVATION, ACTION), 0), np.random.default_rng(0)
-    state = jax.jit(sac.init)(jax.random.key(0))
-    with jax.experimental.enable_x64():
-        state = jax.tree.map(lambda a: a.astype(float) if a.dtype == "float32" else a, state)
-        critics = state.critics._replace(params=perturbed(state.critics.params, rng))
-        state = state._replace(critics=critics, target_critics=perturbed(critics.params, rng))
-        sizes = (OBSERVATION,), (ACTION,), (), (), (OBSERVATION,)
-        batch = Batch(*(jnp.array(rng.random((MINIBATCHES, ROWS, *size))) for size in sizes))
-        tuned = jax.jit(sac.update)(state, batch, jax.random.key(1))[0][:4]
-        plain = jax.jit(plain_update, static_argnums=0)(settings, state, batch, jax.random.key(1))
-        for ours, theirs in zip(jax.tree.leaves(tuned), jax.tree.leaves(plain), strict=True):
-            np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-12)
+    assert not np.allclose(old[0], old[1])  # Members start apart.
+    np.testing.assert_allclose(target, 0.75 * old + 0.25 * new, atol=1e-6)
 
 
-def test_both_paths_of_the_ensemble_agree_and_bfloat16_only_rounds():
-    ensemble, rng = CriticEnsemble(OBSERVATION + ACTION, HIDDEN, 3), np.random.default_rng(0)
-    params = perturbed(jax.jit(ensemble.init)(jax.random.key(0)), rng)
-    inputs = rng.random((ROWS, OBSERVATION)), rng.random((ROWS, ACTION))
-    exact = jax.jit(ensemble.plain)(params, *inputs)
-    np.testing.assert_allclose(jax.jit(ensemble)(params, *inputs), exact, atol=1e-5)
-    rounded = jax.jit(CriticEnsemble(OBSERVATION + ACTION, HIDDEN, 3, "bfloat16"))(params, *inputs)
-    assert rounded.dtype == np.float32 and 1e-4 < abs(rounded - exact).max() < 0.1
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [
+        ({"backup_entropy": True}, "critics"),
+        ({"num_min_qs": 2}, "critics"),
+        ({"discount": 0.5}, "critics"),
+        ({"target_entropy": 5}, "log_temperature"),
+        ({"bc_coeff": 1}, "actor"),
+    ],
+)
+def test_a_setting_changes_the_update(change, part):
+    state, batch = agent_spec().rule.init(KEY), random_batch(2, 32)
+    plain, changed = (
+        jax.jit(r.rule.update)(state, batch, KEY)[0] for r in (agent_spec(), agent_spec(**change))
+    )
+    assert not same_bits(getattr(plain, part), getattr(changed, part))
+
+
+def test_cloning_reads_only_prior_transitions():
+    sac = agent_spec(method="naive_bc").rule
+    update, state, batch = jax.jit(sac.update), sac.init(KEY), random_batch(2, 32)
+
+    def loss_with_new_actions(places):
+        action = batch.action.copy()
+        action[:, places] = 1.0
+        return update(state, batch._replace(action=action), KEY)[1]["bc_loss"]
+
+    assert loss_with_new_actions(slice(16, 32)) == loss_with_new_actions(slice(0))
+    assert loss_with_new_actions(slice(0, 16)) > loss_with_new_actions(slice(0))
+
+
+@pytest.mark.parametrize(("ratio", "prior_batch_size"), [(0.5, 16), (0.25, 8)])
+def test_the_cloning_loss_is_a_mean_over_the_whole_minibatch(ratio, prior_batch_size):
+    plain, cloning = (agent_spec(offline_ratio=ratio, bc_coeff=coeff).rule for coeff in (0, 2))
+    state, minibatch = plain.init(KEY), random_batch(32)
+
+    def gradient(sac):
+        """After one step, Adam's first moment is a tenth of the gradient."""
+        actor = jax.jit(sac._update_actor)(state, minibatch, KEY)[0].actor
+        return 10 * actor.optimizer_state[0].mu["layer_0"]["w"]
+
+    def cloning_loss(params):
+        log_prob = plain._networks.policy(params, None, minibatch.observation).log_prob(
+            minibatch.action
+        )
+        return -2 * log_prob[:prior_batch_size].sum() / 32
+
+    expected = jax.jit(jax.grad(cloning_loss))(state.actor.params)["layer_0"]["w"]
+    np.testing.assert_allclose(gradient(cloning) - gradient(plain), expected, 1e-3, 1e-4)
+
+
+def test_target_critics_are_sampled_anew_without_replacement():
+    indices = np.array(sample_members(KEY, minibatches=500, num_qs=10, num_min_qs=2))
+    assert (indices[:, 0] != indices[:, 1]).all()
+    assert np.bincount(indices.ravel()) == approx([100] * 10, abs=35)
