@@ -112,7 +112,7 @@ class Hierarchy:
         if clock == chain["starts"][index]:
             self.choice = None
             if chain["is_on"] and not is_alone and (own := chain["choosers"].get(str(index))):
-                values = forward(own, chooser_input(own, observation[chain["state"]]))
+                values = forward(own, subgoal_input(own, observation[chain["state"]]))
                 self.choice = choose(values) if choose else np.tanh(values[:size])
         if self.choice is not None:
             is_free, observation = chain["is_free"][index], observation.copy()
@@ -121,7 +121,7 @@ class Hierarchy:
         return weights["skills"][str(index)], observation
 
 
-def chooser_input(chooser: Weights, state: Any) -> Any:
+def subgoal_input(chooser: Weights, state: Any) -> Any:
     if "inputs" in chooser:
         return normalized(chooser["inputs"], state)
     return state.clip(-RAW_LIMIT, RAW_LIMIT)

@@ -40,6 +40,24 @@ class Optimizer:
             updates = jax.tree.map(lambda update: share * update, updates)
         return TrainState(optax.apply_updates(state.params, updates), optimizer_state), metrics
 
+    def scan(
+        self,
+        state: TrainState,
+        loss: Callable[[Params, Any], tuple[jax.Array, Metrics]],
+        minibatches: Any,
+    ) -> tuple[TrainState, Metrics]:
+        """Takes one step for each minibatch along the leading axis of `minibatches`, a pytree.
+
+        `loss(params, minibatch)` returns a value and metrics. Returns the final state and the mean
+        of each metric over the minibatches.
+        """
+
+        def step(state: TrainState, minibatch: Any) -> tuple[TrainState, Metrics]:
+            return self.step(state, lambda params: loss(params, minibatch))
+
+        state, metrics = jax.lax.scan(step, state, minibatches)
+        return state, jax.tree.map(jnp.mean, metrics)
+
 
 class Adam(Optimizer):
     """`weight_decay` is AdamW's, and spares biases and LayerNorm. `clip` bounds each gradient."""

@@ -15,7 +15,7 @@ from acme_explore.agents.skills.space import SkillSpace
 from acme_explore.networks.distributions import TanhGaussian
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.moments import RunningMeanStd
-from acme_explore.networks.numpy_episode import chooser_input
+from acme_explore.networks.numpy_episode import subgoal_input
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 
 
@@ -71,7 +71,7 @@ class SubgoalLearner:
         return state.actor.params | (inputs if self._settings.normalize else {})
 
     def read(self, state: SubgoalState, raw: jax.Array) -> jax.Array:
-        return chooser_input(self.inference_params(state), raw)
+        return subgoal_input(self.inference_params(state), raw)
 
     def value(self, state: SubgoalState, x: jax.Array, key: jax.Array) -> jax.Array:
         """Returns what a state is worth to the link before."""
