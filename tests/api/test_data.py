@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 from data_helpers import FORMATS, TWO_ROWS, all_rows, contents, load, read, trajectories
-from helpers import CORRIDOR, ROOT, SUPPORT, rows, run_command, run_python, shared_file, write_hdf5
+from helpers import CORRIDOR, SUPPORT, rows, run_command, run_python, shared_file, write_hdf5
 from PIL import Image
 from pytest import approx
 
@@ -238,15 +237,3 @@ def test_relabel_gives_the_learned_reward_mask_and_bonus(train, tmp_path):
     assert labeled["reward"][:2] == approx([-1, 0], abs=0.35)
     assert labeled["discount"][:2] == approx([1, 0], abs=0.35)
     assert labeled["bonus"][2] > 10 * labeled["bonus"][0] > 0
-
-
-@pytest.mark.runs
-def test_the_guide_goes_from_numpy_arrays_to_a_run(tmp_path):
-    page = (ROOT / "docs/data.md").read_text()
-    code, commands = re.search(r"```python\n(.*?)```.*?```sh\n(.*?)```", page, re.DOTALL).groups()
-    assert run_python("-c", code, cwd=tmp_path).returncode == 0
-    inspect, train = (shlex.split(line)[1:] for line in commands.splitlines())
-    assert "No warnings" in run_python("-m", "acme_explore", *inspect, cwd=tmp_path).stdout
-    shorter = "max_steps=1100", "eval_episodes=1", "--launch", "single"
-    result = run_python("-m", "acme_explore", *train, *shorter, cwd=tmp_path)
-    assert "10,000 transitions in 50 episodes" in result.stderr and "Finished" in result.stdout

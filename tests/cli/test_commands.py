@@ -6,8 +6,8 @@ import shutil
 import gymnasium
 import numpy as np
 import pytest
-from helpers import CORRIDOR, ROOT, run_command, run_python, summary, write_hdf5
-from toys import Awkward, Corridor
+from helpers import CORRIDOR, run_command, run_python, summary, write_hdf5
+from toys import Corridor
 
 import acme_explore
 from acme_explore.api import doctor
@@ -74,25 +74,6 @@ def test_an_exported_policy_does_the_task(finished_run, tmp_path):
     for _ in range(5):
         observation, _, reached, *_ = env.step(policy(observation))
     assert reached
-
-
-@pytest.mark.runs
-def test_an_export_keeps_its_scaling_and_the_docs_read_it_with_numpy_alone(train, tmp_path):
-    run = train(env="toys:Awkward", method="online", max_steps=10, max_episode_steps=5)
-    policy = acme_explore.load_policy(acme_explore.export(run, out=tmp_path / "policy.npz"))
-    action = policy(Awkward().observe(0.5))
-    assert Awkward.action_space.contains(action)
-    assert policy([[1, 2, 3, 0.5]] * 2) == pytest.approx(np.array([action, action]), abs=1e-5)
-
-    page = (ROOT / "docs/runs.md").read_text()
-    (snippet,) = re.findall(r"```python\n(import numpy.*?)```", page, re.DOTALL)
-    code = f"""{snippet}
-import acme_explore, sys
-same = acme_explore.load_policy("policy.npz")([1, 2, 3, 0.5])
-assert not {{"jax", "tensorflow", "gymnasium", "acme", "pydantic"}} & sys.modules.keys()
-print(act([1, 2, 3, 0.5])[0], same[0])"""
-    printed = run_python("-c", code, cwd=tmp_path).stdout.split()
-    assert list(map(float, printed)) == pytest.approx([action[0]] * 2, abs=1e-5)
 
 
 def test_a_maze_policy_takes_gymnasiums_own_observation(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from helpers import CORRIDOR, ROOT, LiveRun, run_python, summary, train_alone
 from manual import PAGES, blocks, commands
+from toys import Awkward
 
 import acme_explore
 from acme_explore import parts
@@ -104,3 +105,21 @@ def test_the_example_reader_reads_csv(tmp_path):
     words = "data", "inspect", "logs", "prior_reader=mine:read", "--json"
     result = run_python("-m", "acme_explore", *words, cwd=tmp_path)
     assert '"transitions": 4' in result.stdout, result.stderr
+
+
+@pytest.mark.runs
+def test_an_export_keeps_its_scaling_and_the_docs_read_it_with_numpy_alone(train, tmp_path):
+    run = train(env="toys:Awkward", method="online", max_steps=10, max_episode_steps=5)
+    policy = acme_explore.load_policy(acme_explore.export(run, out=tmp_path / "policy.npz"))
+    action = policy(Awkward().observe(0.5))
+    assert Awkward.action_space.contains(action)
+    assert policy([[1, 2, 3, 0.5]] * 2) == pytest.approx(np.array([action, action]), abs=1e-5)
+
+    (snippet,) = (code for code in blocks("runs.md", "python") if code.startswith("import numpy"))
+    code = f"""{snippet}
+import acme_explore, sys
+same = acme_explore.load_policy("policy.npz")([1, 2, 3, 0.5])
+assert not {{"jax", "tensorflow", "gymnasium", "acme", "pydantic"}} & sys.modules.keys()
+print(act([1, 2, 3, 0.5])[0], same[0])"""
+    printed = run_python("-c", code, cwd=tmp_path).stdout.split()
+    assert list(map(float, printed)) == pytest.approx([action[0]] * 2, abs=1e-5)
