@@ -37,6 +37,7 @@ class EpisodeAdapter:
         self, source: Source, settings: PriorSettings, task: Task | None, *, for_training: bool
     ) -> None:
         first = next(source.episodes())
+        self.is_own_recording = RECORDED_IN in first.metadata
         self._frames_for = task if for_training and task and task.spec.pixels else None
         by_place = settings.prior_frame or settings.prior_region or settings.prior_direction
         if self._frames_for and by_place:
@@ -48,7 +49,7 @@ class EpisodeAdapter:
             kept = {key: getattr(settings, key) for key in ("prior_rewards", "prior_actions")}
             settings = PriorSettings(**kept)
         self._name, self._settings, self._task = source.name, settings, task
-        self._frame = self._find_frame(first)
+        self._frame = self._find_frame()
         self._flat_observations = for_training or settings.prior_flatten or _moves(self._frame)
         self._flat_actions = (
             for_training or settings.prior_flatten or bool(self._frame.action_matrix)
@@ -95,7 +96,7 @@ class EpisodeAdapter:
             return dataclasses.replace(adapted, metadata=metadata)
         return adapted
 
-    def _find_frame(self, first: Episode) -> Frame:
+    def _find_frame(self) -> Frame:
         if self._settings.prior_frame != "maze2d":
             return self._settings.prior_frame or Frame()
         if self._task is None or self._task.maze is None or self._task.maze.in_d4rl_frame:
@@ -103,9 +104,7 @@ class EpisodeAdapter:
                 "prior_frame=maze2d needs a point maze with a goal=[row,column]. Name one, or set "
                 "prior_frame=null."
             )
-        return (
-            Frame() if RECORDED_IN in first.metadata else point_maze.maze2d_frame(self._task.maze)
-        )
+        return Frame() if self.is_own_recording else point_maze.maze2d_frame(self._task.maze)
 
     def _renaming(self, keys: Sequence[str]) -> dict[str, str]:
         """Returns each entry's stored key, by its new one."""

@@ -27,8 +27,10 @@ _LAST_REWARD = "The last step holds a reward, which RLDS does not count. Rewards
 class Checks:
     """Takes episodes in order. A row counts actions through the data, as a flat file's rows do."""
 
-    def __init__(self, sample: Iterable[Episode], task: Task | None, *, reframed: bool) -> None:
-        self._jumps = JumpDetector([state_vectors(episode) for episode in sample])
+    def __init__(
+        self, sample: Iterable[Episode], task: Task | None, *, reframed: bool, find_jumps: bool
+    ) -> None:
+        self._jumps = JumpDetector(list(map(state_vectors, sample))) if find_jumps else None
         self._task, self._reframed = task, reframed
         self._counts: collections.Counter[str] = collections.Counter()
         self._places: dict[str, list[str]] = collections.defaultdict(list)
@@ -39,7 +41,8 @@ class Checks:
         self._after_terminal = False
 
     def add(self, episode: Episode) -> None:
-        self._note(_JUMP, self._jumps.steps(state_vectors(episode)))
+        if self._jumps:
+            self._note(_JUMP, self._jumps.steps(state_vectors(episode)))
         self._check_values(episode)
         self._check_flags(episode)
         if "reward" in episode.columns:

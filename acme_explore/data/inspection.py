@@ -65,8 +65,11 @@ def inspect(
     adapt = EpisodeAdapter(source, settings, task, for_training=False)
     episodes = selected(source, settings, adapt, on_progress)
     sample = _take(episodes, _SAMPLE_BYTES)
+    reframed = settings.prior_frame is not None
     with np.errstate(all="ignore"):
-        checks = Checks(sample, task, reframed=settings.prior_frame is not None)
+        # This package marks every reset that it records, so a jump in its own data is real
+        # dynamics, such as the Adroit door's latch.
+        checks = Checks(sample, task, reframed=reframed, find_jumps=not adapt.is_own_recording)
         totals, points = Totals(), _Points()
         for part in sample, episodes:
             for episode in totals.counting(part):
