@@ -1,4 +1,4 @@
-"""Measurements: those of `bench`, and longer ones that run with `python -m`."""
+"""The benchmarks of `acme-explore bench`, and longer measurements that run with `python -m`."""
 
 from acme_explore.runtime.system.native import load_libpython
 

@@ -1,4 +1,4 @@
-"""Trains the runs of a learning check in a folder that is named by everything they depend on.
+"""Trains the runs of a learning check in a folder named after everything they depend on.
 
 The folder is `OUT/CODE/NAME-SETTINGS`. CODE is a digest of the package's source and shipped files,
 and SETTINGS is a digest of the resolved settings and the prior data's content. A check therefore
@@ -8,12 +8,13 @@ As a program, this trains the given studies and writes a report beside each stud
 """
 
 import argparse
+import contextlib
 import hashlib
 import importlib.resources
 import os
 import sys
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -34,11 +35,11 @@ Runs = dict[Path, dict[str, Any]]  # Each run's summary, by its folder.
 
 
 class CheckFailed(Exception):
-    """The runs of a check cannot be counted."""
+    """A run of a check failed, or its code or data changed while it trained."""
 
 
 def code_folder(out: Path) -> Path:
-    """Returns the folder in `out` for everything that the present code makes."""
+    """Returns the folder in `out` for everything that this version of the code writes."""
     return out.absolute() / digest_of([_content_digest(path) for path in _package_folders()])
 
 
@@ -65,7 +66,7 @@ def finished_runs(
     parallel: int | None = None,
     inputs: Sequence[Path] = (),
 ) -> Runs:
-    """Trains what is missing of a sweep, and returns its runs.
+    """Trains the unfinished runs of a sweep, and returns each run's summary by its folder.
 
     The arguments are those of `sweep`. `inputs` are further files that the runs depend on, such as
     the module of an environment from outside the package.
@@ -99,21 +100,34 @@ def describe_runs(runs: Runs) -> str:
     )
 
 
+@contextlib.contextmanager
+def exit_on_failure(parser: argparse.ArgumentParser) -> Iterator[None]:
+    """Turns bad input, a failed check or an interruption into the program's exit status."""
+    try:
+        yield
+    except InputError as error:
+        parser.error(str(error))
+    except CheckFailed as error:
+        raise SystemExit(str(error)) from error
+    except RunInterrupted as interruption:
+        raise SystemExit(128 + interruption.signal_number) from interruption
+
+
 def _package_folders() -> list[Path]:
-    """In a checkout the presets lie outside the package's own folder."""
+    """Returns the folders of the package and of the presets, which differ in a checkout."""
     presets = importlib.resources.files("acme_explore.configs").iterdir()
     return [Path(acme_explore.__file__).parent, Path(str(next(presets))).parent]
 
 
 def _content_digest(path: Path) -> str:
-    """Covers the names and bytes of a file or a folder, apart from bytecode and hidden files."""
+    """Hashes the names and bytes of a file or a folder, apart from bytecode and hidden files."""
     digests = {}
     for file in filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]):
         name = file.relative_to(path)
         if not any(part.startswith((".", "__pycache__")) for part in name.parts):
             digest = hashlib.sha256()
-            with file.open("rb") as stream:
-                while block := stream.read(_BLOCK_BYTES):
+            with file.open("rb") as reader:
+                while block := reader.read(_BLOCK_BYTES):
                     digest.update(block)
             digests[name.as_posix()] = digest.hexdigest()
     return digest_of(digests)
@@ -125,14 +139,8 @@ def main() -> int:
     parser.add_argument("--out", type=Path, required=True, help="the folder for the runs")
     options = parser.parse_args()
     for study in options.studies:
-        try:
+        with exit_on_failure(parser):
             runs = finished_runs(study, {}, out=options.out)
-        except InputError as error:
-            parser.error(str(error))
-        except CheckFailed as error:
-            raise SystemExit(str(error)) from error
-        except RunInterrupted as interruption:
-            return 128 + interruption.signal_number
         folder = next(iter(runs)).parent
         page = acme_explore.write_report(folder, out=f"{folder}.html")["page"]
         print(f"{describe_runs(runs)}\nThe report is in {page}", flush=True)

@@ -1,4 +1,4 @@
-"""The one way that methods are compared."""
+"""Compares two methods by the difference of their means over seeds."""
 
 import math
 import statistics
@@ -22,6 +22,6 @@ class Difference(NamedTuple):
 
 
 def difference(first: Sequence[float], second: Sequence[float]) -> Difference:
-    """Compares one result per seed. The runs are treated as independent."""
+    """Returns the difference of two methods' results, one per seed, taken as independent."""
     variance = sum(statistics.variance(values) / len(values) for values in (first, second))
     return Difference(statistics.mean(first) - statistics.mean(second), math.sqrt(variance))

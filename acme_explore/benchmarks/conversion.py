@@ -1,6 +1,6 @@
-"""Times importing and loading AntMaze-sized data, and measures peak memory. Run it quiet.
+"""Measures the time and peak memory of importing and loading AntMaze-sized data.
 
-Each figure is for a new process, from its start to its exit.
+Each figure is for a new process, from its start to its exit. Run this on an idle machine.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from acme_explore.data.loading import load_prior
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task import Task
 
-_EPISODE_ROWS = 1000
+_EPISODE_STEPS = 1000
 _BLOCK_ROWS = 100_000
 # D4RL's AntMaze arrays, by their width.
 _WIDTHS = {"observations": 29, "actions": 8, "infos/goal": 2, "infos/qpos": 15, "infos/qvel": 14}
@@ -28,7 +28,7 @@ _ANT = Task(TaskSettings(), TaskSpec(29, None, (8,), (-1.0,) * 8, (1.0,) * 8))
 
 
 def _write_source(path: Path, rows: int) -> None:
-    """Random values, compressed as D4RL's are."""
+    """Writes an HDF5 file of random values, compressed as D4RL's files are."""
     rng = np.random.default_rng(0)
     with h5py.File(path, "w") as file:
         for name, width in _WIDTHS.items():
@@ -39,7 +39,7 @@ def _write_source(path: Path, rows: int) -> None:
                 size = min(_BLOCK_ROWS, rows - start)
                 array[start : start + size] = rng.uniform(-1, 1, (size, width))
         file["rewards"], file["terminals"] = np.zeros(rows), np.zeros(rows, bool)
-        file["timeouts"] = np.arange(rows) % _EPISODE_ROWS == _EPISODE_ROWS - 1
+        file["timeouts"] = np.arange(rows) % _EPISODE_STEPS == _EPISODE_STEPS - 1
 
 
 def _load_onto_device(source: str) -> None:
@@ -50,12 +50,13 @@ def _load_onto_device(source: str) -> None:
     from acme_explore.runtime.nodes.prior_replay import PriorReplay
 
     prior = load_prior(PriorSettings(prior=source), _ANT, labeled=False)
-    rows = PriorReplay(Experiment(make_config({}, ExploreSettings), _ANT, Path()), prior)
-    rows.prepare(0)
-    rows.buffer.view.packed.block_until_ready()
+    replay = PriorReplay(Experiment(make_config({}, ExploreSettings), _ANT, Path()), prior)
+    replay.prepare(0)
+    replay.buffer.view.packed.block_until_ready()
 
 
 def _measure(*arguments: str | Path) -> dict[str, float]:
+    """Runs `python -m` with the arguments, and returns its duration and peak memory."""
     began = time.monotonic()
     command = [sys.executable, "-m", *arguments]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

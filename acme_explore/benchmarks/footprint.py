@@ -1,6 +1,6 @@
-"""Measures the demo's start-up, duration and memory. Run it on a quiet machine.
+"""Measures the demo's start-up, duration and memory. Run this on an idle machine.
 
-Further words are settings for the run, such as max_steps=5000.
+Further arguments are settings for the run, such as max_steps=5000.
 """
 
 import contextlib
@@ -19,6 +19,7 @@ _SAMPLE_SECONDS = 3
 
 
 def total_pss(launcher: psutil.Process) -> int:
+    """Returns the proportional set size of a process and its descendants, in bytes."""
     total = 0
     with contextlib.suppress(psutil.NoSuchProcess):
         for process in [launcher, *launcher.children(recursive=True)]:

@@ -1,7 +1,7 @@
-"""The learning checks behind docs/results.md. Run again, it finishes only what is missing.
+"""Runs the learning checks behind docs/results.md.
 
-It counts only runs of the present code and settings. It prints Markdown, and exits with 1 if a
-check fails.
+A second call trains only the unfinished runs, and counts only runs of the same code and settings.
+The program prints Markdown, and exits with 1 if a check fails.
 """
 
 import argparse
@@ -12,23 +12,30 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acme_explore.benchmarks.check_runs import CheckFailed, finished_runs
-from acme_explore.benchmarks.comparison import difference
-from acme_explore.errors import InputError, RunInterrupted
+from acme_explore.benchmarks.check_runs import exit_on_failure, finished_runs
+from acme_explore.benchmarks.comparison import Difference, difference
 from acme_explore.report.metrics import read_rows
 from acme_explore.report.success import SOLVED_SUCCESS
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 COVERAGE_STEP = 15_000
 PENDULUM_RETURN = -250
+_HEADLINES = ("held_step", "mean_success")
+_MAZE_FIGURES = (*_HEADLINES, "solved_step", "first_success_step", "final_success")
+_EXPLORE_AND_ONLINE = {"explore": {}, "online": {"method": "online"}}
 
 # By arm, then by figure: one value for each seed. None stands for "never".
 Results = dict[str, dict[str, list[Any]]]
-Checks = Iterator[tuple[str, bool]]
+Checks = Iterator[tuple[str, bool]]  # Each claim, and whether it holds.
 
 
 class Study(NamedTuple):
-    """`arms` are settings for the preset. `data` is a prior file, within the data folder."""
+    """Runs of one preset, and the checks on their results.
+
+    Attributes:
+      arms: The settings that each arm overrides, by the arm's name.
+      data: The prior's file, relative to the data folder.
+    """
 
     arms: Mapping[str, Mapping[str, str]]
     seeds: range
@@ -37,14 +44,14 @@ class Study(NamedTuple):
     data: str | None = None
 
 
-def _counted(results: Results, arm: str, figure: str) -> list[float]:
-    """A run that never reaches a step counts as its whole budget."""
+def _per_seed(results: Results, arm: str, figure: str) -> list[float]:
+    """Returns each seed's figure. A step that was never reached counts as the run's budget."""
     pairs = zip(results[arm][figure], results[arm]["env_steps"], strict=True)
     return [budget if value is None else value for value, budget in pairs]
 
 
-def _compare(results: Results, figure: str, first: str, second: str) -> tuple[str, Any]:
-    gap = difference(_counted(results, first, figure), _counted(results, second, figure))
+def _compare(results: Results, figure: str, first: str, second: str) -> tuple[str, Difference]:
+    gap = difference(_per_seed(results, first, figure), _per_seed(results, second, figure))
     text = f"{figure} differs by {_number(gap.mean)} (standard error {_number(gap.standard_error)})"
     return text, gap
 
@@ -72,9 +79,6 @@ def _umaze_checks(results: Results) -> Checks:
     yield "explore solves the maze in every seed", all(results["explore"]["solved_step"])
 
 
-_HEADLINES = ("held_step", "mean_success")
-_BESIDE_ONLINE = {"explore": {}, "online": {"method": "online"}}
-_MAZE_FIGURES = (*_HEADLINES, "solved_step", "first_success_step", "final_success")
 STUDIES = {
     "pointmaze-large": Study(
         arms={
@@ -87,14 +91,18 @@ STUDIES = {
         checks=_large_maze_checks,
     ),
     "pendulum": Study(
-        _BESIDE_ONLINE,
+        _EXPLORE_AND_ONLINE,
         range(3),
         ("step_past_-250", "final_return"),
         _pendulum_checks,
         data="d3rlpy/pendulum_v1.1.0.h5",
     ),
     "pointmaze-umaze": Study(
-        _BESIDE_ONLINE, range(3), _MAZE_FIGURES, _umaze_checks, data="d4rl/maze2d-umaze-v1.hdf5"
+        _EXPLORE_AND_ONLINE,
+        range(3),
+        _MAZE_FIGURES,
+        _umaze_checks,
+        data="d4rl/maze2d-umaze-v1.hdf5",
     ),
 }
 
@@ -131,12 +139,12 @@ def _number(value: float | None) -> str:
 
 
 def _table(study: Study, results: Results) -> str:
-    """Has a row for each seed and for each arm's mean."""
+    """Returns a Markdown table with a row for each seed and for each arm's mean."""
     rows = [["arm", "seed", *study.figures], ["---"] * (len(study.figures) + 2)]
     for arm, figures in results.items():
         for index, seed in enumerate(study.seeds):
             rows.append([arm, str(seed), *(_number(figures[f][index]) for f in study.figures)])
-        means = (statistics.mean(_counted(results, arm, figure)) for figure in study.figures)
+        means = (statistics.mean(_per_seed(results, arm, figure)) for figure in study.figures)
         rows.append([arm, "mean", *map(_number, means)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
@@ -163,14 +171,8 @@ def main() -> int:
 
     passed = True
     for preset in presets:
-        try:
+        with exit_on_failure(parser):
             study, results = STUDIES[preset], _run_study(preset, options)
-        except InputError as error:
-            parser.error(str(error))
-        except CheckFailed as error:
-            raise SystemExit(str(error)) from error
-        except RunInterrupted as interruption:
-            return 128 + interruption.signal_number
         print(f"## {preset}, seeds {json.dumps(list(study.seeds))}\n\n{_table(study, results)}\n")
         for comparison in _headlines(study, results):
             print(f"- {comparison}")

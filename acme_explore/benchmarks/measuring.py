@@ -1,36 +1,36 @@
-"""Compares two rates fairly on a machine whose speed drifts: in turns, many times over."""
+"""Compares two rates in alternating turns, so that drift in the machine's speed affects both."""
 
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-# Works for about that many seconds, and returns its rate.
-Contender = Callable[[float], float]
+# A function that works for about the given seconds, and returns its rate of work.
+Workload = Callable[[float], float]
 
 
-class Effort(NamedTuple):
-    """`on_turn` takes the number of turns that are done."""
+class Timing(NamedTuple):
+    """How many turns each side takes, and how long. `on_turn` gets the count of finished turns."""
 
     repeats: int = 7
     seconds: float = 2.0
     on_turn: Callable[[int], None] = lambda done: None
 
 
-def compare(ours: Contender, baseline: Contender, effort: Effort) -> dict[str, Any]:
+def compare(ours: Workload, baseline: Workload, timing: Timing) -> dict[str, Any]:
     """Returns each side's median rate, and the median and range of the ratios within a turn."""
     pairs = []
-    for turn in range(effort.repeats):
-        if turn % 2:  # Neither always runs on the other's warm caches.
-            pairs.append((ours(effort.seconds), baseline(effort.seconds)))
+    for turn in range(timing.repeats):
+        if turn % 2:  # The order alternates, so that neither side always finds warm caches.
+            pairs.append((ours(timing.seconds), baseline(timing.seconds)))
         else:
-            pairs.append((baseline(effort.seconds), ours(effort.seconds))[::-1])
-        effort.on_turn(turn + 1)
+            pairs.append((baseline(timing.seconds), ours(timing.seconds))[::-1])
+        timing.on_turn(turn + 1)
     return summarise(pairs)
 
 
 def summarise(pairs: Sequence[tuple[float, float]]) -> dict[str, Any]:
-    """Takes our rate and the baseline's, for each turn."""
+    """Returns `compare`'s figures, from our rate and the baseline's rate in each turn."""
     ratios = [first / second for first, second in pairs]
     return {
         "ours": statistics.median(first for first, _ in pairs),
@@ -41,16 +41,17 @@ def summarise(pairs: Sequence[tuple[float, float]]) -> dict[str, Any]:
     }
 
 
-def repeating(
-    work: Callable[[], float], clock: Callable[[], float] = time.perf_counter
-) -> Contender:
-    """`work` returns how much it did. The first call, which may compile, is not counted."""
+def repeated(work: Callable[[], float], clock: Callable[[], float] = time.perf_counter) -> Workload:
+    """Returns a workload that calls `work` repeatedly. `work` returns how much it did.
+
+    One call is made at once and not counted, since it may compile.
+    """
     work()
 
-    def contender(seconds: float) -> float:
+    def workload(seconds: float) -> float:
         deadline, began, done = time.perf_counter() + seconds, clock(), work()
         while time.perf_counter() < deadline:
             done += work()
         return done / (clock() - began)
 
-    return contender
+    return workload

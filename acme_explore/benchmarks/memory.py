@@ -1,4 +1,4 @@
-"""Measures a run's memory each time that it has taken as many steps as replay holds."""
+"""Measures a run's memory each time that the run has filled its replay buffer anew."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""What the runtime costs the learner: its updates per CPU-second in a run, and alone."""
+"""Benchmarks the runtime's overhead: the learner's updates per CPU-second in a run, and alone."""
 
 import contextlib
 import json
@@ -13,8 +13,8 @@ from typing import Any
 
 import psutil
 
-from acme_explore.benchmarks.learner import Size, stepping
-from acme_explore.benchmarks.measuring import Effort, compare
+from acme_explore.benchmarks.learner import Setup, learner_workload
+from acme_explore.benchmarks.measuring import Timing, compare
 from acme_explore.errors import RunFailed
 from acme_explore.report.metrics import read_rows
 from acme_explore.runtime.storage.run_folder import RunFolder
@@ -23,17 +23,19 @@ _START_TRAINING = 256
 _POLL_SECONDS = 0.005
 
 
-def against_the_learner_alone(size: Size, effort: Effort) -> dict[str, Any]:
-    """The run is ExPLORe with labeler nodes. It is suspended during the other side's turns."""
-    size = size.changed(offline_ratio=0.5, use_rnd_offline=True)
-    alone = stepping(size, with_labelers=False, clock=time.process_time)
-    with tempfile.TemporaryDirectory() as folder, _running(size, Path(folder)) as run:
-        updates = size.settings.utd_ratio
-        result = compare(run.turn, lambda seconds: updates * alone(seconds), effort)
+def against_the_learner_alone(setup: Setup, timing: Timing) -> dict[str, Any]:
+    """Measures an ExPLORe run with labeler nodes, which is suspended in the baseline's turns."""
+    setup = setup.changed(offline_ratio=0.5, use_rnd_offline=True)
+    alone = learner_workload(setup, with_labelers=False, clock=time.process_time)
+    with tempfile.TemporaryDirectory() as folder, _running(setup, Path(folder)) as run:
+        updates = setup.settings.utd_ratio
+        result = compare(run.turn, lambda seconds: updates * alone(seconds), timing)
     return result | {"unit": "updates per CPU-second"}
 
 
 class _Run:
+    """A training run in other processes, which runs only during `turn`."""
+
     def __init__(self, launcher: psutil.Popen, folder: RunFolder) -> None:
         self._launcher, self._folder = launcher, folder
         while not self._next_row()["critic_updates"]:
@@ -44,9 +46,10 @@ class _Run:
         self._suspend()
 
     def turn(self, seconds: float) -> float:
+        """Resumes the run for a while, and returns its learner's updates per CPU-second."""
         for process in self._processes:
             process.resume()
-        self._next_row()  # This one may have been written before the pause.
+        self._next_row()  # This row may have been written before the pause.
         first, cpu_seconds, began = self._next_row(), self._cpu_seconds(), time.monotonic()
         last = self._next_row()
         while time.monotonic() - began < seconds:
@@ -77,23 +80,23 @@ class _Run:
 
 
 @contextlib.contextmanager
-def _running(size: Size, folder: Path) -> Iterator[_Run]:
+def _running(setup: Setup, folder: Path) -> Iterator[_Run]:
     sizes = "num_qs", "hidden_dims", "utd_ratio", "batch_size"
     config = {
-        "env": "acme_explore.benchmarks.still:Still",
-        "env_kwargs": size.layout._asdict(),
+        "env": "acme_explore.benchmarks.null_env:NullEnv",
+        "env_kwargs": setup.layout._asdict(),
         "prior": "random",
         "prior_steps": 20_000,
-        **{name: getattr(size.settings, name) for name in sizes},
+        **{name: getattr(setup.settings, name) for name in sizes},
         **dict.fromkeys(("start_training", "labeler_start"), _START_TRAINING),
         **dict.fromkeys(("max_steps", "eval_every", "checkpoint_every"), 10**7),
-        "log_every": 2 if size.settings.num_qs > 2 else 512,  # About once a second.
+        "log_every": 2 if setup.settings.num_qs > 2 else 512,  # About once a second.
         "threads": 1,
     }
     (folder / "config.yaml").write_text(json.dumps(config), "utf-8")
-    words = "-m", "acme_explore", "train", folder / "config.yaml", "--out", folder / "run"
+    arguments = "-m", "acme_explore", "train", folder / "config.yaml", "--out", folder / "run"
     with psutil.Popen(
-        [sys.executable, *words], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as launcher:
         try:
             yield _Run(launcher, RunFolder(folder / "run"))

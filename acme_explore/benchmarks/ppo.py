@@ -1,4 +1,4 @@
-"""What PPO's update costs, at the defaults and with HalfCheetah's sizes."""
+"""Benchmarks PPO's update, with the default settings and HalfCheetah's sizes."""
 
 import dataclasses
 from typing import Any
@@ -12,39 +12,38 @@ from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.agents.trainer import Trainer
 from acme_explore.benchmarks import sbx
 from acme_explore.benchmarks.learner import task_of
-from acme_explore.benchmarks.measuring import Effort, compare, repeating
+from acme_explore.benchmarks.measuring import Timing, compare, repeated
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.extras import ROLLOUT_INFO, RolloutInfo
 from acme_explore.replay.samplers import MAX_STEPS
 
 _CHEETAH = TransitionLayout(17, 6)
-_ROUNDS = 5
+_ROLLOUTS = 5
 
 
-def against_stable_baselines(effort: Effort, python: str) -> dict[str, Any]:
-    """Both make the epochs. Ours also works out values and advantages, and standardises."""
+def against_stable_baselines(timing: Timing, python: str) -> dict[str, Any]:
+    """Both sides run PPO's epochs. Ours also computes values and advantages, and standardises."""
     settings = PpoSettings()
     agent_spec = ppo(settings, task_of(_CHEETAH))
     schedule = agent_spec.schedule
     assert isinstance(schedule, OnPolicySchedule)
-    count, rollout_info = schedule.size, RolloutInfo.zeros(schedule.capacity, schedule.extras_size)
+    count = schedule.size
+    rollout_info = RolloutInfo.zeros(schedule.capacity, schedule.extras_size)
     rollout_info.starts_chunk[:: settings.num_steps] = True
     buffer = _CHEETAH.make_buffer(count)
     buffer.restore(np.random.default_rng(0).random((count, _CHEETAH.width), np.float32), count)
-    inputs = Inputs(
-        buffer.view, weights={ROLLOUT_INFO: rollout_info._asdict(), MAX_STEPS: np.int32(count)}
-    )
-    trainer = Trainer(
-        [agent_spec.rule], learner_step(agent_spec, with_labelers=True), inputs, seed=0
-    )
+    weights = {ROLLOUT_INFO: rollout_info._asdict(), MAX_STEPS: np.int32(count)}
+    inputs = Inputs(buffer.view, weights=weights)
+    step = learner_step(agent_spec, with_labelers=True)
+    trainer = Trainer([agent_spec.rule], step, inputs, seed=0)
     untrained = trainer.save()
 
     def train() -> int:
-        trainer.restore(untrained)  # Hundreds of rounds on the same rows would diverge.
-        trainer.run(inputs, 0, _ROUNDS)
-        return _ROUNDS
+        trainer.restore(untrained)  # Hundreds of updates on the same rollout would diverge.
+        trainer.run(inputs, 0, _ROLLOUTS)
+        return _ROLLOUTS
 
     work = dataclasses.asdict(settings) | _CHEETAH._asdict()
-    with sbx.running(python, work, "ppo") as (other, versions):
-        result = compare(repeating(train), other, effort)
+    with sbx.running(python, work, "ppo") as (baseline, versions):
+        result = compare(repeated(train), baseline, timing)
     return result | {"unit": "rounds/s", "baseline_versions": versions}

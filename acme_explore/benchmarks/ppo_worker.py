@@ -24,25 +24,25 @@ def main() -> None:
         def step(self, action: Any) -> tuple:
             return self.observation_space.sample(), self.np_random.random(), False, False, {}
 
-    rows = work["num_processes"] * work["num_steps"]
+    rollout_size = work["num_processes"] * work["num_steps"]
     model = sb3.PPO(
         "MlpPolicy",
         make_vec_env(Noise, work["num_processes"]),
         n_steps=work["num_steps"],
-        batch_size=rows // work["num_mini_batch"],
+        batch_size=rollout_size // work["num_mini_batch"],
         n_epochs=work["num_epochs"],
         clip_range_vf=work["clip_param"],
         ent_coef=work["entropy_coef"],
         policy_kwargs={"net_arch": [work["policy_hidden_dim"]] * work["policy_hidden_depth"]},
-    ).learn(rows)
+    ).learn(rollout_size)
     versions = {"stable_baselines3": sb3.__version__, "torch": torch.__version__}
     print(json.dumps(versions), flush=True)
     for line in sys.stdin:
-        began, rounds = time.perf_counter(), 0
+        began, rollouts = time.perf_counter(), 0
         while time.perf_counter() - began < float(line):
             model.train()
-            rounds += 1
-        print(rounds / (time.perf_counter() - began), flush=True)
+            rollouts += 1
+        print(rollouts / (time.perf_counter() - began), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""SBX and Stable-Baselines3 as baselines. SBX needs a newer JAX than ours, so they live apart."""
+"""Runs SBX and Stable-Baselines3 as baselines, in a separate virtual environment.
+
+SBX needs a newer JAX than this package does.
+"""
 
 import contextlib
 import glob
@@ -11,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from acme_explore.benchmarks.measuring import Contender
+from acme_explore.benchmarks.measuring import Workload
 from acme_explore.errors import InputError
 from acme_explore.files import cache_folder
 
@@ -40,8 +43,8 @@ def find_python(given: str | None, *, install: bool) -> str:
 @contextlib.contextmanager
 def running(
     python: str, work: Mapping[str, Any], worker: str = "sbx"
-) -> Iterator[tuple[Contender, dict[str, str]]]:
-    """Yields a baseline, compiled and idle, and its versions. It has all cores."""
+) -> Iterator[tuple[Workload, dict[str, str]]]:
+    """Starts a worker on all cores, and yields its compiled workload and library versions."""
     command = [python, "-I", str(Path(__file__).with_name(f"{worker}_worker.py")), json.dumps(work)]
     with (
         tempfile.TemporaryFile("w+", errors="replace") as errors,
@@ -50,7 +53,7 @@ def running(
         ) as process,
     ):
 
-        def answer() -> Any:
+        def read_reply() -> Any:
             assert process.stdout
             if line := process.stdout.readline():
                 return json.loads(line)
@@ -59,10 +62,10 @@ def running(
 
         def train(seconds: float) -> float:
             print(seconds, file=process.stdin, flush=True)
-            return answer()
+            return read_reply()
 
         try:
-            yield train, answer()
+            yield train, read_reply()
         finally:
             process.kill()
 

@@ -1,4 +1,4 @@
-"""SBX's SAC, run as a script in SBX's own environment: `sbx_worker.py SIZE_JSON`.
+"""SBX's SAC, run as a script in SBX's own environment: `sbx_worker.py WORK_JSON`.
 
 For each number of seconds on standard input, it trains that long and prints its steps per second.
 It steps no environment, and neither does the learner that it is compared with.
@@ -16,17 +16,17 @@ def main() -> None:
     import sbx
     from stable_baselines3.common.logger import Logger
 
-    size = json.loads(sys.argv[1])
+    work = json.loads(sys.argv[1])
     env = gymnasium.Env()
-    env.observation_space = gymnasium.spaces.Box(-9, 9, (size["observation_size"],))
-    env.action_space = gymnasium.spaces.Box(-1, 1, (size["action_size"],))
-    networks = {"net_arch": size["hidden_dims"], "n_critics": size["num_qs"], "layer_norm": True}
+    env.observation_space = gymnasium.spaces.Box(-9, 9, (work["observation_size"],))
+    env.action_space = gymnasium.spaces.Box(-1, 1, (work["action_size"],))
+    networks = {"net_arch": work["hidden_dims"], "n_critics": work["num_qs"], "layer_norm": True}
     model = sbx.SAC(
         "MlpPolicy",
         env,
-        buffer_size=size["rows"],
-        gradient_steps=size["utd_ratio"],
-        policy_delay=size["utd_ratio"],
+        buffer_size=work["rows"],
+        gradient_steps=work["utd_ratio"],
+        policy_delay=work["utd_ratio"],
         policy_kwargs=networks,
     )
     model.set_logger(Logger(None, []))
@@ -36,7 +36,7 @@ def main() -> None:
     replay.full = True
 
     def step() -> None:
-        model.train(size["utd_ratio"], size["batch_size"])
+        model.train(work["utd_ratio"], work["batch_size"])
         jax.block_until_ready(model.policy.qf_state)
 
     for _ in range(3):

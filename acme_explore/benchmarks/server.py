@@ -11,14 +11,14 @@ import numpy as np
 import psutil
 import reverb
 
-from acme_explore.benchmarks.transport import STILL, EverNewWeights, experiment_for
+from acme_explore.benchmarks.transport import NULL_ENV, UncachedTransport, experiment_for
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.distributed.reverb_transport import make_reverb_tables
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.transport.client import NodeClient
 
 _REQUESTS = 1000
-_SETTINGS = STILL | {"method": "explore", "labelers": "nodes"}
+_SETTINGS = NULL_ENV | {"method": "explore", "labelers": "nodes"}
 
 
 def _serve() -> None:
@@ -29,23 +29,22 @@ def _serve() -> None:
 
 def _chunk(length: int) -> Chunk:
     chunks: list[Chunk] = []
-    adder, rows = (
-        ChunkAdder(length, chunks.append),
-        np.random.default_rng(0).random((length, 29), "f"),
-    )
-    adder.add_first(dm_env.restart(rows[0]))
-    for row in rows:
-        adder.add(row[:8], dm_env.transition(0.0, row))
+    adder = ChunkAdder(length, chunks.append)
+    observations = np.random.default_rng(0).random((length, 29), "f")
+    adder.add_first(dm_env.restart(observations[0]))
+    for observation in observations:
+        adder.add(observation[:8], dm_env.transition(0.0, observation))
     return chunks[0]
 
 
 def _measure(server: psutil.Popen, address: str) -> dict[str, float]:
+    """Returns the server's CPU milliseconds for each kind of request."""
     experiment = experiment_for(_SETTINGS)
     rule = experiment.agent_spec.rule
     weights = jax.tree.map(np.array, rule.weights(rule.init(jax.random.key(0))))
 
     def connect() -> NodeClient:
-        return NodeClient("benchmark", EverNewWeights(reverb.Client(address), 30))
+        return NodeClient("benchmark", UncachedTransport(reverb.Client(address), 30))
 
     def milliseconds(request: Callable[[], object]) -> float:
         before = sum(server.cpu_times()[:2])
@@ -53,16 +52,16 @@ def _measure(server: psutil.Popen, address: str) -> dict[str, float]:
             request()
         return 1000 * (sum(server.cpu_times()[:2]) - before) / _REQUESTS
 
-    def carrying(length: int) -> Callable[[], None]:
+    def chunk_request(length: int) -> Callable[[], None]:
         client, chunk = connect(), _chunk(length)
 
-        def carry() -> None:
+        def put_and_take() -> None:
             client.put_chunks(experiment.actor_tables, [chunk], length)
             client.transport.poll()
             for table in experiment.actor_tables:
                 client.transport.take_chunks(table)
 
-        return carry
+        return put_and_take
 
     client = connect()
 
@@ -75,7 +74,7 @@ def _measure(server: psutil.Popen, address: str) -> dict[str, float]:
         "poll": poll,
         "publish_weights": milliseconds(lambda: client.publish_weights(rule.name, weights, 0)),
         "fetch_weights": milliseconds(fetch) - poll,
-        **{f"chunk_of_{length}": milliseconds(carrying(length)) - poll for length in (4, 64)},
+        **{f"chunk_of_{n}": milliseconds(chunk_request(n)) - poll for n in (4, 64)},
     }
 
 

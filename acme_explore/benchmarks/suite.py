@@ -1,14 +1,20 @@
-"""`bench`: each benchmark is a ratio of two rates, taken in turns in one run."""
+"""`bench` and its list of benchmarks. Each is the ratio of two rates, measured in turns."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from acme_explore.benchmarks.measuring import Effort
+from acme_explore.benchmarks.measuring import Timing
 from acme_explore.errors import InputError, suggest
 
 
 class Benchmark(NamedTuple):
-    """`threads` is the run setting for our side; None means all cores."""
+    """One entry of `bench`.
+
+    Attributes:
+      compares: What is compared with what, as the command lists it.
+      floor: The ratio that the benchmark is expected to reach.
+      threads: The run setting for our side. None means all cores.
+    """
 
     compares: str
     floor: float
@@ -19,19 +25,19 @@ BENCHMARKS = {
     "sac-paper": Benchmark("SAC at the paper's size with SBX", 1.1),
     "sac-small": Benchmark("SAC with small networks with SBX", 2.0, threads=1),
     "explore-paper": Benchmark("an ExPLORe step's useful FLOP/s with a large matmul's", 0.36),
-    "replay": Benchmark("rows through Reverb with Acme's transition adder and dataset", 20.0, 1),
+    "replay": Benchmark("transitions through Reverb with Acme's adder and dataset", 20.0, 1),
     "actor": Benchmark("the steps of an actor of 8 environments with the bare environment's", 0.8),
     "actor-one": Benchmark("the same for an actor of one environment", 0.8),
     "pipeline": Benchmark("a run's learner with the learner alone, at the paper's size", 0.85, 1),
     "pipeline-small": Benchmark("the same with small networks", 0.85, threads=1),
-    "growth": Benchmark("small SAC on 1,000,000 rows of replay with 100,000", 0.9, threads=1),
+    "growth": Benchmark("small SAC on 1,000,000 transitions with 100,000", 0.9, threads=1),
     "seeds": Benchmark("8 seeds of small SAC in one program with one after another", 1.0),
-    "her": Benchmark("DDPG and hindsight, 2 x 128, with Stable-Baselines3's", 3.0, threads=1),
-    "her-paper": Benchmark("the same at MEGA's size: 3 x 512, and 2,000 rows", 1.0),
-    "goals": Benchmark("OMEGA's learner and choice of goals with the learner alone", 0.9, 1),
+    "her": Benchmark("DDPG and HER, 2 x 128, with Stable-Baselines3's", 3.0, threads=1),
+    "her-paper": Benchmark("the same at MEGA's size: 3 x 512, and batches of 2,000", 1.0),
+    "goals": Benchmark("OMEGA's learner and goal selection with the learner alone", 0.9, 1),
     "sunrise": Benchmark("a step of five SUNRISE members with five steps of one", 1.0),
     "sunrise-small": Benchmark("the same with small networks", 1.0, threads=1),
-    "ppo": Benchmark("PPO's update on 4,096 rows with Stable-Baselines3's", 2.0),
+    "ppo": Benchmark("PPO's update on 4,096 transitions with Stable-Baselines3's", 2.0),
 }
 
 
@@ -48,13 +54,13 @@ def bench(
     """Runs a benchmark. Returns `ours` and `baseline` in `unit`, `ratio` and `ratio_range`.
 
     Args:
-      name: One of those that `acme-explore bench` lists.
+      name: One of the benchmarks that `acme-explore bench` lists.
       repeats: The number of turns that each side takes.
       seconds: The length of a turn.
       precision: For our learner alone: `high`, `highest` or `bfloat16`.
       sbx_python: The interpreter of an environment with SBX.
-      install_sbx: Makes such an environment in the cache, unless it is there.
-      on_turn: Is told the number of turns done.
+      install_sbx: Makes such an environment in the cache, unless one is there.
+      on_turn: Is called with the number of finished turns.
     """
     if name not in BENCHMARKS:
         listing = f"The benchmarks are {', '.join(BENCHMARKS)}."
@@ -69,10 +75,10 @@ def bench(
     from acme_explore.benchmarks import sbx
     from acme_explore.runtime.system import native
 
-    needs_others = name.startswith(("sac", "her", "ppo"))
-    python = sbx.find_python(sbx_python, install=install_sbx) if needs_others else ""
+    needs_sbx = name.startswith(("sac", "her", "ppo"))
+    python = sbx.find_python(sbx_python, install=install_sbx) if needs_sbx else ""
     native.start_jax_here(BENCHMARKS[name].threads)
-    result = _measure(name, Effort(repeats, seconds, on_turn), precision, python)
+    result = _measure(name, Timing(repeats, seconds, on_turn), precision, python)
 
     import jax
 
@@ -80,37 +86,37 @@ def bench(
     return {"name": name, **result, "floor": BENCHMARKS[name].floor, **ran_on}
 
 
-def _measure(name: str, effort: Effort, precision: str | None, python: str) -> dict[str, Any]:
-    """Imports only what the benchmark needs, since the learner's run without Reverb."""
+def _measure(name: str, timing: Timing, precision: str | None, python: str) -> dict[str, Any]:
+    """Runs a benchmark. It imports late, since the learner's benchmarks run without Reverb."""
     from acme_explore.benchmarks import ensemble, goals, learner, ppo
 
     if name.startswith("her"):
-        return goals.against_stable_baselines(goals.SMALL if name == "her" else {}, effort, python)
+        return goals.against_stable_baselines(goals.SMALL if name == "her" else {}, timing, python)
     if name == "ppo":
-        return ppo.against_stable_baselines(effort, python)
+        return ppo.against_stable_baselines(timing, python)
     if name == "goals":
-        return goals.against_free_goals(effort)
+        return goals.against_no_goal_selection(timing)
     if name.startswith("sunrise"):
-        return ensemble.against_one_member({} if name == "sunrise" else ensemble.SMALL, effort)
-    size = learner.SMALL if name.endswith("small") else learner.PAPER
+        return ensemble.against_one_member({} if name == "sunrise" else ensemble.SMALL, timing)
+    setup = learner.SMALL if name.endswith("small") else learner.PAPER
     if precision == "bfloat16":
-        size = size.changed(compute_dtype=precision)
+        setup = setup.changed(compute_dtype=precision)
     else:
-        size = size._replace(precision=precision)
+        setup = setup._replace(precision=precision)
     if name.startswith("sac"):
-        return learner.against_sbx(size, effort, python)
+        return learner.against_sbx(setup, timing, python)
     if name == "explore-paper":
-        return learner.against_matmul(size, effort)
+        return learner.against_matmul(setup, timing)
     if name == "growth":
-        return learner.against_less_replay(learner.SMALL, effort)
+        return learner.against_less_replay(learner.SMALL, timing)
     if name == "seeds":
-        return learner.against_one_seed(learner.SMALL, effort)
+        return learner.against_one_seed(learner.SMALL, timing)
     if name.startswith("pipeline"):
         from acme_explore.benchmarks import pipeline
 
-        return pipeline.against_the_learner_alone(size, effort)
+        return pipeline.against_the_learner_alone(setup, timing)
     from acme_explore.benchmarks import transport
 
     if name == "replay":
-        return transport.against_acme(effort)
-    return transport.against_bare_env(effort, envs=8 if name == "actor" else 1)
+        return transport.against_acme(timing)
+    return transport.against_bare_env(timing, envs=8 if name == "actor" else 1)

@@ -1,4 +1,4 @@
-"""What actors and Reverb cost. The server is real, and runs in this process."""
+"""Benchmarks actors and the Reverb transport, with a real server in this process."""
 
 import contextlib
 import dataclasses
@@ -15,7 +15,7 @@ import reverb
 from acme import adders, datasets
 from acme.adders import reverb as reverb_adders
 
-from acme_explore.benchmarks.measuring import Effort, compare, repeating
+from acme_explore.benchmarks.measuring import Timing, compare, repeated
 from acme_explore.envs.task import load_task
 from acme_explore.replay.chunks import Chunk, rebuild_episodes
 from acme_explore.runtime.configure import resolve
@@ -27,18 +27,19 @@ from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import INCOMING
 
+_ANT_MAZE = "AntMaze_UMaze-v5"
 _EPISODE_STEPS = 1024
-_ROOMY = 100_000  # No queue fills, since a learner's pace is not what is measured.
-STILL = {
-    "env": "acme_explore.benchmarks.still:Still",
+_QUEUE_SIZE = 100_000  # So large that no queue fills, since no learner is measured here.
+NULL_ENV = {
+    "env": "acme_explore.benchmarks.null_env:NullEnv",
     "env_kwargs": {"observation_size": 29, "action_size": 8},
 }
 
 
-def against_acme(effort: Effort) -> dict[str, Any]:
-    """Each side adds an episode step by step, then reads every row of it once."""
-    experiment, rng = experiment_for(STILL | {"max_steps": 2**31 - 1}), np.random.default_rng(0)
-    observations = rng.random((_EPISODE_STEPS + 1, 29), np.float32)
+def against_acme(timing: Timing) -> dict[str, Any]:
+    """Each side adds an episode step by step, then reads each of its transitions once."""
+    experiment = experiment_for(NULL_ENV | {"max_steps": 2**31 - 1})
+    observations = np.random.default_rng(0).random((_EPISODE_STEPS + 1, 29), np.float32)
     action = np.zeros(8, np.float32)
 
     def add_episode(adder: adders.Adder) -> None:
@@ -64,18 +65,14 @@ def against_acme(effort: Effort) -> dict[str, Any]:
             add_episode(acme_adder)
             return len(next(batches).data.reward)
 
-        return compare(repeating(ours), repeating(baseline), effort) | {"unit": "rows/s"}
+        return compare(repeated(ours), repeated(baseline), timing) | {"unit": "rows/s"}
 
 
-def against_bare_env(effort: Effort, envs: int) -> dict[str, Any]:
+def against_bare_env(timing: Timing, envs: int) -> dict[str, Any]:
     """The actor samples a policy of the paper's size, and finds new weights after every write."""
-    experiment = experiment_for(
-        {"env": "AntMaze_UMaze-v5", "start_training": 0, "envs_per_actor": envs}
-    )
-    rule, env = (
-        experiment.agent_spec.rule,
-        gymnasium.make("AntMaze_UMaze-v5", disable_env_checker=True),
-    )
+    experiment = experiment_for({"env": _ANT_MAZE, "start_training": 0, "envs_per_actor": envs})
+    rule = experiment.agent_spec.rule
+    env = gymnasium.make(_ANT_MAZE, disable_env_checker=True)
     weights = jax.tree.map(np.array, rule.weights(rule.init(jax.random.key(0))))
     episode_steps = env.spec.max_episode_steps if env.spec else None
     assert episode_steps
@@ -86,24 +83,24 @@ def against_bare_env(effort: Effort, envs: int) -> dict[str, Any]:
         learner.publish_weights(rule.name, weights, step=0)
         actor = ActorNode(experiment, 0, client)
 
-        def acting() -> int:
+        def run_actor() -> int:
             client.wait_until(actor.step)
             return episode_steps if envs == 1 else envs * experiment.chunk_length
 
         while not any(chunk.ends_episode for chunk in chunks):
-            acting()
+            run_actor()
             learner.poll()
             chunks += learner.transport.take_chunks(INCOMING)
-        # An actor's own actions, since the physics costs more for some than for others.
-        taken = next(rebuild_episodes(chunks))["action"][:-1]
+        # The baseline replays the actor's actions, since the physics takes longer for some actions.
+        actions = next(rebuild_episodes(chunks))["action"][:-1]
 
-        def bare() -> int:
+        def run_bare_env() -> int:
             env.reset()
-            for action in taken:
+            for action in actions:
                 env.step(action)
-            return len(taken)
+            return len(actions)
 
-        return compare(repeating(acting), repeating(bare), effort) | {"unit": "steps/s"}
+        return compare(repeated(run_actor), repeated(run_bare_env), timing) | {"unit": "steps/s"}
 
 
 def experiment_for(settings: dict[str, Any]) -> Experiment:
@@ -113,18 +110,18 @@ def experiment_for(settings: dict[str, Any]) -> Experiment:
 
 @contextlib.contextmanager
 def serving(experiment: Experiment) -> Iterator[Callable[[str], NodeClient]]:
-    """Yields a function that connects a node by its name."""
+    """Starts a Reverb server, and yields a function that connects a node by its name."""
     tables = experiment.tables()
-    roomy = dataclasses.replace(tables, queues=dict.fromkeys(tables.queues, _ROOMY))
-    server = reverb.Server(make_reverb_tables(roomy))
+    enlarged = dataclasses.replace(tables, queues=dict.fromkeys(tables.queues, _QUEUE_SIZE))
+    server = reverb.Server(make_reverb_tables(enlarged))
     try:
-        yield lambda node: NodeClient(node, EverNewWeights(server.localhost_client(), 30))
+        yield lambda node: NodeClient(node, UncachedTransport(server.localhost_client(), 30))
     finally:
         server.stop()
 
 
-class EverNewWeights(ReverbTransport):
-    """Fetches again after every poll, as if a learner had just published."""
+class UncachedTransport(ReverbTransport):
+    """Fetches the weights again after every poll, as if a learner had just published."""
 
     def poll(self) -> None:
         super().poll()
@@ -135,7 +132,9 @@ class EverNewWeights(ReverbTransport):
 def _acme_replay(experiment: Experiment) -> Iterator[tuple[adders.Adder, Iterator[Any]]]:
     spec = acme.make_environment_spec(experiment.task.make_environment())
     signature = reverb_adders.NStepTransitionAdder.signature(spec)
-    table = reverb.Table.queue(reverb_adders.DEFAULT_PRIORITY_TABLE, _ROOMY, signature=signature)
+    table = reverb.Table.queue(
+        reverb_adders.DEFAULT_PRIORITY_TABLE, _QUEUE_SIZE, signature=signature
+    )
     server = reverb.Server([table])
     try:
         client = server.localhost_client()

@@ -1,4 +1,4 @@
-"""A task that is a fixed sequence of subtasks, as plain data."""
+"""Describes a task that is a fixed sequence of subtasks, as plain data."""
 
 import dataclasses
 import itertools
@@ -6,22 +6,27 @@ from typing import Any
 
 import numpy as np
 
-PROGRESS = "progress"  # Of the observation: the step, and whether the subtask is practised alone.
-SUBTASK = "subtask"  # Of a reset's options: the index of that one. Of the info: the present name.
-OUTCOMES = "outcomes"  # Of the info: by name, whether each subtask that has ended succeeded.
-SKILL, HANDOVER = "skill_", "handover_"  # Of an evaluation, before a subtask's name.
+# The observation entry that holds the step, and whether the episode has only one subtask.
+PROGRESS = "progress"
+# As a reset option, the index of the one subtask to run. In the info, the current subtask's name.
+SUBTASK = "subtask"
+# The info entry that says, by name, whether each finished subtask succeeded.
+OUTCOMES = "outcomes"
+# The prefixes of the evaluation metrics for one subtask. Its name follows them.
+SKILL, HANDOVER = "skill_", "handover_"
 
 
 @dataclasses.dataclass(frozen=True)
 class Subtask:
-    """One part of a task. Its goals are positions, then flags.
+    """One stage of a task. Its goal vectors hold positions, then flags.
 
     Attributes:
-      steps: It ends after so many, whether or not it has succeeded.
+      steps: The subtask ends after this many steps, whether or not it has succeeded.
       threshold: The distance within which the positions count as reached.
       flags: The values, each 0 or 1, that the flags must have.
-      tested: The indices of the positions that count. By default all.
-      fixed: Those that keep the default subgoal's value, whatever the chain chooses.
+      tested: The indices of the positions that count for success. By default all do.
+      fixed: The indices of the positions that keep the default subgoal's value, whatever the
+        chaining policy chooses.
     """
 
     name: str
@@ -32,16 +37,23 @@ class Subtask:
     fixed: tuple[int, ...] = ()
 
     def reached(self, achieved: Any, goal: Any) -> Any:
-        """Returns [...] flags for [..., size] goals, in NumPy or in compiled code."""
-        miss, positions = achieved - goal, goal.shape[-1] - len(self.flags)
-        tested = miss[..., :positions] if self.tested is None else miss[..., np.array(self.tested)]
+        """Returns [...] success flags for [..., size] goals, from NumPy or JAX arrays."""
+        error, positions = achieved - goal, goal.shape[-1] - len(self.flags)
+        tested = (
+            error[..., :positions] if self.tested is None else error[..., np.array(self.tested)]
+        )
         is_near = (tested**2).sum(axis=-1) <= self.threshold**2
-        return is_near & (abs(miss[..., positions:]) < 0.5).all(axis=-1)
+        return is_near & (abs(error[..., positions:]) < 0.5).all(axis=-1)
 
 
 @dataclasses.dataclass(frozen=True)
 class Chain:
-    """Each goal has `positions` of them, and chosen ones lie within `bound` of 0."""
+    """The subtasks of a task, in order.
+
+    Attributes:
+      positions: The number of positions in each subtask's goal.
+      bound: The largest absolute value of a position in a chosen subgoal.
+    """
 
     subtasks: tuple[Subtask, ...]
     positions: int
@@ -49,6 +61,7 @@ class Chain:
 
     @property
     def starts(self) -> list[int]:
+        """The step of the episode at which each subtask starts."""
         return [0, *itertools.accumulate(subtask.steps for subtask in self.subtasks[:-1])]
 
     @property
@@ -57,7 +70,7 @@ class Chain:
 
 
 def subtask_heading(key: str) -> str | None:
-    """Returns the words for an evaluation's figure, if it is about one subtask."""
+    """Returns the heading for an evaluation metric, or None if it is not about one subtask."""
     if key.startswith(SKILL):
         return f"Success of {key.removeprefix(SKILL)}, alone"
     if key.startswith(HANDOVER):

@@ -1,4 +1,4 @@
-"""Makes a goal environment of a simulator that has subtasks."""
+"""Turns a simulator that has subtasks into a goal environment."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from acme_explore.envs.task_info import TaskInfo
 from acme_explore.errors import InputError
 
 MAX_SUBTASKS = 16
-_NEEDED = (
+_REQUIRED_ATTRIBUTES = (
     *("subtasks", "subgoal_bound", "action_space"),
     *("start", "act", "state", "achieved", "subgoal", "script"),
 )
@@ -22,6 +22,7 @@ _RESET_TRIES = 100
 
 
 def with_subtask_settings(env: Any, settings: TaskSettings) -> Any:
+    """Returns a `Chained` environment if `env` has subtasks, and otherwise `env` itself."""
     simulator = env.simulator if isinstance(env, Chained) else env
     if hasattr(simulator, "subtasks"):
         return Chained(simulator, settings.subtasks)
@@ -31,11 +32,12 @@ def with_subtask_settings(env: Any, settings: TaskSettings) -> Any:
 
 
 class Chained(gymnasium.Env):
-    """The Gymnasium environment of a simulator with subtasks, or of those in `names`.
+    """The Gymnasium environment for a simulator's subtasks, or for those in `names`.
 
-    `achieved_goal` and `desired_goal` hold every subtask's, end to end. A step pays 0 at the
-    present subtask's goal and -1 elsewhere. `reset(options={"subtask": index})` starts an episode
-    of that subtask alone. The script does whatever comes before an episode's first subtask.
+    `achieved_goal` and `desired_goal` concatenate the goals of all subtasks. The reward is 0 at the
+    current subtask's goal and -1 elsewhere. `reset(options={"subtask": index})` starts an episode
+    of that subtask alone. The simulator's script performs the subtasks that come before an
+    episode's first.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
@@ -43,11 +45,11 @@ class Chained(gymnasium.Env):
     def __init__(self, simulator: Any, names: Sequence[str] | None = None) -> None:
         for problem in _problems(simulator):
             raise InputError(f"The subtasks of {type(simulator).__name__}: {problem}")
-        self.simulator, self._kept = simulator, _kept(simulator.subtasks, names)
-        subtasks = tuple(simulator.subtasks[index] for index in self._kept)
+        self.simulator, self._selected = simulator, _select(simulator.subtasks, names)
+        subtasks = tuple(simulator.subtasks[index] for index in self._selected)
         self._chain = Chain(subtasks, len(simulator.subgoal(0)), float(simulator.subgoal_bound))
         self.task_info = TaskInfo(min_reward=-1.0, chain=self._chain)
-        self._clock, self._is_alone = 0, False
+        self._step, self._is_alone = 0, False
         self.action_space = simulator.action_space
         boxes: dict[str, Any] = {
             k: gymnasium.spaces.Box(-np.inf, np.inf, v.shape) for k, v in self._observe().items()
@@ -58,35 +60,35 @@ class Chained(gymnasium.Env):
         super().reset(seed=seed)
         self._index = (options or {}).get(SUBTASK, 0)
         self._is_alone = SUBTASK in (options or {})
-        self._clock, self._outcomes = self._chain.starts[self._index], dict[str, bool]()
-        first = self._kept[self._index]
-        if not any(self._lead_up_to(first) for _ in range(_RESET_TRIES)):
+        self._step, self._outcomes = self._chain.starts[self._index], dict[str, bool]()
+        first = self._selected[self._index]
+        if not any(self._run_script_until(first) for _ in range(_RESET_TRIES)):
             raise InputError(
                 f"The script did not reach the start of {self.simulator.subtasks[first].name} in "
-                f"{_RESET_TRIES} tries. Mend it, or give the subtasks before it more steps."
+                f"{_RESET_TRIES} tries. Fix the script, or give the earlier subtasks more steps."
             )
         return self._observe(), {SUBTASK: self._chain.subtasks[self._index].name}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         self.simulator.act(action)
-        self._clock += 1
-        subtask, own_index = self._chain.subtasks[self._index], self._kept[self._index]
-        is_last = self._is_alone or own_index == self._kept[-1]
-        reached = self._is_at_goal(own_index)
-        if ends := self._clock == self._chain.starts[self._index] + subtask.steps:
+        self._step += 1
+        subtask, simulator_index = self._chain.subtasks[self._index], self._selected[self._index]
+        is_last = self._is_alone or simulator_index == self._selected[-1]
+        reached = self._is_at_goal(simulator_index)
+        if ends := self._step == self._chain.starts[self._index] + subtask.steps:
             self._outcomes[subtask.name] = reached
-            self._end(own_index)
+            self._end(simulator_index)
             self._index += not is_last
         info = {"success": reached and is_last, SUBTASK: subtask.name, OUTCOMES: {**self._outcomes}}
         return self._observe(), reached - 1.0, False, ends and is_last, info
 
     def compute_reward(self, achieved: np.ndarray, goal: np.ndarray, info: Any) -> np.ndarray:
-        """Only the last subtask counts."""
-        size = goal.shape[-1] // len(self._kept)
+        """Returns 0 where the last subtask's goal is reached, and -1 elsewhere."""
+        size = goal.shape[-1] // len(self._selected)
         return self._chain.subtasks[-1].reached(achieved[..., -size:], goal[..., -size:]) - 1.0
 
     def scripted_action(self) -> np.ndarray:
-        return self.simulator.script(self._kept[self._index])[0]
+        return self.simulator.script(self._selected[self._index])[0]
 
     def render(self) -> Any:
         return self.simulator.render()
@@ -94,7 +96,8 @@ class Chained(gymnasium.Env):
     def close(self) -> None:
         getattr(self.simulator, "close", lambda: None)()
 
-    def _lead_up_to(self, first: int) -> bool:
+    def _run_script_until(self, first: int) -> bool:
+        """Resets, scripts the subtasks before `first`, and returns whether `first` can begin."""
         simulator = self.simulator
         simulator.start(self.np_random)
         for index, subtask in enumerate(simulator.subtasks[:first]):
@@ -121,28 +124,29 @@ class Chained(gymnasium.Env):
     def _observe(self) -> dict[str, np.ndarray]:
         entries = {
             STATE: self.simulator.state(),
-            ACHIEVED: np.concatenate([self.simulator.achieved(index) for index in self._kept]),
-            DESIRED: np.concatenate([self._goal(index) for index in self._kept]),
-            PROGRESS: [self._clock, self._is_alone],
+            ACHIEVED: np.concatenate([self.simulator.achieved(index) for index in self._selected]),
+            DESIRED: np.concatenate([self._goal(index) for index in self._selected]),
+            PROGRESS: [self._step, self._is_alone],
         }
         return {key: np.array(value, np.float32) for key, value in entries.items()}
 
 
-def _kept(subtasks: Sequence[Subtask], names: Sequence[str] | None) -> range:
-    own = [subtask.name for subtask in subtasks]
-    wanted = list(names or own)
-    first = own.index(wanted[0]) if wanted[0] in own else 0
-    if own[first : first + len(wanted)] != wanted:
+def _select(subtasks: Sequence[Subtask], names: Sequence[str] | None) -> range:
+    """Returns the indices of the named subtasks, which must be consecutive. By default all."""
+    available = [subtask.name for subtask in subtasks]
+    wanted = list(names or available)
+    first = available.index(wanted[0]) if wanted[0] in available else 0
+    if available[first : first + len(wanted)] != wanted:
         raise InputError(
-            f"subtasks=[{','.join(wanted)}] must be some of {', '.join(own)}: in that order, and "
-            "with no gap."
+            f"subtasks=[{','.join(wanted)}] must be some of {', '.join(available)}: in that "
+            "order, and with no gap."
         )
     return range(first, first + len(wanted))
 
 
 def _problems(simulator: Any) -> Iterator[str]:
-    """Starts the simulator once."""
-    if missing := [name for name in _NEEDED if not hasattr(simulator, name)]:
+    """Yields each way in which a simulator breaks the interface. This starts it once."""
+    if missing := [name for name in _REQUIRED_ATTRIBUTES if not hasattr(simulator, name)]:
         yield f"it lacks {', '.join(missing)}. docs/skills.md lists what a simulator needs."
     subtasks = simulator.subtasks
     if not (1 <= len(subtasks) <= MAX_SUBTASKS and all(isinstance(s, Subtask) for s in subtasks)):

@@ -1,4 +1,4 @@
-"""A Gym or Gymnasium environment as a dm_env."""
+"""Adapts a Gym or Gymnasium environment to the dm_env interface."""
 
 import math
 from typing import Any
@@ -16,9 +16,11 @@ _FRAMES_PER_SECOND = 30
 
 
 class Environment(dm_env.Environment):
-    """Has flat observations, as `spec` describes them, and actions in [-1, 1].
+    """A dm_env with flat observations, as `spec` describes them, and actions in [-1, 1].
 
-    An episode's last step has discount 0 if the task ended it, and 1 if only time did.
+    An episode's last step has discount 0 if the task terminated, and 1 if it was only truncated.
+    `step` is also available in three stages, `own_action`, `simulate` and `interpret`, so that a
+    loop over many environments can run each stage for all of them.
     """
 
     def __init__(
@@ -27,13 +29,13 @@ class Environment(dm_env.Environment):
         self.raw, self.spec = env, spec
         self.states_time_limit, time_limit = bool(time_limit), time_limit or DEFAULT_TIME_LIMIT
         self.episode_steps = math.ceil(time_limit / settings.action_repeat)
-        self.needs_rewards = True  # An evaluation can do without.
+        self.needs_rewards = True  # If false, as in evaluation, a reward may be None.
         self.gives_rewards = True
         self.task_info = task_info_of(env)
         # Whether this episode has succeeded so far; None if the environment does not say.
         self.success: bool | None = None
-        self.raw_observation: Any = None  # The newest, as the environment gave it.
-        self.info: dict[str, Any] = {}  # The newest step's.
+        self.raw_observation: Any = None  # The latest observation, before flattening.
+        self.info: dict[str, Any] = {}  # The info of the latest step.
         self._ends_at_success = settings.first_visit_done
         self._remembers_success = settings.remembers_success
         self._action_dtype = env.action_space.dtype
@@ -59,12 +61,12 @@ class Environment(dm_env.Environment):
         return self.interpret(self.simulate(self.own_action(action)))
 
     def own_action(self, action: np.ndarray) -> np.ndarray:
-        """Returns an action, or a batch of them, as the environment takes it."""
+        """Returns an action, or a batch of them, in the raw environment's bounds and dtype."""
         return self.spec.to_env_action(action).astype(self._action_dtype)
 
-    def simulate(self, own_action: np.ndarray) -> Any:
+    def simulate(self, env_action: np.ndarray) -> Any:
         """Returns the simulator's result for each repeat of the action, up to the episode's end."""
-        results, action = [], int(own_action) if self.spec.choices else own_action
+        results, action = [], int(env_action) if self.spec.choices else env_action
         for _ in range(min(self._action_repeat, max(1, self._time_limit - self._steps))):
             results.append(result := _checked(self.raw.step(action), 5, "step"))
             if result[2] or result[3]:
@@ -72,12 +74,13 @@ class Environment(dm_env.Environment):
         return results
 
     def interpret(self, results: Any) -> dm_env.TimeStep:
+        """Returns the time step for the results of `simulate`, and records their success."""
         reward = 0.0
-        for _, earned, _, _, info in results:
-            if earned is None and not self.needs_rewards:
+        for _, step_reward, _, _, info in results:
+            if step_reward is None and not self.needs_rewards:
                 self.gives_rewards = False
             else:
-                reward += np.asarray(earned, np.float64).item()
+                reward += np.asarray(step_reward, np.float64).item()
             success = info.get("success", info.get("is_success"))
             if success is not None:
                 self.success = bool(success or (self.success and self._remembers_success))
@@ -102,8 +105,8 @@ class Environment(dm_env.Environment):
 
     @property
     def frames_per_second(self) -> float:
-        own = getattr(self.raw, "metadata", {}).get("render_fps", _FRAMES_PER_SECOND)
-        return own / self._action_repeat
+        fps = getattr(self.raw, "metadata", {}).get("render_fps", _FRAMES_PER_SECOND)
+        return fps / self._action_repeat
 
     def render(self) -> Any:
         return self.raw.render()

@@ -1,4 +1,4 @@
-"""Finds out how a goal environment's `compute_reward` judges that a goal is reached."""
+"""Probes a goal environment's `compute_reward`, to find when a goal counts as reached."""
 
 import dataclasses
 from collections.abc import Callable
@@ -17,12 +17,13 @@ Reward = Callable[[np.ndarray, np.ndarray], np.ndarray]  # From two [N, size] ar
 
 @dataclasses.dataclass(frozen=True)
 class GoalCriterion:
-    """What probing found.
+    """When a goal counts as reached, as `probe` found it.
 
     Attributes:
-      radius: The distance within which a goal is reached, if that is all there is to it.
-      best_reward: The reward for reaching it.
-      problem: Why the reward cannot judge other goals, if it cannot.
+      radius: The distance within which a goal is reached, or None if success is not decided by
+        distance alone.
+      best_reward: The reward for reaching a goal.
+      problem: Why `compute_reward` cannot score relabeled goals, or None if it can.
     """
 
     radius: float | None = None
@@ -40,22 +41,23 @@ def reward_function(env: Any) -> Reward | None:
 
 
 def probe(env: Any) -> GoalCriterion:
-    """Never raises, since most methods have no use for the answer."""
+    """Returns the environment's criterion. It never raises, since most methods need none."""
     if (reward := reward_function(env)) is None:
         return GoalCriterion(problem="it has no compute_reward")
     try:
         with np.errstate(all="ignore"):
-            firsts = (leaves(env.reset(seed=seed)[0])[ACHIEVED] for seed in range(2))
-            return _probe(reward, np.array([np.ravel(first) for first in firsts], np.float64))
+            goals = (leaves(env.reset(seed=seed)[0])[ACHIEVED] for seed in range(2))
+            return _probe(reward, np.array([np.ravel(goal) for goal in goals], np.float64))
     except Exception as error:
         problem = f"its compute_reward fails on a batch of goals ({type(error).__name__}: {error})"
         return GoalCriterion(problem=problem)
 
 
 def _probe(reward: Reward, goals: np.ndarray) -> GoalCriterion:
+    """Finds the radius by bisection, along the axes and random directions from two goals."""
     size = goals.shape[1]
-    slanted = np.random.default_rng(0).standard_normal((8, size))
-    directions = np.vstack([np.eye(size), slanted / np.linalg.norm(slanted, axis=1, keepdims=True)])
+    oblique = np.random.default_rng(0).standard_normal((8, size))
+    directions = np.vstack([np.eye(size), oblique / np.linalg.norm(oblique, axis=1, keepdims=True)])
     goals, directions = np.repeat(goals, len(directions), 0), np.vstack([directions, -directions])
 
     def rewards_at(distance: float) -> np.ndarray:
@@ -64,9 +66,8 @@ def _probe(reward: Reward, goals: np.ndarray) -> GoalCriterion:
     best = float(rewards_at(0.0)[0])
     values = np.unique([rewards_at(distance) for distance in _DISTANCES])
     if len(values) != 2 or values[1] != best:
-        return GoalCriterion(
-            problem="its reward is not sparse: one value at the goal, a lower elsewhere"
-        )
+        problem = "its reward is not sparse (one value at the goal, and a lower one elsewhere)"
+        return GoalCriterion(problem=problem)
     near, far = 0.0, _DISTANCES[-1]
     for _ in range(_BISECTIONS):
         middle = (near + far) / 2

@@ -1,4 +1,4 @@
-"""Goal environments: dicts of `observation`, `achieved_goal` and `desired_goal`."""
+"""Wrappers that add or change the `achieved_goal` and `desired_goal` of observations."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -16,17 +16,18 @@ from acme_explore.import_paths import import_user_function
 
 
 def with_goal_settings(env: Any, settings: TaskSettings) -> Any:
+    """Applies the wrappers for `show_goal`, `achieved_goal` and `goal_rollouts`, where set."""
     if settings.show_goal and task_info_of(env).goal:
-        env = _ShownGoal(env)
+        env = _VisibleGoal(env)
     if settings.achieved_goal:
-        env = _OwnAchievedGoal(env, settings)
+        env = _CustomAchievedGoal(env, settings)
     if settings.goal_rollouts:
-        env = _HeldGoal(env, settings)
+        env = _FixedGoal(env, settings)
     return env
 
 
-class _Wrapper:
-    """Gymnasium's own would refuse a Gym environment."""
+class _ObservationWrapper:
+    """Transforms observations. Gymnasium's wrappers would refuse a Gym environment."""
 
     def __init__(self, env: Any) -> None:
         self.env = env
@@ -36,23 +37,27 @@ class _Wrapper:
 
     def reset(self, **arguments: Any) -> tuple[Any, dict]:
         observation, info = self.env.reset(**arguments)
-        return self._changed(observation), info
+        return self._transform(observation), info
 
     def step(self, action: Any) -> tuple:
         observation, *rest = self.env.step(action)
-        return self._changed(observation), *rest
+        return self._transform(observation), *rest
 
-    def _changed(self, observation: Any) -> dict[str, Any]:
+    def _transform(self, observation: Any) -> dict[str, Any]:
         raise NotImplementedError
 
 
-class _ShownGoal(_Wrapper):
-    """A maze that shows its goal, pays 0 there and -1 elsewhere, and goes on."""
+class _VisibleGoal(_ObservationWrapper):
+    """A maze that shows its goal. The reward is 0 there and -1 elsewhere. It never terminates."""
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        place = gymnasium.spaces.Box(-np.inf, np.inf, (2,))
-        self.observation_space = {STATE: env.observation_space, ACHIEVED: place, DESIRED: place}
+        position = gymnasium.spaces.Box(-np.inf, np.inf, (2,))
+        self.observation_space = {
+            STATE: env.observation_space,
+            ACHIEVED: position,
+            DESIRED: position,
+        }
         self.task_info = dataclasses.replace(env.task_info, min_reward=MIN_REWARD, labels=None)
 
     def compute_reward(self, achieved: np.ndarray, goal: np.ndarray, info: Any) -> np.ndarray:
@@ -62,18 +67,20 @@ class _ShownGoal(_Wrapper):
         observation, _, _, truncated, info = super().step(action)
         return observation, info["success"] + MIN_REWARD, False, truncated, info
 
-    def _changed(self, observation: Any) -> dict[str, Any]:
+    def _transform(self, observation: Any) -> dict[str, Any]:
         return {STATE: observation, ACHIEVED: observation[:2], DESIRED: self.env.goal_position}
 
 
-class _OwnAchievedGoal(_Wrapper):
+class _CustomAchievedGoal(_ObservationWrapper):
+    """Computes `achieved_goal` with the user's function."""
+
     def __init__(self, env: Any, settings: TaskSettings) -> None:
         super().__init__(env)
         _check_entries(env, settings, "achieved_goal")
         self._achieved = import_user_function(str(settings.achieved_goal), setting="achieved_goal")
         first = env.reset(seed=0)[0]
         try:
-            shape = self._changed(first)[ACHIEVED].shape
+            shape = self._transform(first)[ACHIEVED].shape
         except Exception as error:
             raise InputError(
                 f"achieved_goal={settings.achieved_goal} failed with {type(error).__name__}: "
@@ -82,11 +89,13 @@ class _OwnAchievedGoal(_Wrapper):
         achieved = gymnasium.spaces.Box(-np.inf, np.inf, shape)
         self.observation_space = {**env.observation_space, ACHIEVED: achieved}
 
-    def _changed(self, observation: Any) -> dict[str, Any]:
+    def _transform(self, observation: Any) -> dict[str, Any]:
         return {**observation, ACHIEVED: np.ravel(self._achieved(observation)).astype(np.float32)}
 
 
-class _HeldGoal(_Wrapper):
+class _FixedGoal(_ObservationWrapper):
+    """Keeps the `desired_goal` of the reset for the whole episode."""
+
     def __init__(self, env: Any, settings: TaskSettings) -> None:
         super().__init__(env)
         _check_entries(env, settings, "goal_rollouts", DESIRED)
@@ -96,7 +105,7 @@ class _HeldGoal(_Wrapper):
         self._goal = np.array(observation[DESIRED])
         return observation, info
 
-    def _changed(self, observation: Any) -> dict[str, Any]:
+    def _transform(self, observation: Any) -> dict[str, Any]:
         return {**observation, DESIRED: self._goal}
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from acme_explore.errors import InputError
 
 Cell = tuple[int, int]
-MIN_REWARD = -1.0  # For each step that does not reach the goal.
+MIN_REWARD = -1.0  # The reward for a step that does not reach the goal.
 _D4RL_CELL_SIZE = 4.0
 
 
 @dataclasses.dataclass(frozen=True)
 class Maze:
-    """`walls[row][column]` is true where there is a wall.
+    """A grid of cells, in which `walls[row][column]` is true where there is a wall.
 
     In Gymnasium-Robotics' frame cells have size 1, the origin is the maze's centre, and y falls
     with the row. In D4RL's they have size 4, the origin is cell (1, 1), and y rises with the row.
@@ -60,21 +60,20 @@ class Maze:
         return int(row), int(column)
 
     def is_open(self, positions: np.ndarray) -> np.ndarray:
-        """Returns [N] flags for [N, 2] positions. Beyond the maze counts as wall."""
+        """Returns [N] flags for [N, 2] positions. Positions outside the maze are not open."""
         cells = np.floor(self.grid_coordinates(positions))
         clipped = np.clip(cells, 0, np.array(self.shape) - 1).astype(int)
         return (cells == clipped).all(axis=-1) & ~np.array(self.walls)[tuple(clipped.T)]
 
     def squares_at(self, positions: np.ndarray) -> list[Cell | None]:
         """Returns the coverage square of each of [N, 2] positions; None inside a wall."""
-        squares = np.floor(self.grid_coordinates(positions) * self.SQUARES_PER_CELL_SIDE).astype(
-            int
-        )
+        scaled = self.grid_coordinates(positions) * self.SQUARES_PER_CELL_SIDE
+        squares = np.floor(scaled).astype(int)
         pairs = zip(squares.tolist(), self.is_open(positions), strict=True)
         return [(row, column) if is_open else None for (row, column), is_open in pairs]
 
-    def joins(self, first: Cell, second: Cell) -> bool:
-        """Whether a body can pass between two cells that touch."""
+    def are_connected(self, first: Cell, second: Cell) -> bool:
+        """Returns whether the agent can pass between two adjacent cells."""
         return not any(self.walls[row][column] for row, column in (first, second))
 
     def thin_walls(self) -> Iterator[tuple[Cell, Cell]]:
@@ -83,19 +82,21 @@ class Maze:
 
     def next_cells(self, target: Cell) -> dict[Cell, Cell]:
         """Maps each cell that can reach `target` to its next cell on a shortest path."""
-        unseen = set(self.open_cells) - {target}
-        towards = {target: target}
+        unvisited = set(self.open_cells) - {target}
+        next_cell = {target: target}
         frontier = collections.deque([target])
         while frontier:
             row, column = cell = frontier.popleft()
-            for near in (row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1):
-                if near in unseen and self.joins(cell, near):
-                    unseen.remove(near)
-                    towards[near] = cell
-                    frontier.append(near)
-        return towards
+            neighbours = (row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)
+            for neighbour in neighbours:
+                if neighbour in unvisited and self.are_connected(cell, neighbour):
+                    unvisited.remove(neighbour)
+                    next_cell[neighbour] = cell
+                    frontier.append(neighbour)
+        return next_cell
 
     def check_route(self, *, start: Cell, goal: Cell) -> None:
+        """Raises `InputError` unless `start` and `goal` are different open cells."""
         for key, cell in ("start", start), ("goal", goal):
             if cell not in self.open_cells:
                 picture = "\n".join("".join(".#"[wall] for wall in row) for row in self.walls)

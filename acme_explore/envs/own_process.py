@@ -20,15 +20,15 @@ class OwnProcess:
     """
 
     def __init__(self, factory: Callable[..., Any], *arguments: Any) -> None:
-        self._connection, childs_end = multiprocessing.Pipe()
-        with childs_end:
+        self._connection, child_end = multiprocessing.Pipe()
+        with child_end:
             # `multiprocessing` would run the user's main script again in the child.
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, str(childs_end.fileno())],
+                [sys.executable, "-m", __name__, str(child_end.fileno())],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[childs_end.fileno()],
+                pass_fds=[child_end.fileno()],
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # After Ctrl-C, the run still needs it until it has saved.
+                start_new_session=True,  # After Ctrl-C, the run needs the child until it has saved.
             )
         try:
             self._request(factory, arguments)
@@ -59,7 +59,7 @@ class OwnProcess:
 
 
 def _serve(connection: Connection) -> None:
-    """The first request makes the simulator, and each later one names one of its methods."""
+    """Answers requests. The first makes the simulator, and each later one calls a method."""
     simulator = None
     while True:
         target, arguments = connection.recv()

@@ -1,4 +1,4 @@
-"""Frames: what all cameras see at one step, and the state beside them, as one row of bytes."""
+"""Pixel observations as frames: each step's images and state, packed into one byte vector."""
 
 import collections
 import dataclasses
@@ -26,10 +26,10 @@ class Camera:
 
 @dataclasses.dataclass(frozen=True)
 class PixelSpec:
-    """A frame is each camera's bytes, then the `state` entries (key, size) as float32.
+    """The layout of a frame: each camera's bytes, then the `state` entries (key, size) as float32.
 
-    An observation is `stack` frames, oldest first. An episode's first frame stands in for those
-    before it.
+    An observation is `stack` frames, oldest first. At an episode's start, the first frame is
+    repeated to fill the stack.
     """
 
     cameras: tuple[Camera, ...]
@@ -57,7 +57,7 @@ class PixelSpec:
         return np.concatenate(parts, axis=-1)
 
     def images(self, frames: np.ndarray) -> list[np.ndarray]:
-        """Returns each camera's bytes in [N, frame_bytes] frames."""
+        """Returns each camera's [N, height, width, channels] bytes in [N, frame_bytes] frames."""
         parts = np.split(frames, np.cumsum([camera.size for camera in self.cameras]), axis=-1)
         return [p.reshape(-1, *c.shape) for c, p in zip(self.cameras, parts, strict=False)]
 
@@ -75,7 +75,7 @@ class PixelSpec:
 
 
 class FrameStack:
-    """Turns one episode's observations into the agent's."""
+    """Encodes an episode's observations as frames, and stacks the latest ones."""
 
     def __init__(self, spec: PixelSpec) -> None:
         self._spec = spec
@@ -85,18 +85,16 @@ class FrameStack:
         self._frames.clear()
 
     def push(self, entries: Mapping[str, Any]) -> np.ndarray:
-        self._frames.extend(
-            [self._spec.encode(entries)] * (1 if self._frames else self._spec.stack)
-        )
+        copies = 1 if self._frames else self._spec.stack
+        self._frames.extend([self._spec.encode(entries)] * copies)
         return np.concatenate(self._frames)
 
 
 def _image_bytes(camera: Camera, values: Any, leading: tuple[int, ...]) -> np.ndarray:
     image = np.asarray(values)
     shape = image.shape[len(leading) :]
-    if camera.shape not in (shape, (*shape, 1)) or not (
-        camera.depth_range or image.dtype == np.uint8
-    ):
+    has_valid_dtype = camera.depth_range or image.dtype == np.uint8
+    if camera.shape not in (shape, (*shape, 1)) or not has_valid_dtype:
         raise ValueError(
             f"`{camera.key or 'observation'}` is {image.dtype} {shape}, and "
             f"{'depth' if camera.depth_range else 'uint8'} {camera.shape} is needed."
@@ -104,6 +102,6 @@ def _image_bytes(camera: Camera, values: Any, leading: tuple[int, ...]) -> np.nd
     if camera.depth_range:
         near, far = camera.depth_range
         # Sensors give NaN where nothing is in reach.
-        share = np.nan_to_num((image.astype(np.float32) - near) / (far - near), nan=1.0)
-        image = np.rint(255 * share.clip(0, 1)).astype(np.uint8)
+        fraction = np.nan_to_num((image.astype(np.float32) - near) / (far - near), nan=1.0)
+        image = np.rint(255 * fraction.clip(0, 1)).astype(np.uint8)
     return image.reshape(*leading, -1)

@@ -58,6 +58,7 @@ def _libraries(only: str | None) -> Iterator[ModuleType]:
 
 
 def construct(name: str, factory: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls an environment's factory, and reports any failure as an `InputError`."""
     try:
         return factory(*args, **kwargs)
     except InputError:

@@ -71,7 +71,7 @@ def _read_observations(
 
 
 def _read_pixels(entries: Mapping[str, Any], settings: TaskSettings) -> PixelSpec:
-    where = f"Of the observations of '{settings.env}', the agent's part"
+    where = f"What the agent observes of '{settings.env}'"
     depth_keys = choose_keys(list(entries), settings.depth_keys or (), where=where)
     cameras, state = [], []
     for key, space in entries.items():

@@ -15,10 +15,11 @@ STATE, ACHIEVED, DESIRED = "observation", "achieved_goal", "desired_goal"  # A g
 
 @dataclasses.dataclass(frozen=True)
 class TaskSpec:
-    """Sizes and scaling. `observation_keys` is None where observations are plain arrays.
+    """The sizes of a task's observations and actions, and the scaling of its actions.
 
-    With `pixels`, an observation is the bytes of a stack of frames. Otherwise it is float32.
-    Where actions are discrete, the agent gives a value for each of `choices`, and the highest wins.
+    `observation_keys` is None where observations are plain arrays. With `pixels`, an observation
+    is the bytes of a stack of frames. Otherwise it is float32. Where actions are discrete, the
+    agent gives a value for each of `choices`, and the choice with the highest value is taken.
     """
 
     ADDED_LATER = "pixels", "choices"
@@ -33,10 +34,10 @@ class TaskSpec:
     entry_sizes: tuple[int, ...] = dataclasses.field(default=(), compare=False)
 
     def columns(self, keys: Sequence[str], where: str) -> np.ndarray:
-        """Returns the places in a flat observation of the entries that `keys` name."""
-        own, ends = self.observation_keys or (), np.cumsum(self.entry_sizes)
-        places = (own.index(key) for key in choose_keys(own, keys, where=where))
-        return np.concatenate([np.arange(ends[i] - self.entry_sizes[i], ends[i]) for i in places])
+        """Returns the indices in a flat observation of the entries that `keys` name."""
+        available, ends = self.observation_keys or (), np.cumsum(self.entry_sizes)
+        entries = (available.index(key) for key in choose_keys(available, keys, where=where))
+        return np.concatenate([np.arange(ends[i] - self.entry_sizes[i], ends[i]) for i in entries])
 
     @property
     def frame_stack(self) -> int:
@@ -65,7 +66,7 @@ class TaskSpec:
     def from_env_actions(self, actions: np.ndarray) -> np.ndarray:
         """Maps [N, A] actions in the environment's bounds to [-1, 1], without clipping.
 
-        Discrete ones are [N, 1], and become one-hot.
+        Discrete actions are [N, 1], and become one-hot.
         """
         if self.choices:
             return (actions.reshape(*actions.shape[:-1], 1) == self.choices).astype(np.float32)
@@ -109,7 +110,7 @@ def is_image(dtype: Any, shape: Sequence[int]) -> bool:
 
 
 def chosen_entries(observation: Any, keys: Sequence[str] | None) -> dict[str, Any]:
-    """Returns an observation's entries by path. A plain array has the one key ``."""
+    """Returns an observation's entries by path. A plain array gets the empty path."""
     if keys is None:
         return {"": observation}
     by_path = observation if all(key in observation for key in keys) else leaves(observation)

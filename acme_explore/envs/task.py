@@ -19,16 +19,22 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-    """Plain data, so that a node can hold it without a simulator."""
+    """An environment's settings and properties, as plain data that needs no simulator.
+
+    The settings determine the last four fields, so comparisons leave those out.
+
+    Attributes:
+      episode_steps: The most steps that the agent takes in an episode.
+      states_time_limit: Whether the environment or the settings give a time limit. Otherwise the
+        default applies.
+    """
 
     settings: TaskSettings
     spec: TaskSpec
     maze: Maze | None = None
-    task_info: TaskInfo = dataclasses.field(
-        default=TaskInfo(), compare=False
-    )  # The settings decide them.
+    task_info: TaskInfo = dataclasses.field(default=TaskInfo(), compare=False)
     goal_criterion: GoalCriterion = dataclasses.field(default=GoalCriterion(), compare=False)
-    episode_steps: int = dataclasses.field(default=DEFAULT_TIME_LIMIT, compare=False)  # At most.
+    episode_steps: int = dataclasses.field(default=DEFAULT_TIME_LIMIT, compare=False)
     states_time_limit: bool = dataclasses.field(default=True, compare=False)
 
     @property
@@ -38,14 +44,14 @@ class Task:
         return lowest and lowest * self.settings.action_repeat
 
     def make_environment(self) -> "Environment":
-        return _open(self.settings)
+        return _make_environment(self.settings)
 
 
 def load_task(settings: TaskSettings) -> Task:
     """Makes the environment once, to check it and to read its spaces."""
     if not settings.env:
         raise InputError("No environment is set. Add one, such as env=Pendulum-v1.")
-    with _open(settings) as environment:
+    with _make_environment(settings) as environment:
         task_info, goal_criterion = environment.task_info, probe(environment.raw)
         if settings.first_visit_done:
             _check_reports_success(environment, settings.env)
@@ -66,7 +72,7 @@ def _check_reports_success(environment: "Environment", name: str) -> None:
 
 def make_raw_env(settings: TaskSettings) -> tuple[Any, int | None]:
     """Returns the task's Gym or Gymnasium environment, and its own time limit."""
-    # Not at the top, so that a recipe can be built where no simulator is installed.
+    # Imported late, so that an agent can be built where no simulator is installed.
     from acme_explore.envs import registry
     from acme_explore.envs.tasks import catalog, point_maze
 
@@ -77,21 +83,20 @@ def make_raw_env(settings: TaskSettings) -> tuple[Any, int | None]:
     if settings.goal is None:
         others = *catalog.TASKS, *catalog.CHAINS
         return registry.make_env(settings.env, settings.env_kwargs, others)
-    env, own_limit, maze = point_maze.open_point_maze(settings.env, settings.env_kwargs)
-    return point_maze.HiddenGoal(env, maze, start=settings.start, goal=settings.goal), own_limit
+    env, time_limit, maze = point_maze.open_point_maze(settings.env, settings.env_kwargs)
+    return point_maze.HiddenGoal(env, maze, start=settings.start, goal=settings.goal), time_limit
 
 
-def _open(settings: TaskSettings) -> "Environment":
+def _make_environment(settings: TaskSettings) -> "Environment":
     from acme_explore.envs.chained import with_subtask_settings
     from acme_explore.envs.environment import Environment
     from acme_explore.envs.goal_wrappers import with_goal_settings
     from acme_explore.envs.tasks.grid_world import with_grid_settings
 
-    env, own_limit = make_raw_env(settings)
+    env, time_limit = make_raw_env(settings)
     for wrap in with_subtask_settings, with_grid_settings, with_goal_settings:
         env = wrap(env, settings)
     if chain := task_info_of(env).chain:
-        own_limit = chain.steps
-    return Environment(
-        env, read_spec(env, settings), settings.max_episode_steps or own_limit, settings
-    )
+        time_limit = chain.steps
+    spec = read_spec(env, settings)
+    return Environment(env, spec, settings.max_episode_steps or time_limit, settings)

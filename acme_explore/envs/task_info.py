@@ -1,4 +1,4 @@
-"""What a built-in task states about itself. It serves baselines and figures, never the agent."""
+"""What a built-in task states about itself, for baselines and figures."""
 
 import dataclasses
 from collections.abc import Callable
@@ -15,9 +15,10 @@ Labels = Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, np.ndarra
 
 @dataclasses.dataclass(frozen=True)
 class Goal:
-    """A disc in a maze. Each episode moves it by one uniform draw from each range in `jitter`.
+    """A disc in a maze. Each episode shifts it by one uniform sample from each range in `jitter`.
 
-    A step pays `min_reward`, or one more if it ends in the disc, which also ends the episode.
+    The reward is `min_reward`, or one more for a step that ends in the disc. Such a step also
+    terminates the episode.
     """
 
     maze: Maze
@@ -28,27 +29,30 @@ class Goal:
 
     @property
     def usual_place(self) -> np.ndarray:
+        """The mean position of the goal over episodes."""
         return self.maze.centre(self.cell) + sum(map(sum, self.jitter)) / 2
 
     def place(self, rng: np.random.Generator) -> np.ndarray:
+        """Samples the goal's position for one episode."""
         return self.maze.centre(self.cell) + sum(rng.uniform(*span, size=2) for span in self.jitter)
 
     def labels(self, next_observations: np.ndarray, rng: np.random.Generator) -> tuple:
+        """Returns one episode's true [T] rewards and discounts, for a newly sampled goal."""
         missed = np.linalg.norm(next_observations[:, :2] - self.place(rng), axis=-1) > self.radius
         return self.min_reward + ~missed, missed.astype(float)
 
 
 @dataclasses.dataclass(frozen=True)
 class TaskInfo:
-    """Each is None where the task does not state it.
+    """What a task states about itself. A field is None where the task does not state it.
 
     Attributes:
       min_reward: The lowest raw reward of one simulator step.
       score_steps: The length of the episodes that the paper scores.
-      labels: The true labels for any data, in place of the data's own.
-      start, goal: Of a maze whose observations begin with x and y.
-      chain: Of a task with subtasks. This alone is for the agent too.
-      unpaid_files: A pattern for the names of data files whose true rewards are all zero.
+      labels: Computes the true labels of any data, which replace the stored labels.
+      start, goal: The start and the goal of a maze whose observations begin with x and y.
+      chain: The subtasks, if the task has any. This is the only field meant for the agent.
+      zero_reward_files: A pattern for the names of data files whose true rewards are all zero.
     """
 
     min_reward: float | None = None

@@ -17,6 +17,7 @@ _LENGTH_BINS = 40
 
 
 def draw(inspection: Inspection, title: str, maze: Maze | None, format: str) -> bytes:
+    """Returns the picture as the bytes of a file in `format`."""
     figure = Figure(figsize=(11, 4.4), layout="constrained")
     lengths, coverage = figure.subplots(1, 2, width_ratios=(2, 3))
     report = inspection.report

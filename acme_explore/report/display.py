@@ -19,11 +19,13 @@ _RATE_SAMPLES = 40
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would exit, and a run whose reader has gone must still save."""
+        """Goes quiet where Rich would exit, since a run must still save after its pipe closes."""
         self.quiet = True
 
 
 class Display:
+    """Shows progress on `terminal`. As a context manager, it starts and stops the live line."""
+
     def __init__(self, terminal: IO[str]) -> None:
         self._console = _Console(file=terminal, markup=False, highlight=False, emoji=False)
         self._live = Live(
@@ -36,7 +38,7 @@ class Display:
         self._history: collections.deque[tuple[float, int, int]] = collections.deque(
             maxlen=_RATE_SAMPLES
         )
-        # Quick work prints no plain line, so a refusal stands alone.
+        # Quick work prints no plain line, so that an early error message stands alone.
         self._printed_at = self._updated_at = time.monotonic()
         self._activity = ""
 

@@ -1,4 +1,4 @@
-"""Optional places for metrics besides metrics.jsonl: TensorBoard, and Weights & Biases."""
+"""The optional loggers of metrics besides metrics.jsonl: TensorBoard, and Weights & Biases."""
 
 import importlib.util
 from collections.abc import Mapping
@@ -10,6 +10,8 @@ from acme_explore.errors import InputError
 
 
 class MetricsLogger(Protocol):
+    """A destination for scalar metrics. `rewind` is called when a run returns to a checkpoint."""
+
     def write(self, env_steps: int, scalars: Mapping[str, float]) -> None: ...
 
     def rewind(self, env_steps: int) -> None: ...
@@ -18,6 +20,7 @@ class MetricsLogger(Protocol):
 
 
 def check_loggers(run: RunSettings) -> None:
+    """Raises `InputError` if a requested logger is not installed."""
     if run.wandb_project and not importlib.util.find_spec("wandb"):
         raise InputError("wandb_project needs Weights & Biases. Run `pip install wandb==0.25.0`.")
 
@@ -58,7 +61,7 @@ class _WeightsAndBiases:
     def __init__(self, config: Config, folder: Path) -> None:
         import wandb
 
-        id_file = folder / "wandb_id"  # So that a resumed run goes on in the same place.
+        id_file = folder / "wandb_id"  # So that a resumed run continues the same W&B run.
         run_id = id_file.read_text() if id_file.exists() else None
         try:
             self._run: Any = wandb.init(
@@ -84,7 +87,7 @@ class _WeightsAndBiases:
         self._run.log({"env_steps": env_steps, **scalars})
 
     def rewind(self, env_steps: int) -> None:
-        """W&B keeps both passes over those steps."""
+        """Does nothing, so W&B keeps both passes over the repeated steps."""
 
     def close(self) -> None:
         self._run.finish()

@@ -2,63 +2,131 @@
 
 from acme_explore.envs.chain import HANDOVER, SKILL
 
-# By heading: keys, and what they mean.
+# By heading, then by comma-separated keys: what those keys mean.
 METRICS = {
     "Every row": {
-        "source": "`evaluation`, `episode`, `learner`, `restart`, or the name of a model",
-        "env_steps, wall_seconds": "how far the run had come",
-        "node": "`restart`: the node that was lost",
+        "source": (
+            "What wrote the row: `evaluation`, `episode`, `learner`, `restart`, or the name of a "
+            "model."
+        ),
+        "env_steps, wall_seconds": "The environment steps and the seconds that the run had taken.",
+        "node": "In a `restart` row, the node that was lost.",
     },
     "Evaluations and training episodes": {
-        "success, return, episode_length": "of one episode, or of an evaluation's on average",
-        "episodes, return_std": "an evaluation's: of the mean action, by that very step's policy",
-        "score": "Adroit and COG: the paper's score, the share of steps that are successes",
-        f"{SKILL}NAME": "the success of that subtask's skill alone, from a scripted start",
-        f"{HANDOVER}NAME": "the same from where the skill before left it, by the default subgoal",
+        "success, return, episode_length": (
+            "The result of one training episode, or the mean over an evaluation's episodes."
+        ),
+        "episodes, return_std": (
+            "The number of an evaluation's episodes, and the standard deviation of their returns. "
+            "An evaluation takes the mean action of the policy of exactly that step."
+        ),
+        "score": "For Adroit and COG, the paper's score: the fraction of steps that are successes.",
+        f"{SKILL}NAME": "The success rate of that subtask's skill alone, from a scripted start.",
+        f"{HANDOVER}NAME": (
+            "The success rate of that skill when it starts where the previous skill ended, with "
+            "the default subgoal."
+        ),
     },
     "The learner": {
-        "critic_updates": "as counted on the device. Without a critic, the policy's own.",
-        "updates_per_step": "the same for each step after warm-up",
-        "steps_per_second, updates_per_second": "since the row before",
-        "weight_lag": "the learner's rows as a chunk arrives, less the step of its policy",
-        "label_age": "the learner's rows less its labelers', on average over its prior rows",
-        "online_label_age": "the same for the bonus on online rows; negative while RND is ahead",
-        "coverage, first_success_step": "so far, in training",
+        "critic_updates": (
+            "The critic updates so far, as counted on the device. A method without a critic counts "
+            "its policy updates."
+        ),
+        "updates_per_step": "The critic updates per environment step after warm-up.",
+        "steps_per_second, updates_per_second": "The rates since the previous row.",
+        "weight_lag": (
+            "The age of the policy that acted: the learner's environment steps when a chunk "
+            "arrives, minus the step of that chunk's policy."
+        ),
+        "label_age": (
+            "The age of the prior labels: the learner's environment steps minus those that the "
+            "labelers had trained on, averaged over the learner's prior transitions."
+        ),
+        "online_label_age": (
+            "The same age for the bonus on online transitions. It is negative while RND is ahead "
+            "of the learner."
+        ),
+        "coverage, first_success_step": (
+            "The fraction of the maze visited so far in training, and the step of the first "
+            "success in training."
+        ),
     },
     "Actors and critics": {
-        "critic_loss, actor_loss": "an ensemble's are means over its members",
-        "q, target": "the mean value, and the mean of its target. Both include any novelty bonus",
-        "entropy, temperature": "of the policy, and its weight",
-        "bc_loss": "of cloning the data's actions",
+        "critic_loss, actor_loss": (
+            "The losses of the critics and the actor. For an ensemble, each is the mean over its "
+            "members."
+        ),
+        "q, target": (
+            "The mean Q-value, and the mean of its target. Both include any novelty bonus."
+        ),
+        "entropy, temperature": "The entropy of the policy, and the weight of that entropy.",
+        "bc_loss": "The behaviour cloning loss on the data's actions.",
     },
     "ExPLORe, SUPE and auto": {
-        "prior_reward": "the mean reward of prior rows as trained on, bonus included",
-        "reward_loss, mask_loss, rnd_loss": "of the labelers",
-        "clone_loss, icvf_loss, icvf_value": "of pre-training",
-        "action_loss, kl": "of the skills' auto-encoder",
-        "whole_windows": "`auto`: the share of measured prior windows that lie within an episode",
-        "curiosity": "`auto`: 1 until a reward is found, and near 0 while rewards keep coming",
+        "prior_reward": (
+            "The mean reward of the prior transitions that the learner trains on, including the "
+            "bonus."
+        ),
+        "reward_loss, mask_loss, rnd_loss": (
+            "The losses of the labelers: the reward model, its termination prediction, and RND."
+        ),
+        "clone_loss, icvf_loss, icvf_value": (
+            "The pre-training losses of the cloned policy and of ICVF, and ICVF's mean value."
+        ),
+        "action_loss, kl": "The reconstruction loss and the KL term of the skills' auto-encoder.",
+        "whole_windows": (
+            "For `auto`, the fraction of the measured prior windows that lie within one episode."
+        ),
+        "curiosity": (
+            "For `auto`, the scale of the novelty bonus. It is 1 until a reward is found, and near "
+            "0 while rewards keep coming."
+        ),
     },
     "SUNRISE": {
-        "backup_weight, q_std": "the mean weight of a backup, and the spread of values",
-        "policy_mean, policy_log_std, temperature_loss": "means over the members",
+        "backup_weight, q_std": (
+            "The mean weight of a Bellman backup, and the standard deviation of the Q-values."
+        ),
+        "policy_mean, policy_log_std, temperature_loss": (
+            "The policy's mean and log standard deviation, and the temperature's loss, each "
+            "averaged over the members."
+        ),
     },
     "Goals": {
-        "own_goal_success": "the share of the last 200 episodes that reached the goal they pursued",
-        "cutoff, task_goal_share": "the lowest value that a goal may have; OMEGA's probability",
-        "goal_entropy": "of the achieved goals, by the kernel estimate",
-        "batch_reward": "the mean reward after relabeling",
-        "flow_loss, success_loss": "of the density, and of `goaldisc`'s classifier",
+        "own_goal_success": (
+            "The fraction of the last 200 episodes that reached the goal they pursued."
+        ),
+        "cutoff, task_goal_share": (
+            "The lowest value that a selected goal may have, and OMEGA's probability of pursuing "
+            "the task's goal."
+        ),
+        "goal_entropy": "The entropy of the achieved goals, by the kernel density estimate.",
+        "batch_reward": "The mean reward of a batch after relabeling.",
+        "flow_loss, success_loss": (
+            "The losses of the flow density model and of `goaldisc`'s success classifier."
+        ),
     },
     "Imitation": {
-        "bc_accuracy, validation_loss": "the second on held-out rows",
-        "inverse_loss, inverse_accuracy": "the second on held-out rows, if there are any",
-        "discriminator_loss, discriminator_accuracy": "on expert and own rows",
-        "imitation_reward": "the mean reward that the discriminator gives",
-        "value_loss, divergence": "PPO's; the second is from the policy that acted",
+        "bc_accuracy, validation_loss": (
+            "The fraction of discrete actions that the cloned policy matches, and its loss on "
+            "held-out transitions."
+        ),
+        "inverse_loss, inverse_accuracy": (
+            "The loss of the inverse model, and its accuracy on discrete actions. Both are "
+            "measured on held-out transitions, if there are any."
+        ),
+        "discriminator_loss, discriminator_accuracy": (
+            "The discriminator's loss and accuracy on the expert's and the agent's transitions."
+        ),
+        "imitation_reward": "The mean reward that the discriminator gives.",
+        "value_loss, divergence": (
+            "PPO's value loss, and the approximate KL divergence from the policy that acted."
+        ),
     },
     "Subtasks": {
-        "chain_critic_loss, chain_q, chain_target, chain_entropy": "the chain's own",
+        "chain_critic_loss, chain_q, chain_target, chain_entropy": (
+            "The critic loss, mean Q-value, mean target and entropy of the chaining policy, which "
+            "chooses subgoals."
+        ),
     },
 }
 

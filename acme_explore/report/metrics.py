@@ -8,18 +8,20 @@ from typing import Any
 from acme_explore.files import write_atomically
 
 Row = dict[str, Any]
-RESTART = "restart"  # The source of the rows that outlast a return to a checkpoint.
+RESTART = "restart"  # The source of the rows that are kept when a run returns to a checkpoint.
 
 
 def read_rows(path: Path) -> list[Row]:
-    """Returns the whole lines. A run that is live, or was killed, may have half of one more."""
+    """Returns the complete rows. The file of a live or killed run may end in a partial line."""
     lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
     return [json.loads(line) for line in lines]
 
 
 class MetricsFile:
+    """Appends rows to metrics.jsonl."""
+
     def __init__(self, path: Path, start_step: int) -> None:
-        """Keeps the rows up to `start_step`. Later ones describe work that will be done again."""
+        """Keeps the rows up to `start_step`. Later rows describe work that will be repeated."""
         self.earlier_rows = [
             row
             for row in read_rows(path)

@@ -16,6 +16,8 @@ _COUNTERS = ("env_steps", "critic_updates", "first_success_step", "coverage")
 
 
 class Recorder:
+    """Passes each row of metrics to metrics.jsonl, the loggers, and the run's summary."""
+
     def __init__(
         self,
         path: Path,
@@ -34,6 +36,7 @@ class Recorder:
         self._earlier_seconds = max(times, default=0.0)
 
     def rewind(self, step: int) -> None:
+        """Drops the metrics after `step`, when the run returns to that checkpoint."""
         self._file.close()
         self._open(step)
         for logger in self._loggers:
@@ -42,14 +45,14 @@ class Recorder:
     def add_restart(self, node: str) -> None:
         row = {"source": RESTART, "env_steps": self._figures["env_steps"], "node": node}
         self._file.write({**row, "wall_seconds": self._wall_seconds()})
-        self._absorb(row)
+        self._update_figures(row)
 
     def add_row(self, row: Mapping[str, Any]) -> None:
         if row["env_steps"] <= self._last_steps.get(row["source"], -1):
             return  # A restart, or a broken connection, can repeat rows.
         present = {key: value for key, value in row.items() if value is not None}
         self._file.write({**present, "wall_seconds": self._wall_seconds()})
-        self._absorb(present)
+        self._update_figures(present)
         source, env_steps = present.pop("source"), present.pop("env_steps")
         for logger in self._loggers:
             logger.write(env_steps, {f"{source}/{key}": value for key, value in present.items()})
@@ -92,9 +95,9 @@ class Recorder:
             "startup_seconds": self._figures["startup_seconds"],
         }
         for row in self._file.earlier_rows:
-            self._absorb(row)
+            self._update_figures(row)
 
-    def _absorb(self, row: Mapping[str, Any]) -> None:
+    def _update_figures(self, row: Mapping[str, Any]) -> None:
         self._last_steps[row["source"]] = row["env_steps"]
         if row["source"] == RESTART:
             self._figures["restarts"] += 1

@@ -14,7 +14,10 @@ _TOLERANCE = 1e-6
 
 
 class SuccessFigures(NamedTuple):
-    """A step is None if it was never reached. All are None if no evaluation reports success."""
+    """The figures that `success_figures` defines.
+
+    A step is None if it was never reached. All are None if no evaluation reports success.
+    """
 
     held_step: int | None
     mean_success: float | None

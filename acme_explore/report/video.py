@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 _MIN_WIDTH = 480
 _CAPTION_HEIGHT = 32
-_BLOCK = 16  # Players want sides that are multiples of it.
+_BLOCK = 16  # Video players need a frame's sides to be multiples of this.
 
 
 class VideoWriter(contextlib.AbstractContextManager):
@@ -19,7 +19,7 @@ class VideoWriter(contextlib.AbstractContextManager):
         self._encoder: Any = None
 
     def add(self, image: np.ndarray, caption: str | None = None) -> None:
-        """Takes [height, width, 3] bytes. Small images are enlarged, and keep sharp pixels."""
+        """Adds a frame of [height, width, 3] bytes. A small one is enlarged without smoothing."""
         scale = -(-_MIN_WIDTH // image.shape[1])
         picture = Image.fromarray(image.repeat(scale, axis=0).repeat(scale, axis=1))
         sides = picture.width, picture.height + _CAPTION_HEIGHT * (caption is not None)

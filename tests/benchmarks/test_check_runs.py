@@ -1,11 +1,11 @@
-"""The learning checks count only runs of the present code and settings."""
+"""The learning checks count only runs of the same code and settings."""
 
 import os
 
 import pytest
 from helpers import CORRIDOR, ROOT
 
-from acme_explore.benchmarks import check_runs, learning
+from acme_explore.benchmarks import check_runs
 from acme_explore.benchmarks.check_runs import CheckFailed, check_folder, finished_runs
 
 
@@ -78,15 +78,3 @@ def test_a_run_is_reused_until_the_code_changes(module, tmp_path):
     module.write_text("second")
     assert runs().keys().isdisjoint(first)
     assert all((folder / "summary.json").exists() for folder in first)
-
-
-def test_a_study_counts_a_run_that_is_never_held_as_its_whole_budget():
-    study = learning.Study({"a": {}, "b": {}}, range(2), ("held_step",), lambda results: iter(()))
-    results = {
-        "a": {"held_step": [100, 300], "env_steps": [1000, 1000]},
-        "b": {"held_step": [800, None], "env_steps": [1000, 1000]},
-    }
-    assert learning._table(study, results).endswith("| b | 1 | never |\n| b | mean | 900 |")
-    assert list(learning._headlines(study, results)) == [
-        "a minus b: held_step differs by -700 (standard error 141)"
-    ]

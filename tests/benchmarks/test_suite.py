@@ -1,4 +1,4 @@
-"""That the benchmarks run and count rightly. No speed is asserted."""
+"""The benchmarks run, and refuse bad requests. No speed is asserted."""
 
 import json
 
@@ -6,30 +6,6 @@ import pytest
 from helpers import run_command, run_python
 
 import acme_explore
-from acme_explore.benchmarks import learner
-from acme_explore.benchmarks.measuring import Effort, compare
-from acme_explore.replay.buffer import TransitionLayout
-
-
-def test_sides_take_turns_and_ratios_are_paired():
-    order, ours, baseline = [], iter([2, 9, 40]), iter([1, 3, 10])
-    result = compare(
-        lambda seconds: order.append("ours") or next(ours),
-        lambda seconds: order.append("base") or next(baseline),
-        Effort(repeats=3),
-    )
-    assert order == ["base", "ours", "ours", "base", "base", "ours"]
-    assert result == {"ours": 9, "baseline": 3, "ratio": 3, "ratio_range": [2, 4], "repeats": 3}
-
-
-def test_useful_flop_against_a_worked_count():
-    size = learner.PAPER._replace(layout=TransitionLayout(1, 1)).changed(
-        hidden_dims=(3,), num_qs=2, num_min_qs=1, utd_ratio=1, batch_size=2, offline_ratio=0.5,
-        rnd_features=1,
-    )  # fmt: skip
-    # Forward, every network is 18. Trained, the policy is 48 and the others are 42.
-    critics, actor = 2 * (18 + 18 + 2 * 42), 2 * (48 + 2 * 2 * 18)
-    assert learner.useful_flop(size) == critics + actor + 4 * 18 + 2 * 2 * 42 + (18 + 42)
 
 
 @pytest.mark.runs

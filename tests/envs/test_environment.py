@@ -1,26 +1,14 @@
-import dataclasses
-
 import numpy as np
 import pytest
-from pytest import approx
+from env_helpers import episode_length, make_task, reset_env
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError, NonFiniteError
 
-LARGE = TaskSettings(env="PointMaze_Large-v3", goal=(7, 1), max_episode_steps=600)
-
 
 def make(env, **settings):
     return load_task(TaskSettings(env=env, **settings)).make_environment()
-
-
-def episode_length(environment):
-    timestep, steps = environment.reset(), 0
-    while not timestep.last():
-        timestep, steps = environment.step(np.zeros(environment.spec.action_size)), steps + 1
-    assert timestep.discount == 1
-    return steps
 
 
 @pytest.mark.parametrize("library", ["gym", "gymnasium"])
@@ -94,26 +82,21 @@ def test_unusable_environments_are_refused(settings, message):
         load_task(TaskSettings(**settings))
 
 
-def test_the_maze_hides_its_goal():
-    firsts = []
-    for goal in (7, 1), (7, 10):
-        environment = load_task(dataclasses.replace(LARGE, goal=goal)).make_environment()
-        environment.seed_next_reset(0)
-        firsts.append(environment.reset().observation.tolist())
-    assert firsts[0] == firsts[1] == approx([-4.5, 3, 0, 0], abs=0.25)
-    assert episode_length(environment) == 600
+def test_repeated_actions_add_up_rewards_and_stop_at_the_episodes_end():
+    environment = make_task(
+        "toys:Corridor", action_repeat=3, max_episode_steps=7
+    ).make_environment()
+    for action, expected in (1, [(-3, 1), (0, 0)]), (-1, [(-3, 1), (-3, 1), (-1, 1)]):
+        environment.reset()
+        steps = [environment.step(np.array([action])) for _ in expected]
+        assert [(step.reward, step.discount) for step in steps] == expected
+        assert steps[-1].last() and environment.success == (action == 1)
+    assert make_task("maze/car-medium", action_repeat=3).min_reward == -3
 
 
-def test_the_maze_pays_minus_one_until_the_goal_ends_the_episode():
-    task = load_task(LARGE)
-    environment, route = task.make_environment(), task.maze.next_cells((7, 1))
-    environment.seed_next_reset(0)
-    timestep, rewards = environment.reset(), []
-    while not timestep.last():
-        position, velocity = np.split(timestep.observation, 2)
-        target = task.maze.centre(route[task.maze.cell_at(position)])
-        timestep = environment.step(10 * (target - position) - velocity)
-        rewards.append(timestep.reward)
-    assert rewards == [-1] * (len(rewards) - 1) + [0]
-    assert (timestep.discount, environment.success) == (0, True)
-    assert timestep.observation[:2] == approx([-4.5, -3], abs=0.7)
+def test_first_visit_done_ends_the_episode_at_the_goal():
+    environment, first = reset_env("toys:Reach", first_visit_done=True)
+    timesteps = [environment.step(first[2:4])]
+    while not timesteps[-1].last():
+        timesteps.append(environment.step(first[2:4]))
+    assert len(timesteps) <= 4 and timesteps[-1].discount == 0 and environment.success

@@ -1,4 +1,4 @@
-"""Where the tests marked `learning` get their runs."""
+"""Trains, or finds, the runs of the tests marked `learning`."""
 
 from helpers import ROOT
 
@@ -16,7 +16,7 @@ def trained(source, seeds=None, inputs=(), **settings):
 
 
 def derived_data(name):
-    """Returns a path for data that a check makes with the present code."""
+    """Returns a path for data that a check makes with this version of the code."""
     folder = code_folder(OUT) / "data"
     folder.mkdir(parents=True, exist_ok=True)
     return folder / name

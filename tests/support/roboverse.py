@@ -15,7 +15,10 @@ WORLD = {}
 
 
 class Widow(gym.Env):
-    """Pays 1 from the eleventh step on. The image's first value is the step, the next random."""
+    """Gives a reward of 1 from the eleventh step on.
+
+    The image's first value is the step, and its second is random.
+    """
 
     action_space = gym.spaces.Box(-1.0, 1.0, (8,))
 

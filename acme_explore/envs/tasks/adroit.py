@@ -11,7 +11,7 @@ from acme_explore.envs.task_info import TaskInfo
 
 
 class BinaryAdroit(gymnasium.Wrapper):
-    """Pays 0 for a step that ends in success and -1 for others. Only time ends an episode."""
+    """Gives a reward of 0 for a step that ends in success, and -1 otherwise. Never terminates."""
 
     def __init__(self, task: str, episode_steps: int, **kwargs: Any) -> None:
         super().__init__(make_env(f"gymnasium:AdroitHand{task}-v1", kwargs)[0])
@@ -23,13 +23,13 @@ class BinaryAdroit(gymnasium.Wrapper):
 
 
 def _labels(task: str, next_observations: np.ndarray, rng: np.random.Generator) -> tuple:
-    """Most published data has the dense reward, but the observation shows success."""
-    seen = next_observations
+    """Returns binary rewards from the observations, since most published data has dense ones."""
+    state = next_observations
     if task == "Door":
-        success = seen[:, 28] >= 1.35  # The hinge's angle.
+        success = state[:, 28] >= 1.35  # The hinge's angle.
     elif task == "Relocate":
-        success = np.linalg.norm(seen[:, 36:39], axis=1) < 0.1  # From the ball to its target.
+        success = np.linalg.norm(state[:, 36:39], axis=1) < 0.1  # From the ball to its target.
     else:
-        is_in_place = np.linalg.norm(seen[:, 39:42], axis=1) < 0.075
-        success = is_in_place & ((seen[:, 33:36] * seen[:, 36:39]).sum(axis=1) > 0.95)
-    return success - 1.0, np.ones(len(seen))
+        is_in_place = np.linalg.norm(state[:, 39:42], axis=1) < 0.075
+        success = is_in_place & ((state[:, 33:36] * state[:, 36:39]).sum(axis=1) > 0.95)
+    return success - 1.0, np.ones(len(state))

@@ -9,7 +9,7 @@ from acme_explore.envs.maze import Cell
 from acme_explore.envs.tasks.steered_maze import SteeredMaze, standard_goal
 
 _RADIUS = 0.15
-_SPEEDS = -0.04, 0.12  # Cells a step, in reverse and forwards.
+_SPEEDS = -0.04, 0.12  # Cells per step, in reverse and forwards.
 _ACCELERATION = 0.02
 _DRAG = 0.1
 _MAX_CURVATURE = 4.0  # Per cell.
@@ -17,9 +17,9 @@ _WHEEL_RATE = 0.4
 
 
 class CarMaze(SteeredMaze):
-    """Actions are throttle and steering. The car turns only as it rolls, and a wall stops it dead.
+    """A car that turns only as it moves, and stops at walls. Actions are throttle and steering.
 
-    It observes x, y, the cosine and sine of its heading, its speed and its wheels' angle.
+    The observation is x, y, the cosine and sine of the heading, the speed and the wheels' angle.
     """
 
     def __init__(self, layout: str, start: Cell, goal: Cell) -> None:

@@ -11,7 +11,13 @@ from acme_explore.errors import InputError
 
 
 class Entry(NamedTuple):
-    """`factory` is `module:class` in this package. A maze has a usual `goal`."""
+    """How to make a built-in task.
+
+    Attributes:
+      factory: `module:class`, within this package.
+      variant: The factory's first argument.
+      goal: The default goal of a maze. It is None for other tasks.
+    """
 
     factory: str
     variant: str
@@ -19,7 +25,8 @@ class Entry(NamedTuple):
     goal: Cell | None = None
 
 
-_OGBENCH_GOALS = {"medium": (6, 6), "large": (7, 10), "giant": (10, 14)}  # Of its first task.
+# The goal of OGBench's first task in each layout.
+_OGBENCH_GOALS = {"medium": (6, 6), "large": (7, 10), "giant": (10, 14)}
 
 TASKS = {
     "d4rl/antmaze-umaze": Entry("mujoco_mazes:D4rlAntMaze", "umaze", 700, (3, 1)),
@@ -59,24 +66,20 @@ CHAINS = {
 
 
 def can_wander(name: str) -> bool:
-    """Whether the task records its own `waypoints`."""
+    """Returns whether the task has a `wander` method, which records `prior=waypoints`."""
     return name in TASKS and name.startswith("maze/")
 
 
 def make_chain(settings: TaskSettings) -> Any:
+    """Returns the simulator of a task in `CHAINS`."""
     factory, *arguments = CHAINS[settings.env]
-    return construct(settings.env, _found(factory), *arguments, **settings.env_kwargs)
-
-
-def _found(factory: str) -> Any:
-    module, _, name = factory.partition(":")
-    return getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    return construct(settings.env, _import_factory(factory), *arguments, **settings.env_kwargs)
 
 
 def make_task(settings: TaskSettings) -> tuple[Any, int]:
     """Returns the environment and its time limit."""
     entry = TASKS[settings.env]
-    factory = _found(entry.factory)
+    factory = _import_factory(entry.factory)
     if entry.goal:
         arguments: tuple = settings.start, settings.goal or entry.goal
     elif settings.goal:
@@ -84,6 +87,12 @@ def make_task(settings: TaskSettings) -> tuple[Any, int]:
     else:
         arguments = (settings.max_episode_steps or entry.time_limit,)
     env = construct(settings.env, factory, entry.variant, *arguments, **settings.env_kwargs)
-    if settings.env.startswith("d4rl/") and not settings.goal:  # The data's labels are the task's.
+    if settings.env.startswith("d4rl/") and not settings.goal:
+        # With the default goal, the labels stored in D4RL's data are already the true ones.
         env.task_info = dataclasses.replace(env.task_info, labels=None)
     return env, entry.time_limit
+
+
+def _import_factory(factory: str) -> Any:
+    module, _, name = factory.partition(":")
+    return getattr(importlib.import_module(f"{__package__}.{module}"), name)

@@ -13,13 +13,13 @@ from acme_explore.envs.task_info import TaskInfo
 from acme_explore.errors import InputError
 
 _IMAGE_SHAPE = 48, 48, 3
-# These files record the first subtask, and some pay for it though the task is not done.
+# These files record the first subtask, and some give a reward although the task is not done.
 _SUBTASK_FILES = "*_prior.npy"
-_WORLD = threading.Lock()  # The environment that uses this process's PyBullet world holds it.
+_WORLD = threading.Lock()  # Held by the environment that uses this process's PyBullet world.
 
 
 class Cog(gymnasium.Env):
-    """Observes the image alone, as bytes. Pays 1 for each step that ends in success.
+    """Observes only the image, as bytes. The reward is 1 for each step that ends in success.
 
     All of roboverse's environments in a process drive one PyBullet world. So while one is open,
     each further one runs its simulator in a child process.
@@ -73,7 +73,7 @@ class _Simulator:
         return self._env.action_space.low, self._env.action_space.high
 
     def reset(self, seed: int | None) -> dict[str, np.ndarray]:
-        np.random.seed(seed)  # It draws from the global generator.
+        np.random.seed(seed)  # roboverse samples from the global generator.
         return _image(self._env.reset())
 
     def step(self, action: np.ndarray) -> tuple[dict[str, np.ndarray], float, bool]:
@@ -85,5 +85,5 @@ class _Simulator:
 
 
 def _image(observation: dict[str, Any]) -> dict[str, np.ndarray]:
-    """The simulator gives a flat vector in [0, 1], and its datasets hold bytes."""
+    """Converts the simulator's flat vector in [0, 1] to the bytes that COG's datasets hold."""
     return {"image": np.rint(255 * observation["image"]).astype(np.uint8).reshape(_IMAGE_SHAPE)}

@@ -8,14 +8,14 @@ from acme_explore.envs.chain import Subtask
 from acme_explore.envs.registry import make_env
 
 _GRIPPER, _BLOCK = (0, 1, 2), (3, 4, 5)
-_CENTRE = np.array([1.34, 0.75, 0.6])  # Of the space above the table.
+_CENTRE = np.array([1.34, 0.75, 0.6])  # The centre of the space above the table.
 _ABOVE = np.array([0.0, 0.0, 0.05])
 _GAIN, _NEAR = 12.0, 0.008
 _OPEN, _SHUT = 1.0, -1.0
 
 
 class FetchChain:
-    """The positions are the gripper's and the block's. The flag: both fingers touch the block."""
+    """Goals hold the gripper's and block's positions, and whether both fingers touch the block."""
 
     subtasks = (
         Subtask("reach", 10, 0.025, flags=(0,), tested=_GRIPPER, fixed=_BLOCK),
@@ -31,9 +31,9 @@ class FetchChain:
         self._block_geom, *self._finger_geoms = (self._env.model.geom(name).id for name in names)
 
     def start(self, rng: np.random.Generator) -> None:
-        seen = self._env.reset(seed=int(rng.integers(2**31)))[0]
-        self._state = seen["observation"]
-        block, target = seen["achieved_goal"] - _CENTRE, seen["desired_goal"] - _CENTRE
+        first = self._env.reset(seed=int(rng.integers(2**31)))[0]
+        self._state = first["observation"]
+        block, target = first["achieved_goal"] - _CENTRE, first["desired_goal"] - _CENTRE
         self._subgoals = [[block + _ABOVE, block], [block + _ABOVE] * 2, [target] * 2]
 
     def act(self, action: np.ndarray) -> None:

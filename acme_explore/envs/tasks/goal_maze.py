@@ -1,4 +1,4 @@
-"""What the built-in mazes share: a fixed start, and a goal that the agent is never shown."""
+"""The base of the built-in mazes, which have a fixed start and a hidden goal."""
 
 import abc
 from typing import Any
@@ -18,12 +18,13 @@ _LAYOUTS = {
 
 
 def standard_maze(layout: str, in_d4rl_frame: bool = False) -> Maze:
+    """Returns one of D4RL's layouts: `umaze`, `medium` or `large`."""
     inner = [[cell == "#" for cell in row] for row in _LAYOUTS[layout].split()]
     return Maze.of(np.pad(inner, 1, constant_values=True), in_d4rl_frame)
 
 
 class GoalMaze(gymnasium.Env, abc.ABC):
-    """A subclass supplies the body that moves."""
+    """A maze whose episodes end at the goal. A subclass supplies the robot that moves."""
 
     def __init__(self, start: Cell, goal: Goal) -> None:
         goal.maze.check_route(start=start, goal=goal.cell)
@@ -32,14 +33,14 @@ class GoalMaze(gymnasium.Env, abc.ABC):
 
     @abc.abstractmethod
     def put_at(self, centre: np.ndarray) -> None:
-        """Resets the body, near a cell's centre."""
+        """Resets the robot near a cell's centre."""
 
     @abc.abstractmethod
     def move(self, action: np.ndarray) -> None: ...
 
     @abc.abstractmethod
     def state(self) -> np.ndarray:
-        """Returns the body's state, which begins with x and y."""
+        """Returns the robot's state, which begins with x and y."""
 
     def observe(self) -> Any:
         return self.state()

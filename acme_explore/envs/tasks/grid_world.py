@@ -13,16 +13,19 @@ _MOVES = (1, 0), (0, 1), (-1, 0), (0, -1)
 
 
 def with_grid_settings(env: Any, settings: TaskSettings) -> Any:
+    """Wraps a MiniGrid environment as the `gw_` settings say, and returns others unchanged."""
     bases = type(getattr(env, "unwrapped", env)).__mro__
     is_bare = "mission" in getattr(getattr(env, "observation_space", None), "spaces", ())
     if is_bare and any(base.__name__ == "MiniGridEnv" for base in bases):
-        return (_Compass if settings.gw_card_dirs else _Grid)(env, settings)
+        return (_CardinalGrid if settings.gw_card_dirs else _Grid)(env, settings)
     if settings.gw_mode != "flat" or settings.gw_card_dirs or settings.gw_goal_info:
         raise InputError(f"The gw_ settings are for MiniGrid, not '{settings.env}'. Remove them.")
     return env
 
 
 class _Grid(gymnasium.Wrapper):
+    """Replaces MiniGrid's dict observations with arrays, and reports success."""
+
     def __init__(self, env: Any, settings: TaskSettings) -> None:
         super().__init__(env)
         self._settings, self._world = settings, env.unwrapped
@@ -76,7 +79,9 @@ class _Grid(gymnasium.Wrapper):
         return goals
 
 
-class _Compass(_Grid):
+class _CardinalGrid(_Grid):
+    """Has one action for each of the four directions, which turns and then moves the agent."""
+
     def __init__(self, env: Any, settings: TaskSettings) -> None:
         super().__init__(env, settings)
         self.action_space = gymnasium.spaces.Discrete(len(_MOVES))
@@ -86,16 +91,18 @@ class _Compass(_Grid):
         return super().step(self._world.actions.forward)
 
     def scripted_action(self) -> int:
-        """Takes a shortest way over the floor, and of those the first in the actions' order."""
+        """Returns the lowest action that starts a shortest path to a goal."""
         is_floor, here = self._codes() == _EMPTY, tuple(self._world.agent_pos)
-        front, seen = set(map(tuple, self._goals())), set()
-        while front:
-            if ways := [way for way, cell in enumerate(_beside(here)) if cell in front]:
-                return ways[0]
-            seen |= front
-            front = {cell for each in front for cell in _beside(each) if is_floor[cell]} - seen
+        frontier, seen = set(map(tuple, self._goals())), set()
+        while frontier:
+            for action, cell in enumerate(_neighbours(here)):
+                if cell in frontier:
+                    return action
+            seen |= frontier
+            adjacent = {cell for each in frontier for cell in _neighbours(each) if is_floor[cell]}
+            frontier = adjacent - seen
         return 0
 
 
-def _beside(cell: tuple) -> list[tuple]:
+def _neighbours(cell: tuple) -> list[tuple]:
     return [(cell[0] + right, cell[1] + down) for right, down in _MOVES]

@@ -50,7 +50,7 @@ class Latch:
         return self._is_open
 
     def render(self) -> np.ndarray:
-        """Above the line the latch stays open. The grey disc is the default first subgoal."""
+        """Draws the line above which the latch stays open, and the first subgoal in grey."""
         image = Image.new("RGB", (_PIXELS, _PIXELS), (15, 20, 35))
         draw, scale = ImageDraw.Draw(image), _PIXELS / 2
         line = (1 - _LATCH_LINE) * scale

@@ -1,6 +1,6 @@
-"""D4RL's and OGBench's mazes, both on OGBench's bodies (Park et al., 2025).
+"""D4RL's and OGBench's mazes, both with OGBench's robots (Park et al., 2025).
 
-Its ant has D4RL's gears and time step, which Gymnasium's does not.
+OGBench's ant has D4RL's gears and time step, which Gymnasium's does not.
 """
 
 import os
@@ -29,7 +29,7 @@ class _MujocoMaze(GoalMaze):
 
     def put_at(self, centre: np.ndarray) -> None:
         self.body.reset(seed=int(self.np_random.integers(2**31)))
-        # OGBench's own draw would not follow the seed.
+        # OGBench's own start position would not follow the seed.
         self.body.set_xy(centre + self.np_random.uniform(-1, 1, 2) * self._start_jitter)
 
     def move(self, action: np.ndarray) -> None:
@@ -43,7 +43,7 @@ class _MujocoMaze(GoalMaze):
 
 
 class D4rlAntMaze(_MujocoMaze):
-    """Pays 1 at the goal and 0 elsewhere, as D4RL's AntMaze v2 does."""
+    """The reward is 1 at the goal and 0 elsewhere, as in D4RL's AntMaze v2."""
 
     def __init__(self, layout: str, start: Cell, goal: Cell) -> None:
         maze = standard_maze(layout, in_d4rl_frame=True)
@@ -52,12 +52,12 @@ class D4rlAntMaze(_MujocoMaze):
 
 
 class OgbenchMaze(_MujocoMaze):
-    """Pays 0 at the goal and -1 elsewhere, as OGBench's single-task mazes do."""
+    """The reward is 0 at the goal and -1 elsewhere, as in OGBench's single-task mazes."""
 
     def __init__(self, name: str, start: Cell, goal: Cell) -> None:
         kind, _, layout = name.partition("-")
         body = make_maze_env(kind.removesuffix("maze"), "maze", maze_type=layout)
-        os.remove(body.fullpath)  # The library leaves one behind per environment.
+        os.remove(body.fullpath)  # The library leaves a file behind for each environment.
         target = Goal(Maze.of(body.maze_map, in_d4rl_frame=True), goal, _GOAL_RADIUS[kind])
         super().__init__(body, start, target, start_jitter=1.0)
 

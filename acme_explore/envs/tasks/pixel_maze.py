@@ -11,7 +11,7 @@ from acme_explore.envs.tasks.top_view import BODY_COLOUR, TopView
 
 _RADIUS = 0.2
 _DRAWN_RADIUS = 0.35
-_TOP_SPEED = 0.2  # Cells a step.
+_TOP_SPEED = 0.2  # Cells per step.
 _INERTIA = 0.5
 
 
@@ -30,7 +30,7 @@ class PixelMaze(SteeredMaze):
 
     def move(self, action: np.ndarray) -> None:
         self._velocity = _INERTIA * self._velocity + (1 - _INERTIA) * _TOP_SPEED * action
-        for axis in np.eye(2):  # One at a time, so that it slides along walls.
+        for axis in np.eye(2):  # One at a time, so that the puck slides along walls.
             x, y = moved = self._position + axis * self._velocity
             if self.fits_at(x, y, _RADIUS):
                 self._position = moved

@@ -28,12 +28,12 @@ def open_point_maze(
             f"{needed_by} needs a point maze such as PointMaze_Large-v3, not '{name}'. For other "
             "environments set goal=null, and use other data."
         )
-    os.remove(env.unwrapped.tmp_xml_file_path)  # The library leaves one behind per environment.
+    os.remove(env.unwrapped.tmp_xml_file_path)  # The library leaves this file behind.
     return env, time_limit, Maze.of(env.unwrapped.maze.maze_map)
 
 
 class HiddenGoal(gymnasium.Wrapper):
-    """Observes (x, y, vx, vy), and pays -1 a step until the goal, which pays 0 and ends."""
+    """Observes (x, y, vx, vy). The reward is -1, or 0 at the goal, where the episode ends."""
 
     def __init__(self, env: Any, maze: Maze, *, start: Cell, goal: Cell) -> None:
         super().__init__(env)
@@ -55,7 +55,7 @@ class HiddenGoal(gymnasium.Wrapper):
 
 
 def maze2d_frame(maze: Maze) -> Frame:
-    """Returns the change from D4RL's maze2d frame, whose first axis runs along the rows."""
+    """Returns the transform from D4RL's maze2d frame, whose first axis runs along the rows."""
     rows, columns = maze.shape
     cell_origin = 0.7  # maze2d puts the corner of cell (0, 0) at (-0.7, -0.7).
     return Frame(

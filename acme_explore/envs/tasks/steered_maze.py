@@ -1,4 +1,4 @@
-"""Mazes whose body is a few lines of NumPy, and which can record their own prior data."""
+"""The base of the mazes that are simulated in NumPy, and can record their own prior data."""
 
 import abc
 
@@ -18,17 +18,18 @@ def standard_goal(layout: str, cell: Cell) -> Goal:
 
 
 class SteeredMaze(GoalMaze):
-    """Has two actions, and a controller that heads for a given point."""
+    """A maze with two-dimensional actions, and a controller that heads for a given point."""
 
     def __init__(self, start: Cell, goal: Goal, max_action: float = 1.0) -> None:
         super().__init__(start, goal)
         self.action_space = self._bounds = gymnasium.spaces.Box(-max_action, max_action, (2,))
 
     @abc.abstractmethod
-    def steer(self, target: np.ndarray) -> np.ndarray: ...
+    def steer(self, target: np.ndarray) -> np.ndarray:
+        """Returns the action that moves the robot towards a point."""
 
     def fits_at(self, x: float, y: float, radius: float) -> bool:
-        """Whether a square of half-width `radius` there touches no wall."""
+        """Returns whether a square of half-width `radius` at (x, y) touches no wall."""
         rows, columns = self.maze.shape
         return not any(
             self.maze.walls[int(rows / 2 - y + down)][int(x + columns / 2 + right)]
@@ -37,7 +38,7 @@ class SteeredMaze(GoalMaze):
         )
 
     def wander(self, steps: int, seed: int) -> dict[str, np.ndarray]:
-        """Heads for random cells, from a random cell. The goal decides only the labels."""
+        """Returns an episode that heads for random cells. The goal affects only its labels."""
         self.np_random = rng = np.random.default_rng(seed)
         route = Route(self.maze, rng)
         self.put_at(self.maze.centre(route.random_cell()))
@@ -49,7 +50,7 @@ class SteeredMaze(GoalMaze):
             observations.append(self.observe())
             states.append(self.state())
         reward, discount = self.goal.labels(np.array(states[1:]), rng)
-        taken = {"action": actions, "reward": reward, "discount": discount}
+        columns = {"action": actions, "reward": reward, "discount": discount}
         return {"observation": np.array(observations)} | {
-            name: np.array(column, np.float32) for name, column in taken.items()
+            name: np.array(column, np.float32) for name, column in columns.items()
         }

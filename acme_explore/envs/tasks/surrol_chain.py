@@ -10,7 +10,7 @@ from acme_explore.envs.chain import Subtask
 from acme_explore.errors import InputError
 
 _THRESHOLD = 0.025
-_ARM_ACTIONS = 5  # The last of an arm's is its jaw.
+_ARM_ACTIONS = 5  # The last action of each arm moves its jaw.
 # By task: each subtask's steps, and the number of the oracle's waypoints that end all but the last.
 _BIPEG = {"BiPegTransfer-v0": ((45, 35, 20), (4, 10)), "BiPegBoard-v0": ((30, 35, 35), (5, 9))}
 
@@ -33,18 +33,21 @@ class _Surrol:
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, self._env.action_space.shape)
 
     def start(self, rng: np.random.Generator) -> None:
-        np.random.seed(rng.integers(2**31))  # It draws from the global generator.
-        self._seen, self._action = self._env.reset(), np.zeros(self._env.action_space.shape)
+        np.random.seed(rng.integers(2**31))  # SurRoL samples from the global generator.
+        self._observation, self._action = self._env.reset(), np.zeros(self._env.action_space.shape)
 
     def act(self, action: np.ndarray) -> None:
-        self._seen, self._action = self._env.step(np.array(action))[0], action
+        self._observation, self._action = self._env.step(np.array(action))[0], action
 
     def state(self) -> np.ndarray:
-        return self._seen["observation"]
+        return self._observation["observation"]
 
     def script(self, index: int) -> tuple[np.ndarray, bool]:
-        """The oracle would go on into the next subtask, so there the arms hold still."""
-        action, waypoint = self._env.get_oracle_action(self._seen)
+        """Returns the oracle's action, and whether the subtask is finished.
+
+        The oracle would go on into the next subtask, so the arms then hold still.
+        """
+        action, waypoint = self._env.get_oracle_action(self._observation)
         if index < len(self._waypoints) and waypoint >= self._waypoints[index]:
             is_jaw = np.arange(len(action)) % _ARM_ACTIONS == _ARM_ACTIONS - 1
             return self._action * is_jaw, True
@@ -70,19 +73,22 @@ class BiPeg(_Surrol):
         )
 
     def achieved(self, index: int) -> np.ndarray:
-        first, second, block = self.state()[:3], self.state()[7:10], self._seen["achieved_goal"]
+        first, second = self.state()[:3], self.state()[7:10]
+        block = self._observation["achieved_goal"]
         arms = self._env.psm1, self._env.psm2
         touches = [self._bullet.pairwise_collision(self._env.obj_id, arm.body) for arm in arms]
-        return np.concatenate(
-            [*[(first, second), (second, first), (second, block)][index], touches]
-        )
+        positions = [(first, second), (second, first), (second, block)][index]
+        return np.concatenate([*positions, touches])
 
     def subgoal(self, index: int) -> np.ndarray:
         return self._env.subgoals[index]
 
 
 class MatchBoard(_Surrol):
-    """One arm opens a lid, puts an object under it and shuts it. The flag: it has hit the lid."""
+    """One arm opens a lid, puts an object under it and shuts it.
+
+    The flag says whether the arm has hit the lid.
+    """
 
     subtasks = (
         Subtask("pull", 50, _THRESHOLD, flags=(0,), fixed=(3, 5)),
@@ -104,7 +110,7 @@ class MatchBoard(_Surrol):
         self._has_hit |= bool(self._bullet.pairwise_link_collision(*tool, *lid))
 
     def achieved(self, index: int) -> np.ndarray:
-        moved = np.reshape(self._seen["achieved_goal"], (-1, 3))[self._MOVED[index]]
+        moved = np.reshape(self._observation["achieved_goal"], (-1, 3))[self._MOVED[index]]
         return np.concatenate([self.state()[:3], moved, [self._has_hit]])
 
     def subgoal(self, index: int) -> np.ndarray:

@@ -16,7 +16,7 @@ _CLEARANCE = 1e-3  # Keeps the point inside its cell, also once rounded to float
 _START_JITTER, _GOAL_JITTER = 0.45, 0.35
 _OPEN_TO_X, _OPEN_TO_Y = 1, 2
 
-# The openings and the goal's radius. A word is one y, and a digit adds up one cell's openings.
+# The openings and the goal's radius. Each word is a row, and each digit sums one cell's openings.
 _LAYOUTS = {
     "large": (
         "3123033122 2213301210 3322303130 0200023202 3313102312 "
@@ -38,14 +38,14 @@ class ThinMaze(Maze):
     @classmethod
     def with_openings(cls, text: str) -> "ThinMaze":
         rows = text.split()
-        ring = Maze.of(np.pad(np.zeros((len(rows), len(rows[0]))), 1, constant_values=1))
-        return cls(ring.walls, in_d4rl_frame=True, openings=tuple(rows))
+        border = Maze.of(np.pad(np.zeros((len(rows), len(rows[0]))), 1, constant_values=1))
+        return cls(border.walls, in_d4rl_frame=True, openings=tuple(rows))
 
     @property
     def cell_size(self) -> float:
         return 1.0
 
-    def joins(self, first: Cell, second: Cell) -> bool:
+    def are_connected(self, first: Cell, second: Cell) -> bool:
         (row, column), other = sorted([first, second])
         if self.walls[row][column] or self.walls[other[0]][other[1]]:
             return False
@@ -54,9 +54,10 @@ class ThinMaze(Maze):
 
     def thin_walls(self) -> Iterator[tuple[Cell, Cell]]:
         for row, column in self.open_cells:
-            for near in (row, column + 1), (row + 1, column):
-                if not (self.walls[near[0]][near[1]] or self.joins((row, column), near)):
-                    yield near, (row + 1, column + 1)
+            for neighbour in (row, column + 1), (row + 1, column):
+                is_solid = self.walls[neighbour[0]][neighbour[1]]
+                if not (is_solid or self.are_connected((row, column), neighbour)):
+                    yield neighbour, (row + 1, column + 1)
 
 
 class ThinPointMaze(SteeredMaze):
@@ -76,18 +77,19 @@ class ThinPointMaze(SteeredMaze):
         point, rest = self._point, action.tolist()
         centre = [round(value) for value in point]
         while True:
-            shares = [
+            fractions = [
                 (middle + math.copysign(0.5, move) - at) / move if move else math.inf
                 for at, move, middle in zip(point, rest, centre, strict=True)
             ]
-            share = min(1.0, *shares)  # Of the rest of the move, up to the cell's edge.
-            point = [at + share * move for at, move in zip(point, rest, strict=True)]
-            if share == 1:
+            fraction = min(1.0, *fractions)  # How much of the remaining move stays in the cell.
+            point = [at + fraction * move for at, move in zip(point, rest, strict=True)]
+            if fraction == 1:
                 break
-            axis, beyond = shares.index(share), centre.copy()
+            axis, beyond = fractions.index(fraction), centre.copy()
             beyond[axis] += 1 if rest[axis] > 0 else -1
-            rest = [(1 - share) * move for move in rest]
-            if self.maze.joins((centre[1] + 1, centre[0] + 1), (beyond[1] + 1, beyond[0] + 1)):
+            rest = [(1 - fraction) * move for move in rest]
+            cells = (centre[1] + 1, centre[0] + 1), (beyond[1] + 1, beyond[0] + 1)
+            if self.maze.are_connected(*cells):
                 centre = beyond
             else:
                 rest[axis] = 0.0

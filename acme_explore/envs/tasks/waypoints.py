@@ -1,4 +1,4 @@
-"""Wanders a maze with a noisy controller that knows nothing of any task."""
+"""A noisy controller that visits random cells of a maze, for task-agnostic prior data."""
 
 from typing import Any
 
@@ -22,6 +22,7 @@ class Route:
         return self._cells[self._rng.integers(len(self._cells))]
 
     def next_point(self, position: np.ndarray) -> np.ndarray:
+        """Returns the centre of the next cell on the path. On arrival it picks a new target."""
         cell = self._maze.cell_at(position)
         if self._next_cells.get(cell, cell) == cell:  # Arrived, or no way there.
             self._next_cells = self._maze.next_cells(self.random_cell())

@@ -19,27 +19,27 @@ from acme_explore.report.page.records import Group, Record, by_task
 GENERATOR = "acme-explore report"
 _DOTS_PER_INCH = 120
 
-_CURVES = (
-    "Interquartile mean over {}, with a 95 % bootstrap interval. A line is dotted where some runs "
-    "have not got that far. Each dot is one run's first success, and the bar is their "
-    "interquartile mean, in which a run with none counts as all its steps."
+_CURVES_CAPTION = (
+    "Each line is the interquartile mean over {}, with a 95 % bootstrap interval. It is dotted "
+    "where some runs have not reached that step. Each dot is one run's first success, and the bar "
+    "is their interquartile mean, in which a run without a success counts as its number of steps."
 )
-_EPISODE = (
-    "The newest labels of each method's first seed, along the prior episode that holds the sampled "
-    "row with the highest predicted reward."
+_EPISODE_CAPTION = (
+    "Each panel shows the latest labels of a method's first seed along one prior episode. That "
+    "episode contains the sampled transition with the highest predicted reward."
 )
-_GOALS = (
-    "Achieved goals: 2,000 drawn from replay, and the newest 2,000. Pursued goals: those with "
-    "which the newest 100 episodes began. In a maze, the star is the middle of the task's goals."
+_GOALS_CAPTION = (
+    "The achieved goals are 2,000 sampled from replay, and the latest 2,000. The pursued goals are "
+    "the first goals of the latest 100 episodes. In a maze, the star marks the task's mean goal."
 )
-_HEALTH = (
-    "One line for each run. Weight lag is the age of the policy that acted, and label age that of "
-    "the models that labeled the prior rows. Rates during warm-up may lie above the axes."
+_HEALTH_CAPTION = (
+    "Each line is one run. Weight lag is the age of the policy that acted. Label age is the age of "
+    "the models that labeled the prior transitions. Rates during warm-up may lie above the axes."
 )
 
 
 class Picture(NamedTuple):
-    """`name` is safe as a file's."""
+    """A rendered figure. `name` is safe as a file name, and `files` holds its bytes by format."""
 
     name: str
     title: str
@@ -57,7 +57,7 @@ class Section:
 
 
 class Report:
-    """Draws everything on construction. `on_picture` is called after each."""
+    """The report on some runs. The constructor draws each figure, then calls `on_picture`."""
 
     def __init__(
         self, runs: Sequence[Record], defaults: Mapping[str, Any], on_picture: Callable[[], None]
@@ -65,12 +65,13 @@ class Report:
         self.pictures: list[Picture] = []
         self._runs, self._on_picture = runs, on_picture
         tasks = by_task(runs, defaults)
-        groups = [group for own in tasks.values() for group in own]
-        self._colours = style.colours_for(_in_order_of_use(groups))
+        groups = [group for task_groups in tasks.values() for group in task_groups]
+        self._colours = style.colours_for(_labels_by_frequency(groups))
         with matplotlib.rc_context(style.RC), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # The page has the text itself.
             self._sections = [*self._domains(tasks), *(self._task(*pair) for pair in tasks.items())]
-            health = self._save("health", "Health", _HEALTH, curves.health(groups, self._colours))
+            figure = curves.health(groups, self._colours)
+            health = self._save("health", "Health", _HEALTH_CAPTION, figure)
         self._sections.append(Section("Health of the system", pictures=health))
         self._sections.append(Section("Runs", tables.overview(runs)))
         self._sections.append(Section("Settings that differ", tables.settings(runs)))
@@ -84,50 +85,50 @@ class Report:
         return text.encode(errors="replace")
 
     def _domains(self, tasks: Mapping[str, list[Group]]) -> Iterator[Section]:
-        """Pools a family of tasks, for the methods that ran on all of them."""
+        """Yields a section for each family of tasks, with the methods that ran on all of them."""
         domains = collections.defaultdict(list)
         for groups in tasks.values():
             domains[groups[0].runs[0].settings["env"].partition("/")[0]].append(dict(groups))
-        for domain, own in domains.items():
-            shared = [label for label in own[0] if all(label in task for task in own)]
-            if len(own) > 1 and shared:
-                title = f"{domain}: all {len(own)} tasks"
-                strata = {label: [task[label] for task in own] for label in shared}
+        for domain, members in domains.items():
+            shared = [label for label in members[0] if all(label in task for task in members)]
+            if len(members) > 1 and shared:
+                title = f"{domain}: all {len(members)} tasks"
+                strata = {label: [task[label] for task in members] for label in shared}
                 yield Section(title, pictures=self._learning(title, strata, "tasks and seeds"))
 
     def _task(self, title: str, groups: Sequence[Group]) -> Section:
         section = Section(title, tables.results(groups))
         section.pictures = self._learning(title, {label: [runs] for label, runs in groups}, "seeds")
-        firsts = {label: runs[0] for label, runs in groups}
-        for some in _a_few_at_a_time(firsts):
+        first_seeds = {label: runs[0] for label, runs in groups}
+        for subset in _split_by_figure(first_seeds):
             heading = f"{title}: labels along a prior episode"
-            figure = labels.along_an_episode(heading, some)
-            section.pictures += self._save(f"episode {title}", heading, _EPISODE, figure)
-        for label, run in firsts.items():
+            figure = labels.along_an_episode(heading, subset)
+            section.pictures += self._save(f"episode {title}", heading, _EPISODE_CAPTION, figure)
+        for label, run in first_seeds.items():
             heading = f"{label} on {title}, seed {run.settings['seed']}"
             figure = labels.on_the_maze(heading, run)
             section.mazes += self._save(f"maze {title} {label}", heading, run.name, figure)
             figure = goals.over_time(heading, run)
-            section.goals += self._save(f"goals {title} {label}", heading, _GOALS, figure)
+            section.goals += self._save(f"goals {title} {label}", heading, _GOALS_CAPTION, figure)
         return section
 
     def _learning(self, title: str, strata: curves.Strata, over: str) -> list[Picture]:
         pictures = []
-        for some in _a_few_at_a_time(strata):
-            is_distinct = len({self._colours[label] for label in some}) == len(some)
-            figure = curves.learning(
-                title, some, self._colours if is_distinct else style.colours_for(some)
-            )
-            pictures += self._save(f"learning {title}", title, _CURVES.format(over), figure)
+        for subset in _split_by_figure(strata):
+            is_distinct = len({self._colours[label] for label in subset}) == len(subset)
+            colours = self._colours if is_distinct else style.colours_for(subset)
+            figure = curves.learning(title, subset, colours)
+            pictures += self._save(f"learning {title}", title, _CURVES_CAPTION.format(over), figure)
         return pictures
 
     def _save(self, name: str, title: str, caption: str, figure: Figure | None) -> list[Picture]:
+        """Renders a figure, and returns a list of its picture, which is empty for None."""
         if figure is None:
             return []
         files = {}
         for kind in "png", "pdf":
             figure.savefig(content := io.BytesIO(), format=kind, dpi=_DOTS_PER_INCH)
-            figure.set_layout_engine(None)  # The first format has paid for the layout.
+            figure.set_layout_engine(None)  # The second format reuses the first one's layout.
             files[kind] = content.getvalue()
         slug = "-".join(re.findall(r"[a-z0-9]+(?:[._][a-z0-9]+)*", name.lower()))[:100]
         self.pictures.append(Picture(f"{len(self.pictures) + 1:02d}-{slug}", title, caption, files))
@@ -135,10 +136,11 @@ class Report:
         return self.pictures[-1:]
 
 
-def _in_order_of_use(groups: Sequence[Group]) -> list[str]:
+def _labels_by_frequency(groups: Sequence[Group]) -> list[str]:
     return [label for label, _ in collections.Counter(g.label for g in groups).most_common()]
 
 
-def _a_few_at_a_time(items: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def _split_by_figure(items: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yields subsets that are small enough for each item to have its own colour."""
     for start in range(0, len(items), style.MAX_LINES):
         yield dict(list(items.items())[start : start + style.MAX_LINES])

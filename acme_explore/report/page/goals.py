@@ -1,4 +1,4 @@
-"""The figure of one run's goals: what it had achieved, and what it set out for, over time."""
+"""Draws the goals that one run achieved and pursued, over time."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,21 +11,21 @@ from acme_explore.envs.task_info import Goal
 from acme_explore.report.page import style
 from acme_explore.report.page.records import Record
 
-_COLUMNS, _MOMENTS = 4, 8
+_COLUMNS, _PANELS = 4, 8
 # By the name of the points: their label, colour and size.
 _KINDS = {
     "achieved": ("achieved, from all of replay", "#9cc3e6", 4),
-    "latest_achieved": ("achieved lately", "#1f6fb4", 2),
-    "latest_pursued": ("pursued lately", "#f0531a", 14),
+    "latest_achieved": ("achieved recently", "#1f6fb4", 2),
+    "latest_pursued": ("pursued recently", "#f0531a", 14),
 }
 
 
 def over_time(title: str, run: Record) -> Figure | None:
-    """Draws the first two values of each goal, at moments that lie closer together early on."""
+    """Draws the first two values of each goal, at steps that lie closer together early on."""
     samples = {step: each for step, each in run.embeddings().items() if step <= run.env_steps}
     if not samples:
         return None
-    steps, goal = _moments(list(samples)), run.task_info.goal
+    steps, goal = _panel_steps(list(samples)), run.task_info.goal
     rows = -(-len(steps) // _COLUMNS)
     figure = Figure((style.WIDTH, 0.8 + 2.8 * rows), layout="constrained")
     figure.suptitle(style.fitted(title, 110, 1), fontweight="bold")
@@ -41,17 +41,17 @@ def over_time(title: str, run: Record) -> Figure | None:
         if goal:
             _draw_maze(axes, goal)
     if not goal:
-        all_axes[0].set(xlabel="a goal's first value", ylabel="its second")
+        all_axes[0].set(xlabel="first value of the goal", ylabel="second value of the goal")
     handles = [Line2D([], [], ls="", marker="o", color=c, label=n) for n, c, _ in _KINDS.values()]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
 
 
-def _moments(steps: list[int]) -> list[int]:
-    if len(steps) <= _MOMENTS:
+def _panel_steps(steps: list[int]) -> list[int]:
+    if len(steps) <= _PANELS:
         return steps
-    spare = (len(steps) - _MOMENTS) * np.linspace(0, 1, _MOMENTS) ** 2
-    return [steps[index] for index in np.arange(_MOMENTS) + spare.round().astype(int)]
+    spare = (len(steps) - _PANELS) * np.linspace(0, 1, _PANELS) ** 2
+    return [steps[index] for index in np.arange(_PANELS) + spare.round().astype(int)]
 
 
 def _draw_maze(axes: Axes, goal: Goal) -> None:

@@ -1,4 +1,4 @@
-"""Figures of what one run made of its prior data: on the maze, and along an episode."""
+"""Draws the labels that one run gave its prior data: on the maze, and along an episode."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,36 +16,32 @@ from acme_explore.report.page import style
 from acme_explore.report.page.records import Record
 
 _BINS_PER_CELL = 4
-_MOMENTS = 0.125, 0.25, 0.5, 1.0  # Shares of the run. Most of the exploring comes early.
-_COLUMNS = len(_MOMENTS) + 1
-_MIN_SPAN = 0.25  # Of a scale of rewards, so that noise looks flat.
+_RUN_FRACTIONS = 0.125, 0.25, 0.5, 1.0  # Most of the exploration comes early in a run.
+_COLUMNS = len(_RUN_FRACTIONS) + 1
+_MIN_SPAN = 0.25  # The narrowest range of a reward's colour scale, so that noise looks flat.
 _HEADING, _TITLE, _FOOT = 0.5, 0.45, 0.35  # Inches.
 
 Sample = Mapping[str, np.ndarray]
 
 
 def on_the_maze(title: str, run: Record) -> Figure | None:
-    """Above, the prior data and the states visited by four moments. Below, the prior's labels."""
+    """Draws the prior data and the states visited up to four steps, above the prior's labels."""
     if not (run.task_info.goal and run.env_steps):
         return None
     maze, visits, samples = run.task_info.goal.maze, run.visits(), run.label_samples()
     labeled = {step: s for step, s in samples.items() if "reward" in s and step <= run.env_steps}
-    moments = _moments(run.env_steps, [step for step in labeled if step])
+    column_steps = _column_steps(run.env_steps, [step for step in labeled if step])
 
     prior = next(iter(samples.values()))["position"] if samples else np.zeros((0, 2))
-    cells = {
-        (0, 0): (
-            "Prior data" if samples else "No prior data recorded",
-            _density(maze, prior, "Greens"),
-        )
-    }
-    for column, step in enumerate(moments, start=1):
+    heading = "Prior data" if samples else "No prior data recorded"
+    cells = {(0, 0): (heading, _density(maze, prior, "Greens"))}
+    for column, step in enumerate(column_steps, start=1):
         image = _density(maze, visits.positions[visits.steps <= step], "Blues")
         cells[0, column] = f"Visited by step {step:,}", image
     if labeled:
         last = labeled[max(labeled)]
         cells[1, 0] = _rewards(maze, "Predicted reward", max(labeled), last, last["reward"])
-        for column, step in enumerate(moments, start=1):
+        for column, step in enumerate(column_steps, start=1):
             if step not in labeled:
                 continue
             values = labeled[step]["reward"] + labeled[step]["bonus"]
@@ -75,13 +71,12 @@ def along_an_episode(title: str, runs: Mapping[str, Record]) -> Figure | None:
     return figure
 
 
-def _moments(steps: int, labeled: list[int]) -> list[int]:
-    """Returns a step for each column, taking those at which there are labels as far as they go."""
-    wanted = [round(share * steps) for share in _MOMENTS]
+def _column_steps(steps: int, labeled: list[int]) -> list[int]:
+    """Returns a step for each column, preferring the steps at which labels were saved."""
+    wanted = [round(share * steps) for share in _RUN_FRACTIONS]
     if len(labeled) <= len(wanted):
-        return sorted(
-            labeled + [step for step in wanted if step not in labeled][: len(wanted) - len(labeled)]
-        )
+        unlabeled = [step for step in wanted if step not in labeled]
+        return sorted(labeled + unlabeled[: len(wanted) - len(labeled)])
     chosen: list[int] = []
     for step in reversed(wanted):
         chosen.append(min(set(labeled) - set(chosen), key=lambda other: abs(other - step)))
@@ -106,7 +101,10 @@ def _density(maze: Maze, positions: np.ndarray, colours: str) -> np.ndarray:
 
 
 def _rewards(maze: Maze, name: str, step: int, sample: Sample, values: np.ndarray) -> tuple:
-    """Each has its own scale, since the bonus shrinks many times over during a run."""
+    """Returns the title and image of a map of rewards.
+
+    Each map has its own scale, since the bonus shrinks many times over during a run.
+    """
     counts = _binned(maze, sample["position"])
     means = _binned(maze, sample["position"], values) / counts.clip(1)
     low, high = np.quantile(means[counts > 0], [0.005, 0.995]) if counts.any() else (0, 0)
@@ -125,7 +123,7 @@ def _painted(maze: Maze, is_known: np.ndarray, shades: np.ndarray, colours: str)
 def _lay_out(
     title: str, task_info: TaskInfo, cells: Mapping[tuple[int, int], tuple], rows: int
 ) -> Figure:
-    """One set of axes, measured in inches, holds all the mazes."""
+    """Returns a figure of all the maze images, on one set of axes that is measured in inches."""
     assert task_info.goal and task_info.start
     maze, pitch = task_info.goal.maze, style.WIDTH / _COLUMNS
     cell_size = 0.95 * pitch / maze.shape[1]
@@ -134,12 +132,10 @@ def _lay_out(
     figure = Figure((style.WIDTH, height))
     axes: Axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
-    axes.text(
-        style.WIDTH / 2, 0.3, style.fitted(title, 110, 1), ha="center", size=12, weight="bold"
-    )
-    places = maze.grid_coordinates(
-        np.array([maze.centre(task_info.start), task_info.goal.usual_place])
-    )
+    heading = style.fitted(title, 110, 1)
+    axes.text(style.WIDTH / 2, 0.3, heading, ha="center", size=12, weight="bold")
+    start_and_goal = np.array([maze.centre(task_info.start), task_info.goal.usual_place])
+    places = maze.grid_coordinates(start_and_goal)
     for (row, column), (name, image) in cells.items():
         left, top = (column + 0.025) * pitch, _HEADING + row * row_height + _TITLE
         extent = left, left + cell_size * maze.shape[1], top + cell_size * maze.shape[0], top
@@ -152,7 +148,7 @@ def _lay_out(
             # Hollow over rewards, since what lies under the goal matters most.
             fill, edge = ("none", "#19e68c") if row else ("white", "black")
             axes.plot(*place, marker, markersize=size, color=fill, markeredgecolor=edge)
-    key = "○ start   ☆ goal   Darker green or blue: more steps."
+    key = "○ start   ☆ goal   Darker green or blue means more steps."
     key += "   Rewards run from dark (low) to yellow (high)." * (rows > 1)
     axes.text(style.WIDTH / 2, height - 0.12, key, ha="center", color="0.25")
     axes.set(xlim=(0, style.WIDTH), ylim=(height, 0))

@@ -14,7 +14,7 @@ from acme_explore.envs.task_info import TaskInfo
 from acme_explore.report.metrics import Row
 from acme_explore.report.success import SuccessFigures, success_figures
 
-PRESET = "preset"  # Stands among a run's settings, if it came from one.
+PRESET = "preset"  # The key, among a run's settings, of the preset that the run came from.
 _TASK_KEYS = tuple(field.name for field in dataclasses.fields(TaskSettings))
 # Runs that differ only in these are seeds of one experiment.
 _BOOKKEEPING = (
@@ -36,7 +36,7 @@ class Visits(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Record:
-    """One run. What only some pictures need is read when they call for it."""
+    """One run. The data that only some figures need is read on demand."""
 
     name: str
     settings: Mapping[str, Any]
@@ -48,7 +48,7 @@ class Record:
     embeddings: Callable[[], Samples] = dict
 
     def curve(self, source: str, key: str) -> tuple[np.ndarray, np.ndarray]:
-        """Returns steps and values."""
+        """Returns the steps and the values of one metric, in the order of the steps."""
         pairs = [(r["env_steps"], r[key]) for r in self.rows if r["source"] == source and key in r]
         steps, values = np.array(sorted(pairs), float).reshape(-1, 2).T
         return steps, values
@@ -67,7 +67,7 @@ class Record:
 
     @property
     def success(self) -> SuccessFigures:
-        """These come from the metrics, since live runs and older summaries lack them."""
+        """The figures from the metrics, since live runs and older summaries lack them."""
         return success_figures(self.rows)
 
 
@@ -79,14 +79,14 @@ class Group(NamedTuple):
 
 
 def by_task(runs: Sequence[Record], defaults: Mapping[str, Any]) -> dict[str, list[Group]]:
-    """Names each task and each group by what sets it apart."""
+    """Returns the groups of runs by task, each named by the settings that set it apart."""
     # Presets can share a simulator and yet be different tasks, as AntMaze's datasets are.
     by_preset = [PRESET] if all(run.settings.get(PRESET) for run in runs) else []
-    tasks = _named(runs, "env", [*_TASK_KEYS, *by_preset], defaults)
+    tasks = _group_by_name(runs, "env", [*_TASK_KEYS, *by_preset], defaults)
     keys = [key for key in all_keys(runs) if key not in _BOOKKEEPING]
     return {
-        task: [Group(*pair) for pair in _named(own, "method", keys, defaults).items()]
-        for task, own in tasks.items()
+        task: [Group(*pair) for pair in _group_by_name(members, "method", keys, defaults).items()]
+        for task, members in tasks.items()
     }
 
 
@@ -95,31 +95,36 @@ def all_keys(runs: Iterable[Record]) -> list[str]:
 
 
 def differing(runs: Sequence[Record], keys: Iterable[str]) -> list[str]:
+    """Returns the keys whose values are not the same in all the runs."""
     return [key for key in keys if len({shown(run.settings.get(key)) for run in runs}) > 1]
 
 
 def shown(value: Any) -> str:
-    """Returns a value as it is typed."""
+    """Returns a setting's value as a user would type it."""
     if isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True, default=str)
 
 
-def _named(
+def _group_by_name(
     runs: Sequence[Record], main_key: str, keys: Sequence[str], defaults: Mapping[str, Any]
 ) -> dict[str, list[Record]]:
-    """A name is the main value, and each other that differs among runs with it, unless default."""
+    """Groups runs by name.
+
+    A name is the value of `main_key`, then each setting that is not at its default and differs
+    among the runs with that value.
+    """
     families, named = collections.defaultdict(list), collections.defaultdict(list)
     for run in runs:
         families[shown(run.settings.get(main_key))].append(run)
     for family, members in families.items():
         varied = differing(members, keys)
         for run in sorted(members, key=lambda run: (run.settings["seed"], run.name)):
-            own = {key: shown(run.settings.get(key)) for key in varied}
-            words = (f"{k}={value}" for k, value in own.items() if value != shown(defaults.get(k)))
+            values = {key: shown(run.settings.get(key)) for key in varied}
+            words = (f"{k}={text}" for k, text in values.items() if text != shown(defaults.get(k)))
             named[" ".join([family, *words])].append(run)
-    return {name: named[name] for name in sorted(named, key=_numbers_in_order)}
+    return {name: named[name] for name in sorted(named, key=_natural_sort_key)}
 
 
-def _numbers_in_order(name: str) -> str:
+def _natural_sort_key(name: str) -> str:
     return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(12), name)

@@ -13,42 +13,51 @@ Curve = tuple[np.ndarray, np.ndarray]  # Steps and values.
 
 
 class Band(NamedTuple):
-    """A 95 % interval at each step. `is_whole` says where every seed has got that far."""
+    """A 95 % interval at each step. `has_all_seeds` marks the steps that every seed reached."""
 
     steps: np.ndarray
     middle: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    is_whole: np.ndarray
+    has_all_seeds: np.ndarray
 
 
 def interquartile_mean(values: np.ndarray, axis: int = 0) -> np.ndarray:
-    """Drops a quarter of the values, rounded down, at each end. Of three it is the mean."""
+    """Returns the mean without a quarter of the values, rounded down, at each end.
+
+    For up to three values this is the plain mean.
+    """
     return scipy.stats.trim_mean(values, 0.25, axis=axis)
 
 
 def interval(strata: Sequence[np.ndarray]) -> np.ndarray:
-    """Returns [3, points]: mean, low and high. Each task's [seeds, points] are resampled apart."""
+    """Returns the interquartile mean and its lower and upper bounds, as [3, points].
+
+    `strata` holds a [seeds, points] array for each task. Seeds are resampled within each task.
+    """
     rng = np.random.default_rng(0)
-    draws = [each[rng.integers(len(each), size=(len(each), _RESAMPLES))] for each in strata]
-    bounds = np.quantile(interquartile_mean(np.concatenate(draws)), [0.025, 0.975], axis=0)
+    resamples = [each[rng.integers(len(each), size=(len(each), _RESAMPLES))] for each in strata]
+    bounds = np.quantile(interquartile_mean(np.concatenate(resamples)), [0.025, 0.975], axis=0)
     return np.vstack([interquartile_mean(np.concatenate(strata)), bounds])
 
 
 def band(strata: Sequence[Sequence[Curve]]) -> Band | None:
-    """Takes each task's curves. A step counts those that reach it; between steps they are lines."""
+    """Returns the band of each task's curves pooled, or None if all curves are empty.
+
+    Each step counts only the curves that reach it. Curves are interpolated linearly.
+    """
     curves = [curve for each in strata for curve in each if len(curve[0])]
     if not curves:
         return None
     tasks = np.array([task for task, each in enumerate(strata) for s, _ in each if len(s)])
-    steps = np.unique(np.concatenate([own for own, _ in curves]))
+    steps = np.unique(np.concatenate([curve_steps for curve_steps, _ in curves]))
     steps = steps[np.unique(np.linspace(0, len(steps) - 1, _MAX_POINTS).round().astype(int))]
     values = np.array([np.interp(steps, *curve, np.nan, np.nan) for curve in curves])
     patterns, pattern_at = np.unique(~np.isnan(values), axis=1, return_inverse=True)
     result = np.zeros((3, len(steps)))
     for index, present in enumerate(patterns.T):
         points = values[:, pattern_at == index]
-        own = [points[present & (tasks == task)] for task in np.unique(tasks[present])]
-        result[:, pattern_at == index] = interval(own)
-    is_whole = (~np.isnan(values)).sum(axis=0) == sum(map(len, strata))
-    return Band(steps, result[0], result[1], result[2], is_whole)
+        by_task = [points[present & (tasks == task)] for task in np.unique(tasks[present])]
+        result[:, pattern_at == index] = interval(by_task)
+    has_all_seeds = (~np.isnan(values)).sum(axis=0) == sum(map(len, strata))
+    return Band(steps, result[0], result[1], result[2], has_all_seeds)

@@ -13,10 +13,10 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 WIDTH = 11.0  # Inches.
 WALL, THIN_WALL = "#c9ced6", "#39414f"
 RC: dict[Any, Any] = {
-    "text.parse_math": False,  # Names are users' text.
+    "text.parse_math": False,  # Titles contain text that users wrote.
     "font.size": 10,
     "axes.titlesize": 10.5,
-    "axes.titley": 1.0,  # Or each drawing searches for a place.
+    "axes.titley": 1.0,  # Otherwise Matplotlib searches for a position at every draw.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -28,7 +28,7 @@ _COLOURS = (
     *("#d1342f", "#1f6fb4", "#2a9d4b", "#f08c1a", "#8a56c2", "#17a9bd"),
     *("#8c564b", "#e06bb8", "#9aa019", "#222222", "#7f8fa6", "#0b4f3c"),
 )
-_ROUND_STEPS = 1, 2, 5, 10
+_TICK_STEPS = 1, 2, 5, 10
 MAX_LINES = len(_COLOURS)  # In one figure.
 
 Colours = Mapping[str, str]
@@ -39,7 +39,7 @@ def colours_for(labels: Iterable[str]) -> dict[str, str]:
 
 
 def fitted(text: str, width: int, lines: int = 2) -> str:
-    """Wraps a name. Of one that is too long it keeps both ends, where paths differ."""
+    """Wraps a name. A name that is too long keeps both its ends, since paths differ there."""
     room = lines * width - 8 * (lines - 1)
     short = text if len(text) <= room else f"{text[: room // 3]}…{text[2 - 2 * room // 3 :]}"
     return "\n".join(textwrap.wrap(short, width, break_on_hyphens=False))
@@ -54,8 +54,8 @@ def panels(count: int, columns: int, title: str, legend: Colours) -> tuple[Figur
     for axes in all_axes:
         axes.set_xlabel("environment steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=_ROUND_STEPS, integer=True))
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=_ROUND_STEPS))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=_TICK_STEPS, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=_TICK_STEPS))
     if legend:
         handles = [Line2D([], [], color=colour, linewidth=3) for colour in legend.values()]
         labels = [fitted(label, 40) for label in legend]

@@ -11,18 +11,18 @@ from acme_explore.report.page.records import Group, Record, all_keys, differing,
 class Table(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    note: str = ""
+    footnote: str = ""
 
 
 class _Column(NamedTuple):
-    """A column with no `form` holds the step of an event, which a run may never reach."""
+    """A column of results. One with no `form` holds the step of an event that may never occur."""
 
     heading: str
     value: Callable[[Record], float | None]
     form: str | None = None
 
 
-_STEPS_NOTE = (
+_STEPS_FOOTNOTE = (
     "A task is solved at the first evaluation with a success of at least 0.8. It is held from the "
     "first such evaluation from which all evaluations, at least three, average 0.8 or more, with "
     'none under 0.5. In a mean, "never" counts as the run\'s whole budget of steps.'
@@ -40,7 +40,7 @@ _RESULTS = (
 
 
 def results(groups: Sequence[Group]) -> Table:
-    """Has a row for each seed and for each method's mean. Empty columns are left out."""
+    """Returns a row for each seed and for each method's mean. Empty columns are left out."""
     rows = []
     for label, runs in groups:
         for run in runs:
@@ -51,10 +51,12 @@ def results(groups: Sequence[Group]) -> Table:
     kept = [index for index in range(len(headings)) if any(row[index] for row in rows)]
     cells = [[row[index] or "\N{EN DASH}" for index in kept] for row in rows]
     shown_headings = [headings[index] for index in kept]
-    return Table(shown_headings, cells, _STEPS_NOTE if "held" in shown_headings else "")
+    return Table(shown_headings, cells, _STEPS_FOOTNOTE if "held" in shown_headings else "")
 
 
 def overview(runs: Sequence[Record]) -> Table:
+    """Returns a row for each run, with its status, progress and restarts."""
+
     def row(run: Record) -> list[str]:
         restarted = [str(row.get("node")) for row in run.rows if row["source"] == RESTART]
         seconds = max((row.get("wall_seconds", 0) for row in run.rows), default=0)
@@ -65,6 +67,7 @@ def overview(runs: Sequence[Record]) -> Table:
 
 
 def settings(runs: Sequence[Record]) -> Table | None:
+    """Returns the settings that differ between the runs, or None if none do."""
     keys = differing(runs, all_keys(runs))
     rows = [[run.name, *(shown(run.settings.get(key)) for key in keys)] for run in runs]
     return Table(["run", *keys], rows) if keys else None
@@ -79,7 +82,7 @@ def _cell(column: _Column, run: Record) -> str:
 
 
 def _mean(column: _Column, runs: Sequence[Record]) -> str:
-    """A finished run that never reached a step counts as its whole budget."""
+    """Returns a column's mean. A finished run that never reached a step counts as its budget."""
     values = []
     for run in runs:
         value = run.settings["max_steps"] if _cell(column, run) == "never" else column.value(run)

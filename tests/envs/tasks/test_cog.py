@@ -1,19 +1,23 @@
-"""COG's shared PyBullet world and the rewards in its data, against the stand-in simulator."""
+"""COG's tasks, against the stand-in simulator."""
 
 import contextlib
 import dataclasses
-import os
-import signal
+import sys
 
 import numpy as np
 import pytest
 from data_helpers import all_rows, load
+from env_helpers import make_task
+from pytest import approx
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.own_process import OwnProcess
 from acme_explore.envs.task import load_task
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.envs.tasks.cog import Cog
+from acme_explore.errors import InputError
+from acme_explore.networks.numpy_policy import LOG_STD_RANGE
+from acme_explore.runtime.nodes.env_loop import evaluate_policy
 
 ACTION = np.zeros(8, np.float32)
 
@@ -42,29 +46,18 @@ def test_open_environments_do_not_share_a_world():
         assert steps_taken(third) == 1 and not isinstance(third._simulator, OwnProcess)
 
 
-def test_a_child_process_reports_errors_and_its_own_end():
-    with pytest.raises(RuntimeError, match="ValueError: invalid literal"):
-        OwnProcess(int, "one")
-    with contextlib.closing(OwnProcess(list, [7])) as child:
-        with pytest.raises(RuntimeError, match="IndexError"):
-            child.call("pop", 5)
-        os.kill(child._process.pid, signal.SIGTERM)
-        assert child.call("pop") == 7
-        child._process.kill()
-        with pytest.raises(RuntimeError, match="has ended"):
-            child.call("copy")
-
-
-def paid_file(path):
-    seen = [{"image": np.full((48, 48, 3), step, np.uint8)} for step in range(4)]
+def rewarded_file(path):
+    images = [{"image": np.full((48, 48, 3), step, np.uint8)} for step in range(4)]
     taken = {"actions": [ACTION] * 3, "rewards": [0.0, 1.0, 1.0], "terminals": [False] * 3}
-    np.save(path, [{"observations": seen[:-1], "next_observations": seen[1:], **taken}])
+    np.save(path, [{"observations": images[:-1], "next_observations": images[1:], **taken}])
     return path
 
 
-def test_the_oracle_is_not_paid_for_the_first_subtask(tmp_path):
+def test_the_oracle_gets_no_reward_for_the_first_subtask(tmp_path):
     task = load_task(TaskSettings("cog/pickplace", pixels=True))
-    subtask, whole = (paid_file(tmp_path / f"pickplace_{kind}.npy") for kind in ("prior", "task"))
+    subtask, whole = (
+        rewarded_file(tmp_path / f"pickplace_{kind}.npy") for kind in ("prior", "task")
+    )
 
     def rewards(path, task):
         return all_rows(load(path, task, labeled=True)).reward.tolist()
@@ -73,3 +66,25 @@ def test_the_oracle_is_not_paid_for_the_first_subtask(tmp_path):
     assert rewards(subtask, dataclasses.replace(task, task_info=TaskInfo())) == [0, 1, 1]
     assert rewards(subtask, task) == [0, 0, 0]
     assert rewards(whole, task) == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "steps"), [("pickplace", 40), ("closed-drawer", 50), ("blocked-drawer", 80)]
+)
+def test_cog_gives_bytes_and_scores_the_fraction_of_rewarded_steps(name, steps):
+    environment = make_task(f"cog/{name}", pixels=True).make_environment()
+    weights = {
+        "layer_0": {"w": np.zeros((48 * 48 * 3, 16), "f"), "b": np.full(16, LOG_STD_RANGE[0], "f")}
+    }
+    with environment:
+        result = evaluate_policy(environment, weights, episodes=1, seed=0)
+    assert (result["episode_length"], result["success"]) == (steps, 1)
+    assert result["score"] == approx((steps - 10) / steps)
+    image = environment.raw_observation["image"]
+    assert (image.dtype, image.shape, image[0, 0, 0]) == (np.uint8, (48, 48, 3), steps)
+
+
+def test_cog_says_where_its_simulator_is(monkeypatch):
+    monkeypatch.setitem(sys.modules, "roboverse", None)
+    with pytest.raises(InputError, match=r"not on PyPI.*github\.com/avisingh599/roboverse"):
+        make_task("cog/pickplace", pixels=True)

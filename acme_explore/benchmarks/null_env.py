@@ -1,11 +1,11 @@
-"""An environment that costs nearly nothing, so that a benchmark measures the rest."""
+"""An environment that takes almost no time, so that a benchmark measures only the runtime."""
 
 from typing import Any
 
 import gymnasium
 
 
-class Still(gymnasium.Env):
+class NullEnv(gymnasium.Env):
     def __init__(self, observation_size: int, action_size: int) -> None:
         self.observation_space = gymnasium.spaces.Box(0, 1, (observation_size,))
         self.action_space = gymnasium.spaces.Box(-1, 1, (action_size,))
