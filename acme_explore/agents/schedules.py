@@ -54,12 +54,16 @@ class Schedule:
       update_every: The environment steps between two updates.
       takes_env_steps: Whether the actors run at all.
       publishes_between_updates: Whether actors get the weights again when only the step has moved.
+      collects_rollouts: Whether actors collect one `Rollout` with each policy.
+      extras_size: The number of values that an actor stores beside each action of a rollout.
       max_episodes: The most episodes that the online buffer must be able to hold, if that is known.
     """
 
     update_every: int = 1
     takes_env_steps = True
     publishes_between_updates = True
+    collects_rollouts = False
+    extras_size: int = 0
 
     @property
     def max_episodes(self) -> int | None:
@@ -140,7 +144,6 @@ class OnPolicySchedule(Schedule):
     """Actors collect a rollout with the newest policy, and the learner updates once at its end.
 
     Each of the `environments` takes `first_steps` in the first rollout, and `steps` in the others.
-    `extras_size` is the number of values that an actor stores beside each action.
     """
 
     environments: int
@@ -148,6 +151,7 @@ class OnPolicySchedule(Schedule):
     steps: int
     extras_size: int = 0
 
+    collects_rollouts = True
     publishes_between_updates = False  # New weights are the actors' signal to collect again.
 
     @property

@@ -1,1 +1,1 @@
-"""Chunks of episodes, the ring on the device, and samplers."""
+"""Chunks of episodes, replay buffers in device memory, and their samplers."""

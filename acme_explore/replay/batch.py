@@ -7,7 +7,10 @@ import numpy as np
 
 
 class Batch(NamedTuple):
-    """NumPy or JAX arrays with the same leading axes. `mask` is 0 where the task ended."""
+    """Transitions, as NumPy or JAX arrays with the same leading axes.
+
+    `mask` is 0 where the task ended, and 1 elsewhere, also at a time limit.
+    """
 
     observation: Any
     action: Any

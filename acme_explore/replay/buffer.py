@@ -1,4 +1,4 @@
-"""Replay in device memory."""
+"""The replay buffer for vector observations, which lives in device memory."""
 
 import functools
 from collections.abc import Iterator
@@ -14,13 +14,16 @@ BLOCK_SIZE = 256  # Every write has this shape, so that it compiles once.
 
 
 class BufferView(NamedTuple):
-    """A ring as compiled code sees it: [capacity, width] rows, of which `size` can be drawn.
+    """A replay buffer as compiled code sees it.
 
     Attributes:
-      frames: The images that the rows point at, if they do.
-      oldest: The slot of the first row that can be drawn, if that may be other than 0.
-      remaining: For each row, the rows that follow it in its episode, if they lie in order.
-      context: For the learner's samplers: both rings, and every model's weights by name.
+      packed: The [capacity, width] array that has one transition in each slot.
+      size: The number of transitions that can be sampled.
+      frames: The images that the transitions point at, if the observations are images.
+      oldest: The slot of the oldest transition that can be sampled, if it may be other than 0.
+      remaining: For each slot, the number of transitions that follow it in its episode. It is set
+        only if the buffer holds episodes in order.
+      context: For the learner's samplers: both buffers, and every model's weights by name.
     """
 
     packed: jax.Array
@@ -32,6 +35,8 @@ class BufferView(NamedTuple):
 
 
 class Packing(Protocol):
+    """Turns N transitions into an [N, width] float32 array."""
+
     @property
     def width(self) -> int: ...
 
@@ -39,7 +44,7 @@ class Packing(Protocol):
 
 
 class TransitionLayout(NamedTuple):
-    """Packs a transition into one row, so that a batch is a single gather."""
+    """Packs a transition into one vector, so that sampling a batch is a single gather."""
 
     observation_size: int
     action_size: int
@@ -63,6 +68,7 @@ class TransitionLayout(NamedTuple):
         return np.column_stack(batch).astype(np.float32, copy=False)
 
     def unpack(self, rows: Any) -> Batch:
+        """Splits [..., width] packed transitions into their fields."""
         reward = self.observation_size + self.action_size
         return Batch(
             observation=rows[..., : self.observation_size],
@@ -77,15 +83,18 @@ class TransitionLayout(NamedTuple):
 
 
 class CircularArray:
-    """Holds the newest `capacity` rows of numbers. The n-th ever added lies at n % capacity."""
+    """A [capacity, width] device array that keeps the newest vectors appended to it.
+
+    Vector number n, counted from the first ever added, is in slot `n % capacity`.
+    """
 
     def __init__(self, capacity: int, width: int, dtype: type) -> None:
         self.capacity = capacity
         self.added = 0
         self._sharding: jax.sharding.Sharding | None = None
-        self._nothing: np.ndarray = np.zeros((0, width), dtype)
+        self._empty: np.ndarray = np.zeros((0, width), dtype)
         self.array = jax.device_put(np.zeros((capacity, width), dtype))
-        self._write(self._nothing)  # Compiles now rather than mid-run.
+        self._write(self._empty)  # Compiles the write before the run starts.
 
     def append(self, packed: np.ndarray) -> None:
         block = min(BLOCK_SIZE, self.capacity)
@@ -93,6 +102,7 @@ class CircularArray:
             self._write(packed[start : start + block])
 
     def read(self, numbers: np.ndarray) -> np.ndarray:
+        """Copies the vectors with these numbers to the host."""
         return np.array(_gather(self.array, (numbers % self.capacity).astype(np.int32)))
 
     def restore(self, packed: np.ndarray, added: int) -> None:
@@ -100,19 +110,22 @@ class CircularArray:
 
     def move_to(self, sharding: jax.sharding.Sharding) -> None:
         self.array, self._sharding = jax.device_put(self.array, sharding), sharding
-        self._write(self._nothing)
+        self._write(self._empty)
 
-    def _write(self, rows: np.ndarray) -> None:
-        block = np.zeros((BLOCK_SIZE, self._nothing.shape[1]), self._nothing.dtype)
-        block[: len(rows)] = rows
+    def _write(self, packed: np.ndarray) -> None:
+        block = np.zeros((BLOCK_SIZE, self._empty.shape[1]), self._empty.dtype)
+        block[: len(packed)] = packed
         slots = np.full(BLOCK_SIZE, self.capacity, np.int32)  # Out of range, so dropped.
-        slots[: len(rows)] = (self.added + np.arange(len(rows))) % self.capacity
+        slots[: len(packed)] = (self.added + np.arange(len(packed))) % self.capacity
         self.array = _scatter(self.array, slots, block)
-        self.added += len(rows)
+        self.added += len(packed)
 
 
 class ReplayBuffer(CircularArray):
-    """Transitions between float32 observations. `sizes` would make another like it."""
+    """Holds the newest transitions between float32 observations.
+
+    `sizes` holds the arguments with which the layout's `make_buffer` makes an equal buffer.
+    """
 
     def __init__(self, layout: Packing, capacity: int) -> None:
         super().__init__(capacity, layout.width, np.float32)
@@ -133,11 +146,12 @@ class ReplayBuffer(CircularArray):
         self.restore(state["packed"], int(state["rows"]))
 
     def transitions_since(self, count: int) -> Iterator[tuple[int, Any]]:
-        """Yields blocks for `write_at`: what is left of the rows after the first `count`."""
+        """Yields the transitions from number `count` on that are still held, for `write_at`."""
         for first in range(max(count, self.added - self.capacity), self.added, BLOCK_SIZE):
             yield first, self.read(first + np.arange(BLOCK_SIZE))[: self.added - first]
 
     def write_at(self, first: int, packed: Any) -> None:
+        """Writes a block from another buffer's `transitions_since`, to keep a copy of it."""
         self.added = first
         self.append(packed)
 

@@ -10,24 +10,26 @@ from acme_explore.replay.batch import Batch
 
 STEP_FIELDS = ("observation", "action", "reward", "discount", "is_first", "is_last", "is_terminal")
 NOT_REPORTED = -1
+_COLUMNS = (*STEP_FIELDS, "success")
+_SCALARS = ("episode", "offset", "version", "length")
 
 
 class Chunk(NamedTuple):
-    """`length` transitions as `length + 1` RLDS steps.
+    """Consecutive RLDS steps: `length + 1` of them hold `length` transitions.
 
-    Only the observation and flags of the final step count. Unless it is the episode's last, the
-    next chunk starts with it. Very short prior episodes share a chunk, end to end, and `length`
+    Only the observation and flags of the final step count. Unless that step is the episode's last,
+    the next chunk starts with it. Very short prior episodes share a chunk, end to end, and `length`
     then also counts the last steps between them.
 
     Attributes:
       episode: The episode's number.
       offset: The index of the first step within its episode.
-      version: Online, the step of the policy that acted. Relabeled, the online rows that the
-        labelers had consumed.
+      version: For an online chunk, the step of the policy that acted. For a relabeled chunk, the
+        number of online transitions that the labelers had consumed.
       success: Per step: 1 if the episode has succeeded by its end, 0 if not, or NOT_REPORTED.
-      earlier: Where the agent sees a stack of frames, each step holds only its newest, and these
-        are the frames before the first step's.
-      note: Per step, what the acting part wrote down for replay, if it does.
+      earlier: The frames before the first step's, if the agent sees a stack of frames. Each step
+        then holds only its newest frame.
+      note: The extras that the actor core stored with each step, if it stores any.
     """
 
     observation: np.ndarray
@@ -72,7 +74,7 @@ class Chunk(NamedTuple):
         return stacks(self._frames, steps, starts, len(self.earlier) + 1)
 
     def transitions(self, reward_shift: float = 0.0) -> Batch:
-        """Returns `rows` transitions. None starts at an episode's last step."""
+        """Returns the chunk's transitions. No transition starts at an episode's last step."""
         steps, observations = np.flatnonzero(~self.is_last[:-1]), self.stacked_observations()
         return Batch(
             observation=observations[steps],
@@ -83,7 +85,7 @@ class Chunk(NamedTuple):
         )
 
     def to_item(self, padded_length: int = 0) -> dict[str, np.ndarray]:
-        """Returns arrays under `item_fields`. They are padded, as Reverb needs one shape."""
+        """Returns the arrays of a Reverb item, padded because a table needs one shape."""
         item = {name: np.array(getattr(self, name), np.int64) for name in _SCALARS}
         for name in self._columns:
             column = self._frames if name == "observation" else getattr(self, name)
@@ -116,26 +118,25 @@ class Chunk(NamedTuple):
         return np.concatenate([self.earlier, self.observation])
 
 
-_COLUMNS = (*STEP_FIELDS, "success")
-_SCALARS = ("episode", "offset", "version", "length")
-
-
 def item_fields(count: int) -> list[str]:
     """Returns the names of an item's `count` arrays, in the order in which Reverb gives them."""
     return sorted((*_COLUMNS, *_SCALARS, "note")[:count])
 
 
 def stacks(frames: np.ndarray, steps: np.ndarray, starts: Any, size: int) -> np.ndarray:
-    """Joins each step's frame to those before it. None is from before its episode's start."""
+    """Returns the stack of `size` frames that ends at each step, as [steps, size * frame].
+
+    An episode's first frame, whose index is in `starts`, fills the places before it.
+    """
     numbers = np.maximum(steps + np.arange(1 - size, 1)[:, None], starts).T
     return frames[numbers].reshape(len(steps), size * frames.shape[1])
 
 
 def rebuild_episodes(chunks: Iterable[Chunk]) -> Iterator[dict[str, np.ndarray]]:
-    """Joins chunks into RLDS columns, and `success`: one dict for each unbroken run of steps.
+    """Joins chunks into RLDS columns and `success`, with one dict for each unbroken run of steps.
 
-    Episodes may be interleaved, and each is yielded as it ends. A run that lacks its episode's
-    start or end stands as an episode cut off by time.
+    Episodes may be interleaved, and each is yielded when it ends. A run that lacks its episode's
+    start or end is yielded as a truncated episode.
     """
     unfinished: dict[tuple[int, int], list[Chunk]] = {}
     for chunk in chunks:
@@ -152,8 +153,8 @@ def rebuild_episodes(chunks: Iterable[Chunk]) -> Iterator[dict[str, np.ndarray]]
 def _join(run: list[Chunk]) -> Iterator[dict[str, np.ndarray]]:
     steps = {}
     for name in _COLUMNS:
-        bodies = (getattr(chunk, name)[:-1] for chunk in run)
-        steps[name] = np.concatenate([*bodies, getattr(run[-1], name)[-1:]])
+        without_last = (getattr(chunk, name)[:-1] for chunk in run)
+        steps[name] = np.concatenate([*without_last, getattr(run[-1], name)[-1:]])
     steps["is_first"][0] = steps["is_last"][-1] = True
     for start, stop in itertools.pairwise([0, *np.flatnonzero(steps["is_last"]) + 1]):
         yield {name: column[start:stop] for name, column in steps.items()}

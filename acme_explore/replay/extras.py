@@ -1,4 +1,4 @@
-"""Rows that carry more than a transition: the actor's note, and their place in an episode."""
+"""What replay can store beside a transition: the actor's extras, and its place in an episode."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -10,9 +10,11 @@ from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
 from acme_explore.replay.chunks import Chunk
 
+ROLLOUT_INFO = "rollout_info"  # The key of the `RolloutInfo` among an update rule's weights.
+
 
 class BatchWithExtras(NamedTuple):
-    """Transitions in their order, and their [N, note_size] notes."""
+    """N consecutive transitions and their [N, extras_size] extras."""
 
     batch: Batch
     extras: np.ndarray
@@ -20,9 +22,10 @@ class BatchWithExtras(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class ExtrasLayout:
-    """A row is a `plain` one, whose samplers still read it, and then its note.
+    """Packs a transition as `plain` does, followed by its extras.
 
-    If `episodic`, rows lie in whole episodes, and each ends with the number that follow it.
+    Samplers for the `plain` layout can therefore read it too. If `episodic`, the buffer holds whole
+    episodes, and each vector ends with the number of transitions that follow it in its episode.
     """
 
     plain: TransitionLayout
@@ -56,13 +59,13 @@ class ExtrasLayout:
 
 
 class EpisodeJoiner:
-    """Holds back the chunks of interleaved episodes until each has ended."""
+    """Collects the chunks of interleaved episodes, and returns each episode when it ends."""
 
     def __init__(self) -> None:
         self._unfinished: dict[tuple[int, int], list[BatchWithExtras]] = {}
 
     def add(self, chunk: Chunk, rows: BatchWithExtras) -> BatchWithExtras | None:
-        """Returns the episode that the chunk ends, if it does."""
+        """Takes a chunk and its transitions. Returns the whole episode if the chunk ends it."""
         run = self._unfinished.pop((chunk.episode, chunk.offset), [])
         run.append(rows)
         if not chunk.ends_episode:
@@ -72,11 +75,17 @@ class EpisodeJoiner:
         return BatchWithExtras(concatenate(batches), np.concatenate(extras))
 
 
-ROLLOUT_INFO = "rollout_info"  # The name under which a rule finds them among the weights.
-
-
 class RolloutInfo(NamedTuple):
-    """For each slot of the ring, what a transition does not say. A chunk's rows lie in order."""
+    """What on-policy learning needs to know about each slot of the replay buffer.
+
+    The transitions of a chunk are in consecutive slots.
+
+    Attributes:
+      episode: The [capacity] episode numbers.
+      starts_chunk: Whether a slot holds the first transition of a chunk.
+      ends_episode: Whether a slot holds the last transition of an episode.
+      extras: The [capacity, extras_size] values that the actor stored with each action.
+    """
 
     episode: Any
     starts_chunk: Any

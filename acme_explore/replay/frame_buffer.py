@@ -1,4 +1,4 @@
-"""Replay of images in device memory. Each frame lies there once, and rows point at it."""
+"""The replay buffer for images, which stores each frame once in device memory."""
 
 import collections
 import dataclasses
@@ -13,14 +13,17 @@ from acme_explore.envs.pixels import PixelSpec
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BLOCK_SIZE, BufferView, CircularArray
 
-_ROWS_PER_SPARE_FRAME = 8  # An episode has one more frame than rows.
-_ROWS_PER_RECENT_FRAME = 32
+_TRANSITIONS_PER_SPARE_FRAME = 8  # An episode has one more frame than transitions.
+_TRANSITIONS_PER_RECENT_FRAME = 32
 _MAX_RECENT_FRAMES = 8192
 
 
 @dataclasses.dataclass(frozen=True)
 class FrameLayout:
-    """A row holds the slots of `stack + 1` frames, then the bits of action, reward and mask."""
+    """Packs a transition into int32 values that point at its frames.
+
+    The slots of its `stack + 1` frames come first, then the bits of its action, reward and mask.
+    """
 
     pixels: PixelSpec
     action_size: int
@@ -31,19 +34,19 @@ class FrameLayout:
 
     @property
     def transition_bytes(self) -> int:
-        return (
-            4 * self.width
-            + self.pixels.frame_bytes
-            + self.pixels.frame_bytes // _ROWS_PER_SPARE_FRAME
-        )
+        frame_bytes = self.pixels.frame_bytes
+        return 4 * self.width + frame_bytes + frame_bytes // _TRANSITIONS_PER_SPARE_FRAME
 
     @property
     def scattered_transition_bytes(self) -> int:
-        """Of a row that shares no frame with another."""
+        """The size of a transition that shares no frame with another."""
         return 4 * self.width + (self.pixels.stack + 1) * self.pixels.frame_bytes
 
     def make_buffer(self, capacity: int, episodes: int | None = None) -> "FrameReplayBuffer":
-        """`episodes` is the most unbroken runs that the rows can form, if that is known."""
+        """Returns an empty buffer.
+
+        `episodes` is the most unbroken runs that its transitions can form, if that is known.
+        """
         return FrameReplayBuffer(self, capacity, episodes)
 
     def gather(self, rows: BufferView, slots: jax.Array) -> Batch:
@@ -52,7 +55,7 @@ class FrameLayout:
         return self.unpack(packed, rows.frames[packed[..., : self.pixels.stack + 1]])
 
     def unpack(self, packed: Any, frames: Any) -> Batch:
-        """Joins [..., width] rows and their [..., stack + 1, frame_bytes] frames."""
+        """Joins [..., width] packed transitions and their [..., stack + 1, frame_bytes] frames."""
         values = packed[..., self.pixels.stack + 1 :].view(np.float32)
         shape = (*packed.shape[:-1], self.pixels.stack * self.pixels.frame_bytes)
         return Batch(
@@ -65,24 +68,27 @@ class FrameLayout:
 
 
 class FrameReplayBuffer:
-    """Takes whole stacks, and stores only the frames that it has not stored lately.
+    """Takes transitions with whole frame stacks, and stores only the frames not seen recently.
 
-    So rows may come from many episodes in any order. If episodes are so short that the frames run
-    out before the rows do, the oldest rows go early.
+    Frames are recognised by their hash, so transitions may come from many episodes in any order. If
+    episodes are so short that the frame array fills first, the oldest transitions are evicted
+    early.
     """
 
     def __init__(self, layout: FrameLayout, capacity: int, episodes: int | None = None) -> None:
         stack = layout.pixels.stack
         self.capacity, self.sizes = capacity, (capacity, episodes)
         self._layout = layout
-        self._reach = max(stack + 1, min(capacity // _ROWS_PER_RECENT_FRAME, _MAX_RECENT_FRAMES))
+        recent = min(capacity // _TRANSITIONS_PER_RECENT_FRAME, _MAX_RECENT_FRAMES)
+        self._max_recent = max(stack + 1, recent)
         if episodes is None:
-            spare = max(capacity // _ROWS_PER_SPARE_FRAME, 2 * self._reach)
+            spare = max(capacity // _TRANSITIONS_PER_SPARE_FRAME, 2 * self._max_recent)
         else:
-            spare = episodes * (stack if episodes == capacity else 1) + 2 * self._reach
+            spare = episodes * (stack if episodes == capacity else 1) + 2 * self._max_recent
         self._table = CircularArray(capacity, layout.width, np.int32)
         self._frames = CircularArray(capacity + spare, layout.pixels.frame_bytes, np.uint8)
-        self._floors = np.zeros(capacity, np.int64)  # By slot: no frame of the row is older.
+        # For each slot, a lower bound on the numbers of the frames that its transition uses.
+        self._floors = np.zeros(capacity, np.int64)
         self._oldest = 0
         self._recent: collections.OrderedDict[bytes, int] = collections.OrderedDict()
 
@@ -92,7 +98,7 @@ class FrameReplayBuffer:
 
     @added.setter
     def added(self, count: int) -> None:
-        """Skipping rows forgets those before them."""
+        """Jumps to another count, which evicts all the transitions held so far."""
         if count != self._table.added:
             self._table.added = self._oldest = count
 
@@ -105,11 +111,11 @@ class FrameReplayBuffer:
         pixels = self._layout.pixels
         new: list[np.ndarray] = []
         slots = np.zeros((len(batch.action), pixels.stack + 1), np.int32)
-        for row, pair in enumerate(zip(batch.observation, batch.next_observation, strict=True)):
-            floor = self._frames.added + len(new) - self._reach
-            self._floors[(self.added + row) % self.capacity] = max(0, floor)
+        for index, pair in enumerate(zip(batch.observation, batch.next_observation, strict=True)):
+            floor = self._frames.added + len(new) - self._max_recent
+            self._floors[(self.added + index) % self.capacity] = max(0, floor)
             frames = [*pair[0].reshape(pixels.stack, -1), pair[1][-pixels.frame_bytes :]]
-            slots[row] = [self._number_of(frame, new) % self._frames.capacity for frame in frames]
+            slots[index] = [self._number_of(frame, new) % self._frames.capacity for frame in frames]
         values = np.column_stack([batch.action, batch.reward, batch.mask]).astype(np.float32, "C")
         self._table.append(np.hstack([slots, values.view(np.int32)]))
         self._frames.append(np.array(new))
@@ -140,29 +146,30 @@ class FrameReplayBuffer:
         self._table.restore(state["packed"], int(state["rows"]))
         self._frames.restore(frames, count)
         self._floors, self._oldest = state["floors"].copy(), int(state["oldest"])
-        recent = range(max(0, count - self._reach), count)
+        recent = range(max(0, count - self._max_recent), count)
         self._recent = collections.OrderedDict(
             (_digest(frames[n % len(frames)]), n) for n in recent
         )
 
     def transitions_since(self, count: int) -> Iterator[tuple[int, Any]]:
-        """Yields blocks for `write_at`: what is left of the rows after the first `count`."""
+        """Yields the transitions from number `count` on that are still held, for `write_at`."""
         for first in range(max(count, self._oldest), self.added, BLOCK_SIZE):
             packed = self._table.read(first + np.arange(BLOCK_SIZE))
             frames = self._frames.read(packed[:, : self._layout.pixels.stack + 1])
-            rows = slice(self.added - first)
-            yield first, {"packed": packed[rows], "frames": frames[rows]}
+            held = slice(self.added - first)
+            yield first, {"packed": packed[held], "frames": frames[held]}
 
     def write_at(self, first: int, packed: Any) -> None:
         self.added = first
         self.add(self._layout.unpack(**packed))
 
     def _number_of(self, frame: np.ndarray, new: list[np.ndarray]) -> int:
+        """Returns a frame's number. A frame that was not seen recently is appended to `new`."""
         digest = _digest(frame)
         if digest not in self._recent:
             self._recent[digest] = self._frames.added + len(new)
             new.append(frame)
-            if len(self._recent) > self._reach:
+            if len(self._recent) > self._max_recent:
                 self._recent.popitem(last=False)
         return self._recent[digest]
 

@@ -1,4 +1,4 @@
-"""Chooses how a task's transitions lie on the device."""
+"""Chooses the layout in which replay stores a task's transitions."""
 
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout

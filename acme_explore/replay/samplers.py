@@ -1,4 +1,4 @@
-"""Ways to draw from a ring, inside compiled code."""
+"""Samplers, which read batches from a replay buffer inside compiled code."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -11,22 +11,24 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.layouts import Layout
 
-MAX_STEPS = "max_steps"  # The name under which the run's budget lies among the weights.
+MAX_STEPS = "max_steps"  # The key of the run's `max_steps` among the weights.
 
 
 class Sampler(Protocol):
     def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Any:
-        """Returns the batch for the update that online row number `step` earned."""
+        """Returns the batch for the update that follows online transition number `step`."""
 
 
 @runtime_checkable
 class SkipsSteps(Protocol):
+    """A sampler that has a batch only at some steps."""
+
     def is_due(self, rows: BufferView, step: jax.Array) -> jax.Array:
         """Returns whether the labeler that uses this sampler is updated at `step`."""
 
 
 class Buffers(NamedTuple):
-    """Stands for the batch of a model that draws for itself: in epochs, or by subtask."""
+    """The input of a model that does its own sampling, for example in epochs or by subtask."""
 
     online: BufferView
     prior: BufferView
@@ -35,12 +37,13 @@ class Buffers(NamedTuple):
 
 
 def all_buffers(rows: BufferView, step: jax.Array, key: jax.Array) -> Buffers:
+    """A sampler that passes on both buffers whole, in place of a batch."""
     return Buffers(rows, rows.context.prior, rows.context.weights, step)
 
 
 @dataclasses.dataclass(frozen=True)
 class UniformSampler:
-    """Draws [minibatches, size] rows, all equally likely."""
+    """Samples [minibatches, size] transitions uniformly, with replacement."""
 
     layout: Layout
     minibatches: int
@@ -55,7 +58,7 @@ class UniformSampler:
 
 @dataclasses.dataclass(frozen=True)
 class LatestSampler:
-    """Gives the [1] row that earned this update, so each row is seen exactly once."""
+    """Returns transition number `step` as a batch of one, so that each is seen exactly once."""
 
     layout: Layout
 
@@ -63,13 +66,16 @@ class LatestSampler:
         return self.layout.gather(rows, step[None] % len(rows.packed))
 
     def is_due(self, rows: BufferView, step: jax.Array) -> jax.Array:
-        """A run's last steps have no row if the budget ended in the middle of a skill."""
+        """A run's last steps have no transition if it ended in the middle of a skill."""
         return jnp.logical_or(rows.oldest is not None, step % len(rows.packed) < rows.size)
 
 
 @dataclasses.dataclass(frozen=True)
 class OncePerSkillSampler:
-    """Samples as `sampler` does, but only at the first of the equal rows that store one skill."""
+    """Samples as `sampler` does, but is due only at the first step of each skill.
+
+    Replay stores a skill as equal transitions, one for each of its steps.
+    """
 
     sampler: Sampler
 
@@ -83,9 +89,10 @@ class OncePerSkillSampler:
 
 @dataclasses.dataclass(frozen=True)
 class HighRewardSampler:
-    """As `uniform`, but each minibatch begins with `count` rows that are each the best of a draw.
+    """Samples as `uniform` does, but starts each minibatch with `count` high-reward transitions.
 
-    So a rare reward is met `draws` times as often, whatever its size.
+    Each of these has the highest reward among `draws` uniform candidates. A rare reward is
+    therefore seen `draws` times as often, whatever its size.
     """
 
     uniform: UniformSampler
@@ -93,11 +100,12 @@ class HighRewardSampler:
     draws: int = 512
 
     def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Batch:
-        usual_key, rivals_key = jax.random.split(key)
-        rivals = UniformSampler(self.uniform.layout, self.count, self.draws)(rows, step, rivals_key)
-        winners = jnp.arange(self.count), rivals.reward.argmax(axis=1)
+        uniform_key, candidates_key = jax.random.split(key)
+        sample_candidates = UniformSampler(self.uniform.layout, self.count, self.draws)
+        candidates = sample_candidates(rows, step, candidates_key)
+        best = jnp.arange(self.count), candidates.reward.argmax(axis=1)
         return jax.tree.map(
-            lambda usual, drawn: usual.at[:, : self.count].set(drawn[winners]),
-            self.uniform(rows, step, usual_key),
-            rivals,
+            lambda column, candidate: column.at[:, : self.count].set(candidate[best]),
+            self.uniform(rows, step, uniform_key),
+            candidates,
         )

@@ -1,4 +1,4 @@
-"""Rows without their units."""
+"""Standardises the observations of a batch."""
 
 import jax.numpy as jnp
 
@@ -8,7 +8,10 @@ from acme_explore.replay.batch import Batch
 
 
 def unit_scales(size: int) -> Params:
-    """Stands in until the prior data has been measured. `travel` is the change over one row."""
+    """Returns scales that change nothing, for use until the prior data has been measured.
+
+    `travel` is the change of an observation over one transition.
+    """
     return {"mean": jnp.zeros(size), "std": jnp.ones(size), "travel": jnp.ones(size)}
 
 

@@ -25,21 +25,21 @@ RESUMABLE_KEYS = (
 def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     """Applies the method's switches, then a file's `values`, then `overrides`.
 
-    A file's switches belong to the file's method. Choosing another drops them, so that a baseline
-    never inherits the bonus that a preset gives to ExPLORe, and also the keys that the other does
-    not have. Its `by_method` holds values for single methods.
+    A file's switches belong to the file's method. Choosing another method drops them, so that a
+    baseline never inherits the bonus that a preset gives to ExPLORe. It also drops the keys that
+    the chosen method does not have. The file's `by_method` holds values for single methods.
     """
     values = {str(key): value for key, value in values.items() if key not in RECORD_KEYS}
     if sources.STUDY_KEY in values:
         raise InputError("This file is a study of many runs. Give it to `acme-explore sweep`.")
     by_method = _by_method(values.pop("by_method", None) or {})
-    files_name = str(values.get("method", RunSettings.method))
-    name = str(overrides.get("method", files_name))
+    file_method_name = str(values.get("method", RunSettings.method))
+    name = str(overrides.get("method", file_method_name))
     method = find_method(name)
-    if name != files_name and "method" in values:
-        files_method = find_method(files_name)
-        switches = {*method.fixed, *method.options, *files_method.fixed, *files_method.options}
-        switches |= files_method.keys - method.keys
+    if name != file_method_name and "method" in values:
+        file_method = find_method(file_method_name)
+        switches = {*method.fixed, *method.options, *file_method.fixed, *file_method.options}
+        switches |= file_method.keys - method.keys
         values = {key: value for key, value in values.items() if key not in switches}
 
     values |= by_method.get(name, {})

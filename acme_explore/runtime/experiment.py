@@ -1,7 +1,4 @@
-"""Everything that a node needs to know, and the wiring that follows from the recipe.
-
-What a recipe cannot be run with.
-"""
+"""`Experiment`: everything that a node needs to know, and the wiring that follows from it."""
 
 import dataclasses
 import functools
@@ -25,9 +22,22 @@ from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.layouts import Layout, layout_of
 from acme_explore.runtime.transport import interface as tables
 
+# A node's name also names its log and is the `source` of its metrics, so the names of the other
+# logs and sources are reserved too.
+_BUILT_IN_NODE = re.compile(
+    rf"learner(_\d+)?|actor_(.+_)?\d+|evaluator|relabeler|{tables.REVERB}"
+    "|launcher|evaluation|episode|restart"
+)
+
 
 class Placement(NamedTuple):
-    """What nodes must know of the hosts. Only the head can read a checkpoint."""
+    """What nodes must know about the hosts.
+
+    Attributes:
+      coordinator: The address at which the learner's hosts meet, for `jax.distributed`.
+      remote_labelers: Whether the labeler nodes are on another host than the head.
+      head_resumes: Tells another host that the run resumes. Only the head can read a checkpoint.
+    """
 
     learner_hosts: int = 1
     coordinator: str = ""
@@ -42,9 +52,11 @@ class Placement(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """One launch of a run. `checkpoint` is the file to resume from, if any.
+    """One launch of a run.
 
-    `team` is shared with the other seeds that this process trains.
+    Attributes:
+      checkpoint: The file to resume from, if any.
+      multi_seed: The executor shared with the other seeds that this process trains, if any.
     """
 
     config: Config
@@ -55,7 +67,7 @@ class Experiment:
     multi_seed: MultiSeedExecutor | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Each process builds the recipe again, so that parts need not be picklable.
+        # Each process builds the agent spec again, so that its parts need not be picklable.
         return Experiment, (self.config, self.task, self.folder, self.checkpoint, self.placement)
 
     @functools.cached_property
@@ -66,16 +78,16 @@ class Experiment:
 
     @property
     def layout(self) -> Layout:
-        """That of the rows from which the rule and the labelers learn."""
+        """The layout of the transitions from which the update rule and the labelers learn."""
         transform = self.agent_spec.transform
         return transform.layout if transform else layout_of(self.task.spec)
 
-    def buffer_layout(self, stream: str) -> Layout | ExtrasLayout:
-        """Returns that of the `online` or the `prior` ring."""
-        if stream == "prior" and self.agent_spec.prior_spec.episode_layout:
+    def buffer_layout(self, name: str) -> Layout | ExtrasLayout:
+        """Returns the layout of the `online` or the `prior` replay buffer."""
+        if name == "prior" and self.agent_spec.prior_spec.episode_layout:
             return self.agent_spec.prior_spec.episode_layout
-        own = getattr(self.agent_spec, stream)
-        return (own and own.layout) or self.layout
+        source = getattr(self.agent_spec, name)
+        return (source and source.layout) or self.layout
 
     @property
     def buffer_size(self) -> int:
@@ -83,13 +95,13 @@ class Experiment:
 
     @property
     def prior_capacity(self) -> int:
-        """The most prior rows that the learner may hold."""
-        return min(
-            MAX_COUNT, int(self.config.run.prior_memory_mb * 1e6) // self.layout.transition_bytes
-        )
+        """The most prior transitions that the learner may hold."""
+        budget_bytes = int(self.config.run.prior_memory_mb * 1e6)
+        return min(MAX_COUNT, budget_bytes // self.layout.transition_bytes)
 
     @property
     def window_size(self) -> int:
+        """The number of relabeled transitions that the learner holds."""
         return min(self.config.run.prior_window, self.prior_capacity)
 
     @property
@@ -102,6 +114,7 @@ class Experiment:
 
     @property
     def labeler_nodes(self) -> tuple[Labeler, ...]:
+        """The labelers that run in nodes of their own."""
         return self.agent_spec.labelers if self.config.run.labelers == "nodes" else ()
 
     @property
@@ -110,7 +123,10 @@ class Experiment:
 
     @property
     def actor_tables(self) -> list[str]:
-        """`incoming` is last: a learner that waits for labels must not starve the labelers."""
+        """The tables to which an actor writes each chunk, in order.
+
+        `incoming` is last, so that a learner that waits for labels cannot starve the labelers.
+        """
         return [*(labeler.table for labeler in self.labeler_nodes), tables.INCOMING]
 
     def trainer(
@@ -132,29 +148,20 @@ class Experiment:
         if self.has_relabeler:
             queues[tables.RELABELED] = 256
         if self.placement.remote_labelers:
-            queues |= {tables.restore_table(part.name): 4 for part in self.labeler_nodes}
+            queues |= {tables.restore_table(labeler.name): 4 for labeler in self.labeler_nodes}
         queues |= {tables.replica_table(n): 64 for n in range(1, self.placement.learner_hosts)}
         stages = [stage.model for stage in self.agent_spec.stages]
+        models = self.agent_spec.rule, *stages, *self.labeler_nodes
         slots = [
             tables.CONTROL,
             tables.EVALUATIONS,
             tables.EVALUATED,
-            *(
-                tables.weights_table(m.name)
-                for m in (self.agent_spec.rule, *stages, *self.labeler_nodes)
-            ),
+            *(tables.weights_table(model.name) for model in models),
             *(tables.state_table(labeler.name) for labeler in self.labeler_nodes),
         ]
         if self.labeler_nodes:
             slots.append(tables.STATE_REQUEST)
         return tables.Tables(queues, tuple(slots))
-
-
-# A node's name also names its log and its rows of metrics, so the other sources of those count.
-_BUILT_IN_NODE = re.compile(
-    rf"learner(_\d+)?|actor_(.+_)?\d+|evaluator|relabeler|{tables.REVERB}"
-    "|launcher|evaluation|episode|restart"
-)
 
 
 def check_compatible(agent_spec: AgentSpec, run: RunSettings, task: Task) -> None:
@@ -180,13 +187,13 @@ def _refusals(agent_spec: AgentSpec, run: RunSettings, task: Task) -> Iterator[s
 
 
 def _name_clashes(agent_spec: AgentSpec, run: RunSettings) -> Iterator[str]:
-    """States and weights are kept by name, and each queue has one consumer."""
-    others = (
-        agent_spec.rule,
-        *agent_spec.auxiliary_models,
-        *(stage.model for stage in agent_spec.stages),
-    )
-    names, queues = {model.name for model in others}, set[str]()
+    """Yields a message for each labeler whose name or table is taken.
+
+    States and weights are stored by name, and each queue has only one consumer.
+    """
+    stages = [stage.model for stage in agent_spec.stages]
+    names = {model.name for model in (agent_spec.rule, *agent_spec.auxiliary_models, *stages)}
+    queues: set[str] = set()
     for labeler in agent_spec.labelers:
         which = f"The labeler {type(labeler).__name__} of method={run.method}"
         if labeler.name in names:

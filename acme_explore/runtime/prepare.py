@@ -21,12 +21,12 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 if TYPE_CHECKING:
     from acme_explore.runtime.experiment import Experiment
 
-_MIN_WINDOW_ROWS = 256
+_MIN_PRIOR_CAPACITY = 256
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """What the user asked for. `values` stand in for a `source` that is on another host."""
+    """What the user asked for. `values` holds the content of a `source` on another host."""
 
     source: str
     overrides: Mapping[str, Any]
@@ -39,7 +39,7 @@ class Request:
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
-    """`origin` goes into config.yaml."""
+    """A run that has passed every check and can be launched. `origin` goes into config.yaml."""
 
     experiment: "Experiment"
     prior: Prior | None
@@ -48,7 +48,7 @@ class Prepared:
 
 
 def prepare(request: Request, on_progress: OnProgress) -> Prepared:
-    """Goes from the quickest checks to the slowest."""
+    """Checks a request and loads its task and data. The quickest checks come first."""
     folder = request.folder
     stored = folder.read_config() if request.resume else None
     values = request.values or sources.read_source(request.source)
@@ -62,7 +62,7 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
     config = completed(config, request.launch)
     task = load_task(config.task)
 
-    # This loads JAX, which a refusal need not wait for.
+    # This loads JAX, so it comes after the checks that need none.
     from acme_explore.runtime.experiment import Experiment, Placement
     from acme_explore.runtime.warm_start import check_warm_start
 
@@ -90,20 +90,14 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
 
 
 def replay_bytes(experiment: "Experiment") -> int:
-    """Returns the size of the online rings and the relabeled window, over all nodes."""
-    online = (
-        experiment.buffer_layout("online").transition_bytes
-        * experiment.buffer_size
-        * (1 + len(experiment.labeler_nodes))
-    )
-    return (
-        online
-        + experiment.has_relabeler * experiment.layout.transition_bytes * experiment.window_size
-    )
+    """Returns the size of the online buffers and the relabeled window, over all nodes."""
+    online = experiment.buffer_layout("online").transition_bytes * experiment.buffer_size
+    window = experiment.layout.transition_bytes * experiment.window_size
+    return online * (1 + len(experiment.labeler_nodes)) + window * experiment.has_relabeler
 
 
 def completed(config: Config, launch: str) -> Config:
-    """Fills in what depends on the launch type and the working directory."""
+    """Returns the config with the values that depend on the launch type and working directory."""
     single = launch == "single"
     run = dataclasses.replace(
         config.run,
@@ -120,43 +114,44 @@ def completed(config: Config, launch: str) -> Config:
 def _load_prior(experiment: "Experiment", on_progress: OnProgress) -> Prior | None:
     from acme_explore.runtime.warm_start import earlier_experience
 
+    config, agent_spec = experiment.config, experiment.agent_spec
     recorded = earlier_experience(experiment)
-    if not experiment.agent_spec.reads_prior:
+    if not agent_spec.reads_prior:
         return None
-    if not (experiment.config.prior.prior or recorded):
+    if not (config.prior.prior or recorded):
         raise InputError(
-            f"method={experiment.config.run.method} needs prior data. Add prior=PATH, or choose "
+            f"method={config.run.method} needs prior data. Add prior=PATH, or choose "
             "a method without, such as online or mega."
         )
-    if experiment.prior_capacity < _MIN_WINDOW_ROWS:
+    if experiment.prior_capacity < _MIN_PRIOR_CAPACITY:
         raise InputError(
-            f"prior_memory_mb={experiment.config.run.prior_memory_mb} holds fewer than "
-            f"{_MIN_WINDOW_ROWS} rows of {experiment.layout.transition_bytes:,} bytes. Raise it."
+            f"prior_memory_mb={config.run.prior_memory_mb} holds fewer than {_MIN_PRIOR_CAPACITY} "
+            f"transitions of {experiment.layout.transition_bytes:,} bytes. Raise it."
         )
-    agent_spec = experiment.agent_spec
-    if agent_spec.holds_prior_episodes and experiment.config.prior.prior_weights:
+    if agent_spec.holds_prior_episodes and config.prior.prior_weights:
         raise InputError(
-            f"method={experiment.config.run.method} holds whole prior episodes, with every row equally "
-            "likely. Set prior_weights=null."
+            f"method={config.run.method} holds whole prior episodes, with every transition "
+            "equally likely. Set prior_weights=null."
         )
+    prior_spec = agent_spec.prior_spec
     prior = load_prior(
-        experiment.config.prior,
+        config.prior,
         experiment.task,
         labeled=agent_spec.reads_prior_labels,
-        unread=agent_spec.prior_spec.unread_entries,
-        actions=agent_spec.prior_spec.reads_actions,
+        unread=prior_spec.unread_entries,
+        actions=prior_spec.reads_actions,
         recorded=recorded,
         on_progress=on_progress,
     )
-    if (
-        rows := min(prior.transitions, experiment.prior_capacity)
-    ) < agent_spec.prior_spec.min_transitions:
+    held = min(prior.transitions, experiment.prior_capacity)
+    if held < prior_spec.min_transitions:
         raise InputError(
-            f"The learner would hold {rows:,} transitions of prior data, and needs "
-            f"{agent_spec.prior_spec.min_transitions:,}: one batch, or one episode of each subtask. Give it more."
+            f"The learner would hold {held:,} transitions of prior data, and needs "
+            f"{prior_spec.min_transitions:,}: one batch, or one episode of each subtask. "
+            "Give it more."
         )
     if agent_spec.transform:
-        longest = min(int(part.lengths.max()) - 1 for part in prior.shards)
+        longest = min(int(shard.lengths.max()) - 1 for shard in prior.shards)
         if refusal := agent_spec.transform.refusal(longest):
             raise InputError(refusal)
     return prior

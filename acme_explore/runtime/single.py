@@ -1,4 +1,7 @@
-"""Runs the nodes in lockstep in this thread: no socket, no Reverb, the same bits every time."""
+"""`--launch single`: runs the nodes in lockstep in one thread, without sockets or Reverb.
+
+Their turns come in a fixed order, so a run repeats bit for bit.
+"""
 
 import contextlib
 import traceback
@@ -23,60 +26,62 @@ T = TypeVar("T")
 
 
 def run(experiment: Experiment, prior: Prior | None, run_status: RunStatus) -> None:
+    """Runs all the nodes until `run_status` ends the run."""
     native.start_jax_here(experiment.config.run.threads, experiment.config.run.device)
     with contextlib.suppress(Exit), contextlib.ExitStack() as cleanup:
         _Lockstep(experiment, run_status, cleanup).run(prior)
 
 
 class _Lockstep:
-    """The actor leads. Whenever it polls, the other nodes work until none has anything to do."""
+    """Steps the actor. Whenever it polls, the other nodes run until none has work left."""
 
     def __init__(
         self, experiment: Experiment, run_status: RunStatus, cleanup: contextlib.ExitStack
     ) -> None:
         self._experiment, self._run_status, self._cleanup = experiment, run_status, cleanup
         self._tables = InProcessTables(experiment.tables())
-        self._own = InProcessTransport(self._tables, on_poll=lambda: None)
+        self._transport = InProcessTransport(self._tables, on_poll=lambda: None)
         self._workers: dict[str, Node] = {}
 
     def run(self, prior: Prior | None) -> None:
         *workers, spec = node_specs(self._experiment, prior, this_host_alone(actors=1))
         for worker in workers:
             self._workers[worker.name] = self._start(worker, on_poll=self._supervise)
-        actor = self._start(spec, on_poll=self._settle)
+        actor = self._start(spec, on_poll=self._run_workers)
         while True:
-            self._settle()
+            self._run_workers()
             self._supervise(between_episodes=True)
-            self._as_node(spec.name, actor.step)
+            self._call_node(spec.name, actor.step)
 
     def _start(self, spec: NodeSpec, on_poll: Callable[[], None]) -> Node:
         client = NodeClient(spec.name, InProcessTransport(self._tables, on_poll))
-        node = self._as_node(spec.name, lambda: spec.make(client))
+        node = self._call_node(spec.name, lambda: spec.make(client))
         self._cleanup.callback(node.close)
         self._run_status.log(spec.name, "Started.")
         self._supervise()
         return node
 
-    def _settle(self) -> None:
+    def _run_workers(self) -> None:
         # Always the first node with work, so the order never depends on how long a step took.
-        while any(self._as_node(name, node.step) for name, node in self._workers.items()):
+        while any(self._call_node(name, node.step) for name, node in self._workers.items()):
             self._supervise()
         self._supervise()
 
     def _supervise(self, between_episodes: bool = False) -> None:
         self._read_reports()
-        order = self._run_status.order()
-        if order is Command.EXIT:
+        command = self._run_status.command()
+        if command is Command.EXIT:
             raise Exit
         out_of_time = self._run_status.interrupt.seconds_ago > _EPISODE_GRACE_SECONDS
-        if order and (between_episodes or out_of_time):
-            self._own.put(CONTROL, Bundle({"order": order}), on_wait=lambda: None)
+        if command and (between_episodes or out_of_time):
+            self._transport.put(CONTROL, Bundle({"command": command}), on_wait=lambda: None)
 
     def _read_reports(self) -> None:
-        for report in self._own.take(REPORTS):
+        for report in self._transport.take(REPORTS):
             self._run_status.handle(report.info)
 
-    def _as_node(self, name: str, work: Callable[[], T]) -> T:
+    def _call_node(self, name: str, work: Callable[[], T]) -> T:
+        """Calls a node's code, and records any exception as that node's failure."""
         try:
             return work()
         except (Exception, SystemExit) as error:

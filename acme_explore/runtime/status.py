@@ -18,14 +18,17 @@ _NODE_NAME = re.compile(r"\w[\w.-]{0,200}")
 
 
 def is_well_formed(report: Any) -> bool:
-    """Anyone who reaches the port can send a report, and its `node` names a log file."""
+    """Returns whether a report is safe to handle.
+
+    Anyone who reaches the port can send a report, and its `node` names a log file.
+    """
     if not (isinstance(report, dict) and isinstance(report.get("node"), str)):
         return False
     return report.get("kind") in list(NodeEvent) and bool(_NODE_NAME.fullmatch(report["node"]))
 
 
 class RunStatus:
-    """Both launchers feed it reports and follow its `order`."""
+    """The state of a run. Each launcher passes it the nodes' reports, and follows its `command`."""
 
     def __init__(self, folder: RunFolder, recorder: Recorder, interrupt: Interrupt) -> None:
         self.folder = folder
@@ -46,7 +49,8 @@ class RunStatus:
     def status(self) -> str:
         return "failed" if self.failure else "finished" if self.finished else "interrupted"
 
-    def order(self) -> Command | None:
+    def command(self) -> Command | None:
+        """Returns the command that the nodes must follow, or None while the run goes on."""
         if self.failure or self.finished:
             return Command.EXIT
         if not self.interrupt.signal_number:
@@ -79,7 +83,7 @@ class RunStatus:
         self.announce(f"Restarting {node}. The cause is in logs/{node}.log.")
 
     def begin_again(self, lost: str, start: ResumePoint) -> None:
-        """Forgets what came after the checkpoint, since it will be done again."""
+        """Rewinds the records to the checkpoint from which the run restarts after losing a node."""
         self._recorder.add_restart(lost)
         self._recorder.rewind(start.step)
         self._seen.clear()
@@ -90,6 +94,7 @@ class RunStatus:
         )
 
     def set_aside(self, damaged: Iterable[Path]) -> None:
+        """Renames damaged checkpoints, so that they are kept but never read again."""
         for path in damaged:
             kept = path.replace(path.with_suffix(".damaged"))
             self.announce(f"The checkpoint {path.name} is damaged. It is now {kept.name}.")

@@ -1,8 +1,7 @@
-"""A run's experience, as a source of data.
+"""What a new run takes from earlier runs.
 
-What a new run takes from earlier ones: weights, or a first round of experience.
-
-`from_run`: what a run on a new task takes over from earlier ones.
+An algorithm's `WarmStart` names policies to start from, and experience for its first rollout. The
+`from_run` setting gives a run on a new task prior data and the results of pre-training.
 """
 
 import contextlib
@@ -28,7 +27,7 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 
 
 def experience(folder: RunFolder, checkpoint: Checkpoint, task: Task) -> Source:
-    """Returns the episodes up to the checkpoint, as the environment gives and takes them."""
+    """Returns a run's episodes up to the checkpoint, in the environment's own format."""
     folder.check_experience(checkpoint)
     if not checkpoint.env_steps:
         raise InputError(f"{folder.path} has no experience yet. Let it train further.")
@@ -99,32 +98,30 @@ def _first_rollout_size(experiment: Experiment) -> int:
 
 
 def earlier_experience(experiment: Experiment) -> list[Source]:
+    """Returns the experience of the runs in `from_run`, as sources of unlabeled prior data."""
     agent_spec, runs = experiment.agent_spec, experiment.config.run.earlier_runs
-    if runs and (
-        agent_spec.prior_spec.episode_layout
-        or agent_spec.reads_prior_labels
-        or not agent_spec.reads_prior
-    ):
+    needs_other_data = agent_spec.prior_spec.episode_layout or agent_spec.reads_prior_labels
+    if runs and (needs_other_data or not agent_spec.reads_prior):
         raise InputError(
-            f"from_run gives unlabeled data, for which method={experiment.config.run.method} has no use. "
-            "Choose one such as auto or explore."
+            f"from_run gives unlabeled data, for which method={experiment.config.run.method} "
+            "has no use. Choose one such as auto or explore."
         )
     opened = (_open_on_same_spaces(run, experiment) for run in runs)
     return [experience(RunFolder(old.folder), saved, old.task) for old, saved in opened]
 
 
 def reused_stages(experiment: Experiment) -> dict[str, Any]:
-    """Returns the last run's results, of the stages whose settings are still the same."""
+    """Returns the pre-trained weights of the last run in `from_run`, for the unchanged stages."""
     if not (runs := experiment.config.run.earlier_runs):
         return {}
     old, saved = _open_on_same_spaces(runs[-1], experiment)
     return {
         name: saved.stage_weights[name]
-        for name, _ in _shapes(experiment.agent_spec) & _shapes(old.agent_spec)
+        for name, _ in _stage_digests(experiment.agent_spec) & _stage_digests(old.agent_spec)
     }
 
 
-def _shapes(agent_spec: AgentSpec) -> set[tuple[str, str]]:
+def _stage_digests(agent_spec: AgentSpec) -> set[tuple[str, str]]:
     return {(s.model.name, digest_of(s.depends_on)) for s in agent_spec.stages if s.depends_on}
 
 
@@ -147,6 +144,7 @@ def _open(reference: RunReference) -> tuple[Config, Checkpoint]:
 
 @contextlib.contextmanager
 def _naming_setting(setting: str) -> Iterator[None]:
+    """Prefixes the message of an `InputError` with the setting that named the run."""
     try:
         yield
     except InputError as error:

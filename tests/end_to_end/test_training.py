@@ -37,9 +37,8 @@ def contents(run):
 
 def record(run):
     """Returns the bytes of everything that was learned or experienced."""
-    return checkpoints.list_checkpoints(run)[-1].read_bytes(), (
-        run / "experience.chunks"
-    ).read_bytes()
+    checkpoint = checkpoints.list_checkpoints(run)[-1]
+    return checkpoint.read_bytes(), (run / "experience.chunks").read_bytes()
 
 
 def corridor_file(path, **labels):
@@ -60,7 +59,7 @@ def corridor_file(path, **labels):
     [
         *((method, "learner") for method in METHODS),
         *((method, "nodes") for method in ("explore", "min_reward", "online_rnd")),
-        ("test_training:SAC_FROM_OUTSIDE", "learner"),
+        (f"{__name__}:SAC_FROM_OUTSIDE", "learner"),
     ],
 )
 def test_every_method_learns_the_corridor(train, method, labelers):
@@ -76,9 +75,9 @@ def test_every_method_learns_the_corridor(train, method, labelers):
 def test_images_beyond_the_learners_budget_still_train(train, tmp_path, monkeypatch, labelers):
     camera = {"observation_keys": ["image"]}
     acme_explore.generate_data("toys:Camera", camera, out=tmp_path / "data", steps=4000, workers=1)
-    sizes, make_buffer = [], ReplayBuffer.__init__
-    monkeypatch.setattr(ReplayBuffer, "__init__", lambda *a: sizes.append(a[2]) or make_buffer(*a))
-    budget = {"prior_memory_mb": 0.12, "replay_capacity": 1000}  # 4000 rows would be 1.6 MB.
+    sizes, init = [], ReplayBuffer.__init__
+    monkeypatch.setattr(ReplayBuffer, "__init__", lambda *a: sizes.append(a[2]) or init(*a))
+    budget = {"prior_memory_mb": 0.12, "replay_capacity": 1000}  # 4000 steps would be 1.6 MB.
     settings = {"env": "toys:Camera", "prior": tmp_path / "data", "max_steps": 1000}
     run = train(**settings, **camera, **budget, labelers=labelers)
     assert set(sizes) - {1000} in ({256}, {303})

@@ -11,7 +11,6 @@ import pytest
 from helpers import CORRIDOR, ENDLESS, SUPPORT, LiveRun, assert_each_step_counts_once, run_python
 
 from acme_explore import InputError
-from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
 
 
 def with_devices(count):
@@ -55,17 +54,6 @@ def test_two_processes_make_the_update_of_one(on_one_device, network, tmp_path):
         assert_matches(tmp_path / f"{rank}.npz", on_one_device, shards=2)
 
 
-def test_a_ring_is_copied_row_for_row_also_after_it_wraps():
-    layout, rng, sent = TransitionLayout(1, 1), np.random.default_rng(0), 0
-    buffer, copy = ReplayBuffer(layout, 300), ReplayBuffer(layout, 300)
-    for count in 5, 0, 280, 40, 700, 256:
-        buffer.add(layout.unpack(rng.random((count, layout.width), np.float32)))
-        for first, packed in buffer.transitions_since(sent):
-            copy.write_at(first, packed)
-        sent = buffer.added
-        assert copy.added == sent and np.array_equal(copy.rows.packed, buffer.view.packed)
-
-
 @pytest.mark.skipif("jax.default_backend() != 'cpu'", reason="needs a host without accelerators")
 @pytest.mark.parametrize(
     ("settings", "message"),
@@ -100,10 +88,10 @@ def test_only_the_learner_sees_an_accelerator_and_it_uses_all_of_its_own(tmp_pat
 def test_the_launcher_opens_no_device(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_PLATFORMS", "absent")
     code = f"""
-from acme_explore.runtime.preparation import Request, RunFolder, prepare
-from acme_explore.runtime.launchers import supervisor
+from acme_explore.runtime.prepare import Request, RunFolder, prepare
+from acme_explore.runtime.distributed import supervisor
 folder = RunFolder({str(tmp_path)!r})
 request = Request({str(CORRIDOR)!r}, {{"method": "jsrl"}}, folder, "local_mp", False)
-prepare(request, lambda *progress: None).plan.tables()"""
+prepare(request, lambda *progress: None).experiment.tables()"""
     result = run_python("-c", code, cwd=SUPPORT)
     assert result.returncode == 0, result.stderr

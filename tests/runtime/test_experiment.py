@@ -1,49 +1,14 @@
-"""The options and names that a user's own parts may have."""
+"""The names and tables that a user's own labelers may have."""
 
 import dataclasses
 from types import SimpleNamespace
 
-import jax
-import numpy as np
 import pytest
 from helpers import CORRIDOR
 from workbench import experiment_of
 
-from acme_explore import parts
 from acme_explore.errors import InputError
-from acme_explore.networks import numpy_policy
-from acme_explore.networks.numpy_mlp import ACTIVATIONS
 from acme_explore.runtime.experiment import check_compatible
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        *({"activation": name} for name in ACTIVATIONS),
-        {"layer_norm": True},
-        {"layer_norm": True, "activation": "tanh"},
-        {"compute_dtype": "bfloat16"},
-    ],
-    ids=str,
-)
-def test_actors_compute_the_learners_policy_with_each_option(options):
-    policy, rng = parts.Policy(3, (8, 8), 2, **options), np.random.default_rng(0)
-    shapes = jax.eval_shape(policy.init, jax.random.key(0))
-    params = jax.tree.map(lambda each: rng.normal(0, 0.4, each.shape).astype("f"), shapes)
-    seen, noise = rng.normal(size=(16, 3)).astype("f"), rng.normal(size=(16, 2)).astype("f")
-    mean, log_std = jax.jit(policy)(params, seen)
-    np.testing.assert_allclose(
-        numpy_policy.noisy_action(policy.inference_params(params), seen, noise),
-        np.tanh(mean + np.exp(log_std) * noise),
-        atol=0.03 if "compute_dtype" in options else 1e-5,  # Actors always compute in float32.
-    )
-
-
-@pytest.mark.parametrize(("option", "value"), [("residual", True), ("dropout", 0.1)])
-def test_a_policy_refuses_options_that_actors_cannot_compute(option, value):
-    with pytest.raises(InputError, match=f"{option}={value}.*Leave it out"):
-        parts.Policy(3, (8, 8), 2, **{option: value})
-    parts.Policy(3, (8, 8), 2, **{option: type(value)()})
 
 
 class Named(SimpleNamespace):
@@ -67,16 +32,20 @@ def problems(name, table, labelers):
 
 @pytest.mark.parametrize("labelers", ["learner", "nodes"])
 def test_a_labeler_cannot_have_the_name_of_another_model(labelers):
-    assert problems("mine", "my_rows", labelers) == []  # RND is in both streams, and counts once.
+    # RND labels both replay sources, and must not clash with itself.
+    assert problems("mine", "my_table", labelers) == []
     for name in "rnd", "policy", "clone":
-        (problem,) = problems(name, "my_rows", labelers)
+        (problem,) = problems(name, "my_table", labelers)
         assert f"name '{name}'" in problem
 
 
 @pytest.mark.parametrize(
     ("name", "table"),
     [
-        *((name, "my_rows") for name in ("learner", "learner_1", "actor_0", "evaluator", "reverb")),
+        *(
+            (name, "my_table")
+            for name in ("learner", "learner_1", "actor_0", "evaluator", "reverb")
+        ),
         *(("mine", table) for table in ("online", "incoming", "control", "weights/policy")),
     ],
 )

@@ -1,4 +1,4 @@
-"""A recipe's parts joined by hand, with untrained weights, so that a test can look inside."""
+"""An algorithm's parts joined by hand, with untrained weights, so that a test can look inside."""
 
 import hashlib
 
@@ -30,17 +30,17 @@ class Workbench:
     def __init__(self, source, **overrides):
         self.experiment = experiment = experiment_of(source, **overrides)
         self.agent_spec = agent_spec = experiment.agent_spec
-        wanted = {
-            "unread": agent_spec.prior_spec.unread_entries,
-            "actions": agent_spec.prior_spec.reads_actions,
-        }
         self.prior = None
         if agent_spec.reads_prior:
             self.prior = load_prior(
-                experiment.config.prior, experiment.task, labeled=False, **wanted
+                experiment.config.prior,
+                experiment.task,
+                labeled=False,
+                unread=agent_spec.prior_spec.unread_entries,
+                actions=agent_spec.prior_spec.reads_actions,
             )
-        around = ObserverContext(0, experiment.buffer_size, self.prior and self.prior.sample)
-        self.observer = agent_spec.episode_observer and agent_spec.episode_observer(around)
+        context = ObserverContext(0, experiment.buffer_size, self.prior and self.prior.sample)
+        self.observer = agent_spec.episode_observer and agent_spec.episode_observer(context)
         self.replay, self.chunks = OnlineReplay(experiment, self.observer), []
         self.models = agent_spec.rule, *agent_spec.auxiliary_models, *agent_spec.labelers
         self.states = {model.name: model.init(jax.random.key(0)) for model in self.models}
@@ -51,48 +51,45 @@ class Workbench:
 
     @property
     def policy(self):
-        helpers = {
-            helper.name: self.weights[helper.name] for helper in self.agent_spec.auxiliary_models
-        }
-        return (
-            self.weights["policy"] | helpers | (self.observer.for_actors() if self.observer else {})
-        )
+        models = self.agent_spec.auxiliary_models
+        auxiliary = {model.name: self.weights[model.name] for model in models}
+        observed = self.observer.for_actors() if self.observer else {}
+        return self.weights["policy"] | auxiliary | observed
 
     @property
     def inputs(self):
         prior = self.prior and make_prior_replay(self.experiment, self.prior).buffer.view
-        observed = {OBSERVED: self.observer.for_samplers()} if self.observer else {}
-        rollout_info = (
-            {ROLLOUT_INFO: self.replay.rollout_info._asdict()} if self.replay.rollout_info else {}
-        )
-        return Inputs(
-            self.replay.buffer.view, prior, observed | rollout_info | {MAX_STEPS: np.int32(1000)}
-        )
+        weights = {OBSERVED: self.observer.for_samplers()} if self.observer else {}
+        if self.replay.rollout_info:
+            weights[ROLLOUT_INFO] = self.replay.rollout_info._asdict()
+        return Inputs(self.replay.buffer.view, prior, weights | {MAX_STEPS: np.int32(1000)})
 
     def act(self, episodes, step=10**6):
+        """Adds episodes of the untrained policy to replay, and returns the workbench."""
         adder = ChunkAdder(64, self.chunks.append)
-        rollout = GenericActor(
+        actor = GenericActor(
             self.experiment.task.make_environment(), self.agent_spec.acting, lambda: None, adder
         )
         for _ in range(episodes):
-            adder.episode, rollout.step = len(self.chunks), step
-            rollout.weights = {"policy": self.policy}
-            rollout.run_episode(adder.episode)
+            adder.episode, actor.step = len(self.chunks), step
+            actor.weights = {"policy": self.policy}
+            actor.run_episode(adder.episode)
             self.replay.add(self.chunks[adder.episode :])
         return self
 
-    def draw(self, stream="online", step=10**6, seed=0):
+    def sample(self, source="online", step=10**6, seed=0):
+        """Returns the first minibatch that the `online` or the `prior` source's sampler gives."""
         inputs = self.inputs
         context = inputs._replace(weights=self.weights | inputs.weights)
-        rows = getattr(inputs, stream)._replace(context=context)
-        batch = getattr(self.agent_spec, stream).sampler(rows, np.int32(step), jax.random.key(seed))
+        view = getattr(inputs, source)._replace(context=context)
+        batch = getattr(self.agent_spec, source).sampler(view, np.int32(step), jax.random.key(seed))
         return jax.tree.map(lambda column: np.array(column[0]), batch)
 
     def sources(self, step=0):
         return Buffers(*self.inputs, np.int32(step))
 
     def fingerprint(self):
-        """Changes with anything that reaches the actors, replay or the compiled update."""
+        """Returns a hash of everything that reaches the actors, replay or the compiled update."""
         step = jax.jit(learner_step(self.agent_spec, with_labelers=True))
         program = step.lower(self.states, self.inputs, np.int32(0), jax.random.key(0)).as_text()
         seen = [self.inputs, self.policy, self.states, self.observer and self.observer.embeddings()]

@@ -1,4 +1,4 @@
-"""An actor: runs episodes and sends them on in chunks."""
+"""The actor node, which runs episodes and sends them to the other nodes in chunks."""
 
 import itertools
 import secrets
@@ -14,11 +14,15 @@ from acme_explore.runtime.storage.checkpoints import read_checkpoint
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.seeds import derive_seed
 
-_PATIENCE_SECONDS = 3.0
+_MIN_WEIGHTS_WAIT_SECONDS = 3.0  # After its share of a rollout, before an actor collects another.
 
 
 class ActorNode:
-    """Takes new weights between chunks, so that each chunk has one version."""
+    """Collects experience in one or more environments.
+
+    It fetches new weights only between chunks, so that each chunk has one policy version. `index`
+    is None for an actor that restarts, or that runs on another host than the head.
+    """
 
     def __init__(self, experiment: Experiment, index: int | None, client: NodeClient) -> None:
         self._experiment = experiment
@@ -26,34 +30,30 @@ class ActorNode:
         self._schedule = experiment.agent_spec.schedule
         self._episodes = _episode_numbers(experiment, index)
         self._unsent: list[Chunk] = []
+        task, acting = experiment.task, experiment.agent_spec.acting
         count = experiment.envs_per_actor
         self._adders = [
-            ChunkAdder(experiment.chunk_length, self._collect, experiment.task.spec.frame_stack)
+            ChunkAdder(experiment.chunk_length, self._collect, task.spec.frame_stack)
             for _ in range(count)
         ]
         self._actors = [
-            GenericActor(
-                experiment.task.make_environment(),
-                experiment.agent_spec.acting,
-                client.keep_alive,
-                adder,
-            )
+            GenericActor(task.make_environment(), acting, client.keep_alive, adder)
             for adder in self._adders
         ]
-        lanes = VectorEnvLoop(self._actors, experiment.agent_spec.acting, self._begin_episode)
-        self._lanes = lanes if count > 1 or self._schedule.rollout_at(0) else None
+        vector_loop = VectorEnvLoop(self._actors, acting, self._begin_episode)
+        self._vector_loop = vector_loop if count > 1 or self._schedule.collects_rollouts else None
         self._last_rollout: Rollout | None = None
         self._waits_until = 0.0
 
     def step(self) -> bool:
-        """Runs an episode, or a chunk in each of several environments, or its part of a round."""
+        """Collects an episode, a chunk in each of several environments, or a share of a rollout."""
         if self._client.stopping or not self._schedule.takes_env_steps:
             return False
-        self._take_weights()
+        self._fetch_weights()
         if rollout := self._schedule.rollout_at(self._adders[0].version):
             return self._collect_share(rollout)
-        if self._lanes:
-            self._step_lanes(self._experiment.chunk_length)
+        if self._vector_loop:
+            self._step_environments(self._experiment.chunk_length)
         else:
             self._actors[0].run_episode(self._begin_episode(0))
         return True
@@ -70,38 +70,38 @@ class ActorNode:
         began = time.monotonic()
         if rollout == self._last_rollout and began < self._waits_until:
             return False
-        self._step_lanes(rollout.steps_per_environment)
+        self._step_environments(rollout.steps_per_environment)
         ended = time.monotonic()
         self._last_rollout = rollout
-        self._waits_until = ended + max(_PATIENCE_SECONDS, ended - began)
+        self._waits_until = ended + max(_MIN_WEIGHTS_WAIT_SECONDS, ended - began)
         return True
 
-    def _step_lanes(self, steps: int) -> None:
-        assert self._lanes
+    def _step_environments(self, steps: int) -> None:
+        assert self._vector_loop
         for _ in range(steps):
-            self._lanes.step()
+            self._vector_loop.step()
         for adder in self._adders:
             adder.flush()
         self._send()
 
-    def _begin_episode(self, lane: int) -> int:
-        self._adders[lane].episode = episode = next(self._episodes)
+    def _begin_episode(self, env_index: int) -> int:
+        """Numbers an environment's next episode, and returns the episode's seed."""
+        self._adders[env_index].episode = episode = next(self._episodes)
         return derive_seed(self._experiment.config.run.seed, "episode", episode)
 
     def _collect(self, chunk: Chunk) -> None:
         self._unsent.append(chunk)
-        if not self._lanes:
+        if not self._vector_loop:
             self._send()
             self._client.poll()
-            self._take_weights()
+            self._fetch_weights()
 
     def _send(self) -> None:
         chunks, self._unsent = self._unsent, []
-        self._client.put_chunks(
-            self._experiment.actor_tables, chunks, self._experiment.chunk_length
-        )
+        experiment = self._experiment
+        self._client.put_chunks(experiment.actor_tables, chunks, experiment.chunk_length)
 
-    def _take_weights(self) -> None:
+    def _fetch_weights(self) -> None:
         names = self._experiment.agent_spec.acting.weight_names
         bundles = dict(zip(names, self._client.get_variables(names), strict=True))
         for actor, adder in zip(self._actors, self._adders, strict=True):
@@ -110,7 +110,10 @@ class ActorNode:
 
 
 def _episode_numbers(experiment: Experiment, index: int | None) -> Iterator[int]:
-    """An actor that restarts or joins cannot know which numbers are used, so it draws a range."""
+    """Returns episode numbers that no other actor uses.
+
+    An actor without an index cannot know which numbers are taken, so it picks a random range.
+    """
     if index is None:
         return itertools.count((1 + secrets.randbits(30)) << 32)
     first = read_checkpoint(experiment.checkpoint).next_episode if experiment.checkpoint else 0

@@ -34,7 +34,7 @@ class ChunkAdder(Adder):
         self._extras: list[np.ndarray] = []
 
     def add_extras(self, values: np.ndarray) -> None:
-        """Keeps values beside the next step."""
+        """Stores extras with the next step that is added."""
         self._extras.append(values)
 
     def add_first(self, timestep: dm_env.TimeStep) -> None:
@@ -42,7 +42,7 @@ class ChunkAdder(Adder):
         self._observations = [timestep.observation]
 
     def add(self, action: np.ndarray, next_timestep: dm_env.TimeStep, extras: Any = None) -> None:
-        """`extras` is whether the episode has succeeded so far, or None if that is unknown."""
+        """Adds a step. Acme's `extras` argument carries the episode's success so far, or None."""
         success = NOT_REPORTED if extras is None else int(extras)
         self._steps.append((action, next_timestep.reward, next_timestep.discount, success))
         self._observations.append(next_timestep.observation)

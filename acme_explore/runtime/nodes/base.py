@@ -8,6 +8,8 @@ from acme_explore.runtime.transport.client import NodeClient
 
 
 class Node(Protocol):
+    """A part of the program, whose `step` a launcher calls in a loop."""
+
     def step(self) -> bool:
         """Does a short piece of work. Returns False if there was none to do."""
 
@@ -22,12 +24,12 @@ class Role(enum.Enum):
 
     @property
     def is_replaceable(self) -> bool:
-        """These hold no state, so one can start again while the others go on."""
+        """Whether the node holds no state, so that it can restart while the others go on."""
         return self in (Role.ACTOR, Role.EVALUATOR)
 
 
 class NodeSpec(NamedTuple):
-    """`make` travels to the node's process. `remake`, if given, serves for a restart."""
+    """How to build a node. `make` is called in its process, or `remake` if set on a restart."""
 
     name: str
     role: Role

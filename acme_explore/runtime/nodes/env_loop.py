@@ -1,7 +1,4 @@
-"""Runs episodes in Acme's environment loop, for training and for evaluation.
-
-Several environments in one actor.
-"""
+"""Environment loops for training and evaluation: Acme's own, and one for many environments."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,8 +13,8 @@ from acme_explore.agents.acting import (
     GreedyActorCore,
     HasResetOptions,
 )
-from acme_explore.envs.chain import HANDOVER, OUTCOMES, SKILL, SUBTASK
 from acme_explore.envs.environment import Environment
+from acme_explore.envs.subtask_evaluation import success_by_subtask
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.runtime.acme_compat import Actor, Adder, EnvironmentLoop, NoOpLogger
 from acme_explore.runtime.nodes.adder import ChunkAdder
@@ -25,7 +22,11 @@ from acme_explore.seeds import derive_seed
 
 
 class GenericActor(Actor):
-    """Acts in an environment with the `weights` it was last given, which date from `step`."""
+    """An Acme actor that runs an `ActorCore` in one environment.
+
+    Its owner sets `weights`, and `step`, the learner's step at which they were published. `on_step`
+    is called after each environment step.
+    """
 
     def __init__(
         self,
@@ -38,7 +39,7 @@ class GenericActor(Actor):
         self.step = 0
         self.environment = environment
         self._acting = acting
-        self._choosing = acting if isinstance(acting, HasResetOptions) else None
+        self._with_reset_options = acting if isinstance(acting, HasResetOptions) else None
         self._on_step = on_step
         self._adder = adder
         self._loop = EnvironmentLoop(environment, self, logger=NoOpLogger())
@@ -48,10 +49,10 @@ class GenericActor(Actor):
         return self._loop.run_episode()
 
     def prepare_episode(self, seed: int, options: dict[str, Any] | None = None) -> None:
-        """The next episode's reset and action noise follow from `seed` alone."""
+        """Seeds the next episode, whose reset and action noise depend on `seed` alone."""
         self.rng = np.random.default_rng(derive_seed(seed, "acting"))
-        if self._choosing:
-            options = self._choosing.reset_options(self.weights, self.rng)
+        if self._with_reset_options:
+            options = self._with_reset_options.reset_options(self.weights, self.rng)
         self.environment.seed_next_reset(seed, options)
         self._act = self._acting.begin_episode(self.rng)
 
@@ -86,86 +87,71 @@ def evaluate_policy(
     on_step: Callable[[], None] = lambda: None,
     adder: Adder | None = None,
 ) -> dict[str, Any]:
-    """Returns the mean action's results. Success and returns are None where there are none."""
+    """Runs episodes with the policy's mean action, and returns their statistics.
+
+    Success and returns are None if the environment does not report them.
+    """
     environment.needs_rewards = False
-    rollout = GenericActor(environment, GreedyActorCore(), on_step, adder)
-    rollout.weights = {"policy": weights}
-    returns, lengths, successes, endings = [], [], [], []
+    actor = GenericActor(environment, GreedyActorCore(), on_step, adder)
+    actor.weights = {"policy": weights}
+    returns, lengths, successes, final_infos = [], [], [], []
     for index in range(episodes):
-        result = rollout.run_episode(derive_seed(seed, "evaluation", index))
+        result = actor.run_episode(derive_seed(seed, "evaluation", index))
         returns.append(float(result["episode_return"]))
         lengths.append(result["episode_length"])
         successes.append(environment.success)
-        endings.append(environment.info)
+        final_infos.append(environment.info)
     reported = any(success is not None for success in successes)
     score = environment.task_info.score(float(np.mean(returns)))
+    subtask_actor = GenericActor(environment, GreedyActorCore(), on_step)  # It has no adder.
+    subtask_actor.weights = actor.weights
     return ({} if score is None else {"score": score}) | {
         "episodes": episodes,
         "success": successes.count(True) / episodes if reported else None,
         "return": float(np.mean(returns)) if environment.gives_rewards else None,
         "return_std": float(np.std(returns)) if environment.gives_rewards else None,
         "episode_length": float(np.mean(lengths)),
-        **_by_subtask(environment, weights, endings, seed, on_step),
+        **success_by_subtask(environment, subtask_actor.run_episode, final_infos, seed),
     }
 
 
-def _by_subtask(
-    environment: Environment,
-    weights: Weights,
-    endings: Sequence[Mapping[str, Any]],
-    seed: int,
-    on_step: Callable[[], None],
-) -> dict[str, float]:
-    """Returns each subtask's success from a scripted start, and from where the policy left it."""
-    subtasks = environment.task_info.chain.subtasks if environment.task_info.chain else ()
-    rollout, results = GenericActor(environment, GreedyActorCore(), on_step), {}
-    rollout.weights = {"policy": weights}
-    for index, subtask in enumerate(subtasks if len(subtasks) > 1 else ()):
-        successes = 0
-        for episode in range(len(endings)):
-            rollout.run_episode(derive_seed(seed, subtask.name, episode), {SUBTASK: index})
-            successes += bool(environment.success)
-        results[SKILL + subtask.name] = successes / len(endings)
-        if index:
-            chained = [ending[OUTCOMES].get(subtask.name, False) for ending in endings]
-            results[HANDOVER + subtask.name] = float(np.mean(chained))
-    return results
-
-
 class VectorEnvLoop:
-    """Steps rollouts side by side, a phase at a time, while that phase is in the CPU's cache.
+    """Steps the environments of several actors side by side.
 
-    `begin_episode` takes a lane's index, and returns the seed of its next episode.
+    Each phase of a step runs for all of them in turn, while its code is in the CPU's cache.
+    `begin_episode` takes an environment's index, and returns the seed of its next episode.
     """
 
     def __init__(
         self,
-        rollouts: Sequence[GenericActor],
+        actors: Sequence[GenericActor],
         acting: ActorCore,
         begin_episode: Callable[[int], int],
     ) -> None:
-        self._rollouts, self._begin_episode = rollouts, begin_episode
-        self._together = acting if isinstance(acting, BatchedActorCore) else None
+        self._actors, self._begin_episode = actors, begin_episode
+        self._batched = acting if isinstance(acting, BatchedActorCore) else None
         self._timesteps: dict[int, dm_env.TimeStep] = {}
 
     def step(self) -> None:
-        lanes = list(enumerate(self._rollouts))
-        for lane, rollout in lanes:
-            if lane not in self._timesteps or self._timesteps[lane].last():
-                rollout.prepare_episode(self._begin_episode(lane))
-                self._timesteps[lane] = rollout.environment.reset()
-                rollout.observe_first(self._timesteps[lane])
-        actions = self._choose(np.array([self._timesteps[lane].observation for lane, _ in lanes]))
-        own_actions, results = self._rollouts[0].environment.own_action(actions), []
-        for lane, rollout in lanes:
-            results.append(rollout.environment.simulate(own_actions[lane, ...]))
-            rollout.update()
-        for lane, rollout in lanes:
-            self._timesteps[lane] = rollout.environment.interpret(results[lane])
-            rollout.observe(actions[lane], self._timesteps[lane])
+        actors = list(enumerate(self._actors))
+        for index, actor in actors:
+            if index not in self._timesteps or self._timesteps[index].last():
+                actor.prepare_episode(self._begin_episode(index))
+                self._timesteps[index] = actor.environment.reset()
+                actor.observe_first(self._timesteps[index])
+        observations = np.array([self._timesteps[index].observation for index, _ in actors])
+        actions = self._select_actions(observations)
+        own_actions, results = self._actors[0].environment.own_action(actions), []
+        for index, actor in actors:
+            results.append(actor.environment.simulate(own_actions[index, ...]))
+            actor.update()
+        for index, actor in actors:
+            self._timesteps[index] = actor.environment.interpret(results[index])
+            actor.observe(actions[index], self._timesteps[index])
 
-    def _choose(self, observations: np.ndarray) -> np.ndarray:
-        if self._together:
-            first, rngs = self._rollouts[0], [rollout.rng for rollout in self._rollouts]
-            return self._together.act_together(first.weights, first.step, observations, rngs)
-        return np.array([r.select_action(observations[i]) for i, r in enumerate(self._rollouts)])
+    def _select_actions(self, observations: np.ndarray) -> np.ndarray:
+        if self._batched:
+            first, rngs = self._actors[0], [actor.rng for actor in self._actors]
+            return self._batched.act_together(first.weights, first.step, observations, rngs)
+        pairs = zip(self._actors, observations, strict=True)
+        return np.array([actor.select_action(observation) for actor, observation in pairs])

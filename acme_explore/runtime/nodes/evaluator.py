@@ -1,7 +1,4 @@
-"""The evaluator: scores each policy that the learner sends. Its steps are never trained on.
-
-The learner's requests to the evaluator, one at a time.
-"""
+"""Evaluation: the evaluator node, and the learner's requests to it."""
 
 import contextlib
 from typing import Any
@@ -22,7 +19,10 @@ class _Abandoned(Exception):
 
 
 class EvaluatorNode:
-    """A request stays in its table until it is done, so a restart loses none."""
+    """Scores each policy that the learner sends. Its steps are never trained on.
+
+    A request stays in its table until it is done, so a restart loses none.
+    """
 
     def __init__(self, experiment: Experiment, client: NodeClient) -> None:
         self._run = experiment.config.run
@@ -39,7 +39,7 @@ class EvaluatorNode:
                 request.arrays,
                 episodes=self._run.eval_episodes,
                 seed=self._run.seed,
-                on_step=self._check_in,
+                on_step=self._on_env_step,
             )
             step = request.info["step"]
             self._client.write({"source": "evaluation", "env_steps": step, **result})
@@ -51,14 +51,17 @@ class EvaluatorNode:
     def close(self) -> None:
         self._environment.close()
 
-    def _check_in(self) -> None:
+    def _on_env_step(self) -> None:
         self._client.keep_alive()
         if self._client.stopping:
             raise _Abandoned
 
 
 class EvaluationRequests(Saveable):
-    """One that is unanswered goes into the checkpoint, so that the learning curve has no gap."""
+    """Sends the learner's policies to the evaluator, one at a time.
+
+    An unanswered request is saved in the checkpoint, so that the learning curve has no gap.
+    """
 
     def __init__(self, experiment: Experiment, client: NodeClient) -> None:
         self._experiment, self._client = experiment, client

@@ -1,7 +1,4 @@
-"""The learner's rolling window of relabeled prior rows.
-
-What the learner gets from labelers in other nodes. Without such nodes it is all empty.
-"""
+"""The learner's side of the labeler nodes and the relabeler."""
 
 import dataclasses
 from typing import Any
@@ -22,67 +19,12 @@ from acme_explore.runtime.transport.interface import (
 )
 
 
-@dataclasses.dataclass(frozen=True)
-class RelabelSchedule:
-    """A full window before training starts, then `ratio` rows for each environment step."""
-
-    window: int
-    ratio: int
-    start_training: int
-
-    @classmethod
-    def of(cls, experiment: Experiment) -> "RelabelSchedule":
-        return cls(
-            experiment.window_size,
-            experiment.config.run.relabel_ratio,
-            experiment.agent_spec.start_training,
-        )
-
-    def transitions_due(self, step: int) -> int:
-        return self.window + self.ratio * max(0, step - self.start_training)
-
-    def step_covered(self, rows: int) -> int | None:
-        """Returns the last step whose due `rows` have met; None until the window is full."""
-        if rows < self.window:
-            return None
-        return self.start_training + (rows - self.window) // self.ratio
-
-
-class RelabeledWindow(Saveable):
-    """The newest relabeled rows, each with the version of the labelers that made it."""
-
-    def __init__(self, experiment: Experiment) -> None:
-        self.schedule = RelabelSchedule.of(experiment)
-        self.buffer = experiment.layout.make_buffer(self.schedule.window)
-        self._versions = np.zeros(self.schedule.window, np.int64)
-        self._chunks = 0
-
-    @property
-    def mean_version(self) -> float:
-        return float(self._versions.mean())
-
-    def add(self, chunks: list[Chunk]) -> None:
-        if not chunks:
-            return
-        versions = np.repeat(
-            [chunk.version for chunk in chunks], [c.num_transitions for c in chunks]
-        )
-        self._versions[(self.buffer.added + np.arange(len(versions))) % self.buffer.capacity] = (
-            versions
-        )
-        # Not shifted: the reward model's targets were.
-        self.buffer.add(concatenate([chunk.transitions() for chunk in chunks]))
-        self._chunks += len(chunks)
-
-    def save(self) -> dict[str, Any]:
-        return self.buffer.save() | {"versions": self._versions, "chunks": np.int64(self._chunks)}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.buffer.load(state)
-        self._versions, self._chunks = state["versions"].copy(), int(state["chunks"])
-
-
 class LabelClient:
+    """Receives weights, states and relabeled transitions from the labelers in other nodes.
+
+    If the labelers run in the learner, it receives nothing and never holds the learner back.
+    """
+
     def __init__(self, experiment: Experiment, client: NodeClient) -> None:
         self.window = RelabeledWindow(experiment) if experiment.has_relabeler else None
         self._experiment = experiment
@@ -94,9 +36,8 @@ class LabelClient:
             if labeler.name in self._names
         ]
         self._requests = 0
-        client.get_variables(
-            self._names
-        )  # From here on, every labeler can answer for a checkpoint.
+        # Waits until every labeler has started, and so can send its state for a checkpoint.
+        client.get_variables(self._names)
 
     def receive(self) -> bool:
         """Takes newly relabeled chunks. Returns whether there were any."""
@@ -107,16 +48,16 @@ class LabelClient:
         return bool(chunks)
 
     def receive_early(self) -> None:
-        """The same while the device is busy. It is no heartbeat, since a device can hang."""
+        """Receives while the device is busy. It sends no heartbeat, since a device can hang."""
         if self.window:
             self._client.transport.poll()
             self.receive()
 
     def online_weights(self) -> dict[str, Any]:
-        """Returns the weights that label online rows."""
+        """Returns the weights that label online transitions."""
         return {name: bundle.arrays for name, bundle in self._online_bundles().items()}
 
-    def furthest_step(self) -> int:
+    def max_trainable_step(self) -> int:
         """Returns how far the learner may train before its labels are too old."""
         run = self._experiment.config.run
         steps = [bundle.info["step"] for bundle in self._online_bundles().values()]
@@ -130,14 +71,12 @@ class LabelClient:
         return min(steps, default=run.max_steps) + run.max_label_lag
 
     def ages(self, env_steps: int) -> dict[str, float]:
-        """Returns the learner's rows minus those that the labelers had consumed."""
+        """Returns how many steps the labelers that made the labels were behind the learner."""
         versions = [bundle.info["step"] for bundle in self._online_bundles().values()]
         ages = {"online_label_age": float(env_steps - min(versions))} if versions else {}
         if self.window:
             return {"label_age": env_steps - self.window.mean_version, **ages}
-        if (
-            self._experiment.agent_spec.labelers
-        ):  # In the learner, labels are made as rows are drawn.
+        if self._experiment.agent_spec.labelers:  # The learner labels each batch as it samples it.
             return {"label_age": ages.get("online_label_age", 0.0)}
         return {}
 
@@ -159,3 +98,64 @@ class LabelClient:
     def _online_bundles(self) -> dict[str, Bundle]:
         names = self._online_names
         return dict(zip(names, self._client.get_variables(names), strict=True))
+
+
+@dataclasses.dataclass(frozen=True)
+class RelabelSchedule:
+    """How many prior transitions the relabeler sends.
+
+    It fills the `window` before training starts, then sends `ratio` for each environment step.
+    """
+
+    window: int
+    ratio: int
+    start_training: int
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "RelabelSchedule":
+        return cls(
+            experiment.window_size,
+            experiment.config.run.relabel_ratio,
+            experiment.agent_spec.start_training,
+        )
+
+    def transitions_due(self, step: int) -> int:
+        return self.window + self.ratio * max(0, step - self.start_training)
+
+    def step_covered(self, transitions: int) -> int | None:
+        """Returns the last step that so many transitions cover; None until the window is full."""
+        if transitions < self.window:
+            return None
+        return self.start_training + (transitions - self.window) // self.ratio
+
+
+class RelabeledWindow(Saveable):
+    """The newest relabeled transitions, each with the version of the labelers that made it."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.schedule = RelabelSchedule.of(experiment)
+        self.buffer = experiment.layout.make_buffer(self.schedule.window)
+        self._versions = np.zeros(self.schedule.window, np.int64)
+        self._chunks = 0
+
+    @property
+    def mean_version(self) -> float:
+        return float(self._versions.mean())
+
+    def add(self, chunks: list[Chunk]) -> None:
+        if not chunks:
+            return
+        counts = [chunk.num_transitions for chunk in chunks]
+        versions = np.repeat([chunk.version for chunk in chunks], counts)
+        slots = (self.buffer.added + np.arange(len(versions))) % self.buffer.capacity
+        self._versions[slots] = versions
+        # No reward shift is applied, since the reward model was trained on shifted rewards.
+        self.buffer.add(concatenate([chunk.transitions() for chunk in chunks]))
+        self._chunks += len(chunks)
+
+    def save(self) -> dict[str, Any]:
+        return self.buffer.save() | {"versions": self._versions, "chunks": np.int64(self._chunks)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.buffer.load(state)
+        self._versions, self._chunks = state["versions"].copy(), int(state["chunks"])

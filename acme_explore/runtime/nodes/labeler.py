@@ -1,7 +1,4 @@
-"""A labeler's own node: trains it on online rows and publishes its weights.
-
-Carries a checkpoint to labelers on a host that cannot read the run folder.
-"""
+"""The labeler node, and how it gets its state back when a run resumes."""
 
 from collections.abc import Iterator
 
@@ -23,11 +20,13 @@ from acme_explore.runtime.transport.interface import (
     weights_table,
 )
 
+_BLOCK_BYTES = 8 * 2**20  # The size of each message of transitions to a remote labeler.
+
 
 class LabelerNode:
-    """Earns updates per online row, as the learner does.
+    """Trains one labeler, with updates for each online transition, and publishes its weights.
 
-    It publishes its count even before it starts to train, since the learner waits on that count.
+    It publishes its step even before it starts to train, since the learner waits for that step.
     """
 
     def __init__(self, experiment: Experiment, name: str, client: NodeClient) -> None:
@@ -39,16 +38,16 @@ class LabelerNode:
         self._trained = 0
         self._answered: Bundle | None = None
         self._experiment = experiment
-        self._awaited = [
+        self._awaited_stages = [
             stage.model.name for stage in experiment.agent_spec.stages if name in stage.initialises
         ]
         if saved := restore_labeler(experiment, name, self._replay, client):
             self._trainer.restore(restore_tree(self._trainer.states, saved.arrays))
-            self._trained, self._awaited = saved.info["trained"], []
+            self._trained, self._awaited_stages = saved.info["trained"], []
         self._publish()
 
     def step(self) -> bool:
-        if self._awaited:
+        if self._awaited_stages:
             return self._load_pretrained()
         request = self._client.transport.latest(STATE_REQUEST)
         if request and request != self._answered:
@@ -78,37 +77,34 @@ class LabelerNode:
         return Inputs(online=self._replay.buffer.view)
 
     def _load_pretrained(self) -> bool:
-        results = {
-            name: self._client.transport.latest(weights_table(name)) for name in self._awaited
-        }
+        latest = self._client.transport.latest
+        results = {name: latest(weights_table(name)) for name in self._awaited_stages}
         weights = {name: result.arrays for name, result in results.items() if result}
         if len(weights) < len(results):
             return False
         start_from_stages(self._experiment, self._trainer, weights)
-        self._awaited = []
+        self._awaited_stages = []
         self._publish()
         return True
 
     def _publish(self) -> None:
-        step = NOT_READY if self._awaited else self._trained
+        step = NOT_READY if self._awaited_stages else self._trained
         self._client.publish_weights(self._name, self._trainer.weights(self._name), step)
 
 
-_BLOCK_BYTES = 8 * 2**20
-
-
 def send_labeler_state(experiment: Experiment, client: NodeClient) -> None:
-    """Sends each labeler the online rows, and then its state."""
+    """Sends the checkpoint to labelers on a host that cannot read the run folder.
+
+    Each gets the online transitions, and then its state.
+    """
     if not (experiment.checkpoint and experiment.placement.remote_labelers):
         return
-    checkpoint, names = (
-        read_checkpoint(experiment.checkpoint),
-        [part.name for part in experiment.labeler_nodes],
-    )
-    for rows in _blocks(experiment, checkpoint):
+    checkpoint = read_checkpoint(experiment.checkpoint)
+    names = [labeler.name for labeler in experiment.labeler_nodes]
+    for batch in _blocks(experiment, checkpoint):
         client.keep_alive()
         for name in names:
-            client.put(restore_table(name), Bundle({}, rows._asdict()))
+            client.put(restore_table(name), Bundle({}, batch._asdict()))
     for name in names:
         client.put(restore_table(name), _state_of(name, checkpoint))
 
@@ -141,12 +137,12 @@ def _state_of(name: str, checkpoint: Checkpoint) -> Bundle:
 
 
 def _blocks(experiment: Experiment, checkpoint: Checkpoint) -> Iterator[Batch]:
-    block, rows, rows_of = [], 0, batch_maker(experiment)
+    block, count, make_batch = [], 0, batch_maker(experiment)
     for chunk in read_chunks(experiment.folder, checkpoint.log_position):
-        block.append(rows_of(chunk))
-        rows += chunk.num_transitions
-        if rows * experiment.layout.scattered_transition_bytes > _BLOCK_BYTES:
+        block.append(make_batch(chunk))
+        count += chunk.num_transitions
+        if count * experiment.layout.scattered_transition_bytes > _BLOCK_BYTES:
             yield concatenate(block)
-            block, rows = [], 0
+            block, count = [], 0
     if block:
         yield concatenate(block)

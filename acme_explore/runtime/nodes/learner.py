@@ -1,4 +1,4 @@
-"""The learner: takes each online row once, and makes the updates that it earns."""
+"""The learner node, which trains the policy and writes the run's checkpoints."""
 
 import time
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.agents.executors import Executor
 from acme_explore.agents.interfaces import OBSERVED, ObserverContext
 from acme_explore.agents.schedules import Progress, UpdateRange, next_multiple
 from acme_explore.agents.steps import Inputs
@@ -40,7 +41,10 @@ _PROGRESS_SECONDS = 0.5
 
 
 class LearnerNode(Learner):
-    """Takes no new rows while it owes updates, which holds the actors to its pace."""
+    """Adds each online transition to replay once, and makes the updates that the schedule sets.
+
+    It takes no new chunks while updates are outstanding, which limits the actors to its pace.
+    """
 
     def __init__(self, experiment: Experiment, prior: Prior | None, client: NodeClient) -> None:
         self._experiment, self._client = experiment, client
@@ -51,11 +55,8 @@ class LearnerNode(Learner):
         context = ObserverContext(
             self._run.seed, experiment.buffer_size, sample_prior, client.keep_alive
         )
-        self._observer = (
-            self._agent_spec.episode_observer(context)
-            if self._agent_spec.episode_observer
-            else None
-        )
+        make_observer = self._agent_spec.episode_observer
+        self._observer = make_observer(context) if make_observer else None
         self._replay = OnlineReplay(experiment, self._observer)
         self._episode_stats = EpisodeStats(experiment.task.maze)
         self._labels = LabelClient(experiment, client)
@@ -65,25 +66,20 @@ class LearnerNode(Learner):
             saved.stage_weights if saved else run_stages(experiment, prior, client)
         )
         prior = prior and transformed_prior(experiment, prior, self._stage_weights, client)
-        reads_prior = (
-            self._agent_spec.prior or self._agent_spec.prior_spec.episode_layout
-        ) and not self._labels.window
-        self._own_prior = make_prior_replay(experiment, prior) if prior and reads_prior else None
+        samples_prior = self._agent_spec.prior or self._agent_spec.prior_spec.episode_layout
+        holds_prior = samples_prior and not self._labels.window
+        self._prior_replay = make_prior_replay(experiment, prior) if prior and holds_prior else None
 
-        holder = self._own_prior or self._labels.window
-        self._buffers = {"online": self._replay.buffer} | (
-            {"prior": holder.buffer} if holder else {}
-        )
-        leads = experiment.placement.learner_hosts > 1
-        executor = (
-            MultiHostExecutor(experiment, devices, self._buffers, client)
-            if devices and leads
-            else devices
-        )
+        self._buffers = {"online": self._replay.buffer}
+        if prior_replay := self._prior_replay or self._labels.window:
+            self._buffers["prior"] = prior_replay.buffer
+        executor: Executor | None = devices
+        if devices and experiment.placement.learner_hosts > 1:
+            executor = MultiHostExecutor(experiment, devices, self._buffers, client)
         self._trainer = learner_trainer(
-            experiment, devices, self._buffers, self._given_weights(), executor
+            experiment, devices, self._buffers, self._context_weights(), executor
         )
-        self._trained = 0  # Rows whose updates have been made.
+        self._trained = 0  # The number of steps whose updates have been made.
         if saved:
             self.restore(saved)
         else:
@@ -100,7 +96,7 @@ class LearnerNode(Learner):
             self._replay.add(initial_chunks(experiment), self._record)
         for name, weights in self._stage_weights.items():
             client.publish_weights(name, weights, 0)
-        self._sampler = LabelSampler(experiment, prior) if prior else None
+        self._label_sampler = LabelSampler(experiment, prior) if prior else None
         self._sample_labels()
         self._publish_policy()
         client.report(NodeEvent.STARTED, **self._counters())
@@ -136,7 +132,7 @@ class LearnerNode(Learner):
         trained_steps = dict.fromkeys(states, self._trained)
         for name, (info, arrays) in answers.items():
             states[name] = arrays[name]
-            # A labeler may be ahead, on rows that never reached the log.
+            # A labeler may be ahead, on transitions that never reached the log.
             trained_steps[name] = min(info["trained"], self._replay.env_steps)
         return Checkpoint(
             env_steps=self._replay.env_steps,
@@ -156,36 +152,39 @@ class LearnerNode(Learner):
         self._evaluations.restore(state.evaluation)
         if self._labels.window:
             self._labels.window.restore(state.window)
-        self._replay.add(self._replay.logged(state, self._client.keep_alive), self._count)
+        self._replay.add(self._replay.logged(state, self._client.keep_alive), self._count_episode)
         self._replay.env_steps = state.env_steps  # Offline, there is no log that counts them.
         self._log = ChunkLog(self._experiment.folder, state.log_position)
-        self._client.note(
-            f"Restored {self._experiment.checkpoint} and {state.env_steps:,} rows of replay."
+        self._client.log(
+            f"Restored {self._experiment.checkpoint} and {state.env_steps:,} transitions of replay."
         )
 
     def close(self) -> None:
         self._log.close()
 
     def _record(self, chunk: Chunk) -> None:
+        """Writes a chunk that replay has accepted to the chunk log, and to the statistics."""
         self._log.append(chunk)
-        rows_before = self._replay.env_steps - chunk.length
-        self._meter.observe({"weight_lag": rows_before - chunk.version}, chunk.length)
+        steps_before = self._replay.env_steps - chunk.length
+        self._meter.observe({"weight_lag": steps_before - chunk.version}, chunk.length)
         self._at_episode_end |= chunk.ends_episode
-        self._count(chunk)
+        self._count_episode(chunk)
 
-    def _count(self, chunk: Chunk) -> None:
+    def _count_episode(self, chunk: Chunk) -> None:
         episode = self._episode_stats.add(chunk)
-        if episode and episode["env_steps"] > self._trained:  # Resuming keeps the earlier rows.
+        # A resumed run keeps the metrics of the episodes that it had trained on.
+        if episode and episode["env_steps"] > self._trained:
             self._client.write(episode)
 
     def _train(self) -> bool:
+        """Handles the next `UpdateRange`. Returns False if it is empty."""
         run = self._run
         stop, start = self._next_updates()
         if stop <= self._trained:
             return False
         if is_training := start < stop:
-            if self._own_prior:
-                stop = min(stop, self._own_prior.prepare(start))
+            if self._prior_replay:
+                stop = min(stop, self._prior_replay.prepare(start))
             stop = self._trainer.advance(self._inputs(), start, stop, self._labels.receive_early)
             self._meter.observe(self._labels.ages(self._replay.env_steps), stop - start)
         self._trained = stop
@@ -217,7 +216,7 @@ class LearnerNode(Learner):
             ready=self._replay.ready_steps,
             start_training=self._agent_spec.start_training,
             has_transitions=self._replay.buffer.added > 0,
-            labeled=self._labels.furthest_step,
+            labeled=self._labels.max_trainable_step,
         )
         return self._agent_spec.schedule.next_updates(progress, pause, run)
 
@@ -247,36 +246,37 @@ class LearnerNode(Learner):
         self._client.write({"source": "learner", **self._counters(), **measured, **losses})
 
     def _sample_labels(self) -> None:
-        if self._sampler:
-            names = [labeler.name for labeler in self._sampler.labelers]
+        if self._label_sampler:
+            names = [labeler.name for labeler in self._label_sampler.labelers]
             if self._experiment.labeler_nodes:
                 weights = [bundle.arrays for bundle in self._client.get_variables(names)]
             else:
                 weights = self.get_variables(names)
-            self._sampler.record(self._trained, dict(zip(names, weights, strict=True)))
+            self._label_sampler.record(self._trained, dict(zip(names, weights, strict=True)))
 
     def _publish_policy(self) -> None:
         self._client.publish_weights(self._agent_spec.rule.name, self._policy(), self._trained)
 
     def _policy(self) -> Any:
-        """Returns all that the actors need."""
+        """Returns the policy's weights, with everything else that the actors need."""
         weights = self._trainer.weights(self._agent_spec.rule.name)
-        helpers = {
-            helper.name: self._trainer.weights(helper.name)
-            for helper in self._agent_spec.auxiliary_models
+        auxiliary = {
+            model.name: self._trainer.weights(model.name)
+            for model in self._agent_spec.auxiliary_models
         }
-        return {**weights, **helpers, **(self._observer.for_actors() if self._observer else {})}
+        return {**weights, **auxiliary, **(self._observer.for_actors() if self._observer else {})}
 
-    def _given_weights(self) -> dict[str, Any]:
-        observed = {OBSERVED: self._observer.for_samplers()} if self._observer else {}
-        rollout_info = (
-            {ROLLOUT_INFO: self._replay.rollout_info._asdict()} if self._replay.rollout_info else {}
-        )
-        budget = {MAX_STEPS: np.int32(self._run.max_steps)}
-        return self._labels.online_weights() | observed | rollout_info | budget
+    def _context_weights(self) -> dict[str, Any]:
+        """Returns what the compiled step finds by name beside its own models' weights."""
+        weights = self._labels.online_weights()
+        if self._observer:
+            weights[OBSERVED] = self._observer.for_samplers()
+        if self._replay.rollout_info:
+            weights[ROLLOUT_INFO] = self._replay.rollout_info._asdict()
+        return weights | {MAX_STEPS: np.int32(self._run.max_steps)}
 
     def _inputs(self) -> Inputs:
-        return inputs_of(self._buffers, self._given_weights())
+        return inputs_of(self._buffers, self._context_weights())
 
     def _updates(self) -> int:
         rule = self._agent_spec.rule

@@ -1,9 +1,4 @@
-"""Episodes, first success and coverage, counted over chunks in the learner's order.
-
-Measures the learner's rates and lags between two rows of metrics.
-
-Records how the labelers see the prior data, as a run goes on.
-"""
+"""The statistics that the learner records: episodes, rates and lags, and samples of labels."""
 
 import bisect
 import collections
@@ -21,9 +16,17 @@ from acme_explore.replay.chunks import NOT_REPORTED, Chunk
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.storage.samples import LABELS, write_sample
 
+# The numbers of prior transitions that `LabelSampler` labels.
+_MAZE_SAMPLE_SIZE = 8192  # Enough to fill a picture.
+_SAMPLE_SIZE = 512
+_MAX_EPISODE_SAMPLE_SIZE = 1000
+
 
 class EpisodeStats:
-    """Follows from the chunk log alone, so a resumed run rebuilds it."""
+    """Tracks episode returns, the first success and maze coverage, over the learner's chunks.
+
+    These depend on the chunk log alone, so a resumed run rebuilds them.
+    """
 
     def __init__(self, maze: Maze | None) -> None:
         self.next_episode = 0
@@ -60,7 +63,7 @@ class EpisodeStats:
         }
 
     def at(self, step: int) -> dict[str, Any]:
-        """Returns the figures as they stood after exactly `step` rows."""
+        """Returns the first success and the coverage as they were after exactly `step` steps."""
         first, coverage = self._first_success_step, None
         if self._maze:
             coverage = bisect.bisect_right(self._first_visit_steps, step) / self._maze.square_count
@@ -71,21 +74,23 @@ class EpisodeStats:
 
 
 class LearnerMeter:
+    """Measures the learner's rates and lags between two rows of metrics."""
+
     def __init__(self, step: int, critic_updates: int, start_training: int) -> None:
         self._start_training = start_training
         self._restart(step, critic_updates)
 
-    def observe(self, values: Mapping[str, float], rows: int) -> None:
-        """Records values that held for `rows` rows."""
+    def observe(self, values: Mapping[str, float], steps: int) -> None:
+        """Records values that held for that many environment steps."""
         for name, value in values.items():
-            self._sums[name] += value * rows
-            self._rows[name] += rows
+            self._sums[name] += value * steps
+            self._counts[name] += steps
 
     def take(self, step: int, critic_updates: int) -> dict[str, float]:
         """Returns the means and rates since the last call."""
         seconds = time.monotonic() - self._began
         updates = critic_updates - self._critic_updates
-        measured = {name: total / self._rows[name] for name, total in self._sums.items()}
+        measured = {name: total / self._counts[name] for name, total in self._sums.items()}
         measured["steps_per_second"] = (step - self._step) / seconds
         measured["updates_per_second"] = updates / seconds
         past_warm_up = step - max(self._step, self._start_training)
@@ -97,37 +102,32 @@ class LearnerMeter:
     def _restart(self, step: int, critic_updates: int) -> None:
         self._step, self._critic_updates, self._began = step, critic_updates, time.monotonic()
         self._sums: dict[str, float] = collections.defaultdict(float)
-        self._rows: dict[str, int] = collections.defaultdict(int)
-
-
-_MAZE_ROWS = 8192  # Enough to fill a picture.
-_OTHER_ROWS = 512
-_EPISODE_ROWS = 1000
+        self._counts: dict[str, int] = collections.defaultdict(int)
 
 
 class LabelSampler:
-    """Labels the same rows each time, and the episode of the row that is predicted to pay most.
+    """Records how the labelers label a fixed sample of the prior data, for the report.
 
-    The reward model chooses that episode, since the data's own rewards may not be read.
+    It also labels the episode of the sampled transition with the highest predicted reward. The
+    reward model chooses that episode, since the data's own rewards may not be read.
     """
 
     def __init__(self, experiment: Experiment, prior: Prior) -> None:
         self._experiment = experiment
         self.labelers = experiment.agent_spec.prior.labelers if experiment.agent_spec.prior else ()
         self._label = LabelBreakdown(self.labelers)
-        count = _MAZE_ROWS if experiment.task.maze else _OTHER_ROWS
-        self._drawn = prior.sample_numbers(count, np.random.default_rng(0))
+        count = _MAZE_SAMPLE_SIZE if experiment.task.maze else _SAMPLE_SIZE
+        self._sampled = prior.sample_numbers(count, np.random.default_rng(0))
 
     def record(self, step: int, weights: Mapping[str, Any]) -> None:
-        rows = concatenate([part.transitions_at(numbers) for part, numbers in self._drawn])
-        arrays = {"position": rows.observation[:, :2]} if self._experiment.task.maze else {}
+        batch = concatenate([shard.transitions_at(numbers) for shard, numbers in self._sampled])
+        arrays = {"position": batch.observation[:, :2]} if self._experiment.task.maze else {}
         if self.labelers:
-            labels = self._label(weights, rows)
-            origins = [(part, number) for part, numbers in self._drawn for number in numbers]
-            part, number = origins[labels["reward"].argmax()]
-            episode = self._label(
-                weights, part.transitions_at(part.numbers_around(number, _EPISODE_ROWS))
-            )
+            labels = self._label(weights, batch)
+            origins = [(shard, number) for shard, numbers in self._sampled for number in numbers]
+            shard, number = origins[labels["reward"].argmax()]
+            around = shard.numbers_around(number, _MAX_EPISODE_SAMPLE_SIZE)
+            episode = self._label(weights, shard.transitions_at(around))
             for name in "reward", "bonus":
                 arrays |= {name: labels[name], f"episode_{name}": episode[name]}
         if arrays and (self.labelers or not step):

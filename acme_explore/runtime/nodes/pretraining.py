@@ -1,7 +1,4 @@
-"""Runs a recipe's stages, or takes their results from the cache or an earlier run.
-
-The prior data as a recipe's transform gives it.
-"""
+"""Pre-training on the prior data, and the transform of that data which uses its result."""
 
 import hashlib
 from collections.abc import Mapping
@@ -20,13 +17,18 @@ from acme_explore.runtime.storage.stage_cache import read_stage, write_stage
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.warm_start import reused_stages
 
+_EPISODES_PER_REPORT = 100
+
 
 def run_stages(experiment: Experiment, prior: Prior | None, client: NodeClient) -> dict[str, Any]:
-    """Returns each stage's weights, by its model's name."""
+    """Returns each stage's weights, by its model's name.
+
+    A stage is trained only if neither an earlier run nor the cache has its result.
+    """
     weights = reused_stages(experiment)
-    for stage in (
-        stage for stage in experiment.agent_spec.stages if stage.model.name not in weights
-    ):
+    for stage in experiment.agent_spec.stages:
+        if stage.model.name in weights:
+            continue
         assert prior is not None
         name, key = stage.model.name, _cache_key(stage, experiment, prior)
         if result := key and read_stage(name, key):
@@ -41,7 +43,7 @@ def run_stages(experiment: Experiment, prior: Prior | None, client: NodeClient) 
 
 
 def start_from_stages(experiment: Experiment, trainer: Trainer, weights: Mapping[str, Any]) -> None:
-    """Gives the trainer's models the results of the stages that are meant for them."""
+    """Loads each stage's weights into those of the trainer's models that the stage initialises."""
     for stage in experiment.agent_spec.stages:
         for name in trainer.states.keys() & stage.initialises:
             trainer.load_pretrained(name, weights[stage.model.name])
@@ -61,33 +63,33 @@ def _train(
     earlier: Mapping[str, Any],
     client: NodeClient,
 ) -> Bundle:
-    name, holder = stage.model.name, PriorEpisodes if stage.needs_episodes else PriorReplay
-    held = holder(experiment, prior, layout_of(experiment.task.spec))
-    trainer = experiment.trainer([stage.model], stage_step(stage), Inputs(prior=held.view))
+    name, replay_class = stage.model.name, PriorEpisodes if stage.needs_episodes else PriorReplay
+    replay = replay_class(experiment, prior, layout_of(experiment.task.spec))
+    trainer = experiment.trainer([stage.model], stage_step(stage), Inputs(prior=replay.view))
     start_from_stages(experiment, trainer, earlier)
     done = 0
     while done < stage.steps:
-        stop = min(stage.steps, held.prepare(done))
-        done = trainer.advance(Inputs(prior=held.view), done, stop)
+        stop = min(stage.steps, replay.prepare(done))
+        done = trainer.advance(Inputs(prior=replay.view), done, stop)
         client.report(NodeEvent.ACTIVITY, text=f"pre-training {name}", done=done, total=stage.steps)
         client.keep_alive()
     return Bundle(trainer.take_metrics(), trainer.weights(name))
 
 
-_REPORTED_EPISODES = 100
-
-
 def transformed_prior(
     experiment: Experiment, prior: Prior, stages: Mapping[str, Any], client: NodeClient
 ) -> Prior:
-    """Whichever node asks first does the work, and the others find it in the cache."""
+    """Returns the prior data after the algorithm's transform, if it has one.
+
+    The first node to ask computes the result, and the others find it in the cache.
+    """
     transform = experiment.agent_spec.transform
     if not transform:
         return prior
 
     def on_progress(text: str, done: int, total: int | None) -> None:
         client.keep_alive()
-        if done % _REPORTED_EPISODES == 0:
+        if done % _EPISODES_PER_REPORT == 0:
             client.report(NodeEvent.ACTIVITY, text=text, done=done, total=total)
 
     weights = stages[transform.stage]

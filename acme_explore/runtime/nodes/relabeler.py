@@ -1,7 +1,4 @@
-"""The relabeler: streams prior chunks through the labelers' newest weights.
-
-The endless stream of prior chunks that the relabeler labels.
-"""
+"""The relabeler node, which labels an endless sequence of prior chunks for the learner."""
 
 import itertools
 from collections.abc import Iterator
@@ -24,10 +21,17 @@ from acme_explore.runtime.transport.interface import NOT_READY, RELABELED, weigh
 from acme_explore.seeds import derive_seed
 
 _MAX_CHUNKS_PER_STEP = 32
+_MAX_CHUNK_LENGTH = 256
+# Episodes up to this length share a chunk. Filters leave many of them, and sending each as its own
+# item would starve the learner.
+_SHORT_EPISODE_STEPS = 32
 
 
 class RelabelerNode:
-    """Keeps pace with the labelers, so a label is made just before the learner needs it."""
+    """Labels prior chunks with the labelers' newest weights.
+
+    It keeps pace with the labelers, so that a label is made just before the learner needs it.
+    """
 
     def __init__(self, experiment: Experiment, prior: Prior | None, client: NodeClient) -> None:
         assert prior and experiment.agent_spec.prior
@@ -44,7 +48,7 @@ class RelabelerNode:
 
         self._label = label
         window = read_checkpoint(experiment.checkpoint).window if experiment.checkpoint else {}
-        self._rows_sent = int(window.get("rows", 0))
+        self._transitions_sent = int(window.get("rows", 0))
         self._chunks_sent = int(window.get("chunks", 0))
         self._chunks: Iterator[Chunk] | None = None
 
@@ -55,13 +59,13 @@ class RelabelerNode:
         bundles = self._client.get_variables(self._names)
         version = min(bundle.info["step"] for bundle in bundles)
         due = self._schedule.transitions_due(version)
-        if version == NOT_READY or self._rows_sent >= due:
+        if version == NOT_READY or self._transitions_sent >= due:
             return False
         weights = jax.device_put({n: b.arrays for n, b in zip(self._names, bundles, strict=True)})
         chunks: list[Chunk] = []
-        while self._rows_sent < due and len(chunks) < _MAX_CHUNKS_PER_STEP:
+        while self._transitions_sent < due and len(chunks) < _MAX_CHUNKS_PER_STEP:
             chunks.append(self._relabel(next(self._chunks), weights, version))
-            self._rows_sent += chunks[-1].num_transitions
+            self._transitions_sent += chunks[-1].num_transitions
         self._client.put_chunks([RELABELED], chunks, self._length)
         return True
 
@@ -69,7 +73,7 @@ class RelabelerNode:
         pass
 
     def _open_prior(self) -> bool:
-        """A transform has to wait for its stage."""
+        """Opens the prior chunks. Returns False while a transform waits for its stage's result."""
         experiment, stages = self._experiment, {}
         if transform := experiment.agent_spec.transform:
             if not (result := self._client.transport.latest(weights_table(transform.stage))):
@@ -81,13 +85,16 @@ class RelabelerNode:
         return True
 
     def _relabel(self, chunk: Chunk, weights: dict, version: int) -> Chunk:
-        steps = np.minimum(np.arange(self._length), chunk.length - 1)  # One shape: one compile.
-        observation, taken = (
-            chunk.stacked_observations(),
-            (chunk.action, chunk.reward, chunk.discount),
+        steps = np.minimum(np.arange(self._length), chunk.length - 1)  # Padded, to compile once.
+        observation = chunk.stacked_observations()
+        batch = Batch(
+            observation=observation[steps],
+            action=chunk.action[steps],
+            reward=chunk.reward[steps],
+            mask=chunk.discount[steps],
+            next_observation=observation[steps + 1],
         )
-        rows = [observation[steps], *(column[steps] for column in taken), observation[steps + 1]]
-        labeled = self._label(weights, Batch._make(rows))
+        labeled = self._label(weights, batch)
         return chunk._replace(
             action=pad_last_step(np.asarray(labeled.action)[: chunk.length]),
             reward=pad_last_step(np.asarray(labeled.reward)[: chunk.length]),
@@ -96,74 +103,73 @@ class RelabelerNode:
         )
 
 
-_MAX_CHUNK_LENGTH = 256
-_SHORT_EPISODE_STEPS = 32  # Filters leave many, and an item for each would starve the learner.
-
-
-class _Place(NamedTuple):
-    """A chunk that has not been read. `start` counts steps through the part."""
+class _ChunkSpan(NamedTuple):
+    """Where a chunk is in a shard. `start` counts steps from the beginning of the shard."""
 
     episode: int
     offset: int
     start: int
     length: int
-    rows: int
+    transitions: int
 
 
 class PriorChunks:
-    """Goes through each part in shuffled passes, and gives each part its share of the rows.
+    """Goes through each shard in shuffled passes, and mixes the shards by their shares.
 
     Each pass numbers its episodes anew, so that chunks from different passes are never joined.
     """
 
     def __init__(self, prior: Prior, seed: int, max_length: int = _MAX_CHUNK_LENGTH) -> None:
         self._prior, self._seed = prior, seed
-        self._places = [_places(part, max_length) for part in prior.shards]
-        self.length = max(place.length for places in self._places for place in places)
+        self._spans = [_chunk_spans(shard, max_length) for shard in prior.shards]
+        self.length = max(span.length for spans in self._spans for span in spans)
 
     def after(self, skipped: int) -> Iterator[Chunk]:
-        parts = self._prior.shards
-        for index, place in itertools.islice(self._mixed(), skipped, None):
-            episode, offset, start, length, _ = place
+        """Yields the endless sequence of chunks, without its first `skipped`."""
+        shards = self._prior.shards
+        for index, span in itertools.islice(self._mixed(), skipped, None):
+            episode, offset, start, length, _ = span
             yield Chunk(
-                **parts[index].rlds_steps(start, start + length + 1),
+                **shards[index].rlds_steps(start, start + length + 1),
                 success=np.full(length + 1, NOT_REPORTED, np.int8),
-                episode=episode * len(parts) + index,
+                episode=episode * len(shards) + index,
                 offset=offset,
                 version=0,
-                earlier=parts[index].frames_before(start),
+                earlier=shards[index].frames_before(start),
             )
 
-    def _mixed(self) -> Iterator[tuple[int, _Place]]:
-        shares, streams = self._prior.shares, list(map(self._passes, range(len(self._places))))
-        rows = np.zeros(len(streams))
+    def _mixed(self) -> Iterator[tuple[int, _ChunkSpan]]:
+        shares, passes = self._prior.shares, list(map(self._passes, range(len(self._spans))))
+        counts = np.zeros(len(passes))
         while True:
-            index = int(np.argmin(rows / shares))
-            place = next(streams[index])
-            rows[index] += place.rows
-            yield index, place
+            index = int(np.argmin(counts / shares))
+            span = next(passes[index])
+            counts[index] += span.transitions
+            yield index, span
 
-    def _passes(self, index: int) -> Iterator[_Place]:
-        places, episodes = self._places[index], self._prior.shards[index].episodes
+    def _passes(self, index: int) -> Iterator[_ChunkSpan]:
+        spans, episodes = self._spans[index], self._prior.shards[index].episodes
         for number in itertools.count():
-            seed = derive_seed(self._seed, "relabel", number * len(self._places) + index)
-            for chosen in np.random.default_rng(seed).permutation(len(places)):
-                yield places[chosen]._replace(episode=number * episodes + places[chosen].episode)
+            seed = derive_seed(self._seed, "relabel", number * len(self._spans) + index)
+            for chosen in np.random.default_rng(seed).permutation(len(spans)):
+                yield spans[chosen]._replace(episode=number * episodes + spans[chosen].episode)
 
 
-def _places(part: PriorShard, max_length: int) -> list[_Place]:
-    places: list[_Place] = []
+def _chunk_spans(shard: PriorShard, max_length: int) -> list[_ChunkSpan]:
+    """Divides a shard into chunks. Long episodes are split, and adjacent short ones are joined."""
+    spans: list[_ChunkSpan] = []
     start, last_was_short = 0, False
-    for episode, steps in enumerate(part.lengths.tolist()):
+    for episode, steps in enumerate(shard.lengths.tolist()):
         is_short = steps <= min(_SHORT_EPISODE_STEPS, max_length)
-        if is_short and last_was_short and places[-1].length + steps <= max_length:
-            shared = places.pop()
-            places.append(
-                shared._replace(length=shared.length + steps, rows=shared.rows + steps - 1)
-            )
+        if is_short and last_was_short and spans[-1].length + steps <= max_length:
+            shared = spans.pop()
+            length, transitions = shared.length + steps, shared.transitions + steps - 1
+            spans.append(shared._replace(length=length, transitions=transitions))
         else:
             for offset in range(0, steps - 1, max_length):
                 length = min(max_length, steps - 1 - offset)
-                places.append(_Place(episode, offset, start + offset, length, rows=length))
+                spans.append(
+                    _ChunkSpan(episode, offset, start + offset, length, transitions=length)
+                )
         start, last_was_short = start + steps, is_short
-    return places
+    return spans

@@ -1,4 +1,4 @@
-"""A learner over several hosts. The first decides everything, and the others repeat its calls."""
+"""A learner over several devices or hosts. The other hosts repeat the first host's calls."""
 
 import time
 from collections.abc import Mapping
@@ -20,7 +20,10 @@ _POLL_SECONDS = 0.002  # Every device waits for the slowest host to hear of a ca
 
 
 def open_devices(experiment: Experiment, rank: int) -> DataParallelExecutor | None:
-    """Joins the other learner hosts, if any. This comes before any other use of JAX."""
+    """Returns the executor for the learner's devices, or None if it has only one.
+
+    It joins the other learner hosts, if any, so it must come before any other use of JAX.
+    """
     run, hosts = experiment.config.run, experiment.placement.learner_hosts
     if hosts > 1:
         jax.distributed.initialize(
@@ -44,12 +47,9 @@ def learner_trainer(
 ) -> Trainer:
     """Returns the trainer, which is the same on every host."""
     agent_spec, with_labelers = experiment.agent_spec, not experiment.labeler_nodes
-    models = [
-        agent_spec.rule,
-        *agent_spec.auxiliary_models,
-        *(agent_spec.labelers if with_labelers else ()),
-    ]
-    sharding = {"spread": devices.shard} if devices else {}
+    labelers = agent_spec.labelers if with_labelers else ()
+    models = [agent_spec.rule, *agent_spec.auxiliary_models, *labelers]
+    sharding = {"shard": devices.shard} if devices else {}
     step = learner_step(agent_spec, with_labelers=with_labelers, **sharding)
     if devices:
         for buffer in buffers.values():
@@ -62,7 +62,7 @@ def inputs_of(buffers: Mapping[str, AnyBuffer], weights: Mapping[str, Any]) -> I
 
 
 class MultiHostExecutor:
-    """An engine that sends the other hosts each call, and whatever has changed since the last."""
+    """An executor that sends the other hosts each call, and what has changed since the last."""
 
     def __init__(
         self,
@@ -75,7 +75,7 @@ class MultiHostExecutor:
         self._tables = [
             replica_table(rank) for rank in range(1, experiment.placement.learner_hosts)
         ]
-        self._rows_sent = dict.fromkeys(buffers, 0)
+        self._transitions_sent = dict.fromkeys(buffers, 0)
         self._states_sent = False
 
     def compile(self, loop: Loop, carry: Carry, call: Call) -> Loop:
@@ -83,18 +83,18 @@ class MultiHostExecutor:
         self._send({"capacities": capacities}, call.inputs.weights)
         compiled = self._devices.compile(loop, carry, call)
 
-        def lead(carry: Carry, call: Call) -> Carry:
+        def send_and_run(carry: Carry, call: Call) -> Carry:
             if not self._states_sent:
                 self._send({"states": True}, carry[0])
                 self._states_sent = True
             for name, buffer in self._buffers.items():
-                for first, packed in buffer.transitions_since(self._rows_sent[name]):
-                    self._send({"ring": name, "first": first}, {"packed": packed})
-                self._rows_sent[name] = buffer.added
+                for first, packed in buffer.transitions_since(self._transitions_sent[name]):
+                    self._send({"buffer": name, "first": first}, {"packed": packed})
+                self._transitions_sent[name] = buffer.added
             self._send({"steps": [int(call.start), int(call.stop)]}, call.inputs.weights)
             return compiled(carry, call)
 
-        return lead
+        return send_and_run
 
     def _send(self, info: dict[str, Any], arrays: Any) -> None:
         for table in self._tables:
@@ -102,7 +102,7 @@ class MultiHostExecutor:
 
 
 class ReplicaNode:
-    """Has nothing to save, since its states equal the first host's."""
+    """Repeats the learner's calls on another host. Its states are equal, so it saves nothing."""
 
     def __init__(self, experiment: Experiment, rank: int, client: NodeClient) -> None:
         self._experiment, self._table, self._client = experiment, replica_table(rank), client
@@ -113,7 +113,7 @@ class ReplicaNode:
     def step(self) -> bool:
         messages = self._client.transport.take(self._table)
         for info, arrays in messages:
-            self._follow(info, arrays)
+            self._handle(info, arrays)
         if not messages:
             time.sleep(_POLL_SECONDS)
         return True
@@ -121,17 +121,17 @@ class ReplicaNode:
     def close(self) -> None:
         pass
 
-    def _follow(self, info: dict[str, Any], arrays: Any) -> None:
+    def _handle(self, info: dict[str, Any], arrays: Any) -> None:
         experiment, devices = self._experiment, self._devices
         if "capacities" in info:
             self._buffers = {
-                name: experiment.buffer_layout(name).make_buffer(*n)
-                for name, n in info["capacities"].items()
+                name: experiment.buffer_layout(name).make_buffer(*sizes)
+                for name, sizes in info["capacities"].items()
             }
             self._trainer = learner_trainer(experiment, devices, self._buffers, arrays, devices)
         elif "states" in info:
             self._trainer.restore(restore_tree(self._trainer.states, arrays))
-        elif "ring" in info:
-            self._buffers[info["ring"]].write_at(info["first"], arrays["packed"])
+        elif "buffer" in info:
+            self._buffers[info["buffer"]].write_at(info["first"], arrays["packed"])
         else:
             self._trainer.run(inputs_of(self._buffers, arrays), *info["steps"])

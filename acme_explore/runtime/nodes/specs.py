@@ -1,4 +1,4 @@
-"""The nodes that a plan calls for, and their hosts."""
+"""Lists the nodes of an experiment, and their hosts."""
 
 from functools import partial
 
@@ -25,9 +25,8 @@ def node_specs(experiment: Experiment, prior: Prior | None, cluster: Cluster) ->
         make = partial(LabelerNode, experiment, name)
         specs.append(NodeSpec(name, Role.LABELER, cluster.host_of("labelers"), make))
     if experiment.has_relabeler:
-        specs.append(
-            NodeSpec("relabeler", Role.LABELER, head, partial(RelabelerNode, experiment, prior))
-        )
+        relabeler = partial(RelabelerNode, experiment, prior)
+        specs.append(NodeSpec("relabeler", Role.LABELER, head, relabeler))
     specs.append(NodeSpec("learner", Role.LEARNER, head, partial(LearnerNode, experiment, prior)))
     for rank, host in enumerate(cluster.learners[1:], start=1):
         replica = partial(ReplicaNode, experiment, rank)

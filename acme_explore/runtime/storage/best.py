@@ -1,4 +1,4 @@
-"""`keep_best`: each policy that goes to the evaluator is kept until a better one is known."""
+"""`keep_best`: stores each policy that is sent for evaluation, until a better one is known."""
 
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,14 @@ _KIND = "policies"
 
 
 def keep_candidate(run_folder: Path, step: int, policy: dict[str, Any]) -> None:
+    """Stores a policy that is about to be evaluated, and deletes all but the best evaluated."""
     write_sample(run_folder, _KIND, step, policy)
     for beaten in _ranking(run_folder)[:-1]:
         sample_path(run_folder, _KIND, beaten).unlink()
 
 
 def best_policy(run_folder: Path) -> tuple[int, dict[str, Any]]:
-    """Returns the step and the weights."""
+    """Returns the step and the weights of the best policy that has been evaluated."""
     kept = read_samples(run_folder, _KIND)
     if not (ranking := [step for step in _ranking(run_folder) if step in kept]):
         raise InputError(
@@ -29,7 +30,7 @@ def best_policy(run_folder: Path) -> tuple[int, dict[str, Any]]:
 
 
 def _ranking(run_folder: Path) -> list[int]:
-    """Returns the kept steps from worst to best: by success, or else return, then by lateness."""
+    """Returns the kept steps from worst to best: by success or else return, then by step."""
     scores = sorted(
         (row.get("success", row.get("return", 0.0)), row["env_steps"])
         for row in read_rows(RunFolder(run_folder).metrics)

@@ -13,7 +13,10 @@ _SEPARATOR = "|"  # Haiku's module names hold slashes.
 
 
 class Bundle(NamedTuple):
-    """`arrays` is any tree of arrays. Decoded, it is nested dicts; `shaped_like` undoes that."""
+    """JSON `info` and a tree of `arrays`.
+
+    Decoding turns the tree into nested dicts, and `restore_tree` gives it its structure back.
+    """
 
     info: dict[str, Any]
     arrays: Any = {}
@@ -45,8 +48,8 @@ def restore_tree(template: Any, nested: dict[str, Any]) -> Any:
 
     def find(path: tuple, expected: Any) -> np.ndarray:
         found: Any = nested
-        for part in path:
-            found = found[str(part)]
+        for key in path:
+            found = found[str(key)]
         if found.shape != expected.shape:
             raise ValueError(f"{path} was saved with shape {found.shape}, not {expected.shape}.")
         return found

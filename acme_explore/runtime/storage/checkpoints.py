@@ -1,4 +1,4 @@
-"""Checkpoints: one file holds every node's state, so it is whole or absent."""
+"""Checkpoints. One file holds every node's state, so a checkpoint is either whole or absent."""
 
 import dataclasses
 import json
@@ -19,7 +19,7 @@ _ARRAY_FIELDS = ("policy", "states", "stage_weights", "window", "evaluation")
 
 
 class DamagedCheckpoint(InputError):
-    """The file is not what was written."""
+    """A checkpoint file cannot be decoded, or fails its checksum."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,14 +27,14 @@ class Checkpoint:
     """A run's state.
 
     Attributes:
-      env_steps: Online rows that the learner has taken.
-      log_position: Where those rows end in the chunk log.
+      env_steps: The number of online transitions that the learner has received.
+      log_position: Where those transitions end in the chunk log.
       next_episode: A number above that of every episode in the log.
-      trained_steps: By model, the rows whose updates it has made.
+      trained_steps: By model, the number of steps whose updates it has made.
       policy: The policy's weights, readable without JAX.
       states: By model: parameters, optimiser state and counters.
       stage_weights: By model, the results of pre-training.
-      window: The relabeled rows that the learner holds, if it has any.
+      window: The relabeled transitions that the learner holds, if it has any.
       evaluation: The `step` and `policy` of an evaluation that was still running, if any.
     """
 
@@ -54,8 +54,8 @@ def write_checkpoint(run_folder: Path, checkpoint: Checkpoint, keep: int) -> Pat
     info = {"format_version": FORMAT_VERSION, **vars(checkpoint)}
     arrays = {name: info.pop(name) for name in _ARRAY_FIELDS}
     path = run_folder / FOLDER_NAME / f"step_{checkpoint.env_steps:010d}.safetensors"
-    for left_by_a_kill in path.parent.glob(".*.partial"):
-        left_by_a_kill.unlink()
+    for partial_file in path.parent.glob(".*.partial"):
+        partial_file.unlink()
     write_atomically(path, Bundle(info | {"checksum": _checksum(info, arrays)}, arrays).encode())
     for old in list_checkpoints(run_folder)[:-keep]:
         old.unlink()
@@ -70,8 +70,8 @@ def list_checkpoints(run_folder: Path) -> list[Path]:
 def read_checkpoint(path: Path) -> Checkpoint:
     try:
         info, arrays = Bundle.decode(path.read_bytes())
-        is_ours = info["format_version"] == FORMAT_VERSION  # Another may have another checksum.
-        if is_ours and info.pop("checksum") != _checksum(info, arrays):
+        is_current = info["format_version"] == FORMAT_VERSION  # Other formats may sum differently.
+        if is_current and info.pop("checksum") != _checksum(info, arrays):
             raise ValueError("its checksum is wrong")
     except UNREADABLE as error:
         raise DamagedCheckpoint(
@@ -83,6 +83,6 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 
 def _checksum(info: dict[str, Any], arrays: Any) -> int:
-    """A sum, since decoding changes the arrays' order."""
-    parts = (np.asarray(leaf).tobytes() for leaf in tree.flatten(arrays))
-    return sum(map(zlib.crc32, parts)) + zlib.crc32(json.dumps(info).encode())
+    """Returns a sum of CRCs, which does not depend on the order that decoding gives the arrays."""
+    leaves = (np.asarray(leaf).tobytes() for leaf in tree.flatten(arrays))
+    return sum(map(zlib.crc32, leaves)) + zlib.crc32(json.dumps(info).encode())

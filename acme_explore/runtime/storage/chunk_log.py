@@ -20,7 +20,7 @@ class ChunkLog:
     """Appends chunks. A checkpoint stores a position here, in place of a copy of replay."""
 
     def __init__(self, folder: Path, position: int = 0) -> None:
-        """Drops what lies past `position`: steps whose updates were never saved."""
+        """Opens the log and truncates it at `position`, since later updates were never saved."""
         self._file = (folder / FILE_NAME).open("ab")
         self._file.truncate(position)
         if not position:
@@ -31,7 +31,7 @@ class ChunkLog:
         self._file.write(_SIZE_AND_CHECKSUM.pack(len(record), zlib.crc32(record)) + record)
 
     def commit(self) -> int:
-        """Makes everything so far durable, and returns its position."""
+        """Syncs the log to disk, and returns the position of its end."""
         self._file.flush()
         os.fsync(self._file.fileno())
         return os.fstat(self._file.fileno()).st_size
@@ -47,12 +47,13 @@ def read_chunks(folder: Path, position: int) -> Iterator[Chunk]:
 
 
 def read_whole_chunks(folder: Path) -> Iterator[Chunk]:
-    """Yields all that can be read. A live run's log may end in the middle of a chunk."""
+    """Yields every chunk that can be read. A live run's log may end in the middle of a chunk."""
     with contextlib.suppress(OSError, ValueError, struct.error):
         yield from read_chunks(folder, (folder / FILE_NAME).stat().st_size)
 
 
 def is_intact(folder: Path, position: int) -> bool:
+    """Returns whether every chunk before `position` is present and passes its checksum."""
     try:
         return all(_records(folder, position))
     except (OSError, ValueError, struct.error):

@@ -1,4 +1,4 @@
-"""Finds where a run goes on from."""
+"""Opens a stored run, and finds the checkpoint from which it resumes."""
 
 import dataclasses
 from pathlib import Path
@@ -23,7 +23,7 @@ Resume = bool | Literal["auto"]  # `auto` resumes a run if there is one, and sta
 
 
 class ResumePoint(NamedTuple):
-    """`damaged` are the newer checkpoints that were passed over."""
+    """Where a run starts. `damaged` lists the newer checkpoints that were skipped."""
 
     checkpoint: Path | None = None
     step: int = 0
@@ -35,7 +35,10 @@ def resumes(resume: Resume, folder: RunFolder) -> bool:
 
 
 def find_resume_point(experiment: "Experiment", folder: RunFolder) -> ResumePoint:
-    """Takes the newest checkpoint that is whole. It never gives up a run's work by itself."""
+    """Returns the newest intact checkpoint, or step 0 if the run has no checkpoints.
+
+    If every checkpoint is damaged it raises, because starting again would discard the run's work.
+    """
     damaged: dict[Path, DamagedCheckpoint] = {}
     for path in reversed(list_checkpoints(folder.path)):
         try:
@@ -44,14 +47,14 @@ def find_resume_point(experiment: "Experiment", folder: RunFolder) -> ResumePoin
             damaged[path] = error
             continue
         folder.check_experience(checkpoint)
-        if experiment.config.run.max_steps < checkpoint.env_steps:
+        max_steps = experiment.config.run.max_steps
+        if max_steps < checkpoint.env_steps:
             raise InputError(
-                f"max_steps={experiment.config.run.max_steps} is below the {checkpoint.env_steps} steps "
+                f"max_steps={max_steps} is below the {checkpoint.env_steps} steps "
                 "that this run has already taken. Raise it."
             )
-        return ResumePoint(
-            path, checkpoint.trained_steps[experiment.agent_spec.rule.name], tuple(damaged)
-        )
+        step = checkpoint.trained_steps[experiment.agent_spec.rule.name]
+        return ResumePoint(path, step, tuple(damaged))
     if damaged:
         raise next(iter(damaged.values()))
     return ResumePoint()
@@ -60,7 +63,10 @@ def find_resume_point(experiment: "Experiment", folder: RunFolder) -> ResumePoin
 def open_run(
     run: str | Path, overrides: dict[str, Any] | None = None, best: bool = False
 ) -> tuple[Config, Checkpoint]:
-    """Returns a run's config and its newest checkpoint: with `best`, that policy and its step."""
+    """Returns a run's config and its newest checkpoint.
+
+    With `best`, the checkpoint's policy and step are replaced by those of the best evaluation.
+    """
     folder = RunFolder(run)
     config = resolve(folder.read_config(), overrides or {})
     path = folder.newest_checkpoint()

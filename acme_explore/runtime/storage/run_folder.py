@@ -26,6 +26,8 @@ _RECORDED_PACKAGES = (
 
 
 class RunFolder:
+    """The paths of a run's files, and access to its config and summary."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
         self.config = self.path / "config.yaml"
@@ -47,7 +49,7 @@ class RunFolder:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """Creates the folder and keeps other runs out. The lock dies with its process."""
+        """Creates the folder and locks other runs out. The lock ends with the process."""
         lock = filelock.FileLock(self.path / ".lock", blocking=False)
         try:
             for name in "logs", checkpoints.FOLDER_NAME:
@@ -88,6 +90,7 @@ class RunFolder:
         return max(checkpoints.list_checkpoints(self.path), default=None)
 
     def check_experience(self, checkpoint: checkpoints.Checkpoint) -> None:
+        """Raises `InputError` unless the chunk log is intact up to the checkpoint."""
         log = self.path / chunk_log.FILE_NAME
         if not chunk_log.is_intact(self.path, checkpoint.log_position):
             raise InputError(

@@ -1,4 +1,4 @@
-"""Samples of a run as it goes, mostly for the report: one file of each kind an evaluation."""
+"""Arrays that a run stores at each evaluation, mostly for the report: one file of each kind."""
 
 from pathlib import Path
 
@@ -9,8 +9,8 @@ from acme_explore.files import write_atomically
 from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
 
 FORMAT_VERSION = 1
-LABELS = "labels"  # Of prior rows.
-EMBEDDINGS = "embeddings"  # An observer's.
+LABELS = "labels"  # The labels of some prior transitions.
+EMBEDDINGS = "embeddings"  # From the episode observer.
 
 
 def sample_path(run_folder: Path, kind: str, step: int) -> Path:
@@ -20,13 +20,12 @@ def sample_path(run_folder: Path, kind: str, step: int) -> Path:
 def write_sample(run_folder: Path, kind: str, step: int, arrays: dict[str, np.ndarray]) -> None:
     path = sample_path(run_folder, kind, step)
     path.parent.mkdir(exist_ok=True)
-    write_atomically(
-        path, Bundle({"format_version": FORMAT_VERSION, "step": step}, arrays).encode()
-    )
+    sample = Bundle({"format_version": FORMAT_VERSION, "step": step}, arrays)
+    write_atomically(path, sample.encode())
 
 
 def read_samples(run_folder: Path, kind: str) -> dict[int, dict[str, np.ndarray]]:
-    """Returns the samples by step. A damaged one costs only its picture, so it is passed over."""
+    """Returns the samples by step. Damaged files are skipped, since only a picture is lost."""
     samples = {}
     for path in sorted((run_folder / kind).glob("step_*.safetensors")):
         try:

@@ -1,4 +1,4 @@
-"""Keeps the results of pre-training, so that runs which differ only afterwards share them."""
+"""Caches the results of pre-training, so that runs which differ only afterwards share them."""
 
 import contextlib
 from pathlib import Path
@@ -18,7 +18,7 @@ def read_stage(name: str, key: Any) -> Bundle | None:
 
 
 def write_stage(name: str, key: Any, result: Bundle) -> None:
-    """Never raises, since a full cache must not cost this run its work."""
+    """Caches a stage's result. It ignores I/O errors, so that a full cache cannot fail a run."""
     path = _path(name, key)
     with contextlib.suppress(OSError), scratch_folder(path) as scratch:
         (scratch / path.name).write_bytes(result.encode())

@@ -15,31 +15,31 @@ _HEARTBEAT_SECONDS = 2.0
 
 
 class Command(str, enum.Enum):
-    """From the supervisor."""
+    """A message from the supervisor to every node."""
 
     SAVE = "save"  # Stop work; the learner takes a last checkpoint.
     EXIT = "exit"
 
 
 class NodeEvent(str, enum.Enum):
-    """To the supervisor. Any report counts as a heartbeat."""
+    """The kind of a node's report to the supervisor. Any report counts as a heartbeat."""
 
     ALIVE = "alive"
-    READY = "ready"  # The node is built, so it has no more reason for a long silence.
+    READY = "ready"  # The node is built, so a long silence from here on is a fault.
     LOG = "log"  # A line for the node's log.
     ACTIVITY = "activity"  # What a slow start is busy with.
     METRICS = "metrics"
-    STARTED = "started"  # The learner is taking rows, so there is something to save.
+    STARTED = "started"  # The learner is taking chunks, so there is something to save.
     PROGRESS = "progress"
     SAVED = "saved"  # The learner's last checkpoint is on disk.
     EVALUATED = "evaluated"  # The final policy has been evaluated.
     FAILED = "failed"
-    CRASHED = "crashed"  # It raised, and starting again may help.
+    CRASHED = "crashed"  # The node raised an exception, and a restart may help.
     EXITED = "exited"
     # From other hosts:
-    HOST = "host"  # Its heartbeat, with the nodes that it runs.
-    REFUSED = "refused"  # It has another run or release.
-    DIED = "died"  # One of its processes has ended.
+    HOST = "host"  # The host's heartbeat, with the nodes that it runs.
+    REFUSED = "refused"  # The host has another run or release.
+    DIED = "died"  # One of the host's processes has ended.
     OUTPUT = "output"  # More of a node's log.
     LEFT = "left"
 
@@ -50,11 +50,11 @@ def host_node(host: str) -> str:
 
 
 class Exit(BaseException):
-    """Unwinds a node when the supervisor orders it. Users' `except Exception` lets it pass."""
+    """Unwinds a node on `Command.EXIT`. A user's `except Exception` does not catch it."""
 
 
-def pauses() -> Iterator[float]:
-    """Yields ever longer sleeps, so that an idle node costs little and a busy one answers fast."""
+def _backoff() -> Iterator[float]:
+    """Yields growing sleep times, so that an idle node uses little CPU and a busy one is quick."""
     yield from (0.01, 0.02, 0.04)
     while True:
         yield 0.08
@@ -73,24 +73,26 @@ class NodeClient(VariableSource, Logger):
 
     @property
     def stopping(self) -> bool:
+        """Whether the supervisor has sent a command, either of which ends the node's work."""
         return self.transport.latest(CONTROL) is not None
 
     def poll(self) -> None:
+        """Refreshes the tables and sends a heartbeat if due. Raises `Exit` on that command."""
         self.transport.poll()
         self._polled_at = time.monotonic()
         control = self.transport.latest(CONTROL)
-        if control and control.info["order"] == Command.EXIT:
+        if control and control.info["command"] == Command.EXIT:
             raise Exit
         if self._polled_at - self._reported_at > _HEARTBEAT_SECONDS:
             self.report(NodeEvent.ALIVE)
 
     def keep_alive(self) -> None:
-        """Polls now and then. Cheap enough to call on every environment step."""
+        """Polls if the last poll is old. This is cheap enough to call on every environment step."""
         if time.monotonic() - self._polled_at > _POLL_SECONDS:
             self.poll()
 
     def wait_until(self, condition: Callable[[], Any]) -> None:
-        for pause in pauses():
+        for pause in _backoff():
             self.poll()
             if condition():
                 return
@@ -106,7 +108,7 @@ class NodeClient(VariableSource, Logger):
         self.put(weights_table(model), Bundle({"step": step}, weights))
 
     def get_variables(self, names: Sequence[str]) -> list[Bundle]:
-        """Returns the models' newest weights, each with its `step`. Waits for their first."""
+        """Returns the models' newest weights with their `step`, once each model has published."""
 
         def newest() -> list[Any]:
             return [self.transport.latest(weights_table(name)) for name in names]
@@ -125,7 +127,7 @@ class NodeClient(VariableSource, Logger):
         self.report(NodeEvent.LOG, text=text)
 
     def write(self, data: Mapping[str, Any]) -> None:
-        """Adds a row to the run's metrics. It names its `source` and its `env_steps`."""
+        """Adds a row to the run's metrics. `data` must include `source` and `env_steps`."""
         self.report(NodeEvent.METRICS, row=data)
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from acme_explore.runtime.transport.interface import Tables
 
 
 class InProcessTables:
-    """The shared contents. Queues need no bound, since every turn empties them."""
+    """The tables that all nodes share. Queues need no bound, since every turn empties them."""
 
     def __init__(self, tables: Tables) -> None:
         self.contents: dict[str, collections.deque[Any]] = {
@@ -20,7 +20,7 @@ class InProcessTables:
 
 
 class InProcessTransport:
-    """One node's view of the tables. `on_poll` is where the rest of the program gets its turn."""
+    """One node's `Transport` to the tables. Polling calls `on_poll`, which runs the other nodes."""
 
     def __init__(self, tables: InProcessTables, on_poll: Callable[[], None]) -> None:
         self._contents = tables.contents

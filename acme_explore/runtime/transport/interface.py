@@ -1,4 +1,4 @@
-"""The tables, and what a transport does with them."""
+"""The names of the tables through which nodes communicate, and the `Transport` interface."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -9,10 +9,10 @@ from acme_explore.runtime.storage.bundle import Bundle
 
 REVERB = "reverb"  # The server's name as a node.
 
-INCOMING = "incoming"  # Actors to the learner. Its bound is what holds the actors back.
+INCOMING = "incoming"  # Actors to the learner. Its bound limits the actors' rate.
 RELABELED = "relabeled"  # The relabeler to the learner.
 EVALUATIONS = "evaluations"  # The learner to the evaluator: a policy and its step.
-EVALUATED = "evaluated"  # Back again: the last step that is done.
+EVALUATED = "evaluated"  # The evaluator to the learner: the last step that it has evaluated.
 REPORTS = "reports"  # Every node to the supervisor.
 CONTROL = "control"  # The supervisor to every node.
 MANIFEST = "manifest"  # The supervisor to other hosts: which run this is, and who should restart.
@@ -30,41 +30,46 @@ def state_table(labeler: str) -> str:
 
 
 def restore_table(labeler: str) -> str:
-    return f"handover/{labeler}"
+    """Returns the queue that carries a checkpoint to a labeler on another host."""
+    return f"restore/{labeler}"
 
 
 def replica_table(rank: int) -> str:
+    """Returns the queue that carries the learner's calls to one of its other hosts."""
     return f"replica/{rank}"
 
 
 def is_built_in(table: str) -> bool:
-    """Whether the runtime has, or may have, a table of this name for itself."""
+    """Returns whether this table name is reserved for the runtime."""
     fixed = INCOMING, RELABELED, EVALUATIONS, EVALUATED, REPORTS, CONTROL, MANIFEST, STATE_REQUEST
-    return table in fixed or table.startswith(("weights/", "state/", "handover/", "replica/"))
+    return table in fixed or table.startswith(("weights/", "state/", "restore/", "replica/"))
 
 
 class ConnectionLost(ConnectionError):
-    """The fault is the network's or the server's, so starting again may mend it."""
+    """The network or the server failed, so restarting the node may help."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Tables:
-    """`queues` have a bound and one consumer each. `slots` hold only their newest item."""
+    """A run's tables. `queues` have a bound and one consumer. `slots` keep only the newest item."""
 
     queues: Mapping[str, int]
     slots: tuple[str, ...]
 
 
 class Transport(Protocol):
-    """Reads never wait. A write to a full queue does, and calls `on_wait` a few times a second."""
+    """A node's access to the tables.
+
+    Reads never block. A write to a full queue blocks, and calls `on_wait` a few times a second.
+    """
 
     def poll(self) -> None:
-        """Looks at the tables. Reads see nothing that arrived after the last poll."""
+        """Refreshes the view of the tables. Reads see nothing that arrived after the last poll."""
 
     def put(self, table: str, bundle: Bundle, on_wait: Callable[[], None]) -> None: ...
 
     def take(self, table: str) -> list[Bundle]:
-        """Empties a queue."""
+        """Removes and returns everything in a queue."""
 
     def latest(self, table: str) -> Bundle | None:
         """Returns a slot's item: the same object for as long as it is unchanged."""
@@ -79,4 +84,4 @@ class Transport(Protocol):
         """Writes each chunk to each table, in order. `max_length` is fixed for a transport."""
 
     def take_chunks(self, table: str) -> list[Chunk]:
-        """Empties a queue."""
+        """Removes and returns everything in a queue of chunks."""

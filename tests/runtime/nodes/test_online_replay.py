@@ -1,4 +1,4 @@
-"""Which online rows the labelers of `supe` and `auto` train on, with any number of actors."""
+"""The transitions that the labelers of `supe` and `auto` train on, with any number of actors."""
 
 import collections
 import itertools
@@ -19,9 +19,22 @@ def interleaved_chunks(actors, length):
     """Yields one episode of each actor. Observation 100 e + t names its episode and step."""
     for start, episode in itertools.product(range(0, EPISODE_STEPS, length), range(actors)):
         steps = np.arange(start, min(start + length, EPISODE_STEPS) + 1)
-        places, zeros = np.float32(100 * episode + steps)[:, None], np.zeros(len(steps), np.float32)
+        observations, zeros = (
+            np.float32(100 * episode + steps)[:, None],
+            np.zeros(len(steps), np.float32),
+        )
         flags = steps == 0, steps == EPISODE_STEPS, steps < 0, np.int8(zeros)
-        yield Chunk(places, 0 * places, zeros, zeros + 1, *flags, episode, start, 0, note=places)
+        yield Chunk(
+            observations,
+            0 * observations,
+            zeros,
+            zeros + 1,
+            *flags,
+            episode,
+            start,
+            0,
+            note=observations,
+        )
 
 
 def observations_trained_on(method, labeler_name, actors, length, horizon):

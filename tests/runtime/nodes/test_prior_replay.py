@@ -1,0 +1,51 @@
+"""Prior data with images, as it is stored, relabeled and held by the learner."""
+
+import jax
+import numpy as np
+import pytest
+from data_helpers import all_rows
+from frame_helpers import PIXELS, TASK, assert_stacks_follow_their_episodes, clocks, held
+from helpers import STUDIO
+
+from acme_explore.config.settings import PriorSettings
+from acme_explore.config.sources import read_file
+from acme_explore.data.loading import load_prior
+from acme_explore.replay.batch import concatenate
+from acme_explore.replay.chunks import Chunk
+from acme_explore.runtime.configure import resolve
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.nodes.prior_replay import PriorEpisodes, PriorReplay
+from acme_explore.runtime.nodes.relabeler import PriorChunks
+
+
+@pytest.fixture(scope="module")
+def prior():
+    return load_prior(PriorSettings(prior="random", prior_steps=1000), TASK, labeled=False)
+
+
+def test_prior_frames_are_stored_once_and_stacked_within_their_episodes(prior):
+    (shard,) = prior.shards
+    steps = shard.transitions + shard.episodes
+    assert (shard.folder / "frames.uint8").stat().st_size == steps * PIXELS.frame_bytes
+    assert_stacks_follow_their_episodes(all_rows(prior))
+    for max_length in 7, 256:  # Episodes that are split, and episodes that share a chunk.
+        chunks = PriorChunks(prior, 0, max_length).after(0)
+        batches = [Chunk.from_item(next(chunks).to_item(256)).transitions() for _ in range(30)]
+        assert_stacks_follow_their_episodes(concatenate(batches))
+
+
+@pytest.mark.parametrize("memory_mb", [1, 0.2])
+def test_the_learner_holds_prior_frames_whole_or_within_its_budget(prior, memory_mb):
+    experiment = Experiment(resolve(read_file(STUDIO), {"prior_memory_mb": memory_mb}), TASK, None)
+    window = PriorReplay(experiment, prior)
+    for step in 0, 40, 5000:
+        window.prepare(step)
+        assert window.view.size == window.buffer.capacity
+        assert_stacks_follow_their_episodes(held(window.buffer, experiment.layout))
+
+    in_order = jax.tree.map(np.asarray, PriorEpisodes(experiment, prior).view)
+    assert in_order.size == min(1000, experiment.prior_capacity)
+    steps = clocks(experiment.layout.gather(in_order, np.arange(in_order.size)).observation)[:, -1]
+    ends = np.arange(in_order.size) + in_order.remaining
+    np.testing.assert_array_equal(steps[ends], steps + in_order.remaining)
+    assert not np.append(steps, 0)[ends + 1].any()
