@@ -1,3 +1,5 @@
+"""Fixtures that all tests share, and caches that keep them apart from the user's own."""
+
 import os
 
 import pytest
@@ -7,6 +9,8 @@ from hypothesis import settings
 
 import acme_explore
 from acme_explore.runtime.system import native
+
+native.load_libpython()  # Some test files import Reverb before any module of the package does.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -1,9 +1,4 @@
-"""`node`: runs one host's share of a run.
-
-`launch`: hands a run to an engine that starts its hosts.
-
-`firewall`: an nftables rule for the head, since Reverb has no authentication.
-"""
+"""`node`, `launch` and `firewall`: the functions for a run on several hosts."""
 
 import dataclasses
 import importlib
@@ -11,17 +6,34 @@ import os
 import socket
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acme_explore.api.train import run_request
 from acme_explore.config.cluster import read_cluster
 from acme_explore.errors import InputError, suggest
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
-from acme_explore.runtime.distributed.cluster.job import Job
 from acme_explore.runtime.prepare import Request
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from acme_explore.runtime.distributed.cluster.job import Job
+
+ENGINES = ("ssh", "slurm", "kubernetes", "vertex")
+
+_FIREWALL_RULES = """\
+table inet {table}
+delete table inet {table}
+table inet {table} {{
+    chain input {{
+        type filter hook input priority filter - 1
+        iifname "lo" accept
+        ip saddr {{ {addresses} }} accept
+        tcp dport {{ {ports} }} reject with tcp reset
+    }}
+}}
+"""
 
 
 def node(
@@ -34,18 +46,21 @@ def node(
     resume: Resume = False,
     actors: int | None = None,
 ) -> dict[str, Any]:
-    """Runs `host`'s nodes until the run ends. Every host is given the same other arguments.
+    """Runs `host`'s nodes until the run ends. All other arguments are the same on every host.
 
-    The head, which has the learner, writes `out`, and returns or raises as `train` does. Another
-    host returns only the `status`. With `actors`, a host that the file does not list joins.
+    The head, which is the host with the learner, writes `out`, and returns or raises as `train`
+    does. Any other host returns only the `status`. With `actors`, a host that the cluster file does
+    not list joins with that many actors.
     """
+    from acme_explore.runtime.distributed.cluster.job import Job
+
     return run_host(Job.of(source, overrides, cluster, out, resume), host, actors=actors)
 
 
 def run_host(
-    job: Job, host: str, *, actors: int | None = None, head: str | None = None
+    job: "Job", host: str, *, actors: int | None = None, head: str | None = None
 ) -> dict[str, Any]:
-    """`head` is Reverb's `address:port`, where a scheduler chose it."""
+    """Does the work of `node`. `head` is Reverb's `address[:port]`, if a scheduler chose it."""
     cluster = job.cluster
     if actors is not None:
         cluster = cluster.with_host(host, actors=actors)
@@ -73,9 +88,6 @@ def run_host(
         return worker.run(job, host, display)
 
 
-ENGINES = ("ssh", "slurm", "kubernetes", "vertex")
-
-
 def launch(
     engine: str,
     source: str | Path,
@@ -86,11 +98,13 @@ def launch(
     resume: Resume = False,
     dry_run: bool = False,
 ) -> str:
-    """Starts every host in the `cluster` file, and returns the engine's answer.
+    """Starts every host in the `cluster` file, and returns the engine's output.
 
-    `ssh` waits for the run's end and raises as `train` does. The others return once the job is
-    submitted. With `dry_run`, it starts nothing and returns what it would have sent.
+    `ssh` waits for the run to end, and raises as `train` does. The other engines return once the
+    job is submitted. With `dry_run`, it starts nothing and returns what it would have sent.
     """
+    from acme_explore.runtime.distributed.cluster.job import Job
+
     if engine not in ENGINES:
         raise InputError(f"Unknown engine '{engine}'. Use one of {', '.join(ENGINES)}.")
     job = Job.of(source, overrides, cluster, out, resume)
@@ -98,25 +112,14 @@ def launch(
     return module.describe(job) if dry_run else module.start(job)
 
 
-_RULES = """\
-table inet {table}
-delete table inet {table}
-table inet {table} {{
-    chain input {{
-        type filter hook input priority filter - 1
-        iifname "lo" accept
-        ip saddr {{ {addresses} }} accept
-        tcp dport {{ {ports} }} reject with tcp reset
-    }}
-}}
-"""
-
-
 def firewall(cluster: str | Path) -> str:
-    """Returns input for `nft -f` that lets only the cluster's hosts reach the run's ports."""
+    """Returns input for `nft -f` that lets only the cluster's hosts reach the run's ports.
+
+    The rules are for the head, since Reverb has no authentication.
+    """
     hosts = read_cluster(cluster)
     addresses = {found for host in hosts.hosts for found in _addresses(hosts.address(host))}
-    return _RULES.format(
+    return _FIREWALL_RULES.format(
         table=f"acme_explore_{hosts.ports[0]}",
         addresses=", ".join(sorted(addresses)),
         ports=", ".join(map(str, hosts.ports)),

@@ -17,7 +17,7 @@ from acme_explore.runtime.system.processes import node_environment
 _REINSTALL = "Reinstall into a new environment: `make install`, or `pip install .` in a clone."
 _PROBE_SECONDS = 120
 
-# Each runs in a new interpreter, set up as a node's is, since a broken library may crash it.
+# Each probe runs in a new interpreter with a node's environment, since a broken library may crash.
 _PROBES = {
     "JAX": """
 import haiku, jax, optax
@@ -54,19 +54,16 @@ class Check(NamedTuple):
 
 
 def doctor() -> list[Check]:
-    """Checks the platform, versions and libraries. The installation is sound if none has a fix."""
+    """Checks the platform, versions and libraries. All is well if no check has a `fix`."""
     checks = [_check_platform(), *_check_versions(), _check_libpython(), _check_cache()]
     return checks + [_probe(name, code) for name, code in _PROBES.items()]
 
 
 def _check_platform() -> Check:
     found = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
-    supported = (sys.version_info[:2], sys.platform, platform.machine()) == (
-        (3, 10),
-        "linux",
-        "x86_64",
-    )
-    fix = "Use Python 3.10 on x86-64 Linux: Launchpad is built for nothing newer or else."
+    actual = sys.version_info[:2], sys.platform, platform.machine()
+    supported = actual == ((3, 10), "linux", "x86_64")
+    fix = "Use Python 3.10 on x86-64 Linux: Launchpad has no build for newer or other platforms."
     return Check("Platform", found, None if supported else fix)
 
 

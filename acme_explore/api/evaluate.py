@@ -1,4 +1,4 @@
-"""`evaluate` and `export`: uses for a run's newest policy."""
+"""`evaluate` and `export`: run a trained policy, or write it to a file."""
 
 import contextlib
 import dataclasses
@@ -28,37 +28,44 @@ def evaluate(
     own_goals: bool = False,
     best: bool = False,
 ) -> dict[str, Any]:
-    """Runs the policy's mean action. The defaults repeat the run's own evaluation.
+    """Evaluates the run's newest policy with its mean action. The defaults are the run's own.
 
     Returns `env_steps`, `episodes`, `success`, `return`, `return_std`, `episode_length` and, if the
-    task has one, `score`. `video` names a new MP4 file for the episodes. `env` is another
-    environment with the same spaces; if it gives no reward, the returns are None. With `own_goals`
-    the agent is scored on goals that it chooses. `best` takes the policy that `keep_best` kept. A
-    task with subtasks adds `skill_NAME` and `handover_NAME`.
+    task has one, `score`. A task with subtasks adds `skill_NAME` and `handover_NAME`.
+
+    Args:
+      run: The run folder.
+      episodes: The number of episodes.
+      seed: Seeds the episodes.
+      video: A new MP4 file in which to record the episodes.
+      captions: Shows the step, return and success in the video.
+      env: Another environment with the same spaces. If it gives no reward, the returns are None.
+      own_goals: Scores the agent on goals that it chooses itself.
+      best: Evaluates the policy that `keep_best` kept.
     """
     if captions and not video:
         raise InputError("--captions go into a video. Add --video FILE.mp4.")
     given = {"eval_episodes": episodes, "seed": seed}
     config, checkpoint = open_run(run, {k: v for k, v in given.items() if v is not None}, best)
     with LibraryOutput(), contextlib.ExitStack() as cleanup:
-        task = _task_in(config, env)
-        pursuing = _with_own_goals(config, task) if own_goals else None
+        task = _evaluation_task(config, env)
+        wrapper = _own_goals_wrapper(config, task) if own_goals else None
         if video:
-            from acme_explore.api.video import filming
+            from acme_explore.api.video import record_video
 
-            environment, camera = cleanup.enter_context(filming(task, Path(video), captions))
+            environment, adder = cleanup.enter_context(record_video(task, Path(video), captions))
         else:
-            environment, camera = cleanup.enter_context(task.make_environment()), None
-        if pursuing:
-            environment = pursuing(environment, checkpoint.policy)
+            environment, adder = cleanup.enter_context(task.make_environment()), None
+        if wrapper:
+            environment = wrapper(environment, checkpoint.policy)
         count, seed = config.run.eval_episodes, config.run.seed
         result = evaluate_policy(
-            environment, checkpoint.policy, episodes=count, seed=seed, adder=camera
+            environment, checkpoint.policy, episodes=count, seed=seed, adder=adder
         )
     return {"env_steps": checkpoint.env_steps, **result}
 
 
-def _task_in(config: Config, env: str | None) -> Task:
+def _evaluation_task(config: Config, env: str | None) -> Task:
     task = load_task(config.task)
     if not env:
         return task
@@ -71,11 +78,11 @@ def _task_in(config: Config, env: str | None) -> Task:
     return other
 
 
-def _with_own_goals(config: Config, task: Task) -> Callable[[Any, Any], Any]:
-    pursuing = find_method(config.run.method).build(config.agent, task).eval_wrapper
-    if not pursuing:
+def _own_goals_wrapper(config: Config, task: Task) -> Callable[[Any, Any], Any]:
+    wrapper = find_method(config.run.method).build(config.agent, task).eval_wrapper
+    if not wrapper:
         raise InputError(f"method={config.run.method} chooses no goals. Remove --own-goals.")
-    return pursuing
+    return wrapper
 
 
 def export(run: str | Path, *, out: str | Path, best: bool = False) -> Path:

@@ -1,4 +1,4 @@
-"""`report`: reads runs, finished or live, and writes their page. It changes no run."""
+"""`write_report`: reads runs, finished or live, and writes an HTML page. It changes no run."""
 
 import contextlib
 import dataclasses
@@ -32,7 +32,7 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.samples import EMBEDDINGS, LABELS, read_samples
 
 MAX_RUNS = 2000
-_MAX_DEPTH = 3  # Of runs under a folder that is given.
+_MAX_DEPTH = 3  # How many levels below a given folder runs are looked for.
 _FIGURE_NAME = re.compile(r"\d+-(learning|episode|maze|goals|health)\b.*\.(png|pdf)")
 
 
@@ -78,7 +78,10 @@ def _find_runs(given: Sequence[str | Path]) -> list[RunFolder]:
     for path in (RunFolder(each).path for each in given):
         patterns = ("*/" * depth + "config.yaml" for depth in range(_MAX_DEPTH + 1))
         configs = sorted(
-            config for pattern in patterns for config in path.glob(pattern) if _is_of_a_run(config)
+            config
+            for pattern in patterns
+            for config in path.glob(pattern)
+            if _belongs_to_a_run(config)
         )
         if not configs:
             raise InputError(
@@ -90,13 +93,16 @@ def _find_runs(given: Sequence[str | Path]) -> list[RunFolder]:
     return list(found.values())
 
 
-def _is_of_a_run(config: Path) -> bool:
-    """Other tools, W&B among them, have files of that name too."""
+def _belongs_to_a_run(config: Path) -> bool:
+    """Whether a config.yaml is a run's. Other tools, such as W&B, use that file name too."""
     return RunFolder(config.parent).metrics.exists()
 
 
 def _defaults(method: str) -> dict[str, Any]:
-    """A user's own method is never imported, so only the shared keys of it are known."""
+    """Returns a method's default settings.
+
+    A user's own method is never imported, so it gets only the settings that all methods share.
+    """
     groups = [TaskSettings, PriorSettings, RunSettings]
     groups += [METHODS[method].settings] if method in METHODS else []
     return sources.plain({k: v for group in groups for k, v in dataclasses.asdict(group()).items()})
@@ -139,13 +145,17 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
 
 
 def _task_info(task_as_json: str) -> TaskInfo:
-    """Opens only mazes, and never a user's own module: a report must not run a run's code."""
+    """Returns a maze's `TaskInfo`, and an empty one for any other task.
+
+    It never imports a user's module, because a report must not run code that a run names.
+    """
     (task,) = make_groups(json.loads(task_as_json) | {"achieved_goal": None}, [TaskSettings])
     is_maze = TASKS[task.env].goal if task.env in TASKS else task.goal and ":" not in task.env
     return load_task(task).task_info if is_maze else TaskInfo()
 
 
 def _visits(folder: Path) -> Visits:
+    """Returns the agent's position after each environment step of a maze run."""
     positions = [chunk.observation[1:, :2] for chunk in read_whole_chunks(folder)]
     joined = np.concatenate([np.zeros((0, 2)), *positions])
     return Visits(np.arange(1, len(joined) + 1), joined)

@@ -1,7 +1,4 @@
-"""`train`: from a preset or file to a finished run.
-
-`finetune`: trains on a new task, from an earlier run.
-"""
+"""`train` and `finetune`: check a request, launch its nodes, and write the run's summary."""
 
 import contextlib
 import errno
@@ -50,7 +47,8 @@ def train(
       out: The run folder.
       launch: `local_mp` (a process per node), `local_mt` (a thread per node) or `single`.
       actors: Short for the setting `actors`.
-      resume: Continues the run in `out` from its newest checkpoint; `"auto"`, if there is a run.
+      resume: Continues the run in `out` from its newest checkpoint. `"auto"` does so if `out`
+        holds a run, and starts one otherwise.
 
     Raises:
       InputError: The input was refused. No node was started and no run was changed.
@@ -63,12 +61,39 @@ def train(
     return run_request(Request(str(source), changes, folder, launch, resumes(resume, folder)))
 
 
+def finetune(
+    run: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path,
+    launch: str = "local_mp",
+    actors: int | None = None,
+    resume: Resume = False,
+) -> dict[str, Any]:
+    """Trains on a new task, with the settings of `run` as changed by `overrides`.
+
+    The earlier run's experience is added to the prior data, unlabeled, and its pre-trained skills
+    are reused. Every model that was trained on its rewards starts afresh. The other arguments and
+    the result are as for `train`.
+    """
+    earlier, folder, overrides = RunFolder(run), RunFolder(out), dict(overrides or {})
+    if resumes(resume, folder):
+        folder.read_config()
+        return train(folder.config, overrides, out=out, launch=launch, actors=actors, resume=True)
+    config = resolve(earlier.read_config(), {})
+    added: dict[str, Any] = {"from_run": [*config.run.earlier_runs, earlier.path]}
+    if weights := config.prior.prior_weights:
+        added["prior_weights"] = [*weights, statistics.mean(weights)]
+    return train(earlier.config, added | overrides, out=out, launch=launch, actors=actors)
+
+
 def check_launch_type(launch: str) -> None:
     if launch not in LAUNCH_TYPES:
         raise InputError(f"Unknown launch type '{launch}'. Use one of {', '.join(LAUNCH_TYPES)}.")
 
 
 def run_request(request: Request) -> dict[str, Any]:
+    """Checks a request, locks its folder, trains, and returns the summary."""
     launched_at = time.monotonic()
     with contextlib.ExitStack() as cleanup:
         output = cleanup.enter_context(LibraryOutput())
@@ -86,8 +111,8 @@ def run_request(request: Request) -> dict[str, Any]:
 def prepare_unclaimed(
     request: Request, display: Display, cleanup: contextlib.ExitStack
 ) -> Prepared:
-    """Checks a request, and creates nothing."""
-    if request.resume:  # Locked first, since a run that is still going would change what we read.
+    """Checks a request without creating anything. `cleanup` holds a resumed run's lock."""
+    if request.resume:  # Locks first, since a live run would change the files being read.
         request.folder.read_config()
         cleanup.enter_context(request.folder.claimed())
     prepared = prepare(request, display.show_activity)
@@ -97,9 +122,10 @@ def prepare_unclaimed(
 
 
 def claim(request: Request, cleanup: contextlib.ExitStack) -> None:
+    """Creates and locks the folder of a new run. `cleanup` holds the lock."""
     if not request.resume:
         cleanup.enter_context(request.folder.claimed())
-        request.folder.check_unused()  # Another run may have come and gone meanwhile.
+        request.folder.check_unused()  # Another run may have used it since the first check.
 
 
 def is_finished(request: Request, prepared: Prepared) -> bool:
@@ -110,6 +136,7 @@ def is_finished(request: Request, prepared: Prepared) -> bool:
 def run_prepared(
     request: Request, prepared: Prepared, display: Display, interrupt: Interrupt, launched_at: float
 ) -> dict[str, Any]:
+    """Trains in a locked folder, and returns the summary, which a failed run writes too."""
     from acme_explore.runtime.status import RunStatus
 
     folder, config = request.folder, prepared.experiment.config
@@ -124,7 +151,7 @@ def run_prepared(
             raise InputError(_cannot_write(folder, error)) from error
         folder.summary.unlink(missing_ok=True)
         run_status = RunStatus(folder, recorder, interrupt)
-        for line in _introduction(request, prepared):
+        for line in _describe_run(request, prepared):
             run_status.announce(line)
         run_status.set_aside(prepared.start.damaged)
         display.show_activity("starting nodes")
@@ -167,7 +194,7 @@ def _launch(request: Request, prepared: Prepared, run_status: "RunStatus") -> No
         supervisor.run(prepared, request.cluster, run_status, threaded=request.launch == "local_mt")
 
 
-def _introduction(request: Request, prepared: Prepared) -> list[str]:
+def _describe_run(request: Request, prepared: Prepared) -> list[str]:
     experiment, prior = prepared.experiment, prepared.prior
     run, names = experiment.config.run, experiment.config.prior.sources
     labelers = f", labelers={run.labelers}" if experiment.agent_spec.labelers else ""
@@ -204,45 +231,19 @@ def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
     experiment = prepared.experiment
     labels = "with true labels" if experiment.agent_spec.reads_prior_labels else "unlabeled"
     labels += "" if experiment.agent_spec.prior_spec.reads_actions else " and without actions"
-    for name, part, share in zip(
-        experiment.config.prior_names, prior.shards, prior.shares, strict=True
-    ):
-        drawn = f", for {share:.0%} of prior rows" if len(prior.shards) > 1 else ""
+    names = experiment.config.prior_names
+    for name, shard, share in zip(names, prior.shards, prior.shares, strict=True):
+        portion = f", for {share:.0%} of prior transitions" if len(prior.shards) > 1 else ""
         yield (
-            f"Prior data: {part.transitions:,} transitions in {part.episodes:,} episodes from "
-            f"{name}, {labels}{drawn}."
+            f"Prior data: {shard.transitions:,} transitions in {shard.episodes:,} episodes from "
+            f"{name}, {labels}{portion}."
         )
-        if part.clipped:
+        if shard.clipped:
             yield (
-                f"{part.clipped:,} of its {part.transitions * part.action_size:,} action values "
+                f"{shard.clipped:,} of its {shard.transitions * shard.action_size:,} action values "
                 "are outside the environment's bounds, and are clipped. See prior_action_range."
             )
     if prior.transitions > experiment.prior_capacity:
         is_fixed = experiment.agent_spec.holds_prior_episodes
-        held = "some episodes, drawn once" if is_fixed else "a changing window of it"
+        held = "some episodes, sampled once" if is_fixed else "a changing window of it"
         yield f"That is more than prior_memory_mb, so the learner holds {held}."
-
-
-def finetune(
-    run: str | Path,
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    out: str | Path,
-    launch: str = "local_mp",
-    actors: int | None = None,
-    resume: Resume = False,
-) -> dict[str, Any]:
-    """Trains with the settings of `run`, but for `overrides`, which make the new task.
-
-    That run's experience joins its prior data, unlabeled, and its skills are reused. All that has
-    seen its rewards starts afresh. The other arguments and the result are those of `train`.
-    """
-    earlier, folder, overrides = RunFolder(run), RunFolder(out), dict(overrides or {})
-    if resumes(resume, folder):
-        folder.read_config()
-        return train(folder.config, overrides, out=out, launch=launch, actors=actors, resume=True)
-    config = resolve(earlier.read_config(), {})
-    added: dict[str, Any] = {"from_run": [*config.run.earlier_runs, earlier.path]}
-    if weights := config.prior.prior_weights:
-        added["prior_weights"] = [*weights, statistics.mean(weights)]
-    return train(earlier.config, added | overrides, out=out, launch=launch, actors=actors)

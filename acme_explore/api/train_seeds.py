@@ -42,16 +42,14 @@ def train_seeds(
     if not 1 <= len(set(seeds)) == len(seeds) <= MAX_SEEDS:
         raise InputError(f"--seeds takes 1 to {MAX_SEEDS} different seeds, as in --seeds 0,1,2.")
     folders = [RunFolder(Path(out, f"seed_{seed}")) for seed in seeds]
-    # A seed that never began is started, unless none did: then the path is likely wrong.
+    # On resuming, a seed without a run starts anew. If no seed has one, the path is probably wrong,
+    # so all are resumed, which refuses them.
     begun = [folder.config.exists() for folder in folders]
+    resumable = begun if any(begun) or resume == "auto" else [True] * len(begun)
+    plain_seeds = sources.plain({"seeds": seeds})["seeds"]
     requests = [
         Request(str(source), changes | {"seed": seed}, folder, "single", bool(resume) and resumes)
-        for seed, folder, resumes in zip(
-            sources.plain({"seeds": seeds})["seeds"],
-            folders,
-            begun if any(begun) or resume == "auto" else [True] * len(begun),
-            strict=True,
-        )
+        for seed, folder, resumes in zip(plain_seeds, folders, resumable, strict=True)
     ]
 
     with contextlib.ExitStack() as cleanup:
@@ -68,6 +66,7 @@ def train_seeds(
 
 
 def _check_alike(runs: Sequence[Prepared]) -> None:
+    """Refuses runs that cannot share one compiled program, or do not fit in memory together."""
     first, *others = (run.experiment.config.flat() for run in runs)
     if differing := [k for k in first if k != "seed" and any(o[k] != first[k] for o in others)]:
         raise InputError(
@@ -90,11 +89,10 @@ def _run_together(
     multi_seed, interrupt = MultiSeedExecutor(len(runs)), Interrupt()
     members: list[Callable[[], object]] = []
     seeds = ", ".join(str(prepared.experiment.config.run.seed) for _, prepared in runs)
-    display.say(f"Seeds {seeds} train together. The figures here are those of the first.")
+    display.say(f"Seeds {seeds} train together. The figures shown are the first seed's.")
     for request, prepared in runs:
-        member = dataclasses.replace(
-            prepared, experiment=dataclasses.replace(prepared.experiment, multi_seed=multi_seed)
-        )
+        experiment = dataclasses.replace(prepared.experiment, multi_seed=multi_seed)
+        member = dataclasses.replace(prepared, experiment=experiment)
         shown = Display(io.StringIO()) if members else display
         members.append(
             functools.partial(run_prepared, request, member, shown, interrupt, launched_at)

@@ -1,4 +1,4 @@
-"""`eval --video`: films through the agent's cameras, from above, or as the task renders."""
+"""Records `eval --video`: through the agent's cameras, from above, or as the task renders."""
 
 import contextlib
 import dataclasses
@@ -26,8 +26,30 @@ _MAZE_WIDTH = 480
 _BODY_RADIUS = 0.14  # In cells.
 
 
+@contextlib.contextmanager
+def record_video(
+    task: Task, video: Path, captions: bool
+) -> Iterator[tuple[Environment, "VideoAdder"]]:
+    """Yields an environment, and the adder that records it. The file appears only when complete."""
+    path = video.expanduser().absolute()
+    if path.suffix.lower() != ".mp4":
+        raise InputError(f"--video writes an MP4, so its name must end in .mp4, not {path.name}.")
+    if path.exists():
+        raise InputError(f"{path} already exists. Remove it, or choose another --video.")
+    with contextlib.ExitStack() as cleanup:
+        environment, view = _environment_and_view(task)
+        cleanup.enter_context(environment)
+        try:
+            partial = cleanup.enter_context(scratch_folder(path)) / "video.mp4"
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+        with VideoWriter(partial, environment.frames_per_second) as writer:
+            yield environment, VideoAdder(environment, view, writer, captions)
+        partial.replace(path)
+
+
 class VideoAdder(Adder):
-    """Takes the place of replay in a rollout, and so sees every step."""
+    """An Acme adder that writes each step as a video frame, in place of adding it to replay."""
 
     def __init__(
         self, environment: Environment, view: View, writer: VideoWriter, captions: bool
@@ -41,14 +63,14 @@ class VideoAdder(Adder):
 
     def add_first(self, timestep: dm_env.TimeStep) -> None:
         self.reset()
-        self._film(timestep, succeeded=False)
+        self._add_frame(timestep, succeeded=False)
 
     def add(self, action: np.ndarray, next_timestep: dm_env.TimeStep, extras: Any = None) -> None:
         self._steps += 1
         self._return += next_timestep.reward
-        self._film(next_timestep, succeeded=bool(extras))
+        self._add_frame(next_timestep, succeeded=bool(extras))
 
-    def _film(self, timestep: dm_env.TimeStep, succeeded: bool) -> None:
+    def _add_frame(self, timestep: dm_env.TimeStep, succeeded: bool) -> None:
         caption = f"episode {self._episode}   step {self._steps}   return {self._return:,.1f}"
         if self._environment.task_info.chain:
             caption += f"   {self._environment.info[SUBTASK]}"
@@ -56,31 +78,11 @@ class VideoAdder(Adder):
         self._writer.add(self._view(timestep.observation), caption if self._captions else None)
 
 
-@contextlib.contextmanager
-def filming(task: Task, video: Path, captions: bool) -> Iterator[tuple[Environment, VideoAdder]]:
-    """The file appears only once it is whole."""
-    path = video.expanduser().absolute()
-    if path.suffix.lower() != ".mp4":
-        raise InputError(f"--video writes an MP4, so its name must end in .mp4, not {path.name}.")
-    if path.exists():
-        raise InputError(f"{path} already exists. Remove it, or choose another --video.")
-    with contextlib.ExitStack() as cleanup:
-        environment, view = _open(task)
-        cleanup.enter_context(environment)
-        try:
-            partial = cleanup.enter_context(scratch_folder(path)) / "video.mp4"
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-        with VideoWriter(partial, environment.frames_per_second) as writer:
-            yield environment, VideoAdder(environment, view, writer, captions)
-        partial.replace(path)
-
-
-def _open(task: Task) -> tuple[Environment, View]:
+def _environment_and_view(task: Task) -> tuple[Environment, View]:
     if task.spec.pixels:
-        return task.make_environment(), _through_cameras(task.spec.pixels)
+        return task.make_environment(), _camera_view(task.spec.pixels)
     if task.task_info.goal:
-        return task.make_environment(), _from_above(task, task.task_info.goal)
+        return task.make_environment(), _maze_view(task, task.task_info.goal)
     kwargs = {**task.settings.env_kwargs, "render_mode": "rgb_array"}
     settings = dataclasses.replace(task.settings, env_kwargs=kwargs)
     try:
@@ -96,8 +98,8 @@ def _open(task: Task) -> tuple[Environment, View]:
     return environment, lambda observation: environment.render()
 
 
-def _through_cameras(pixels: PixelSpec) -> View:
-    """Shows each camera's newest frame, side by side."""
+def _camera_view(pixels: PixelSpec) -> View:
+    """Returns a view of each camera's newest frame, side by side."""
     height = max(camera.shape[0] for camera in pixels.cameras)
 
     def view(observation: np.ndarray) -> np.ndarray:
@@ -110,8 +112,11 @@ def _through_cameras(pixels: PixelSpec) -> View:
     return view
 
 
-def _from_above(task: Task, goal: Goal) -> View:
-    """Marks the goal that the agent sees, or the middle of the places that a hidden one takes."""
+def _maze_view(task: Task, goal: Goal) -> View:
+    """Returns a view of a maze from above, which marks the agent and its goal.
+
+    If the agent does not observe the goal, the mark is at the middle of the goal's possible places.
+    """
     maze = goal.maze
     top_view = TopView(maze, -(-_MAZE_WIDTH // maze.shape[1]))
     is_shown = DESIRED in (task.spec.observation_keys or ())

@@ -1,1 +1,1 @@
-"""The commands: parse, call, print."""
+"""The command line. Each command parses its arguments, calls `api`, and prints the result."""

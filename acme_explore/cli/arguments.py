@@ -6,7 +6,7 @@ from typing import Any
 from acme_explore.cli import commands, data_commands
 from acme_explore.cli.cluster_arguments import add_cluster_commands
 from acme_explore.cli.shared_arguments import (
-    LAYOUT,
+    HELP_FORMATTER,
     add_command,
     add_launch_type,
     add_resume,
@@ -36,7 +36,7 @@ def make_parser() -> argparse.ArgumentParser:
         prog="acme-explore",
         description="Reinforcement learning on sparse rewards, from unlabeled prior data.",
         epilog=_EXAMPLES,
-        formatter_class=LAYOUT,
+        formatter_class=HELP_FORMATTER,
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -71,7 +71,7 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--episodes", type=int, metavar="N", help="by default the run's own")
     evaluate.add_argument("--seed", type=int, help="by default the run's own")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
-    evaluate.add_argument("--video", metavar="FILE.mp4", help="film the episodes into a new file")
+    evaluate.add_argument("--video", metavar="FILE.mp4", help="record the episodes in a new file")
     evaluate.add_argument(
         "--captions", action="store_true", help="show step, return and success in the video"
     )
@@ -89,15 +89,15 @@ def make_parser() -> argparse.ArgumentParser:
     )
     export.add_argument("run", metavar="RUN", help="a run folder")
     export.add_argument("--out", required=True, metavar="FILE", help="the new .npz file")
-    for parser_of_policy in evaluate, export:
-        parser_of_policy.add_argument(
+    for reads_policy in evaluate, export:
+        reads_policy.add_argument(
             "--best", action="store_true", help="the policy that keep_best=true has kept"
         )
 
     bench = add_command(subparsers, "bench", commands.bench, "measure speed beside a baseline")
     bench.add_argument("name", nargs="?", metavar="NAME", help="without it, lists the benchmarks")
     bench.add_argument("--repeats", type=int, default=7, help="turns for each side; by default 7")
-    bench.add_argument("--seconds", type=float, default=2.0, help="of a turn; by default 2")
+    bench.add_argument("--seconds", type=float, default=2.0, help="per turn; by default 2")
     bench.add_argument("--precision", help="for our learner: high, highest or bfloat16")
     bench.add_argument("--sbx-python", metavar="PATH", help="a python that has sbx-rl")
     bench.add_argument("--install-sbx", action="store_true", help="fetch SBX into the cache")

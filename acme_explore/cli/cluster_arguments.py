@@ -43,7 +43,10 @@ def add_cluster_commands(subparsers: Any) -> None:
     )
     for parser in launch, node, firewall:
         parser.add_argument(
-            "--cluster", required=parser is not node, metavar="FILE", help="who runs which nodes"
+            "--cluster",
+            required=parser is not node,
+            metavar="FILE",
+            help="the hosts and their nodes",
         )
     for parser in launch, node:
         add_settings(parser)
@@ -56,6 +59,6 @@ def add_cluster_commands(subparsers: Any) -> None:
 
     node.add_argument("--host", required=True, metavar="NAME", help="which host this is")
     node.add_argument("--actors", type=int, metavar="N", help="join with this many actors")
-    node.add_argument("--head", metavar="ADDRESS[:PORT]", help="if not the cluster file's")
-    node.add_argument("--job", help=argparse.SUPPRESS)  # All of the above, from `launch`.
+    node.add_argument("--head", metavar="ADDRESS[:PORT]", help="overrides the cluster file's")
+    node.add_argument("--job", help=argparse.SUPPRESS)  # The encoded `Job`, from `launch`.
     node.add_argument("--watch-input", action="store_true", help=argparse.SUPPRESS)

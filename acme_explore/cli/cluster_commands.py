@@ -11,7 +11,7 @@ import acme_explore
 from acme_explore.cli.commands import describe_run
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 
-_GO_ON = "To go on from the last checkpoint, run the same command with --resume."
+_HOW_TO_RESUME = "To go on from the last checkpoint, run the same command with --resume."
 
 
 def node(options: argparse.Namespace) -> int:
@@ -52,10 +52,10 @@ def launch(options: argparse.Namespace) -> int:
     try:
         print(acme_explore.launch(options.engine, *settings, **shared), end="")
     except RunInterrupted as interruption:
-        print(_GO_ON)
+        print(_HOW_TO_RESUME)
         return 128 + interruption.signal_number
     except RunFailed as failure:
-        print(f"error: {failure}\n{_GO_ON}", file=sys.stderr)
+        print(f"error: {failure}\n{_HOW_TO_RESUME}", file=sys.stderr)
         return 1
     return 0
 
@@ -101,8 +101,9 @@ def _brief(summary: dict) -> str:
 
 
 def _stop_when_input_closes() -> None:
+    """Sends this process SIGTERM once standard input closes, which is how ssh stops a host."""
     while os.read(0, 1024):
         pass
-    while True:  # Again and again, since a library that is loading may swallow the first.
+    while True:  # Repeats, since a library that is being imported may swallow the signal.
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(2)

@@ -1,4 +1,7 @@
-"""Each command calls one function and prints its result. Imports wait until they are needed."""
+"""The main commands. Each calls one function, prints its result and returns the exit code.
+
+Imports are inside the functions, so that `--help` loads no heavy library.
+"""
 
 import argparse
 import json
@@ -20,7 +23,7 @@ def train(options: argparse.Namespace) -> int:
             raise InputError("--seeds trains them in one program. Add --launch single.")
         return acme_explore.train_seeds(options.source, overrides, seeds=options.seeds, **shared)
 
-    return _training(options, ["train", options.source], work, options.seeds)
+    return _train_and_report(options, ["train", options.source], work, options.seeds)
 
 
 def finetune(options: argparse.Namespace) -> int:
@@ -28,16 +31,19 @@ def finetune(options: argparse.Namespace) -> int:
         launch = {"launch": options.launch, "actors": options.actors}
         return [acme_explore.finetune(options.run, overrides, **launch, **shared)]
 
-    return _training(options, ["finetune", options.run], work)
+    return _train_and_report(options, ["finetune", options.run], work)
 
 
-def _training(
+def _train_and_report(
     options: argparse.Namespace,
     words: list[str],
     work: Callable[..., list[dict[str, Any]]],
     seeds: Sequence[int] | None = None,
 ) -> int:
-    """Tells how the work ended, and how to go on."""
+    """Calls `work`, and prints how the runs ended and how to resume them.
+
+    `words` are the command's name and first argument.
+    """
     from acme_explore.config.sources import parse_overrides
 
     resume = ["acme-explore", *words, "--out", options.out, "--resume"]
@@ -83,9 +89,8 @@ def evaluate(options: argparse.Namespace) -> int:
     found = "" if result["success"] is None else f"success {result['success']:.0%}, "
     found += f"score {result['score']:.3f}, " if "score" in result else ""
     if result["return"] is not None:
-        found += (
-            f"return {result['return']:,.1f} (standard deviation {result['return_std']:,.1f}), "
-        )
+        mean, deviation = result["return"], result["return_std"]
+        found += f"return {mean:,.1f} (standard deviation {deviation:,.1f}), "
     print(
         f"Policy at step {result['env_steps']:,}, {result['episodes']} episodes: {found}"
         f"length {result['episode_length']:,.0f}"

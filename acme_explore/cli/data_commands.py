@@ -21,24 +21,24 @@ def inspect(options: argparse.Namespace) -> int:
 
 def import_(options: argparse.Namespace) -> int:
     overrides = _overrides(options)
-    return _done(
-        acme_explore.import_data(options.source, overrides, out=options.out, env=options.env)
-    )
+    result = acme_explore.import_data(options.source, overrides, out=options.out, env=options.env)
+    return _print_dataset(result)
 
 
 def generate(options: argparse.Namespace) -> int:
     names = "out", "policy", "steps", "seed", "noise", "workers"
     given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
-    return _done(acme_explore.generate_data(options.env, _overrides(options), **given))
+    return _print_dataset(acme_explore.generate_data(options.env, _overrides(options), **given))
 
 
 def export(options: argparse.Namespace) -> int:
-    return _done(acme_explore.export_data(options.run, out=options.out))
+    return _print_dataset(acme_explore.export_data(options.run, out=options.out))
 
 
 def relabel(options: argparse.Namespace) -> int:
     overrides = _overrides(options)
-    return _done(acme_explore.relabel_data(options.run, options.source, overrides, out=options.out))
+    result = acme_explore.relabel_data(options.run, options.source, overrides, out=options.out)
+    return _print_dataset(result)
 
 
 def _overrides(options: argparse.Namespace) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
     return parse_overrides(options.settings)
 
 
-def _done(result: Mapping[str, Any]) -> int:
+def _print_dataset(result: Mapping[str, Any]) -> int:
     for warning in result.get("warnings", ()):
         print(_printable(f"warning: {warning}"))
     for split, counts in result["splits"].items():
@@ -58,24 +58,23 @@ def _done(result: Mapping[str, Any]) -> int:
 
 def _describe(report: Mapping[str, Any], plot: str | None) -> str:
     lengths, unobserved = report["episode_lengths"], report["rows"] - report["transitions"]
-    facts = {
+    transitions, reward_sum = f"{report['transitions']:,}", report["reward_sum"]
+    if unobserved:
+        transitions += f", from {report['rows']:,} rows: {unobserved:,} lack a next observation"
+    fields = {
         "format": report["format"],
         "splits": ", ".join(report["splits"]) * (len(report["splits"]) > 1),
         "episodes": f"{report['episodes']:,}, of which {report['terminals']:,} end in a terminal",
-        "transitions": f"{report['transitions']:,}"
-        + f", from {report['rows']:,} rows: {unobserved:,} lack a next observation"
-        * bool(unobserved),
+        "transitions": transitions,
         "lengths": f"{lengths['min']:,} to {lengths['max']:,}, median {lengths['median']:,.0f}",
-        "reward sum": "no rewards"
-        if report["reward_sum"] is None
-        else f"{report['reward_sum']:,.2f}",
+        "reward sum": "no rewards" if reward_sum is None else f"{reward_sum:,.2f}",
         "fits": f"{report['env']}: {'yes' if report['fits'] else 'no'}" if "env" in report else "",
         "picture": plot,
     }
     width = max(map(len, report["shapes"]))
     lines = [
         report["source"],
-        *(f"  {name:<12} {fact}" for name, fact in facts.items() if fact),
+        *(f"  {name:<12} {value}" for name, value in fields.items() if value),
         "",
     ]
     lines += [f"  {path:<{width}}  {shape}" for path, shape in report["shapes"].items()]
@@ -84,5 +83,5 @@ def _describe(report: Mapping[str, Any], plot: str | None) -> str:
 
 
 def _printable(line: str) -> str:
-    """Names come from the file, and must not steer the terminal."""
+    """Escapes control characters, since names from a data file must not control the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

@@ -10,6 +10,7 @@ from acme_explore.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command, and returns its exit code."""
     parser = make_parser()
     # argparse stops collecting key=value words at the first option, and leaves the rest over.
     options, leftover = parser.parse_known_args(arguments)

@@ -3,12 +3,12 @@
 import argparse
 from typing import Any
 
-LAYOUT = argparse.RawDescriptionHelpFormatter
+HELP_FORMATTER = argparse.RawDescriptionHelpFormatter
 
 
 def add_command(subparsers: Any, name: str, command: object, summary: str) -> Any:
     parser = subparsers.add_parser(
-        name, help=summary, description=summary, formatter_class=LAYOUT, allow_abbrev=False
+        name, help=summary, description=summary, formatter_class=HELP_FORMATTER, allow_abbrev=False
     )
     parser.set_defaults(command=command)
     return parser

@@ -201,14 +201,12 @@ def test_generate_records_scripted_and_trained_policies(finished_run, tmp_path):
 def test_an_export_is_the_runs_experience_and_another_runs_prior(finished_run, train, tmp_path):
     counts = acme_explore.export_data(finished_run, out=tmp_path / "data")["splits"]["train"]
     finished = rows(finished_run, "episode")
-    assert (counts["transitions"], counts["terminals"]) == (
-        600,
-        sum(e["success"] for e in finished),
-    )
+    assert counts["transitions"] == 600
+    assert counts["terminals"] == sum(episode["success"] for episode in finished)
     log = finished_run / "experience.chunks"
-    lived = [chunk.transitions() for chunk in read_chunks(finished_run, log.stat().st_size)]
+    stored = [chunk.transitions() for chunk in read_chunks(finished_run, log.stat().st_size)]
     exported = all_rows(load(tmp_path / "data", labeled=True))
-    for ours, *theirs in zip(exported, *lived, strict=True):
+    for ours, *theirs in zip(exported, *stored, strict=True):
         np.testing.assert_allclose(ours, np.concatenate(theirs), atol=2e-5)
     assert rows(train(prior=tmp_path / "data"), "evaluation")[-1]["success"] == 1
     with pytest.raises(InputError, match="data export"):

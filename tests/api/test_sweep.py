@@ -5,49 +5,21 @@ import shutil
 import signal
 
 import pytest
-from helpers import CORRIDOR, HOSTILE, LiveRun, rows, run_command, summary
-from hypothesis import given
-from hypothesis import strategies as st
+from helpers import CORRIDOR, LiveRun, rows, run_command, summary
 
 import acme_explore
-from acme_explore.config.sources import parse_grid, parse_overrides, to_words
 
 
-@pytest.mark.parametrize(
-    ("word", "values"),
-    [
-        ("seed=0,1, 2", [0, 1, 2]),
-        ("goal=[7,1],[7,10]", [[7, 1], [7, 10]]),
-        ("hidden_dims=[64,64]", [[64, 64]]),
-        ("env_kwargs={a: 1, b: 2},{}", [{"a": 1, "b": 2}, {}]),
-        ("prior=bob's.h5,'a,b.h5',null,[x,y]", ["bob's.h5", "a,b.h5", None, ["x", "y"]]),
-        ("coeff=1e-2,1", [0.01, 1]),
-    ],
-)
-def test_commas_separate_only_whole_values(word, values):
-    assert parse_grid([word]) == {word.partition("=")[0]: values}
-
-
-@given(
-    st.text(st.characters(exclude_categories=("Cs", "Cc", "Cn", "Zl", "Zp")))
-    | st.floats(allow_nan=False, allow_infinity=False)
-    | st.lists(st.integers() | st.booleans() | st.none())
-)
-def test_values_survive_the_command_line(value):
-    settings = {"env_kwargs.x": value, "prior": HOSTILE}
-    assert parse_overrides(to_words(settings)) == settings
-
-
-def names(tmp_path, grid):
+def folder_names(tmp_path, grid):
     result = acme_explore.sweep(CORRIDOR, grid, out=tmp_path, dry_run=True)
     return [os.path.relpath(folder, tmp_path) for folder in result["runs"]]
 
 
 def test_folders_are_named_by_what_varies(tmp_path):
-    assert names(tmp_path, {"tau": [0.1], "hidden_dims": [[8], [8, 8]], "seed": [0, 1]}) == [
+    assert folder_names(tmp_path, {"tau": [0.1], "hidden_dims": [[8], [8, 8]], "seed": [0, 1]}) == [
         f"hidden_dims_{sizes}-seed_{seed}" for sizes in ("8", "8_8") for seed in (0, 1)
     ]
-    alike = names(tmp_path, {"prior": ["../a/data.h5", "b/data.h5", "c/" + "x" * 300]})
+    alike = folder_names(tmp_path, {"prior": ["../a/data.h5", "b/data.h5", "c/" + "x" * 300]})
     assert len(set(alike)) == 3 and not any("/" in name or len(name) > 60 for name in alike)
 
 
@@ -107,7 +79,7 @@ def test_a_sweep_finishes_only_what_is_missing(tmp_path):
     budget = f"max_steps={max(figures['env_steps'] for figures in stopped) + 100}"
     begun = rows(tmp_path / "seed_1", "learner")
 
-    # A key that now varies does not hide the earlier run, and a failure stops no other.
+    # The earlier run is found although another key varies, and a failed run stops no other.
     wider = *command, "env=toys:Corridor", "learning_rate=3e-3,1e30", "seed=1", budget
     result = run_command(*wider, "--out", tmp_path)
     assert result.returncode == 1 and "has failed. The cause is in" in result.stderr

@@ -8,7 +8,7 @@ from helpers import CORRIDOR, newest_checkpoint, rows, same_bits, summary
 import acme_explore
 from acme_explore.cli.main import main
 
-SHORT = {"max_steps": 230}  # Rounding has had little time to grow.
+SHORT = {"max_steps": 230}  # Short, so that rounding differences stay small.
 
 
 def states(run):
@@ -27,14 +27,14 @@ def test_each_seed_trains_as_it_would_alone(tmp_path, train, settings):
 
 
 @pytest.mark.runs
-def test_seeds_learn_resume_and_ignore_their_company(tmp_path, capfd):
+def test_seeds_learn_resume_and_do_not_affect_one_another(tmp_path, capfd):
     first, second = tmp_path / "first", tmp_path / "second"
     words = ["train", str(CORRIDOR), "--launch", "single", "--seeds"]
     assert main([*words, "0,1", "--out", str(first)]) == 0
     assert f"The run is in {first}/seed_1" in capfd.readouterr().out
     assert [summary(first / f"seed_{seed}")["final_success"] for seed in (0, 1)] == [1, 1]
 
-    # Seed 1 now resumes from its middle, beside a newcomer that starts from nothing.
+    # Seed 1 resumes from an earlier checkpoint, together with a new seed that starts at step 0.
     acme_explore.train_seeds(CORRIDOR, seeds=[2, 1], out=second)
     max(second.glob("seed_1/checkpoints/*")).unlink()
     acme_explore.train_seeds(CORRIDOR, seeds=[1, 4], out=second, resume=True)
@@ -43,14 +43,12 @@ def test_seeds_learn_resume_and_ignore_their_company(tmp_path, capfd):
 
 
 @pytest.mark.runs
-def test_a_failing_seed_spares_the_others(tmp_path):
+def test_a_failing_seed_does_not_stop_the_others(tmp_path):
     settings = {**SHORT, "env": "toys:Unlucky", "method": "online"}
     with pytest.raises(acme_explore.RunFailed, match="unlucky"):
         acme_explore.train_seeds(CORRIDOR, settings, seeds=[0, 1], out=tmp_path)
-    assert [summary(tmp_path / f"seed_{seed}")["status"] for seed in (0, 1)] == [
-        "failed",
-        "finished",
-    ]
+    statuses = [summary(tmp_path / f"seed_{seed}")["status"] for seed in (0, 1)]
+    assert statuses == ["failed", "finished"]
 
 
 @pytest.mark.parametrize(

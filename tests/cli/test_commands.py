@@ -1,17 +1,12 @@
-import importlib.metadata
-import json
-import re
-import shutil
+"""The command line: help, presets, and how it refuses bad input."""
 
-import gymnasium
+import re
+
 import numpy as np
 import pytest
-from helpers import CORRIDOR, run_command, run_python, summary, write_hdf5
-from toys import Corridor
+from helpers import CORRIDOR, run_command, run_python, write_hdf5
 
 import acme_explore
-from acme_explore.api import doctor
-from acme_explore.runtime.system import native
 
 
 @pytest.mark.parametrize(
@@ -56,70 +51,3 @@ def test_presets_are_listed():
     listed = [line.split()[0] for line in run_command("presets").stdout.splitlines()]
     assert {"pendulum", "pointmaze-large", "pointmaze-umaze"} <= set(listed)
     assert "paper-antmaze " in run_command("presets", "--studies").stdout
-
-
-def test_eval_repeats_the_runs_last_evaluation(finished_run, tmp_path):
-    result = json.loads(run_command("eval", finished_run, "--json").stdout)
-    assert (result["env_steps"], result["return"]) == (600, summary(finished_run)["final_return"])
-    assert acme_explore.evaluate(finished_run, episodes=2)["episodes"] == 2
-    assert run_command("eval", tmp_path).returncode == 2
-
-
-def test_an_exported_policy_does_the_task(finished_run, tmp_path):
-    path = tmp_path / "policy.npz"
-    assert run_command("export", finished_run, "--out", path).returncode == 0
-    assert run_command("export", finished_run, "--out", path).returncode == 2
-    policy, env = acme_explore.load_policy(path), Corridor()
-    observation, _ = env.reset(seed=0)
-    for _ in range(5):
-        observation, _, reached, *_ = env.step(policy(observation))
-    assert reached
-
-
-def test_a_maze_policy_takes_gymnasiums_own_observation(tmp_path):
-    settings = {"method": "online", "max_steps": 10, "eval_episodes": 1}
-    result = acme_explore.train("pointmaze-umaze", settings, out=tmp_path / "run", launch="single")
-    assert 0 < result["coverage"] < 0.2
-    policy = acme_explore.load_policy(acme_explore.export(tmp_path / "run", out=tmp_path / "p.npz"))
-    observation, _ = gymnasium.make("PointMaze_UMaze-v3").reset(seed=0)
-    assert policy(observation).tolist() == policy(observation["observation"]).tolist()
-
-
-def test_files_from_a_later_release_or_with_pickles_are_refused(finished_run, tmp_path):
-    np.savez(tmp_path / "later.npz", format_version=5)
-    np.savez(tmp_path / "empty.npz", format_version=2)
-    np.savez(tmp_path / "pickled.npz", format_version=np.array([{}]))
-    for name, message in (
-        ("later.npz", "has format version 5"),
-        ("empty.npz", "lacks"),
-        ("pickled.npz", "allow_pickle"),
-    ):
-        with pytest.raises(acme_explore.InputError, match=message):
-            acme_explore.load_policy(tmp_path / name)
-    config = shutil.copytree(finished_run, tmp_path / "run") / "config.yaml"
-    config.write_text(config.read_text().replace("format_version: 1", "format_version: 2"))
-    with pytest.raises(acme_explore.InputError, match="format version 2"):
-        acme_explore.evaluate(tmp_path / "run")
-
-
-@pytest.mark.runs
-def test_doctor_passes_this_installation():
-    result = run_command("doctor")
-    assert result.returncode == 0, result.stdout
-    assert "a server starts and answers" in result.stdout
-
-
-def test_doctor_names_each_fix(monkeypatch):
-    version = importlib.metadata.version
-    monkeypatch.setattr(
-        importlib.metadata,
-        "version",
-        lambda name: "2.15.0" if name == "tensorflow" else version(name),
-    )
-    monkeypatch.setattr(native, "LIBPYTHON", "libmissing.so")
-    monkeypatch.setattr(doctor, "_PROBES", {"JAX": "import no_such_library"})
-    problems = {check.name: check for check in acme_explore.doctor() if check.fix}
-    assert problems.keys() == {"tensorflow", "libpython", "JAX"}
-    assert "pip install 'tensorflow==2.8.4'" in problems["tensorflow"].fix
-    assert "apt install libpython3.10" in problems["libpython"].fix
-    assert "no_such_library" in problems["JAX"].found

@@ -23,7 +23,7 @@ from hosts import sh
 pytestmark = pytest.mark.faults
 
 
-def recovers(run, node, complete=True):
+def assert_recovers(run, node, complete=True):
     """Waits for `node`'s restart and for more work to be saved, then stops the run."""
     run.wait_for(lambda: rows(run.out, "restart"), within=60)
     run.wait_for(lambda: run.log(node).count("Started.") > 1 or node == "reverb")
@@ -34,7 +34,7 @@ def recovers(run, node, complete=True):
     assert_each_step_counts_once(run.out, complete)
 
 
-def resumes(out, *arguments, complete=True):
+def assert_resumes(out, *arguments, complete=True):
     saved = saved_step(out)
     with LiveRun(out, f"max_steps={saved + 300}", "--resume", *arguments) as run:
         assert run.finish() == 0, run.stderr
@@ -52,17 +52,17 @@ def test_a_killed_actor_or_evaluator_is_replaced(tmp_path, node):
         run.wait_for_checkpoint()
         before = run.pids()
         os.kill(before[node], signal.SIGKILL)
-        recovers(run, node)
+        assert_recovers(run, node)
     assert [name for name, pid in run.pids().items() if pid != before[name]] == [node]
     assert "ended by signal 9" in run.log(node)
 
 
 @pytest.mark.parametrize("node", ["learner", "reward_model", "rnd", "relabeler", "reverb"])
-def test_a_killed_vital_node_costs_only_what_was_not_saved(tmp_path, node):
+def test_a_killed_vital_node_loses_only_what_was_not_saved(tmp_path, node):
     with LiveRun(tmp_path / "run", ENDLESS, "--actors", 1) as run:
         saved = run.wait_for_checkpoint()
         os.kill(run.pids()[node], signal.SIGKILL)
-        recovers(run, node, complete=node != "reverb")
+        assert_recovers(run, node, complete=node != "reverb")
     assert step_after(f"Lost {node}, so the run goes on from step", run.stderr) >= saved
 
 
@@ -70,7 +70,7 @@ def test_a_frozen_actor_is_replaced(tmp_path):
     with LiveRun(tmp_path / "run", ENDLESS, ONLINE, "--actors", 1) as run:
         run.wait_for_checkpoint()
         os.kill(run.pids()["actor_0"], signal.SIGSTOP)
-        recovers(run, "actor_0")
+        assert_recovers(run, "actor_0")
     assert "counts as hung" in run.log("actor_0")
 
 
@@ -91,7 +91,7 @@ def test_a_simulator_that_raises_now_and_then_does_not_end_the_run(tmp_path):
         ("local_mt", "hang", 0, ["Node 'actor_0'", "counts as hung"]),
     ],
 )
-def test_a_fault_that_stays_ends_the_run_and_is_named(tmp_path, launch, trouble, limit, expected):
+def test_a_persistent_fault_ends_the_run_and_is_named(tmp_path, launch, trouble, limit, expected):
     trigger = tmp_path / "trigger"
     settings = [f"env_kwargs.trouble={trouble}", f"env_kwargs.trouble_file={trigger}"]
     settings += ["eval_every=1e6", "stall_timeout=10", f"max_restarts={limit}", "--launch", launch]
@@ -102,7 +102,7 @@ def test_a_fault_that_stays_ends_the_run_and_is_named(tmp_path, launch, trouble,
     assert all(text in run.stderr for text in expected), run.stderr
     assert summary(run.out)["status"] == "failed" and expected[0] in summary(run.out)["error"]
     trigger.unlink()
-    resumes(run.out, "--launch", "single", complete=False)
+    assert_resumes(run.out, "--launch", "single", complete=False)
 
 
 def test_no_node_outlives_a_killed_launcher(tmp_path):
@@ -113,10 +113,10 @@ def test_no_node_outlives_a_killed_launcher(tmp_path):
         for _ in range(100):
             time.sleep(0.1 * bool(run.live_nodes()))
         assert not run.live_nodes()
-    resumes(run.out, complete=False)
+    assert_resumes(run.out, complete=False)
 
 
-def test_a_kill_during_a_save_leaves_the_checkpoint_before(tmp_path):
+def test_a_kill_during_a_save_leaves_the_previous_checkpoint(tmp_path):
     with LiveRun(tmp_path / "run", ENDLESS, ONLINE, "--actors", 1) as run:
         run.wait_for_checkpoint()
         learner = psutil.Process(run.pids()["learner"])
@@ -133,7 +133,7 @@ def test_a_kill_during_a_save_leaves_the_checkpoint_before(tmp_path):
                 learner.resume()
         saved = saved_step(run.out)
         learner.kill()
-        recovers(run, "learner")
+        assert_recovers(run, "learner")
     assert step_after("goes on from step", run.stderr) == saved
     assert len(os.listdir(run.out / "checkpoints")) == 2
 
@@ -153,6 +153,6 @@ def test_a_full_disk_is_named_and_the_run_resumes_once_there_is_room(tmp_path):
         with LiveRun(run.out, "--resume") as too_soon:
             assert too_soon.finish(within=60) == 2 and "No space left" in too_soon.stderr
         (tmp_path / "ballast").unlink()
-        resumes(run.out, complete=False)
+        assert_resumes(run.out, complete=False)
     finally:
         sh("umount", "--lazy", tmp_path)

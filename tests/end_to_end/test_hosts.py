@@ -64,17 +64,17 @@ def test_three_hosts_learn_over_ssh_as_one_does(network, seed):
     hosts = {"head": LEARNER, "b": {"actors": 1}, "c": {"nodes": ["labelers"], "actors": 1}}
     cluster = ssh_cluster(network, workdir, **hosts)
     settings = f"seed={seed}", "max_steps=5000"
-    with over_ssh(network, cluster, "pendulum", *settings, name=HOSTILE) as spread:
-        assert spread.finish(within=500) == 0, spread.stderr
+    with over_ssh(network, cluster, "pendulum", *settings, name=HOSTILE) as remote:
+        assert remote.finish(within=500) == 0, remote.stderr
     with LiveRun(network.folder / "local", *settings, command=("train", "pendulum")) as local:
         assert local.finish() == 0
 
-    returns = [[round(r["return"]) for r in rows(run.out, "evaluation")] for run in (spread, local)]
+    returns = [[round(r["return"]) for r in rows(run.out, "evaluation")] for run in (remote, local)]
     print(f"\nseed {seed}: three hosts {returns[0]}, one host {returns[1]}")
     assert returns[0][-1] > -300 and abs(returns[0][-1] - returns[1][-1]) < 100
-    assert summary(spread.out)["critic_updates"] == summary(local.out)["critic_updates"]
-    assert rows(spread.out, "rnd") and rows(spread.out, "reward_model")
-    assert all("Started." in spread.log(name) for name in ("actor_b_0", "actor_c_0", "rnd"))
+    assert summary(remote.out)["critic_updates"] == summary(local.out)["critic_updates"]
+    assert rows(remote.out, "rnd") and rows(remote.out, "reward_model")
+    assert all("Started." in remote.log(name) for name in ("actor_b_0", "actor_c_0", "rnd"))
     assert not list(network.folder.rglob("pwned"))
 
 
@@ -96,7 +96,7 @@ def test_ssh_brings_back_a_lost_host_and_leaves_nothing_when_it_is_killed(networ
             time.sleep(0.5)
     assert summary(run.out)["status"] == "interrupted"
     assert_each_step_counts_once(run.out)
-    # The labelers went on from the checkpoint, which their host cannot read.
+    # The labelers resumed from the checkpoint, although their host cannot read that file.
     last = newest_checkpoint(run.out)
     assert last.states["reward_model"]["steps"] >= last.trained_steps["reward_model"] - 200
     assert [row["env_steps"] for row in rows(run.out, "rnd")].count(300) == 1

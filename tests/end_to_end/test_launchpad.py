@@ -24,11 +24,8 @@ def test_a_run_learns_at_the_set_ratio_and_ends_cleanly(tmp_path, launch, actors
         assert run.finish() == 0
 
     figures, evaluation = summary(run.out), rows(run.out, "evaluation")[0]
-    assert (figures["status"], figures["env_steps"], figures["final_success"]) == (
-        "finished",
-        6000,
-        1,
-    )
+    assert figures["status"] == "finished"
+    assert (figures["env_steps"], figures["final_success"]) == (6000, 1)
     # Counted by the environments themselves, less the prior data and the evaluation.
     taken = sum(map(int, counts.read_text().split())) - 2000 - 5 * evaluation["episode_length"]
     assert taken >= 6000
@@ -37,7 +34,7 @@ def test_a_run_learns_at_the_set_ratio_and_ends_cleanly(tmp_path, launch, actors
     trained = [row for row in rows(run.out, "learner") if row["env_steps"] > 200]
     assert {row["updates_per_step"] for row in trained} == {2}
     assert 0 < max(row["weight_lag"] for row in trained) < 4 * 64
-    # The first window is labeled at step 0, and may last into the first row.
+    # The first window is labeled at step 0, and may still be in use at the first row of metrics.
     assert max(row["label_age"] for row in trained[1:]) <= (200 if labelers == "nodes" else 0)
     assert f"The run is in {run.out}" in run.stdout
     assert not any(
@@ -60,10 +57,8 @@ def test_sigterm_to_every_process_saves_and_the_run_resumes(tmp_path):
             process.terminate()
         assert run.finish(within=20) == 143
     saved, figures = newest_checkpoint(run.out), summary(run.out)
-    assert (figures["status"], figures["env_steps"]) == (
-        "interrupted",
-        saved.trained_steps["policy"],
-    )
+    assert figures["status"] == "interrupted"
+    assert figures["env_steps"] == saved.trained_steps["policy"]
     assert saved.states.keys() == {"policy", "reward_model", "rnd"}
 
     budget = saved.env_steps + 500

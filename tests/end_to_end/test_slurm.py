@@ -23,7 +23,7 @@ pytestmark = pytest.mark.faults
 
 @pytest.fixture
 def slurm(network, monkeypatch):
-    """Returns a function that starts SLURM, and returns one that runs commands beside it."""
+    """Returns `start(*nodes)`, which starts SLURM and returns a runner of commands on its head."""
     monkeypatch.setenv("PYTHONPATH", str(SUPPORT))
 
     def start(*nodes):
@@ -35,7 +35,7 @@ def slurm(network, monkeypatch):
     return start
 
 
-def ours(*arguments):
+def program(*arguments):
     return sys.executable, "-m", "acme_explore", *arguments
 
 
@@ -49,10 +49,10 @@ def wait_for(condition, folder, within=240):
 def test_a_job_is_preempted_runs_out_of_time_and_still_ends(slurm, tmp_path):
     shell, out = slurm("only"), tmp_path / HOSTILE
     cluster = write_cluster(tmp_path, {"main": {"nodes": ["learner"]}, "cpu": {"actors": 1}})
-    (brake := tmp_path / "brake").touch()
-    settings = "method=online", "env_kwargs.trouble=slow", f"env_kwargs.trouble_file={brake}"
+    (slow_down := tmp_path / "slow_down").touch()
+    settings = "method=online", "env_kwargs.trouble=slow", f"env_kwargs.trouble_file={slow_down}"
     settings += "max_steps=3000", "--cluster", cluster, "--out", out
-    job = shell(*ours("launch", "slurm", CORRIDOR, *settings)).split()[-1]
+    job = shell(*program("launch", "slurm", CORRIDOR, *settings)).split()[-1]
 
     def is_interrupted():
         return (out / "summary.json").exists() and summary(out)["status"] == "interrupted"
@@ -65,7 +65,7 @@ def test_a_job_is_preempted_runs_out_of_time_and_still_ends(slurm, tmp_path):
         wait_for(lambda before=before: saved_step(out) > before, tmp_path)
         shell(*interruption)
         wait_for(is_interrupted, tmp_path)
-    brake.unlink()
+    slow_down.unlink()
     wait_for(lambda: not shell("squeue", "--noheader"), tmp_path)
 
     assert (summary(out)["status"], summary(out)["env_steps"]) == ("finished", 3000)
@@ -78,14 +78,14 @@ def test_a_job_of_two_components_runs_to_the_end(slurm, tmp_path):
     shell, out = slurm("first", "second"), tmp_path / "run"
     hosts = {"cpu": {"actors": 2}, "main": {"nodes": ["learner"], "memory_gb": 4}}
     arguments = "--cluster", write_cluster(tmp_path, hosts), "--out", out
-    shell(*ours("launch", "slurm", CORRIDOR, "method=online", *arguments))
+    shell(*program("launch", "slurm", CORRIDOR, "method=online", *arguments))
     wait_for(lambda: not shell("squeue", "--noheader"), tmp_path)
     assert summary(out)["status"] == "finished"
     assert "host_cpu has joined, with 2 actors" in (out / "logs/launcher.log").read_text()
 
     example = "--cluster", ROOT / "launch/clusters/slurm.yaml", "--out", "gpu", "--dry-run"
     shell("scontrol", "update", "PartitionName=gpu", "State=DOWN")  # Its GPU is not a real one.
-    shell("bash", input=shell(*ours("launch", "slurm", "pendulum", *example)))
+    shell("bash", input=shell(*program("launch", "slurm", "pendulum", *example)))
     pending = shell("squeue", "--noheader", "--sort=i", "--format=%P %b %C").splitlines()
     assert [line.replace("gres:", "").split() for line in pending] == [
         ["gpu", "gpu:1", "5"],
@@ -97,7 +97,7 @@ def test_an_array_runs_what_is_missing(slurm, tmp_path):
     shell, out = slurm("only"), tmp_path / HOSTILE
     counts = tmp_path / f"counts {HOSTILE}"
     settings = "method=online", f"env_kwargs.step_counts={json.dumps(str(counts))}"
-    sweep = ours("sweep", CORRIDOR, *settings, "--launch=single", "--slurm", "--out", out)
+    sweep = program("sweep", CORRIDOR, *settings, "--launch=single", "--slurm", "--out", out)
     for seeds in "0,1", "0,1,2":
         assert "Submitted" in shell(*sweep, "--seeds", seeds)
         wait_for(lambda: not shell("squeue", "--noheader"), tmp_path)

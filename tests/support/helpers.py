@@ -24,7 +24,9 @@ from acme_explore.runtime.storage.chunk_log import read_chunks
 
 SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parents[1]
+# A name that breaks, or creates the file `pwned`, wherever a shell expands it.
 HOSTILE = """a b'c"d $HOME $(touch pwned) `touch pwned` \\ %j;"""
+HOSTILE_SCRIPT = "<script>alert(1)</script>$\\frac$"
 CHAIN = SUPPORT / "chain.yaml"
 IMITATE = SUPPORT / "imitate.yaml"
 CORRIDOR = SUPPORT / "corridor.yaml"
@@ -33,10 +35,11 @@ REACH = SUPPORT / "reach.yaml"
 STUDIO = SUPPORT / "studio.yaml"
 WINDOWS = SUPPORT / "windows.yaml"
 ENDLESS = "max_steps=1_000_000"
-ONLINE = "method=online"  # The fewest nodes, where labelers are beside the point.
+ONLINE = "method=online"  # Starts the fewest nodes, for tests that need no labelers.
 
 
 def skip_outside_ci(reason):
+    """Skips the test, or fails it in CI, where nothing may be missing."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
@@ -72,6 +75,7 @@ def write_cluster(folder, hosts, **settings):
 
 
 def train_alone(source, out, resume=False, **overrides):
+    """Trains in this process with `launch="single"`, and returns the run folder."""
     acme_explore.train(source, overrides, out=out, launch="single", resume=resume)
     if ":" not in overrides.get("method", ""):
         assert_metrics_are_documented(out)
@@ -95,7 +99,7 @@ def assert_resuming_changes_nothing(source, out, **overrides):
 
 
 def exported_successes(run, env, tmp_path, version=3):
-    """Runs the exported policy in the bare environment."""
+    """Returns the exported policy's success rate over 20 episodes of the unwrapped `env`."""
     path, successes = acme_explore.export(run, out=tmp_path / "p.npz"), 0
     policy = acme_explore.load_policy(path)
     assert np.load(path)["format_version"] == version
@@ -110,6 +114,7 @@ def exported_successes(run, env, tmp_path, version=3):
 
 
 def rows(run, source):
+    """Returns the rows of a run's metrics.jsonl that have this `source`."""
     return [row for row in read_rows(run / "metrics.jsonl") if row["source"] == source]
 
 
@@ -126,7 +131,10 @@ def saved_step(run):
 
 
 def assert_each_step_counts_once(run, complete=True):
-    """Holds a corridor run's counters, metrics and experience against one another."""
+    """Checks that a corridor run's counters, metrics and experience agree.
+
+    With `complete`, no periodic row of metrics may be missing either.
+    """
     saved, figures = newest_checkpoint(run), summary(run)
     steps = saved.trained_steps["policy"]
     assert (figures["env_steps"], figures["critic_updates"]) == (steps, 2 * (steps - 200))
@@ -136,7 +144,7 @@ def assert_each_step_counts_once(run, complete=True):
     for source, period in ("learner", 100), ("evaluation", 200), ("episode", None):
         logged = [row["env_steps"] for row in rows(run, source)]
         assert logged == sorted(set(logged))
-        if period and complete:  # The last may still have been on its way.
+        if period and complete:  # The last rows may have been in transit at the end.
             assert set(range(period, steps - 2 * period, period)) <= set(logged)
 
 
@@ -205,7 +213,7 @@ class LiveRun:
         return self.process.returncode
 
     def pids(self):
-        """Returns the process of each node's latest launch, as its log names it."""
+        """Returns each node's latest process ID, as its log gives it."""
         lines = ((log.stem, line) for log in self.out.glob("logs/*.log") for line in log.open())
         return {node: int(line.split()[-1][:-1]) for node, line in lines if " Process " in line}
 

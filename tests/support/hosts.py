@@ -19,7 +19,10 @@ def sh(*command, **options):
 
 
 class Network(contextlib.ExitStack):
-    """Only the host `head` sees what is in `private`. Nothing here can reach another network."""
+    """Hosts on a virtual switch, which can reach no other network.
+
+    Only the host `head` sees the contents of the folder `private`.
+    """
 
     def __init__(self, folder):
         super().__init__()
@@ -33,7 +36,7 @@ class Network(contextlib.ExitStack):
         return self
 
     def address(self, host):
-        """Makes the host on first use."""
+        """Returns a host's IP address, and creates the host on first use."""
         if host not in self.addresses:
             self.addresses[host] = f"10.77.0.{len(self.addresses) + 1}"
             own = ["ip", "-n", self._add_namespace(host)]
@@ -45,16 +48,17 @@ class Network(contextlib.ExitStack):
         return self.addresses[host]
 
     def on(self, host):
-        """Returns the prefix that runs a command there. A host's name is its address."""
+        """Returns the prefix that runs a command on a host, whose hostname is its address."""
         hidden = "" if host == "head" else self.private
         enter = "unshare", "--uts", "sh", "-c", _ENTER, "sh", self.address(host), hidden
         return ["ip", "netns", "exec", self._namespace(host), *map(str, enter)]
 
     def placed(self, **hosts):
+        """Returns the hosts' entries for a cluster file, each with its address."""
         return {name: entry | {"address": self.address(name)} for name, entry in hosts.items()}
 
     def set_cable(self, host, state):
-        """Packets then vanish, and neither end is told."""
+        """Plugs a host in (`up`) or out (`down`). Lost packets are reported to neither end."""
         port = ["master", "bridge"] if state == "up" else ["nomaster"]
         sh(*self._switch, "link", "set", f"to-{host}", *port)
 
@@ -63,6 +67,7 @@ class Network(contextlib.ExitStack):
         return subprocess.run([*self.on(host), *dial], capture_output=True).returncode == 0
 
     def serve(self, host, *command, port=None):
+        """Starts a daemon on a host, and waits until it listens on `port`."""
         with (self.folder / "daemons.log").open("ab") as log:
             words = [*self.on(host), *map(str, command)]
             daemon = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -91,7 +96,7 @@ class Network(contextlib.ExitStack):
 
 
 def start_sshd(network, hosts):
-    """Returns the `ssh_options` that log in."""
+    """Starts sshd on each host, and returns the `ssh_options` that log in."""
     require_root_and("ssh", "sshd")
     key, config = network.folder / "key", network.folder / "sshd_config"
     sh("ssh-keygen", "-q", "-N", "", "-t", "ed25519", "-f", key)

@@ -1,6 +1,7 @@
-"""`vertex_offline.py CLUSTER OUT FOLDER` launches on Vertex AI, up to the calls that need a cloud.
+"""Launches on Vertex AI, with the calls that need a cloud replaced by mocks.
 
-It leaves each pool's build folder in FOLDER, and prints the request that XManager would send.
+Usage: `vertex_offline.py CLUSTER OUT FOLDER`. It leaves each pool's build folder in FOLDER, and
+prints the request that XManager would send.
 """
 
 import itertools

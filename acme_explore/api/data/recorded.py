@@ -1,4 +1,4 @@
-"""`data generate` and `data export`: datasets of what a policy did."""
+"""`generate_data` and `export_data`: datasets recorded from a policy, or from a run."""
 
 import math
 import os
@@ -41,7 +41,7 @@ def generate_data(
       policy: `random`, `waypoints`, `scripted`, `mixed`, a run, an exported policy, or
         `module:function`. By default `env`'s own if that is a run, and otherwise `random`.
       steps: The number of transitions.
-      seed: Decides the data, whatever the number of workers.
+      seed: Determines the data, whatever the number of workers.
       noise: The standard deviation of noise on actions, where their range is [-1, 1].
       workers: The number of processes. By default one for each core.
     """
@@ -57,7 +57,7 @@ def generate_data(
     if name in ("waypoints", "mixed") and generation.is_built_in(name) and noise:
         raise InputError(f"The {name} controller has its own noise. Remove --noise.")
 
-    destination = DatasetWriter(out)
+    writer = DatasetWriter(out)
     with showing_progress() as on_progress:
         task = data_settings(env, overrides)[1]
         if task is None:
@@ -66,7 +66,7 @@ def generate_data(
         episodes = generation.generate(job, workers=workers, on_progress=on_progress)
         origin = {"env": task.settings.env, "policy": name, "seed": seed, "noise": noise}
         try:
-            return destination.write(lambda: {ONLY_SPLIT: episodes}, origin)
+            return writer.write(lambda: {ONLY_SPLIT: episodes}, origin)
         finally:
             episodes.close()  # Ends the workers now, also after Ctrl-C.
 
@@ -76,12 +76,12 @@ def export_data(run: str | Path, *, out: str | Path) -> dict[str, Any]:
 
     Returns its `path`, and counts under `splits`.
     """
-    folder, destination = RunFolder(run), DatasetWriter(out)
+    folder, writer = RunFolder(run), DatasetWriter(out)
     config, checkpoint = open_run(run)
     with showing_progress() as on_progress:
         source = experience(folder, checkpoint, load_task(config.task))
         episodes = source.episodes(on_progress=on_progress, activity="exporting")
-        return destination.write(lambda: {ONLY_SPLIT: episodes}, {"run": str(folder.path)})
+        return writer.write(lambda: {ONLY_SPLIT: episodes}, {"run": str(folder.path)})
 
 
 def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
@@ -99,10 +99,8 @@ def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
             f"--policy {name} is not random, waypoints, scripted, mixed, a run, an exported policy "
             f"or module:function. {suggest(name, generation.BUILT_IN)}"
         )
-    if (policy.spec.observation_size, policy.spec.action_size) != (
-        task.spec.observation_size,
-        task.spec.action_size,
-    ):
+    sizes = policy.spec.observation_size, policy.spec.action_size
+    if sizes != (task.spec.observation_size, task.spec.action_size):
         raise InputError(
             f"The policy {name} maps {policy.spec.observation_size} values to "
             f"{policy.spec.action_size}, and {task.settings.env} needs "

@@ -1,4 +1,4 @@
-"""`data relabel`: a source with the labels that a run has learned."""
+"""`relabel_data`: writes a dataset with the labels that a run's labelers give it."""
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -9,13 +9,13 @@ import numpy as np
 
 from acme_explore.agents.label_breakdown import LabelBreakdown
 from acme_explore.api.data.request import data_settings, showing_progress
-from acme_explore.data.adapting import EpisodeAdapter
 from acme_explore.data.episode import Episode
-from acme_explore.data.fitting import ACTION_LIMIT, TaskAdapter
+from acme_explore.data.episode_adapter import EpisodeAdapter
 from acme_explore.data.locating import absolute_source, locate
 from acme_explore.data.pipeline import selected
 from acme_explore.data.saving import DatasetWriter
 from acme_explore.data.source import ONLY_SPLIT
+from acme_explore.data.task_adapter import ACTION_LIMIT, TaskAdapter
 from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import stacks
@@ -38,7 +38,7 @@ def relabel_data(
     The source is read with the run's own keys and frame, unless `overrides` change them. Returns
     the dataset's `path`, and counts under `splits`.
     """
-    destination = DatasetWriter(out)
+    writer = DatasetWriter(out)
     config, checkpoint = open_run(run)
     for key in overrides or {}:
         if not key.startswith("prior"):
@@ -47,61 +47,58 @@ def relabel_data(
         settings, task = data_settings(run, overrides)
         assert task is not None
         experiment = Experiment(config, task, RunFolder(run).path)
-        label = _labeling(experiment, checkpoint)
+        label = _make_label_function(experiment, checkpoint)
         opened = locate(str(source), settings, task, on_progress).open(settings.prior_split)
         adapt = EpisodeAdapter(opened, settings, task, for_training=False)
-        fit = TaskAdapter(
-            opened,
-            settings,
-            task,
-            labeled=False,
-            actions=experiment.agent_spec.prior_spec.reads_actions,
-        )
+        reads_actions = experiment.agent_spec.prior_spec.reads_actions
+        to_task = TaskAdapter(opened, settings, task, labeled=False, actions=reads_actions)
 
         def relabel(stored: Episode, index: int) -> Episode:
-            episode, labels = adapt(stored, index), label(fit(stored, index))
+            episode, labels = adapt(stored, index), label(to_task(stored, index))
             for column in labels.values():
                 column[episode.rows :] = 0  # RLDS's last step, where no action was taken.
             return episode.with_columns({**episode.columns, **labels})
 
         def episodes() -> Iterator[Episode]:
             yield from selected(opened, settings, relabel, on_progress, "relabeling")
-            fit.check_inside_maze()
+            to_task.check_inside_maze()
 
         origin = {
             "source": absolute_source(str(source)),
             "run": str(RunFolder(run).path),
             "env_steps": checkpoint.env_steps,
         }
-        return destination.write(lambda: {ONLY_SPLIT: episodes()}, origin)
+        return writer.write(lambda: {ONLY_SPLIT: episodes()}, origin)
 
 
-def _labeling(
+def _make_label_function(
     experiment: Experiment, checkpoint: Checkpoint
 ) -> Callable[[Episode], dict[str, np.ndarray]]:
-    labelers = experiment.agent_spec.prior.labelers if experiment.agent_spec.prior else ()
+    """Returns a function from an episode to its columns of labels, one value for each step."""
+    agent_spec, method = experiment.agent_spec, experiment.config.run.method
+    labelers = agent_spec.prior.labelers if agent_spec.prior else ()
     if not labelers or any(checkpoint.trained_steps[m.name] <= m.start_step for m in labelers):
         raise InputError(
-            f"{experiment.folder} has learned no reward model (method={experiment.config.run.method}, step "
+            f"{experiment.folder} has learned no reward model (method={method}, step "
             f"{checkpoint.env_steps:,}). Use a run of explore or naive that is past labeler_start."
         )
-    if experiment.agent_spec.transform:
+    if agent_spec.transform:
         raise InputError(
-            f"The reward model of method={experiment.config.run.method} labels whole skills, and a "
-            "dataset has single steps. Use a run of explore or naive."
+            f"The reward model of method={method} labels whole skills, and a dataset has single "
+            "steps. Use a run of explore or naive."
         )
     templates = {each.name: jax.eval_shape(each.init, jax.random.key(0)) for each in labelers}
     states = restore_tree(templates, checkpoint.states)
     weights = jax.device_put({each.name: each.weights(states[each.name]) for each in labelers})
-    label_parts = LabelBreakdown(labelers)
+    breakdown = LabelBreakdown(labelers)
 
     def label(episode: Episode) -> dict[str, np.ndarray]:
         frames, steps = episode.columns["observation"], np.arange(episode.steps)
         observation = stacks(frames, steps, 0, experiment.task.spec.frame_stack)
         action = episode.columns["action"].clip(-ACTION_LIMIT, ACTION_LIMIT)
         unknown = np.zeros(episode.steps, np.float32)
-        successor = np.concatenate([observation[1:], observation[-1:]])
-        labels = label_parts(weights, Batch(observation, action, unknown, unknown, successor))
+        next_observation = np.concatenate([observation[1:], observation[-1:]])
+        labels = breakdown(weights, Batch(observation, action, unknown, unknown, next_observation))
         return labels | {"reward": labels["reward"] - experiment.config.task.reward_shift}
 
     return label

@@ -17,8 +17,9 @@ from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.storage.run_folder import RunFolder
 
-# A config's own source and subsets do not carry over to the data that a command is given.
-_HOW_TO_READ = (
+# The prior settings that a command takes from a config. They say how to read data. The config's own
+# source and subsets do not apply to the data that the command is given.
+_READING_KEYS = (
     *("prior_reader", "prior_steps", "prior_seed", "prior_rename", "prior_observation_keys"),
     *("prior_action_keys", "prior_frame", "prior_action_range"),
 )
@@ -27,7 +28,10 @@ _HOW_TO_READ = (
 def data_settings(
     env: str | Path | None, overrides: Mapping[str, Any] | None
 ) -> tuple[PriorSettings, Task | None]:
-    """`env` is an environment's name, or a preset, YAML file or run whose task is meant."""
+    """Returns a command's prior settings, and its task if one is set.
+
+    `env` is an environment's name, or a preset, YAML file or run to take the task from.
+    """
     changes = sources.plain(overrides or {})
     for key in {"prior", "prior_weights"} & changes.keys():
         raise InputError(f"{key}= is for `train`. This command takes one source, as an argument.")
@@ -44,7 +48,7 @@ def _settings_of(env: str) -> dict[str, Any]:
         values = sources.read_source(env)
     else:
         return {"env": env}
-    kept = (*(field.name for field in dataclasses.fields(TaskSettings)), *_HOW_TO_READ)
+    kept = (*(field.name for field in dataclasses.fields(TaskSettings)), *_READING_KEYS)
     return {key: value for key, value in values.items() if key in kept}
 
 
@@ -54,6 +58,6 @@ def is_run(path: str | Path) -> bool:
 
 @contextlib.contextmanager
 def showing_progress() -> Iterator[OnProgress]:
-    """Yields a function that shows progress, while the libraries' chatter is kept away."""
+    """Yields a function that shows progress, and hides the libraries' own output meanwhile."""
     with LibraryOutput() as output, Display(output.terminal) as display:
         yield display.show_activity

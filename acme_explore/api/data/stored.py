@@ -1,4 +1,4 @@
-"""`data inspect` and `data import`."""
+"""`inspect_data` and `import_data`: check an existing dataset, or convert it to RLDS."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore.api.data.request import data_settings, showing_progress
-from acme_explore.data.adapting import EpisodeAdapter
 from acme_explore.data.episode import Episode
-from acme_explore.data.fitting import fitted
+from acme_explore.data.episode_adapter import EpisodeAdapter
 from acme_explore.data.inspection import inspect
 from acme_explore.data.locating import absolute_source, locate
 from acme_explore.data.pipeline import selected
 from acme_explore.data.saving import DatasetWriter
 from acme_explore.data.shard_cache import CONVERSION_VERSION
+from acme_explore.data.task_adapter import training_episodes
 from acme_explore.errors import InputError
 from acme_explore.files import digest_of, write_atomically
 
@@ -59,21 +59,23 @@ def import_data(
 ) -> dict[str, Any]:
     """Writes a source as an RLDS dataset. Returns its `path`, and counts under `splits`.
 
-    The arguments are those of `inspect_data`. Data that does not fit `env` is refused. The result's
+    The arguments are as for `inspect_data`. Data that does not fit `env` is refused. The result's
     `warnings` name what was left out.
     """
     with showing_progress() as on_progress:
         settings, task = data_settings(env, overrides)
         location = locate(str(source), settings, task, on_progress)
         stamp = digest_of([CONVERSION_VERSION, location.signature, settings, task])
-        destination = DatasetWriter(out, stamp if location.signature else None)
-        notes: set[str] = set()
+        writer = DatasetWriter(out, stamp if location.signature else None)
+        warnings: set[str] = set()
 
         def episodes(split: str) -> Iterator[Episode]:
             opened = location.open(split)
-            notes.update(opened.notes)
+            warnings.update(opened.warnings)
             if task and settings.prior_actions:
-                for _ in fitted(opened, settings, task, labeled=False, on_progress=on_progress):
+                for _ in training_episodes(
+                    opened, settings, task, labeled=False, on_progress=on_progress
+                ):
                     pass
             adapt = EpisodeAdapter(opened, settings, task, for_training=False)
             return selected(opened, settings, adapt, on_progress, f"importing {split}:")
@@ -87,8 +89,8 @@ def import_data(
             for key, value in dataclasses.asdict(settings).items()
             if getattr(settings, key) != getattr(type(settings)(), key)
         }
-        result = destination.write(splits, {"source": absolute_source(str(source)), **changed})
-        return result | {"warnings": sorted(notes)}
+        result = writer.write(splits, {"source": absolute_source(str(source)), **changed})
+        return result | {"warnings": sorted(warnings)}
 
 
 def _save(path: Path, content: bytes) -> None:

@@ -1,1 +1,1 @@
-"""Many runs from lists of values."""
+"""Sweeps, which train a run for each combination of some settings' values."""

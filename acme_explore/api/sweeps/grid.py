@@ -24,6 +24,8 @@ _RESULT_KEYS = (
 
 
 class Run(NamedTuple):
+    """One run of a sweep: the arguments for `train`, and the settings that they resolve to."""
+
     source: str
     overrides: dict[str, Any]
     config: Config
@@ -37,7 +39,7 @@ class Run(NamedTuple):
 
 
 def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: str) -> list[Run]:
-    """Returns a run for each combination. Raises if any of them would be refused its settings."""
+    """Returns a run for each combination. Raises `InputError` if any has invalid settings."""
     wanted, read = studies.combinations(source, grid), functools.cache(sources.read_source)
     varied, several = _varied([each for _, each in wanted]), len(dict(wanted)) > 1
     planned = {}
@@ -45,7 +47,8 @@ def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: st
         config = completed(configure.resolve(read(preset), overrides), launch)
         name = f"{_slug(preset)}-" * several + _name(overrides, varied, config.run.seed)
         planned[_identity(config, varied)] = preset, overrides, config, name
-    if len(planned) < len(wanted) and not studies.is_study(source):  # Its grids may overlap.
+    # A study has several grids, which may overlap.
+    if len(planned) < len(wanted) and not studies.is_study(source):
         raise InputError("Two runs of this sweep have the same settings. Give each value once.")
 
     earlier = collections.defaultdict(list)
@@ -72,7 +75,10 @@ def _continued(
     config: Config,
     earlier: Sequence[tuple[RunFolder, Config]],
 ) -> Run:
-    """Takes the closest earlier run. Refuses it if it finished with settings that alter results."""
+    """Returns the run that continues the closest of the `earlier` runs.
+
+    Raises `InputError` if that run has finished with settings that give other results.
+    """
     new = sources.plain(config.flat())
 
     def differences(stored: Config, keys: Sequence[str]) -> dict[str, Any]:
@@ -93,12 +99,16 @@ def _continued(
 
 
 def _varied(runs: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Returns the keys whose values differ between the runs."""
     keys = dict.fromkeys(key for run in runs for key in run)
     return [key for key in keys if len({repr(run.get(key, ...)) for run in runs}) > 1]
 
 
 def _identity(config: Config, varied: Sequence[str]) -> str:
-    """Leaves out what a resumed run may change, unless the sweep varies it."""
+    """Returns the digest by which a later sweep finds this run again.
+
+    It leaves out the settings that a resumed run may change, unless the sweep varies them.
+    """
     free = set(configure.RESUMABLE_KEYS) - {*varied, "prior"}
     return digest_of({key: value for key, value in config.flat().items() if key not in free})
 

@@ -18,7 +18,10 @@ _TICK_SECONDS = 0.2
 
 
 def run_all(work: Sequence[tuple[Run, list[str]]], at_once: int, display: Display) -> None:
-    """A run that fails does not stop the others. An interrupt has them all save."""
+    """Runs each run's `acme-explore` arguments in a child process, `at_once` at a time.
+
+    A run that fails does not stop the others. On Ctrl-C or SIGTERM, every running one saves.
+    """
     waiting, interrupt = list(work), Interrupt()
     running: dict[subprocess.Popen, Run] = {}
     try:

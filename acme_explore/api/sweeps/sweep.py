@@ -1,4 +1,4 @@
-"""`sweep`: runs what is missing of a grid, here or as a SLURM array."""
+"""`sweep`: trains the unfinished runs of a grid, on this machine or as a SLURM array."""
 
 import collections
 import dataclasses
@@ -16,7 +16,6 @@ from acme_explore.errors import InputError
 from acme_explore.files import digest_of
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
-from acme_explore.runtime.distributed.cluster import shell, slurm
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.restore import resumes
 from acme_explore.runtime.system.checks import check_machine
@@ -42,8 +41,8 @@ def sweep(
       source: The name of a preset or a study, or a YAML file that holds either.
       grid: A list of values for each setting, such as `{"coeff": [0.1, 1], "seed": [0, 1, 2]}`.
       out: The folder for the run folders.
-      launch: Of each run, as for `train`.
-      parallel: Runs at a time. By default as many as the cores allow, or under SLURM all.
+      launch: The launch type of each run, as for `train`.
+      parallel: How many run at once. By default as many as the cores allow, or all under SLURM.
       sbatch: Submits a SLURM array with these options, which may be none, and does not wait.
       dry_run: Starts nothing.
     """
@@ -58,7 +57,7 @@ def sweep(
     if missing and dry_run:
         text = "".join(f"acme-explore {shlex.join(command)}\n" for command in commands)
         if sbatch is not None:
-            text = shell.with_input(*_array(missing, commands, launch, parallel, sbatch))
+            text = _submit_array(missing, commands, launch, parallel, sbatch, dry_run=True)
     elif missing:
         with LibraryOutput() as output, Display(output.terminal) as display:
             _check(missing, launch, display, here=sbatch is None)
@@ -68,7 +67,7 @@ def sweep(
                 display.say(f"{len(missing)} of {len(runs)} runs to do, {at_once} at a time.")
                 run_all(list(zip(missing, commands, strict=True)), at_once, display)
             else:
-                text = shell.submit(*_array(missing, commands, launch, parallel, sbatch))
+                text = _submit_array(missing, commands, launch, parallel, sbatch, dry_run=False)
     return {"runs": {str(r.folder.path): r.folder.read_summary() for r in runs}, "text": text}
 
 
@@ -97,16 +96,21 @@ def _cpus(runs: Sequence[Run], launch: str) -> int:
     return 1 if launch == "single" else 2 + max(run.config.run.actors for run in runs)
 
 
-def _array(
+def _submit_array(
     runs: Sequence[Run],
     commands: Sequence[list[str]],
     launch: str,
     parallel: int | None,
     options: Sequence[str],
-) -> tuple[list[str], str]:
+    *,
+    dry_run: bool,
+) -> str:
+    """Returns SLURM's output, or with `dry_run` the shell text that would submit the array."""
+    from acme_explore.runtime.distributed.cluster import shell, slurm
+
     gpus = max(r.config.run.learner_devices * (r.config.run.device == "gpu") for r in runs)
     command = [
-        *("sbatch", *slurm.REQUEUEING, f"--job-name={runs[0].folder.path.parent.name}"),
+        *("sbatch", *slurm.REQUEUE_OPTIONS, f"--job-name={runs[0].folder.path.parent.name}"),
         f"--array=0-{len(runs) - 1}" + (f"%{parallel}" if parallel else ""),
         *(f"--chdir={os.getcwd()}", f"--cpus-per-task={_cpus(runs, launch)}"),
         *([f"--gres=gpu:{gpus}"] if gpus else []),
@@ -114,4 +118,5 @@ def _array(
     ]
     cases = (f"  {index}) set -- {shlex.join(words)} ;;" for index, words in enumerate(commands))
     lines = ["#!/bin/bash", 'case "$SLURM_ARRAY_TASK_ID" in', *cases, "esac"]
-    return command, "\n".join([*lines, f'{slurm.THIS_PROGRAM} "$@" &', slurm.SAVING_ON_SIGNALS])
+    script = "\n".join([*lines, f'{slurm.THIS_PROGRAM} "$@" &', slurm.WAIT_AND_REQUEUE])
+    return shell.with_input(command, script) if dry_run else shell.submit(command, script)

@@ -13,23 +13,25 @@ from acme_explore.runtime.nodes.base import Role
 from acme_explore.runtime.system.processes import NodeProcess, node_environment
 from acme_explore.runtime.transport.interface import REVERB
 
-_ACCOUNT_SECONDS = 0.5  # A dead node's own report, with the traceback, may still be on its way.
+# An exit is reported this late, so that the node's own report, with the traceback, arrives first.
+_GRACE_SECONDS = 0.5
 
 
 class ProcessGroup(contextlib.ExitStack):
-    """Starts `host`'s share of the program on entering, and kills it, Reverb last, on leaving.
+    """A context manager for the node processes of `host`.
 
-    `network` is a process whose private network the nodes join.
+    Entering starts them, and leaving kills them, Reverb last. `log_path` gives a node's log file.
+    `network_pid` is a process whose private network the nodes join.
     """
 
     def __init__(
         self,
         generation: Generation,
         host: str,
-        log: Callable[[str], Path],
+        log_path: Callable[[str], Path],
         *,
         is_head: bool,
-        network: int | None = None,
+        network_pid: int | None = None,
     ) -> None:
         super().__init__()
         run = generation.experiment.config.run
@@ -39,7 +41,7 @@ class ProcessGroup(contextlib.ExitStack):
         if generation.threaded:
             self._devices = {ALL_NODES: run.device}
         self._commands = make_commands(generation, list(self._devices))
-        self._threads, self._log, self._network = run.threads, log, network
+        self._threads, self._log_path, self._network_pid = run.threads, log_path, network_pid
         self._processes: dict[str, NodeProcess] = {}
         self._restarts = dict.fromkeys(self._commands, 0)
         self._ended_at: dict[str, float] = {}
@@ -55,8 +57,8 @@ class ProcessGroup(contextlib.ExitStack):
             raise
         return self
 
-    def follow(self, restarts: Mapping[str, int]) -> None:
-        """Replaces each process whose count has risen."""
+    def apply_restarts(self, restarts: Mapping[str, int]) -> None:
+        """Restarts each process whose count in `restarts` has risen since the last call."""
         for name, count in self._restarts.items():
             if restarts.get(name, 0) > count:
                 self._restarts[name] = restarts[name]
@@ -65,15 +67,12 @@ class ProcessGroup(contextlib.ExitStack):
                     self._ended_at.pop(name, None)
                     self._start(name)
 
-    def deaths(self) -> dict[str, str]:
-        """Describes, once each, the processes that have ended."""
+    def new_exits(self) -> dict[str, str]:
+        """Returns a description of each process that has ended and was not reported before."""
         now, found = time.monotonic(), {}
         for name, process in self._processes.items():
-            if (
-                not process.running
-                and now - self._ended_at.setdefault(name, now) > _ACCOUNT_SECONDS
-            ):
-                self._ended_at[name] = float("inf")
+            if not process.running and now - self._ended_at.setdefault(name, now) > _GRACE_SECONDS:
+                self._ended_at[name] = float("inf")  # So that it is never reported again.
                 found[name] = process.describe_exit()
         return found
 
@@ -85,9 +84,10 @@ class ProcessGroup(contextlib.ExitStack):
         variables = node_environment(self._devices[name], self._threads, self._scratch)
         if self._restarts[name]:
             variables[RESTARTED] = "1"
-        process = NodeProcess(self._commands[name], variables, self._log(name), self._network)
+        log = self._log_path(name)
+        process = NodeProcess(self._commands[name], variables, log, self._network_pid)
         self._processes[name] = process
-        append_log(self._log(name), f"Process {process.pid}.")
+        append_log(log, f"Process {process.pid}.")
 
     def _kill_all(self) -> None:
         for process in reversed(self._processes.values()):

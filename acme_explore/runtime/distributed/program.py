@@ -1,4 +1,4 @@
-"""The Launchpad program, and the commands that Launchpad makes from it."""
+"""Builds the Launchpad program, and has Launchpad make the command of each process."""
 
 import dataclasses
 import functools
@@ -15,12 +15,16 @@ from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.base import NodeSpec
 from acme_explore.runtime.transport.interface import MANIFEST, REVERB, Tables
 
-ALL_NODES = "nodes"  # The one process of `local_mt`.
+ALL_NODES = "nodes"  # The name of the only process under `local_mt`.
 
 
 @dataclasses.dataclass(frozen=True)
 class Generation:
-    """One life of the program. Its `name` is in every table's, so an earlier life finds none."""
+    """One launch of the program. A run starts a new one whenever it loses a vital node.
+
+    `name` prefixes the names of the tables, so a node left over from an earlier generation cannot
+    read or write them. With `threaded`, all nodes are threads of one process.
+    """
 
     experiment: Experiment
     specs: Sequence[NodeSpec]
@@ -34,28 +38,28 @@ def make_commands(generation: Generation, processes: Sequence[str]) -> dict[str,
     server = lp.ReverbNode(
         functools.partial(_tables, generation.experiment.tables(), generation.name)
     )
-    patience_seconds = round(generation.experiment.config.run.node_timeout)
+    timeout_seconds = round(generation.experiment.config.run.node_timeout)
     nodes = {REVERB: server}
     for spec in generation.specs:
-        life = functools.partial(serve, spec, generation.name, patience_seconds)
-        nodes[spec.name] = lp.PyNode(life, server.create_handle())
+        entry_point = functools.partial(serve, spec, generation.name, timeout_seconds)
+        nodes[spec.name] = lp.PyNode(entry_point, server.create_handle())
     if generation.threaded:
         nodes = {ALL_NODES: lp.MultiThreadingColocation(list(nodes.values()))}
     program = lp.Program("acme_explore")
     for name, node in nodes.items():
         program.add_node(node, label=name)
 
-    server.reverb_address.bind(_Fixed(generation.reverb_address))
-    # Nodes outlast a SIGTERM sent to the whole job, until the supervisor has had them save.
+    server.reverb_address.bind(_FixedAddress(generation.reverb_address))
+    # Nodes ignore a SIGTERM sent to the whole job, so that the supervisor can have them save.
     flags = ["--lp_termination_notice_secs=-1", "--nolp_worker_manager_registers_signals"]
     return {name: _executable(nodes[name], name).command_as_list + flags for name in processes}
 
 
 def _executable(node: lp.PyNode, label: str) -> Any:
-    """Does for one node what `lp.launch` does, short of starting it.
+    """Does for one node what `lp.launch` does, without starting it.
 
-    Launchpad's own launcher cannot name a failed node, and kills a slow save after ten seconds. It
-    has no public way to get the commands alone, so this is the one call of a private method.
+    Launchpad's own launcher cannot name a failed node, and kills a slow save after ten seconds.
+    Launchpad has no public way to get only the commands, so this calls a private method.
     """
     node._initialize_context(lp.LaunchType.LOCAL_MULTI_PROCESSING, launch_config=None)
     return node.to_executables([node], label, node.launch_context)[0]
@@ -66,7 +70,7 @@ def _tables(tables: Tables, generation: str) -> list[reverb.Table]:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Fixed(lp_address.AbstractAddressBuilder):
+class _FixedAddress(lp_address.AbstractAddressBuilder):
     address: str
 
     def build(self) -> str:

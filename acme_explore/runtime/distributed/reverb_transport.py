@@ -1,4 +1,4 @@
-"""Tables on a Reverb server."""
+"""The `Transport` whose tables are on a Reverb server."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,40 +11,29 @@ from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.transport.interface import MANIFEST, ConnectionLost, Tables
 
 _FLUSH_MILLISECONDS = 200
-_DIALS = 3
-
-
-def make_reverb_tables(tables: Tables, generation: str = "") -> list[reverb.Table]:
-    queues = [reverb.Table.queue(_in(generation, name), n) for name, n in tables.queues.items()]
-    return queues + [_slot(_in(generation, name)) for name in tables.slots]
-
-
-def _in(generation: str, table: str) -> str:
-    return f"{generation}/{table}" if generation and table != MANIFEST else table
-
-
-def _slot(name: str) -> reverb.Table:
-    # Selectors hold a table's keys: sharing one between tables crashes the server.
-    sampler, remover = reverb.selectors.Lifo(), reverb.selectors.Fifo()
-    return reverb.Table(name, sampler, remover, 1, reverb.rate_limiters.MinSize(1))
+_CONNECTION_ATTEMPTS = 3
 
 
 class ReverbTransport:
-    """Samples only what a poll has shown to be there, because Reverb's `sample` has no timeout."""
+    """Reads and writes the tables of one generation.
 
-    def __init__(self, client: reverb.Client, patience_seconds: int, generation: str = "") -> None:
+    It samples only the items that a poll has counted, because Reverb's `sample` has no timeout. A
+    lost server or connection raises `ConnectionLost`.
+    """
+
+    def __init__(self, client: reverb.Client, timeout_seconds: int, generation: str = "") -> None:
         self._client = client
         self._generation = generation
-        self._patience_seconds = patience_seconds
+        self._timeout_seconds = timeout_seconds
         self._sizes: dict[str, int] = {}
         self._inserts: dict[str, int] = {}
         self._sent: dict[str, int] = {}
-        self._received: dict[str, int] = {}  # Of queues, which have no other reader.
+        self._received: dict[str, int] = {}  # Items taken from each queue, which has one reader.
         self._fetched: dict[str, tuple[int, Bundle]] = {}
         self._chunk_writer: reverb.TrajectoryWriter | None = None
 
     def poll(self) -> None:
-        tables, prefix = self._server_info(), _in(self._generation, "")
+        tables, prefix = self._server_info(), _full_name(self._generation, "")
         if not any(name.startswith(prefix) for name in tables):
             raise ConnectionLost(f"{self._client.server_address} now serves another launch.")
         for full_name, table in tables.items():
@@ -61,7 +50,7 @@ class ReverbTransport:
         writer = self._new_writer()
         try:
             content = np.frombuffer(bundle.encode(), np.uint8)
-            _write(writer, [_in(self._generation, table)], {"bundle": content})
+            _write(writer, [_full_name(self._generation, table)], {"bundle": content})
             _flush(writer, on_wait)
         finally:
             writer.close()
@@ -85,7 +74,7 @@ class ReverbTransport:
         on_wait: Callable[[], None],
     ) -> None:
         self._chunk_writer = self._chunk_writer or self._new_writer()
-        names = [_in(self._generation, table) for table in tables]
+        names = [_full_name(self._generation, table) for table in tables]
         for chunk in chunks:
             _write(self._chunk_writer, names, chunk.to_item(max_length))
         _flush(self._chunk_writer, on_wait)
@@ -95,10 +84,14 @@ class ReverbTransport:
         return [Chunk.from_item(item) for item in items]
 
     def _server_info(self) -> dict[str, Any]:
-        """gRPC resets a connection after 20 s without an answer, and the next call dials again."""
-        for _ in range(_DIALS):
+        """Returns the state of every table.
+
+        It retries, because gRPC resets a connection after 20 s without an answer, and the next call
+        reconnects.
+        """
+        for _ in range(_CONNECTION_ATTEMPTS):
             try:
-                return self._client.server_info(timeout=self._patience_seconds)
+                return self._client.server_info(timeout=self._timeout_seconds)
             except RuntimeError as error:
                 cause = str(error)  # The error itself would keep this frame, and the client, alive.
             except reverb.DeadlineExceededError as error:
@@ -117,11 +110,36 @@ class ReverbTransport:
         return self._sample(table, count)
 
     def _sample(self, table: str, count: int) -> list[list[np.ndarray]]:
-        items = self._client.sample(_in(self._generation, table), count, emit_timesteps=False)
+        items = self._client.sample(
+            _full_name(self._generation, table), count, emit_timesteps=False
+        )
         try:
             return [item.data for item in items]
         except RuntimeError as error:
             raise ConnectionLost(f"Reading {table} failed: {error}") from error
+
+
+def make_reverb_tables(tables: Tables, generation: str = "") -> list[reverb.Table]:
+    queues = [
+        reverb.Table.queue(_full_name(generation, name), size)
+        for name, size in tables.queues.items()
+    ]
+    return queues + [_slot(_full_name(generation, name)) for name in tables.slots]
+
+
+def _full_name(generation: str, table: str) -> str:
+    """Returns a table's name on the server.
+
+    The manifest has no prefix, because hosts read it to learn the generation.
+    """
+    return f"{generation}/{table}" if generation and table != MANIFEST else table
+
+
+def _slot(name: str) -> reverb.Table:
+    """Returns a table that holds only its newest item."""
+    # Selectors hold a table's keys: sharing one between tables crashes the server.
+    sampler, remover = reverb.selectors.Lifo(), reverb.selectors.Fifo()
+    return reverb.Table(name, sampler, remover, 1, reverb.rate_limiters.MinSize(1))
 
 
 def _write(
@@ -135,7 +153,10 @@ def _write(
 
 
 def _flush(writer: reverb.TrajectoryWriter, on_wait: Callable[[], None]) -> None:
-    """An insert goes ahead after a flush times out, so the flush is retried, never the insert."""
+    """Waits until the writer's items are inserted, and calls `on_wait` meanwhile.
+
+    An insert still goes ahead after its flush times out, so only the flush is retried.
+    """
     while True:
         try:
             return writer.flush(timeout_ms=_FLUSH_MILLISECONDS)

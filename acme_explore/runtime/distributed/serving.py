@@ -1,4 +1,4 @@
-"""A node's life inside its Launchpad process."""
+"""The entry point of a node in its Launchpad process."""
 
 import contextlib
 import os
@@ -14,36 +14,37 @@ from acme_explore.runtime.transport.client import Exit, NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import ConnectionLost
 
 RESTARTED = "ACME_EXPLORE_RESTARTED"  # Set when a command is run again in the same generation.
-_PAUSE_SECONDS = 1.0
+_RESTART_DELAY_SECONDS = 1.0
 
 
-def serve(spec: NodeSpec, generation: str, patience_seconds: int, server: reverb.Client) -> None:
-    """Works until it is told to exit, and reports how it ended.
+def serve(spec: NodeSpec, generation: str, timeout_seconds: int, server: reverb.Client) -> None:
+    """Runs a node until the supervisor tells it to exit, and reports how it ended.
 
-    An actor or evaluator that raises starts again in place. The supervisor counts how often.
+    An actor or evaluator that raises is rebuilt in the same process. The supervisor limits how
+    often that may happen.
     """
     tf.config.set_visible_devices([], "GPU")  # TensorFlow would reserve what JAX needs.
-    again = RESTARTED in os.environ
+    is_restart = RESTARTED in os.environ
     while True:
-        client = NodeClient(spec.name, ReverbTransport(server, patience_seconds, generation))
+        client = NodeClient(spec.name, ReverbTransport(server, timeout_seconds, generation))
         try:
-            _work(spec, client, again)
+            _run_node(spec, client, is_restart)
         except Exit:
             break
         except (Exception, SystemExit) as error:
-            may_pass = spec.role.is_replaceable or isinstance(error, ConnectionLost)
-            kind = NodeEvent.CRASHED if may_pass else NodeEvent.FAILED
+            is_transient = spec.role.is_replaceable or isinstance(error, ConnectionLost)
+            kind = NodeEvent.CRASHED if is_transient else NodeEvent.FAILED
             client.report(kind, traceback=traceback.format_exc())
             if not spec.role.is_replaceable:
                 break
-        again = True
-        time.sleep(_PAUSE_SECONDS)
+        is_restart = True
+        time.sleep(_RESTART_DELAY_SECONDS)
     client.close()
 
 
-def _work(spec: NodeSpec, client: NodeClient, again: bool) -> None:
+def _run_node(spec: NodeSpec, client: NodeClient, is_restart: bool) -> None:
     client.poll()
-    make = (again and spec.remake) or spec.make
+    make = (is_restart and spec.remake) or spec.make
     with contextlib.closing(make(client)) as node:
         client.report(NodeEvent.READY)
         while True:

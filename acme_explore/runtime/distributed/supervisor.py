@@ -1,4 +1,4 @@
-"""Runs the Launchpad program on its first host, and starts it again when a vital node is lost."""
+"""Runs the Launchpad program on the head, and relaunches it when a vital node is lost."""
 
 import collections
 import contextlib
@@ -9,7 +9,7 @@ import portpicker
 
 from acme_explore.config.cluster import Cluster, this_host_alone
 from acme_explore.runtime.distributed.clients import SupervisorClient
-from acme_explore.runtime.distributed.cluster.identity import introduction
+from acme_explore.runtime.distributed.cluster.identity import run_manifest
 from acme_explore.runtime.distributed.process_group import ProcessGroup
 from acme_explore.runtime.distributed.program import Generation
 from acme_explore.runtime.distributed.watchdog import Watchdog
@@ -24,35 +24,36 @@ from acme_explore.runtime.system.private_network import private_network
 def run(
     prepared: Prepared, cluster: Cluster | None, run_status: RunStatus, *, threaded: bool
 ) -> None:
+    """Launches generations until the run ends. `run_status` then holds the outcome.
+
+    Each generation after the first resumes from the newest checkpoint. With `threaded`, all nodes
+    are threads of one process.
+    """
     experiment, settings = prepared.experiment, prepared.experiment.config.run
     port = cluster.ports[0] if cluster else portpicker.pick_unused_port()
     hosts = cluster or this_host_alone(settings.actors)
-    native.dial_directly("localhost")
-    losses: collections.Counter[str] = collections.Counter()
+    native.bypass_http_proxy("localhost")
+    failure_counts: collections.Counter[str] = collections.Counter()
 
     with contextlib.ExitStack() as cleanup:
-        address, network, door = f"localhost:{port}", None, None
+        address, network_pid, socket_address = f"localhost:{port}", None, None
         if settings.private_network:
-            network, door = cleanup.enter_context(private_network(port))
-        run_status.announce(_exposure(port, settings.private_network, len(hosts.learners) > 1))
+            network_pid, socket_address = cleanup.enter_context(private_network(port))
+        has_coordinator = len(hosts.learners) > 1
+        run_status.announce(_describe_ports(port, settings.private_network, has_coordinator))
         while True:
             specs = node_specs(experiment, prepared.prior, hosts)
             generation = Generation(experiment, specs, uuid.uuid4().hex[:8], address, threaded)
-            route = _fresh_route(door, port, losses.total())
+            alias = _address_alias(socket_address, port, failure_counts.total())
             processes = ProcessGroup(
-                generation, hosts.head, run_status.folder.log, is_head=True, network=network
+                generation, hosts.head, run_status.folder.log, is_head=True, network_pid=network_pid
             )
-            with (
-                processes,
-                contextlib.closing(SupervisorClient(route, generation.name)) as supervisor_client,
-            ):
-                supervisor_client.manifest = introduction(experiment, hosts) | {
-                    "generation": generation.name
-                }
-                watch = Watchdog(
-                    generation, hosts.head, processes, supervisor_client, run_status, losses
+            with processes, contextlib.closing(SupervisorClient(alias, generation.name)) as client:
+                client.manifest = run_manifest(experiment, hosts) | {"generation": generation.name}
+                watchdog = Watchdog(
+                    generation, hosts.head, processes, client, run_status, failure_counts
                 )
-                lost = watch.until_the_end()
+                lost = watchdog.run()
             if not lost:
                 return
             start = find_resume_point(experiment, run_status.folder)
@@ -60,21 +61,21 @@ def run(
             experiment = dataclasses.replace(experiment, checkpoint=start.checkpoint)
 
 
-def _fresh_route(door: str | None, port: int, losses: int) -> str:
-    """Spells Reverb's address anew for each generation.
+def _address_alias(socket_address: str | None, port: int, failures: int) -> str:
+    """Returns Reverb's address in a spelling that differs for each generation.
 
-    A read from a killed server may never return, and gRPC would share its back-off with any new
-    client of the same address.
+    A read from a killed server may never return, and gRPC would share that client's back-off with
+    any new client of the same address.
     """
-    if door:
-        folder, _, name = door.rpartition("/")
-        return f"{folder}/{'./' * (losses % 16)}{name}"
-    host = f"127.0.0.{1 + losses % 250}"
-    native.dial_directly(host)
+    if socket_address:
+        folder, _, name = socket_address.rpartition("/")
+        return f"{folder}/{'./' * (failures % 16)}{name}"
+    host = f"127.0.0.{1 + failures % 250}"
+    native.bypass_http_proxy(host)
     return f"{host}:{port}"
 
 
-def _exposure(port: int, is_private: bool, has_coordinator: bool) -> str:
+def _describe_ports(port: int, is_private: bool, has_coordinator: bool) -> str:
     if is_private:
         return f"Reverb listens on port {port} of a private network, which no other host can reach."
     coordinator = f" JAX's coordinator listens on port {port + 1}." if has_coordinator else ""

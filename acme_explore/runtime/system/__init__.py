@@ -1,1 +1,1 @@
-"""The use of the operating system: processes, signals, devices and native libraries."""
+"""Access to the operating system: processes, signals, devices and native libraries."""

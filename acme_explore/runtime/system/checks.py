@@ -1,7 +1,4 @@
-"""Checks that this machine can run its share: devices, ports and a private network.
-
-Checks that the devices a run asks for exist.
-"""
+"""Checks that this machine has the devices, ports and private network that a run needs."""
 
 import os
 import socket
@@ -14,13 +11,24 @@ from acme_explore.errors import InputError
 from acme_explore.runtime.system.native import jax_environment
 from acme_explore.runtime.system.private_network import private_network
 
+_COUNT_DEVICES = "import jax; print(jax.local_device_count())"
+_PROBE_SECONDS = 120
+_FIXES = {
+    "gpu": 'Install the extra, as in pip install ".[cuda]", and check nvidia-smi.',
+    "tpu": 'Install the extra, as in pip install ".[tpu]", on a TPU host.',
+    "cpu": "For virtual ones, set XLA_FLAGS=--xla_force_host_platform_device_count=N.",
+    "auto": "Lower learner_devices, or set device to learn what is missing.",
+}
+
 
 def check_machine(
     run: RunSettings, launch: str, cluster: Cluster | None = None, host: str | None = None
 ) -> None:
+    """Raises `InputError` if this machine cannot run the nodes of `host`, by default the head."""
     hosts = cluster or this_host_alone(run.actors)
     host = host or hosts.head
-    if hosts.learners == [host]:  # A slice opens only as a whole, so its learners check for it.
+    # A TPU slice opens only on all its hosts at once, so a learner on several checks for itself.
+    if hosts.learners == [host]:
         probe_devices("device", run.device, run.learner_devices)
     if run.labelers == "nodes" and host in (hosts.head, hosts.host_of("labelers")):
         probe_devices("labeler_device", run.labeler_device)
@@ -33,7 +41,7 @@ def check_machine(
 
 
 def _check_port(port: int) -> None:
-    """gRPC would share a port with another run, and each would get half of the connections."""
+    """Refuses a port in use. gRPC would share it, and split the connections between two runs."""
     try:
         socket.create_server(("", port)).close()
     except OSError as error:
@@ -43,23 +51,17 @@ def _check_port(port: int) -> None:
         ) from error
 
 
-_COUNT = "import jax; print(jax.local_device_count())"
-_PROBE_SECONDS = 120
-_FIXES = {
-    "gpu": 'Install the extra, as in pip install ".[cuda]", and check nvidia-smi.',
-    "tpu": 'Install the extra, as in pip install ".[tpu]", on a TPU host.',
-    "cpu": "For virtual ones, set XLA_FLAGS=--xla_force_host_platform_device_count=N.",
-    "auto": "Lower learner_devices, or set device to learn what is missing.",
-}
-
-
 def probe_devices(setting: str, kind: str, count: int = 1) -> None:
-    """Asks in a process of its own, since one that has opened an accelerator keeps it."""
+    """Raises `InputError` unless JAX finds `count` devices of this kind.
+
+    It asks in a child process, because a process that has opened an accelerator holds it until it
+    exits.
+    """
     if kind in ("auto", "cpu") and count == 1:
         return
     try:
         answer = subprocess.run(
-            [sys.executable, "-c", _COUNT],
+            [sys.executable, "-c", _COUNT_DEVICES],
             env=os.environ | jax_environment(None, kind),
             capture_output=True,
             text=True,

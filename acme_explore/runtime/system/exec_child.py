@@ -1,6 +1,8 @@
-"""`tether.py PARENT NETWORK COMMAND...` runs a command that the kernel kills when PARENT dies.
+"""Runs a command that the kernel kills when its parent dies.
 
-NETWORK is a process whose private network it joins, or 0. This runs without the package.
+Usage: `exec_child.py PARENT NETWORK COMMAND...`. PARENT is the parent's process ID. NETWORK is the
+ID of a process whose private network the command joins, or 0. The script is run by file name, and
+cannot import the package.
 """
 
 import ctypes
@@ -14,11 +16,11 @@ if __name__ == "__main__":
     parent, network, *command = sys.argv[1:]
     libc = ctypes.CDLL(None, use_errno=True)
     for kind in ("user", "net") if int(network) else ():
-        theirs = f"/proc/{network}/ns/{kind}"
-        is_new = os.readlink(theirs) != os.readlink(f"/proc/self/ns/{kind}")
-        if is_new and libc.setns(os.open(theirs, os.O_RDONLY), 0):
+        namespace = f"/proc/{network}/ns/{kind}"
+        is_new = os.readlink(namespace) != os.readlink(f"/proc/self/ns/{kind}")
+        if is_new and libc.setns(os.open(namespace, os.O_RDONLY), 0):
             sys.exit(f"Cannot join the private network: {os.strerror(ctypes.get_errno())}")
     libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The supervisor answers it for the whole run.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The supervisor handles it for the whole run.
     if os.getppid() == int(parent):
         os.execv(command[0], command)

@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterator
 from types import FrameType
 
-# `make` and `timeout` pass on a signal that the process has just had, so an echo is no second one.
+# `make` and `timeout` forward a signal that the process has just received itself. A repeat within
+# this time does not count as a second signal.
 _ECHO_SECONDS = 1.0
 
 
 class Interrupt:
-    """The first signal is recorded. A second Ctrl-C raises KeyboardInterrupt, to stop at once."""
+    """Records the first signal. A second Ctrl-C raises KeyboardInterrupt, to stop at once."""
 
     def __init__(self) -> None:
         self.signal_number: int | None = None
@@ -20,10 +21,12 @@ class Interrupt:
 
     @property
     def seconds_ago(self) -> float:
+        """The time since the first signal, or 0 if none has arrived."""
         return time.monotonic() - self._arrived_at if self.signal_number else 0.0
 
     @contextlib.contextmanager
     def catching(self) -> Iterator[None]:
+        """Installs the signal handlers for the block. Outside the main thread it does nothing."""
         in_main_thread = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
         before = {number: signal.signal(number, self._handle) for number in numbers}

@@ -1,4 +1,4 @@
-"""Settings for the native libraries: JAX's device, threads and cache, and Reverb's needs."""
+"""Sets up the native libraries: JAX's device, threads and cache, gRPC and libpython."""
 
 import contextlib
 import ctypes
@@ -30,7 +30,10 @@ def jax_environment(threads: int | None, device: str = "auto") -> dict[str, str]
 
 
 def start_jax_here(threads: int | None, device: str = "auto") -> None:
-    """Applies the same settings to this process. If JAX is running, it keeps threads and device."""
+    """Starts JAX in this process with the settings of `jax_environment`.
+
+    If JAX is already running, its threads and device stay as they are.
+    """
     import jax
 
     variables = jax_environment(threads)
@@ -52,8 +55,11 @@ def start_jax_here(threads: int | None, device: str = "auto") -> None:
             del os.environ[name]
 
 
-def dial_directly(host: str) -> None:
-    """gRPC obeys `http_proxy`, which clusters set for downloads. Nodes inherit this exception."""
+def bypass_http_proxy(host: str) -> None:
+    """Makes gRPC connect to `host` directly, in this process and in the nodes that it starts.
+
+    gRPC otherwise obeys `http_proxy`, which clusters set for downloads.
+    """
     listed = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", ""))  # noqa: SIM112
     names = dict.fromkeys(filter(None, [*listed.split(","), host]))
     os.environ["no_grpc_proxy"] = ",".join(names)  # noqa: SIM112
@@ -67,6 +73,6 @@ def find_libpython() -> Path | None:
 
 
 def load_libpython() -> None:
-    """Lets this process import Launchpad and Reverb, also if Python is linked statically."""
+    """Lets this process import Launchpad and Reverb, even if Python is linked statically."""
     with contextlib.suppress(OSError):  # Importing them then fails, and `doctor` says why.
         ctypes.CDLL(str(find_libpython() or LIBPYTHON))

@@ -1,6 +1,7 @@
-"""`doorkeeper.py SOCKET PORT` makes a private network, and joins a socket file to a port in it.
+"""Creates a private network, and forwards a Unix socket to a TCP port inside it.
 
-This runs without the package, since only a process with one thread may make a user namespace.
+Usage: `netns_proxy.py SOCKET PORT`. The script is run by file name and does not import the package,
+because only a process with one thread may create a user namespace.
 """
 
 import asyncio
@@ -18,10 +19,11 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
 def _isolate() -> None:
+    """Moves this process into a new network namespace, and brings up its loopback interface."""
     user, group = os.geteuid(), os.getegid()
     if ctypes.CDLL(None, use_errno=True).unshare(_NEW_NETWORK | (_NEW_USER if user else 0)):
         sys.exit(os.strerror(ctypes.get_errno()))
-    if user:  # Stays the same user, so files keep their owner.
+    if user:  # Maps the user to itself, so that files keep their owner.
         Path("/proc/self/setgroups").write_text("deny")
         Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
@@ -36,17 +38,17 @@ async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> N
             await target.drain()
 
 
-async def _keep(door: str, port: int) -> None:
-    async def admit(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _serve(socket_path: str, port: int) -> None:
+    async def forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError):
             inner_reader, inner_writer = await asyncio.open_connection("127.0.0.1", port)
             await asyncio.gather(_copy(reader, inner_writer), _copy(inner_reader, writer))
 
-    server = await asyncio.start_unix_server(admit, door)
+    server = await asyncio.start_unix_server(forward, socket_path)
     print("ready", flush=True)
     await server.serve_forever()
 
 
 if __name__ == "__main__":
     _isolate()
-    asyncio.run(_keep(sys.argv[1], int(sys.argv[2])))
+    asyncio.run(_serve(sys.argv[1], int(sys.argv[2])))

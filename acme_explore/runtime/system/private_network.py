@@ -15,29 +15,30 @@ _PROXY = Path(__file__).with_name("netns_proxy.py")
 
 @contextlib.contextmanager
 def private_network(port: int) -> Iterator[tuple[int, str]]:
-    """Yields a process in a new network, and the address by which this user reaches `port` there.
+    """Creates a network namespace, and yields its proxy's process ID and socket address.
 
-    The launcher stays outside, so downloads and Weights & Biases still work.
+    Nodes join the namespace by that ID. The socket, which only this user can open, leads to `port`
+    inside it. The launcher stays outside, so downloads and Weights & Biases still work.
     """
-    # A socket's path may have 107 bytes, which a deep TMPDIR would pass.
+    # A socket's path is limited to 107 bytes, which a deep TMPDIR would exceed.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        door = f"{folder}/reverb"
+        socket_path = f"{folder}/reverb"
         with subprocess.Popen(
-            child_command([sys.executable, "-I", "-S", str(_PROXY), door, str(port)]),
+            child_command([sys.executable, "-I", "-S", str(_PROXY), socket_path, str(port)]),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
-        ) as keeper:
+        ) as proxy:
             try:
-                assert keeper.stdout
-                if (answer := keeper.stdout.readline()) != "ready\n":
-                    cause = (answer + keeper.stdout.read()).strip().rpartition("\n")[2]
+                assert proxy.stdout
+                if (answer := proxy.stdout.readline()) != "ready\n":
+                    cause = (answer + proxy.stdout.read()).strip().rpartition("\n")[2]
                     raise InputError(
                         f"private_network: this system refuses a network namespace ({cause}). "
                         "Allow unprivileged user namespaces, or use --launch single."
                     )
-                yield keeper.pid, f"unix:{door}"
+                yield proxy.pid, f"unix:{socket_path}"
             finally:
-                keeper.kill()
+                proxy.kill()

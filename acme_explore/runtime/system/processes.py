@@ -1,4 +1,4 @@
-"""A node's operating-system process."""
+"""Starts child processes that die with their parent, and sets their environment."""
 
 import contextlib
 import os
@@ -15,26 +15,69 @@ _LOG_TAIL_LINES = 30
 _LOG_LINE_LENGTH = 200
 
 
-def child_command(command: Sequence[str], network: int | None = None) -> list[str]:
-    """Returns a command that dies with this process, and joins the process `network`'s network."""
-    return [
-        sys.executable,
-        "-I",
-        "-S",
-        str(_EXEC_CHILD),
-        str(os.getpid()),
-        str(network or 0),
-        *command,
-    ]
+class NodeProcess:
+    """A node's process, which writes its output to `log` and dies with the supervisor.
+
+    It runs in its own session, so that Ctrl-C reaches only the supervisor.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        log: Path,
+        network_pid: int | None,
+    ) -> None:
+        self._log = log
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                child_command(command, network_pid),
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def describe_exit(self) -> str:
+        """Returns how the process ended, followed by the last lines of its log."""
+        code = self._process.returncode
+        how = f"exited with code {code}"
+        if code < 0:
+            how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        tail = self._log.read_text("utf-8", errors="replace").splitlines()[-_LOG_TAIL_LINES:]
+        lines = (line[:_LOG_LINE_LENGTH] for line in tail)
+        return "\n".join([f"Its process {how}. The end of {self._log}:", *lines])
+
+    def kill(self) -> None:
+        """Ends the process and whatever it started."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout=5)
+
+
+def child_command(command: Sequence[str], network_pid: int | None = None) -> list[str]:
+    """Wraps a command so that it dies with this process.
+
+    With `network_pid`, the command also joins that process's private network.
+    """
+    script = [sys.executable, "-I", "-S", str(_EXEC_CHILD)]
+    return [*script, str(os.getpid()), str(network_pid or 0), *command]
 
 
 def python_path() -> str:
-    """Lets a child import whatever this process can."""
+    """Returns a PYTHONPATH with which a child can import whatever this process can."""
     return os.pathsep.join(map(os.path.abspath, sys.path))
 
 
 def node_environment(device: str | None, threads: int | None, scratch: str) -> dict[str, str]:
-    """Returns a node's variables. `device` is None for a node that does not use JAX."""
+    """Returns a node's environment variables. `device` is None if the node does not use JAX."""
     variables = {
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
@@ -53,42 +96,3 @@ def node_environment(device: str | None, threads: int | None, scratch: str) -> d
     if device in (None, "cpu"):
         variables |= {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
     return variables
-
-
-class NodeProcess:
-    """Has its own session, so that Ctrl-C reaches the supervisor alone, and dies with it."""
-
-    def __init__(
-        self, command: Sequence[str], variables: Mapping[str, str], log: Path, network: int | None
-    ) -> None:
-        self._log = log
-        with log.open("ab") as output:
-            self._process = subprocess.Popen(
-                child_command(command, network),
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        self.pid = self._process.pid
-
-    @property
-    def running(self) -> bool:
-        return self._process.poll() is None
-
-    def describe_exit(self) -> str:
-        code = self._process.returncode
-        how = f"exited with code {code}"
-        if code < 0:
-            how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
-        tail = self._log.read_text("utf-8", errors="replace").splitlines()[-_LOG_TAIL_LINES:]
-        lines = (line[:_LOG_LINE_LENGTH] for line in tail)
-        return "\n".join([f"Its process {how}. The end of {self._log}:", *lines])
-
-    def kill(self) -> None:
-        """Ends the process and whatever it started."""
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(timeout=5)

@@ -1,6 +1,5 @@
-"""Cluster files, what hosts must agree on, and what is generated for engines."""
+"""`node` and `launch`: what they refuse, and what they generate for each engine."""
 
-import dataclasses
 import json
 import os
 import socket
@@ -13,39 +12,12 @@ import yaml
 from helpers import CORRIDOR, HOSTILE, ROOT, run_python, write_cluster
 
 import acme_explore
-from acme_explore.config.cluster import read_cluster
-from acme_explore.envs.task import load_task
-from acme_explore.runtime.distributed.cluster import identity
 from acme_explore.runtime.distributed.cluster.job import Job
-from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.status import is_well_formed
 
 EXAMPLES = ROOT / "launch/clusters"
 HEAD = {"nodes": ["learner"]}
 HOSTS = {"head": HEAD, "b": {"actors": 2, "environment": {"NOTE": HOSTILE}}}
 SETTINGS = {"prior": HOSTILE, "env_kwargs": {HOSTILE: f"{HOSTILE}\nEND\n$(HOME)"}}
-
-
-@pytest.mark.parametrize(
-    ("hosts", "message"),
-    [
-        ({}, "places no learner"),
-        ({"a": HEAD}, "0 actors"),
-        ({"a": HEAD | {"actor": 1}}, "host 'a'.*Did you mean 'actors'"),
-        ({"a": {"nodes": "learner"}}, "list in square brackets"),
-        ({"a": {"nodes": ["lerner"]}}, "'learner'"),
-        ({"a": None}, "must be a mapping"),
-        (HOSTS | {"c": {}}, "would run nothing"),
-        (HOSTS | {"c": {"nodes": ["reverb"]}}, "beside the learner"),
-        (HOSTS | {name: {"nodes": ["labelers"]} for name in "cd"}, "c and d"),
-        (HOSTS | {"-oProxyCommand=x": {"actors": 1}}, "no host name"),
-        (HOSTS | {"c": {"actors": 1, "address": "me@c:22"}}, "A user goes under `ssh`"),
-        (HOSTS | {"c": {"actors": 1, "environment": {"A B": 1}}}, "cannot name a variable"),
-    ],
-)
-def test_a_bad_cluster_file_is_refused(tmp_path, hosts, message):
-    with pytest.raises(acme_explore.InputError, match=message):
-        read_cluster(write_cluster(tmp_path, hosts))
 
 
 @pytest.mark.parametrize(
@@ -63,30 +35,6 @@ def test_a_bad_node_is_refused(tmp_path, host, settings, message):
         with pytest.raises(acme_explore.InputError, match=message):
             acme_explore.node(CORRIDOR, settings, cluster=cluster, host=host, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
-
-
-def test_hosts_must_agree_on_the_run_the_release_and_the_specs(tmp_path, monkeypatch):
-    job = Job.of(CORRIDOR, {}, write_cluster(tmp_path, HOSTS), "run", False)
-    experiment = Experiment(job.config("b"), load_task(job.config("b").task), tmp_path / "run")
-    head = identity.identity(experiment, job.cluster)
-
-    def differing(**changes):
-        here = identity.identity(dataclasses.replace(experiment, **changes), job.cluster)
-        return [text.partition(" is ")[0] for text in identity.differences(here, head)]
-
-    assert differing(config=job.config("b", {"threads": 3, "prior": "elsewhere"})) == []
-    assert differing(config=job.config("b", {"tau": 0.5})) == ["tau"]
-    assert differing(folder=tmp_path / "other") == ["the run's name"]
-    wider = load_task(job.config("b", {"env": "toys:Awkward"}).task)
-    assert "the environment's observation_size" in differing(task=wider)
-    monkeypatch.setattr(identity, "_release", lambda: "another")
-    assert differing() == ["the release"]
-
-
-def test_a_report_cannot_name_a_file_outside_the_logs():
-    assert is_well_formed({"kind": "log", "node": "actor_gpu-1.lab_0"})
-    for report in {"node": "../x"}, {"node": "/x"}, {"node": 1}, {"node": "a", "kind": "eval"}:
-        assert not is_well_formed({"kind": "log"} | report)
 
 
 def assert_arrives_unchanged(arguments, out):

@@ -1,11 +1,9 @@
-"""The transport and the nodes' items, against a real Reverb server."""
+"""`ReverbTransport`, and the items that nodes send through it, on a real Reverb server."""
 
 import contextlib
 import dataclasses
-import time
 
 import numpy as np
-import portpicker
 import pytest
 import reverb
 import rlds
@@ -13,7 +11,6 @@ import tensorflow as tf
 from helpers import CORRIDOR, same_bits
 
 from acme_explore.replay.chunks import rebuild_episodes
-from acme_explore.runtime.distributed.clients import SupervisorClient
 from acme_explore.runtime.distributed.reverb_transport import ReverbTransport, make_reverb_tables
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.labeler import LabelerNode
@@ -31,7 +28,7 @@ def serving(tables):
     """Yields a function that connects to a new server."""
     server = reverb.Server(make_reverb_tables(tables))
     try:
-        yield lambda: ReverbTransport(server.localhost_client(), patience_seconds=1)
+        yield lambda: ReverbTransport(server.localhost_client(), timeout_seconds=1)
     finally:
         server.stop()
 
@@ -39,10 +36,6 @@ def serving(tables):
 def prepared(tmp_path, **overrides):
     request = Request(str(CORRIDOR), overrides, RunFolder(tmp_path), "local_mp", resume=False)
     return prepare(request, on_progress=lambda *progress: None)
-
-
-def never():
-    pytest.fail("The write had to wait.")
 
 
 def test_slots_hold_their_newest_bundle_and_send_it_once():
@@ -102,9 +95,8 @@ def test_a_node_of_an_earlier_generation_cannot_write():
 
 def test_a_chunk_that_is_sent_again_counts_once(tmp_path):
     experiment = prepared(tmp_path, method="online", chunk_length=3).experiment
-    with serving(
-        dataclasses.replace(experiment.tables(), queues={"incoming": 9, "reports": 9})
-    ) as connect:
+    tables = dataclasses.replace(experiment.tables(), queues={"incoming": 9, "reports": 9})
+    with serving(tables) as connect:
         NodeClient("learner", connect()).publish_weights("policy", {}, step=0)
         ActorNode(experiment, None, NodeClient("actor", connect())).step()
         reader = connect()
@@ -113,18 +105,6 @@ def test_a_chunk_that_is_sent_again_counts_once(tmp_path):
     replay = OnlineReplay(experiment)
     replay.add([*chunks, *chunks[-2:]])
     assert replay.env_steps == sum(chunk.length for chunk in chunks) > 3
-
-
-@pytest.mark.faults
-def test_a_server_that_comes_late_is_heard_without_backing_off():
-    port = portpicker.pick_unused_port()
-    with contextlib.closing(SupervisorClient(f"localhost:{port}", "late")) as supervisor_client:
-        time.sleep(18)  # By now gRPC's own pauses are ten seconds long.
-        server = reverb.Server(make_reverb_tables(Tables({"reports": 9}, ()), "late"), port)
-        time.sleep(3)
-        heard = supervisor_client.collect()
-    server.stop()
-    assert heard
 
 
 def test_a_lost_server_is_named():
@@ -164,24 +144,23 @@ def check_with_rlds(episodes):
     return read
 
 
-@pytest.mark.parametrize(("envs", "turns"), [(1, 10), (3, 30)])
-def test_the_online_table_holds_valid_rlds(tmp_path, envs, turns):
+@pytest.mark.parametrize(("envs", "actor_steps"), [(1, 10), (3, 30)])
+def test_the_online_table_holds_valid_rlds(tmp_path, envs, actor_steps):
     experiment = prepared(tmp_path, chunk_length=3, envs_per_actor=envs).experiment
-    roomy = dataclasses.replace(
-        experiment.tables(), queues=dict.fromkeys(experiment.tables().queues, 1000)
-    )
+    tables = experiment.tables()
+    roomy = dataclasses.replace(tables, queues=dict.fromkeys(tables.queues, 1000))
     with serving(roomy) as connect:
         NodeClient("learner", connect()).publish_weights("policy", {}, step=0)
         for index in 0, 1:
             actor = ActorNode(experiment, index, NodeClient("actor", connect()))
-            for _ in range(turns):
+            for _ in range(actor_steps):
                 actor.step()
         reader = connect()
         reader.poll()
         chunks = reader.take_chunks("online")
 
-    assert envs == 1 or sum(chunk.length for chunk in chunks) == 2 * envs * turns * 3
-    episodes = list(rebuild_episodes(chunks))[:20]  # Those that are unfinished come last.
+    assert envs == 1 or sum(chunk.length for chunk in chunks) == 2 * envs * actor_steps * 3
+    episodes = list(rebuild_episodes(chunks))[:20]  # Unfinished episodes come last.
     read = check_with_rlds(episodes)
     assert len({steps["observation"][0, 0] for steps in episodes}) == 20  # Every reset differs.
     assert {bool(last[rlds.IS_TERMINAL]) for _, last in read} == {True, False}
@@ -212,9 +191,9 @@ def test_the_relabeled_table_holds_valid_rlds(tmp_path):
     assert [length for length, _ in check_with_rlds(episodes)] == [301] * 3
     stored = run.prior.shards[0].rlds_steps(0, 903)["observation"].reshape(3, -1)
     assert sorted(e["observation"].ravel().tolist() for e in episodes) == sorted(stored.tolist())
-    expected = rows = chunks[0].transitions()
+    expected = transitions = chunks[0].transitions()
     for labeler in run.experiment.labeler_nodes:
         expected = labeler.label(weights[labeler.name], expected)
     np.testing.assert_allclose(
-        [rows.reward, rows.mask], [expected.reward, expected.mask], atol=1e-4
+        [transitions.reward, transitions.mask], [expected.reward, expected.mask], atol=1e-4
     )

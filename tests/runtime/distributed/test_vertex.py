@@ -22,10 +22,7 @@ def test_the_example_makes_a_request_that_the_client_library_accepts(tmp_path):
     head, actors = worker_pools(ROOT / "launch/clusters/vertex.yaml", "run", tmp_path)
     assert (head["replica_count"], actors["replica_count"]) == ("1", "2")
     assert head["machine_spec"]["accelerator_type"] == "NVIDIA_TESLA_T4"
-    assert (
-        head["machine_spec"]["accelerator_count"],
-        actors["machine_spec"]["accelerator_count"],
-    ) == (1, 0)
+    assert [pool["machine_spec"]["accelerator_count"] for pool in (head, actors)] == [1, 0]
     assert "jax[cuda12]==" in (tmp_path / "0/requirements.txt").read_text()
 
 
@@ -33,10 +30,8 @@ def test_what_is_sent_runs_to_the_end_on_two_hosts(network, tmp_path):
     (tmp_path / "code").mkdir()
     shutil.copy(SUPPORT / "toys.py", tmp_path / "code")
     hosts = {"b": {"actors": 1}, "head": {"nodes": ["learner"]}}
-    cluster, out = (
-        write_cluster(tmp_path, hosts, workdir=tmp_path / "code"),
-        network.private / HOSTILE,
-    )
+    cluster = write_cluster(tmp_path, hosts, workdir=tmp_path / "code")
+    out = network.private / HOSTILE
     assert len(worker_pools(cluster, out, tmp_path)) == 2
 
     order = "head", "b"

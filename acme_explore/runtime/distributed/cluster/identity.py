@@ -1,4 +1,4 @@
-"""What hosts must agree on before they work together."""
+"""What the hosts of one run must agree on: the code, the settings and the environment's specs."""
 
 import dataclasses
 import functools
@@ -17,42 +17,46 @@ from acme_explore.runtime.storage.run_folder import installed_version
 if TYPE_CHECKING:
     from acme_explore.runtime.experiment import Experiment
 
-# The only settings that a host takes from the port. All are numbers, so none can name code.
-FROM_THE_HEAD = (
+# The only settings that a host takes from the network. All are numbers, so none can name code.
+SETTINGS_FROM_HEAD = (
     *("max_steps", "actors", "envs_per_actor", "chunk_length", "learner_devices", "log_every"),
     *("eval_episodes", "node_timeout", "stall_timeout"),
 )
 
 
-def introduction(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:
+def run_manifest(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:
     """Returns what the head tells the other hosts about the run."""
     return {
         "identity": identity(experiment, cluster),
-        "settings": {key: getattr(experiment.config.run, key) for key in FROM_THE_HEAD},
+        "settings": {key: getattr(experiment.config.run, key) for key in SETTINGS_FROM_HEAD},
         "resumes": experiment.checkpoint is not None,
     }
 
 
 def identity(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:
-    """Leaves out the prior, which only the head reads, and the settings that may change."""
-    own = {*RESUMABLE_KEYS, *vars(experiment.config.prior)}
+    """Returns the values that must be equal on every host, keyed by their names in messages.
+
+    It leaves out the prior, which only the head reads, and the settings that a resumed run may
+    change.
+    """
+    may_differ = {*RESUMABLE_KEYS, *vars(experiment.config.prior)}
     placement = {name: sorted(host.nodes) for name, host in cluster.hosts.items() if host.nodes}
+    task_spec = dataclasses.asdict(experiment.task.spec)
+    settings = experiment.config.flat()
     return sources.plain(
         {
             "the run's name": experiment.folder.name,
             "the release": _release(),
             **{f"the {name} version": installed_version(name) for name in ("dm-reverb", "jax")},
             "the placement of nodes": placement,
-            **{
-                f"the environment's {k}": v
-                for k, v in dataclasses.asdict(experiment.task.spec).items()
-            },
-            **{key: value for key, value in experiment.config.flat().items() if key not in own},
+            **{f"the environment's {key}": value for key, value in task_spec.items()},
+            **{key: value for key, value in settings.items() if key not in may_differ},
         }
     )
 
 
 def differences(here: Mapping[str, Any], head: Mapping[str, Any]) -> list[str]:
+    """Returns a phrase for each value in which this host's identity differs from the head's."""
     return [
         f"{key} is {json.dumps(here.get(key)):.80} here and {json.dumps(head.get(key)):.80} there"
         for key in {**here, **head}
@@ -62,9 +66,9 @@ def differences(here: Mapping[str, Any], head: Mapping[str, Any]) -> list[str]:
 
 @functools.cache
 def _release() -> str:
-    """Two checkouts share a version number, so the code itself is compared."""
+    """Returns a digest of the package's code, since two checkouts can share a version number."""
     package, digest = Path(acme_explore.__file__).parent, hashlib.sha256()
     for path in sorted(package.rglob("*.py")):
-        if path.parent != package / "configs":  # It lies here only in an installed wheel.
+        if path.parent != package / "configs":  # Only an installed wheel has that folder.
             digest.update(path.read_bytes())
     return digest.hexdigest()[:12]

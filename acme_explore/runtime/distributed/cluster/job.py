@@ -1,4 +1,4 @@
-"""A job: everything that a host needs to know, as one line of JSON."""
+"""`Job`: everything that a host needs to know about a run, which travels as one line of JSON."""
 
 import dataclasses
 import json
@@ -14,12 +14,15 @@ from acme_explore.runtime import configure
 from acme_explore.runtime.storage.restore import Resume
 
 FORMAT_VERSION = 1
-MAX_BYTES = 100_000  # It travels as one argument of a command.
+MAX_BYTES = 100_000  # The encoded job must fit in one argument of a command.
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """`values` are the contents of `source` if it is a file, which other hosts cannot read."""
+    """The arguments of a run on a cluster.
+
+    `values` holds the contents of `source` if that is a file, which other hosts cannot read.
+    """
 
     source: str
     values: dict[str, Any] | None
@@ -37,6 +40,7 @@ class Job:
         out: str | Path,
         resume: Resume,
     ) -> "Job":
+        """Reads and checks the user's files and settings, and returns their job."""
         changes, values = sources.plain(overrides or {}), sources.read_source(str(source))
         if "actors" in changes:
             raise InputError(f"actors= has no effect here. Set `actors` on the hosts in {cluster}.")
@@ -56,7 +60,7 @@ class Job:
             raise InputError("--job takes what `acme-explore launch` writes.") from error
 
     def encode(self) -> str:
-        """Spells `$` as an escape, since Kubernetes would expand it."""
+        """Returns the job as JSON, with `$` escaped because Kubernetes would expand it."""
         line = json.dumps({"format_version": FORMAT_VERSION, **dataclasses.asdict(self)})
         if len(line) > MAX_BYTES:
             raise InputError(f"Settings and cluster are over {MAX_BYTES:,} bytes. Shorten them.")
@@ -71,8 +75,9 @@ class Job:
         return ["node", "--host", host, "--job", self.encode()]
 
     def overrides_on(self, host: str) -> dict[str, Any]:
-        own = self.cluster.hosts[host]
-        devices = {"device": own.device, "labeler_device": own.labeler_device}
+        """Returns the user's overrides, with the host's devices and the cluster's actor count."""
+        entry = self.cluster.hosts[host]
+        devices = {"device": entry.device, "labeler_device": entry.labeler_device}
         chosen = {key: kind for key, kind in devices.items() if kind}
         return self.overrides | chosen | {"actors": self.cluster.actors}
 
@@ -81,7 +86,7 @@ class Job:
         return configure.resolve(values, {**self.overrides_on(host), **changes})
 
     def accelerators(self, host: str) -> tuple[str, int]:
-        """Returns the kind and number that a scheduler must give a host."""
+        """Returns the kind and number of accelerators that a scheduler must give a host."""
         run, cluster = self.config(host).run, self.cluster
         if host in cluster.learners and run.device in ("gpu", "tpu"):
             return run.device, run.learner_devices
@@ -89,7 +94,8 @@ class Job:
         return ("gpu", 1) if has_labelers and run.labeler_device == "gpu" else ("cpu", 0)
 
     def cpus(self, host: str) -> int:
-        own = self.cluster.hosts[host]
-        groups = {self.cluster.host_of("evaluator"): 1}.get(host, 0)
-        groups += 2 * (host == self.cluster.host_of("labelers")) + (host in self.cluster.learners)
-        return own.cpus or own.actors + groups + 2 * (host == self.cluster.head)
+        """Returns the cores to request for a host: its `cpus`, or else enough for its nodes."""
+        entry = self.cluster.hosts[host]
+        cores = int(host == self.cluster.host_of("evaluator"))
+        cores += 2 * (host == self.cluster.host_of("labelers")) + (host in self.cluster.learners)
+        return entry.cpus or entry.actors + cores + 2 * (host == self.cluster.head)

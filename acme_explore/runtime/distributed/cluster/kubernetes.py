@@ -1,4 +1,8 @@
-"""Kubernetes: a Job for each host, a Service that names them, and a policy that guards them."""
+"""The Kubernetes engine.
+
+A run is a Job for each host, a Service that gives the pods their names, and a NetworkPolicy that
+admits only the run's own pods.
+"""
 
 import dataclasses
 import io
@@ -34,7 +38,7 @@ def _manifests(job: Job) -> list[dict[str, Any]]:
     for host in cluster.hosts:
         cluster = cluster.with_host(host, address=f"{_pod(job, host)}.{name}")
     job = dataclasses.replace(job, cluster=cluster, resume="auto")
-    ours = {"matchLabels": {_RUN_LABEL: name}}
+    run_pods = {"matchLabels": {_RUN_LABEL: name}}
     service = {
         "clusterIP": "None",
         "selector": {_RUN_LABEL: name},
@@ -42,9 +46,9 @@ def _manifests(job: Job) -> list[dict[str, Any]]:
         "ports": [{"name": "reverb", "port": cluster.ports[0]}],
     }
     policy = {
-        "podSelector": ours,
+        "podSelector": run_pods,
         "policyTypes": ["Ingress"],
-        "ingress": [{"from": [{"podSelector": ours}]}],
+        "ingress": [{"from": [{"podSelector": run_pods}]}],
     }
     return [
         _object(job, "v1", "Service", name, service),
@@ -85,8 +89,9 @@ def _job_spec(job: Job, host: str) -> dict[str, Any]:
         pod["volumes"] = [{"name": "data", "persistentVolumeClaim": claim}]
     rules = [
         {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
-        {"action": "Ignore", "onExitCodes": {"operator": "In", "values": [143]}},  # It has saved.
-        {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [2]}},  # Bad input.
+        # A host exits with 143 once it has saved after a SIGTERM, and with 2 on bad input.
+        {"action": "Ignore", "onExitCodes": {"operator": "In", "values": [143]}},
+        {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [2]}},
     ]
     return {
         "backoffLimit": job.config(host).run.max_restarts,
@@ -137,6 +142,6 @@ def _slug(text: str) -> str:
 
 def _document(manifest: dict[str, Any]) -> str:
     yaml, text = YAML(), io.StringIO()
-    yaml.version, yaml.width = (1, 1), 2**20  # As kubectl reads it, where a bare `on` is true.
+    yaml.version, yaml.width = (1, 1), 2**20  # kubectl reads YAML 1.1, where `on` is true.
     yaml.dump(sources.plain(manifest), text)
     return text.getvalue().removeprefix("%YAML 1.1\n")

@@ -1,4 +1,4 @@
-"""Shared by the engines: commands as shell text, and the tools that submit them."""
+"""Quotes shell commands, and runs the tools that submit jobs. The engines share it."""
 
 import shlex
 import shutil
@@ -27,6 +27,7 @@ def require(tool: str) -> None:
 
 
 def submit(command: Sequence[str], text: str) -> str:
+    """Runs `command` with `text` as its input, and returns its output."""
     require(command[0])
     result = subprocess.run(command, input=text, capture_output=True, text=True)
     if result.returncode:

@@ -1,4 +1,4 @@
-"""SLURM: a run is one job with a component for each host, and a sweep is an array."""
+"""The SLURM engine. A run is one heterogeneous job, with a component for each host."""
 
 import dataclasses
 import os
@@ -12,9 +12,10 @@ from acme_explore.runtime.distributed.cluster.job import Job
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 THIS_PROGRAM = shlex.join([sys.executable, "-m", "acme_explore"])
-REQUEUEING = ("--requeue", "--open-mode=append", "--signal=B:USR1@90")
-# SLURM requeues a job that it pre-empts. One that nears its time limit must ask.
-SAVING_ON_SIGNALS = """\
+REQUEUE_OPTIONS = ("--requeue", "--open-mode=append", "--signal=B:USR1@90")
+# The end of a batch script: waits for the last background command, and passes signals on to it.
+# SLURM requeues a job that it pre-empts, but a job that nears its time limit must requeue itself.
+WAIT_AND_REQUEUE = """\
 run=$!
 trap 'kill -TERM $run' TERM
 trap 'kill -TERM $run; out_of_time=1' USR1
@@ -24,11 +25,11 @@ status=$?
 if [[ $out_of_time && $status == 143 ]]; then scontrol requeue "$SLURM_JOB_ID"; fi
 exit $status
 """
-_PORT_OF_THE_JOB = "$((20000 + SLURM_JOB_ID % 5000 * 2))"  # Jobs may share a machine.
+_JOB_PORT = "$((20000 + SLURM_JOB_ID % 5000 * 2))"  # Jobs on one machine need different ports.
 
 
 def describe(job: Job) -> str:
-    return shell.with_input(*_submission(job, together=False))
+    return shell.with_input(*_submission(job, on_one_machine=False))
 
 
 def start(job: Job) -> str:
@@ -40,17 +41,20 @@ def start(job: Job) -> str:
         raise InputError(
             f"SLURM has {machines} machines, and each host needs one. List fewer hosts."
         )
-    return shell.submit(*_submission(job, together=machines == 1))
+    return shell.submit(*_submission(job, on_one_machine=machines == 1))
 
 
-def _submission(job: Job, together: bool) -> tuple[list[str], str]:
-    """Options are arguments, where no quoting rule of `#SBATCH` lines can change them."""
+def _submission(job: Job, on_one_machine: bool) -> tuple[list[str], str]:
+    """Returns the `sbatch` command and its script.
+
+    The options are arguments, because the quoting rules of `#SBATCH` lines could change them.
+    """
     cluster, job = job.cluster, dataclasses.replace(job, resume="auto")
     hosts = sorted(cluster.hosts, key=lambda host: host != cluster.head)
-    command = ["sbatch", *REQUEUEING, *_options(job, hosts if together else hosts[:1])]
-    for host in () if together else hosts[1:]:
+    command = ["sbatch", *REQUEUE_OPTIONS, *_options(job, hosts if on_one_machine else hosts[:1])]
+    for host in () if on_one_machine else hosts[1:]:
         command += [":", *_options(job, [host])]
-    return command, _script(job, hosts, together)
+    return command, _script(job, hosts, on_one_machine)
 
 
 def _options(job: Job, hosts: Sequence[str]) -> list[str]:
@@ -66,22 +70,24 @@ def _options(job: Job, hosts: Sequence[str]) -> list[str]:
     ]
 
 
-def _script(job: Job, hosts: Sequence[str], together: bool) -> str:
+def _script(job: Job, hosts: Sequence[str], on_one_machine: bool) -> str:
     cluster = job.cluster
     program = shell.quote_path(cluster.command) if cluster.command else THIS_PROGRAM
-    address = "localhost" if together else cluster.hosts[cluster.head].address or "$(hostname)"
+    head_address = cluster.hosts[cluster.head].address or "$(hostname)"
+    address = "localhost" if on_one_machine else head_address
     tries = 1 + job.config(cluster.head).run.max_restarts
     lines = [
         "#!/bin/bash",
         f"job={shlex.quote(job.encode())}",
-        f'node=({program} node --job "$job" --head "{address}:{cluster.port or _PORT_OF_THE_JOB}")',
+        f'node=({program} node --job "$job" --head "{address}:{cluster.port or _JOB_PORT}")',
     ]
     for group, host in enumerate(hosts[1:], start=1):
-        step = "" if together else f"srun --het-group={group} --cpus-per-task={job.cpus(host)} "
+        srun = f"srun --het-group={group} --cpus-per-task={job.cpus(host)} "
+        step = "" if on_one_machine else srun
         run = f'{step}"${{node[@]}}" --host {host}'
         lines.append(f"for _ in {{1..{tries}}}; do {run} && break; done &")
     lines.append(f'"${{node[@]}}" --host {cluster.head} &')
-    return "\n".join([*lines, SAVING_ON_SIGNALS])
+    return "\n".join([*lines, WAIT_AND_REQUEUE])
 
 
 def _workdir(job: Job) -> str:

@@ -1,4 +1,4 @@
-"""Runs each host over ssh. A host stops when its input closes, so none outlives this process."""
+"""The ssh engine. A host stops when its standard input closes, so none outlives the launcher."""
 
 import collections
 import contextlib
@@ -17,7 +17,7 @@ from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import host_node
 
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=10", "ServerAliveCountMax=4")
-_REFUSED = 2
+_REFUSED = 2  # The exit code for bad input.
 _TICK_SECONDS = 0.2
 _STOP_SECONDS = 60.0
 _LEAVE_SECONDS = 5.0
@@ -29,15 +29,16 @@ def describe(job: Job) -> str:
 
 
 def start(job: Job) -> str:
+    """Runs every host, and waits for the head to end. Raises as `train` does."""
     shell.require("ssh")
-    job.encode()
+    job.encode()  # Refuses a job that is too long before any host is contacted.
     with futures.ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda host: _check(job, host), job.cluster.hosts))
     interrupt, sessions = Interrupt(), {}
     with interrupt.catching():
         try:
             sessions.update({host: _Session(job, host) for host in job.cluster.hosts})
-            refused = _until_the_head_ends(job, sessions, interrupt)
+            refused = _wait_for_head(job, sessions, interrupt)
         finally:
             _close(list(sessions.values()))
     head, code = job.cluster.head, sessions[job.cluster.head].code
@@ -56,12 +57,14 @@ def _command(job: Job, host: str, arguments: list[str] | None = None) -> list[st
     remote = f"exec {program} {shlex.join(arguments or job.arguments(host))}"
     if cluster.workdir:
         remote = f"cd -- {shell.quote_path(cluster.workdir)} && {remote}"
-    ours = [word for option in _OPTIONS for word in ("-o", option)]  # The first value given wins.
+    # ssh takes the first value of an option, so the cluster file's options override these.
+    defaults = [word for option in _OPTIONS for word in ("-o", option)]
     destination = cluster.hosts[host].ssh or cluster.address(host)
-    return ["ssh", "-T", *cluster.ssh_options, *ours, "--", destination, remote]
+    return ["ssh", "-T", *cluster.ssh_options, *defaults, "--", destination, remote]
 
 
 def _check(job: Job, host: str) -> None:
+    """Raises `InputError` unless ssh can run `acme-explore` on the host."""
     result = subprocess.run(
         _command(job, host, ["--help"]),
         stdin=subprocess.DEVNULL,
@@ -77,7 +80,7 @@ def _check(job: Job, host: str) -> None:
 
 
 class _Session:
-    """Shows the host's output under its name."""
+    """One host's ssh process. Its output goes to standard error, prefixed with the host's name."""
 
     def __init__(self, job: Job, host: str) -> None:
         self._process = subprocess.Popen(
@@ -89,7 +92,7 @@ class _Session:
             errors="replace",
             start_new_session=True,  # Ctrl-C must not end ssh before the head has saved.
         )
-        self._relay = threading.Thread(target=self._show, args=(host,), daemon=True)
+        self._relay = threading.Thread(target=self._relay_output, args=(host,), daemon=True)
         self._relay.start()
 
     @property
@@ -107,16 +110,14 @@ class _Session:
         self._process.wait()
         self._relay.join(timeout=1)
 
-    def _show(self, host: str) -> None:
+    def _relay_output(self, host: str) -> None:
         for line in self._process.stdout or ():
             with contextlib.suppress(OSError):
                 print(f"[{host}] {line}", end="", file=sys.stderr, flush=True)
 
 
-def _until_the_head_ends(
-    job: Job, sessions: dict[str, _Session], interrupt: Interrupt
-) -> str | None:
-    """Starts lost hosts again. Returns one that refused the run, if any did."""
+def _wait_for_head(job: Job, sessions: dict[str, _Session], interrupt: Interrupt) -> str | None:
+    """Restarts lost hosts until the head ends. Returns a host that refused the run, if any did."""
     head, restarts = sessions[job.cluster.head], collections.Counter[str]()
     limit, refused = job.config(job.cluster.head).run.max_restarts, None
     while head.code is None and not (refused or interrupt.signal_number):
@@ -128,7 +129,7 @@ def _until_the_head_ends(
                 session.stop()
                 sessions[host] = _Session(job, host)
         time.sleep(_TICK_SECONDS)
-    head.stop()  # The other hosts stay, since its checkpoint needs their labelers.
+    head.stop()  # The other hosts stay, since the checkpoint needs their labelers.
     head.close(_STOP_SECONDS)
     return refused
 

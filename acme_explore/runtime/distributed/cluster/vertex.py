@@ -1,4 +1,4 @@
-"""Vertex AI: what each host needs there. `vertex_program.py` hands that to Launchpad."""
+"""The Vertex AI engine. It chooses each host's machine, and `vertex_program` launches them."""
 
 import dataclasses
 import importlib.util
@@ -11,7 +11,7 @@ from acme_explore.runtime.distributed.cluster.job import Job
 
 _MAX_POOLS = 4
 _MEMORY_GB_PER_CPU = 3
-GPUS = ("T4", "P4", "P100", "V100", "A100")  # Those that XManager can ask Vertex AI for.
+GPUS = ("T4", "P4", "P100", "V100", "A100")  # The GPUs that XManager can request.
 
 
 def describe(job: Job) -> str:
@@ -35,13 +35,13 @@ def start(job: Job) -> str:
 
 def machine(job: Job, host: str) -> dict[str, Any]:
     """Returns the arguments of XManager's `JobRequirements`."""
-    own, (kind, count) = job.cluster.hosts[host], job.accelerators(host)
+    entry, (kind, count) = job.cluster.hosts[host], job.accelerators(host)
     if kind == "tpu":
         raise InputError("Launchpad cannot reach TPU hosts on Vertex AI. Use kubernetes or ssh.")
-    if count and own.accelerator not in GPUS:
+    if count and entry.accelerator not in GPUS:
         raise InputError(f"Host '{host}' needs a GPU. Set its `accelerator`: {', '.join(GPUS)}.")
-    memory_gb = own.memory_gb or _MEMORY_GB_PER_CPU * job.cpus(host)
-    gpus = {own.accelerator: count} if count else {}
+    memory_gb = entry.memory_gb or _MEMORY_GB_PER_CPU * job.cpus(host)
+    gpus = {entry.accelerator: count} if count else {}
     return {"cpu": job.cpus(host), "ram": memory_gb * 2**30, **gpus}
 
 

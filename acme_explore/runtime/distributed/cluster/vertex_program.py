@@ -22,12 +22,13 @@ _NOT_SHIPPED = shutil.ignore_patterns(".*", "__pycache__")
 
 
 def launch(job: Job, machines: Mapping[str, Mapping[str, Any]]) -> None:
+    """Submits the job. `machines` holds each host's arguments for `xm.JobRequirements`."""
     program, head = lp.Program(job.name), lp.Address()
     resources = {}
     with tempfile.TemporaryDirectory() as scratch:
         code = _gather_code(job, Path(scratch, "code"))
         for host in sorted(machines, key=lambda host: host != job.cluster.head):
-            node = _HostNode(_become_host, job.arguments(host), head)
+            node = _HostNode(_exec_host, job.arguments(host), head)
             if host == job.cluster.head:
                 head.assign(node)
             program.add_node(node, label=host)
@@ -40,9 +41,11 @@ def launch(job: Job, machines: Mapping[str, Mapping[str, Any]]) -> None:
 
 
 class _HostNode(lp.PyNode):
+    """A Launchpad node that runs one whole host."""
+
     @staticmethod
     def to_executables(nodes: Sequence[Any], label: str, launch_context: Any) -> Any:
-        """Launchpad's own instructions install a libpython that Debian no longer has."""
+        """Replaces Launchpad's Docker instructions, which install a libpython that Debian lacks."""
         ((container, hardware),) = lp.PyNode.to_executables(nodes, label, launch_context)
         folder = Path(container.path).name
         container.docker_instructions = [
@@ -55,13 +58,13 @@ class _HostNode(lp.PyNode):
         return [(container, hardware)]
 
 
-def _become_host(arguments: list[str], head: lp.Address) -> None:
+def _exec_host(arguments: list[str], head: lp.Address) -> None:
     command = [sys.executable, "-m", "acme_explore", *arguments, "--head", head.resolve()]
     os.execv(sys.executable, command)
 
 
 def _gather_code(job: Job, folder: Path) -> Path:
-    """Sends this very package, so that the hosts run what was checked here."""
+    """Copies the `workdir` and this package, so that the hosts run the code checked here."""
     if job.cluster.workdir:
         shutil.copytree(os.path.expanduser(job.cluster.workdir), folder, ignore=_NOT_SHIPPED)
     for source, name in (
@@ -73,6 +76,7 @@ def _gather_code(job: Job, folder: Path) -> Path:
 
 
 def _requirements(job: Job) -> str:
+    """Returns the image's requirements.txt: the package's requirements, then the user's."""
     uses_gpus = any(job.accelerators(host)[1] for host in job.cluster.hosts)
     extras = ["vertex", *(["cuda"] if uses_gpus else [])]
     lines = []
@@ -80,7 +84,7 @@ def _requirements(job: Job) -> str:
         if not needed.marker or any(needed.marker.evaluate({"extra": e}) for e in extras):
             needed.marker = None
             lines.append(str(needed))
-    own = Path(job.cluster.workdir or "", "requirements.txt").expanduser()
-    if job.cluster.workdir and own.is_file():
-        lines.append(own.read_text("utf-8-sig"))
+    user_file = Path(job.cluster.workdir or "", "requirements.txt").expanduser()
+    if job.cluster.workdir and user_file.is_file():
+        lines.append(user_file.read_text("utf-8-sig"))
     return "\n".join([*lines, ""])

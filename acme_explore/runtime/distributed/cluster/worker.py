@@ -1,4 +1,4 @@
-"""A host other than the head: runs its share of each generation, as the head says."""
+"""Runs the nodes of a host other than the head, following the head's manifest."""
 
 import contextlib
 import dataclasses
@@ -13,7 +13,11 @@ from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.runtime.distributed.clients import HostClient
-from acme_explore.runtime.distributed.cluster.identity import FROM_THE_HEAD, differences, identity
+from acme_explore.runtime.distributed.cluster.identity import (
+    SETTINGS_FROM_HEAD,
+    differences,
+    identity,
+)
 from acme_explore.runtime.distributed.cluster.job import Job
 from acme_explore.runtime.distributed.process_group import ProcessGroup
 from acme_explore.runtime.distributed.program import Generation
@@ -31,45 +35,46 @@ from acme_explore.runtime.transport.client import NodeEvent, host_node
 _TICK_SECONDS = 0.1
 _HEARTBEAT_SECONDS = 1.0
 _EXIT_SECONDS = 2.0
-_LINGER_SECONDS = 20.0  # A scheduler signals all hosts at once, and the head's save needs this one.
-_LOG_BYTES = 2**16  # Of each log, with each heartbeat.
+# A scheduler signals all hosts at once, and the head needs this host's nodes until it has saved.
+_LINGER_SECONDS = 20.0
+_LOG_BYTES = 2**16  # The most that one heartbeat forwards of each log.
 
 
 def run(job: Job, host: str, display: Display) -> dict[str, Any]:
+    """Runs `host` until the run ends, and returns its `status`. Raises as `train` does."""
     config = completed(job.config(host), "local_mp")
     experiment = Experiment(config, load_task(config.task), RunFolder(job.out).path)
     check_machine(config.run, "local_mp", job.cluster, host)
-    native.dial_directly(job.cluster.address(job.cluster.head))
+    native.bypass_http_proxy(job.cluster.address(job.cluster.head))
     with (
         tempfile.TemporaryDirectory() as logs,
-        contextlib.closing(HostClient(job.cluster.endpoint())) as host_client,
+        contextlib.closing(HostClient(job.cluster.endpoint())) as client,
     ):
-        return {
-            "status": _Worker(
-                job, host, experiment, host_client, Path(logs), display
-            ).until_the_end()
-        }
+        worker = _Worker(job, host, experiment, client, Path(logs), display)
+        return {"status": worker.run()}
 
 
 class _Worker:
+    """Joins each generation that the head announces, and forwards its nodes' logs and exits."""
+
     def __init__(
         self,
         job: Job,
         host: str,
         experiment: Experiment,
-        host_client: HostClient,
+        client: HostClient,
         logs: Path,
         display: Display,
     ) -> None:
         self._job, self._host, self._experiment = job, host, experiment
-        self._host_client, self._logs, self._display = host_client, logs, display
-        self._node, self._process = host_node(host), uuid.uuid4().hex
+        self._client, self._logs, self._display = client, logs, display
+        self._node, self._worker_id = host_node(host), uuid.uuid4().hex
         self._interrupt = Interrupt()
         self._generation = ""
         self._contacts, self._silence = 0, 0.0
         self._forwarded: dict[Path, int] = {}
 
-    def until_the_end(self) -> str:
+    def run(self) -> str:
         self._display.say(f"Waiting for the head at {self._job.cluster.endpoint()}.")
         with self._interrupt.catching():
             try:
@@ -78,7 +83,7 @@ class _Worker:
                         self._serve(self._join(manifest))
             finally:
                 self._forward_logs()
-                self._send(NodeEvent.LEFT, self._node, process=self._process)
+                self._send(NodeEvent.LEFT, self._node, process=self._worker_id)
         if manifest["status"] == "failed":
             raise RunFailed(host_node(self._job.cluster.head), "Its run folder has the cause.")
         if manifest["status"] == "interrupted":
@@ -86,24 +91,24 @@ class _Worker:
         return manifest["status"]
 
     def _join(self, manifest: dict[str, Any]) -> Generation:
+        """Returns the manifest's generation. Raises `InputError` if the head has another run."""
         self._generation, cluster = manifest["generation"], self._job.cluster
         if found := differences(identity(self._experiment, cluster), manifest["identity"]):
             refusal = f"'{self._host}' cannot join the run at {cluster.endpoint()}: "
             refusal += f"{'; '.join(found)}. Give all hosts the same release and arguments."
             self._send(NodeEvent.REFUSED, self._node, text=refusal)
             raise InputError(refusal)
-        shared = {key: manifest["settings"][key] for key in FROM_THE_HEAD}
+        shared = {key: manifest["settings"][key] for key in SETTINGS_FROM_HEAD}
         self._experiment = experiment = dataclasses.replace(
             self._experiment,
             config=completed(self._job.config(self._host, shared), "local_mp"),
             placement=Placement.on(cluster, head_resumes=bool(manifest["resumes"])),
         )
-        return Generation(
-            experiment, node_specs(experiment, None, cluster), self._generation, cluster.endpoint()
-        )
+        specs = node_specs(experiment, None, cluster)
+        return Generation(experiment, specs, self._generation, cluster.endpoint())
 
     def _serve(self, generation: Generation) -> None:
-        """Runs this host's nodes for as long as the generation lasts and the head counts on it."""
+        """Runs this host's nodes from when the head admits the host until the generation ends."""
         own = [spec for spec in generation.specs if spec.host == self._host]
         actors = [spec.name for spec in own if spec.role is Role.ACTOR]
         others = [spec.name for spec in own if spec.role is not Role.ACTOR]
@@ -113,27 +118,30 @@ class _Worker:
                 if manifest.get("status"):
                     return _await_exits(processes)
                 owner = manifest.get("owners", {}).get(self._node)
-                if processes and owner not in (None, self._process):
+                if processes and owner not in (None, self._worker_id):
                     raise RunFailed(self._node, "Another process has joined under the same name.")
-                if not processes and owner == self._process:
-                    processes = ProcessGroup(generation, self._host, self._log, is_head=False)
-                    processes.follow(manifest["restarts"])
+                if not processes and owner == self._worker_id:
+                    processes = ProcessGroup(generation, self._host, self._log_path, is_head=False)
+                    processes.apply_restarts(manifest["restarts"])
                     running.enter_context(processes)
                     self._display.say(f"Running {', '.join(others + actors)}.")
                 if processes:
-                    processes.follow(manifest["restarts"])
-                    for name, details in processes.deaths().items():
+                    processes.apply_restarts(manifest["restarts"])
+                    for name, details in processes.new_exits().items():
                         restarts = manifest["restarts"].get(name, 0)
                         self._send(NodeEvent.DIED, name, details=details, restarts=restarts)
-                if self._host_client.is_idle and time.monotonic() - sent_at > _HEARTBEAT_SECONDS:
+                if self._client.is_idle and time.monotonic() - sent_at > _HEARTBEAT_SECONDS:
                     sent_at, names = time.monotonic(), {"nodes": others, "actors": actors}
-                    self._send(NodeEvent.HOST, self._node, process=self._process, **names)
+                    self._send(NodeEvent.HOST, self._node, process=self._worker_id, **names)
                     self._forward_logs()
 
     def _tick(self, linger_seconds: float = 0.0) -> dict[str, Any]:
-        """Returns the manifest, unless it is time to give up."""
+        """Sleeps for one tick, and returns the newest manifest.
+
+        Raises if the head has been silent for too long, or `linger_seconds` after a signal.
+        """
         time.sleep(_TICK_SECONDS)
-        contacts, run = self._host_client.contacts, self._experiment.config.run
+        contacts, run = self._client.contacts, self._experiment.config.run
         self._silence = (self._silence + _TICK_SECONDS) * (contacts == self._contacts)
         self._contacts = contacts
         _, limit = silence_limit(run, has_started=contacts > 0)
@@ -145,9 +153,9 @@ class _Worker:
             )
         if self._interrupt.signal_number and self._interrupt.seconds_ago > linger_seconds:
             raise RunInterrupted(self._interrupt.signal_number, {})
-        return self._host_client.manifest
+        return self._client.manifest
 
-    def _log(self, node: str) -> Path:
+    def _log_path(self, node: str) -> Path:
         return self._logs / f"{node}.log"
 
     def _forward_logs(self) -> None:
@@ -160,7 +168,7 @@ class _Worker:
 
     def _send(self, kind: NodeEvent, node: str, **details: Any) -> None:
         if self._generation:
-            self._host_client.send(self._generation, kind, node, **details)
+            self._client.send(self._generation, kind, node, **details)
 
 
 def _await_exits(processes: ProcessGroup | None) -> None:
