@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 
 class RunFailed(RuntimeError):
-    """A node raised, died or hung. The message has its name and its traceback."""
+    """A node raised, died or hung. The message has the node's name and traceback."""
 
     def __init__(self, node: str, details: str) -> None:
         super().__init__(f"Node '{node}' failed.\n{details.rstrip()}")

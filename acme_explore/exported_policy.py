@@ -19,11 +19,11 @@ from acme_explore.networks.numpy_episode import begin_episode
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import is_ensemble
 
-# A policy is written in the first that can hold it, which the most releases read.
+# A policy is written in the lowest format that can hold it, so that the most releases can read it.
 FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION, TREE_FORMAT_VERSION = 1, 2, 3, 4
-_TREE = "policy/"  # In the last, each of the weights has its path after this.
-_FOR_LEARNERS = re.compile(r"(inverse|skill_prior|skills/\d+/learning)/.*")
-_EXTRAS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")  # Beside the layers.
+_TREE_PREFIX = "policy/"  # In the tree format, an array's name is this and then its path.
+_TRAINING_ONLY = re.compile(r"(inverse|skill_prior|skills/\d+/learning)/.*")
+_NON_LAYER_WEIGHTS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,13 +34,13 @@ class ExportedPolicy:
     spec: TaskSpec
 
     def __call__(self, observation: Any) -> np.ndarray:
-        """Takes one observation as the environment gives it, or [..., size] flat ones."""
+        """Returns the action for one raw observation, or actions for [..., size] flat ones."""
         flat = self._stacked(observation) if self.spec.pixels else self._flattened(observation)
         action = self.spec.to_env_action(self._act(flat))
         return action.astype(self.spec.stored_action_type)
 
     def reset(self) -> None:
-        """Forgets the frames and all else that it has seen. Call it before each episode."""
+        """Clears the stacked frames and other per-episode state. Call it before each episode."""
         vars(self).pop("_act", None)
         if self.spec.pixels:
             self._frames.clear()
@@ -84,6 +84,7 @@ class ExportedPolicy:
         return flat
 
     def to_bytes(self) -> bytes:
+        """Returns the content of the `.npz` file that `load_policy` reads."""
         spec, version = self.spec, self._format_version()
         shape = (spec.action_size,) if spec.choices else spec.action_shape
         arrays: dict[str, Any] = {
@@ -99,9 +100,11 @@ class ExportedPolicy:
             arrays["choices"] = np.array(spec.choices or (), np.int64)
         flat = leaves(self.weights)
         if version == TREE_FORMAT_VERSION:
-            arrays |= {_TREE + k: v for k, v in flat.items() if not _FOR_LEARNERS.fullmatch(k)}
+            arrays |= {
+                _TREE_PREFIX + k: v for k, v in flat.items() if not _TRAINING_ONLY.fullmatch(k)
+            }
         else:
-            arrays |= {k: v for k, v in flat.items() if _EXTRAS.fullmatch(k)}
+            arrays |= {k: v for k, v in flat.items() if _NON_LAYER_WEIGHTS.fullmatch(k)}
             arrays["layers"] = sum(name.startswith("layer_") for name in self.weights)
             for index in range(arrays["layers"]):
                 arrays |= {f"{name}{index}": flat[f"layer_{index}/{name}"] for name in "wb"}
@@ -115,8 +118,10 @@ class ExportedPolicy:
             return TREE_FORMAT_VERSION
         if pixels:
             return PIXELS_FORMAT_VERSION
-        is_plain = not (any(map(_EXTRAS.fullmatch, leaves(weights))) or is_ensemble(weights))
-        return FORMAT_VERSION if is_plain else GENERAL_FORMAT_VERSION
+        only_layers = not any(map(_NON_LAYER_WEIGHTS.fullmatch, leaves(weights)))
+        return (
+            FORMAT_VERSION if only_layers and not is_ensemble(weights) else GENERAL_FORMAT_VERSION
+        )
 
 
 def load_policy(path: str | Path) -> ExportedPolicy:
@@ -154,11 +159,13 @@ def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
         choices=choices or None,
     )
     if version == TREE_FORMAT_VERSION:
-        flat = {k.removeprefix(_TREE): v for k, v in arrays.items() if k.startswith(_TREE)}
+        flat = {
+            k.removeprefix(_TREE_PREFIX): v for k, v in arrays.items() if k.startswith(_TREE_PREFIX)
+        }
         if not flat:
-            raise KeyError(_TREE)
+            raise KeyError(_TREE_PREFIX)
     else:
-        flat = {k: v for k, v in arrays.items() if _EXTRAS.fullmatch(k)}
+        flat = {k: v for k, v in arrays.items() if _NON_LAYER_WEIGHTS.fullmatch(k)}
         for index in range(arrays["layers"]):
             flat |= {f"layer_{index}/{name}": arrays[f"{name}{index}"] for name in "wb"}
     weights: dict[str, Any] = {}

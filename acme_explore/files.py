@@ -1,4 +1,4 @@
-"""Where cached files go, how a change is noticed, and how files are written whole or not at all."""
+"""File utilities: the cache folder, digests and signatures, and atomic writes."""
 
 import contextlib
 import dataclasses
@@ -37,19 +37,23 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def append_log(path: Path, text: str, *, dated: bool = True) -> None:
-    """Never raises, since a full disk must not hide the failure that is being logged."""
+    """Appends to a log. It never raises, since a full disk must not hide the logged failure."""
     with contextlib.suppress(OSError), path.open("a", encoding="utf-8", errors="replace") as file:
         file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n" if dated else text)
 
 
 def digest_of(value: Any) -> str:
-    """Returns a short name for plain data, which may hold dataclasses."""
-    content = json.dumps(value, sort_keys=True, default=_naming_fields)
+    """Returns a short hash of plain data, which may hold dataclasses."""
+    content = json.dumps(value, sort_keys=True, default=_digested_fields)
     return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 
-def _naming_fields(value: Any) -> dict[str, Any]:
-    """Stored datasets carry these names, so a field in `ADDED_LATER` counts only once it is set."""
+def _digested_fields(value: Any) -> dict[str, Any]:
+    """Returns the fields of a dataclass that enter its digest.
+
+    Stored datasets are named by digests, so a field in `ADDED_LATER` counts only if it differs from
+    its default.
+    """
     later = getattr(value, "ADDED_LATER", ())
     return {
         field.name: getattr(value, field.name)
@@ -60,25 +64,27 @@ def _naming_fields(value: Any) -> dict[str, Any]:
 
 
 def file_signature(paths: Iterable[Path]) -> str:
-    """Changes whenever one of the files does, without reading a large one through.
+    """Returns a digest that changes whenever one of the files does, without reading them whole.
 
-    No program can set the time of last change. The content's start covers for a coarse clock.
+    It includes the ctime, which no program can set, and a hash of each file's start in case the
+    clock is coarse.
     """
-    facts = []
+    entries = []
     for path in paths:
         with path.open("rb") as file:
             stat, start = os.fstat(file.fileno()), hashlib.sha256(file.read(_SAMPLED_BYTES))
-        facts.append(
+        entries.append(
             [path.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, start.hexdigest()]
         )
-    return digest_of(facts)
+    return digest_of(entries)
 
 
 @contextlib.contextmanager
 def scratch_folder(beside: Path) -> Iterator[Path]:
     """Yields a new hidden folder, to fill and then rename. Unless it is renamed, it is removed.
 
-    So are those that killed processes left for the same path: a live one is locked.
+    Scratch folders that killed processes left for the same path are removed too. A folder in use is
+    locked, and so is kept.
     """
     prefix = f".{beside.name[:100]}.incomplete-"
     for stale in beside.parent.glob(f"{glob.escape(prefix)}*"):
@@ -101,7 +107,7 @@ def _locked(folder: Path, wait: bool = False) -> Iterator[None]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except OSError:
-            if not wait:  # Where folders cannot be locked, all go ahead and none is removed.
+            if not wait:  # Without lock support, writers go ahead and no folder is removed.
                 raise
         yield
     finally:

@@ -23,7 +23,7 @@ def import_user_module(name: str, *, setting: str) -> ModuleType:
 
 
 def import_user_function(path: str, *, setting: str) -> Callable:
-    """Returns what `module:function` names."""
+    """Returns the function that `module:function` names. Refusals name the key `setting`."""
     module, _, name = path.partition(":")
     function = getattr(import_user_module(module, setting=setting), name, None)
     if not callable(function):

@@ -1,7 +1,7 @@
 # DEX on Fetch's pick-and-place, with small networks.
 env: FetchPickAndPlace-v4
 prior: null  # Give your demonstrations.
-# The usual script shuts the gripper with -0.005, which any noise would undo. This reads it as -1.
+# The usual script shuts the gripper with -0.005, which any noise would undo. It is read as -1.
 prior_action_range: [[-1, -1, -1, -0.005], [1, 1, 1, 0.005]]
 
 method: dex

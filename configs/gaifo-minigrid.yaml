@@ -11,7 +11,7 @@ num_processes: 8
 normalize_env: false
 reward_type: gail
 disc_lr: 1e-3
-# Once the policy is certain, advantages are only noise, and a full step can undo it for good.
+# Once the policy is near deterministic, advantages are noise, and a full step can ruin the policy.
 entropy_coef: 0.05
 linear_lr_decay: true
 

@@ -13,7 +13,7 @@ linear_lr_decay: true
 reward_type: gaifo
 gail_reward_norm: true
 disc_lr: 1e-3
-disc_grad_pen: 1  # Without it the return swings by hundreds between evaluations.
+disc_grad_pen: 1  # Without the penalty, the return swings by hundreds between evaluations.
 
 seed: 0
 max_steps: 300_000

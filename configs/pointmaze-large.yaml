@@ -8,7 +8,7 @@ prior: waypoints
 method: explore
 use_rnd_online: true
 coeff: 5.0
-rnd_learning_rate: 7e-5  # Faster, RND forgets old places and lures the agent back to them.
+rnd_learning_rate: 7e-5  # At a higher rate, RND forgets old states and the agent returns to them.
 by_method:
   explore_bco: {use_rnd_online: true}
   supe:

@@ -10,7 +10,7 @@ prior_frame: maze2d  # Set it to null for data recorded in Gymnasium.
 method: explore
 use_rnd_online: true
 coeff: 5.0
-rnd_learning_rate: 7e-5  # Faster, RND forgets old places and lures the agent back to them.
+rnd_learning_rate: 7e-5  # At a higher rate, RND forgets old states and the agent returns to them.
 
 seed: 0
 max_steps: 15_000

@@ -24,14 +24,22 @@ class Host:
     """A host"""
 
     nodes: tuple[Group, ...] = setting((), "Any of `reverb`, `learner`, `labelers`, `evaluator`.")
-    actors: int = setting(0, "Actor nodes.", ge=0, le=MAX_ACTORS)
-    address: str | None = setting(None, "How other hosts reach it. By default its name.")
-    device: Device | None = setting(None, "Replaces the run's `device` here.")
-    labeler_device: LabelerDevice | None = setting(None, "Replaces the run's own here.")
-    environment: dict[str, str | int] = setting({}, "Variables, such as `CUDA_VISIBLE_DEVICES`.")
+    actors: int = setting(0, "The number of actor nodes.", ge=0, le=MAX_ACTORS)
+    address: str | None = setting(None, "The address that other hosts use. By default its name.")
+    device: Device | None = setting(None, "Replaces the run's `device` on this host.")
+    labeler_device: LabelerDevice | None = setting(
+        None, "Replaces the run's `labeler_device` on this host."
+    )
+    environment: dict[str, str | int] = setting(
+        {}, "Environment variables, such as `CUDA_VISIBLE_DEVICES`."
+    )
     ssh: str | None = setting(None, "ssh: `user@name` or an alias. By default `address`.")
-    cpus: int | None = setting(None, "Schedulers: by default one for each node.", ge=1)
-    memory_gb: int | None = setting(None, "Schedulers: by default the scheduler's own.", ge=1)
+    cpus: int | None = setting(
+        None, "Schedulers: the CPUs to request. By default one for each node.", ge=1
+    )
+    memory_gb: int | None = setting(
+        None, "Schedulers: the memory to request. By default the scheduler's own.", ge=1
+    )
     sbatch: tuple[str, ...] = setting((), "SLURM: more options, such as `--partition=gpu`.")
     node_selector: dict[str, str] = setting({}, "Kubernetes: the labels of suitable machines.")
     accelerator: str | None = setting(None, "Vertex AI: the GPU's model, such as `A100`.")
@@ -43,10 +51,12 @@ class Cluster:
 
     hosts: dict[str, Any] = setting({}, "The hosts, by name.", max_length=MAX_HOSTS)
     port: int | None = setting(
-        None, "Reverb's, by default 7300. JAX's coordinator takes the next.", ge=1024, le=65534
+        None, "Reverb's port, by default 7300. JAX's coordinator takes the next.", ge=1024, le=65534
     )
     command: str | None = setting(None, "ssh, SLURM: the path of `acme-explore` on the hosts.")
-    workdir: str | None = setting(None, "Where hosts start. For Vertex AI, a folder to ship.")
+    workdir: str | None = setting(
+        None, "The hosts' working directory. For Vertex AI, a folder to ship."
+    )
     ssh_options: tuple[str, ...] = setting((), "ssh: more arguments, such as `[-p, '2222']`.")
     image: str | None = setting(None, "Kubernetes: an image built from `launch/Dockerfile`.")
     volume_claim: str | None = setting(None, "Kubernetes: the claim that holds the run folder.")
@@ -66,27 +76,30 @@ class Cluster:
 
     @property
     def ports(self) -> list[int]:
-        """Reverb's, and that of JAX's coordinator if the learner spans hosts."""
+        """Reverb's port, and the port of JAX's coordinator if the learner spans hosts."""
         first = self.port or DEFAULT_PORT
         return [first, first + 1] if len(self.learners) > 1 else [first]
 
     def host_of(self, group: Group) -> str:
+        """Returns the name of the host that runs a group of nodes. The default is the head."""
         return next((name for name, host in self.hosts.items() if group in host.nodes), self.head)
 
     def address(self, name: str) -> str:
         return self.hosts[name].address or name
 
     def endpoint(self, offset: int = 0) -> str:
-        """Returns Reverb's `address:port`, or that of a port after it."""
+        """Returns the head's `address:port`, for Reverb's port plus `offset`."""
         return f"{self.address(self.head)}:{self.ports[0] + offset}"
 
     def with_host(self, name: str, **changes: Any) -> "Cluster":
+        """Returns a checked copy in which the host `name` is changed or added."""
         host = dataclasses.asdict(self.hosts.get(name, Host())) | changes
         values = dataclasses.asdict(self)
         return parse_cluster(values | {"hosts": values["hosts"] | {name: host}}, "The cluster")
 
 
 def this_host_alone(actors: int) -> Cluster:
+    """Returns the cluster of a run without a cluster file: every node on localhost."""
     return Cluster({"localhost": Host(nodes=("learner",), actors=actors)})
 
 
@@ -95,6 +108,7 @@ def read_cluster(path: str | Path) -> Cluster:
 
 
 def parse_cluster(values: Mapping[str, Any], where: object) -> Cluster:
+    """Returns the checked cluster. Refusals start with `where`."""
     cluster: Cluster = _checked(values, Cluster, where)
     hosts = {}
     for name, entry in cluster.hosts.items():

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from acme_explore.errors import InputError
 
-MAX_COUNT = 2**31 - 1  # Rows are counted in 32 bits on the device.
+MAX_COUNT = 2**31 - 1  # Transitions are counted in 32 bits on the device.
 MAX_ACTORS = 256
 DEFAULT_TIME_LIMIT = 1000
 MAX_LAYERS = 16
@@ -19,7 +19,7 @@ Region = Literal["right", "bottom", "no_corner", "stripes", "checkers", "subopt"
 
 
 def setting(default: Any, description: str, **limits: float) -> Any:
-    """Declares a key. `limits` are pydantic's: ge, gt, le, lt, min_length, max_length."""
+    """Declares a setting. `limits` are pydantic's: ge, gt, le, lt, min_length, max_length."""
     metadata = {"description": description, **limits}
     if isinstance(default, dict):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)
@@ -31,6 +31,7 @@ def _as_several(names: str | tuple[str, ...] | None) -> tuple[str, ...]:
 
 
 def check_layers(key: str, sizes: tuple[int, ...]) -> None:
+    """Raises `InputError` unless every layer size of the setting `key` is within the limits."""
     if not all(1 <= size <= MAX_LAYER_SIZE for size in sizes):
         raise InputError(
             f"{key}={list(sizes)} is not valid: each layer must have 1 to {MAX_LAYER_SIZE} units."
@@ -50,18 +51,20 @@ class TaskSettings:
     env: str = setting("", "A built-in task, a Gymnasium or Gym id, or `module:factory`.")
     env_kwargs: dict[str, Any] = setting({}, "Arguments for the environment's constructor.")
     max_episode_steps: int | None = setting(
-        None, "The time limit. By default the environment's own, or 1000 if it has none.", ge=1
+        None, "The time limit in steps. By default the environment's own, or else 1000.", ge=1
     )
     observation_keys: tuple[str, ...] | None = setting(
         None, "The entries of a dict observation that the agent sees. By default all.", min_length=1
     )
-    reward_shift: float = setting(0.0, "Added to rewards for training. Logged returns are raw.")
+    reward_shift: float = setting(
+        0.0, "A constant added to rewards for training, but not to logged returns."
+    )
     goal: tuple[int, int] | None = setting(
         None, "Mazes: the hidden goal's [row, column]. By default a built-in maze's own."
     )
-    start: tuple[int, int] = setting((1, 1), "Mazes: the start's cell.")
+    start: tuple[int, int] = setting((1, 1), "Mazes: the [row, column] of the start.")
     action_repeat: int = setting(
-        1, "Simulator steps for each of the agent's. Their rewards add up.", ge=1, le=1000
+        1, "Simulator steps for each agent step. Their rewards are summed.", ge=1, le=1000
     )
     pixels: bool = setting(False, "Keeps images as bytes, and reads them with convolutions.")
     frame_stack: int = setting(1, "`pixels`: the frames that the agent sees at once.", ge=1, le=16)
@@ -69,17 +72,17 @@ class TaskSettings:
         None, "`pixels`: the entries of the observation that are depth maps.", min_length=1
     )
     depth_range: tuple[float, float] | None = setting(
-        None, "The [near, far] over which depth is kept. By default the space's bounds."
+        None, "The [near, far] range of depth to keep. By default the space's bounds."
     )
     noise_flag: bool = setting(
-        False, "Adds unit Gaussian noise to online rewards for training. Logged returns are raw."
+        False, "Adds unit Gaussian noise to online rewards for training, but not to logged returns."
     )
     success_at: Literal["any", "last"] = setting(
-        "any", "The step that decides an episode's success. Goal methods take `last`."
+        "any", "Whether success counts at `any` step or only the `last`. Goal methods set `last`."
     )
     first_visit_done: bool = setting(False, "Ends each episode at its first success.")
     show_goal: bool = setting(
-        False, "Makes a maze with a hidden goal a goal environment. Goal methods set it."
+        False, "Turns a maze with a hidden goal into a goal environment. Goal methods set it."
     )
     achieved_goal: str | None = setting(
         None, "A `module:function` that gives the entry `achieved_goal` from a dict observation."
@@ -88,16 +91,17 @@ class TaskSettings:
         False, "The agent sees `observation`, then `desired_goal` as it was at the reset."
     )
     subtasks: tuple[str, ...] | None = setting(
-        None, "A task with subtasks: keeps only these, which follow one another.", min_length=1
+        None, "Keeps only these subtasks of a task. They must be consecutive.", min_length=1
     )
     gw_mode: Literal["flat", "img"] = setting(
-        "flat", "MiniGrid: the agent's view as codes, or the whole grid one-hot."
+        "flat", "MiniGrid: `flat` is the agent's view as codes, and `img` the whole grid one-hot."
     )
     gw_card_dirs: bool = setting(False, "MiniGrid: the actions are right, down, left and up.")
     gw_goal_info: bool = setting(False, "MiniGrid, `flat`: appends the distance to the goal.")
 
     @property
     def remembers_success(self) -> bool:
+        """Whether an episode stays successful after its first successful step."""
         return self.success_at == "any" or self.first_visit_done
 
     def __post_init__(self) -> None:
@@ -109,7 +113,7 @@ class TaskSettings:
 
 @dataclasses.dataclass(frozen=True)
 class Frame:
-    """An affine change of frame: `matrix @ observation + offset`, and `matrix @ action`."""
+    """An affine change of coordinates: `matrix @ observation + offset` and `matrix @ action`."""
 
     observation_matrix: tuple[tuple[float, ...], ...] | None = None
     observation_offset: tuple[float, ...] | None = None
@@ -126,22 +130,24 @@ class PriorSettings:
         None, "A path, a TFDS name, `waypoints`, `scripted`, `mixed` or `random`; or a list."
     )
     prior_weights: tuple[float, ...] | None = setting(
-        None, "How often each source is drawn from. By default by its size.", min_length=1
+        None, "The sampling weight of each source. By default its size.", min_length=1
     )
     prior_split: str | None = setting(
         None, "The split of an RLDS dataset, in TFDS's syntax. By default `train`."
     )
     prior_download: bool = setting(False, "Lets a TFDS builder download and prepare its data.")
-    prior_reader: str | None = setting(None, "Reads another format: `module:function`.")
-    prior_steps: int = setting(200_000, "The size of a generated set.", ge=1, le=10_000_000)
+    prior_reader: str | None = setting(None, "A `module:function` that reads another file format.")
+    prior_steps: int = setting(
+        200_000, "The number of transitions in a generated set.", ge=1, le=10_000_000
+    )
     prior_seed: int = setting(0, "The seed of a generated set, and of subsets.", ge=0, le=MAX_COUNT)
 
     prior_rename: dict[str, str] = setting({}, "New names for entries of the data's observations.")
     prior_observation_keys: tuple[str, ...] | None = setting(
-        None, "The entries of the data's observations, if not the task's.", min_length=1
+        None, "The entries of the data's observations to use. By default the task's.", min_length=1
     )
     prior_action_keys: tuple[str, ...] | None = setting(
-        None, "The entries of the data's dict actions, in order.", min_length=1
+        None, "The entries of the data's dict actions to use, in order.", min_length=1
     )
     prior_flatten: bool = setting(False, "Joins the entries into vectors, as training always does.")
     prior_frame: Literal["maze2d"] | Frame | None = setting(
@@ -159,8 +165,10 @@ class PriorSettings:
     prior_top_return: float | None = setting(
         None, "Keeps this share of episodes, those with the highest return.", gt=0, le=1
     )
-    prior_episodes: int | None = setting(None, "Keeps this many episodes, drawn at random.", ge=1)
-    traj_frac: float = setting(1.0, "The same as a share, rounded down.", gt=0, le=1)
+    prior_episodes: int | None = setting(None, "Keeps this many episodes, chosen at random.", ge=1)
+    traj_frac: float = setting(
+        1.0, "Keeps this share of episodes, chosen at random and rounded down.", gt=0, le=1
+    )
     prior_share: float = setting(1.0, "Keeps each transition with this probability.", gt=0, le=1)
     prior_region: Region | tuple[Box, ...] | None = setting(
         None, "Keeps transitions that start in a named region, or in one of a list of boxes."
@@ -168,7 +176,7 @@ class PriorSettings:
     prior_cut: tuple[float, float] = setting((20.0, 10.0), "The x and y at which regions are cut.")
     prior_stripe_width: float = setting(5.0, "The width of `stripes` and `checkers`.", gt=0)
     prior_direction: Literal["southwest", "northeast"] | None = setting(
-        None, "Keeps transitions in which x + y falls, or rises."
+        None, "Keeps transitions in which x + y falls (`southwest`) or rises (`northeast`)."
     )
 
     def __post_init__(self) -> None:
@@ -188,34 +196,45 @@ class RunSettings:
 
     method: str = setting("explore", "The algorithm, or an import path `module:method`.")
     from_run: str | tuple[str, ...] | None = setting(
-        None, "Earlier runs: their experience joins `prior`, and the last one's skills are reused."
+        None, "Earlier runs whose experience is added to `prior`. The last run's skills are reused."
     )
     seed: int = setting(0, "Seeds networks, sampling, acting and resets.", ge=0, le=2**32 - 1)
     max_steps: int = setting(300_000, "Environment steps to train for.", ge=1, le=MAX_COUNT)
-    actors: int = setting(2, "Actor nodes. `single` always acts with one.", ge=1, le=MAX_ACTORS)
+    actors: int = setting(
+        2, "The number of actor nodes. `single` always uses one.", ge=1, le=MAX_ACTORS
+    )
     envs_per_actor: int = setting(
         1, "Environments in each actor. Policy lag grows with it. `single` uses one.", ge=1, le=64
     )
     labelers: Literal["nodes", "learner"] | None = setting(
         None, "Where labelers run. By default `nodes`, and `learner` under `single`."
     )
-    replay_capacity: int = setting(1_000_000, "Online rows kept for sampling.", ge=1, le=MAX_COUNT)
+    replay_capacity: int = setting(
+        1_000_000, "The capacity of the online replay buffer, in transitions.", ge=1, le=MAX_COUNT
+    )
     chunk_length: int | None = setting(
         None, "Steps an actor sends at once. By default 64 / actors, at least 4.", ge=1, le=1024
     )
     prior_window: int = setting(
-        32_768, "`labelers=nodes`: relabeled rows that the learner holds.", ge=256, le=MAX_COUNT
+        32_768,
+        "`labelers=nodes`: the relabeled transitions that the learner holds.",
+        ge=256,
+        le=MAX_COUNT,
     )
     prior_memory_mb: float = setting(
-        2000.0, "The learner's budget for prior rows. Beyond it, it holds a window.", gt=0
+        2000.0,
+        "The learner's memory for prior data. Of larger data it holds a moving window.",
+        gt=0,
     )
     relabel_ratio: int = setting(
-        64, "Prior rows that enter the learner's window per environment step.", ge=1, le=4096
+        64, "Prior transitions that enter the learner's window per environment step.", ge=1, le=4096
     )
     max_label_lag: int = setting(
         256, "`labelers=nodes`: steps the learner may run ahead of its labels.", ge=0, le=100_000
     )
-    device: Device = setting("auto", "The learner's. `auto` takes an accelerator if JAX finds one.")
+    device: Device = setting(
+        "auto", "The learner's device. `auto` takes an accelerator if JAX finds one."
+    )
     learner_devices: int = setting(
         1, "Devices on each learner host, among which a batch is divided.", ge=1, le=64
     )
@@ -224,7 +243,7 @@ class RunSettings:
         None, "CPU threads for each node that trains. By default all cores.", ge=1, le=1024
     )
     matmul_precision: Literal["high", "highest"] | None = setting(
-        None, "Of float32 products on an accelerator. By default JAX's own."
+        None, "The precision of float32 matrix products on an accelerator. By default JAX's own."
     )
     eval_every: int = setting(10_000, "Environment steps between evaluations.", ge=1)
     eval_at_start: bool = setting(False, "Also evaluates the untrained policy.")
@@ -239,8 +258,10 @@ class RunSettings:
     stall_timeout: float = setting(
         45.0, "Seconds of silence before a node that has started counts as hung.", ge=5
     )
-    max_restarts: int = setting(3, "How often one node may be lost in one launch.", ge=0)
-    private_network: bool = setting(False, "Keeps a run on one host unreachable from others.")
+    max_restarts: int = setting(
+        3, "How often a node that dies may be restarted in one launch.", ge=0
+    )
+    private_network: bool = setting(False, "Makes a single-host run unreachable from other hosts.")
     tensorboard: bool = setting(False, "Also writes metrics to `tensorboard/` in the run folder.")
     wandb_project: str | None = setting(None, "Also logs to this Weights & Biases project.")
 

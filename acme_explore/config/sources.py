@@ -22,7 +22,7 @@ _TEXT_KEYS = (
     *("env", "achieved_goal", "prior", "prior_split", "prior_reader", "method", "wandb_project"),
     "from_run",
 )
-_SOURCE_KEYS = ("prior", "from_run")  # One, or a list of them.
+_SOURCE_KEYS = ("prior", "from_run")  # These take one source, or a list of sources.
 
 
 def presets() -> dict[str, str]:
@@ -31,6 +31,7 @@ def presets() -> dict[str, str]:
 
 
 def descriptions(texts: Mapping[str, str]) -> dict[str, str]:
+    """Returns the comment on the first line of each YAML text, by name."""
     return {name: text.splitlines()[0].removeprefix("# ") for name, text in texts.items()}
 
 
@@ -85,16 +86,16 @@ def parse_grid(words: Iterable[str]) -> dict[str, list[Any]]:
     for word in words:
         key, equals, text = word.partition("=")
         is_text = key in _TEXT_KEYS
-        parts = [text] if is_text and os.path.exists(text) else _split_at_commas(text)
-        if text and not all(parts):
+        items = [text] if is_text and os.path.exists(text) else _split_at_commas(text)
+        if text and not all(items):
             raise InputError(f"'{word}' has an empty value. Write it without spaces, as in a=1,2.")
-        plain_parts = (re.sub(r"""^(["'])(.*)\1$""", r"\2", p) if is_text else p for p in parts)
-        grid[key] = [parse_overrides([key + equals + part])[key] for part in plain_parts]
+        unquoted = (re.sub(r"""^(["'])(.*)\1$""", r"\2", p) if is_text else p for p in items)
+        grid[key] = [parse_overrides([key + equals + item])[key] for item in unquoted]
     return grid
 
 
 def to_words(values: Mapping[str, Any]) -> list[str]:
-    """Undoes `parse_overrides`."""
+    """Returns `key=value` words that `parse_overrides` reads back as `values`."""
     return [
         f"{key}={value}"
         if key in _TEXT_KEYS and isinstance(value, str)
@@ -138,17 +139,18 @@ def to_yaml(values: Mapping[str, Any]) -> str:
 
 
 def _split_at_commas(text: str) -> list[str]:
-    parts, depth = [""], 0
+    items, depth = [""], 0
     for token in re.findall(r"""(?<!\w)"[^"]*"|(?<!\w)'[^']*'|.""", text, re.DOTALL):
         depth += (token in ("[", "{")) - (token in ("]", "}"))
         if token == "," and depth <= 0:
-            parts.append("")
+            items.append("")
         else:
-            parts[-1] += token
-    return [part.strip() for part in parts]
+            items[-1] += token
+    return [item.strip() for item in items]
 
 
 def shipped_texts(folder: str = ".") -> dict[str, str]:
+    """Returns the text of each YAML file in a folder of `configs/`, by name."""
     files = importlib.resources.files("acme_explore.configs").joinpath(folder).iterdir()
     return {
         file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8")
@@ -158,6 +160,7 @@ def shipped_texts(folder: str = ".") -> dict[str, str]:
 
 
 def parse(text: str | bytes, where: object) -> Any:
+    """Returns parsed YAML within the limits on depth and size. Refusals start with `where`."""
     too_deep = InputError(f"{where} is nested more than {MAX_DEPTH} deep.")
     try:
         parsed = YAML(typ="safe", pure=True).load(text)

@@ -1,4 +1,4 @@
-"""Studies: sweeps that are written down, as a list of grids."""
+"""Studies: sweeps that are stored as a YAML list of grids."""
 
 import itertools
 import math
@@ -18,8 +18,8 @@ def studies() -> dict[str, str]:
 
 
 def combinations(source: str, grid: Mapping[str, Sequence[Any]]) -> list[Combination]:
-    """Returns a sweep's runs. If `source` is a study, `grid` applies to each of its own."""
-    grids = [{**own, **grid} for own in _grids(source)]
+    """Returns a sweep's runs. If `source` is a study, `grid` is added to each of its grids."""
+    grids = [{**study_grid, **grid} for study_grid in _grids(source)]
     for key, values in (pair for each in grids for pair in each.items()):
         if not isinstance(values, list) or not values:
             raise InputError(f"A sweep takes a list of values for {key}, such as [{values!r}].")
@@ -28,7 +28,9 @@ def combinations(source: str, grid: Mapping[str, Sequence[Any]]) -> list[Combina
 
     found: list[Combination] = []
     for each in grids:
-        runs = (dict(zip(each, row, strict=True)) for row in itertools.product(*each.values()))
+        runs = (
+            dict(zip(each, values, strict=True)) for values in itertools.product(*each.values())
+        )
         found += [(str(run.pop("preset")), run) for run in runs]
     return found
 

@@ -4,7 +4,8 @@ import importlib
 
 import wrapt
 
-# Waits for whoever imports TFDS, since most nodes, and `single` with a file as prior, never do.
+# The builders are registered only once TFDS is imported. That import is slow, and neither most
+# nodes nor `single` with a file as prior need it.
 wrapt.register_post_import_hook(
     lambda tfds: importlib.import_module(f"{__name__}.rlds.catalog"), "tensorflow_datasets"
 )

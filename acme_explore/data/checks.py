@@ -1,17 +1,17 @@
-"""Looks for silent damage in episodes, and says where it is."""
+"""The checks of `data inspect`, which find faults that would not stop a run."""
 
-import collections
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
-from acme_explore.data.adapting import state_vectors
 from acme_explore.data.episode import Episode, root
+from acme_explore.data.episode_adapter import state_vectors
 from acme_explore.data.jumps import JumpDetector
 from acme_explore.data.known_rewards import expected_rewards
 from acme_explore.envs.task import Task
 
-_PLACES_SHOWN = 3
+_LOCATIONS_SHOWN = 3
 _RANGE_TOLERANCE = 1e-5
 _REWARD_TOLERANCE = 1e-3
 _SHIFTS = {"late": 1, "early": -1}
@@ -25,24 +25,26 @@ _LAST_REWARD = "The last step holds a reward, which RLDS does not count. Rewards
 
 
 class Checks:
-    """Takes episodes in order. A row counts actions through the data, as a flat file's rows do."""
+    """Collects findings from episodes that are added in order.
+
+    Each finding is located by episode, step and row. The row counts actions from the start of the
+    data, so it is the row of a flat file. `sample` calibrates the search for jumps.
+    """
 
     def __init__(
         self, sample: Iterable[Episode], task: Task | None, *, reframed: bool, find_jumps: bool
     ) -> None:
         self._jumps = JumpDetector(list(map(state_vectors, sample))) if find_jumps else None
         self._task, self._reframed = task, reframed
-        self._counts: collections.Counter[str] = collections.Counter()
-        self._places: dict[str, list[str]] = collections.defaultdict(list)
-        self._reward_misses: dict[str, collections.Counter] = collections.defaultdict(
-            collections.Counter
-        )
+        self._counts: Counter[str] = Counter()
+        self._locations: dict[str, list[str]] = defaultdict(list)
+        self._reward_mismatches: dict[str, Counter[str]] = defaultdict(Counter)
         self._episode = self._first_row = 0
         self._after_terminal = False
 
     def add(self, episode: Episode) -> None:
         if self._jumps:
-            self._note(_JUMP, self._jumps.steps(state_vectors(episode)))
+            self._record(_JUMP, self._jumps.steps(state_vectors(episode)))
         self._check_values(episode)
         self._check_flags(episode)
         if "reward" in episode.columns:
@@ -51,30 +53,28 @@ class Checks:
         self._first_row += episode.rows
 
     def warnings(self) -> list[str]:
-        """Returns a line for each kind of finding, with its first few places."""
+        """Returns a line for each kind of finding, with its first few locations."""
         lines = []
         for finding, count in self._counts.items():
-            if finding not in self._reward_misses or finding == self._reward_verdict():
-                more = f"; and {count - _PLACES_SHOWN:,} more" * (count > _PLACES_SHOWN)
-                lines.append(
-                    f"{self._explained(finding)}: {'; '.join(self._places[finding])}{more}."
-                )
+            if finding not in self._reward_mismatches or finding == self._closest_reward_finding():
+                more = f"; and {count - _LOCATIONS_SHOWN:,} more" * (count > _LOCATIONS_SHOWN)
+                locations = "; ".join(self._locations[finding])
+                lines.append(f"{self._with_shift(finding)}: {locations}{more}.")
         return lines
 
-    def _note(self, finding: str, steps: np.ndarray | list[int]) -> None:
+    def _record(self, finding: str, steps: np.ndarray | list[int]) -> None:
         if len(steps):
             self._counts[finding] += len(steps)
-            places = self._places[finding]
-            for step in steps[: _PLACES_SHOWN - len(places)]:
-                places.append(
-                    f"episode {self._episode}, step {step} (row {self._first_row + step})"
-                )
+            locations = self._locations[finding]
+            for step in steps[: _LOCATIONS_SHOWN - len(locations)]:
+                row = self._first_row + step
+                locations.append(f"episode {self._episode}, step {step} (row {row})")
 
     def _check_values(self, episode: Episode) -> None:
         for path, column in episode.columns.items():
             real = column if root(path) == "observation" else column[: episode.rows]
             if column.dtype.kind == "f":
-                self._note(f"`{path}` is NaN or infinite", _steps_where(~np.isfinite(real)))
+                self._record(f"`{path}` is NaN or infinite", _steps_where(~np.isfinite(real)))
         action = episode.columns.get("action")
         if action is None or action.dtype.kind != "f":
             return
@@ -84,46 +84,46 @@ class Checks:
             low, high = np.array(self._task.spec.action_low), np.array(self._task.spec.action_high)
             bounds = f"the bounds of {self._task.settings.env}, and would be clipped"
         outside = (action < low - _RANGE_TOLERANCE) | (action > high + _RANGE_TOLERANCE)
-        self._note(f"Actions are out of range, beyond {bounds}", _steps_where(outside))
+        self._record(f"Actions are out of range, beyond {bounds}", _steps_where(outside))
 
     def _check_flags(self, episode: Episode) -> None:
         if not episode.end_flagged:
-            self._note(_NO_END_FLAG, [max(0, episode.rows - 1)])
+            self._record(_NO_END_FLAG, [max(0, episode.rows - 1)])
         if not episode.transitions:
-            self._note(_ONE_STEP, [0])
+            self._record(_ONE_STEP, [0])
         if "discount" in episode.columns and episode.rows:
             terminal = episode.columns["discount"][: episode.rows] == 0
-            before, after = (
-                np.append(self._after_terminal, terminal[:-1]),
-                np.append(terminal[1:], True),
-            )
-            self._note(_TERMINAL_RUN, np.flatnonzero(terminal & before))
-            self._note(_TERMINAL_INSIDE, np.flatnonzero(terminal & ~before & ~after))
+            before = np.append(self._after_terminal, terminal[:-1])
+            after = np.append(terminal[1:], True)
+            self._record(_TERMINAL_RUN, np.flatnonzero(terminal & before))
+            self._record(_TERMINAL_INSIDE, np.flatnonzero(terminal & ~before & ~after))
             self._after_terminal = bool(terminal[-1])
 
     def _check_rewards(self, episode: Episode) -> None:
         reward = episode.columns["reward"]
         if not episode.ends_unobserved and np.nan_to_num(reward[-1]):
-            self._note(_LAST_REWARD, [episode.transitions])
+            self._record(_LAST_REWARD, [episode.transitions])
         env = self._task.settings.env if self._task else None
         for name, expected in expected_rewards(episode, env, reframed=self._reframed).items():
             finding = f"Rewards differ from {name} reward function"
             differs = np.abs(reward[:-1] - expected) > _REWARD_TOLERANCE
-            self._note(finding, np.flatnonzero(differs))
-            misses = self._reward_misses[finding]
-            misses["as stored"] += int(differs.sum())
+            self._record(finding, np.flatnonzero(differs))
+            mismatches = self._reward_mismatches[finding]
+            mismatches["as stored"] += int(differs.sum())
             for when, shift in _SHIFTS.items():
                 shifted = np.abs(reward[:-1] - np.roll(expected, shift))[1:-1]
-                misses[when] += int((shifted > _REWARD_TOLERANCE).sum())
+                mismatches[when] += int((shifted > _REWARD_TOLERANCE).sum())
 
-    def _reward_verdict(self) -> str:
-        """Returns the finding for the function that comes nearest to the stored rewards."""
-        return min(self._reward_misses, key=lambda name: min(self._reward_misses[name].values()))
+    def _closest_reward_finding(self) -> str:
+        """Returns the finding for the known reward function that best matches the data."""
+        mismatches = self._reward_mismatches
+        return min(mismatches, key=lambda finding: min(mismatches[finding].values()))
 
-    def _explained(self, finding: str) -> str:
-        misses = self._reward_misses.get(finding)
+    def _with_shift(self, finding: str) -> str:
+        """Returns the finding, and says so if a shift by one step explains the rewards."""
+        mismatches = self._reward_mismatches.get(finding)
         for when in _SHIFTS:
-            if misses and misses[when] < misses["as stored"] / 10:
+            if mismatches and mismatches[when] < mismatches["as stored"] / 10:
                 return f"{finding}, and are one step {when}"
         return finding
 

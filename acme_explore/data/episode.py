@@ -1,4 +1,4 @@
-"""One RLDS episode, as whole columns."""
+"""`Episode`: one RLDS episode, held as an array for each field."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -14,17 +14,17 @@ T = TypeVar("T")
 
 @dataclasses.dataclass(frozen=True)
 class Episode:
-    """Step t holds an observation, the action taken from it, and the reward that followed.
+    """An episode whose step t holds an observation, the action taken, and the resulting reward.
 
     T + 1 steps make T transitions. A discount of 0 says that the task ended; a time limit leaves
-    it at 1.
+    the discount at 1.
 
     Attributes:
       columns: [T + 1, ...] arrays by path: `observation`, or entries such as `observation/state`;
         `action`, `reward` and `discount` where the data has them; and any others.
       ends_unobserved: The last step's action and labels are real, but the source did not record
         what followed. Otherwise only the last step's observation counts.
-      end_flagged: The source marks this episode's end. If not, it counts as cut off by time.
+      end_flagged: The source marks this episode's end. If not, the episode counts as truncated.
       metadata: Arrays that describe the whole episode, by path.
     """
 
@@ -43,11 +43,12 @@ class Episode:
 
     @property
     def rows(self) -> int:
-        """The number of actions taken, with or without a recorded outcome."""
+        """The rows that the episode takes in a flat file: its actions, with or without outcome."""
         return self.transitions + self.ends_unobserved
 
     @property
     def terminated(self) -> bool:
+        """Whether the last action ended the task, as opposed to a time limit."""
         discount = self.columns.get("discount")
         return bool(discount is not None and self.rows and discount[self.rows - 1] == 0)
 
@@ -63,7 +64,7 @@ class Episode:
         others = {path: c for path, c in self.columns.items() if root(path) != name}
         return self.with_columns({**others, **under(name, entries)})
 
-    def part(self, start: int, stop: int) -> "Episode":
+    def segment(self, start: int, stop: int) -> "Episode":
         """Returns the steps from `start` up to `stop`, as an episode of their own."""
         columns = {path: column[start:stop] for path, column in self.columns.items()}
         if stop >= self.steps:
@@ -87,16 +88,17 @@ class Episode:
 
 
 def root(path: str) -> str:
+    """Returns the field of a path, such as `observation` for `observation/state`."""
     return path.partition("/")[0]
 
 
 def entries_of(columns: Mapping[str, T], name: str) -> dict[str, T]:
-    """Returns the entries of a dict such as `observation`. A plain array has the one key ``."""
+    """Returns the entries of a dict field such as `observation`. A plain array has the key ""."""
     return {path.partition("/")[2]: c for path, c in columns.items() if root(path) == name}
 
 
 def under(name: str, entries: Mapping[str, T]) -> dict[str, T]:
-    """Undoes `entries_of`."""
+    """Returns `entries` by their full paths under the field `name`. This inverts `entries_of`."""
     return {f"{name}/{key}" if key else name: column for key, column in entries.items()}
 
 
@@ -110,7 +112,7 @@ def describe(column: Any) -> str:
 
 
 def text(value: str) -> np.ndarray:
-    """Returns a string as columns and metadata hold them."""
+    """Returns a string as a scalar array of bytes, the form that columns and metadata use."""
     return np.array(value.encode(errors="replace"), object)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Container, Iterator
 import numpy as np
 
 from acme_explore.config.settings import Box, PriorSettings
-from acme_explore.data.adapting import state_vectors
 from acme_explore.data.episode import LABELS, Episode, root
+from acme_explore.data.episode_adapter import state_vectors
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.errors import InputError
 from acme_explore.seeds import derive_seed
@@ -50,22 +50,23 @@ def chosen_episodes(
     return set(rng.permutation(numbers)[:kept].tolist())
 
 
-def kept_parts(episode: Episode, index: int, settings: PriorSettings) -> Iterator[Episode]:
-    """Yields each unbroken run of the transitions that pass, as an episode of its own."""
-    by_place = settings.prior_region or settings.prior_direction
-    if not by_place and settings.prior_share == 1:
+def kept_segments(episode: Episode, index: int, settings: PriorSettings) -> Iterator[Episode]:
+    """Yields each unbroken run of transitions that pass the filters, as an episode."""
+    filters_positions = settings.prior_region or settings.prior_direction
+    if not filters_positions and settings.prior_share == 1:
         yield episode
         return
     rng = np.random.default_rng(derive_seed(settings.prior_seed, "transition share", index))
     kept = rng.random(episode.transitions) < settings.prior_share
-    if by_place:
+    if filters_positions:
         kept &= _passes(state_vectors(episode)[:, :2], settings)
     edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
     for start, stop in edges.reshape(-1, 2):
-        yield episode.part(start, stop + 1)
+        yield episode.segment(start, stop + 1)
 
 
 def _passes(positions: np.ndarray, settings: PriorSettings) -> np.ndarray:
+    """Returns [T] flags for the transitions between [T + 1, 2] positions that are kept."""
     if positions.shape[1] < 2:
         raise InputError(
             "prior_region and prior_direction read x and y from the first two observation values, "
@@ -99,6 +100,6 @@ def _in_region(x: np.ndarray, y: np.ndarray, settings: PriorSettings) -> np.ndar
 
 
 def _between(values: np.ndarray, low: float | None, high: float | None) -> np.ndarray:
-    return (values > (-np.inf if low is None else low)) & (
-        values < (np.inf if high is None else high)
-    )
+    above = values > (-np.inf if low is None else low)
+    below = values < (np.inf if high is None else high)
+    return above & below

@@ -1,4 +1,7 @@
-"""Records a policy. Each episode has its own seed, so any number of workers gives one result."""
+"""Generates prior data by recording a policy.
+
+Each episode has its own seed, so the result does not depend on the number of workers.
+"""
 
 import collections
 import contextlib
@@ -34,13 +37,19 @@ BUILT_IN = ("waypoints", "scripted", "mixed", "random")
 Columns = dict[str, np.ndarray]
 _EPISODES_AHEAD = 4  # For each worker.
 _SCRIPTED_TRIES = 100
-_MIXED_NOISE = (0.1, 0.5, 1.0)  # For episodes in turn. Only the first of each three succeeds.
+_MIXED_NOISE = (0.1, 0.5, 1.0)  # Episodes cycle through these. Only the first must succeed.
 _STEPS_PER_WORKER = 20_000  # Fewer are recorded in less time than a worker takes to start.
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """`policy` is built in, an import path, or trained. `noise` is in units of half the range."""
+    """What to record. Its fields are digested into dataset names, so they must keep their names.
+
+    Attributes:
+      policy: One of `BUILT_IN`, an import path, or a trained policy.
+      steps: The number of transitions.
+      noise: The standard deviation of the action noise, in units of half the action range.
+    """
 
     task: TaskSettings
     policy: str | ExportedPolicy
@@ -50,7 +59,7 @@ class Job:
 
 
 def is_built_in(name: str) -> bool:
-    """Returns whether `name` is a generated set. A user's own file named `mixed` comes first."""
+    """Returns whether `name` is a generated set. A user's file named `mixed` takes precedence."""
     return name in BUILT_IN and not (name == "mixed" and os.path.exists(name))
 
 
@@ -62,17 +71,18 @@ def workers_for(steps: int) -> int:
 def generate(
     job: Job, *, workers: int = 1, on_progress: OnProgress = no_progress
 ) -> Generator[Episode, None, None]:
-    """Yields exactly `job.steps` transitions, as the environment gives and takes them."""
+    """Yields episodes with exactly `job.steps` transitions in all, in the environment's units."""
     done = 0
-    with contextlib.closing(_in_parallel(job, workers) if workers > 1 else _here(job)) as episodes:
+    episodes = _in_parallel(job, workers) if workers > 1 else _in_this_process(job)
+    with contextlib.closing(episodes):
         while done < job.steps:
-            episode = next(episodes).part(0, job.steps - done + 1)
+            episode = next(episodes).segment(0, job.steps - done + 1)
             done += episode.transitions
             on_progress("generating steps", done, job.steps)
             yield dataclasses.replace(episode, metadata={RECORDED_IN: text(job.task.env)})
 
 
-def _here(job: Job) -> Generator[Episode, None, None]:
+def _in_this_process(job: Job) -> Generator[Episode, None, None]:
     with contextlib.ExitStack() as cleanup:
         yield from map(_recorder(job, cleanup), itertools.count())
 
@@ -93,7 +103,7 @@ def _in_parallel(job: Job, workers: int) -> Generator[Episode, None, None]:
 
 
 class _Worker:
-    """What a worker process keeps between episodes."""
+    """The state of a worker process, which keeps its environment between episodes."""
 
     recorder: Callable[[], Callable[[int], Episode]]
 
@@ -109,7 +119,7 @@ class _Worker:
 
     @staticmethod
     def _exit_after(parent: int) -> None:
-        """A killed parent cannot end its workers, and they would wait for it for ever."""
+        """Exits once the parent has died, since a killed parent cannot stop its workers."""
         while os.getppid() == parent:
             time.sleep(1)
         os._exit(1)
@@ -119,7 +129,8 @@ def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episod
     """Returns a function from an episode's number to the episode."""
     if job.policy == "waypoints":
         is_ant = controller_for(job.task.env) == "ant"
-        wander, steps = _wandering(job.task, cleanup), (ant if is_ant else waypoints).EPISODE_STEPS
+        wander = _waypoint_recorder(job.task, cleanup)
+        steps = (ant if is_ant else waypoints).EPISODE_STEPS
         return lambda index: _episode(
             wander(steps, derive_seed(job.seed, "waypoints", index * steps))
         )
@@ -128,7 +139,10 @@ def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episod
     return functools.partial(record, job, environment, _policy(job, environment))
 
 
-def _wandering(task: TaskSettings, cleanup: contextlib.ExitStack) -> Callable[[int, int], Columns]:
+def _waypoint_recorder(
+    task: TaskSettings, cleanup: contextlib.ExitStack
+) -> Callable[[int, int], Columns]:
+    """Returns a function from a length and a seed to the columns of a `waypoints` episode."""
     if task.action_repeat > 1:
         raise InputError("`waypoints` acts at every step. Set action_repeat=1, or use other data.")
     if catalog.can_wander(task.env):
@@ -159,7 +173,7 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
     if isinstance(policy, ExportedPolicy):
         act = policy
     elif policy in ("scripted", "mixed"):
-        act = _script_of(job, environment)
+        act = _scripted_policy(job, environment)
     else:
         act = import_user_function(policy, setting="--policy")
 
@@ -175,7 +189,7 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
     return choose
 
 
-def _script_of(job: Job, environment: Environment) -> Callable[[Any], Any]:
+def _scripted_policy(job: Job, environment: Environment) -> Callable[[Any], Any]:
     if (name := controller_for(job.task.env)) and name != "ant":
         return load_controller(name)
     layers: Any = environment.raw, getattr(environment.raw, "unwrapped", None)
@@ -190,19 +204,22 @@ def _script_of(job: Job, environment: Environment) -> Callable[[Any], Any]:
 
 
 def _demonstrate(job: Job, environment: Environment, choose: Callable, index: int) -> Episode:
-    """Returns an episode of the script, and of each subtask in turn if there are any.
+    """Returns an episode of the scripted policy. Episodes cycle through the subtasks, if any.
 
-    Episodes are drawn until one succeeds. For `mixed`, two of each three are drawn until one fails.
+    The episode is retried until it succeeds. For `mixed`, two of every three episodes are retried
+    until they fail.
     """
     chain = environment.task_info.chain
     options = {SUBTASK: index % len(chain.subtasks)} if chain else None
     noise, must_fail = job.noise, False
     if job.policy == "mixed":
-        turn = index // (len(chain.subtasks) if chain else 1) % len(_MIXED_NOISE)
-        noise, must_fail = _MIXED_NOISE[turn], turn > 0
-    whole = dataclasses.replace(job, steps=environment.episode_steps, noise=noise)
+        level = index // (len(chain.subtasks) if chain else 1) % len(_MIXED_NOISE)
+        noise, must_fail = _MIXED_NOISE[level], level > 0
+    full_length = dataclasses.replace(job, steps=environment.episode_steps, noise=noise)
     for attempt in range(_SCRIPTED_TRIES):
-        episode = _roll_out(whole, environment, choose, index * _SCRIPTED_TRIES + attempt, options)
+        episode = _roll_out(
+            full_length, environment, choose, index * _SCRIPTED_TRIES + attempt, options
+        )
         if environment.success in (None, not must_fail):
             return episode
     if must_fail:
@@ -234,9 +251,8 @@ def _roll_out(
         taken = environment.spec.to_env_action(action)
         steps.append((taken, timestep.reward, timestep.discount, bool(environment.success)))
 
-    columns = under(
-        "observation", {k: np.stack([o[k] for o in observations]) for k in observations[0]}
-    )
+    stacked = {key: np.stack([each[key] for each in observations]) for key in observations[0]}
+    columns = under("observation", stacked)
     dtypes = {"action": environment.spec.stored_action_type, "reward": np.float32}
     dtypes |= {"discount": np.float32, "success": bool}
     for (name, dtype), values in zip(dtypes.items(), zip(*steps, strict=True), strict=True):
@@ -249,9 +265,7 @@ def _observed(environment: Environment) -> dict[str, np.ndarray]:
     spec = environment.spec
     chosen = chosen_entries(environment.raw_observation, spec.observation_keys)
     entries = {key: np.array(value) for key, value in chosen.items()}
-    return {
-        k: v
-        if is_image(v.dtype, v.shape) or (spec.pixels and v.dtype == np.uint8)
-        else v.astype(np.float32)
-        for k, v in entries.items()
-    }
+    for key, value in entries.items():
+        if not (is_image(value.dtype, value.shape) or (spec.pixels and value.dtype == np.uint8)):
+            entries[key] = value.astype(np.float32)
+    return entries

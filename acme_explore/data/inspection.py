@@ -1,4 +1,4 @@
-"""Counts and checks a source in one pass, holding only a sample of it."""
+"""Counts and checks a source in one pass, with only a sample of its episodes in memory."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.adapting import EpisodeAdapter, state_vectors
 from acme_explore.data.checks import Checks
 from acme_explore.data.episode import Episode, describe
-from acme_explore.data.fitting import fitted
+from acme_explore.data.episode_adapter import EpisodeAdapter, state_vectors
 from acme_explore.data.limits import declared_bytes
 from acme_explore.data.pipeline import selected
 from acme_explore.data.source import OnProgress, Source
+from acme_explore.data.task_adapter import training_episodes
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 
@@ -23,7 +23,13 @@ _MAX_POINTS = 500_000
 
 @dataclasses.dataclass(frozen=True)
 class Inspection:
-    """`points` holds the first two observation values, for an even sample of steps."""
+    """The result of `inspect`.
+
+    Attributes:
+      report: What `data inspect --json` prints.
+      lengths: Each episode's number of transitions.
+      points: The first two observation values of an evenly spaced sample of steps.
+    """
 
     report: dict[str, Any]
     lengths: np.ndarray
@@ -31,7 +37,7 @@ class Inspection:
 
 
 class Totals:
-    """Counts episodes as they pass."""
+    """Counts the episodes, transitions, terminals and rewards that pass through `counting`."""
 
     def __init__(self) -> None:
         self.lengths: list[int] = []
@@ -45,7 +51,7 @@ class Totals:
             self._terminals += episode.terminated
             if "reward" in episode.columns:
                 rewards = episode.columns["reward"][: episode.rows]
-                finite = rewards[np.isfinite(rewards)]  # JSON has no NaN, and a warning names them.
+                finite = rewards[np.isfinite(rewards)]  # JSON has no NaN. `Checks` reports them.
                 self._reward_sum = (self._reward_sum or 0.0) + float(finite.sum(dtype=np.float64))
             yield episode
 
@@ -71,8 +77,8 @@ def inspect(
         # dynamics, such as the Adroit door's latch.
         checks = Checks(sample, task, reframed=reframed, find_jumps=not adapt.is_own_recording)
         totals, points = Totals(), _Points()
-        for part in sample, episodes:
-            for episode in totals.counting(part):
+        for group in sample, episodes:
+            for episode in totals.counting(group):
                 checks.add(episode)
                 points.add(state_vectors(episode)[:, :2])
 
@@ -87,15 +93,16 @@ def inspect(
             "max": int(lengths.max()),
         },
         "shapes": {path: describe(column) for path, column in sorted(sample[0].columns.items())},
-        "warnings": [*checks.warnings(), *source.notes],
+        "warnings": [*checks.warnings(), *source.warnings],
     }
     if task:
-        misfit = _misfit(source, settings, task, on_progress)
-        report |= {"env": task.settings.env, "fits": misfit is None, "misfit": misfit}
+        problem = _incompatibility(source, settings, task, on_progress)
+        report |= {"env": task.settings.env, "fits": problem is None, "misfit": problem}
     return Inspection(report, lengths, points.all())
 
 
 def _take(episodes: Iterator[Episode], size_bytes: int) -> list[Episode]:
+    """Returns the next episodes, up to and including the one that exceeds `size_bytes`."""
     taken = []
     for episode in episodes:
         taken.append(episode)
@@ -105,12 +112,12 @@ def _take(episodes: Iterator[Episode], size_bytes: int) -> list[Episode]:
     return taken
 
 
-def _misfit(
+def _incompatibility(
     source: Source, settings: PriorSettings, task: Task, progress: OnProgress
 ) -> str | None:
-    """Returns what `train` would refuse the data with."""
+    """Returns the message with which `train` would refuse the data, or None."""
     try:
-        for _ in fitted(source, settings, task, labeled=False, on_progress=progress):
+        for _ in training_episodes(source, settings, task, labeled=False, on_progress=progress):
             pass
     except InputError as error:
         return str(error)

@@ -8,10 +8,10 @@ _MAZE2D_GOAL_RADIUS = 0.5
 
 
 def expected_rewards(episode: Episode, env: str | None, *, reframed: bool) -> dict[str, np.ndarray]:
-    """Returns [T] rewards by each function that could have made this episode's."""
+    """Returns [T] rewards for each known reward function that may apply to the episode, by name."""
     columns = episode.columns
     shapes = [columns[name].shape[1:] for name in ("observation", "action") if name in columns]
-    # After a change of frame, positions and stored goals no longer compare.
+    # After a change of frame, positions and stored goals are not comparable.
     goal = None if reframed or RECORDED_IN in episode.metadata else columns.get("infos/goal")
     if shapes == [(4,), (2,)] and goal is not None and goal.shape[1:] == (2,):
         distance = np.linalg.norm(columns["observation"][1:, :2] - goal[:-1], axis=1)

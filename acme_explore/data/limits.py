@@ -28,7 +28,10 @@ def check_episode_size(size_bytes: int, what: object) -> None:
 
 
 def check_memory(size_bytes: int, what: object, fix: str) -> None:
-    """For what is held whole. Nodes and conversions hold copies, hence the quarter."""
+    """Refuses data that is held whole and needs over a quarter of the machine's memory.
+
+    The margin is for the copies that nodes and conversions make.
+    """
     limit = psutil.virtual_memory().total // 4
     _check(size_bytes, limit, what, f"(a quarter of this machine's memory). {fix}")
 

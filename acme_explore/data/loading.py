@@ -1,4 +1,4 @@
-"""`prior=`: converts each source once, and again whenever it or its settings change."""
+"""Loads the sources that `prior=` names, converting each only if it is not in the cache."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -8,11 +8,11 @@ import numpy as np
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data.episode import Episode
-from acme_explore.data.fitting import fitted
 from acme_explore.data.locating import Location, absolute_source, locate
 from acme_explore.data.prior import Prior, PriorShard
-from acme_explore.data.shard_cache import cached_shard, writing_cache
+from acme_explore.data.shard_cache import cached_shard
 from acme_explore.data.source import OnProgress, Source, no_progress
+from acme_explore.data.task_adapter import training_episodes
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 
@@ -27,10 +27,13 @@ def load_prior(
     recorded: Sequence[Source] = (),
     on_progress: OnProgress = no_progress,
 ) -> Prior:
-    """Without `labeled` the result holds no reward and no terminal, and without `actions` none.
+    """Returns the prior data, with one shard for each source.
 
-    `unread` entries of the observations are zeros. `recorded` are more sources, which already fit
-    the task, so that no setting applies to them.
+    Args:
+      labeled: Whether to load rewards and terminals.
+      unread: Entries of the observations to replace with zeros.
+      actions: Whether to load actions.
+      recorded: More sources. They already fit the task, so no setting applies to them.
     """
     names, weights = settings.sources, settings.prior_weights
     if weights and len(weights) != len(names) + len(recorded):
@@ -40,40 +43,41 @@ def load_prior(
             "Give one weight for each."
         )
 
-    def converted(location: Location, own: PriorSettings, unpaid: bool = False) -> PriorShard:
+    def convert(
+        location: Location, source_settings: PriorSettings, zero_rewards: bool = False
+    ) -> PriorShard:
         def episodes() -> Iterable[Episode]:
-            found = fitted(
-                location.open(own.prior_split),
-                own,
+            found = training_episodes(
+                location.open(source_settings.prior_split),
+                source_settings,
                 task,
                 labeled=labeled,
                 unread=unread,
                 actions=actions,
                 on_progress=on_progress,
             )
-            return map(_with_zero_rewards, found) if unpaid else found
+            return map(_with_zero_rewards, found) if zero_rewards else found
 
-        seen_of_task = task.spec, task.maze, task.settings if labeled else None
-        kind = [own, seen_of_task, labeled, *unread, *([] if actions else [actions])]
-        if unpaid:  # Only then, so that all other sources keep their keys in the cache.
+        task_key = task.spec, task.maze, task.settings if labeled else None
+        kind = [source_settings, task_key, labeled, *unread, *([] if actions else [actions])]
+        if zero_rewards:  # Appended only if set, so that other sources' cache keys stay valid.
             kind.append("unpaid")
         frame_stack = task.spec.frame_stack if task.spec.pixels else None
         return cached_shard(kind, location.signature, episodes, on_progress, frame_stack)
 
-    def named(name: str) -> PriorShard:
-        own = dataclasses.replace(
+    def load_named(name: str) -> PriorShard:
+        source_settings = dataclasses.replace(
             settings, prior=absolute_source(name), prior_weights=None, prior_download=False
         )
         pattern = task.task_info.zero_reward_files
-        unpaid = bool(labeled and pattern and PurePath(name).match(pattern))
-        return converted(locate(name, settings, task, on_progress), own, unpaid)
+        zero_rewards = bool(labeled and pattern and PurePath(name).match(pattern))
+        return convert(locate(name, settings, task, on_progress), source_settings, zero_rewards)
 
-    def given(source: Source) -> PriorShard:
-        return converted(Location(None, lambda split: source), PriorSettings(source.name))
+    def load_recorded(source: Source) -> PriorShard:
+        return convert(Location(None, lambda split: source), PriorSettings(source.name))
 
-    with writing_cache():
-        parts = *map(named, names), *map(given, recorded)
-    return Prior(parts, weights if len(parts) > 1 else None)
+    shards = *map(load_named, names), *map(load_recorded, recorded)
+    return Prior(shards, weights if len(shards) > 1 else None)
 
 
 def _with_zero_rewards(episode: Episode) -> Episode:

@@ -1,4 +1,7 @@
-"""Finds what a source's name stands for. TensorFlow is imported only for RLDS."""
+"""Resolves a source's name to a file, a TFDS dataset or a generated set.
+
+TensorFlow is imported only for RLDS.
+"""
 
 import collections
 import dataclasses
@@ -32,7 +35,7 @@ class Location:
 
     Attributes:
       signature: Changes whenever the source does. None if that cannot be told without reading it.
-      open: Opens a split; by default the training split.
+      open: Opens a split, or the training split if it is given None.
       splits: Returns the names of the splits.
     """
 
@@ -42,7 +45,7 @@ class Location:
 
 
 def absolute_source(name: str) -> str:
-    """Returns a path as absolute, so that a run can resume from anywhere; a name as it is."""
+    """Returns a path as absolute, so that a run can resume from anywhere. Names are unchanged."""
     path = os.path.expanduser(name)
     is_path = not generation.is_built_in(name) and os.path.exists(path)
     return os.path.abspath(path) if is_path else name
@@ -51,6 +54,7 @@ def absolute_source(name: str) -> str:
 def locate(
     name: str, settings: PriorSettings, task: Task | None, on_progress: OnProgress = no_progress
 ) -> Location:
+    """Returns the location of a source. `task` is needed only for a generated set."""
     if generation.is_built_in(name):
         return _generated(name, settings, task, on_progress)
     path = Path(os.path.expanduser(name))
@@ -58,19 +62,19 @@ def locate(
         if not name or not os.path.exists(path):
             return _registered(name, settings, on_progress)
         if reader := settings.prior_reader:
-            return Location(None, _unsplit(name, lambda: open_with_reader(path, reader)))
+            return Location(None, _without_splits(name, lambda: open_with_reader(path, reader)))
         path = _dataset_at(path)
         if path.is_dir():
             return _rlds(path)
-        return Location(file_signature([path]), _unsplit(name, lambda: open_file(path)))
+        return Location(file_signature([path]), _without_splits(name, lambda: open_file(path)))
 
 
-def _unsplit(name: str, open_source: Callable[[], Source]) -> Callable[[str | None], Source]:
+def _without_splits(name: str, open_source: Callable[[], Source]) -> Callable[[str | None], Source]:
     def open_split(split: str | None) -> Source:
         if split not in (None, ONLY_SPLIT):
             raise InputError(
-                f"{name} has no splits, so prior_split={split} does not apply. Choose a part with "
-                "prior_episodes or prior_share."
+                f"{name} has no splits, so prior_split={split} does not apply. Choose a subset "
+                "with prior_episodes or prior_share."
             )
         return open_source()
 
@@ -78,7 +82,7 @@ def _unsplit(name: str, open_source: Callable[[], Source]) -> Callable[[str | No
 
 
 def _dataset_at(path: Path) -> Path:
-    """Returns an RLDS folder or a data file, given that, a file beside it, or a folder above."""
+    """Returns the RLDS folder or data file that `path` is, lies beside, or contains."""
     if path.is_file():
         describes_dataset = path.suffix == ".json" or ".tfrecord" in path.name
         return (_dataset_in(path.parent) if describes_dataset else None) or path
@@ -93,11 +97,9 @@ def _dataset_at(path: Path) -> Path:
         if dataset := _dataset_in(folder):
             found.append(dataset)
         else:
-            inside = (entry for entry in os.scandir(folder) if entry.is_dir())
-            whole = (
-                e for e in inside if not e.name.startswith(".") and ".incomplete" not in e.name
-            )
-            queue += sorted(map(Path, whole))
+            inside = (Path(entry) for entry in os.scandir(folder) if entry.is_dir())
+            visible = (each for each in inside if not each.name.startswith("."))
+            queue += sorted(each for each in visible if ".incomplete" not in each.name)
     if len(found) > 1 or (found and queue):
         raise InputError(f"{path} holds several datasets. Name one, such as {found[0]}.")
     if found:
@@ -145,6 +147,7 @@ def _rlds(folder: Path) -> Location:
 
 
 def _registered(name: str, settings: PriorSettings, on_progress: OnProgress) -> Location:
+    """Returns the location of a dataset that TFDS knows by name."""
     if not _TFDS_NAME.fullmatch(name) or _FILE_SUFFIX.search(name):
         fix = "Write several sources as prior=[a,b]." if "," in name else "Check the path."
         where = os.path.abspath(os.path.expanduser(name)) if name else repr(name)
@@ -166,7 +169,7 @@ def _generated(
     job = generation.Job(task.settings, name, steps, seed)
     controller = controller_for(env)
 
-    def built(builder_name: str, signature: Any, **arguments: Any) -> Location:
+    def from_builder(builder_name: str, signature: Any, **arguments: Any) -> Location:
         """Returns a set that a TFDS builder generates once, and keeps in the cache."""
 
         def open_split(split: str | None) -> Source:
@@ -186,12 +189,12 @@ def _generated(
         return Location([signature, steps, seed], open_split)
 
     is_hand = controller != "ant" and name in ("scripted", "mixed")
-    if controller and is_hand and _steps_as_usual(task.settings):
+    if controller and is_hand and _has_default_episodes(task.settings):
         signature = [name, controller_digest(controller)]
-        return built("AdroitScripted", signature, config=f"{controller}-{name}")
+        return from_builder("AdroitScripted", signature, config=f"{controller}-{name}")
     if name != "waypoints" or can_wander(env):
         source = Source(name, "generated", lambda unused: generation.generate(job), steps, "rows")
-        # The others are never kept, since a user's environment may have changed.
+        # Only waypoints get a signature. For other sets, a user's environment may have changed.
         return Location(job if name == "waypoints" else None, lambda split: source)
     is_point = task.maze and not task.maze.in_d4rl_frame
     if not (is_point or controller == "ant") or task.settings.action_repeat > 1:
@@ -200,13 +203,13 @@ def _generated(
             "maze, and action_repeat=1. For another task give your own data, or prior=random."
         )
     if controller:
-        return built("AntMazeWaypoints", [env, controller_digest(controller)], env=env)
+        return from_builder("AntMazeWaypoints", [env, controller_digest(controller)], env=env)
     assert task.maze
-    return built(
+    return from_builder(
         "PointMazeWaypoints", task.maze.walls, env=env, env_kwargs=task.settings.env_kwargs
     )
 
 
-def _steps_as_usual(task: TaskSettings) -> bool:
-    """Returns whether the task's episodes are those of its environment with no settings."""
+def _has_default_episodes(task: TaskSettings) -> bool:
+    """Returns whether no task setting changes the episodes that the environment gives."""
     return dataclasses.replace(task, reward_shift=0.0, noise_flag=False) == TaskSettings(task.env)

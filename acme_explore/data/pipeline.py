@@ -1,11 +1,11 @@
-"""From a source to the episodes that the settings describe."""
+"""Reads a source, and passes its episodes through an adapter and the filters."""
 
 from collections.abc import Callable, Iterator
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data import filters
-from acme_explore.data.adapting import EpisodeAdapter
 from acme_explore.data.episode import Episode
+from acme_explore.data.episode_adapter import EpisodeAdapter
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.errors import InputError
 
@@ -24,9 +24,9 @@ def selected(
     any_left = False
     for index, episode in enumerate(stored):
         if chosen is None or index in chosen:
-            for part in filters.kept_parts(adapt(episode, index), index, settings):
+            for segment in filters.kept_segments(adapt(episode, index), index, settings):
                 any_left = True
-                yield part
+                yield segment
     if not any_left:
         raise InputError(
             f"No transition of {source.name} passes prior_region, prior_direction and prior_share. "

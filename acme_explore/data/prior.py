@@ -1,4 +1,4 @@
-"""Prior data as the agent sees it. It lies in the cache, and nodes map it into memory."""
+"""`Prior`: converted prior data, which lies in the cache and which nodes map into memory."""
 
 import dataclasses
 import functools
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.data.episode import Episode
-from acme_explore.data.fitting import ACTION_LIMIT
+from acme_explore.data.task_adapter import ACTION_LIMIT
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.replay.chunks import stacks
 
@@ -23,12 +23,15 @@ _INFO = "info.json"
 
 @dataclasses.dataclass(frozen=True)
 class PriorShard:
-    """One source's steps, with episodes end to end. Missing labels are NaN, and so stop a run.
+    """One converted source: its episodes' steps end to end, in memory-mapped files.
+
+    Missing labels are NaN, so that a run which reads them stops with an error.
 
     Attributes:
       clipped: The number of action values that lay outside the environment's bounds.
       fingerprint: Identifies the content, so that a resumed run can tell that its data changed.
-      frame_stack: For pixels, the frames in an observation; `observation_size` is then one's bytes.
+      frame_stack: For pixels, the number of frames in an observation. `observation_size` is then
+        the number of bytes in one frame.
     """
 
     folder: Path
@@ -53,7 +56,7 @@ class PriorShard:
         return np.cumsum(self.lengths) - 1
 
     @functools.cached_property
-    def _rows_until(self) -> np.ndarray:
+    def _transitions_until(self) -> np.ndarray:
         return np.cumsum(self.lengths - 1)
 
     @functools.cached_property
@@ -69,18 +72,22 @@ class PriorShard:
         return self._steps[:, : self.observation_size]
 
     def transitions_at(self, numbers: np.ndarray) -> Batch:
-        """Returns transitions by number. Each earlier episode's last step lies between them."""
-        episodes = np.searchsorted(self._rows_until, numbers, side="right")
+        """Returns the transitions with these numbers.
+
+        An episode has one more step than transitions, so a transition's step is its number plus the
+        number of earlier episodes.
+        """
+        episodes = np.searchsorted(self._transitions_until, numbers, side="right")
         steps, starts = numbers + episodes, self._last_steps[episodes] + 1 - self.lengths[episodes]
         observation, successor = (
             stacks(self._observations, each, starts, self.frame_stack or 1)
             for each in (steps, steps + 1)
         )
-        action, reward, discount = self._taken(steps).values()
+        action, reward, discount = self._actions_and_labels(steps).values()
         return Batch(observation, action, reward, discount, successor)
 
     def frames_before(self, step: int) -> np.ndarray | None:
-        """Returns a chunk's `earlier` frames."""
+        """Returns the frames stacked before a step, for `Chunk.earlier`, or None if none are."""
         if not self.frame_stack or self.frame_stack == 1:
             return None
         episode = np.searchsorted(self._last_steps, step)
@@ -88,23 +95,26 @@ class PriorShard:
         return self._observations[np.maximum(step + np.arange(1 - self.frame_stack, 0), start)]
 
     def numbers_around(self, number: int, at_most: int) -> np.ndarray:
-        """Returns the numbers of the rows in the same episode as this one."""
-        episode = np.searchsorted(self._rows_until, number, side="right")
-        stop = self._rows_until[episode]
+        """Returns the numbers of up to `at_most` transitions around this one, in its episode."""
+        episode = np.searchsorted(self._transitions_until, number, side="right")
+        stop = self._transitions_until[episode]
         start = stop - (self.lengths[episode] - 1)
         start = max(start, min(number - at_most // 2, stop - at_most))
         return np.arange(start, min(stop, start + at_most))
 
     def rlds_steps(self, start: int, stop: int) -> dict[str, np.ndarray]:
-        """Returns a stretch of steps, under RLDS's names."""
+        """Returns the steps from `start` up to `stop`, under RLDS's field names."""
         ends, steps = self._last_steps, np.arange(start - 1, stop)
         is_last = ends[np.searchsorted(ends, steps)] == steps
-        columns = {"observation": self._observations[steps[1:]], **self._taken(steps[1:])}
+        columns = {
+            "observation": self._observations[steps[1:]],
+            **self._actions_and_labels(steps[1:]),
+        }
         before = self._steps[steps[:-1], -1]
         flags = {"is_first": is_last[:-1] | (steps[1:] == 0), "is_last": is_last[1:]}
         return columns | flags | {"is_terminal": is_last[1:] & (before == 0)}
 
-    def _taken(self, steps: np.ndarray) -> dict[str, np.ndarray]:
+    def _actions_and_labels(self, steps: np.ndarray) -> dict[str, np.ndarray]:
         values = self._steps[steps, -2 - self.action_size :]
         return {"action": values[:, :-2], "reward": values[:, -2], "discount": values[:, -1]}
 
@@ -115,38 +125,43 @@ class PriorShard:
 
 @dataclasses.dataclass(frozen=True)
 class Prior:
-    """`weights` set how often each part is drawn from. Without them all rows are equally likely."""
+    """All the prior data of a run.
+
+    `weights` set how often each shard is sampled. Without them, all transitions are equally likely.
+    """
 
     shards: tuple[PriorShard, ...]
     weights: tuple[float, ...] | None = None
 
     @property
     def transitions(self) -> int:
-        return sum(part.transitions for part in self.shards)
+        return sum(shard.transitions for shard in self.shards)
 
     @property
     def shares(self) -> np.ndarray:
-        weights = np.array(self.weights or [part.transitions for part in self.shards], float)
+        """The probability of sampling from each shard."""
+        weights = np.array(self.weights or [shard.transitions for shard in self.shards], float)
         return weights / weights.sum()
 
     def fingerprint(self) -> str:
-        return "+".join(part.fingerprint for part in self.shards)
+        return "+".join(shard.fingerprint for shard in self.shards)
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
-        """Returns `count` independently drawn transitions, in the order of the disk."""
+        """Returns `count` independently sampled transitions, in their order on disk."""
         return concatenate(
-            [part.transitions_at(numbers) for part, numbers in self.sample_numbers(count, rng)]
+            [shard.transitions_at(numbers) for shard, numbers in self.sample_numbers(count, rng)]
         )
 
     def sample_numbers(
         self, count: int, rng: np.random.Generator
     ) -> list[tuple[PriorShard, np.ndarray]]:
+        """Returns each shard with the sorted numbers of the transitions sampled from it."""
         pairs = zip(self.shards, rng.multinomial(count, self.shares), strict=True)
-        return [(part, np.sort(rng.integers(part.transitions, size=n))) for part, n in pairs]
+        return [(shard, np.sort(rng.integers(shard.transitions, size=n))) for shard, n in pairs]
 
 
 def write_shard(folder: Path, episodes: Iterable[Episode], frame_stack: int | None = None) -> None:
-    """Fills an empty folder from fitted episodes, one at a time."""
+    """Writes a shard to an empty folder, one episode of `training_episodes` at a time."""
     digest, lengths, clipped = hashlib.sha256(), [], 0
     with (folder / _STEPS).open("wb") as steps_file, (folder / _FRAMES).open("wb") as frames_file:
         for episode in episodes:
@@ -155,10 +170,9 @@ def write_shard(folder: Path, episodes: Iterable[Episode], frame_stack: int | No
             steps = np.zeros((episode.steps, floats + action.shape[1] + 2), np.float32)
             steps[:, :floats] = observation[:, :floats]
             steps[:-1, floats:-2] = action.clip(-ACTION_LIMIT, ACTION_LIMIT)
-            for place, label in (-2, "reward"), (-1, "discount"):
-                steps[:-1, place] = (
-                    episode.columns[label][:-1] if label in episode.columns else np.nan
-                )
+            for column, label in (-2, "reward"), (-1, "discount"):
+                values = episode.columns.get(label)
+                steps[:-1, column] = np.nan if values is None else values[:-1]
             clipped += int((np.abs(action) > 2 - ACTION_LIMIT).sum())
             lengths.append(episode.steps)
             for file, content in (steps_file, steps), (frames_file, observation[:, floats:]):
@@ -176,10 +190,10 @@ def read_shard(folder: Path) -> PriorShard:
     return PriorShard(folder, *json.loads((folder / _INFO).read_bytes()))
 
 
-def is_whole(folder: Path) -> bool:
-    """Whether a folder holds a part, with nothing lost to a crash or to a cleaner of old files."""
+def is_complete(folder: Path) -> bool:
+    """Returns whether a folder holds a shard with nothing lost to a crash or a file cleaner."""
     try:
-        part = read_shard(folder)
-        return part.lengths.sum() == len(part._steps) == len(part._observations)
+        shard = read_shard(folder)
+        return shard.lengths.sum() == len(shard._steps) == len(shard._observations)
     except (OSError, ValueError, TypeError, EOFError):
         return False

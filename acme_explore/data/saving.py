@@ -1,4 +1,4 @@
-"""Writes a dataset to a folder that the user names: whole, or not at all."""
+"""`DatasetWriter`: writes an RLDS dataset atomically to a folder that the user names."""
 
 import json
 import os
@@ -16,27 +16,32 @@ _TOTALS = "totals.json"
 
 
 class DatasetWriter:
-    """Refuses at once a folder that holds anything but the very dataset that `stamp` identifies."""
+    """Writes one dataset to `out`, unless the dataset that `stamp` identifies is already there.
+
+    The constructor refuses a folder that holds anything else, before any work is done.
+    """
 
     def __init__(self, out: str | Path, stamp: str | None = None) -> None:
         self.path = Path(os.path.realpath(os.path.expanduser(out)))
         self._stamp = stamp
         if self.path == Path.cwd() or os.path.ismount(self.path):
             raise InputError(f"{self.path} cannot be replaced. Give a new folder in it as --out.")
-        if self._is_taken() and not self._stored_totals():
-            raise self._taken()
+        if self._is_occupied() and not self._stored_totals():
+            raise self._occupied_error()
 
     def write(
         self, splits: Callable[[], Mapping[str, Iterable[Episode]]], origin: Mapping[str, Any]
     ) -> dict[str, Any]:
-        """Returns the folder's `path`, and each split's figures under `splits`."""
+        """Writes the dataset. Returns its `path`, and each split's totals under `splits`."""
         try:
             figures = self._stored_totals() or self._write(splits(), origin)
         except OSError as error:
             # Another process may have finished the same dataset first.
             if not (figures := self._stored_totals() or {}):
                 problem = f"Cannot write {self.path}: {error.strerror}. Choose another --out."
-                raise (self._taken() if self._is_taken() else InputError(problem)) from error
+                raise (
+                    self._occupied_error() if self._is_occupied() else InputError(problem)
+                ) from error
         return {"path": str(self.path), "splits": figures}
 
     def _write(self, splits: Mapping[str, Iterable[Episode]], origin: Mapping[str, Any]) -> dict:
@@ -55,7 +60,7 @@ class DatasetWriter:
             scratch.rename(self.path)
         return figures
 
-    def _is_taken(self) -> bool:
+    def _is_occupied(self) -> bool:
         try:
             return os.path.exists(self.path) and any(self.path.iterdir())
         except OSError:
@@ -68,13 +73,13 @@ class DatasetWriter:
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def _taken(self) -> InputError:
+    def _occupied_error(self) -> InputError:
         return InputError(
             f"{self.path} already holds something else. Remove it, or choose another --out."
         )
 
 
 def _dataset_name(folder: Path) -> str:
-    """TFDS's names are lower-case identifiers."""
+    """Returns the folder's name as a lower-case identifier, which TFDS requires."""
     name = "_".join(re.findall(r"[a-z0-9]+", folder.name.lower()))[:100]
     return name if name[:1].isalpha() else f"data_{name}".rstrip("_")

@@ -11,15 +11,15 @@ from typing import Any
 import filelock
 
 from acme_explore.data.episode import Episode
-from acme_explore.data.prior import PriorShard, is_whole, read_shard, write_shard
+from acme_explore.data.prior import PriorShard, is_complete, read_shard, write_shard
 from acme_explore.data.source import OnProgress
 from acme_explore.errors import InputError
 from acme_explore.files import cache_folder, digest_of, scratch_folder
 
-# Raise it with any change to what a reader, a setting or a filter gives, or to a part's files.
+# Raise it with any change to what a reader, a setting or a filter gives, or to a shard's files.
 CONVERSION_VERSION = 2
-_PATIENCE_SECONDS = 2
-_UNUSED_SECONDS = 24 * 3600  # Until then a run that is starting may still need an outdated part.
+_LOCK_POLL_SECONDS = 2
+_UNUSED_SECONDS = 24 * 3600  # Until then, a run that is starting may need an outdated shard.
 
 
 def cached_shard(
@@ -29,29 +29,33 @@ def cached_shard(
     on_progress: OnProgress,
     frame_stack: int | None = None,
 ) -> PriorShard:
-    """Writes the episodes unless they are there. Without a `signature` that cannot be known.
+    """Returns a shard from the cache, and first writes it from `episodes()` if it is missing.
 
-    Parts of one `kind` outdate one another.
+    Args:
+      kind: Plain data that names the source and its settings. A new shard outdates the others of
+        its kind.
+      signature: Plain data that changes whenever the source does. If it is None, the episodes are
+        always converted.
     """
-    family = cache_folder() / "priors" / digest_of(kind)
-    family.mkdir(parents=True, exist_ok=True)
-    with _turn_at(family, on_progress):
-        folder = family / digest_of([CONVERSION_VERSION, signature])
-        if signature is None or not is_whole(folder):
-            with scratch_folder(family / "new") as scratch:
+    kind_folder = cache_folder() / "priors" / digest_of(kind)
+    with _writing_cache(), _locked(kind_folder, on_progress):
+        folder = kind_folder / digest_of([CONVERSION_VERSION, signature])
+        if signature is None or not is_complete(folder):
+            with scratch_folder(kind_folder / "new") as scratch:
                 write_shard(scratch, episodes(), frame_stack)
                 if signature is None:
-                    folder = family / read_shard(scratch).fingerprint
-                if not is_whole(folder):
+                    folder = kind_folder / read_shard(scratch).fingerprint
+                if not is_complete(folder):
                     shutil.rmtree(folder, ignore_errors=True)
                     scratch.rename(folder)
         os.utime(folder)
-        _remove_outdated(family)
-    return read_shard(folder)
+        _remove_outdated(kind_folder)
+        return read_shard(folder)
 
 
 @contextlib.contextmanager
-def writing_cache() -> Iterator[None]:
+def _writing_cache() -> Iterator[None]:
+    """Turns an `OSError` into a refusal that names the cache."""
     try:
         yield
     except OSError as error:
@@ -62,12 +66,16 @@ def writing_cache() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _turn_at(family: Path, on_progress: OnProgress) -> Iterator[None]:
-    """Runs that start together take turns. The lock dies with its process."""
-    lock = filelock.FileLock(family / ".lock")
+def _locked(kind_folder: Path, on_progress: OnProgress) -> Iterator[None]:
+    """Creates and locks the folder, so that runs which start together convert only once.
+
+    The operating system releases the lock if its process dies.
+    """
+    kind_folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(kind_folder / ".lock")
     while not lock.is_locked:
         try:
-            lock.acquire(timeout=_PATIENCE_SECONDS)
+            lock.acquire(timeout=_LOCK_POLL_SECONDS)
         except filelock.Timeout:
             on_progress("waiting for another run to convert the same data", 0, None)
     try:
@@ -76,7 +84,7 @@ def _turn_at(family: Path, on_progress: OnProgress) -> Iterator[None]:
         lock.release()
 
 
-def _remove_outdated(family: Path) -> None:
-    for folder in family.iterdir():
+def _remove_outdated(kind_folder: Path) -> None:
+    for folder in kind_folder.iterdir():
         if folder.is_dir() and time.time() - folder.stat().st_mtime > _UNUSED_SECONDS:
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""An opened source of episodes, whatever its format."""
+"""`Source`: an opened dataset of any format."""
 
 import contextlib
 import dataclasses
@@ -12,7 +12,7 @@ import numpy as np
 from acme_explore.data.episode import Episode, describe
 from acme_explore.errors import InputError
 
-# (what is being done, how much is done, out of how much if that is known)
+# Takes the activity, the amount done, and the total if that is known.
 OnProgress = Callable[[str, int, int | None], None]
 ONLY_SPLIT = "train"
 
@@ -26,11 +26,11 @@ class Source:
     """Episodes that can be read many times, one at a time.
 
     Attributes:
-      name: What messages call it.
+      name: The name that messages use.
       format: The name of its format.
-      read: Yields the episodes. It may leave out the columns that it is given, to save time.
-      size: How many of `unit` it holds.
-      notes: What was left out, and why.
+      read: Yields the episodes. To save time, it may skip the columns whose paths it is given.
+      size: The number of episodes or of file rows, as `unit` says.
+      warnings: Messages that say which stored arrays were left out, and why.
     """
 
     name: str
@@ -38,7 +38,7 @@ class Source:
     read: Callable[[Collection[str]], Iterator[Episode]]
     size: int
     unit: Literal["episodes", "rows"] = "episodes"
-    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def episodes(
         self,
@@ -93,4 +93,5 @@ def reading(what: object) -> Iterator[None]:
 
 
 def first_line(error: BaseException) -> str:
+    """Returns the first line of an error's message, shortened to fit into a refusal."""
     return str(error).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__

@@ -5,5 +5,5 @@ sweep:
     seed: [0, 1, 2]
   - preset: [carmaze]
     method: [online_rnd]
-    coeff: [8]  # Its own best in tuning.
+    coeff: [8]  # This method's best value in tuning.
     seed: [0, 1, 2]

@@ -1,4 +1,4 @@
-# OMEGA against plain hindsight in the small maze, and HER on Fetch's reach: 9 runs.
+# OMEGA against plain HER in the small maze, and HER on Fetch's reach: 9 runs.
 sweep:
   - preset: [omega-smallmaze]
     method: [omega, her]

@@ -1,4 +1,4 @@
-# The paper's cuts of the prior data, on the medium and large AntMazes: 330 runs.
+# The paper's filters on the prior data, on the medium and large AntMazes: 330 runs.
 sweep:
   - &both
     preset: [antmaze-medium-diverse, antmaze-large-diverse]

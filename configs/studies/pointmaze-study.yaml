@@ -1,4 +1,4 @@
-# Eight methods on three goals of the large point maze, and three cuts of the prior: 81 runs.
+# Eight methods on three goals of the large point maze, and three filters on the prior: 81 runs.
 sweep:
   - &seeds
     preset: [pointmaze-large]

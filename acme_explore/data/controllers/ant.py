@@ -11,11 +11,11 @@ import numpy as np
 from acme_explore.envs.maze import Cell, Maze
 
 EPISODE_STEPS = 1000
-_ACTION_NOISE = 0.2  # D4RL's.
+_ACTION_NOISE = 0.2  # As in D4RL.
 _TARGET_OFFSET = 1.0  # From a cell's centre. Further out, the ant's legs would touch a wall.
 _ARRIVAL_RADIUS = 0.5
 _STUCK_STEPS = 100  # An ant that stays so long in one cell has fallen or is caught on a wall.
-_PATIENCE_STEPS = 30  # In the target's cell. The controller can circle a point without reaching it.
+_TARGET_CELL_STEPS = 30  # A limit, since the controller can circle a point without reaching it.
 
 # From the ant's 27 values without its position, and a unit direction, to an action.
 Walk = Callable[[np.ndarray], np.ndarray]
@@ -32,9 +32,9 @@ def wander(env: Any, walk: Walk, steps: int, seed: int) -> dict[str, np.ndarray]
     observations = [env.state()]
     actions: list[np.ndarray] = []
     while len(actions) < steps and route.steps_in_cell < _STUCK_STEPS:
-        position, body = observations[-1][:2], observations[-1][2:]
+        position, proprioception = observations[-1][:2], observations[-1][2:]
         offset = route.next_point(position) - position
-        action = walk(np.concatenate([body, offset / np.linalg.norm(offset)]))
+        action = walk(np.concatenate([proprioception, offset / np.linalg.norm(offset)]))
         actions.append((action + rng.normal(0.0, _ACTION_NOISE, action.shape)).clip(-1.0, 1.0))
         env.move(actions[-1])
         observations.append(env.state())
@@ -62,7 +62,7 @@ class _Route:
         self._cell = cell
         self._steps_in_target_cell += cell == self._target_cell
         has_arrived = np.linalg.norm(position - self._target) < _ARRIVAL_RADIUS
-        if has_arrived or self._steps_in_target_cell > _PATIENCE_STEPS:
+        if has_arrived or self._steps_in_target_cell > _TARGET_CELL_STEPS:
             self._choose_target()
         next_cell = self._next_cells.get(cell, cell)
         return self._target if next_cell == self._target_cell else self._maze.centre(next_cell)

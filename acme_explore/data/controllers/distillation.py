@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -41,15 +42,15 @@ RunEpisode = Callable[[Policy, int], None]  # Takes a policy and the episode's s
 
 
 class Budget(NamedTuple):
-    """Each round collects `steps` states, and then makes `updates` on all states so far."""
+    """Each DAgger iteration collects `steps` states, then makes `updates` on all states so far."""
 
-    rounds: int = 4
+    iterations: int = 4
     steps: int = 10_000
     updates: int = 15_000
 
 
 def distill(name: str, experts: Path, budget: Budget = Budget()) -> Controller:  # noqa: B008
-    """Returns a trained controller. The teacher acts in the first round, and the student after."""
+    """Returns a trained controller. The teacher acts in the first iteration, then the student."""
     with np.load(experts / f"{name}.npz") as file:
         teacher = functools.partial(_ant_teacher if name == "ant" else _hand_teacher, dict(file))
     states: list[np.ndarray] = []
@@ -60,13 +61,13 @@ def distill(name: str, experts: Path, budget: Budget = Budget()) -> Controller: 
         return policy(inputs)
 
     with _episodes(name) as run_episode:
-        for number in range(1, budget.rounds + 1):
+        for number in range(1, budget.iterations + 1):
             while len(states) < number * budget.steps:
                 run_episode(recording, derive_seed(0, "distillation", len(states)))
             inputs = np.array(states, np.float32)
             policy = student = _fit(inputs, teacher(inputs), budget.updates)
             error = np.abs(student(inputs) - teacher(inputs)).mean()
-            print(f"{name}, round {number}: the mean absolute error is {error:.3f}", flush=True)
+            print(f"{name}, iteration {number}: mean absolute error {error:.3f}", flush=True)
     return student
 
 
@@ -128,7 +129,12 @@ def _fit(inputs: np.ndarray, actions: np.ndarray, updates: int) -> Controller:
 
 
 def _loss(outputs: jax.Array, actions: jax.Array) -> jax.Array:
-    """The mean squared error. An output beyond the bound that its target lies on is no error."""
+    """Returns the mean squared error of [B, A] outputs.
+
+    An output beyond the bound that its target lies on has no error, since actions are clipped.
+    """
+    chex.assert_rank(actions, 2)
+    chex.assert_equal_shape([outputs, actions])
     is_clipped_to_target = (jnp.abs(actions) == 1.0) & (outputs * actions > 1.0)
     return jnp.mean(jnp.where(is_clipped_to_target, 0.0, outputs - actions) ** 2)
 

@@ -37,7 +37,7 @@ def open_npy(path: Path) -> Source:
 
 
 def open_with_reader(path: Path, reader: str) -> Source:
-    """`reader` names a function from a path to episode dicts."""
+    """Opens a file with `reader`, the import path of a function from a path to episode dicts."""
     function = import_user_function(reader, setting="prior_reader")
 
     def episodes() -> Iterator[Any]:

@@ -24,15 +24,15 @@ class Record(NamedTuple):
     irregular: Collection[str] = ()
 
 
-class _Layout:
-    """The arrays that all episodes have alike, each with a type that holds all its values."""
+class _Schema:
+    """The arrays that all episodes share, each with a type that holds all of its values."""
 
     def __init__(self) -> None:
         self.examples: dict[str, np.ndarray] | None = None
         self.left_out: set[str] = set()
 
     def add(self, arrays: Arrays, leading: int) -> list[str]:
-        """Takes one episode's arrays. Returns the paths that turn out to differ."""
+        """Adds one episode's arrays. Returns the paths that differ from the earlier episodes'."""
         found = {
             path: np.empty((0, *array.shape[leading:]), fields.stored_dtype(array.dtype))
             for path, array in arrays.items()
@@ -59,8 +59,11 @@ class _Layout:
 
 
 def episodic_source(name: str, format: str, records: Callable[[], Iterable[Record]]) -> Source:
-    """Checks every episode's shapes first. Extras that vary between episodes are left out."""
-    steps, metadata = _Layout(), _Layout()
+    """Returns a source of `records()`, after checking the shapes of every episode.
+
+    Optional arrays that vary between episodes are left out.
+    """
+    steps, metadata = _Schema(), _Schema()
     episodes = size_bytes = 0
     for where, record in _numbered(records, name):
         count = _count_rows(record.arrays, where)
@@ -88,12 +91,12 @@ def episodic_source(name: str, format: str, records: Callable[[], Iterable[Recor
             yield from _episodes(rows, count, metadata.load(record.metadata, where))
 
     left_out = ", ".join(sorted(steps.left_out | metadata.left_out))
-    notes = [f"Left out, as not alike in every step: {left_out}."] if left_out else []
-    return Source(name, format, read, episodes, notes=tuple(notes))
+    warnings = [f"Left out, as not alike in every step: {left_out}."] if left_out else []
+    return Source(name, format, read, episodes, warnings=tuple(warnings))
 
 
 def _numbered(records: Callable[[], Iterable[Record]], name: str) -> Iterator[tuple[str, Record]]:
-    """Passes over episodes in which no step was taken."""
+    """Yields each record with its name for messages, and skips episodes that have no action."""
     for index, record in enumerate(records()):
         where = f"{name}, episode {index}"
         for path in filter(fields.field_of, record.irregular):
@@ -109,8 +112,8 @@ def _numbered(records: Callable[[], Iterable[Record]], name: str) -> Iterator[tu
 def _count_rows(arrays: Arrays, where: str) -> int:
     """Returns the number of actions taken. Observations, and AWAC's rewards, may have one more."""
     fields.check_fields(arrays, where)
-    by_trust = "action", "next_observation", "terminal", "reward", "observation"
-    counted = next(path for field in by_trust for path in fields.names_for(arrays, field))
+    by_reliability = "action", "next_observation", "terminal", "reward", "observation"
+    counted = next(path for field in by_reliability for path in fields.names_for(arrays, field))
     observed = fields.names_for(arrays, "observation")[0]
     count = arrays[counted].shape[0]
     for path, array in arrays.items():
@@ -142,7 +145,7 @@ def _episodes(rows: dict[str, np.ndarray], count: int, metadata: Arrays) -> Iter
     end_flagged = any(flags) or "timeout" not in rows
     stops = np.flatnonzero(fields.successor_jumps(rows)[: count - 1]) + 1
     for start, stop in itertools.pairwise([0, *stops, count]):
-        part = {path: c[start : stop if stop < count else None] for path, c in rows.items()}
+        segment = {path: c[start : stop if stop < count else None] for path, c in rows.items()}
         yield fields.assemble(
-            part, stop - start, end_flagged=stop == count and end_flagged, metadata=metadata
+            segment, stop - start, end_flagged=stop == count and end_flagged, metadata=metadata
         )

@@ -1,4 +1,4 @@
-"""What the formats share: their names for fields, and the step from their rows to an episode."""
+"""Code that all formats share: the spellings of fields, and the assembly of rows into episodes."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -27,15 +27,16 @@ _SPELLINGS = {
 _FIELD_OF = {name: field for field, names in _SPELLINGS.items() for name in (field, *names)}
 END_FLAGS = ("terminal", "timeout", "done", "episode_end", "episode_start")
 _SCALARS = ("reward", "discount", *END_FLAGS)
-_JUMP = 1e-6
+_SUCCESSOR_TOLERANCE = 1e-6
 
 
 def field_of(path: str) -> str | None:
-    """Returns the field that a file's name stands for; None for an extra such as `infos/qpos`."""
+    """Returns the field that a stored path spells, or None for a path such as `infos/qpos`."""
     return _FIELD_OF.get(root(path))
 
 
 def names_for(arrays: Arrays, field: str) -> list[str]:
+    """Returns the stored paths that belong to a field."""
     return [path for path in arrays if field_of(path) == field]
 
 
@@ -95,7 +96,7 @@ def mismatch(where: object, arrays: Arrays, path: str, other: str) -> InputError
 
 
 def is_storable(array: Any) -> bool:
-    """Whether an array holds numbers or text. Object arrays that get this far hold text."""
+    """Returns whether an array holds numbers or text. Object arrays that get here hold text."""
     return array.dtype.kind in "biufSUO"
 
 
@@ -107,7 +108,7 @@ def stored_dtype(dtype: np.dtype) -> np.dtype:
 
 
 def loaded(path: str, array: np.ndarray, where: object) -> np.ndarray:
-    """Returns rows as episodes hold them, with flags as booleans."""
+    """Returns stored rows in the types that episodes use, with flags as booleans."""
     if array.dtype.kind == "U":
         array = np.char.encode(array, "utf-8", "replace")
     array = array.astype(stored_dtype(array.dtype), copy=False)
@@ -124,21 +125,24 @@ def successor_jumps(rows: Mapping[str, np.ndarray]) -> np.ndarray:
     observations = entries_of(rows, "observation")
     jumps = np.zeros(len(next(iter(observations.values()))) - 1, bool)
     for key, successors in entries_of(rows, "next_observation").items():
-        ours, theirs = successors[: len(jumps)], observations[key][1:]
-        if ours.dtype.kind == theirs.dtype.kind == "f":
-            coarser = min(ours.dtype, theirs.dtype, key=lambda dtype: dtype.itemsize)
-            ours, theirs = ours.astype(coarser), theirs.astype(coarser)
-            differs = ~np.isclose(ours, theirs, rtol=0, atol=_JUMP, equal_nan=True)
+        stored, following = successors[: len(jumps)], observations[key][1:]
+        if stored.dtype.kind == following.dtype.kind == "f":
+            coarser = min(stored.dtype, following.dtype, key=lambda dtype: dtype.itemsize)
+            stored, following = stored.astype(coarser), following.astype(coarser)
+            differs = ~np.isclose(
+                stored, following, rtol=0, atol=_SUCCESSOR_TOLERANCE, equal_nan=True
+            )
         else:
-            differs = ours != theirs
+            differs = stored != following
         jumps |= differs.any(axis=tuple(range(1, differs.ndim)))
     return jumps
 
 
 def assemble(rows: Mapping[str, np.ndarray], count: int, **details: Any) -> Episode:
-    """Makes an episode from `count` rows, named by field. No observation is invented.
+    """Returns an episode made from `count` rows, whose arrays are named by field.
 
-    Where the source has no final observation, the last row's own is the episode's last.
+    No observation is invented. If the source has no final observation, the episode ends with the
+    observation of the last row.
     """
     columns = {path: c for path, c in rows.items() if root(path) not in END_FLAGS}
     if "terminal" in rows or "reward" in rows:

@@ -1,4 +1,4 @@
-"""Cuts flat arrays, with the rows of all episodes end to end, into episodes. It streams."""
+"""Streams flat arrays, which hold the rows of all episodes end to end, as episodes."""
 
 import contextlib
 import itertools
@@ -23,6 +23,7 @@ _ANT_STRIDE = 0.6  # Twice the furthest that the ant moves in a step.
 
 
 def flat_source(name: str, format: str, open_arrays: OpenArrays) -> Source:
+    """Returns a source of the arrays that `open_arrays` gives, after checking their shapes."""
     with open_arrays() as stored:
         rows = _check(stored, name)
         paths = [path for path, array in stored.items() if _has_rows(array, rows)]
@@ -37,12 +38,12 @@ def flat_source(name: str, format: str, open_arrays: OpenArrays) -> Source:
             used = {p: stored[p] for p in paths if fields.field_of(p) or p not in unused}
             yield from _episodes(_blocks(used, rows, name), name)
 
-    notes = [f"Left out, as not a row per step: {', '.join(left_out)}."] if left_out else []
-    return Source(name, format, read, rows, "rows", tuple(notes))
+    warnings = [f"Left out, as not a row per step: {', '.join(left_out)}."] if left_out else []
+    return Source(name, format, read, rows, "rows", tuple(warnings))
 
 
 def _check(stored: Arrays, name: str) -> int:
-    """Returns the number of rows."""
+    """Refuses arrays that cannot be cut into episodes. Returns the number of rows."""
     fields.check_fields(stored, name)
     first = fields.names_for(stored, "observation")[0]
     if 0 in stored[first].shape:
@@ -63,9 +64,9 @@ def _has_rows(array: np.ndarray, rows: int) -> bool:
 
 
 def _blocks(stored: Arrays, rows: int, name: str) -> Iterator[Rows]:
-    transition_bytes = limits.declared_bytes(stored.values()) // rows
-    limits.check_episode_size(transition_bytes, f"{name}: a single row")
-    length = max(1, _BLOCK_BYTES // transition_bytes)
+    row_bytes = limits.declared_bytes(stored.values()) // rows
+    limits.check_episode_size(row_bytes, f"{name}: a single row")
+    length = max(1, _BLOCK_BYTES // row_bytes)
     for start in range(0, rows, length):
         block = {}
         for path, array in stored.items():
@@ -93,9 +94,9 @@ def _episodes(blocks: Iterator[Rows], name: str) -> Iterator[Episode]:
 
 
 def _ends(block: Rows, following: Rows | None) -> tuple[np.ndarray, np.ndarray]:
-    """Returns which rows end an episode, and which of them a flag says so of."""
+    """Returns two masks: the rows that end an episode, and the rows that a flag marks as ends."""
     size = len(next(iter(block.values())))
-    # With the next row beside it, each row can be judged. The file's last row stands in for itself.
+    # Whether a row ends an episode depends on the next row. The file's last row is repeated.
     rows = _joined([block, _slice(following, 0, 1) if following else _slice(block, size - 1, size)])
 
     def flag(name: str) -> np.ndarray:
@@ -114,9 +115,10 @@ def _ends(block: Rows, following: Rows | None) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _ant_walks_on(rows: Rows) -> np.ndarray:
-    """D4RL's AntMaze flags every step near its goal, and does not reset.
+    """Returns which rows are followed by the same ant's next step, in D4RL's AntMaze.
 
-    Cutting there would leave a hole in unlabeled data, just where the goal is.
+    Those files flag every step near the goal as terminal, without a reset. Cutting there would
+    leave a hole in unlabeled data, just where the goal is.
     """
     shapes = {name: rows[name].shape[1:] for name in _ANTMAZE_SHAPES if name in rows}
     if shapes != _ANTMAZE_SHAPES or "timeout" not in rows:

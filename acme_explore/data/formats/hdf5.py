@@ -20,7 +20,7 @@ from acme_explore.errors import InputError
 
 _MINARI_EPISODE = re.compile(r"episode_(\d+)")
 _D3RLPY_ARRAY = re.compile(r"([a-z]+)_(\d+)(?:_(\d+))?")
-_ABOUT_THE_FILE = ("metadata", "version", "discrete_action", "create_mask", "mask_size")
+_FILE_METADATA = ("metadata", "version", "discrete_action", "create_mask", "mask_size")
 # HDF5 reads what was never written as zeros. No compression comes near this ratio on real data.
 _MAX_COMPRESSION = 10_000
 _SUSPICIOUS_BYTES = 10**8
@@ -45,7 +45,7 @@ def _open(path: Path) -> h5py.File:
 @contextlib.contextmanager
 def _flat_arrays(path: Path) -> Iterator[fields.Arrays]:
     with _open(path) as file:
-        arrays = _arrays({n: file[n] for n in file if n not in _ABOUT_THE_FILE}, path)
+        arrays = _arrays({n: file[n] for n in file if n not in _FILE_METADATA}, path)
         for name, array in arrays.items():
             _check_was_written(array, f"{path}: `{name}` of shape {array.shape}")
         yield {name: JpegFrames.if_encoded(array) for name, array in arrays.items()}
@@ -71,7 +71,7 @@ def _minari_records(path: Path) -> Iterator[Record]:
 
 
 def _d3rlpy_records(path: Path) -> Iterator[Record]:
-    """Version 2 stores `observations_3`, or `observations_3_0` and so on for a tuple."""
+    """Reads d3rlpy 2, which stores `observations_3`, or `observations_3_0` and so on for tuples."""
     with _open(path) as file:
         names: dict[int, dict[str, str]] = defaultdict(dict)
         for match in filter(None, map(_D3RLPY_ARRAY.fullmatch, file)):
@@ -104,6 +104,6 @@ def _arrays(group: Any, where: Path, prefix: str = "") -> dict[str, Any]:
 
 
 def _is_plain(array: h5py.Dataset) -> bool:
-    """Numbers, text, or Minari's JPEG frames, which vary in length."""
+    """Returns whether a dataset holds numbers, text, or Minari's variable-length JPEG frames."""
     is_text = h5py.check_string_dtype(array.dtype) is not None
     return array.dtype.kind in "biuf" or is_text or JpegFrames.holds_jpegs(array)

@@ -12,7 +12,7 @@ _MIN_JPEG_BYTES = 100
 
 
 class JpegFrames:
-    """Looks like the array of the decoded frames, and decodes those that are asked for."""
+    """An array-like view of stored JPEG frames, which decodes only the frames that are indexed."""
 
     dtype = np.dtype(np.uint8)
 

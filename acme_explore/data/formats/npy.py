@@ -17,13 +17,15 @@ _HEADER_READERS = {
 
 
 class NpyArray:
-    """Reads rows as they are asked for. In a compressed file, only going forward is quick."""
+    """An array that reads its rows on demand. In a compressed file, only forward reads are fast."""
 
     def __init__(self, file: IO[bytes], size_bytes: int, where: str) -> None:
         self._file, self._where, self._size_bytes = file, where, size_bytes
         try:
             header = _HEADER_READERS[np.lib.format.read_magic(file)](file)
-        except Exception as error:  # The header is Python source, and NumPy's parser raises much.
+        except (
+            Exception
+        ) as error:  # The header is Python source, and parsing it can raise anything.
             raise InputError(
                 f"{where} has a truncated or damaged header: {first_line(error)}. Copy or save it "
                 "again."
@@ -44,11 +46,12 @@ class NpyArray:
         if self._fortran_order or self.dtype.hasobject:
             return self.whole()[rows]
         start, stop, _ = rows.indices(self.shape[0])
-        transition_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
-        content = self._read(start * transition_bytes, (stop - start) * transition_bytes)
+        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
+        content = self._read(start * row_bytes, (stop - start) * row_bytes)
         return content.reshape(stop - start, *self.shape[1:])
 
     def whole(self) -> Any:
+        """Returns the whole array, which is read once and then kept."""
         if self._whole is None:
             limits.check_memory(self._size_bytes, self._where, "Store plain arrays, in C order.")
             if self.dtype.hasobject:

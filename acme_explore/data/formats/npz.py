@@ -53,7 +53,7 @@ def _members(path: Path) -> Iterator[Members]:
 
 
 def _is_by_episode(members: Members) -> bool:
-    """Whether the first axis counts episodes rather than steps."""
+    """Returns whether the first axis counts episodes rather than steps."""
     scalars = [a for name, a in members.items() if fields.field_of(name) in fields.END_FLAGS]
     if any(not a.dtype.hasobject and math.prod(a.shape[1:]) == 1 for a in scalars):
         return False
@@ -71,7 +71,10 @@ def _flat(path: Path, *ignored: str) -> Iterator[fields.Arrays]:
 
 @contextlib.contextmanager
 def _ogbench(path: Path) -> Iterator[fields.Arrays]:
-    """OGBench has no task, so its `terminals` only mark the row of each final observation."""
+    """Yields the arrays with `terminals` renamed to `timeouts`.
+
+    OGBench's data has no task, so the flag only marks the row of each final observation.
+    """
     with _flat(path) as arrays:
         (flag,) = fields.names_for(arrays, "terminal")
         yield {"timeouts" if name == flag else name: array for name, array in arrays.items()}
@@ -118,7 +121,10 @@ def _item(array: NpyArray, index: int, where: str) -> object:
 
 
 def _imitation_records(path: Path) -> Iterator[Record]:
-    """`indices` split the actions. Each episode has one observation more, and one `terminal`."""
+    """Reads the `imitation` library's format, in which `indices` split the actions into episodes.
+
+    Each episode has one more observation than actions, and one `terminal` flag.
+    """
     with _members(path) as members:
         indices, terminal = (members.pop(name, None) for name in ("indices", "terminal"))
         assert indices is not None

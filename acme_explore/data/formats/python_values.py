@@ -11,11 +11,11 @@ from acme_explore.data.formats import fields
 from acme_explore.data.formats.episodic import Record
 from acme_explore.errors import InputError
 
-_ABOUT_THE_EPISODE = ("init_state_dict",)
+_EPISODE_METADATA = ("init_state_dict",)
 
 
 class Stacker:
-    """Collects `arrays`, and the paths of `irregular` values that make no array."""
+    """Collects `arrays` by path, and in `irregular` the paths of values that form no array."""
 
     def __init__(self, where: str) -> None:
         self.arrays: dict[str, np.ndarray] = {}
@@ -24,7 +24,7 @@ class Stacker:
         self._visited = 0
 
     def add(self, path: str, value: Any) -> None:
-        """A list of dicts, one per step, becomes an array for each key."""
+        """Adds a value under `path`. A list of dicts, one per step, becomes an array per key."""
         self._visited += 1
         limits.check_nesting(path, self._visited, self._where)
         if isinstance(value, np.ndarray) and value.dtype == object:
@@ -66,10 +66,10 @@ def record_of(episode: Any, where: str) -> Record:
         raise InputError(
             f"{where} is not a dict. Store each episode as one, with `observations` and `actions`."
         )
-    steps, about = Stacker(where), Stacker(where)
+    steps, metadata = Stacker(where), Stacker(where)
     for key, value in episode.items():
         could_be_steps = is_sequence(value) or isinstance(value, Mapping)
-        per_step = fields.field_of(str(key)) or (could_be_steps and key not in _ABOUT_THE_EPISODE)
+        per_step = fields.field_of(str(key)) or (could_be_steps and key not in _EPISODE_METADATA)
         if value is not None:
-            (steps if per_step else about).add(str(key), value)
-    return Record(steps.arrays, about.arrays, steps.irregular + about.irregular)
+            (steps if per_step else metadata).add(str(key), value)
+    return Record(steps.arrays, metadata.arrays, steps.irregular + metadata.irregular)

@@ -1,4 +1,4 @@
-"""Tells a file's format from its content."""
+"""Recognises a file's format from its content, and opens it with that format's reader."""
 
 from pathlib import Path
 

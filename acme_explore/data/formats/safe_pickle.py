@@ -90,7 +90,7 @@ class _Unpickler(pickle.Unpickler):
                 f"{self._where} holds a pickle that names {f'{module}.{name}'!r:.200}, which is "
                 "refused. Save it with NumPy arrays, lists, dicts, numbers and text alone."
             )
-        # A new function each time, since a pickle can set attributes on whatever it is handed.
+        # A new function each time, since a pickle can set attributes on any object that it gets.
         return lambda *arguments: stand_in(*arguments)
 
 

@@ -1,4 +1,4 @@
-"""Reads and writes RLDS through TFDS. Only this part of `data` loads TensorFlow."""
+"""Reads and writes RLDS through TFDS. Nothing else in `data` loads TensorFlow."""
 
-# First, so that the catalog, which this import brings in, finds no module here half loaded.
+# This import triggers the import of the catalog, which must find no module here half loaded.
 import tensorflow_datasets  # noqa: F401

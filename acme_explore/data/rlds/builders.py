@@ -15,13 +15,13 @@ from acme_explore.files import digest_of
 
 
 class EpisodeBuilder(tfds.core.dataset_builder.FileReaderBuilder):
-    """Writes episodes as RLDS. Its features are those of the data, so are known once prepared."""
+    """A builder that writes episodes as RLDS. Its features are known only once it is prepared."""
 
     VERSION = writing.VERSION
     DOWNLOADS = False
 
     def __init__(self, *, variant: Any = None, config: Any = None, **kwargs: Any) -> None:
-        """TFDS reuses data by name, so whatever else the data depends on goes in `variant`."""
+        """TFDS reuses data by name, so `variant` must hold all else that the data depends on."""
         if variant is not None:
             config = tfds.core.BuilderConfig(name=digest_of(variant))
         with no_cloud_lookups():
@@ -40,7 +40,7 @@ class EpisodeBuilder(tfds.core.dataset_builder.FileReaderBuilder):
 
     @classmethod
     def choice(cls, config: Any) -> str:
-        """Returns the name of one of BUILDER_CONFIGS; by default the first."""
+        """Returns the name of `config`, which must be in `BUILDER_CONFIGS`, or of the first one."""
         name = getattr(config, "name", config) or cls.BUILDER_CONFIGS[0].name
         if name not in cls.builder_configs:
             raise ValueError(f"{cls.name} has no '{name}', only {', '.join(cls.builder_configs)}.")

@@ -34,12 +34,16 @@ _ANT_MAZES = {
 
 
 class _Generated(EpisodeBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """The base of the builders that record a `generation.Job`."""
+
     def __init__(
-        self, job: generation.Job, on_progress: OnProgress, usual: bool, **kwargs: Any
+        self, job: generation.Job, on_progress: OnProgress, is_default: bool, **kwargs: Any
     ) -> None:
         self._job, self._on_progress = job, on_progress
         controller = controller_for(job.task.env) if job.policy != "random" else None
-        variant = [job, controller_digest(controller)] if controller else None if usual else job
+        variant = (
+            [job, controller_digest(controller)] if controller else None if is_default else job
+        )
         super().__init__(variant=variant, **kwargs)
 
     def _splits(self, downloads: Any) -> Mapping[str, Iterable[Episode]]:
@@ -50,7 +54,7 @@ class _Generated(EpisodeBuilder, skip_registration=True):  # type: ignore[call-a
 
 
 class PointMazeWaypoints(_Generated):
-    """A noisy controller heading for random cells of a point maze. No rewards, no goal."""
+    """A noisy controller that heads for random cells of a point maze, with no rewards or goal."""
 
     BUILDER_CONFIGS = configs(_POINT_MAZES)
 
@@ -65,16 +69,15 @@ class PointMazeWaypoints(_Generated):
         on_progress: OnProgress = no_progress,
         **kwargs: Any,
     ) -> None:
-        usual = generation.Job(
-            TaskSettings(_POINT_MAZES[self.choice(config)]), "waypoints", 200_000
-        )
-        task = TaskSettings(env or usual.task.env, dict(env_kwargs or {}))
+        default_task = TaskSettings(_POINT_MAZES[self.choice(config)])
+        default_job = generation.Job(default_task, "waypoints", 200_000)
+        task = TaskSettings(env or default_task.env, dict(env_kwargs or {}))
         job = generation.Job(task, "waypoints", steps, seed)
-        super().__init__(job, on_progress, job == usual, config=config, **kwargs)
+        super().__init__(job, on_progress, job == default_job, config=config, **kwargs)
 
 
 class AntMazeWaypoints(_Generated):
-    """An ant walking to random points of a maze, as in D4RL's play data. No rewards, no goal."""
+    """An ant that walks to random points of a maze, as in D4RL's play data, with no rewards."""
 
     BUILDER_CONFIGS = configs(["medium", "large", "umaze"])
 
@@ -90,11 +93,11 @@ class AntMazeWaypoints(_Generated):
     ) -> None:
         task = TaskSettings(env or f"d4rl/antmaze-{self.choice(config)}")
         job = generation.Job(task, "waypoints", steps, seed)
-        super().__init__(job, on_progress, usual=False, **kwargs)
+        super().__init__(job, on_progress, is_default=False, **kwargs)
 
 
 class AdroitScripted(_Generated):
-    """The Adroit hand under a controller: successes only, or mixed with twice as many failures."""
+    """Adroit hand episodes: only successes (scripted), or two failures per success (mixed)."""
 
     BUILDER_CONFIGS = configs(
         f"{task}-{policy}"
@@ -113,11 +116,11 @@ class AdroitScripted(_Generated):
     ) -> None:
         task, _, policy = self.choice(config).partition("-")
         job = generation.Job(TaskSettings(f"adroit/{task}"), policy, steps, seed)
-        super().__init__(job, on_progress, usual=False, **kwargs)
+        super().__init__(job, on_progress, is_default=False, **kwargs)
 
 
 class RandomRollouts(_Generated):
-    """Uniform actions in an environment, with its rewards."""
+    """Episodes of uniformly random actions in an environment, with the environment's rewards."""
 
     def __init__(
         self,
@@ -129,11 +132,11 @@ class RandomRollouts(_Generated):
         **kwargs: Any,
     ) -> None:
         job = generation.Job(TaskSettings(env, dict(env_kwargs or {})), "random", steps, seed)
-        super().__init__(job, no_progress, usual=False, **kwargs)
+        super().__init__(job, no_progress, is_default=False, **kwargs)
 
 
 class _Published(EpisodeBuilder):
-    """Reads the local file `path`, or downloads from the publisher or from a mirror at `url`."""
+    """The base of public datasets, read from a local `path`, a mirror `url` or the publisher."""
 
     DOWNLOADS = True
 

@@ -22,15 +22,17 @@ Decoder = Callable[[np.ndarray], np.ndarray]
 
 
 def open_split(builder: Any, split: str) -> Source:
-    """`split` is in TFDS's syntax, as in `train[:10%]`."""
+    """Returns a source for one split. `split` is in TFDS's syntax, as in `train[:10%]`."""
     name, features = builder.data_dir, builder.info.features
     if "acme_explore" in (builder.info.metadata or {}):
         version = builder.info.metadata["acme_explore"].get("format_version")
         check_format_version(version, writing.FORMAT_VERSION, name)
     step_features = _step_features(features, name)
     decoders = {path: _decoder(f) for path, f in step_features.items() if _is_regular(f)}
-    about = _leaf_features({key: features[key] for key in features if key != "steps"})
-    metadata = [path for path, f in about.items() if _is_regular(f) and None not in f.shape]
+    episode_features = _leaf_features({key: features[key] for key in features if key != "steps"})
+    metadata = [
+        path for path, f in episode_features.items() if _is_regular(f) and None not in f.shape
+    ]
     if not entries_of(decoders, "observation"):
         raise InputError(
             f"{name} has no `observation` of a fixed shape in its steps, only "
@@ -38,7 +40,9 @@ def open_split(builder: Any, split: str) -> Source:
         )
     with _refusing(builder, split):
         size = builder.info.splits[split].num_examples
-    from_tfds_d4rl = builder.name.startswith("d4rl_") and writing.ENDS_UNOBSERVED not in about
+    from_tfds_d4rl = (
+        builder.name.startswith("d4rl_") and writing.ENDS_UNOBSERVED not in episode_features
+    )
 
     def read(unused: Collection[str]) -> Iterator[Episode]:
         skipped = set(unused) - set(LABELS)  # A discount can tell where the real steps end.
@@ -51,9 +55,11 @@ def open_split(builder: Any, split: str) -> Source:
                 for episode in _episodes(columns, {p: _array(stored[p]) for p in metadata}):
                     yield _repaired(episode) if from_tfds_d4rl else episode
 
-    left_out = ", ".join([*(step_features.keys() - decoders), *(about.keys() - set(metadata))])
-    notes = [f"Left out, as not of a fixed shape: {left_out}."] if left_out else []
-    return Source(name, "rlds", read, size, notes=tuple(notes))
+    left_out = ", ".join(
+        [*(step_features.keys() - decoders), *(episode_features.keys() - set(metadata))]
+    )
+    warnings = [f"Left out, as not of a fixed shape: {left_out}."] if left_out else []
+    return Source(name, "rlds", read, size, warnings=tuple(warnings))
 
 
 def _step_features(features: Any, name: str) -> dict[str, Any]:
@@ -81,7 +87,7 @@ def _leaf_features(features: Any, prefix: str = "") -> dict[str, Any]:
 
 
 def _is_regular(feature: Any) -> bool:
-    """Whether its values stack into an array. Images often leave their size undeclared."""
+    """Returns whether a feature's values stack into an array. Images may declare no size."""
     if isinstance(feature, tfds.features.Image):
         return True
     return isinstance(feature, tfds.features.Tensor) and None not in feature.shape
@@ -117,6 +123,7 @@ def _records(builder: Any, split: str) -> Iterator[dict[str, Any]]:
 
 @contextlib.contextmanager
 def _refusing(builder: Any, split: str) -> Iterator[None]:
+    """Turns TensorFlow's errors for a damaged or unknown split into refusals."""
     try:
         yield
     except InputError:
@@ -165,11 +172,14 @@ def _episodes(columns: dict[str, np.ndarray], metadata: dict[str, np.ndarray]) -
     whole = Episode(columns, unobserved, end_flagged, metadata)
     starts = np.flatnonzero(first[1:] | last[:-1]) + 1
     for start, stop in itertools.pairwise([0, *starts, steps]):
-        yield whole.part(start, stop)
+        yield whole.segment(start, stop)
 
 
 def _repaired(episode: Episode) -> Episode:
-    """TFDS's D4RL builders add a last step that holds zeros, or the last row of the whole file."""
+    """Returns the episode without the false last step that TFDS's D4RL builders add.
+
+    That step holds zeros, or the last row of the whole file.
+    """
     discount = episode.columns.get("discount")
     if episode.transitions and discount is not None and discount[-1] == 0:
         episode = episode.with_columns({path: c[:-1] for path, c in episode.columns.items()})

@@ -55,13 +55,13 @@ def write_dataset(
 
 def _record(episode: Episode) -> dict[str, np.ndarray]:
     """Returns arrays by their path in the record. Each has a leading axis, of steps or of one."""
-    about = {**episode.metadata, ENDS_UNOBSERVED: np.array(episode.ends_unobserved)}
+    metadata = {**episode.metadata, ENDS_UNOBSERVED: np.array(episode.ends_unobserved)}
     steps = {f"steps/{path}": column for path, column in episode.rlds_steps().items()}
-    return {path: value[None] for path, value in about.items() if path != "steps"} | steps
+    return {path: value[None] for path, value in metadata.items() if path != "steps"} | steps
 
 
 def _encoding(column: np.ndarray) -> str:
-    """Unless it is told to store bytes, TFDS rounds float64 to float32."""
+    """Returns a column's TFDS encoding. TFDS rounds float64 to float32 unless it stores bytes."""
     if is_image(column.dtype, column.shape[1:]):
         return "zlib"
     return "bytes" if column.dtype == np.float64 else "none"
@@ -84,7 +84,7 @@ def _features(record: Mapping[str, np.ndarray]) -> tfds.features.FeaturesDict:
 
 
 def _write_shards(records: Iterable[Mapping], template: Any) -> tuple[list[int], int]:
-    """Returns each shard's number of episodes, and the size of them all."""
+    """Writes TFRecord files. Returns each file's number of episodes, and the total bytes."""
     lengths: list[int] = []
     size_bytes, examples = 0, map(_serialized, records)
     for first in examples:

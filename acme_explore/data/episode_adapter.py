@@ -1,4 +1,4 @@
-"""Applies the settings that say how stored observations and actions are to be read."""
+"""`EpisodeAdapter`: applies the `prior_*` settings for stored observations and actions."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -23,14 +23,19 @@ from acme_explore.envs.tasks import point_maze
 from acme_explore.errors import InputError, NonFiniteError
 
 Entries = Mapping[str, np.ndarray]
-# Where the environment's observation is one array, the entries that hold it by convention.
-_WHOLE_STATE = ("state_observation", "observation")
+# The entries that by convention hold the whole state, if the environment observes one array.
+_STATE_KEYS = ("state_observation", "observation")
 
 
 class EpisodeAdapter:
-    """Renames, chooses and flattens entries, changes the frame, and drops what is not wanted.
+    """Renames, selects and flattens an episode's entries, and changes their coordinate frame.
 
     With `for_training`, the result has only flat observations, flat actions and labels.
+
+    Attributes:
+      observation_keys: The selected entries of the observations, under their new names.
+      unused: The paths of the stored columns that are dropped, which a reader may skip.
+      is_own_recording: Whether the stored episodes carry `recorded_in`.
     """
 
     def __init__(
@@ -38,34 +43,32 @@ class EpisodeAdapter:
     ) -> None:
         first = next(source.episodes())
         self.is_own_recording = RECORDED_IN in first.metadata
-        self._frames_for = task if for_training and task and task.spec.pixels else None
-        by_place = settings.prior_frame or settings.prior_region or settings.prior_direction
-        if self._frames_for and by_place:
+        self._pixel_task = task if for_training and task and task.spec.pixels else None
+        needs_positions = settings.prior_frame or settings.prior_region or settings.prior_direction
+        if self._pixel_task and needs_positions:
             raise InputError(
                 "prior_frame, prior_region and prior_direction need positions, and pixels=true has "
                 "none. Set them to null."
             )
-        if source.format == "generated":  # It is in the task's own terms already.
+        if source.format == "generated":  # Generated data already matches the task.
             kept = {key: getattr(settings, key) for key in ("prior_rewards", "prior_actions")}
             settings = PriorSettings(**kept)
         self._name, self._settings, self._task = source.name, settings, task
         self._frame = self._find_frame()
-        self._flat_observations = for_training or settings.prior_flatten or _moves(self._frame)
-        self._flat_actions = (
-            for_training or settings.prior_flatten or bool(self._frame.action_matrix)
-        )
+        flatten = for_training or settings.prior_flatten
+        self._flat_observations = flatten or _changes_observations(self._frame)
+        self._flat_actions = flatten or bool(self._frame.action_matrix)
         self._flat_actions |= settings.prior_action_range is not None
 
         stored = entries_of(first.columns, "observation")
-        self._stored_key = self._renaming(list(stored))
+        self._stored_key = self._stored_keys_by_name(list(stored))
         observations = {new: stored[old] for new, old in self._stored_key.items()}
         self.observation_keys = self._observation_keys(observations)
         self._action_keys = self._choose_actions(entries_of(first.columns, "action"))
 
+        stored_keys = (self._stored_key[key] for key in self.observation_keys)
         used = {
-            *under(
-                "observation", dict.fromkeys(self._stored_key[k] for k in self.observation_keys)
-            ),
+            *under("observation", dict.fromkeys(stored_keys)),
             *under("action", dict.fromkeys(self._action_keys)),
             *(LABELS if settings.prior_rewards else ()),
         }
@@ -76,13 +79,13 @@ class EpisodeAdapter:
         }
 
     def __call__(self, episode: Episode, index: int) -> Episode:
-        """`index` is the episode's number in its source."""
+        """Returns the adapted episode. `index` is the episode's number in its source."""
         stored = entries_of(episode.columns, "observation")
         observations = {key: stored[self._stored_key[key]] for key in self.observation_keys}
         stored = entries_of(episode.columns, "action")
         actions = {key: stored[key] for key in self._action_keys}
-        if self._frames_for:
-            observations = {"": self._as_frames(observations, self._frames_for)}
+        if self._pixel_task:
+            observations = {"": self._as_frames(observations, self._pixel_task)}
         elif self._flat_observations:
             observations = {"": self._observation_in_frame(flattened(observations))}
         if self._flat_actions and actions:
@@ -91,7 +94,8 @@ class EpisodeAdapter:
         columns = {path: c for path, c in episode.columns.items() if path not in self.unused}
         adapted = episode.with_columns(columns).replacing("observation", observations)
         adapted = adapted.replacing("action", actions)
-        if self._task and self._settings.prior_frame == "maze2d":  # So that it is never done twice.
+        if self._task and self._settings.prior_frame == "maze2d":
+            # The mark keeps an imported copy from having its frame changed a second time.
             metadata = {RECORDED_IN: text(self._task.settings.env), **episode.metadata}
             return dataclasses.replace(adapted, metadata=metadata)
         return adapted
@@ -106,8 +110,8 @@ class EpisodeAdapter:
             )
         return Frame() if self.is_own_recording else point_maze.maze2d_frame(self._task.maze)
 
-    def _renaming(self, keys: Sequence[str]) -> dict[str, str]:
-        """Returns each entry's stored key, by its new one."""
+    def _stored_keys_by_name(self, keys: Sequence[str]) -> dict[str, str]:
+        """Returns a map from each entry's key after `prior_rename` to its stored key."""
         new_key = dict(zip(keys, keys, strict=True))
         for old, new in self._settings.prior_rename.items():
             for key in self._choose(keys, [old], "prior_rename"):
@@ -120,12 +124,14 @@ class EpisodeAdapter:
         wanted: Sequence[str] | None = self._settings.prior_observation_keys
         if wanted is None and self._flat_observations and "" not in entries:
             wanted = self._task.spec.observation_keys if self._task else None
-            whole = [key for key in _WHOLE_STATE if key in entries and self._task]
+            state = [key for key in _STATE_KEYS if key in entries and self._task]
             images = [key for key, c in entries.items() if is_image(c.dtype, c.shape[1:])]
-            usual = images if self._frames_for else vector_keys(entries)
-            wanted = wanted or whole[:1] or usual or None
+            default_keys = images if self._pixel_task else vector_keys(entries)
+            wanted = wanted or state[:1] or default_keys or None
         keys = self._choose(list(entries), wanted, "prior_observation_keys")
-        return self._numeric(entries, keys, "observation") if self._flat_observations else keys
+        return (
+            self._require_numeric(entries, keys, "observation") if self._flat_observations else keys
+        )
 
     def _choose_actions(self, entries: Entries) -> tuple[str, ...]:
         wanted = self._settings.prior_action_keys
@@ -139,28 +145,32 @@ class EpisodeAdapter:
                 f"{self._name} has dict actions. Set prior_action_keys to some of "
                 f"{', '.join(keys)}, in the order in which the environment takes them."
             )
-        return self._numeric(entries, keys, "action")
+        return self._require_numeric(entries, keys, "action")
 
     def _choose(
         self,
         keys: Sequence[str],
         wanted: Sequence[str] | None,
         setting: str,
-        of: str = "observation",
+        field: str = "observation",
     ) -> tuple[str, ...]:
         if wanted and list(keys) == [""]:
-            raise InputError(f"{self._name} has plain array {of}s, with no keys. Remove {setting}.")
-        return choose_keys(keys, wanted, where=self._name, what=of)
+            raise InputError(
+                f"{self._name} has plain array {field}s, with no keys. Remove {setting}."
+            )
+        return choose_keys(keys, wanted, where=self._name, what=field)
 
-    def _numeric(self, entries: Entries, keys: tuple[str, ...], of: str) -> tuple[str, ...]:
+    def _require_numeric(
+        self, entries: Entries, keys: tuple[str, ...], field: str
+    ) -> tuple[str, ...]:
         for key in keys:
             if not is_numeric(entries[key]):
-                fix = f"Set prior_{of}_keys to some of {', '.join(entries)}." if key else ""
-                raise InputError(f"{self._name}: `{of}/{key}` holds text, not numbers. {fix}")
+                fix = f"Set prior_{field}_keys to some of {', '.join(entries)}." if key else ""
+                raise InputError(f"{self._name}: `{field}/{key}` holds text, not numbers. {fix}")
         return keys
 
     def _as_frames(self, entries: Entries, task: Task) -> np.ndarray:
-        """The data's entries stand for the environment's, one for one and in order."""
+        """Returns encoded pixel frames. The entries are matched to the environment's by order."""
         assert task.spec.pixels
         keys, columns = task.spec.observation_keys or [""], list(entries.values())
         try:
@@ -176,37 +186,39 @@ class EpisodeAdapter:
             ) from error
 
     def _observation_in_frame(self, observation: np.ndarray) -> np.ndarray:
-        observation = self._times(observation, self._frame.observation_matrix, "observation")
+        observation = self._multiplied(observation, self._frame.observation_matrix, "observation")
         offset = self._frame.observation_offset
         if offset is None:
             return observation
         if len(offset) != observation.shape[1]:
-            raise self._misfit("prior_frame.observation_offset", "values", observation)
+            raise self._shape_error("prior_frame.observation_offset", "values", observation)
         return (observation + offset).astype(np.float32)
 
     def _action_in_range(self, action: np.ndarray) -> np.ndarray:
-        action = self._times(action, self._frame.action_matrix, "action")
+        """Returns [T + 1, size] actions in the new frame, rescaled from `prior_action_range`."""
+        action = self._multiplied(action, self._frame.action_matrix, "action")
         if self._settings.prior_action_range is None:
             return action
         low, high = map(np.array, self._settings.prior_action_range)
         if {low.size, high.size} - {1, action.shape[1]}:
-            raise self._misfit("prior_action_range", "values, or one, in each bound", action)
+            raise self._shape_error("prior_action_range", "values, or one, in each bound", action)
         if not (low < high).all():
             raise InputError("prior_action_range must be [low, high], with low below high.")
-        share, spec = (action - low) / (high - low), self._task.spec if self._task else None
+        fraction = (action - low) / (high - low)
+        spec = self._task.spec if self._task else None
         if spec is None or spec.action_size != action.shape[1]:
-            return (2 * share - 1).astype(np.float32)
+            return (2 * fraction - 1).astype(np.float32)
         span = np.subtract(spec.action_high, spec.action_low)
-        return (spec.action_low + share * span).astype(np.float32)
+        return (spec.action_low + fraction * span).astype(np.float32)
 
-    def _times(self, values: np.ndarray, matrix: Sequence | None, of: str) -> np.ndarray:
+    def _multiplied(self, values: np.ndarray, matrix: Sequence | None, field: str) -> np.ndarray:
         if matrix is None:
             return values
         if set(map(len, matrix)) != {values.shape[1]}:
-            raise self._misfit(f"prior_frame.{of}_matrix", "values in each row", values)
+            raise self._shape_error(f"prior_frame.{field}_matrix", "values in each row", values)
         return (values @ np.transpose(matrix)).astype(np.float32)
 
-    def _misfit(self, setting: str, what: str, values: np.ndarray) -> InputError:
+    def _shape_error(self, setting: str, what: str, values: np.ndarray) -> InputError:
         return InputError(
             f"{self._name} does not fit the environment or the settings: for its shape "
             f"{values.shape[1:]}, {setting} needs {values.shape[1]} {what}. Mend it, or set "
@@ -215,14 +227,14 @@ class EpisodeAdapter:
 
 
 def vector_keys(entries: Entries) -> list[str]:
-    """Returns the entries that are neither text nor images, sorted."""
+    """Returns the sorted keys of the entries that are neither text nor images."""
     return sorted(
         k for k, c in entries.items() if is_numeric(c) and not is_image(c.dtype, c.shape[1:])
     )
 
 
 def flattened(entries: Entries) -> np.ndarray:
-    """Joins entries in their order, exactly as an environment's are."""
+    """Returns [T + 1, size] values: the entries joined in order, as an environment's are."""
     steps = len(next(iter(entries.values())))
     return flatten_observation(entries, list(entries), (steps,))
 
@@ -234,5 +246,5 @@ def state_vectors(episode: Episode) -> np.ndarray:
     return flattened(vectors) if vectors else np.zeros((episode.steps, 0), np.float32)
 
 
-def _moves(frame: Frame) -> bool:
+def _changes_observations(frame: Frame) -> bool:
     return frame.observation_matrix is not None or frame.observation_offset is not None

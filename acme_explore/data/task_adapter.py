@@ -1,4 +1,4 @@
-"""Brings stored episodes into the form that the agent trains on, or says why they do not fit."""
+"""`TaskAdapter`: converts stored episodes to the form that an agent trains on, or refuses them."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -6,20 +6,24 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.adapting import EpisodeAdapter
-from acme_explore.data.blanking import KeyMasker
 from acme_explore.data.episode import Episode, describe, pad_last_step
+from acme_explore.data.episode_adapter import EpisodeAdapter
+from acme_explore.data.key_masker import KeyMasker
 from acme_explore.data.pipeline import selected
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 
-ACTION_LIMIT = 1.0 - 1e-5  # What tanh can reach.
+ACTION_LIMIT = 1.0 - 1e-5  # A tanh policy cannot reach the bounds themselves.
 _MAX_SHARE_IN_WALLS = 0.05
 
 
 class TaskAdapter(EpisodeAdapter):
-    """Gives finite observations of the task's size, or single frames, and actions in [-1, 1]."""
+    """An `EpisodeAdapter` that also checks each episode against a task.
+
+    Its episodes have finite observations of the task's size (single frames, for pixels), and
+    actions scaled so that the task's bounds are [-1, 1].
+    """
 
     def __init__(
         self,
@@ -36,9 +40,9 @@ class TaskAdapter(EpisodeAdapter):
             prior_actions=settings.prior_actions and actions,
         )
         self._needs_actions = actions
-        self._blanking = KeyMasker(task, unread) if unread else None
-        read = self._blanking.task_as_read if self._blanking else task
-        super().__init__(source, settings, read, for_training=True)
+        self._masker = KeyMasker(task, unread) if unread else None
+        read_task = self._masker.unmasked_task if self._masker else task
+        super().__init__(source, settings, read_task, for_training=True)
         self._spec, self._env, self._maze = task.spec, task.settings.env, task.maze
         self._positions = self._in_walls = 0
 
@@ -51,12 +55,12 @@ class TaskAdapter(EpisodeAdapter):
                 f"{describe(action)}, and {self._env} takes continuous ones."
             )
         episode = super().__call__(episode, index)
-        if self._blanking:
-            blanked = self._blanking(episode.columns["observation"])
-            episode = episode.replacing("observation", {"": blanked})
+        if self._masker:
+            masked = self._masker(episode.columns["observation"])
+            episode = episode.replacing("observation", {"": masked})
         if not self._needs_actions:
-            unread = np.zeros((episode.steps, self._spec.env_action_size), np.float32)
-            episode = episode.replacing("action", {"": unread})
+            zeros = np.zeros((episode.steps, self._spec.env_action_size), np.float32)
+            episode = episode.replacing("action", {"": zeros})
         self._check_sizes(episode)
         # Only an action that ends the task can be used without its outcome.
         used = episode.rows if episode.terminated else episode.transitions
@@ -68,7 +72,7 @@ class TaskAdapter(EpisodeAdapter):
             self._in_walls += (~self._maze.is_open(episode.columns["observation"][:, :2])).sum()
         action = self._spec.from_env_actions(episode.columns["action"])
         if not self._needs_actions:
-            action = np.full_like(action, np.nan)  # So that reading one would stop the run.
+            action = np.full_like(action, np.nan)  # A run that reads one stops with an error.
         elif self._spec.choices and not action[:used].any(axis=1).all():
             raise InputError(
                 f"{self._name}: episode {index} has an action that {self._env} does not. Its "
@@ -78,7 +82,10 @@ class TaskAdapter(EpisodeAdapter):
         return episode.replacing("action", {"": action})
 
     def check_inside_maze(self) -> None:
-        """Data in the wrong frame has the right shapes, and only its positions give it away."""
+        """Raises `InputError` if too many of the positions seen so far lie in the maze's walls.
+
+        Data in the wrong coordinate frame has the right shapes, so only this check finds it.
+        """
         if self._in_walls > _MAX_SHARE_IN_WALLS * self._positions:
             raise InputError(
                 f"{self._in_walls / self._positions:.0%} of the positions in {self._name} lie in "
@@ -111,7 +118,7 @@ class TaskAdapter(EpisodeAdapter):
             )
 
 
-def fitted(
+def training_episodes(
     source: Source,
     settings: PriorSettings,
     task: Task,
@@ -121,31 +128,31 @@ def fitted(
     actions: bool = True,
     on_progress: OnProgress,
 ) -> Iterator[Episode]:
-    """Yields episodes with at least one transition each, and actions that are not yet clipped.
+    """Yields the selected episodes, adapted to the task, with at least one transition each.
 
-    Without `labeled`, rewards and terminals stop here: no node ever receives them. The same
-    holds for `actions`.
+    Actions are not yet clipped. Rewards and terminals are dropped here unless `labeled` is set, and
+    actions unless `actions` is, so that no node ever receives them.
     """
-    # With repeated actions, the steps that a reward adds up were not recorded.
+    # With repeated actions a reward is a sum over simulator steps, which were not recorded.
     true_labels = task.task_info.labels if labeled and task.settings.action_repeat == 1 else None
-    fit = TaskAdapter(source, settings, task, labeled and not true_labels, unread, actions)
+    adapter = TaskAdapter(source, settings, task, labeled and not true_labels, unread, actions)
     rng, any_left = np.random.default_rng(settings.prior_seed), False
-    for episode in selected(source, settings, fit, on_progress):
-        if true_labels:  # Stored ones may be for another goal, or dense.
+    for episode in selected(source, settings, adapter, on_progress):
+        if true_labels:  # The stored rewards may be dense, or for another goal.
             reward, discount = true_labels(episode.columns["observation"][1:], rng)
             reward, discount = map(pad_last_step, (reward, discount))
             episode = Episode({**episode.columns, "reward": reward, "discount": discount})
         elif labeled:
-            episode = _with_own_labels(episode, source.name)
+            episode = _with_stored_labels(episode, source.name)
         if episode.transitions:
             any_left = True
             yield episode
-    fit.check_inside_maze()
+    adapter.check_inside_maze()
     if not any_left:
         raise InputError(f"{source.name} holds no transitions: no episode has two steps.")
 
 
-def _with_own_labels(episode: Episode, name: str) -> Episode:
+def _with_stored_labels(episode: Episode, name: str) -> Episode:
     if "reward" not in episode.columns:
         raise InputError(
             f"{name} has no rewards, or prior_rewards=false drops them, and this method trains on "
@@ -153,7 +160,7 @@ def _with_own_labels(episode: Episode, name: str) -> Episode:
         )
     if not (episode.ends_unobserved and episode.terminated):
         return episode
-    # The reward that ended the task counts. With discount 0 the successor is never read.
+    # Repeat the last observation to keep the terminal reward. Its discount of 0 masks the copy.
     return Episode({name: np.concatenate([c, c[-1:]]) for name, c in episode.columns.items()})
 
 

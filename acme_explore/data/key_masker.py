@@ -1,4 +1,4 @@
-"""Keeps entries of the data's observations, such as its goals, from ever reaching a method."""
+"""`KeyMasker`: hides entries of the data's observations, such as goals, from an algorithm."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -10,14 +10,18 @@ from acme_explore.envs.task import Task
 
 
 class KeyMasker:
-    """Puts zeros for the `unread` entries, whether or not the data has them."""
+    """Replaces the `unread` entries of flat observations with zeros, or adds them as zeros.
+
+    Attributes:
+      unmasked_task: The task with only the other entries, which are the ones to read from the data.
+    """
 
     def __init__(self, task: Task, unread: Sequence[str]) -> None:
         spec, name = task.spec, task.settings.env
         keys = spec.observation_keys or ()
         hidden = choose_keys(keys, unread, where=name)
         kept = tuple(key for key in keys if key not in hidden)
-        self.task_as_read = dataclasses.replace(
+        self.unmasked_task = dataclasses.replace(
             task, spec=dataclasses.replace(spec, observation_keys=kept)
         )
         self._size, self._kept = spec.observation_size, spec.columns(kept, name)
@@ -25,14 +29,17 @@ class KeyMasker:
         self._maze_columns = spec.columns([ACHIEVED, STATE], name) if is_maze else ()
 
     def __call__(self, observation: np.ndarray) -> np.ndarray:
-        """Takes [N, size] rows. Those of a size that it does not know are left to be refused."""
-        whole, size = np.zeros((len(observation), self._size), np.float32), observation.shape[1]
+        """Returns [N, observation_size] observations from [N, size] stored ones.
+
+        An unexpected size is returned unchanged, so that the caller's size check refuses it.
+        """
+        masked, size = np.zeros((len(observation), self._size), np.float32), observation.shape[1]
         if size == len(self._maze_columns) - 2:  # States alone, which begin with x and y.
-            whole[:, self._maze_columns] = np.hstack([observation[:, :2], observation])
+            masked[:, self._maze_columns] = np.hstack([observation[:, :2], observation])
         elif size == self._size:
-            whole[:, self._kept] = observation[:, self._kept]
+            masked[:, self._kept] = observation[:, self._kept]
         elif size == len(self._kept):
-            whole[:, self._kept] = observation
+            masked[:, self._kept] = observation
         else:
             return observation
-        return whole
+        return masked
