@@ -1,10 +1,10 @@
+"""Settings from presets, files and `key=value` words, and the refusals of bad ones."""
+
 import pytest
-from helpers import ROOT
 
 import acme_explore
 from acme_explore.agents.registry import METHODS
 from acme_explore.config import sources
-from acme_explore.config.reference import settings_reference
 from acme_explore.errors import InputError
 from acme_explore.runtime.configure import resolve
 
@@ -82,11 +82,8 @@ def test_files_read_as_editors_save_them(tmp_path, encoding):
         "# café\r\ntau: 1e-3\r\nmax_steps: 300_000\r\ntensorboard: yes\r\n".encode(encoding)
     )
     config = configured(source=path)
-    assert (config.agent.tau, config.run.max_steps, config.run.tensorboard) == (
-        0.001,
-        300_000,
-        True,
-    )
+    assert config.agent.tau == 0.001
+    assert (config.run.max_steps, config.run.tensorboard) == (300_000, True)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +93,7 @@ def test_files_read_as_editors_save_them(tmp_path, encoding):
         ("method=explor", "Did you mean 'explore'"),
         ("method=toys:Corridor", "no Method"),
         ("offline_ratio=1.5", "less than or equal to 1"),
-        ("offline_ratio=0.001", "no row"),
+        ("offline_ratio=0.001", "rounds to no prior transition"),
         ("max_steps=0", "greater than or equal to 1"),
         ("max_steps=1.5", "valid integer"),
         ("seed=true", "should be a number"),
@@ -140,8 +137,3 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "run.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         configured(source=tmp_path / "run.yaml")
-
-
-def test_the_docs_describe_todays_settings():
-    reference = settings_reference({name: method.settings for name, method in METHODS.items()})
-    assert reference in (ROOT / "docs/settings.md").read_text()

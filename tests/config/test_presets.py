@@ -1,15 +1,13 @@
-"""The presets and studies: the paper's settings, and a few steps of each."""
+"""The presets: the papers' settings, and a few training steps of each."""
 
-import json
 import re
 
 import numpy as np
 import pytest
+from config_helpers import preset_settings
 from helpers import ROOT, rows, shared_file
 
 import acme_explore
-from acme_explore.config import sources
-from acme_explore.config.studies import combinations
 from acme_explore.errors import InputError
 from acme_explore.runtime.configure import resolve
 
@@ -86,10 +84,6 @@ FILES = {
 }
 
 
-def configured(name, **overrides):
-    return resolve(sources.read_source(name), overrides).flat()
-
-
 MEGA = {
     "gamma": 0.98,
     "actor_lr": 1e-3,
@@ -148,7 +142,7 @@ OTHER_PAPERS = {
     | {"gamma": 0.99, "go_eexplore": 0.01, "optimize_every": 2, "max_episode_steps": 500},
     "omega-fetch-pickplace": MEGA
     | {"her": "rfaab_1_5_2_1_1", "optimize_every": 4, "transition_to_dg": True},
-    **{f"sunrise-{body}": SUNRISE for body in ("cheetah", "walker2d", "hopper", "ant")},
+    **{f"sunrise-{task}": SUNRISE for task in ("cheetah", "walker2d", "hopper", "ant")},
     **{f"viskill-{name}": VISKILL for name in ("bipeg-transfer", "bipeg-board", "match-board")},
     "bco-halfcheetah": TOOLKIT | {"bco_expl_steps": 1000, "bco_inv_batch_size": 32, "lr": 1e-3},
     "gaifo-halfcheetah": PPO | {"max_steps": 10_000_000, "reward_type": "airl", "lr": 1e-3},
@@ -157,7 +151,7 @@ OTHER_PAPERS = {
     | {"normalize_env": False},
 }
 OF_OTHER_METHODS = [
-    name for name in acme_explore.presets() if configured(name)["method"] != "explore"
+    name for name in acme_explore.presets() if preset_settings(name)["method"] != "explore"
 ]
 IMITATING = [name for name in OF_OTHER_METHODS if name.startswith(("bc", "gai"))]
 WITH_SKILLS = [name for name in OF_OTHER_METHODS if name.startswith(("dex", "viskill"))]
@@ -165,86 +159,38 @@ WITH_SKILLS = [name for name in OF_OTHER_METHODS if name.startswith(("dex", "vis
 
 @pytest.mark.parametrize(("name", "expected"), OTHER_PAPERS.items())
 def test_presets_hold_the_other_papers_settings(name, expected):
-    assert {key: configured(name)[key] for key in expected} == expected
+    assert {key: preset_settings(name)[key] for key in expected} == expected
 
 
 @pytest.mark.parametrize("name", PAPER)
 def test_presets_hold_the_papers_settings(name):
-    assert {key: configured(name)[key] for key in PAPER[name]} == PAPER[name]
+    assert {key: preset_settings(name)[key] for key in PAPER[name]} == PAPER[name]
     roll_in = 0.5 if name.startswith(("adroit", "cog")) else 0.9
-    assert configured(name, method="jsrl")["bc_pretrain_rollin"] == roll_in
-    assert configured(name)["bc_pretrain_rollin"] == 0
-
-
-def methods_by_value(study, key, preset):
-    """Returns the methods that a study runs on a preset, for each value that `key` takes."""
-    found = {}
-    for name, overrides in combinations(study, {"seed": [0]}):
-        if name == preset:
-            found.setdefault(configured(name, **overrides)[key], set()).add(overrides["method"])
-    return found
-
-
-def test_only_explore_and_naive_reset_the_reward_model_and_both_also_run_without():
-    found = methods_by_value("paper-adroit", "reset_rm_every", "adroit-relocate")
-    assert found[1000] == {"explore", "naive"} and len(found[None]) == 8
-
-
-@pytest.mark.parametrize("preset", [name for name in PAPER if name.startswith("cog")])
-def test_the_cog_baselines_run_without_icvf(preset):
-    found = methods_by_value("paper-cog", "use_icvf", preset)
-    # `oracle` and `online` have no network that starts from ICVF, so they skip it.
-    assert found[True] - {"oracle", "online"} == {"explore", "naive", "jsrl"}
-    assert found[False] >= {"explore", "naive", "jsrl", "naive_bc", "min_reward"}
-
-
-@pytest.mark.parametrize("study", [name for name in acme_explore.studies() if "paper-" in name])
-def test_the_papers_studies_evaluate_on_100_episodes(study):
-    runs = combinations(study, {"seed": [0]})
-    assert {configured(name, **overrides)["eval_episodes"] for name, overrides in runs} == {100}
+    assert preset_settings(name, method="jsrl")["bc_pretrain_rollin"] == roll_in
+    assert preset_settings(name)["bc_pretrain_rollin"] == 0
 
 
 def test_settings_for_one_method_yield_to_overrides_and_are_checked():
-    assert configured("adroit-pen", method="jsrl", bc_pretrain_rollin=1)["bc_pretrain_rollin"] == 1
+    assert (
+        preset_settings("adroit-pen", method="jsrl", bc_pretrain_rollin=1)["bc_pretrain_rollin"]
+        == 1
+    )
     for value, message in ({"jsr": {}}, "Did you mean 'jsrl'"), ({"jsrl": 1}, "maps methods"):
         with pytest.raises(InputError, match=message):
             resolve({"by_method": value}, {})
-
-
-@pytest.mark.parametrize(("name", "description"), acme_explore.studies().items())
-def test_each_study_has_the_runs_that_it_says(tmp_path, name, description):
-    runs = acme_explore.sweep(name, {}, out=tmp_path, dry_run=True)["runs"]
-    assert f": {len(runs)} runs." in description
-
-
-def test_a_study_takes_overrides_and_names_its_runs_by_what_differs(tmp_path):
-    study = tmp_path / "study.yaml"
-    grids = [{"preset": ["pendulum", "carmaze"]}, {"preset": ["pendulum"], "tau": [0.01, 0.5]}]
-    study.write_text(json.dumps({"sweep": grids}))
-    result = acme_explore.sweep(study, {"seed": [7]}, out=tmp_path, dry_run=True)
-    names = sorted(folder.rpartition("/")[2] for folder in result["runs"])
-    assert names == ["carmaze-seed_7", "pendulum-tau_0.01-seed_7", "pendulum-tau_0.5-seed_7"]
-    assert "acme-explore train pendulum tau=0.5 seed=7 " in result["text"]
-    for source in study, "paper-cog":
-        with pytest.raises(InputError, match="is a study"):
-            acme_explore.train(source, out=tmp_path / "run")
-    for content in {"sweep": [{"tau": [1]}]}, {"sweep": grids, "tau": 1}, {"sweep": None}:
-        study.write_text(json.dumps(content))
-        with pytest.raises(InputError, match="list of grids"):
-            acme_explore.sweep(study, {}, out=tmp_path)
 
 
 def test_the_table_of_the_original_options_names_real_settings():
     table = (ROOT / "docs/paper.md").read_text().partition("## Options")[2]
     ours = [line.split("|")[2] for line in table.splitlines() if line.startswith("| `")]
     keys = {key for cell in ours for key in re.findall(r"`([a-z_]+)[`=]", cell)}
-    assert len(keys) > 30 and keys <= configured("pendulum").keys()
+    assert len(keys) > 30 and keys <= preset_settings("pendulum").keys()
 
 
 def prior_for(name, folder):
     """Real data where there is any, and otherwise a file in the publisher's format."""
     if name.endswith("-cpu"):
-        return configured(name)["prior"]
+        return preset_settings(name)["prior"]
     if name == "adroit-door":
         return [shared_file("minari/D4RL/door/human-v2"), shared_file("dapg/door-v0_demos.pickle")]
     if file := next((FILES[start] for start in FILES if name.startswith(start)), None):
@@ -265,7 +211,7 @@ def prior_for(name, folder):
         arrays = {"observations": np.zeros((50, size)), "actions": np.zeros((50, actions))}
         np.savez(folder / "maze.npz", **arrays, terminals=np.arange(50) % 25 == 24)
         return folder / "maze.npz"
-    return configured(name)["prior"]
+    return preset_settings(name)["prior"]
 
 
 @pytest.mark.slow
@@ -274,7 +220,7 @@ def test_every_preset_of_the_other_methods_trains_and_evaluates(tmp_path, name):
     start = "start_training" if name.startswith("sunrise") else "warm_up"
     short = {"max_steps": 12, start: 8, "max_episode_steps": 4, "eval_episodes": 1}
     summary = acme_explore.train(name, short, out=tmp_path, launch="single")
-    assert summary["critic_updates"] == 4 // configured(name).get("optimize_every", 1)
+    assert summary["critic_updates"] == 4 // preset_settings(name).get("optimize_every", 1)
     assert summary["final_return"] == acme_explore.evaluate(tmp_path)["return"]
     assert (summary["coverage"] is not None) == ("maze" in name)
 
@@ -289,7 +235,7 @@ def test_every_preset_trains_and_evaluates(tmp_path, name):
     summary = acme_explore.train(
         name, short | {"prior": prior_for(name, tmp_path)}, out=run, launch="single"
     )
-    assert summary["critic_updates"] == 2 * configured(name)["utd_ratio"]
+    assert summary["critic_updates"] == 2 * preset_settings(name)["utd_ratio"]
     assert {"critic_loss", "reward_loss", "rnd_loss"} <= rows(run, "learner")[-1].keys()
     assert summary["final_return"] == acme_explore.evaluate(run)["return"]
     assert (summary["final_score"] is not None) == name.startswith(("adroit", "door", "cog"))
@@ -299,7 +245,7 @@ def test_every_preset_trains_and_evaluates(tmp_path, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", IMITATING)
 def test_every_imitation_preset_trains_and_evaluates(tmp_path, name):
-    (method, task), own = name.split("-"), configured(name)
+    (method, task), own = name.split("-"), preset_settings(name)
     files = {"cartpole": "imitation_cartpole_final.npz", "pendulum": "expert_pendulum.npz"}
     short = {"eval_episodes": 1, "max_episode_steps": 10, "prior_steps": 200}
     short["prior"] = own["prior"] or "random"

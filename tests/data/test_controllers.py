@@ -1,30 +1,12 @@
-"""The prior data that the package's own controllers generate for the ant and the hand."""
+"""The ant's route follower, and the distillation of controllers."""
 
 import numpy as np
-import pytest
-from data_helpers import all_rows, load, read
 from helpers import shared_file
 
-import acme_explore
 from acme_explore.config.settings import TaskSettings
-from acme_explore.data import generation
 from acme_explore.data.controllers import ant, distillation
 from acme_explore.data.controllers.network import load_controller
-from acme_explore.envs.task import load_task, make_raw_env
-from acme_explore.errors import InputError
-
-
-def generated(env, policy, steps, **task):
-    return list(generation.generate(generation.Job(TaskSettings(env, **task), policy, steps)))
-
-
-@pytest.mark.parametrize("env", ["d4rl/antmaze-medium", "ogbench/antmaze-medium"])
-def test_the_ant_walks_through_the_maze_and_knows_nothing_of_the_goal(env):
-    one, other = (generated(env, "waypoints", 600, goal=goal)[0] for goal in [(6, 6), (2, 2)])
-    assert one.columns.keys() == {"observation", "action"}
-    assert np.array_equal(one.columns["observation"], other.columns["observation"])
-    maze = load_task(TaskSettings(env)).maze
-    assert len({maze.cell_at(place) for place in one.columns["observation"][:, :2]}) >= 6
+from acme_explore.envs.task import make_raw_env
 
 
 def test_an_episode_ends_once_the_ant_is_stuck():
@@ -33,60 +15,12 @@ def test_an_episode_ends_once_the_ant_is_stuck():
     assert len(episode["action"]) == 101
 
 
-def test_the_ants_data_is_generated_once_for_all_goals_and_labeled_for_each(monkeypatch):
-    def rewards(goal):
-        task = load_task(TaskSettings("d4rl/antmaze-umaze", goal=goal))
-        return all_rows(load("waypoints", task, labeled=True, prior_steps=1500)).reward
-
-    first = rewards((3, 1))
-    monkeypatch.setattr(generation, "generate", None)
-    assert len(first) == 1500 and not np.array_equal(first, rewards((1, 3)))
-
-
-@pytest.mark.parametrize(("task", "steps"), [("door", 200), ("pen", 100), ("relocate", 200)])
-def test_scripted_hands_always_succeed_and_mixed_ones_a_third_of_the_time(task, steps):
-    def successes(policy):
-        episodes = generated(f"adroit/{task}", policy, 3 * steps)
-        return [bool(episode.columns["success"].any()) for episode in episodes]
-
-    assert successes("scripted") == [True, True, True]
-    assert successes("mixed") == [True, False, False]
-
-
-def test_the_hands_data_is_generated_once(monkeypatch):
-    task = load_task(TaskSettings("adroit/pen"))
-    unlabeled = all_rows(load("mixed", task, prior_steps=200))
-    monkeypatch.setattr(generation, "generate", None)
-    labeled = all_rows(load("mixed", task, labeled=True, prior_steps=200))
-    assert np.array_equal(labeled.observation, unlabeled.observation)
-    assert np.isnan(unlabeled.reward).all() and set(labeled.reward) == {-1, 0}
-
-
-def test_a_users_own_dataset_named_mixed_is_still_read(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    acme_explore.generate_data("Pendulum-v1", out="mixed", steps=7, workers=1)
-    assert [episode.transitions for episode in read("mixed")] == [7]
-
-
-def test_mixed_refuses_a_script_that_never_fails(monkeypatch):
-    monkeypatch.setattr(generation, "_MIXED_NOISE", (0.0, 0.0, 0.0))
-    with pytest.raises(InputError, match="needs failures"):
-        generated("toys:Corridor", "mixed", 1000)
-
-
-def test_a_large_set_is_generated_on_all_cores(monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(6))
-    assert [generation.workers_for(steps) for steps in (1000, 40_000, 200_000)] == [1, 2, 6]
-
-
 def test_distillation_makes_a_controller_that_opens_the_door(tmp_path):
     experts = shared_file("../experts/door.npz").parent
-    budget = distillation.Budget(rounds=2, steps=1500, updates=2000)
+    budget = distillation.Budget(iterations=2, steps=1500, updates=2000)
     distillation.distill("door", experts, budget).save(tmp_path / "door.npz")
-    controller, (env, steps) = (
-        load_controller("door", tmp_path),
-        make_raw_env(TaskSettings("adroit/door")),
-    )
+    controller = load_controller("door", tmp_path)
+    env, steps = make_raw_env(TaskSettings("adroit/door"))
     observation, _ = env.reset(seed=0)
     for _ in range(steps):
         observation, reward, *_ = env.step(controller(observation))

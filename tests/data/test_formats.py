@@ -1,31 +1,35 @@
-"""Every format's reader, on real files and on made ones."""
+"""Every format's reader, on real files and on synthetic ones."""
 
 import io
-import itertools
 import tempfile
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from data_helpers import FORMATS, PLANS, contents, load, objects, open_source, read, trajectories
-from helpers import CORRIDOR, shared_file, write_hdf5
+from data_helpers import (
+    FORMATS,
+    PLANS,
+    contents,
+    corridor_experiment,
+    load,
+    objects,
+    open_source,
+    read,
+    trajectories,
+)
+from helpers import shared_file, write_hdf5
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from pytest import approx
 
 import acme_explore
-from acme_explore.config.sources import read_file
 from acme_explore.data.formats import flat
-from acme_explore.envs.task import load_task
-from acme_explore.runtime.configure import resolve
-from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.prior_replay import PriorReplay
 from acme_explore.runtime.nodes.relabeler import PriorChunks
 
-CONFIG = resolve(read_file(CORRIDOR), {})
-PLAN = Experiment(CONFIG, load_task(CONFIG.task), Path())
+EXPERIMENT = corridor_experiment()
 # From the data's README: episodes, rows, rows with no next observation, terminals, reward sum.
 REAL_FILES = {
     "d4rl/maze2d-umaze-v1.hdf5": ("d4rl", 10, 28_407, 10, 10, 0),
@@ -71,7 +75,7 @@ def test_a_real_file_has_its_known_counts_and_survives_import(tmp_path, name):
         "reward_sum": reward_sum if reward_sum is None else approx(reward_sum, abs=0.01),
     }
     assert contents(read(tmp_path)) == contents(original)
-    for count in (count for part, count in SUCCESSFUL_STEPS.items() if part in name):
+    for count in (count for pattern, count in SUCCESSFUL_STEPS.items() if pattern in name):
         assert sum(e.columns["info/is_success"].sum() for e in original) == count
 
 
@@ -89,50 +93,52 @@ def test_real_rows_are_the_files_own():
         np.testing.assert_allclose(replayed.columns["action"][:-1], clipped, atol=1e-6)
 
 
-def learners_rows(prior):
-    """Returns the rows that reach the learner, after checking that both ways there agree."""
-    direct = np.array(PriorReplay(PLAN, prior).buffer.view.packed)
+def learners_transitions(prior):
+    """Returns the packed transitions that reach the learner, directly or through a relabeler."""
+    direct = np.array(PriorReplay(EXPERIMENT, prior).buffer.view.packed)
     chunks, relabeled = PriorChunks(prior, seed=0, max_length=4).after(0), []
     while len(relabeled) < prior.transitions:
-        relabeled += list(PLAN.layout.pack(next(chunks).transitions()))
-    np.testing.assert_array_equal(sorted(relabeled, key=lambda row: row[0]), direct)
+        relabeled += list(EXPERIMENT.layout.pack(next(chunks).transitions()))
+    np.testing.assert_array_equal(sorted(relabeled, key=lambda packed: packed[0]), direct)
     return direct.tolist()
 
 
 @pytest.mark.parametrize("key", FORMATS)
 @settings(max_examples=15)
-@given(plans=PLANS, block_bytes=st.sampled_from([1, 100, 10**6]))
-def test_the_learner_gets_exactly_the_sources_transitions(key, plans, block_bytes):
+@given(outcomes=PLANS, block_bytes=st.sampled_from([1, 100, 10**6]))
+def test_the_learner_gets_exactly_the_sources_transitions(key, outcomes, block_bytes):
     format = FORMATS[key]
     rows = [
         (100 * number + t, t == length - 1, t == length - 1 and ended and format.terminals)
-        for number, (length, ended) in enumerate(plans)
+        for number, (length, ended) in enumerate(outcomes)
         for t in range(length)
     ]
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(flat, "_BLOCK_BYTES", block_bytes)
         path = Path(folder, "data")
-        format.write(path, trajectories(plans))
-        assert (open_source(path).format, len(read(path))) == (format.name, len(plans))
-        unlabeled = learners_rows(load(path))
-        labeled = learners_rows(load(path, labeled=True)) if format.rewards else None
+        format.write(path, trajectories(outcomes))
+        assert (open_source(path).format, len(read(path))) == (format.name, len(outcomes))
+        unlabeled = learners_transitions(load(path))
+        labeled = learners_transitions(load(path, labeled=True)) if format.rewards else None
 
     complete = [o for o, last, _ in rows if format.final_observations or not last]
     assert [(o, a, n) for o, a, _, _, n in unlabeled] == [(o, o / 1024, o + 1) for o in complete]
-    assert np.isnan([row[2:4] for row in unlabeled]).all()
+    assert np.isnan([packed[2:4] for packed in unlabeled]).all()
     if labeled:
         # A terminal row needs no successor, so with labels it counts even when there is none.
         usable = [(o, ended) for o, _, ended in rows if o in complete or ended]
-        assert [row[:4] for row in labeled] == [[o, o / 1024, o + 0.5, not e] for o, e in usable]
+        assert [packed[:4] for packed in labeled] == [
+            [o, o / 1024, o + 0.5, not e] for o, e in usable
+        ]
         assert all(n == o + 1 for o, _, _, mask, n in labeled if mask or o in complete)
 
 
 @settings(max_examples=15)
 @given(st.sampled_from(list(FORMATS)), PLANS)
-def test_any_format_survives_import(key, plans):
+def test_any_format_survives_import(key, outcomes):
     with tempfile.TemporaryDirectory() as folder:
         path, out = Path(folder, "data"), Path(folder, "out")
-        FORMATS[key].write(path, trajectories(plans))
+        FORMATS[key].write(path, trajectories(outcomes))
         acme_explore.import_data(path, out=out)
         assert contents(read(out)) == contents(read(path))
         assert load(out).fingerprint() == load(path).fingerprint()
@@ -195,14 +201,7 @@ def test_minaris_jpeg_frames_are_decoded(tmp_path):
     assert episode.columns["observation"].mean(axis=(1, 2, 3)) == approx([0, 200], abs=2)
 
 
-def read_csv(path):
-    lines = np.loadtxt(path, delimiter=",")
-    for _, episode in itertools.groupby(lines, key=lambda line: line[0]):
-        _, observations, actions = np.array(list(episode)).T
-        yield {"observations": observations[:, None], "actions": actions[:, None]}
-
-
 def test_a_users_reader_adds_a_format(tmp_path):
     (tmp_path / "log.csv").write_text("0,1,0\n0,2,0\n1,7,0\n1,8,0\n")
-    prior = load(tmp_path / "log.csv", prior_reader="test_data_formats:read_csv")
-    assert [(row[0], row[-1]) for row in learners_rows(prior)] == [(1, 2), (7, 8)]
+    prior = load(tmp_path / "log.csv", prior_reader="data_helpers:read_csv")
+    assert [(packed[0], packed[-1]) for packed in learners_transitions(prior)] == [(1, 2), (7, 8)]

@@ -49,8 +49,8 @@ def register(name, step_features, episodes):
 
 
 def transitions(prior):
-    rows = all_rows(prior)
-    columns = rows.observation[:, 0], rows.reward, rows.mask, rows.next_observation[:, 0]
+    batch = all_rows(prior)
+    columns = batch.observation[:, 0], batch.reward, batch.mask, batch.next_observation[:, 0]
     return list(zip(*columns, strict=True))
 
 
@@ -75,9 +75,9 @@ def test_a_users_builder_with_nested_observations_and_junk_on_the_last_step():
     task = load_task(TaskSettings(env="toys:Awkward"))
     with pytest.raises(InputError, match="prior_download=true"):
         load("nested_steps", task)
-    rows = all_rows(load("nested_steps", task, labeled=True, prior_download=True))
-    assert rows.observation[0].tolist() == task.make_environment().reset().observation.tolist()
-    assert rows.action[0].tolist() == [0.5]
+    batch = all_rows(load("nested_steps", task, labeled=True, prior_download=True))
+    assert batch.observation[0].tolist() == task.make_environment().reset().observation.tolist()
+    assert batch.action[0].tolist() == [0.5]
     assert (read("nested_steps")[0].columns["observation/camera"] == entries["camera"]).all()
     assert "observation/words" in acme_explore.inspect_data("nested_steps")["warnings"][-1]
 
@@ -118,13 +118,13 @@ def test_the_final_observation_from_tfds_own_d4rl_converter_is_never_used(tmp_pa
 
 def test_plain_tfds_and_the_rlds_library_read_an_import(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "_SHARD_BYTES", 1)
-    plans = [(2, True), (1, False)] * 10
-    FORMATS["cog"].write(tmp_path / "a.npy", trajectories(plans))
+    outcomes = [(2, True), (1, False)] * 10
+    FORMATS["cog"].write(tmp_path / "a.npy", trajectories(outcomes))
     acme_explore.import_data(tmp_path / "a.npy", out=tmp_path / "My data (2)")
     builder = tfds.builder_from_directory(str(tmp_path / "My data (2)"))
     assert builder.info.splits["train"].num_shards == 20
     for number, (episode, (length, ended)) in enumerate(
-        zip(builder.as_dataset("train"), plans, strict=True)
+        zip(builder.as_dataset("train"), outcomes, strict=True)
     ):
         steps = list(episode[rlds.STEPS].as_numpy_iterator())
         assert [s[rlds.OBSERVATION]["state"][0] - 100 * number for s in steps] == [

@@ -1,23 +1,29 @@
-"""Shared by the data tests: writers for every format, and ways to see what was read."""
+"""Helpers for the data tests: a writer for every format, and functions that load and compare."""
 
+import itertools
 import pickle
+from pathlib import Path
 from typing import NamedTuple
 
 import h5py
 import numpy as np
-from helpers import write_hdf5
+from helpers import CORRIDOR, write_hdf5
 from hypothesis import strategies as st
 
 from acme_explore.config.settings import PriorSettings, TaskSettings
+from acme_explore.config.sources import read_file
 from acme_explore.data.loading import load_prior
 from acme_explore.data.locating import locate
 from acme_explore.envs.task import load_task
 
 CORRIDOR_TASK = load_task(TaskSettings(env="toys:Corridor"))
+ONE_VALUE_TASK = load_task(TaskSettings(env="toys:Awkward", observation_keys=("b",)))
+UMAZE = TaskSettings(env="PointMaze_UMaze-v3", goal=(3, 1))
+LARGE_MAZE = TaskSettings(env="PointMaze_Large-v3", goal=(7, 1))
 TWO_ROWS = {"observations": [[0.0], [1.0]], "actions": [[0.0], [0.0]], "timeouts": [0, 1]}
 # Each episode's number of actions, and whether the last one ended the task.
 PLANS = st.lists(st.tuples(st.integers(1, 5), st.booleans()), max_size=4).map(
-    lambda plans: [(2, False), *plans]
+    lambda outcomes: [(2, False), *outcomes]
 )
 
 
@@ -36,8 +42,32 @@ def load(source, task=CORRIDOR_TASK, labeled=False, **settings):
 
 
 def all_rows(prior):
-    (part,) = prior.shards
-    return part.transitions_at(np.arange(part.transitions))
+    """Returns every transition of a prior that has one shard, as a batch."""
+    (shard,) = prior.shards
+    return shard.transitions_at(np.arange(shard.transitions))
+
+
+def corridor_experiment(**overrides):
+    # Imported late, so that a subprocess which only loads data does not import the runtime.
+    from acme_explore.runtime.configure import resolve
+    from acme_explore.runtime.experiment import Experiment
+
+    config = resolve(read_file(CORRIDOR), overrides)
+    return Experiment(config, load_task(config.task), Path())
+
+
+def write_episodes(path, outcomes):
+    """Writes `trajectories(outcomes)` in D4RL's format, with next observations."""
+    FORMATS["d4rl-next"].write(path, trajectories(outcomes))
+    return path
+
+
+def read_csv(path):
+    """A user's `prior_reader`, for lines of episode number, observation and action."""
+    lines = np.loadtxt(path, delimiter=",")
+    for _, episode in itertools.groupby(lines, key=lambda line: line[0]):
+        _, observations, actions = np.array(list(episode)).T
+        yield {"observations": observations[:, None], "actions": actions[:, None]}
 
 
 def contents(episodes):
@@ -52,10 +82,13 @@ def contents(episodes):
     return [(plain(e.columns), plain(e.metadata), e.ends_unobserved) for e in episodes]
 
 
-def trajectories(plans):
-    """Observation 100 e + t names its episode and step, and fixes its action and reward."""
+def trajectories(outcomes):
+    """Returns an episode for each pair of a length and whether the task ended.
+
+    The observation at step t of episode e is 100 e + t. The action and reward are functions of it.
+    """
     made = []
-    for number, (length, ended) in enumerate(plans):
+    for number, (length, ended) in enumerate(outcomes):
         states = 100.0 * number + np.arange(length + 1)[:, None]
         last = np.arange(length) == length - 1
         made.append(
@@ -112,10 +145,8 @@ def _minari(path, episodes):
     with h5py.File(path / "data/main_data.hdf5", "w") as file:
         for index, episode in enumerate(episodes):
             group = file.create_group(f"episode_{index + 8}")  # As text, 10 sorts before 8.
-            group["observations/observation"], group["actions"] = (
-                episode["states"],
-                episode["actions"],
-            )
+            group["observations/observation"] = episode["states"]
+            group["actions"] = episode["actions"]
             group["observations/desired_goal"] = -episode["states"]
             group["rewards"] = episode["rewards"][:, None]
             group["terminations"], group["truncations"] = episode["terminals"], episode["timeouts"]

@@ -69,6 +69,7 @@ class Leftwards(Corridor):
 
 
 def in_units(gain, offset=0.0):
+    """Returns the corridor with its observations scaled by `gain` and shifted by `offset`."""
     space = spaces.Box(offset - gain, offset + gain, (1,), np.float32)
     return gymnasium.wrappers.TransformObservation(Corridor(), lambda x: gain * x + offset, space)
 
@@ -221,8 +222,8 @@ class Reach(gymnasium.Env):
         return (self.goal - self.point).clip(-0.25, 0.25)
 
     def compute_reward(self, achieved, goal, info):
-        order = {"disc": 2, "dense": 2, "square": np.inf}[self.shape]
-        distance = np.linalg.norm(achieved - goal, order, axis=-1)
+        norm = {"disc": 2, "dense": 2, "square": np.inf}[self.shape]
+        distance = np.linalg.norm(achieved - goal, norm, axis=-1)
         return -distance if self.shape == "dense" else (distance <= 0.15) - 1.0
 
     def observe(self):
@@ -230,7 +231,7 @@ class Reach(gymnasium.Env):
 
 
 class Grid(Reach):
-    """The same on a grid. The actions count from 1, and the last stays."""
+    """`Reach` on a grid. The actions count from 1, and the last one does not move."""
 
     action_space = spaces.Discrete(5, start=1)
     MOVES = {1: (0.5, 0), 2: (-0.5, 0), 3: (0, 0.5), 4: (0, -0.5), 5: (0, 0)}
@@ -245,6 +246,8 @@ class Grid(Reach):
 
 
 class Unpaid(Corridor):
+    """The corridor with None for a reward."""
+
     def step(self, action):
         observation, _, *rest = super().step(action)
         return observation, None, *rest
@@ -255,7 +258,7 @@ def mirrored(observation):
 
 
 class Lottery(Corridor):
-    """Pays at random."""
+    """The corridor with random rewards."""
 
     def step(self, action):
         observation, _, *rest = super().step(action)
