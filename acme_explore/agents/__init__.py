@@ -1,1 +1,1 @@
-"""Algorithms, each a recipe that returns parts for the runtime to run."""
+"""The algorithms. Each has a builder that returns an `AgentSpec` for the runtime to run."""

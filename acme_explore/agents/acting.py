@@ -1,4 +1,4 @@
-"""Ways to choose actions. They run in NumPy, on the actors' CPUs."""
+"""Actor cores, which choose actions. They run in NumPy, on the actors' CPUs."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -12,21 +12,23 @@ from acme_explore.networks.numpy_policy import noisy_action, sample_action
 
 
 class ActionWithExtras(NamedTuple):
-    """An action, with values for replay to keep beside it. `is_last` cuts the episode short."""
+    """An action, with extras for replay to store beside it. `is_last` truncates the episode."""
 
     action: np.ndarray
     extras: np.ndarray
     is_last: bool = False
 
 
-# From weights by name, the environment step that they date from, and an observation to an action.
+# (weights by model name, the environment step that they date from, an observation) -> an action
 Act = Callable[[Mapping[str, Weights], int, np.ndarray], np.ndarray | ActionWithExtras]
 
 
 class ActorCore(Protocol):
+    """How an algorithm's actors choose actions."""
+
     @property
     def weight_names(self) -> tuple[str, ...]:
-        """The models whose weights it reads."""
+        """The names of the models whose weights the actor needs."""
 
     def begin_episode(self, rng: np.random.Generator) -> Act:
         """Returns the function that acts for one episode."""
@@ -34,6 +36,8 @@ class ActorCore(Protocol):
 
 @runtime_checkable
 class BatchedActorCore(Protocol):
+    """An actor core that can act in several environments with one call."""
+
     def act_together(
         self,
         weights: Mapping[str, Weights],
@@ -41,11 +45,13 @@ class BatchedActorCore(Protocol):
         observations: np.ndarray,
         rngs: Sequence[np.random.Generator],
     ) -> np.ndarray:
-        """Returns what each episode's own function would, reading the weights only once."""
+        """Returns the [N, size] actions that the N episodes' own `Act` functions would return."""
 
 
 @runtime_checkable
 class HasResetOptions(Protocol):
+    """An actor core that chooses how each episode starts."""
+
     def reset_options(
         self, weights: Mapping[str, Weights], rng: np.random.Generator
     ) -> dict[str, Any] | None:
@@ -54,7 +60,7 @@ class HasResetOptions(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class StochasticActorCore:
-    """Acts uniformly until the learner has `random_steps` rows, then samples the policy."""
+    """Acts uniformly until the learner has `random_steps` transitions, then samples the policy."""
 
     action_size: int
     random_steps: int
@@ -78,7 +84,7 @@ class StochasticActorCore:
         if step < self.random_steps:
             return np.array([self._uniform(rng) for rng in rngs])
         noise = np.array([rng.standard_normal(self.action_size, np.float32) for rng in rngs])
-        # A stack of single rows, since BLAS repacks the weights for any larger product.
+        # A stack of [1, size] inputs, since BLAS repacks the weights for any larger product.
         return noisy_action(weights["policy"], observations[:, None], noise[:, None])[:, 0]
 
     def _uniform(self, rng: np.random.Generator) -> np.ndarray:
@@ -103,9 +109,10 @@ class GreedyActorCore:
 
 @dataclasses.dataclass(frozen=True)
 class RollInActorCore:
-    """Jump-start RL (Uchendu et al., 2023): a guide policy opens some episodes.
+    """Jump-start RL (Uchendu et al., 2023): a guide policy begins some episodes.
 
-    It does so with `probability`, and keeps control after each step with `keep_probability`.
+    The guide begins an episode with `probability`, and keeps control after each step with
+    `keep_probability`. The actor core `then` acts for the rest of the episode.
     """
 
     guide: str

@@ -1,7 +1,4 @@
-"""Engines: where a trainer's loop is compiled and run.
-
-One learner over several devices: each holds the states and replay, and takes part of a batch.
-"""
+"""Executors, which compile a trainer's loop and run it on one device or on several."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -16,12 +13,13 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.samplers import Buffers
 
 _COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # Where the CPU has it.
+_BATCH_AXIS = "batch"
 
 Carry = tuple[States, dict[str, Metrics]]  # The states, and the metrics' totals.
 
 
 class Call(NamedTuple):
-    """What a loop reads while it runs steps `start` to `stop`."""
+    """The arguments of one call of a loop, which runs the steps from `start` up to `stop`."""
 
     inputs: Inputs
     seed: np.uint32
@@ -33,51 +31,56 @@ Loop = Callable[[Carry, Call], Carry]
 
 
 class Executor(Protocol):
+    """Decides how a trainer's loop is compiled, and where it runs."""
+
     def compile(self, loop: Loop, carry: Carry, call: Call) -> Loop:
-        """Returns the loop for arguments shaped like these. It may use up the carry it is given."""
+        """Returns the loop compiled for arguments of these shapes. It may donate its carry."""
 
 
 class SingleDeviceExecutor:
+    """Runs the loop on JAX's default device."""
+
     def compile(self, loop: Loop, carry: Carry, call: Call) -> Loop:
         return compile_now(jax.jit(loop, donate_argnums=0), carry, call)
 
 
 def compile_now(jitted: Any, *example: Any) -> Any:
-    """Arguments of another shape are then an error, never a silent recompile."""
+    """Compiles ahead of time, so that other shapes raise an error and never recompile silently."""
     return jitted.lower(*example).compile(_COMPILER_OPTIONS)
 
 
 class DataParallelExecutor:
-    """An engine over the first `count` devices of every JAX process.
+    """Runs one learner on the first `count` devices of every JAX process.
 
-    Rings should lie on `here`, or each call copies them.
+    Each device holds a copy of the states and of replay, and takes a shard of each batch. Replay
+    buffers should be placed on the sharding `here`, or each call copies them.
     """
 
     def __init__(self, count: int) -> None:
         processes = range(jax.process_count())
         devices = [device for index in processes for device in jax.local_devices(index)[:count]]
-        self.here = _on_each(jax.local_devices()[:count])
-        self._everywhere = _on_each(devices)
+        self.here = _replicated_on(jax.local_devices()[:count])
+        self._everywhere = _replicated_on(devices)
 
     def shard(self, batch: Batch) -> Batch:
-        """Divides [minibatches, B] rows among the devices. XLA then adds up their gradients."""
+        """Shards a [minibatches, B] batch along B. XLA then sums the devices' gradients."""
         if isinstance(batch, Buffers) or batch.reward.ndim < 2:
             return batch
-        by_row = NamedSharding(self._everywhere.mesh, PartitionSpec(None, "rows"))
-        return jax.lax.with_sharding_constraint(batch, by_row)
+        sharding = NamedSharding(self._everywhere.mesh, PartitionSpec(None, _BATCH_AXIS))
+        return jax.lax.with_sharding_constraint(batch, sharding)
 
     def compile(self, loop: Loop, carry: Carry, call: Call) -> Loop:
         jitted = jax.jit(loop, donate_argnums=0, out_shardings=self._everywhere)
-        compiled = compile_now(jitted, *jax.tree.map(self._share, (carry, call)))
-        return lambda carry, call: compiled(*jax.tree.map(self._share, (carry, call)))
+        compiled = compile_now(jitted, *jax.tree.map(self._as_global, (carry, call)))
+        return lambda carry, call: compiled(*jax.tree.map(self._as_global, (carry, call)))
 
-    def _share(self, value: Any) -> jax.Array:
-        """Every process has the same value, so their copies make a global array as they lie."""
+    def _as_global(self, value: Any) -> jax.Array:
+        """Returns a replicated global array of the local copies, since all processes' are equal."""
         if getattr(value, "sharding", None) == self._everywhere:
             return value
         copies = [shard.data for shard in jax.device_put(value, self.here).addressable_shards]
         return jax.make_array_from_single_device_arrays(np.shape(value), self._everywhere, copies)
 
 
-def _on_each(devices: Sequence[Any]) -> NamedSharding:
-    return NamedSharding(Mesh(np.array(devices), ("rows",)), PartitionSpec())
+def _replicated_on(devices: Sequence[Any]) -> NamedSharding:
+    return NamedSharding(Mesh(np.array(devices), (_BATCH_AXIS,)), PartitionSpec())

@@ -1,8 +1,6 @@
-"""The interfaces of the parts that learn. Every method is pure, so a part runs in any node.
+"""The interfaces of an algorithm's parts: models, labelers, episode observers and transforms.
 
-Observers: the parts of an algorithm that follow whole episodes, on the learner's host.
-
-Transforms: for algorithms whose rows are not single steps of the environment.
+Every method of a model is pure, so a model can run in any node.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,32 +19,36 @@ from acme_explore.replay.samplers import Sampler
 
 State = Any
 
+OBSERVED = "observed"  # The name under which samplers find an observer's weights.
+
 
 class Model(Protocol):
-    """Something trained on batches. `name` identifies its weights, metrics and node."""
+    """A part that is trained on batches. `name` identifies its weights, metrics and node."""
 
     name: str
 
     def init(self, key: jax.Array) -> State: ...
 
     def update(self, state: State, batch: Any, key: jax.Array) -> tuple[State, Metrics]:
-        """Does the work that one environment step earns."""
+        """Makes the updates for one environment step. Returns the new state and metrics."""
 
     def weights(self, state: State) -> Params:
-        """Returns what other nodes need, as nested dicts of arrays."""
+        """Returns the weights that other nodes need, as nested dicts of arrays."""
 
 
 @runtime_checkable
 class LoadsPretrained(Protocol):
+    """A model that can start from weights that were trained elsewhere."""
+
     def load_pretrained(self, state: State, weights: Params) -> State:
-        """Returns a new model's state, which starts from a stage's result or from loans."""
+        """Returns a new model's `state` with the weights of a stage or of earlier runs loaded."""
 
 
 class AuxiliaryModel(Model, Protocol):
-    """Learns from online rows in the learner, for the samplers and the actors to use.
+    """A model that the learner trains on online transitions, for samplers and actors to use.
 
     Attributes:
-      every: The online rows that earn it one update.
+      every: The environment steps from one update to the next.
     """
 
     sampler: Sampler
@@ -54,29 +56,29 @@ class AuxiliaryModel(Model, Protocol):
 
 
 class Labeler(Model, Protocol):
-    """Learns from online rows, and supplies the action, reward or mask that a batch lacks.
+    """Learns from online transitions, and supplies the action, reward or mask that a batch lacks.
+
+    A labeler that supplies actions also sets the optional attribute `labels_actions` to true.
 
     Attributes:
       table: The queue that carries online chunks to its node.
-      sampler: Draws its batches from online rows.
-      start_step: The first online row that earns it an update.
+      sampler: Samples its batches from the online transitions.
+      start_step: The first environment step at which it is updated.
     """
 
     table: str
     sampler: Sampler
     start_step: int
 
-    def label(self, weights: Params, batch: Batch) -> Batch: ...
-
-
-OBSERVED = "observed"  # The name under which samplers find an observer's weights.
+    def label(self, weights: Params, batch: Batch) -> Batch:
+        """Returns the batch with this labeler's labels in place."""
 
 
 class ObserverContext(NamedTuple):
     """What an observer knows of its run.
 
     Attributes:
-      draw_prior: Returns that many unlabeled rows, if the recipe reads prior data.
+      sample_prior: Returns that many unlabeled transitions. None if no prior data is read.
       keep_alive: To be called every few seconds during long work, or the learner counts as hung.
     """
 
@@ -87,13 +89,17 @@ class ObserverContext(NamedTuple):
 
 
 class EpisodeObserver(Protocol):
-    """Is never saved. A resumed run shows it every episode again, so `observe` should be quick."""
+    """Follows whole online episodes, on the learner's host.
+
+    An observer is never saved. A resumed run passes it every episode again, so `observe` should be
+    quick.
+    """
 
     def observe(self, episode: BatchWithExtras) -> None:
-        """Sees each episode as it enters replay."""
+        """Is called with each episode as it enters replay."""
 
     def for_samplers(self) -> Params:
-        """Returns arrays whose shapes never change."""
+        """Returns arrays for the samplers. Their shapes must never change."""
 
     def for_actors(self) -> Params:
         """Returns entries to add to the policy's weights."""
@@ -101,7 +107,7 @@ class EpisodeObserver(Protocol):
     def metrics(self) -> dict[str, float]: ...
 
     def embeddings(self) -> dict[str, np.ndarray]:
-        """Returns points to save at each evaluation, for the report to draw."""
+        """Returns points to save at each evaluation, for the report to plot."""
 
 
 class Trajectory(NamedTuple):
@@ -112,7 +118,11 @@ class Trajectory(NamedTuple):
 
 
 class Transform(Protocol):
-    """Makes the rows that the rule and the labelers see. Stages and the log keep the steps."""
+    """Makes the transitions of an algorithm that does not learn from single environment steps.
+
+    The update rule and the labelers see the new transitions. Pre-training stages and the chunk log
+    keep the environment steps.
+    """
 
     @property
     def layout(self) -> TransitionLayout: ...
@@ -122,10 +132,13 @@ class Transform(Protocol):
         """The name of the stage whose result `for_prior` takes."""
 
     def for_online(self) -> Callable[[Chunk, Batch], Batch]:
-        """Returns a function of each chunk and its steps: in the end, a row for each step."""
+        """Returns a function from each chunk and its steps to transitions.
+
+        It may hold steps back for a later chunk, but gives one transition for each step in the end.
+        """
 
     def for_prior(self, weights: Params) -> Callable[[Trajectory], Iterator[Trajectory]]:
-        """Returns a function from an unlabeled episode to those that stand in its place."""
+        """Returns a function from an unlabeled prior episode to the episodes that replace it."""
 
     def refusal(self, longest_episode: int) -> str | None:
-        """Says why a source with no episode of more transitions than that is of no use."""
+        """Returns an error message if a source whose longest episode has this length is useless."""

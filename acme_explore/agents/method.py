@@ -16,7 +16,7 @@ class Method:
 
     Attributes:
       settings: The frozen dataclass of the algorithm's own keys.
-      build: Returns the recipe for an instance of `settings` and a task.
+      build: Returns the `AgentSpec` for an instance of `settings` and a task.
       fixed: The values that define the method. Contradicting one is refused.
       options: Defaults that may be changed, but are never inherited from another method's file.
       steps: Returns the `max_steps` that an instance of `settings` implies, if it does.
@@ -34,10 +34,13 @@ class Method:
 
 
 def built_in(folder: str, name: str = "build") -> Callable[[Any, "Task"], "AgentSpec"]:
-    """Returns a function of a folder's `recipe`, imported late: settings are checked before JAX."""
+    """Returns the function `name` of the `builder` module in `folder`.
+
+    The module is imported at the first call, so that settings are checked before JAX is loaded.
+    """
 
     def build(settings: Any, task: "Task") -> "AgentSpec":
-        recipes = importlib.import_module(f"{__package__}.{folder}.builder")
-        return getattr(recipes, name)(settings, task)
+        builder = importlib.import_module(f"{__package__}.{folder}.builder")
+        return getattr(builder, name)(settings, task)
 
     return build

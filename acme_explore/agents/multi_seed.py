@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 @dataclasses.dataclass
 class _Request:
-    """A member's call, as far as it has got."""
+    """One seed's call of its loop. `carry` and `call.start` advance as the steps are run."""
 
     program: Callable[..., list[Carry]]
     carry: Carry
@@ -28,25 +28,25 @@ class _Request:
 
 
 class MultiSeedExecutor:
-    """An engine for `size` members, which take turns in threads.
+    """An executor for the runs of `size` seeds, each in its own thread. One thread runs at a time.
 
-    A member runs until it calls its loop. Once all have, the steps that they share run as one
-    vectorised program. No member's result depends on the others.
+    A seed's thread runs until it calls its loop. Once all have, the steps that they share run as
+    one vectorised program. No seed's result depends on the others.
     """
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._turn = threading.Condition()
-        self._working = 0
+        self._condition = threading.Condition()
+        self._running = 0
         self._requests: list[_Request] = []
         self._programs: dict[tuple[str, ...], Any] = {}
 
-    def run(self, members: Sequence[Callable[[], T]]) -> list[T]:
-        """Returns the members' results, once all have ended."""
-        futures: list[Future[T]] = [Future() for _ in members]
-        self._working = len(members)
-        for pair in zip(members, futures, strict=True):
-            threading.Thread(target=self._work, args=pair, daemon=True).start()
+    def run(self, seed_runs: Sequence[Callable[[], T]]) -> list[T]:
+        """Calls each function in a thread, and returns their results once all have ended."""
+        futures: list[Future[T]] = [Future() for _ in seed_runs]
+        self._running = len(seed_runs)
+        for pair in zip(seed_runs, futures, strict=True):
+            threading.Thread(target=self._run_seed, args=pair, daemon=True).start()
         for future in futures:
             future.exception()
         return [future.result() for future in futures]
@@ -55,41 +55,44 @@ class MultiSeedExecutor:
         models = tuple(carry[0])
         if models not in self._programs:
             examples = [carry] * self._size, [call] * self._size
-            self._programs[models] = compile_now(jax.jit(_side_by_side(loop)), *examples)
+            self._programs[models] = compile_now(jax.jit(_vectorized(loop)), *examples)
         return functools.partial(self._call, self._programs[models])
 
-    def _work(self, member: Callable[[], T], future: Future[T]) -> None:
-        with self._turn:
+    def _run_seed(self, seed_run: Callable[[], T], future: Future[T]) -> None:
+        with self._condition:
             try:
-                future.set_result(member())
+                future.set_result(seed_run())
             except BaseException as error:
                 future.set_exception(error)
-            self._working -= 1
-            self._turn.notify_all()
+            self._running -= 1
+            self._condition.notify_all()
 
     def _call(self, program: Any, carry: Carry, call: Call) -> Carry:
         request = _Request(program, carry, call)
         self._requests.append(request)
         while any(request is waiting for waiting in self._requests):
-            if len(self._requests) < self._working:
-                self._turn.wait()
+            if len(self._requests) < self._running:
+                self._condition.wait()
             else:
                 self._run_shared_steps()
-                self._turn.notify_all()
+                self._condition.notify_all()
         if request.error:
             raise request.error
         return request.carry
 
     def _run_shared_steps(self) -> None:
-        """Those furthest behind go first. Copies fill the other places, and are thrown away."""
+        """Advances the seeds that are at the lowest step.
+
+        Pads the group to the compiled size with copies, and discards their results.
+        """
         first = min(self._requests, key=lambda request: int(request.call.start))
-        place = first.program, first.call.start
-        group = [r for r in self._requests if (r.program, r.call.start) == place]
+        position = first.program, first.call.start
+        group = [r for r in self._requests if (r.program, r.call.start) == position]
         stop = np.int32(min(int(request.call.stop) for request in group))
-        seats = group + [first] * (self._size - len(group))
+        padded = group + [first] * (self._size - len(group))
         try:
             carries = first.program(
-                [seat.carry for seat in seats], [seat.call._replace(stop=stop) for seat in seats]
+                [r.carry for r in padded], [r.call._replace(stop=stop) for r in padded]
             )
             for request, carry in zip(group, carries, strict=False):
                 request.carry, request.call = carry, request.call._replace(start=stop)
@@ -99,43 +102,47 @@ class MultiSeedExecutor:
         self._requests = [r for r in self._requests if r.call.start < r.call.stop and not r.error]
 
 
-def _side_by_side(loop: Loop) -> Callable[[list[Carry], list[Call]], list[Carry]]:
+def _vectorized(loop: Loop) -> Callable[[list[Carry], list[Call]], list[Carry]]:
+    """Returns `loop` vectorised over seeds, as a function of a list of carries and of calls."""
+
     def run(carries: list[Carry], calls: list[Call]) -> list[Carry]:
-        def member(carry: Carry, place: jax.Array) -> Carry:
-            def own(*values: Any) -> Any:
+        def run_seed(carry: Carry, index: jax.Array) -> Carry:
+            def select(*values: Any) -> Any:
                 if isinstance(values[0], BufferView):
-                    return jax.tree.map(own_part, *values)
-                return jnp.stack(values)[place]
+                    return jax.tree.map(select_buffer, *values)
+                return jnp.stack(values)[index]
 
-            def own_part(*values: jax.Array) -> Any:
-                return _OwnRing(list(values), place) if values[0].ndim else own(*values)
+            def select_buffer(*values: jax.Array) -> Any:
+                return _SeedBuffer(list(values), index) if values[0].ndim else select(*values)
 
-            parts = ((call.inputs, call.seed) for call in calls)
+            per_seed = ((call.inputs, call.seed) for call in calls)
             inputs, seed = jax.tree.map(
-                own, *parts, is_leaf=lambda part: isinstance(part, BufferView)
+                select, *per_seed, is_leaf=lambda node: isinstance(node, BufferView)
             )
             return loop(carry, calls[0]._replace(inputs=inputs, seed=seed))
 
         stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *carries)
-        leaves, tree = jax.tree.flatten(jax.vmap(member)(stacked, jnp.arange(len(carries))))
+        leaves, tree = jax.tree.flatten(jax.vmap(run_seed)(stacked, jnp.arange(len(carries))))
         return [jax.tree.unflatten(tree, own) for own in zip(*leaves, strict=True)]
 
     return run
 
 
-class _OwnRing:
-    """Stands for a member's rows or frames. Stacking the rings would copy them on every call."""
+class _SeedBuffer:
+    """Stands for one seed's array of transitions or frames under `vmap`.
 
-    def __init__(self, buffers: list[jax.Array], place: jax.Array) -> None:
-        self._buffers, self._place = buffers, place
+    Stacking the seeds' replay buffers would copy them on every call.
+    """
+
+    def __init__(self, buffers: list[jax.Array], index: jax.Array) -> None:
+        self._buffers, self._index = buffers, index
 
     def __len__(self) -> int:
         return len(self._buffers[0])
 
     def __getitem__(self, slots: jax.Array) -> jax.Array:
-        return _gather(
-            self._buffers, slots + 0 * self._place
-        )  # Shared slots get a member axis too.
+        slots = slots + 0 * self._index  # Slots that all seeds share get a seed axis too.
+        return _gather(self._buffers, slots)
 
 
 @jax.custom_batching.custom_vmap
@@ -145,7 +152,7 @@ def _gather(buffers: list[jax.Array], slots: jax.Array) -> jax.Array:
 
 @_gather.def_vmap
 def _gather_each(size: int, batched: Any, buffers: list[jax.Array], slots: jax.Array) -> tuple:
-    # Under a condition that differs among the members, each ring comes repeated for all of them.
+    # Under a condition that differs among the seeds, each buffer comes repeated for all of them.
     buffers = [
         buffer[0] if is_repeated else buffer
         for buffer, is_repeated in zip(buffers, batched[0], strict=True)

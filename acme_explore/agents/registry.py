@@ -16,6 +16,7 @@ METHODS = {name: method for family in _FAMILIES for name, method in family.METHO
 
 
 def find_method(name: str) -> Method:
+    """Returns the built-in method `name`, or a user's that is given as `module:attribute`."""
     if name in METHODS:
         return METHODS[name]
     module, colon, attribute = name.partition(":")
@@ -29,7 +30,7 @@ def find_method(name: str) -> Method:
 
 
 def owners_of_keys() -> dict[str, list[str]]:
-    """Returns the built-in methods that have each key of their own."""
+    """Returns, for each key of an algorithm's settings, the built-in methods that have it."""
     owners: dict[str, list[str]] = {}
     for name, method in METHODS.items():
         for key in method.keys:

@@ -26,25 +26,34 @@ from acme_explore.replay.samplers import Sampler
 
 
 class RunReference(NamedTuple):
-    """The policy of `run`, which the key `setting` names. By default its newest."""
+    """An earlier run that a new one starts from.
+
+    Attributes:
+      setting: The key of the setting that names the run, for error messages.
+      run: The run's folder.
+      is_best: Whether to take the run's best policy, and not its newest.
+    """
 
     setting: str
     run: str
     is_best: bool = False
 
 
-def matching_params(own: Params, lent: Params, refusal: str) -> Params:
-    """Returns the lent arrays that stand where the `own` do, if all have their shapes."""
+def matching_params(template: Params, pretrained: Params, refusal: str) -> Params:
+    """Returns the pretrained parameters in the tree structure of `template`.
+
+    Raises `InputError` with the message `refusal` if one is missing or has another shape.
+    """
 
     def find(path: tuple, expected: jax.Array) -> np.ndarray:
-        found = lent
-        for part in path:
-            found = found.get(part.key) if isinstance(found, dict) else None
+        found = pretrained
+        for entry in path:
+            found = found.get(entry.key) if isinstance(found, dict) else None
         if not isinstance(found, np.ndarray) or found.shape != expected.shape:
             raise InputError(refusal)
         return found
 
-    return jax.tree_util.tree_map_with_path(find, own)
+    return jax.tree_util.tree_map_with_path(find, template)
 
 
 class UpdateRule(Model, Protocol):
@@ -56,10 +65,13 @@ class UpdateRule(Model, Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class ReplaySource:
-    """One source of the learner's rows: how they are drawn, and what labels them, in order.
+    """One source of the learner's transitions: online experience or prior data.
 
-    `layout` is for rows that hold more than a transition. Episodic prior rows are never labeled:
-    their sampler finds rewards in hindsight.
+    Attributes:
+      sampler: Samples this source's part of each batch.
+      labelers: Applied to that part, in order. An episodic prior source is never labeled, since its
+        sampler computes rewards in hindsight.
+      layout: Set if replay stores extras beside each transition.
     """
 
     sampler: Sampler
@@ -76,9 +88,11 @@ class PretrainStage:
     """Pre-training on prior data, which the learner runs before the first environment step.
 
     Attributes:
-      needs_episodes: Its sampler gets whole episodes in order, and `Rows.remaining`.
-      initialises: The names of the models, later stages' too, that `adopt` its weights.
-      depends_on: All the settings that shape the result, as plain data. With them it is cached.
+      needs_episodes: Its sampler gets whole episodes in order, and `BufferView.remaining`.
+      initialises: The names of the models whose `load_pretrained` gets its weights. They may be
+        the models of later stages.
+      depends_on: All the settings that shape the result, as plain data. If they are given, the
+        result is cached.
     """
 
     model: Model

@@ -1,4 +1,4 @@
-"""Joins a recipe's parts into the pure step that each kind of node repeats."""
+"""Joins the parts of an `AgentSpec` into the pure step that each kind of node repeats."""
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -20,7 +20,7 @@ Shard = Callable[[Batch], Batch]  # Divides a batch among devices.
 
 
 class Inputs(NamedTuple):
-    """What a step reads. `weights` are the observer's, and those of labelers in other nodes."""
+    """What a step reads. `weights` come from the observer, and from labelers in other nodes."""
 
     online: BufferView | None = None
     prior: BufferView | None = None
@@ -31,48 +31,53 @@ class Inputs(NamedTuple):
 Step = Callable[[States, Inputs, jax.Array, jax.Array], tuple[States, dict[str, Metrics]]]
 
 
-def _whole(batch: Batch) -> Batch:
+def _unsharded(batch: Batch) -> Batch:
     return batch
 
 
 def key_for(key: jax.Array, name: str) -> jax.Array:
-    """Gives a model the same random numbers in whichever node it runs."""
+    """Returns the key for `name`, so that a model's random numbers are the same in any node."""
     return jax.random.fold_in(key, zlib.crc32(name.encode()) >> 1)
 
 
 def apply_labels(labelers: Sequence[Labeler], weights: Mapping[str, Params], batch: Batch) -> Batch:
+    """Returns the batch as labeled by each labeler in turn."""
     for labeler in labelers:
         batch = labeler.label(weights[labeler.name], batch)
     return batch
 
 
-def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _whole) -> Step:
-    """Draws, labels and updates. Without the labelers, prior rows have come labeled."""
+def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _unsharded) -> Step:
+    """Returns the learner's step, which samples a batch, labels it and updates the models.
+
+    Without `with_labelers`, the labelers are trained in other nodes, and the prior transitions
+    arrive labeled.
+    """
     rule, own_labelers = agent_spec.rule, agent_spec.labelers if with_labelers else ()
     prior = agent_spec.prior and (
         agent_spec.prior if with_labelers else ReplaySource(agent_spec.prior.sampler)
     )
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
-        parts = *own_labelers, *agent_spec.auxiliary_models
-        weights = {part.name: part.weights(states[part.name]) for part in parts}
+        models = *own_labelers, *agent_spec.auxiliary_models
+        weights = {model.name: model.weights(states[model.name]) for model in models}
         weights.update(inputs.weights)
         inputs = _with_context(inputs._replace(weights=weights))
 
-        def draw(stream: ReplaySource, rows: BufferView | None, key: jax.Array) -> Batch:
-            assert rows is not None
-            batch = shard(stream.sampler(rows, index, key))
-            return apply_labels(stream.labelers, weights, batch)
+        def sample(source: ReplaySource, buffer: BufferView | None, key: jax.Array) -> Batch:
+            assert buffer is not None
+            batch = shard(source.sampler(buffer, index, key))
+            return apply_labels(source.labelers, weights, batch)
 
         def update(state: State) -> tuple[State, Metrics]:
             online_key, prior_key, update_key = jax.random.split(key_for(key, rule.name), 3)
-            batch, seen = draw(agent_spec.online, inputs.online, online_key), {}
+            batch, batch_metrics = sample(agent_spec.online, inputs.online, online_key), {}
             if prior:
-                prior_batch = draw(prior, inputs.prior, prior_key)
-                seen["prior_reward"] = prior_batch.reward.mean()
+                prior_batch = sample(prior, inputs.prior, prior_key)
+                batch_metrics["prior_reward"] = prior_batch.reward.mean()
                 batch = jax.tree.map(lambda *p: jnp.concatenate(p, axis=1), prior_batch, batch)
             state, metrics = rule.update(state, shard(batch), update_key)
-            return state, metrics | seen
+            return state, metrics | batch_metrics
 
         state, every = states[rule.name], agent_spec.schedule.update_every
         results = {
@@ -80,21 +85,22 @@ def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _
         }
         for labeler in own_labelers:
             due = _is_due(labeler, inputs, index)
-            results[labeler.name] = _train(labeler, due, states, inputs, index, key, shard)
-        for helper in agent_spec.auxiliary_models:
-            due = index % helper.every == 0
-            results[helper.name] = _train(helper, due, states, inputs, index, key)
-        return tuple({name: pair[part] for name, pair in results.items()} for part in range(2))
+            results[labeler.name] = _update_if_due(labeler, due, states, inputs, index, key, shard)
+        for model in agent_spec.auxiliary_models:
+            due = index % model.every == 0
+            results[model.name] = _update_if_due(model, due, states, inputs, index, key)
+        new_states = {name: state for name, (state, _) in results.items()}
+        return new_states, {name: metrics for name, (_, metrics) in results.items()}
 
     return step
 
 
 def labeler_step(labeler: Labeler) -> Step:
-    """Updates a labeler on online rows, once it is due."""
+    """Returns the step that updates a labeler on online transitions, whenever it is due."""
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
         due = _is_due(labeler, inputs, index)
-        state, metrics = _train(labeler, due, states, inputs, index, key)
+        state, metrics = _update_if_due(labeler, due, states, inputs, index, key)
         return {labeler.name: state}, {labeler.name: metrics}
 
     return step
@@ -108,18 +114,19 @@ def _is_due(labeler: Labeler, inputs: Inputs, index: jax.Array) -> jax.Array:
 
 
 def _with_context(inputs: Inputs) -> Inputs:
-    online, prior = (rows and rows._replace(context=inputs) for rows in inputs[:2])
+    """Lets each buffer's sampler reach the other buffer and the weights, as `context`."""
+    online, prior = (buffer and buffer._replace(context=inputs) for buffer in inputs[:2])
     return Inputs(online, prior, inputs.weights)
 
 
-def _train(
+def _update_if_due(
     model: Labeler | AuxiliaryModel,
     due: jax.Array,
     states: States,
     inputs: Inputs,
     index: jax.Array,
     key: jax.Array,
-    shard: Shard = _whole,
+    shard: Shard = _unsharded,
 ) -> tuple[State, Metrics]:
     def update(state: State) -> tuple[State, Metrics]:
         assert inputs.online is not None
@@ -131,7 +138,7 @@ def _train(
 
 
 def stage_step(stage: PretrainStage) -> Step:
-    """Updates a stage's model on prior rows."""
+    """Returns the step that updates a pre-training stage's model on prior transitions."""
     name = stage.model.name
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:

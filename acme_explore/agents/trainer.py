@@ -18,7 +18,8 @@ from acme_explore.networks.optimizers import TIMES, Metrics
 
 _CALL_SECONDS = 0.5  # Short enough that a node answers a stop request promptly.
 _MEANWHILE_SECONDS = 0.03
-_RUNS_ONCE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # Compiles four times as fast.
+# `init` runs only once, and compiles four times as fast without optimisation.
+_INIT_COMPILER_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 0}
 
 
 class Trainer:
@@ -60,10 +61,10 @@ class Trainer:
             # A traced bound lets one compiled loop serve any number of steps.
             return jax.lax.fori_loop(start, stop, one_step, carry)
 
-        self.restore(jax.jit(init).lower(self._seed).compile(_RUNS_ONCE)(self._seed))
+        self.restore(jax.jit(init).lower(self._seed).compile(_INIT_COMPILER_OPTIONS)(self._seed))
         _, metrics = jax.eval_shape(step, self.states, inputs, np.int32(0), jax.random.key(0))
-        self._no_totals: dict[str, Metrics] = jax.tree.map(lambda _: np.float32(0), metrics)
-        self._totals = self._no_totals
+        self._zero_totals: dict[str, Metrics] = jax.tree.map(lambda _: np.float32(0), metrics)
+        self._totals = self._zero_totals
         example = (self.states, self._totals), Call(inputs, self._seed, np.int32(0), np.int32(0))
         with jax.default_matmul_precision(precision):
             self._run = (executor or SingleDeviceExecutor()).compile(loop, *example)
@@ -71,12 +72,15 @@ class Trainer:
     def advance(
         self, inputs: Inputs, start: int, stop: int, meanwhile: Callable[[], object] | None = None
     ) -> int:
-        """Runs steps from `start` for about half a second at most. Returns the step reached."""
+        """Runs steps from `start` towards `stop` for about half a second at most.
+
+        Returns the step reached. Raises `NonFiniteError` if a metric has become NaN or infinite.
+        """
         stop = min(stop, start + self._steps_per_call)
         began = time.monotonic()
         self.run(inputs, start, stop, meanwhile)
-        pace = (stop - start) / (time.monotonic() - began)
-        self._steps_per_call = max(1, int(pace * _CALL_SECONDS))
+        steps_per_second = (stop - start) / (time.monotonic() - began)
+        self._steps_per_call = max(1, int(steps_per_second * _CALL_SECONDS))
         for totals in self._totals.values():
             for metric, total in totals.items():
                 if not np.isfinite(total):
@@ -89,7 +93,10 @@ class Trainer:
     def run(
         self, inputs: Inputs, start: int, stop: int, meanwhile: Callable[[], object] | None = None
     ) -> None:
-        """`meanwhile` is called now and then while the device works, so transfers overlap it."""
+        """Runs all the steps from `start` up to `stop` in one compiled call.
+
+        `meanwhile` is called repeatedly while the device works, so that transfers overlap the call.
+        """
         call = Call(inputs, self._seed, np.int32(start), np.int32(stop))
         self.states, totals = self._run((self.states, self._totals), call)
         if meanwhile and not jax.tree.leaves(totals)[0].is_ready():
@@ -100,7 +107,7 @@ class Trainer:
 
     def take_metrics(self) -> dict[str, float]:
         """Returns each metric's mean over the updates since the last call."""
-        totals, self._totals = self._totals, self._no_totals
+        totals, self._totals = self._totals, self._zero_totals
         steps, self._steps = self._steps, 0
         return {
             metric: float(total / times)
@@ -126,7 +133,10 @@ class Trainer:
 
 
 def _finite_copy(tree: Params, name: str) -> Params:
-    """Copies to the host. Weights go bad one step before any loss shows it."""
+    """Returns a copy on the host. Raises `NonFiniteError` if a value is NaN or infinite.
+
+    Checking the metrics is not enough, since weights diverge one step before any loss shows it.
+    """
     copy = jax.tree.map(np.array, tree)
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(copy)):
         raise NonFiniteError(

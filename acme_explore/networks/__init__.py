@@ -1,1 +1,1 @@
-"""Haiku networks, and the policy's NumPy twin."""
+"""Haiku networks, their optimisers, and the NumPy code that runs policies without JAX."""

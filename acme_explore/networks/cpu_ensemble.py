@@ -1,7 +1,7 @@
 """The critics' MLP with its gradient written out, in the layout that XLA runs best on a CPU.
 
 Weights are [E, outputs, inputs] and activations [E, features, B]. Forward products then have no
-transposed operand, which would cost 40 % more, and LayerNorm sums whole vectors of rows at a time.
+transposed operand, which would cost 40 % more, and LayerNorm is vectorised over the batch.
 """
 
 import functools
@@ -37,7 +37,7 @@ def ensemble_values(params: Params, inputs: jax.Array) -> jax.Array:
 
 @jax.custom_vjp
 def _hidden(layer: _Layer, x: jax.Array) -> jax.Array:
-    """relu(layer_norm(w x + b)). The first layer's [size, B] `x` is shared by all members."""
+    """Returns relu(layer_norm(w x + b)). In the first layer, all members share a [size, B] `x`."""
     return _hidden_forward(layer, x)[0]
 
 
@@ -61,7 +61,7 @@ def _hidden_backward(saved: tuple, d_y: jax.Array) -> tuple[_Layer, jax.Array]:
     d_z = inverse_std * (d_affine * layer.scale[..., None] - mean - normal * along)
     d_w = _product(d_z, x, 2, 2) if x.ndim == 3 else d_z @ x.T
     d_x = _product(layer.w, d_z, 1, 1)
-    d_layer = _Layer(d_w, *map(_sum_of_rows, (d_z, d_times_normal, d_affine)))
+    d_layer = _Layer(d_w, *map(_batch_sum, (d_z, d_times_normal, d_affine)))
     return d_layer, d_x if x.ndim == 3 else d_x.sum(axis=0)
 
 
@@ -84,14 +84,17 @@ _output.defvjp(lambda w, x: (_output(w, x), (w, x)), _output_backward)
 def _product(
     left: jax.Array, right: jax.Array, left_axis: int, right_axis: int, precision: Any = None
 ) -> jax.Array:
-    """Contracts one axis of each, member by member."""
+    """Contracts one axis of `left` with one of `right`, for each member of the ensemble."""
     return jax.lax.dot_general(
         left, right, (((left_axis,), (right_axis,)), ((0,), (0,))), precision
     )
 
 
 def _feature_mean(function: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:
-    """XLA stores all of a reduction's input first. Adding slices up beforehand shrinks that."""
+    """Returns the [E, 1, B] mean over features of `function(*arrays)`.
+
+    XLA stores the whole input of a reduction first. Adding up slices beforehand makes it smaller.
+    """
     features = arrays[0].shape[1]
     slices = (jnp.split(array, math.gcd(features, _SLICES), axis=1) for array in arrays)
     partial_sums = functools.reduce(jnp.add, map(function, *slices))
@@ -99,6 +102,6 @@ def _feature_mean(function: Callable[..., jax.Array], *arrays: jax.Array) -> jax
     return _product(weights, partial_sums, 1, 1, _EXACT)[:, None]
 
 
-def _sum_of_rows(values: jax.Array) -> jax.Array:
-    """XLA vectorises a product with ones, and not a sum over the last axis."""
+def _batch_sum(values: jax.Array) -> jax.Array:
+    """Sums over the last axis as a product with ones, which XLA vectorises, unlike a sum."""
     return jnp.matmul(values, jnp.ones(values.shape[-1], values.dtype), precision=_EXACT)

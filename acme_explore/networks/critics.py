@@ -11,7 +11,10 @@ from acme_explore.networks.mlp import Mlp, Params
 
 
 class CriticEnsemble:
-    """Critics with LayerNorm. Parameters lead with members: weights are [E, outputs, inputs]."""
+    """E critics with LayerNorm, as in RLPD.
+
+    Every parameter has a leading axis of members, and weights are [E, outputs, inputs].
+    """
 
     def __init__(
         self,
@@ -32,7 +35,7 @@ class CriticEnsemble:
             residual=residual,
             dropout=dropout,
         )
-        self._is_usual = compute_dtype == "float32" and not (residual or dropout)
+        self._has_cpu_version = compute_dtype == "float32" and not (residual or dropout)
         self._members = members
 
     def init(self, key: jax.Array) -> Params:
@@ -42,14 +45,14 @@ class CriticEnsemble:
         self, params: Params, observation: jax.Array, action: jax.Array, key: Any = None
     ) -> jax.Array:
         """Returns [E, B] values for the E members in `params`. Dropout needs `key`."""
-        if self._is_usual and jax.default_backend() == "cpu":
+        if self._has_cpu_version and jax.default_backend() == "cpu":
             return ensemble_values(params, jnp.concatenate([observation, action], axis=-1))
         return self.plain(params, observation, action, key)
 
     def plain(
         self, params: Params, observation: jax.Array, action: jax.Array, key: Any = None
     ) -> jax.Array:
-        """The definition, which an accelerator's compiler is left to arrange."""
+        """Returns the same values without `cpu_ensemble`. Accelerators use this version."""
         keys = None if key is None else jax.random.split(key, len(params["layer_0"]["b"]))
         members = jax.vmap(lambda member, key: self._mlp(member, observation, action, key=key))
         return members(_transposed(params), keys)[..., 0]

@@ -15,13 +15,14 @@ from acme_explore.networks import frames
 from acme_explore.networks.frames import KERNEL, STRIDE, Views
 from acme_explore.networks.mlp import XAVIER, Mlp, Params
 
-Features = tuple[jax.Array, jax.Array]  # Of all cameras, flat; and the state.
+Features = tuple[jax.Array, jax.Array]  # All cameras' flattened features, and the state vector.
 
 
 @dataclasses.dataclass(frozen=True)
 class Encoder:
-    """Convolutions for each camera, which networks may share, and a projection, which none does.
+    """The architecture of an image encoder: convolutions for each camera, then a projection.
 
+    Networks may share the convolutions' parameters, but each has its own projection.
     `crop_padding` is the most pixels by which `cropped` shifts an image.
     """
 
@@ -44,6 +45,7 @@ class Encoder:
         return self.projection_size + self.pixels.state_size
 
     def views(self, observation: jax.Array | Views) -> Views:
+        """Returns the observation split into its cameras' images and its state."""
         if isinstance(observation, Views):
             return observation
         return frames.split_frames(observation, self._shapes, self.pixels.stack)
@@ -53,11 +55,11 @@ class Encoder:
         return random_shift(self.views(observation), self.crop_padding, key)
 
     def init_convolutions(self, key: jax.Array) -> Params:
-        return hk.transform(self._convolve).init(key, self._blank)
+        return hk.transform(self._convolve).init(key, self._dummy_views)
 
     def init_projection(self, key: jax.Array) -> Params:
         features, _ = jax.eval_shape(
-            self.convolve, jax.eval_shape(self.init_convolutions, key), self._blank
+            self.convolve, jax.eval_shape(self.init_convolutions, key), self._dummy_views
         )
         return hk.transform(self._project).init(key, jnp.zeros(features.shape))
 
@@ -71,7 +73,7 @@ class Encoder:
         return jnp.concatenate([projected, features[1]], axis=-1)
 
     def inference_params(self, convolutions: Params, projection: Params) -> Params:
-        """Returns all that `numpy_policy` needs to repeat this encoder."""
+        """Returns the weights with which `numpy_policy` runs this encoder."""
         layout = {"cameras": np.array(self._shapes), "stack": np.array(self.pixels.stack)}
         return {**layout, "convolutions": convolutions, **projection}
 
@@ -80,7 +82,7 @@ class Encoder:
         return [camera.shape for camera in self.pixels.cameras]
 
     @property
-    def _blank(self) -> Views:
+    def _dummy_views(self) -> Views:
         return self.views(jnp.zeros((1, self.pixels.stack * self.pixels.frame_bytes), jnp.uint8))
 
     def _convolve(self, views: Views) -> jax.Array:
@@ -109,7 +111,7 @@ class _Convolution(hk.Module):
 
 
 def plain_convolution(images: jax.Array, kernel: jax.Array) -> jax.Array:
-    """The definition, which an accelerator's compiler is left to arrange."""
+    """Returns what `frames.convolve` does, by XLA's own convolution. Accelerators use it."""
     layout = "NHWC", "HWIO", "NHWC"
     return jax.lax.conv_general_dilated(
         images, kernel, (STRIDE, STRIDE), "VALID", None, None, layout
@@ -131,14 +133,14 @@ class PixelMlp:
         return {"convolutions": convolutions, **self.init_head(head_key)}
 
     def init_head(self, key: jax.Array) -> Params:
-        """Returns all but the convolutions."""
+        """Returns the parameters of the projection and the MLP, without the convolutions."""
         encoder_key, mlp_key = jax.random.split(key)
         return {
             "projection": self.encoder.init_projection(encoder_key),
             "mlp": self._mlp.init(mlp_key),
         }
 
-    def __call__(self, params: Params, observation: Any, *unread: jax.Array) -> jax.Array:
+    def __call__(self, params: Params, observation: Any, *unused: jax.Array) -> jax.Array:
         return self.head(params, self.encoder.convolve(params["convolutions"], observation))
 
     def head(self, params: Params, features: Features) -> jax.Array:
@@ -150,7 +152,10 @@ class PixelMlp:
 
 
 def random_shift(views: Views, padding: int, key: jax.Array) -> Views:
-    """Pads each image by repeating its edge, and crops it back at random. A stack moves as one."""
+    """Pads each image by repeating its edge, and crops it back to its size at a random offset.
+
+    All the frames of a stack get the same offset.
+    """
 
     def shift(image: jax.Array, offset: jax.Array) -> jax.Array:
         rows, columns = (

@@ -1,4 +1,4 @@
-"""Reads stacks of frames. NumPy and JAX arrays both work, so actors and learner agree."""
+"""Splits and convolves stacks of frames, with the same code for NumPy and JAX arrays."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -17,6 +17,10 @@ class Views(NamedTuple):
 
 
 def split_frames(observation: Any, shapes: Iterable[Sequence[int]], stack: int) -> Views:
+    """Splits [..., stack * frame bytes] observations into images and a state.
+
+    A frame holds the bytes of an image of each of the `shapes`, then those of a float32 state.
+    """
     leading, images, start = observation.shape[:-1], [], 0
     frames = observation.reshape(-1, stack, observation.shape[-1] // stack)
     for shape in shapes:
@@ -29,11 +33,12 @@ def split_frames(observation: Any, shapes: Iterable[Sequence[int]], stack: int) 
 
 
 def output_side(side: int) -> int:
+    """Returns an image's height or width after one convolution."""
     return (side - KERNEL) // STRIDE + 1
 
 
 def convolve(images: Any, kernel: Any) -> Any:
-    """Gathers the patches of [N, height, width, channels] images, and takes one product.
+    """Convolves [N, height, width, channels] images, as one product of their gathered patches.
 
     Inside a loop on a CPU, the gradient of XLA's own convolution is 10 to 25 times slower.
     """

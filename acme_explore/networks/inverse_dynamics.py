@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -13,37 +14,43 @@ from acme_explore.replay.batch import Batch
 
 def action_errors(*, outputs: jax.Array, action: jax.Array, is_discrete: bool) -> jax.Array:
     """Returns [...] cross-entropies for one-hot actions, or else mean squared errors."""
-    assert outputs.shape == action.shape
+    chex.assert_equal_shape([outputs, action])
     if is_discrete:
         return optax.softmax_cross_entropy_with_integer_labels(outputs, action.argmax(axis=-1))
     return ((outputs - action) ** 2).mean(axis=-1)
 
 
 class InverseNetwork:
-    """`body` reads a pair. Of vectors it gets the first and the change, which is often slight."""
+    """An MLP on a `torso` that reads two observations.
+
+    For images the torso gets both observations. For vectors it gets the first and the difference,
+    since the two are often nearly equal.
+    """
 
     def __init__(
-        self, body: Torso, hidden_dims: Sequence[int], action_size: int, is_discrete: bool = False
+        self, torso: Torso, hidden_dims: Sequence[int], action_size: int, is_discrete: bool = False
     ) -> None:
-        self._body, self._is_discrete = body, is_discrete
-        self._mlp = Mlp(body.size, hidden_dims, action_size)
+        self._torso, self._is_discrete = torso, is_discrete
+        self._mlp = Mlp(torso.size, hidden_dims, action_size)
 
     def init(self, key: jax.Array) -> Params:
-        body_key, mlp_key = jax.random.split(key)
-        return {"body": self._body.init(body_key), "mlp": self._mlp.init(mlp_key)}
+        torso_key, mlp_key = jax.random.split(key)
+        return {"body": self._torso.init(torso_key), "mlp": self._mlp.init(mlp_key)}
 
-    def errors(self, params: Params, rows: Batch) -> jax.Array:
-        outputs, action = self._outputs(params, rows), rows.action.clip(-1, 1)
+    def errors(self, params: Params, batch: Batch) -> jax.Array:
+        """Returns the [...] errors of the predictions against the batch's actions."""
+        outputs, action = self._outputs(params, batch), batch.action.clip(-1, 1)
         return action_errors(outputs=outputs, action=action, is_discrete=self._is_discrete)
 
-    def actions(self, params: Params, rows: Batch) -> jax.Array:
-        """Never reads the rows' own."""
-        outputs = self._outputs(params, rows)
+    def actions(self, params: Params, batch: Batch) -> jax.Array:
+        """Returns the [..., size] predicted actions. The batch's own actions are never read."""
+        outputs = self._outputs(params, batch)
         if self._is_discrete:
             return jax.nn.one_hot(outputs.argmax(axis=-1), outputs.shape[-1])
         return outputs.clip(-1, 1)
 
-    def _outputs(self, params: Params, rows: Batch) -> jax.Array:
-        now, following = rows.observation, rows.next_observation
-        second = following if now.dtype == jnp.uint8 else following - now
-        return self._mlp(params["mlp"], self._body(params["body"], now, second))
+    def _outputs(self, params: Params, batch: Batch) -> jax.Array:
+        first, second = batch.observation, batch.next_observation
+        if first.dtype != jnp.uint8:
+            second = second - first
+        return self._mlp(params["mlp"], self._torso(params["body"], first, second))

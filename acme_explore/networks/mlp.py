@@ -16,6 +16,8 @@ XAVIER = hk.initializers.VarianceScaling(1.0, "fan_avg", "uniform")
 
 
 class Initializers(NamedTuple):
+    """The Haiku initialisers of an `Mlp`'s layers."""
+
     hidden_weights: Any = XAVIER
     hidden_biases: Any = jnp.zeros
     output_weights: Any = XAVIER
@@ -23,7 +25,10 @@ class Initializers(NamedTuple):
 
 
 class _Linear(hk.Module):
-    """Haiku's own would store its weights in the type that it computes in."""
+    """A linear layer that stores float32 weights and multiplies in `compute_dtype`.
+
+    `hk.Linear` would store its weights in the type that it computes in.
+    """
 
     def __init__(self, size: int, compute_dtype: str, inits: Initializers, name: str) -> None:
         super().__init__(name)
@@ -42,7 +47,7 @@ class _Linear(hk.Module):
 
 
 class Mlp:
-    """Layers named `layer_0` onwards; by default ReLU ones with Xavier-uniform weights.
+    """An MLP, by default with ReLU and Xavier-uniform weights. Its layers are `layer_0` onwards.
 
     `compute_dtype` is for the hidden layers' products alone. Parameters and outputs are float32.
     With `residual`, each hidden size is a block of two layers that each start with LayerNorm.

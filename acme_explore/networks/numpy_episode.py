@@ -3,7 +3,7 @@
 Beside `numpy_policy`'s entries, the weights may hold:
   gru: A recurrent layer before the MLP. Inputs beyond its own pass around it.
   skills: A whole policy for each subtask, by its number, in place of the layers.
-  chain: What joins them, if there are several. `Hierarchy` lists its entries.
+  chain: How the skills are chained, if there are several. `Hierarchy` lists its entries.
   horizon, decoder: The outputs choose a skill, which `HeldSkill` runs for that many steps.
 """
 
@@ -22,7 +22,7 @@ from acme_explore.networks.numpy_policy import (
     normalized,
 )
 
-Choose = Callable[[np.ndarray], np.ndarray]  # From a chooser's outputs to a choice in [-1, 1].
+Choose = Callable[[np.ndarray], np.ndarray]  # From a subgoal policy's outputs to [-1, 1].
 _CHOICE_LIMIT = 1 - 1e-5
 
 
@@ -41,7 +41,7 @@ def begin_episode(weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def gru_step(xp: Any, gru: Weights, hidden: Any, x: Any) -> Any:
-    """Cho et al., 2014. `xp` is NumPy or `jax.numpy`."""
+    """Returns a GRU's next state (Cho et al., 2014). `xp` is NumPy or `jax.numpy`."""
     new, old = (
         xp.split(values @ gru[side]["w"] + gru[side]["b"], 3, axis=-1)
         for side, values in (("input", x), ("hidden", hidden))
@@ -51,18 +51,24 @@ def gru_step(xp: Any, gru: Weights, hidden: Any, x: Any) -> Any:
 
 
 class Memory:
+    """The GRU state of a recurrent policy during one episode."""
+
     def __init__(self, weights: Weights) -> None:
         self.hidden = np.zeros(len(weights["gru"]["hidden"]["w"]), np.float32)
 
     def outputs(self, weights: Weights, observation: np.ndarray) -> np.ndarray:
+        """Advances the state by one observation, and returns the MLP's outputs."""
         x = network_input(weights, observation)
-        own, fused = np.split(x, [len(weights["gru"]["input"]["w"])], axis=-1)
-        self.hidden = gru_step(np, weights["gru"], self.hidden, own)
+        recurrent, fused = np.split(x, [len(weights["gru"]["input"]["w"])], axis=-1)
+        self.hidden = gru_step(np, weights["gru"], self.hidden, recurrent)
         return forward(weights, np.concatenate([self.hidden, fused], axis=-1))
 
 
 class HeldSkill:
-    """Keeps a `choice` in [-1, 1] for `horizon` steps. With no `decoder` it is the action."""
+    """Runs one skill after another during an episode, each for `horizon` steps.
+
+    `choice` is the current high-level action, in [-1, 1]. Without a `decoder` it is the action.
+    """
 
     choice: np.ndarray
 
@@ -75,6 +81,7 @@ class HeldSkill:
         observation: np.ndarray,
         choose: Callable[[Weights, np.ndarray], np.ndarray],
     ) -> np.ndarray:
+        """Returns the next action. Calls `choose` whenever a new skill is due."""
         if self._steps % weights["horizon"] == 0:
             self.choice = choose(weights, observation)
         self._steps += 1
@@ -93,7 +100,7 @@ class Hierarchy:
       progress, state, desired: Columns of the observation; `desired` has a row for each subtask.
       starts: The step at which each subtask begins.
       is_on: 0 while the subgoals are still the task's own.
-      choosers: A network for each subtask but the last, by its number.
+      choosers: A subgoal policy for each subtask but the last, by its number.
       bound, is_free: The scale of the chosen positions, and for each subtask which of them count.
     """
 
@@ -103,16 +110,16 @@ class Hierarchy:
     def delegate(
         self, weights: Weights, observation: np.ndarray, choose: Choose | None = None
     ) -> tuple[Weights, np.ndarray]:
-        """Returns the skill whose turn it is, and the observation with its subgoal in place."""
+        """Returns the current skill's weights, and the observation with its subgoal in place."""
         if not (chain := weights.get("chain")):
             return weights["skills"]["0"], observation
-        clock, is_alone = observation[chain["progress"]]
-        index = int(np.searchsorted(chain["starts"], clock, side="right")) - 1
+        step, is_alone = observation[chain["progress"]]
+        index = int(np.searchsorted(chain["starts"], step, side="right")) - 1
         size = chain["is_free"].shape[-1]
-        if clock == chain["starts"][index]:
+        if step == chain["starts"][index]:
             self.choice = None
-            if chain["is_on"] and not is_alone and (own := chain["choosers"].get(str(index))):
-                values = forward(own, subgoal_input(own, observation[chain["state"]]))
+            if chain["is_on"] and not is_alone and (policy := chain["choosers"].get(str(index))):
+                values = forward(policy, subgoal_input(policy, observation[chain["state"]]))
                 self.choice = choose(values) if choose else np.tanh(values[:size])
         if self.choice is not None:
             is_free, observation = chain["is_free"][index], observation.copy()
@@ -121,7 +128,8 @@ class Hierarchy:
         return weights["skills"][str(index)], observation
 
 
-def subgoal_input(chooser: Weights, state: Any) -> Any:
-    if "inputs" in chooser:
-        return normalized(chooser["inputs"], state)
+def subgoal_input(policy: Weights, state: Any) -> Any:
+    """Returns the input of a subgoal policy, for a NumPy or JAX `state`."""
+    if "inputs" in policy:
+        return normalized(policy["inputs"], state)
     return state.clip(-RAW_LIMIT, RAW_LIMIT)

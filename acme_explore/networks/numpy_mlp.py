@@ -1,4 +1,4 @@
-"""The MLP in NumPy: quicker than JAX for a few rows, and all that deployment needs."""
+"""The MLP in NumPy: quicker than JAX for small batches, and all that deployment needs."""
 
 import itertools
 from collections.abc import Callable, Mapping
@@ -10,19 +10,19 @@ NORM_EPSILON = 1e-5  # Haiku's.
 
 Weights = Mapping[str, Any]
 
-# Each takes NumPy or `jax.numpy`. Exported policies hold a place in this table, so add at its end.
+# Each takes NumPy or `jax.numpy`. Exported policies store an index into this table, so only append.
 ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "relu": lambda xp, x: xp.maximum(x, 0.0),
     "gelu": lambda xp, x: x / (1 + xp.exp(-1.702 * xp.maximum(x, -20.0))),  # Its sigmoid form.
     "tanh": lambda xp, x: xp.tanh(x),
     "leaky_relu": lambda xp, x: xp.maximum(x, 0.01 * x),
 }
-_BY_NUMBER = list(ACTIVATIONS.values())
+_BY_INDEX = list(ACTIVATIONS.values())
 
 
 def forward(weights: Weights, x: np.ndarray) -> np.ndarray:
     """Runs `layer_0` onwards, with `norm_0` onwards and `activation` if there are any."""
-    activate = _BY_NUMBER[weights.get("activation", 0)]
+    activate = _BY_INDEX[weights.get("activation", 0)]
     for index in itertools.count():
         layer = weights[f"layer_{index}"]
         x = np.matmul(x, layer["w"])
@@ -35,6 +35,6 @@ def forward(weights: Weights, x: np.ndarray) -> np.ndarray:
 
 
 def layer_norm(norm: Weights, x: np.ndarray) -> np.ndarray:
-    share = np.full((x.shape[-1], 1), 1 / x.shape[-1], x.dtype)  # `mean` is slow on a few rows.
-    x = x - x @ share
-    return x / np.sqrt((x * x) @ share + NORM_EPSILON) * norm["scale"] + norm["offset"]
+    average = np.full((x.shape[-1], 1), 1 / x.shape[-1], x.dtype)  # `mean` is slow on small inputs.
+    x = x - x @ average
+    return x / np.sqrt((x * x) @ average + NORM_EPSILON) * norm["scale"] + norm["offset"]

@@ -3,11 +3,12 @@
 Beside an MLP's layers, the weights may hold:
   encoder: Convolutions, for pixels.
   inputs: The `columns` of the observation that are read, and their `mean` and `std`.
-  columns: The same where the moments are in `filter`, or there are none.
+  filter: The running `mean` and `std` of whole observations, for `filtered`.
+  columns: The columns that are read, in weights that have no `inputs`.
   scales: The `mean` and `std` of the prior's observations, for `standardized`.
   head: What the outputs mean. By default a Gaussian's mean, then its log standard deviation.
 
-An ensemble's layers lead with its members.
+An ensemble's layers have a leading axis of members.
 """
 
 import enum
@@ -20,10 +21,12 @@ from acme_explore.networks.numpy_mlp import Weights, forward, layer_norm
 
 LOG_STD_RANGE = (-20.0, 2.0)
 RAW_LIMIT, NORMAL_LIMIT, FILTER_LIMIT = 200.0, 5.0, 10.0
-_KNEE = 3.0  # In standard deviations.
+_KNEE = 3.0  # The standard deviations beyond which `standardized` grows logarithmically.
 
 
 class Head(enum.IntEnum):
+    """What a policy's outputs mean. Exported policies store these values."""
+
     GAUSSIAN = 0
     DETERMINISTIC = 1
     ACTION_VALUES = 2  # Or logits.
@@ -35,22 +38,27 @@ def is_ensemble(weights: Weights) -> bool:
 
 
 def normalized(inputs: Weights, x: Any) -> Any:
-    """Takes NumPy or JAX arrays."""
+    """Clips `x`, normalizes it by `inputs`, and clips it again. Takes NumPy or JAX arrays."""
     x = (x.clip(-RAW_LIMIT, RAW_LIMIT) - inputs["mean"]) / inputs["std"]
     return x.clip(-NORMAL_LIMIT, NORMAL_LIMIT)
 
 
 def filtered(moments: Weights, observation: Any) -> Any:
-    """Takes NumPy or JAX arrays."""
+    """Normalizes an observation by running moments, and clips it. Takes NumPy or JAX arrays."""
     return ((observation - moments["mean"]) / moments["std"]).clip(-FILTER_LIMIT, FILTER_LIMIT)
 
 
 def standardized(xp: Any, scales: Weights, observation: Any) -> Any:
-    """Far beyond the data it grows only as a logarithm, so places there still differ."""
+    """Returns the observation in standard deviations from the prior data's mean.
+
+    Far outside the data the result grows logarithmically. Unlike clipping, that keeps distant
+    states distinct. `xp` is NumPy or `jax.numpy`.
+    """
     return _KNEE * xp.arcsinh((observation - scales["mean"]) / (_KNEE * scales["std"]))
 
 
 def network_input(weights: Weights, observation: np.ndarray) -> np.ndarray:
+    """Returns the MLP's input: the observation, preprocessed as the weights specify."""
     if "encoder" in weights:
         return _encoded(weights["encoder"], observation)
     if "inputs" in weights:
@@ -71,12 +79,16 @@ def outputs(weights: Weights, observation: np.ndarray) -> np.ndarray:
 
 
 def mean_action(weights: Weights, observation: np.ndarray) -> np.ndarray:
-    """A discrete action is one-hot. An ensemble's is the mean of its members' squashed ones."""
+    """Returns the policy's action without noise.
+
+    A discrete action is one-hot. An ensemble's action is the mean of its members' squashed actions.
+    """
     action = best_action(weights, outputs(weights, observation))
     return action.mean(axis=-2) if is_ensemble(weights) else action
 
 
 def best_action(weights: Weights, values: np.ndarray) -> np.ndarray:
+    """Returns the noiseless action for the network's outputs, `values`."""
     head, size = weights.get("head", Head.GAUSSIAN), values.shape[-1]
     if head == Head.ACTION_VALUES:
         return (np.arange(size) == values.argmax(axis=-1)[..., None]).astype(np.float32)
@@ -88,13 +100,14 @@ def best_action(weights: Weights, values: np.ndarray) -> np.ndarray:
 def sample_action(
     weights: Weights, observation: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """An ensemble gives one for each member."""
+    """Samples the tanh-squashed Gaussian policy. An ensemble gives one action for each member."""
     values = outputs(weights, observation)
     noise = rng.standard_normal((*values.shape[:-1], values.shape[-1] // 2), np.float32)
     return _squashed(values, noise)
 
 
 def noisy_action(weights: Weights, observation: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Returns the action that `sample_action` gives for this standard normal `noise`."""
     return _squashed(outputs(weights, observation), noise)
 
 
@@ -103,8 +116,9 @@ def _squashed(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
 
 def gaussian_sample(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Returns mean + std * noise, where `values` holds the mean and then the log of std."""
     mean, log_std = values[..., : noise.shape[-1]], values[..., noise.shape[-1] :]
-    low, high = LOG_STD_RANGE  # `clip` takes several times as long on one row.
+    low, high = LOG_STD_RANGE  # `clip` takes several times as long on one observation.
     return mean + np.exp(np.minimum(np.maximum(log_std, low), high)) * noise
 
 

@@ -14,11 +14,15 @@ TIMES = "/times"  # After a metric's name: how often it was measured, if not in 
 
 
 class TrainState(NamedTuple):
+    """A network's parameters, with their optimiser's state."""
+
     params: Params
     optimizer_state: optax.OptState
 
 
 class Optimizer:
+    """Minimises losses with any Optax optimiser."""
+
     def __init__(self, optimizer: optax.GradientTransformation) -> None:
         self._optimizer = optimizer
 
@@ -31,7 +35,11 @@ class Optimizer:
         loss: Callable[[Params], tuple[jax.Array, Metrics]],
         share: jax.Array | None = None,
     ) -> tuple[TrainState, Metrics]:
-        """Takes one step, or a `share` of one, on `loss`: its value and its diagnostics."""
+        """Takes one gradient step on `loss`, which returns a value and metrics.
+
+        `share` scales the update, as a schedule of the learning rate would. Returns the new state
+        and the metrics.
+        """
         gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
         updates, optimizer_state = self._optimizer.update(
             gradients, state.optimizer_state, state.params
@@ -60,7 +68,10 @@ class Optimizer:
 
 
 class Adam(Optimizer):
-    """`weight_decay` is AdamW's, and spares biases and LayerNorm. `clip` bounds each gradient."""
+    """Adam, or AdamW if there is a `weight_decay`, which spares biases and LayerNorm.
+
+    `clip` bounds each element of the gradient.
+    """
 
     def __init__(
         self, learning_rate: float, weight_decay: float = 0.0, clip: float | None = None
@@ -73,7 +84,11 @@ class Adam(Optimizer):
 
 
 def update_if(is_due: Any, update: Callable[[Any], tuple[Any, Metrics]], state: Any) -> tuple:
-    """Returns the state, and metrics that count only if the update was made."""
+    """Applies `update` to `state` if the traced `is_due` is true. Returns the state and metrics.
+
+    A skipped update gives metrics of zero. Each metric comes with a count, under its name plus
+    `TIMES`, so that means are taken only over the updates that were made.
+    """
 
     @jax.jit  # So that it is traced once, however deep these are nested.
     def counted(state: Any) -> tuple[Any, Metrics]:

@@ -20,7 +20,10 @@ def tanh_gaussian(outputs: jax.Array) -> TanhGaussian:
 
 
 class Policy:
-    """`options` are those of `Mlp`. Actors need the weights as `portable` returns them."""
+    """An MLP from observations to a `TanhGaussian` over actions.
+
+    `options` are passed to `Mlp`. Actors need the weights as `inference_params` returns them.
+    """
 
     def __init__(
         self, observation_size: int, hidden_dims: Sequence[int], action_size: int, **options: Any
@@ -49,6 +52,8 @@ class Policy:
 
 
 class PixelPolicy(Policy):
+    """A `Policy` that reads images through an encoder."""
+
     def __init__(self, encoder: Encoder, hidden_dims: Sequence[int], action_size: int) -> None:
         self._network = network = PixelMlp(encoder, hidden_dims, 2 * action_size)
         self.init_head = network.init_head

@@ -1,4 +1,4 @@
-"""`auto`'s learning checks. Run again, they finish only what is missing."""
+"""`auto`'s learning checks. When repeated, they train only the runs that are missing."""
 
 import statistics
 
@@ -15,7 +15,7 @@ AUTO = {"method": "auto", "max_steps": 20_000}
 
 
 def steps(runs, figure="solved_step"):
-    """A run that never reaches the step counts as its whole budget."""
+    """Returns each run's step `figure`, or its whole budget if it never reached that step."""
     return [run["env_steps"] if run[figure] is None else run[figure] for run in runs]
 
 

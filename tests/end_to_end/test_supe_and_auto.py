@@ -25,16 +25,16 @@ LEFT = {"env": "toys:Leftwards"}
 
 
 @pytest.fixture(scope="module")
-def strolls(tmp_path_factory):
+def skills_config(tmp_path_factory):
     """A config whose prior holds skills: 500 episodes of four steps, each at its own speed."""
-    folder, rng = tmp_path_factory.mktemp("strolls"), np.random.default_rng(0)
+    folder, rng = tmp_path_factory.mktemp("skills"), np.random.default_rng(0)
     start, speed = rng.uniform(-1, 1, (2, 500, 1, 1))
-    places = np.clip(start + 0.25 * speed * np.arange(5)[:, None], -1, 1)
+    states = np.clip(start + 0.25 * speed * np.arange(5)[:, None], -1, 1)
     prior = write_hdf5(
-        folder / "strolls.hdf5",
-        observations=places[:, :-1].reshape(-1, 1),
+        folder / "skills.hdf5",
+        observations=states[:, :-1].reshape(-1, 1),
         actions=speed.repeat(4).reshape(-1, 1),
-        next_observations=places[:, 1:].reshape(-1, 1),
+        next_observations=states[:, 1:].reshape(-1, 1),
         timeouts=np.arange(2000) % 4 == 3,
     )
     (folder / "run.yaml").write_text(WINDOWS.read_text().replace("random", str(prior)))
@@ -42,8 +42,8 @@ def strolls(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def supe(strolls):
-    return train_alone(strolls, strolls.parent / "run")
+def supe(skills_config):
+    return train_alone(skills_config, skills_config.parent / "run")
 
 
 def test_supe_learns_and_its_policy_exports(supe, tmp_path):
@@ -67,13 +67,15 @@ def test_finetuning_reuses_skills_and_experience_on_a_new_task(supe, tmp_path):
 
 
 @slow
-def test_finetuning_goes_on_from_any_method_and_from_itself(finished_run, tmp_path):
+def test_finetuning_starts_from_any_method_and_from_itself(finished_run, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     acme_explore.finetune(finished_run, LEFT | {"prior": None}, out=first, launch="single")
     assert summary(first)["final_success"] == 1
     words = "method=auto", "max_steps=250", "--launch=single", "--out", second
-    told = run_command("finetune", first, *words).stderr
-    assert told.count("Prior data: 600 transitions") == 2 and "has none to reuse" in told, told
+    stderr = run_command("finetune", first, *words).stderr
+    assert stderr.count("Prior data: 600 transitions") == 2 and "has none to reuse" in stderr, (
+        stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -103,10 +105,10 @@ def test_auto_learns_in_any_units_and_its_bonus_fades(tmp_path, units):
 
 
 @pytest.mark.runs
-def test_auto_learns_from_transitions_that_lie_apart(tmp_path):
+def test_auto_learns_from_lone_transitions(tmp_path):
     rng = np.random.default_rng(0)
-    places, actions = rng.uniform(-0.75, 0.75, (2, 2000, 1))
-    columns = {"observations": places, "next_observations": places + 0.25 * actions}
+    states, actions = rng.uniform(-0.75, 0.75, (2, 2000, 1))
+    columns = {"observations": states, "next_observations": states + 0.25 * actions}
     prior = write_hdf5(tmp_path / "d.hdf5", **columns, actions=actions, timeouts=np.ones(2000))
     run = train_alone(WINDOWS, tmp_path / "run", method="auto", prior=prior, skill_horizon=2)
     assert summary(run)["final_success"] == 1
@@ -136,8 +138,8 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
     ],
     ids=str,
 )
-def test_they_learn_and_resume_over_reverb(strolls, tmp_path, words):
+def test_supe_and_auto_learn_and_resume_over_reverb(skills_config, tmp_path, words):
     for more in ["max_steps=400"], ["max_steps=800", "--resume"]:
-        with LiveRun(tmp_path, *words, *more, command=("train", strolls)) as run:
+        with LiveRun(tmp_path, *words, *more, command=("train", skills_config)) as run:
             assert run.finish() == 0, run.stderr
     assert (summary(tmp_path)["critic_updates"], summary(tmp_path)["final_success"]) == (1200, 1)

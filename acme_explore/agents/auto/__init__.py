@@ -1,1 +1,1 @@
-"""This project's own recipe, with one set of settings for all tasks."""
+"""`auto`: this project's own algorithm, with one set of settings for all tasks."""

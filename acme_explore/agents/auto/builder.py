@@ -1,4 +1,14 @@
-"""`auto`: ExPLORe over held actions, with a bonus from counts that has no scale to tune."""
+"""`auto`: ExPLORe over held actions, with a count-based bonus that has no scale to tune.
+
+`auto` keeps SUPE's structure, and replaces the parts that need tuning for each task. A first stage
+measures the mean, the spread and the usual change of each observation value in the prior data
+(`ObservationStats`), and all later parts work in those units. A skill is one action that is held
+for a few steps, so that values spread quickly and exploration does not dither. A prior window is
+labeled with its mean action. In place of RND, the bonus is 1 / (1 + visits) of the next state
+(`VisitCounts`). It fades while rewards keep coming, so that the agent stays with a goal that it has
+found. The reward model reads the next state (`NextStateRewardModel`), and its minibatches
+oversample high rewards, so that it learns from the first success (`HighRewardSampler`).
+"""
 
 import math
 
@@ -15,44 +25,45 @@ from acme_explore.envs.task import Task
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import HighRewardSampler, UniformSampler
 
-_CHOICES_PER_EPISODE, _LONGEST_HOLD = 75, 8
-_FADING_EPISODES = 5
-_MEASURED_BATCHES, _MEASURED_WINDOWS = 250, 1024
+_CHOICES_PER_EPISODE, _LONGEST_HOLD = 75, 8  # These give the default `skill_horizon`.
+_FADING_EPISODES = 5  # Rewards reduce the bonus for about this many episodes.
+_STATS_BATCHES, _STATS_BATCH_SIZE = 250, 1024
 
 
 def build(settings: AutoSettings, task: Task) -> AgentSpec:
-    layout, episode = step_layout(task), task.episode_steps
-    hold = settings.skill_horizon or min(_LONGEST_HOLD, math.ceil(episode / _CHOICES_PER_EPISODE))
-    rewards = _reward_model(settings, layout)
+    layout, episode_steps = step_layout(task), task.episode_steps
+    default_hold = min(_LONGEST_HOLD, math.ceil(episode_steps / _CHOICES_PER_EPISODE))
+    hold = settings.skill_horizon or default_hold
+    reward_model = _reward_model(settings, layout)
     visits = VisitCounts(
         layout,
         horizon=hold,
         width=settings.tile_width,
         coeff=settings.coeff,
-        fades_over=_FADING_EPISODES * episode if settings.fade_bonus else None,
+        fades_over=_FADING_EPISODES * episode_steps if settings.fade_bonus else None,
     )
-    measuring = ObservationStats(layout.observation_size, hold)
+    stats = ObservationStats(layout.observation_size, hold)
     stage = PretrainStage(
-        measuring,
-        WindowSampler(layout, _MEASURED_WINDOWS, hold),
-        _MEASURED_BATCHES,
+        stats,
+        WindowSampler(layout, _STATS_BATCH_SIZE, hold),
+        _STATS_BATCHES,
         needs_episodes=True,
-        initialises=(HighLevelSac.name, rewards.name, visits.name),
-        depends_on=[hold, _MEASURED_WINDOWS],
+        initialises=(HighLevelSac.name, reward_model.name, visits.name),
+        depends_on=[hold, _STATS_BATCH_SIZE],
     )
     prior_batch_size = settings.batch_size // 2
     online = UniformSampler(layout, settings.utd_ratio, settings.batch_size - prior_batch_size)
+    prior = UniformSampler(layout, settings.utd_ratio, prior_batch_size)
+    reward_weights = (1 / hold,) * hold
     return AgentSpec(
-        HighLevelSac(Sac(settings, layout, prior_batch_size), measuring),
-        SkillActorCore(layout.action_size, settings.start_training),
-        settings.start_training,
-        ReplaySource(online, (visits,) if settings.online_bonus else ()),
-        ReplaySource(
-            UniformSampler(layout, settings.utd_ratio, prior_batch_size), (rewards, visits)
-        ),
+        rule=HighLevelSac(Sac(settings, layout, prior_batch_size), stats),
+        acting=SkillActorCore(layout.action_size, settings.start_training),
+        start_training=settings.start_training,
+        online=ReplaySource(online, (visits,) if settings.online_bonus else ()),
+        prior=ReplaySource(prior, (reward_model, visits)),
         stages=(stage,),
         transform=SkillTransform(
-            layout, measuring.name, (1 / hold,) * hold, measuring.encode, keeps_short=True
+            layout, stats.name, reward_weights, stats.encode, keeps_short=True
         ),
     )
 

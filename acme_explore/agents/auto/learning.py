@@ -1,11 +1,4 @@
-"""Measures the units of the prior's observations, so that nothing later depends on them.
-
-A reward model that judges a row by the state in which it arrives.
-
-Novelty from counts of visits in random tilings (after Tang et al., 2017).
-
-Unlike RND's error, a count has no units and is never forgotten.
-"""
+"""`auto`'s models: the observation statistics, the reward model and the visit counts."""
 
 from typing import NamedTuple
 
@@ -23,8 +16,14 @@ from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import LatestSampler, Sampler
 from acme_explore.replay.scales import standardized_batch, unit_scales
 
-_MEAN_TOLERANCE = 1e-5  # Of float32 means. A value that varies by less than this share is constant.
-_LEAST_WHOLE_SHARE = 0.01  # With fewer whole windows, travel is worked out from single steps.
+# A value whose standard deviation is below this fraction of its mean counts as constant, since the
+# rounding of float32 means explains that much.
+_MEAN_TOLERANCE = 1e-5
+_MIN_WHOLE_FRACTION = 0.01  # With fewer whole windows, travel is estimated from single steps.
+
+_TILINGS, _CUTS, _SLOT_BITS = 8, 4, 14  # Each tiling hashes 4 coordinates into 2^14 slots.
+_HASH_PRIMES = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F], np.uint32)  # xxHash's.
+_REWARD_TOLERANCE = 1e-3  # Two rewards that differ by less than this fraction count as equal.
 
 
 class ObservationStatsState(NamedTuple):
@@ -35,7 +34,11 @@ class ObservationStatsState(NamedTuple):
 
 
 class ObservationStats:
-    """Stands where SUPE has its auto-encoder: here a skill is one action, held."""
+    """Measures the units of the prior's observations, so that no later part depends on them.
+
+    Its `scales` hold each value's `mean`, `std` and `travel`, which is the root mean square change
+    during one held action. It takes the place of SUPE's auto-encoder: a skill is one held action.
+    """
 
     name = "scales"
 
@@ -43,9 +46,9 @@ class ObservationStats:
         self._size, self._horizon = size, horizon
 
     def init(self, key: jax.Array) -> ObservationStatsState:
-        unseen = RunningMeanStd.init(self._size)._replace(rows=np.float32(0))
+        empty = RunningMeanStd.init(self._size)._replace(rows=np.float32(0))
         return ObservationStatsState(
-            unseen, jnp.zeros(self._size), jnp.zeros(()), jnp.zeros(self._size)
+            empty, jnp.zeros(self._size), jnp.zeros(()), jnp.zeros(self._size)
         )
 
     def update(
@@ -63,7 +66,7 @@ class ObservationStats:
         mean, std = state.observation.mean, jnp.sqrt(state.observation.variance)
         varies = std > _MEAN_TOLERANCE * jnp.abs(mean)
         travel = jnp.where(
-            state.whole_windows >= _LEAST_WHOLE_SHARE * state.observation.rows,
+            state.whole_windows >= _MIN_WHOLE_FRACTION * state.observation.rows,
             jnp.sqrt(state.squared_travel / jnp.maximum(state.whole_windows, 1)),
             self._horizon * jnp.sqrt(state.squared_step / state.observation.rows),
         )
@@ -71,6 +74,7 @@ class ObservationStats:
         return {"horizon": np.int32(self._horizon), "scales": scales}
 
     def encode(self, weights: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
+        """Returns the [B, size] mean actions of [B, H] windows."""
         return action.mean(axis=1)
 
 
@@ -80,7 +84,10 @@ class NextStateRewardState(NamedTuple):
 
 
 class NextStateRewardModel:
-    """Shows `model` the standardized next observation, and trains it on what `sampler` draws."""
+    """A reward model that reads the standardized next observation in place of the observation.
+
+    It wraps `model`, and trains it on the batches of `sampler`.
+    """
 
     name, table = RewardModel.name, RewardModel.table
 
@@ -97,33 +104,32 @@ class NextStateRewardModel:
     def update(
         self, state: NextStateRewardState, batch: Batch, key: jax.Array
     ) -> tuple[NextStateRewardState, Metrics]:
-        model, metrics = self._model.update(state.model, _arrivals(state.scales, batch), key)
+        model, metrics = self._model.update(state.model, _at_next_state(state.scales, batch), key)
         return state._replace(model=model), metrics
 
     def weights(self, state: NextStateRewardState) -> Params:
         return {"model": self._model.weights(state.model), "scales": state.scales}
 
     def label(self, weights: Params, batch: Batch) -> Batch:
-        labeled = self._model.label(weights["model"], _arrivals(weights["scales"], batch))
+        labeled = self._model.label(weights["model"], _at_next_state(weights["scales"], batch))
         return batch._replace(reward=labeled.reward, mask=labeled.mask)
 
 
-def _arrivals(scales: Params, batch: Batch) -> Batch:
+def _at_next_state(scales: Params, batch: Batch) -> Batch:
     return batch._replace(observation=standardized_batch(scales, batch).next_observation)
 
 
-_TILINGS, _CUTS, _SLOT_BITS = 8, 4, 14
-_MIXERS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F], np.uint32)  # xxHash's primes.
-_REWARD_TOLERANCE = 1e-3  # Two rewards that differ by less than this share are the same.
-
-
 class VisitCounts:
-    """Adds `coeff` * curiosity / (1 + visits) for the state in which a row arrives.
+    """A novelty bonus from counts of visits in random tilings (after Tang et al., 2017).
+
+    It adds `coeff` * curiosity / (1 + visits of the next state) to the reward. Unlike RND's error,
+    a count has no units and is never forgotten.
 
     Args:
-      horizon: The rows that make one visit, since a held action is stored once for each step.
-      width: Of a tile, in units of the `travel` that it adopts.
-      fades_over: Curiosity is 1 / (1 + rewarded rows among about this many), or always 1.
+      horizon: The transitions that make one visit, since a held action is stored once per step.
+      width: The width of a tile, in units of the `travel` that `ObservationStats` measures.
+      fades_over: Curiosity is 1 / (1 + the rewarded transitions among about this many latest ones).
+        With None it is always 1.
     """
 
     name = "visits"
@@ -154,7 +160,7 @@ class VisitCounts:
         }
 
     def load_pretrained(self, state: Params, weights: Params) -> Params:
-        """Values that never move in the prior data are left out."""
+        """Scales the tilings to the prior's units, ignoring values that are constant there."""
         mean, travel = (weights["scales"][name] for name in ("mean", "travel"))
         per_tile = self._width * travel * jnp.sqrt((travel > 0).sum())
         directions = state["directions"] * jnp.where(travel > 0, 1 / per_tile, 0.0)[:, None]
@@ -178,10 +184,10 @@ class VisitCounts:
         return batch._replace(reward=batch.reward + bonus)
 
     def _tiles(self, weights: Params, batch: Batch) -> tuple[jax.Array, jax.Array]:
-        """Returns the indices into `counts`: for each row, one slot of each tiling."""
+        """Returns the indices into `counts`: for each transition, one slot of each tiling."""
         cuts = jnp.floor(batch.next_observation @ weights["directions"] + weights["offsets"])
         cuts = cuts.astype(jnp.int32).astype(jnp.uint32).reshape(*cuts.shape[:-1], _TILINGS, _CUTS)
-        slots = (cuts * _MIXERS).sum(axis=-1) >> (32 - _SLOT_BITS)
+        slots = (cuts * _HASH_PRIMES).sum(axis=-1) >> (32 - _SLOT_BITS)
         return jnp.arange(_TILINGS), slots.astype(jnp.int32)
 
 

@@ -1,4 +1,4 @@
-"""Acts by choosing a skill, and notes the choice for replay."""
+"""SUPE's actor core: chooses a skill, runs it, and gives the choice to replay as extras."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -13,7 +13,11 @@ from acme_explore.networks.numpy_policy import network_input, sample_action
 
 @dataclasses.dataclass(frozen=True)
 class SkillActorCore:
-    """Until the learner has `random_steps` rows, skills come from their prior, or are uniform."""
+    """Samples a skill from the policy every `horizon` steps, and runs it in between.
+
+    Until the learner has `random_steps` transitions, skills are sampled from the skill prior, or
+    uniformly if the weights hold none.
+    """
 
     choice_size: int
     random_steps: int
@@ -22,18 +26,18 @@ class SkillActorCore:
     def begin_episode(self, rng: np.random.Generator) -> Act:
         held = HeldSkill()
 
-        def untaught(policy: Weights, observation: np.ndarray) -> np.ndarray:
+        def from_prior(policy: Weights, observation: np.ndarray) -> np.ndarray:
             if "skill_prior" not in policy:
                 return rng.uniform(-1.0, 1.0, self.choice_size).astype(np.float32)
             return sample_action(policy["skill_prior"], network_input(policy, observation), rng)
 
-        def sampled(policy: Weights, observation: np.ndarray) -> np.ndarray:
+        def from_policy(policy: Weights, observation: np.ndarray) -> np.ndarray:
             return sample_action(policy, observation, rng)
 
         def act(
             weights: Mapping[str, Weights], step: int, observation: np.ndarray
         ) -> ActionWithExtras:
-            choose = untaught if step < self.random_steps else sampled
+            choose = from_prior if step < self.random_steps else from_policy
             return ActionWithExtras(held.act(weights["policy"], observation, choose), held.choice)
 
         return act

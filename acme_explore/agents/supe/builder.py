@@ -1,6 +1,13 @@
-"""SUPE: learns skills from the prior data, and then runs ExPLORe with a skill for an action.
+"""SUPE: learns skills from the prior data, and then runs ExPLORe with skills as the actions.
 
-The data serves twice: its windows teach the skills, and are then relabeled as experience of them.
+SUPE (Wilcoxson, Li, Frans and Levine, 2025) uses the unlabeled prior data twice. First it trains a
+variational auto-encoder on windows of H steps, and freezes it (`Autoencoder`). The decoder
+pi(a | s, z) is then a low-level policy, which runs a skill z for H steps. Second, the encoder
+labels each prior window as one high-level transition, (s_0, tanh(mean of q(z | window)), s_H)
+(`SkillTransform`). Online, SAC chooses a skill every H steps (`HighLevelSac`, `SkillActorCore`),
+and the skill's reward is the discounted sum of its steps' rewards. The rest is ExPLORe on these
+high-level transitions: see `explore/builder.py`. By default the online transitions get the RND
+bonus too, and the warm-up samples its skills from the learned prior p(z | s_0).
 """
 
 import dataclasses
@@ -44,6 +51,7 @@ def build(settings: SupeSettings, task: Task) -> AgentSpec:
 
 
 def step_layout(task: Task) -> TransitionLayout:
+    """Returns the layout of single environment steps. Refuses a task with images."""
     if task.spec.pixels:
         raise InputError(
             "supe and auto have no encoder for images. Set pixels=false, or use explore."

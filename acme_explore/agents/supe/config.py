@@ -1,7 +1,4 @@
-"""SUPE's settings, with the paper's defaults.
-
-SUPE, with the paper's bonus and temperature whichever preset it starts from.
-"""
+"""SUPE's settings and its method, with the paper's defaults."""
 
 import dataclasses
 
@@ -13,13 +10,23 @@ from acme_explore.errors import InputError
 
 MAX_HORIZON = 64
 
+# SUPE starts from the paper's bonus, temperature and discount on any preset.
+_PAPER_OPTIONS = {
+    "offline_relabel_type": "pred",
+    "use_rnd_offline": True,
+    "use_rnd_online": True,
+    "coeff": 8.0,
+    "init_temperature": 0.05,
+    "discount": 0.99,
+}
+
 
 @dataclasses.dataclass(frozen=True)
 class AutoencoderSettings:
     """How skills are learned from windows of prior data."""
 
-    skill_dim: int = setting(8, "The values that make a skill.", ge=1, le=256)
-    kl_coef: float = setting(0.1, "The weight of the skills' divergence from their prior.", ge=0)
+    skill_dim: int = setting(8, "The size of the latent skill vector.", ge=1, le=256)
+    kl_coef: float = setting(0.1, "The weight of the KL term in the auto-encoder's loss.", ge=0)
     vae_hidden_dims: tuple[int, ...] = setting(
         (256, 256),
         "The layers of the skills' encoder (GRUs), prior and decoder.",
@@ -27,8 +34,8 @@ class AutoencoderSettings:
         max_length=MAX_LAYERS,
     )
     vae_steps: int = setting(1_000_000, "Updates that pre-train the skills.", ge=1, le=10**8)
-    vae_batch_size: int = setting(256, "Windows in each of those.", ge=1, le=65_536)
-    vae_learning_rate: float = setting(3e-4, "Adam's learning rate in those.", gt=0)
+    vae_batch_size: int = setting(256, "Windows in each pre-training batch.", ge=1, le=65_536)
+    vae_learning_rate: float = setting(3e-4, "Adam's learning rate in pre-training.", gt=0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,16 +55,9 @@ class SupeSettings(AutoencoderSettings, RelabelSettings, SacSettings):
                 "offline_relabel_type to pred or min, and infer_actions=false."
             )
         if self.bc_coeff and not self.prior_batch_size:
-            raise InputError("bc_coeff needs prior rows, but offline_ratio is 0. Set bc_coeff=0.")
+            raise InputError(
+                "bc_coeff needs prior transitions, but offline_ratio is 0. Set bc_coeff=0."
+            )
 
 
-_PAPERS = {
-    "offline_relabel_type": "pred",
-    "use_rnd_offline": True,
-    "use_rnd_online": True,
-    "coeff": 8.0,
-    "init_temperature": 0.05,
-    "discount": 0.99,
-}
-
-METHODS = {"supe": Method(SupeSettings, built_in("supe"), options=_PAPERS)}
+METHODS = {"supe": Method(SupeSettings, built_in("supe"), options=_PAPER_OPTIONS)}
