@@ -1,4 +1,7 @@
-"""Whole runs of the goal methods and SUNRISE."""
+"""Whole runs of the goal methods and SUNRISE.
+
+They share a file because the tests of resuming, Reverb, seeds and devices take both as cases.
+"""
 
 import pytest
 import toys
@@ -24,6 +27,15 @@ from acme_explore.runtime.storage.samples import EMBEDDINGS, read_samples
 
 slow = pytest.mark.slow
 SHORT = {"max_steps": 600, "eval_every": 300, "eval_episodes": 2}
+EVERYTHING = {  # Turns on as many of the goal methods' optional parts as go together.
+    "method": "omega_prior",
+    "prioritized_mode": "mep",
+    "epoch_len": 200,
+    "max_episode_steps": 10,
+    "reward_module": "intrinsic",
+    "ag_curiosity": "randrnd",
+    "optimize_every": 4,
+}
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +47,8 @@ def omega(tmp_path_factory):
 
 def test_omega_learns_and_its_policy_exports(omega, tmp_path):
     evaluations = {row["env_steps"]: row["success"] for row in rows(omega, "evaluation")}
-    assert (
-        list(evaluations) == [0, 1000, 2000] and evaluations[0] < 0.2 and evaluations[2000] >= 0.8
-    )
+    assert list(evaluations) == [0, 1000, 2000]
+    assert evaluations[0] < 0.2 and evaluations[2000] >= 0.8
     assert summary(omega)["critic_updates"] == 1800
     assert {"cutoff", "task_goal_share", "goal_entropy"} <= rows(omega, "learner")[-1].keys()
     assert acme_explore.evaluate(omega)["success"] == evaluations[2000]
@@ -80,7 +91,7 @@ def test_each_goal_learner_learns(tmp_path, settings):
         pytest.param("sunrise_explore", marks=slow),
     ],
 )
-def test_each_ensemble_learns_also_to_act_without_rewards(tmp_path, method):
+def test_each_ensemble_learns_and_can_be_evaluated_without_rewards(tmp_path, method):
     run = train_alone(ENSEMBLE, tmp_path / "run", method=method)
     assert summary(run)["final_success"] == 1 == exported_successes(run, toys.Corridor(), tmp_path)
     result = run_command("eval", run, "--env", "toys:Unpaid")
@@ -94,18 +105,9 @@ def test_each_ensemble_learns_also_to_act_without_rewards(tmp_path, method):
 @slow
 def test_training_needs_rewards_and_logs_them_without_noise(tmp_path):
     with pytest.raises(RunFailed, match="reward is NaN"):
-        train_alone(ENSEMBLE, tmp_path / "unpaid", env="toys:Unpaid")
+        train_alone(ENSEMBLE, tmp_path / "no_rewards", env="toys:Unpaid")
     for row in rows(train_alone(ENSEMBLE, tmp_path / "noisy", noise_flag=1), "episode"):
         assert row["return"] == row["success"] - row["episode_length"]
-
-
-EVERYTHING = {
-    "method": "omega_prior",
-    "prioritized_mode": "mep",
-    "epoch_len": 200,
-    "max_episode_steps": 10,
-}
-EVERYTHING |= {"reward_module": "intrinsic", "ag_curiosity": "randrnd", "optimize_every": 4}
 
 
 @slow
@@ -139,7 +141,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, source, settings):
         (ENSEMBLE, ["--launch=local_mt"], 400),
     ],
 )
-def test_they_run_and_resume_over_reverb(tmp_path, source, words, updates):
+def test_runs_train_and_resume_over_reverb(tmp_path, source, words, updates):
     for more in ["max_steps=400"], ["max_steps=600", "--resume"]:
         with LiveRun(tmp_path, *words, *more, command=("train", source)) as run:
             assert run.finish() == 0, run.stderr
@@ -163,7 +165,7 @@ def test_seeds_train_in_one_program(tmp_path, source, settings):
 @pytest.mark.parametrize(
     ("source", "method"), [(REACH, "omega_prior"), (ENSEMBLE, "sunrise_explore")]
 )
-def test_the_learner_spreads_over_devices(tmp_path, monkeypatch, source, method):
+def test_the_learner_shards_its_batches_over_devices(tmp_path, monkeypatch, source, method):
     monkeypatch.setenv("XLA_FLAGS", "--xla_force_host_platform_device_count=2")
     words = f"method={method}", "max_steps=300", "learner_devices=2", "--launch=single"
     result = run_command("train", source, *words, "--out", tmp_path)
@@ -175,9 +177,8 @@ def test_a_sweep_over_methods_a_maze_video_and_their_report(tmp_path, monkeypatc
     monkeypatch.chdir(SUPPORT)
     grid = {"method": ["her", "mega_prior"], "max_steps": [200], "warm_up": [100], "layers": [[8]]}
     grid |= {"prior_steps": [1000], "eval_episodes": [1], "log_every": [50]}
-    runs = acme_explore.sweep("omega-smallmaze", grid, out=tmp_path / "runs", launch="single")[
-        "runs"
-    ]
+    swept = acme_explore.sweep("omega-smallmaze", grid, out=tmp_path / "runs", launch="single")
+    runs = swept["runs"]
     assert [each["status"] for each in runs.values()] == ["finished"] * 2
     acme_explore.evaluate(max(runs), episodes=1, own_goals=True, video=tmp_path / "own.mp4")
     assert (tmp_path / "own.mp4").stat().st_size > 1000

@@ -1,4 +1,7 @@
-"""The other families' learning checks. Run again, they finish only what is missing."""
+"""Learning checks of the goal, SUNRISE, imitation and skill methods.
+
+Finished runs are kept, so running the checks again trains only what is missing.
+"""
 
 import numpy as np
 import pytest
@@ -13,8 +16,11 @@ pytestmark = [pytest.mark.learning, pytest.mark.timeout(4 * 3600)]
 
 def runs_of(study, preset, method):
     """Returns each seed's summary, by its folder."""
-    own = {path: run for path, run in trained(study).items() if path.name.startswith(preset)}
-    found = {path: run for path, run in own.items() if run["method"] == method}
+    found = {
+        path: run
+        for path, run in trained(study).items()
+        if path.name.startswith(preset) and run["method"] == method
+    }
     assert len(found) == 3
     return found
 
@@ -37,16 +43,16 @@ def test_sunrise_swings_up_the_pendulum():
     assert sum(run["final_return"] > -300 for run in runs.values()) >= 2
 
 
-def three_seeds(preset, **own):
+def three_seeds(preset, **settings):
     """Returns each seed's evaluations, by its folder."""
-    found = {path: rows(path, "evaluation") for path in trained(preset, [0, 1, 2], **own)}
+    found = {path: rows(path, "evaluation") for path in trained(preset, [0, 1, 2], **settings)}
     print(preset, [evaluations[-1] for evaluations in found.values()])
     return found
 
 
 @pytest.mark.parametrize("method", ["bc", "bco", "gail", "gaifo"])
 def test_each_imitates_the_script_in_the_grid(method):
-    """Where both right and down lead on, the script goes right."""
+    """Where both right and down lead towards the goal, the script goes right."""
     floor = np.pad(np.zeros((4, 4), int), 1, constant_values=1)
     floor[4, 4] = 2
     grids = np.array([floor] * 9)
@@ -80,8 +86,8 @@ def test_cloning_balances_the_pole(method):
 
 def test_the_chain_opens_the_latch_and_is_clearly_ahead_of_default_subgoals():
     runs = three_seeds("viskill-latch").values()
-    default = [next(row for row in own if row["env_steps"] == 7500) for own in runs]
-    learned = [own[-1]["success"] for own in runs]
+    default = [next(row for row in evaluations if row["env_steps"] == 7500) for evaluations in runs]
+    learned = [evaluations[-1]["success"] for evaluations in runs]
     print(default)
     assert all(min(row["skill_approach"], row["skill_enter"]) >= 0.9 for row in default)
     assert max(row["success"] for row in default) <= 0.5 and sorted(learned)[1] >= 0.8

@@ -1,7 +1,17 @@
-"""HER, MEGA and OMEGA: learn to reach any goal, and practise those at the edge of what is known.
+"""Builds HER, MEGA and OMEGA, which learn to reach any goal from a sparse reward.
 
-Hindsight turns every episode into a success at something. MEGA then pursues achieved goals that
-are rare but still within reach, and OMEGA moves on to the task's own as experience covers them.
+An off-policy learner (`learning.py`, `algorithms.py`) trains a policy and critics that take a state
+and a goal. Hindsight experience replay (HER: Andrychowicz et al., 2017) gives each sampled
+transition a new goal, often one that its episode went on to achieve, and recomputes the reward, so
+that failed episodes also contain successes (`her.py`). MEGA (Pitis, Chan, Zhao, Stadie and Ba,
+"Maximum Entropy Gain Exploration for Long Horizon Multi-goal Reinforcement Learning", 2020) also
+selects the goals that the actors pursue, so as to raise the entropy of the achieved goals. The
+learner publishes achieved goals as candidates, with a density model (`observer.py`). At each reset
+an actor takes the candidate of minimum density (`selection.density_scores`) among those whose
+Q-value is not below an adaptive cutoff (`cutoff.py`), and explores more once it is there
+(`acting.py`). OMEGA keeps the task's own goal with probability alpha = 1 / max(beta + KL(desired ||
+achieved), 1), which rises to 1 as the achieved goals come to cover the task's
+(`observer.task_goal_share`).
 """
 
 import dataclasses
@@ -29,24 +39,24 @@ from acme_explore.replay.extras import ExtrasLayout
 def build(settings: GoalSettings, task: Task) -> AgentSpec:
     space, action_size = GoalSpace(settings, task), task.spec.action_size
     ends_at_goal = settings.first_visit_succ or task.settings.first_visit_done
-    _check_fit(settings, task, ends_at_goal)
-    plain = TransitionLayout(task.spec.observation_size, action_size)
+    _check_compatible(settings, task, ends_at_goal)
 
+    plain = TransitionLayout(task.spec.observation_size, action_size)
+    # The extras are the pursued goal and one value: see `GoalActorCore`.
     layout = ExtrasLayout(plain, extras_size=space.size + 1, episodic=True)
-    reward = (
-        LearnedReward(settings, space, plain) if settings.reward_module == "intrinsic" else None
-    )
+    learns_reward = settings.reward_module == "intrinsic"
+    reward = LearnedReward(settings, space, plain) if learns_reward else None
     online_batch_size = settings.batch_size - settings.prior_batch_size
     sampler = HerSampler(settings, space, layout, online_batch_size, ends_at_goal, reward)
     prior = None
     if settings.prior_batch_size:
-        unnoted = ExtrasLayout(plain, episodic=True)
-        of_prior = dataclasses.replace(
-            sampler, size=settings.prior_batch_size, prior_layout=unnoted
+        prior_layout = ExtrasLayout(plain, episodic=True)
+        prior_sampler = dataclasses.replace(
+            sampler, size=settings.prior_batch_size, prior_layout=prior_layout
         )
-        prior = ReplaySource(of_prior, layout=unnoted)
+        prior = ReplaySource(prior_sampler, layout=prior_layout)
 
-    pursuing = functools.partial(IntrinsicGoalEnv, settings, space, task)
+    eval_wrapper = functools.partial(IntrinsicGoalEnv, settings, space, task)
     return AgentSpec(
         rule=GoalLearner(settings, len(space.inputs), action_size, task.episode_steps),
         acting=GoalActorCore(settings, space, action_size),
@@ -55,16 +65,17 @@ def build(settings: GoalSettings, task: Task) -> AgentSpec:
         prior=prior,
         schedule=OffPolicySchedule(settings.optimize_every),
         supports_discrete=settings.alg == "dqn",
-        auxiliary_models=tuple(filter(None, (reward, _scorer(settings, space, plain)))),
+        auxiliary_models=tuple(filter(None, (reward, _scoring_model(settings, space, plain)))),
         episode_observer=functools.partial(GoalObserver, settings, space, task.episode_steps),
         prior_spec=PriorSpec(unread_entries=settings.goal_modalities),
-        eval_wrapper=pursuing if settings.ag_curiosity else None,
+        eval_wrapper=eval_wrapper if settings.ag_curiosity else None,
     )
 
 
-def _scorer(
+def _scoring_model(
     settings: GoalSettings, space: GoalSpace, layout: TransitionLayout
 ) -> AuxiliaryModel | None:
+    """Returns the learned model that scores goal candidates, if the strategy has one."""
     if settings.density == "rnd":
         return RndDensity(settings, space, layout)
     if settings.density == "flow":
@@ -72,7 +83,7 @@ def _scorer(
     return SuccessModel(settings, space) if settings.ag_curiosity == "goaldisc" else None
 
 
-def _check_fit(settings: GoalSettings, task: Task, ends_at_goal: bool) -> None:
+def _check_compatible(settings: GoalSettings, task: Task, ends_at_goal: bool) -> None:
     name = task.settings.env
     if task.spec.choices and settings.alg != "dqn":
         raise InputError(
@@ -86,7 +97,7 @@ def _check_fit(settings: GoalSettings, task: Task, ends_at_goal: bool) -> None:
         )
     if settings.overshoot_goal_percent and not ends_at_goal:
         raise InputError(
-            "overshoot_goal_percent leaves a goal that the agent is paid to stay at. Set "
+            "overshoot_goal_percent leaves a goal where staying is rewarded. Set "
             "first_visit_succ=true, or remove it."
         )
     for key in "reward_shift", "noise_flag":

@@ -1,8 +1,7 @@
-"""The setting `her`: how often a drawn row gets its goal from each source.
+"""The settings of HER, MEGA and OMEGA, and their methods with and without prior data.
 
-The goal methods' settings, with the names and defaults of MEGA's authors.
-
-HER, MEGA and OMEGA, each also with unlabeled prior data.
+Names and defaults are those of MEGA's authors. In the names, `ag` is an achieved goal and `dg` a
+desired goal, which is the task's.
 """
 
 import dataclasses
@@ -14,41 +13,6 @@ from typing import Any, Literal
 from acme_explore.agents.method import Method, built_in
 from acme_explore.config.settings import MAX_COUNT, MAX_LAYERS, check_layers, setting
 from acme_explore.errors import InputError
-
-
-class GoalSource(enum.IntEnum):
-    REAL = 0  # The goal that was pursued.
-    FUTURE = 1  # What the same episode achieved then or later.
-    ACTUAL = 2  # These three are any row's task goal, achieved goal and pursued goal.
-    ACHIEVED = 3
-    BEHAVIOURAL = 4
-
-
-# The sources whose odds each mode lists. The real goal's are 1 unless it is among them.
-_MODES = {
-    "future": [GoalSource.FUTURE],
-    "futureactual": [GoalSource.FUTURE, GoalSource.ACTUAL],
-    "futureachieved": [GoalSource.FUTURE, GoalSource.ACHIEVED],
-    "rfaa": list(GoalSource)[:4],
-    "rfaab": list(GoalSource),
-}
-
-
-def source_shares(her: str) -> tuple[float, ...]:
-    """Returns a probability for each `Source`."""
-    mode, *words = her.split("_")
-    try:
-        odds = {GoalSource.REAL: 1.0} | dict(zip(_MODES[mode], map(float, words), strict=True))
-        if not (min(odds.values()) >= 0 and 0 < (total := sum(odds.values())) < math.inf):
-            raise ValueError
-    except (KeyError, ValueError) as error:
-        raise InputError(
-            f"her={her} is not valid. Write future_F, futureactual_F_A, futureachieved_F_C, "
-            "rfaa_R_F_A_C or rfaab_R_F_A_C_B, with odds for the letters: real, future, actual, "
-            "achieved and behavioural goals. future_0 relabels nothing."
-        ) from error
-    return tuple(odds.get(source, 0.0) / total for source in GoalSource)
-
 
 Strategy = Literal[
     "minkde",
@@ -63,6 +27,37 @@ Strategy = Literal[
     "entropygainscore",
 ]
 _CANDIDATES, _MANY_CANDIDATES = 100, 500
+_SELECTION_KEYS = (  # These settings do nothing without goal selection.
+    "transition_to_dg",
+    "keep_dg_percent",
+    "dg_score_multiplier",
+    "go_reset_percent",
+    "overshoot_goal_percent",
+    "prior_goal_share",
+)
+_ONLINE = {"offline_ratio": 0, "prior_goal_share": 0}
+_MEGA = {"ag_curiosity": "minkde"}
+_FROM_PRIOR = {"offline_ratio": 0.5, "prior_goal_share": 0.5}
+
+
+class GoalSource(enum.IntEnum):
+    """Where HER takes a sampled transition's goal from."""
+
+    REAL = 0  # The goal that was pursued.
+    FUTURE = 1  # A goal that the same episode achieved at that step or later.
+    ACTUAL = 2  # The task's goal in a random transition.
+    ACHIEVED = 3  # The achieved goal of a random transition.
+    BEHAVIOURAL = 4  # The pursued goal of a random transition.
+
+
+# The sources whose relabel ratios each mode lists. The real goal's ratio is 1 unless it is listed.
+_MODES = {
+    "future": [GoalSource.FUTURE],
+    "futureactual": [GoalSource.FUTURE, GoalSource.ACTUAL],
+    "futureachieved": [GoalSource.FUTURE, GoalSource.ACHIEVED],
+    "rfaa": list(GoalSource)[:4],
+    "rfaab": list(GoalSource),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,33 +68,41 @@ class GoalSettings:
         ("observation",), "The entries of the observation that are the state.", min_length=1
     )
     goal_modalities: tuple[str, ...] = setting(
-        ("desired_goal",), "Those that are the task's goal.", min_length=1
+        ("desired_goal",), "The entries that are the task's goal.", min_length=1
     )
     goal_radius: float | None = setting(
-        None, "A goal counts as reached within it. By default `compute_reward` decides.", gt=0
+        None,
+        "The distance within which a goal is reached. By default `compute_reward` decides.",
+        gt=0,
     )
 
-    alg: Literal["ddpg", "td3", "sac", "dqn"] = setting("ddpg", "`dqn` takes discrete actions.")
+    alg: Literal["ddpg", "td3", "sac", "dqn"] = setting(
+        "ddpg", "The off-policy algorithm. `dqn` takes discrete actions."
+    )
     layers: tuple[int, ...] = setting(
         (512, 512, 512), "Hidden layers of actor and critics.", min_length=1, max_length=MAX_LAYERS
     )
-    activ: Literal["gelu", "relu", "tanh"] = setting("gelu", "Their activation.")
-    layer_norm: bool | None = setting(None, "By default on, except for `sac`.")
+    activ: Literal["gelu", "relu", "tanh"] = setting("gelu", "The hidden layers' activation.")
+    layer_norm: bool | None = setting(None, "Adds LayerNorm. By default on, except for `sac`.")
     normalizer: bool = setting(True, "Standardises states and goals by their running moments.")
     gamma: float = setting(0.98, "The discount.", ge=0, le=1)
     actor_lr: float = setting(1e-3, "Adam's learning rate for the actor.", gt=0)
-    critic_lr: float = setting(1e-3, "The same for the critics and the learned reward.", gt=0)
+    critic_lr: float = setting(
+        1e-3, "Adam's learning rate for the critics and the learned reward.", gt=0
+    )
     actor_weight_decay: float = setting(0.0, "AdamW's decay of the actor's weights.", ge=0)
-    critic_weight_decay: float = setting(0.0, "The same for the critics.", ge=0)
+    critic_weight_decay: float = setting(0.0, "AdamW's decay of the critics' weights.", ge=0)
     grad_value_clipping: float | None = setting(5.0, "Bounds each value of a gradient.", gt=0)
-    action_l2_regularization: float = setting(0.1, "The actor's cost for squared actions.", ge=0)
-    batch_size: int = setting(2000, "Rows in a batch.", ge=1, le=65_536)
+    action_l2_regularization: float = setting(
+        0.1, "The weight of squared actions in the actor's loss.", ge=0
+    )
+    batch_size: int = setting(2000, "Transitions in a batch.", ge=1, le=65_536)
     warm_up: int = setting(2500, "Environment steps before the first update.", ge=0)
     optimize_every: int = setting(1, "Environment steps for each update.", ge=1, le=10_000)
     target_network_update_frac: float = setting(0.05, "The targets' Polyak step.", gt=0, le=1)
-    target_network_update_freq: int = setting(40, "Updates between those steps.", ge=1, le=10**6)
+    target_network_update_freq: int = setting(40, "Updates between Polyak steps.", ge=1, le=10**6)
     td3_noise: float = setting(0.1, "`td3`: the noise on the target's action.", ge=0)
-    td3_noise_clip: float = setting(0.3, "`td3`: its bound.", ge=0)
+    td3_noise_clip: float = setting(0.3, "`td3`: the bound on the target's noise.", ge=0)
     td3_delay: int = setting(
         2, "`td3`: the actor and the targets move this many times less often.", ge=1, le=1000
     )
@@ -109,55 +112,75 @@ class GoalSettings:
     action_noise: float = setting(
         0.1, "`ddpg`, `td3`: the noise, where actions span -1 to 1.", ge=0
     )
-    noise_type: Literal["gaussian", "ou"] = setting("gaussian", "`ou` is Ornstein-Uhlenbeck's.")
-    varied_action_noise: bool = setting(False, "Scales each episode's noise by a draw from 0 to 1.")
+    noise_type: Literal["gaussian", "ou"] = setting(
+        "gaussian", "The action noise. `ou` is an Ornstein-Uhlenbeck process."
+    )
+    varied_action_noise: bool = setting(
+        False, "Scales each episode's noise by a random factor from 0 to 1."
+    )
     eexplore: float = setting(0.1, "The chance of a uniform action.", ge=0, le=1)
     go_eexplore: float = setting(
-        0.1, "With goal selection, each step spent at the goal adds this to that.", ge=0, le=1
+        0.1, "With goal selection, each step spent at the goal adds this to `eexplore`.", ge=0, le=1
     )
     go_reset_percent: float = setting(
-        0.0, "And this to the chance that the episode is cut short.", ge=0, le=1
+        0.0, "Each step spent at the goal adds this to the chance of an early reset.", ge=0, le=1
     )
 
-    her: str = setting("rfaab_1_4_3_1_1", "The odds of each source of hindsight goals.")
+    her: str = setting("rfaab_1_4_3_1_1", "The relabel ratios of the sources of hindsight goals.")
     future_warm_up: int = setting(
-        25_000, "Environment steps in which all are future goals.", ge=0, le=MAX_COUNT
+        25_000, "Environment steps in which HER uses only future goals.", ge=0, le=MAX_COUNT
     )
     first_visit_succ: bool = setting(False, "Reaching a goal ends the return, not the episode.")
     sparse_reward_shaping: float = setting(0.0, "The weight of progress towards the goal.", ge=0)
     reward_module: Literal["env", "intrinsic"] = setting("env", "`intrinsic` learns the reward.")
     prioritized_mode: Literal["uniform", "mep"] = setting(
-        "uniform", "`mep` draws rare episodes more often."
+        "uniform", "`mep` samples rare episodes more often."
     )
     epoch_len: int = setting(5000, "`mep`: environment steps between fits.", ge=1)
 
     ag_curiosity: Strategy | None = setting(None, "How goals are chosen. Set by `method`.")
     num_sampled_ags: int | None = setting(
         None,
-        "Candidates. By default 100; 500 for `goaldisc` and `entropygainscore`.",
+        "Goal candidates. By default 100; 500 for `goaldisc` and `entropygainscore`.",
         ge=2,
         le=5000,
     )
     alpha: float = setting(-1.0, "`randkde`, `randrnd`, `randflow`: the power of the density.")
     kde_kernel: Literal["gaussian", "exponential"] = setting("gaussian", "The KDE's kernel.")
-    bandwidth: float = setting(0.1, "Its width, in standard deviations of the goals.", gt=0)
-    kde_samples: int = setting(10_000, "The goals that it is fitted to.", ge=2, le=100_000)
-    no_cutoff: bool = setting(False, "Allows goals of any value.")
-    initial_cutoff: float = setting(-3.0, "The lowest value of a chosen goal, at first.", le=0)
+    bandwidth: float = setting(
+        0.1, "The kernel's width, in standard deviations of the goals.", gt=0
+    )
+    kde_samples: int = setting(
+        10_000, "The number of goals that the KDE is fitted to.", ge=2, le=100_000
+    )
+    no_cutoff: bool = setting(False, "Allows goals of any Q-value.")
+    initial_cutoff: float = setting(-3.0, "The lowest Q-value of a chosen goal, at first.", le=0)
     cutoff_success_threshold: tuple[float, float] = setting(
         (0.3, 0.7), "The rates of reaching goals at which the cutoff rises, and falls."
     )
-    transition_to_dg: bool = setting(False, "OMEGA: moves to the task's goals once it covers them.")
-    curiosity_beta: float = setting(-3.0, "OMEGA: a lower one moves sooner.")
+    transition_to_dg: bool = setting(
+        False, "OMEGA: moves to the task's goals as achieved goals cover them."
+    )
+    curiosity_beta: float = setting(-3.0, "OMEGA: a lower beta moves to the task's goals sooner.")
     keep_dg_percent: float = setting(0.0, "The chance of keeping the task's goal.", ge=0, le=1)
     dg_score_multiplier: float = setting(1.0, "Favours candidates near the task's goals.", ge=1)
     overshoot_goal_percent: float = setting(
         0.0, "The chance of choosing a goal beyond one that is reached.", ge=0, le=1
     )
-    direct_overshoots: bool = setting(False, "Looks only straight ahead for it.")
-    succ_oe: int = setting(250, "`goaldisc`: updates between the classifier's.", ge=1, le=100_000)
-    succ_bs: int = setting(100, "`goaldisc`: episodes in its batch.", ge=1, le=65_536)
-    succ_hl: int = setting(200, "`goaldisc`: the newest episodes that it keeps.", ge=2, le=65_536)
+    direct_overshoots: bool = setting(False, "Overshoots only in the direction of the last step.")
+    succ_oe: int = setting(
+        250,
+        "`goaldisc`: policy updates for each update of the success classifier.",
+        ge=1,
+        le=100_000,
+    )
+    succ_bs: int = setting(100, "`goaldisc`: episodes in the classifier's batch.", ge=1, le=65_536)
+    succ_hl: int = setting(
+        200,
+        "`goaldisc`: the number of recent episodes that the classifier trains on.",
+        ge=2,
+        le=65_536,
+    )
     save_embeddings: bool = setting(True, "Saves achieved and pursued goals at each evaluation.")
 
     offline_ratio: float = setting(0.0, "The share of each batch that is prior data.", ge=0, le=1)
@@ -168,9 +191,9 @@ class GoalSettings:
         return round(self.batch_size * self.offline_ratio)
 
     @property
-    def candidates(self) -> int:
-        is_greedy = self.ag_curiosity in ("goaldisc", "entropygainscore")
-        return self.num_sampled_ags or (_MANY_CANDIDATES if is_greedy else _CANDIDATES)
+    def candidate_count(self) -> int:
+        needs_many = self.ag_curiosity in ("goaldisc", "entropygainscore")
+        return self.num_sampled_ags or (_MANY_CANDIDATES if needs_many else _CANDIDATES)
 
     @property
     def has_cutoff(self) -> bool:
@@ -178,7 +201,7 @@ class GoalSettings:
 
     @property
     def density(self) -> str | None:
-        """`kde`, `rnd` or `flow`, if the strategy reads one."""
+        """The density model that the strategy reads: `kde`, `rnd`, `flow` or None."""
         if self.ag_curiosity == "entropygainscore":
             return "kde"
         endings = (name for name in ("kde", "rnd", "flow") if str(self.ag_curiosity).endswith(name))
@@ -186,30 +209,27 @@ class GoalSettings:
 
     def __post_init__(self) -> None:
         check_layers("layers", self.layers)
-        source_shares(self.her)
-        for problem in self._problems():
-            raise InputError(problem)
+        relabel_probabilities(self.her)
+        for refusal in self._refusals():
+            raise InputError(refusal)
 
-    def _problems(self) -> Iterator[str]:
+    def _refusals(self) -> Iterator[str]:
         low, high = self.cutoff_success_threshold
         if not 0 <= low < high <= 1:
             yield "cutoff_success_threshold must be [low, high], with 0 <= low < high <= 1."
         if self.succ_bs >= self.succ_hl:
             yield f"succ_bs={self.succ_bs} must be below succ_hl={self.succ_hl}. Change one."
         if self.offline_ratio and not self.prior_batch_size:
-            yield f"offline_ratio={self.offline_ratio} of a batch is no row at all. Raise it."
+            yield f"offline_ratio={self.offline_ratio} of a batch is no transition. Raise it."
         if self.prior_goal_share and not self.prior_batch_size:
             yield (
-                "prior_goal_share offers goals whose value the critic never learns, since "
+                "prior_goal_share adds goals whose value the critic never learns, since "
                 "offline_ratio is 0. Raise that, or set prior_goal_share=0."
             )
         for key in "noise_type", "varied_action_noise":
             if self._is_set(key) and self.alg in ("sac", "dqn"):
                 yield f"alg={self.alg} adds no action noise, so {key} does nothing. Remove it."
-        for key in (
-            *("transition_to_dg", "keep_dg_percent", "dg_score_multiplier", "go_reset_percent"),
-            *("overshoot_goal_percent", "prior_goal_share"),
-        ):
+        for key in _SELECTION_KEYS:
             if self._is_set(key) and not self.ag_curiosity:
                 yield f"{key} is about self-chosen goals, and there are none. Use method=mega."
 
@@ -217,18 +237,30 @@ class GoalSettings:
         return getattr(self, key) != getattr(GoalSettings, key)
 
 
-_ONLINE = {"offline_ratio": 0, "prior_goal_share": 0}
-_MEGA = {"ag_curiosity": "minkde"}
-_FROM_PRIOR = {"offline_ratio": 0.5, "prior_goal_share": 0.5}
+def relabel_probabilities(her: str) -> tuple[float, ...]:
+    """Returns the probability of each `GoalSource`, from the relabel ratios in `her`."""
+    mode, *words = her.split("_")
+    try:
+        listed = dict(zip(_MODES[mode], map(float, words), strict=True))
+        ratios = {GoalSource.REAL: 1.0} | listed
+        if not (min(ratios.values()) >= 0 and 0 < (total := sum(ratios.values())) < math.inf):
+            raise ValueError
+    except (KeyError, ValueError) as error:
+        raise InputError(
+            f"her={her} is not valid. Write future_F, futureactual_F_A, futureachieved_F_C, "
+            "rfaa_R_F_A_C or rfaab_R_F_A_C_B, with ratios for the letters: real, future, actual, "
+            "achieved and behavioural goals. future_0 relabels nothing."
+        ) from error
+    return tuple(ratios.get(source, 0.0) / total for source in GoalSource)
 
 
 def _method(fixed: dict[str, Any], **options: Any) -> Method:
     task = {"show_goal": True, "success_at": "last"}
-    build = _build_choosing if "ag_curiosity" in options else built_in("goals")
+    build = _build_with_selection if "ag_curiosity" in options else built_in("goals")
     return Method(GoalSettings, build, fixed, task | options)
 
 
-def _build_choosing(settings: GoalSettings, task: Any) -> Any:
+def _build_with_selection(settings: GoalSettings, task: Any) -> Any:
     if not settings.ag_curiosity:
         raise InputError("This method chooses its goals, so it needs ag_curiosity. Or use her.")
     return built_in("goals")(settings, task)

@@ -1,4 +1,4 @@
-"""Learned densities of achieved goals. They train in JAX, and actors read them in NumPy."""
+"""Learned density models of achieved goals. They train in JAX, and actors run them in NumPy."""
 
 import math
 from collections.abc import Callable
@@ -24,29 +24,37 @@ Network = Callable[[Any, Any], Any]  # From weights and inputs to outputs.
 
 
 def rnd_log_density(weights: Weights, goals: Any, network: Network = forward) -> Any:
-    """Minus the predictor's error, which stands in for a log density."""
+    """Returns minus the predictor's error on [..., size] goals, as a proxy for a log-density."""
     error = network(weights["predictor"], goals) - network(weights["frozen"], goals)
     return -(error**2).mean(axis=-1)
 
 
 def flow_log_density(weights: Weights, goals: Any, network: Network = forward, xp: Any = np) -> Any:
-    """RealNVP (Dinh, Sohl-Dickstein and Bengio, 2017), in the standardised space."""
-    x, size, log_slope = (goals - weights["mean"]) / weights["scale"], goals.shape[-1], 0.0
+    """Returns RealNVP's [...] log-densities of [..., size] goals, in the standardised space."""
+    x, size, log_det = (goals - weights["mean"]) / weights["scale"], goals.shape[-1], 0.0
     for index in range(_COUPLINGS):
-        moved = ((np.arange(size) < size // 2) == index % 2).astype(np.float32)
-        outputs = network(weights["couplings"][str(index)], x * (1 - moved))
-        log_scale = moved * xp.tanh(outputs[..., :size])
-        x = x * xp.exp(log_scale) + moved * outputs[..., size:]
-        log_slope += log_scale.sum(axis=-1)
-    return log_slope - 0.5 * (x**2).sum(axis=-1) - size / 2 * math.log(2 * math.pi)
+        coupling_mask = ((np.arange(size) < size // 2) == index % 2).astype(np.float32)
+        outputs = network(weights["couplings"][str(index)], x * (1 - coupling_mask))
+        log_scale = coupling_mask * xp.tanh(outputs[..., :size])
+        x = x * xp.exp(log_scale) + coupling_mask * outputs[..., size:]
+        log_det += log_scale.sum(axis=-1)
+    return log_det - 0.5 * (x**2).sum(axis=-1) - size / 2 * math.log(2 * math.pi)
 
 
 class DensityState(NamedTuple):
+    """`rest` holds what is not trained: RND's frozen network, or the flow's input moments."""
+
     trained: TrainState
     rest: Params
 
 
 class RndDensity:
+    """Random network distillation (Burda et al., 2019) as a density model of achieved goals.
+
+    Unlike ExPLORe's `Rnd`, it reads raw goals and not states and actions, trains by SGD on uniform
+    batches from replay, and adds nothing to the reward. Its error only ranks goal candidates.
+    """
+
     name = "rnd"
 
     def __init__(self, settings: GoalSettings, space: GoalSpace, layout: TransitionLayout) -> None:
@@ -76,6 +84,11 @@ class RndDensity:
 
 
 class FlowDensity:
+    """RealNVP (Dinh, Sohl-Dickstein and Bengio, 2017), fitted to achieved goals.
+
+    Each update standardises the goals by the moments of its own batch.
+    """
+
     name = "flow"
 
     def __init__(self, settings: GoalSettings, space: GoalSpace, layout: TransitionLayout) -> None:
@@ -104,7 +117,6 @@ class FlowDensity:
         return DensityState(couplings, moments), metrics
 
     def weights(self, state: DensityState) -> Params:
-        couplings = {
-            name: self._mlp.inference_params(each) for name, each in state.trained.params.items()
-        }
+        params = state.trained.params
+        couplings = {name: self._mlp.inference_params(each) for name, each in params.items()}
         return {"couplings": couplings, **state.rest}

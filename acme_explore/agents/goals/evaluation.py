@@ -1,4 +1,4 @@
-"""`eval --own-goals`: the agent is shown, and scored on, the goals that it would choose."""
+"""The environment for `eval --own-goals`, which scores an agent on the goals that it selects."""
 
 import dataclasses
 from typing import TYPE_CHECKING, Any
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acme_explore.agents.goals.config import GoalSettings
-from acme_explore.agents.goals.selection import GoalSelector
+from acme_explore.agents.goals.selection import CANDIDATES, GoalSelector
 from acme_explore.agents.goals.space import GoalSpace
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class IntrinsicGoalEnv:
-    """Stands for an `Environment`. It pays 0 at the goal, which is never the task's, else -1."""
+    """Wraps an `Environment`, and replaces the task's goal with one selected at each reset.
+
+    The reward is 0 at the selected goal, and -1 elsewhere.
+    """
 
     def __init__(
         self,
@@ -28,13 +31,11 @@ class IntrinsicGoalEnv:
         policy: Weights,
     ) -> None:
         self.success = False
-        self._chooser, self._space = (
-            GoalSelector(dataclasses.replace(settings, keep_dg_percent=0)),
-            space,
-        )
-        if "menu" not in policy:
+        self._selector = GoalSelector(dataclasses.replace(settings, keep_dg_percent=0))
+        self._space = space
+        if CANDIDATES not in policy:
             raise InputError("The run has achieved no goals yet. Let it train further.")
-        self._policy = {**policy, "menu": {**policy["menu"], "task_goal_share": 0}}
+        self._policy = {**policy, CANDIDATES: {**policy[CANDIDATES], "task_goal_share": 0}}
         self._environment = environment
         self._remembers_success = task.settings.remembers_success
 
@@ -48,7 +49,7 @@ class IntrinsicGoalEnv:
     def reset(self) -> Any:
         timestep, space = self._environment.reset(), self._space
         state, desired = timestep.observation[space.state], timestep.observation[space.desired]
-        self._goal, _ = self._chooser.first_goal(self._policy, state, desired, self._rng)
+        self._goal, _ = self._selector.first_goal(self._policy, state, desired, self._rng)
         self.success = False
         timestep.observation[space.desired] = self._goal
         return timestep

@@ -1,4 +1,4 @@
-"""Kernel density estimates, in NumPy. A fit is plain arrays, so it travels with the weights."""
+"""Kernel density estimates (KDE) in NumPy. A fit is plain arrays, published with the weights."""
 
 import math
 from typing import NamedTuple
@@ -7,14 +7,14 @@ import numpy as np
 
 from acme_explore.networks.numpy_mlp import Weights
 
-_BLOCK_PAIRS = 2**16  # Stays in the CPU's cache.
+_BLOCK_PAIRS = 2**16  # The distances computed at once. This many fit in the CPU's cache.
 _NEGLIGIBLE = -80.0  # Lower exponents give subnormal numbers, which are slow.
 
 
 def fit(goals: np.ndarray) -> dict[str, np.ndarray]:
-    """Returns standardised [N, size] `points`, with their `mean` and `scale`."""
-    by_value = np.ascontiguousarray(goals.T)  # NumPy sums along a long axis much faster.
-    mean, scale = by_value.mean(axis=1), by_value.std(axis=1) + 1e-4
+    """Returns [N, size] goals as standardised `points`, with their `mean` and `scale`."""
+    by_dimension = np.ascontiguousarray(goals.T)  # NumPy sums along a long axis much faster.
+    mean, scale = by_dimension.mean(axis=1), by_dimension.std(axis=1) + 1e-4
     return {"points": (goals - mean) / scale, "mean": mean, "scale": scale}
 
 
@@ -23,37 +23,39 @@ def standardised(fitted: Weights, goals: np.ndarray) -> np.ndarray:
 
 
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Returns [M, N] for [M, size] and [N, size] points."""
+    """Returns the [M, N] squared distances between [M, size] and [N, size] points."""
     return _as_rows(first) @ _as_columns(second)
 
 
 class Kernel(NamedTuple):
-    """Densities are those of the standardised space."""
+    """A `gaussian` or `exponential` kernel. Its bandwidth is in the standardised space."""
 
     name: str
     bandwidth: float
 
     def log_density(self, fitted: Weights, goals: np.ndarray) -> np.ndarray:
-        """Returns [M] values for [M, size] goals."""
+        """Returns the [M] log-densities of [M, size] goals, in the standardised space."""
         count, size = fitted["points"].shape
         unit = self.bandwidth * (math.sqrt(2) if self.name == "gaussian" else 1)
         rows = _as_rows(standardised(fitted, goals) / unit)
         columns, block = _as_columns(fitted["points"] / unit), max(1, _BLOCK_PAIRS // count)
-        sums = [self._log_sum(rows[i : i + block] @ columns) for i in range(0, len(rows), block)]
-        return np.concatenate(sums) - math.log(count) - self._log_volume(size)
+        starts = range(0, len(rows), block)
+        sums = [self._log_sum_exp(rows[i : i + block] @ columns) for i in starts]
+        return np.concatenate(sums) - math.log(count) - self._log_normalizer(size)
 
-    def entropy(self, fitted: Weights, draws: int, rng: np.random.Generator) -> float:
-        """Estimates that of the goals in their own units."""
-        points = fitted["points"][rng.integers(len(fitted["points"]), size=draws)]
+    def entropy(self, fitted: Weights, samples: int, rng: np.random.Generator) -> float:
+        """Returns a Monte Carlo estimate of the KDE's entropy, in the goals' own units."""
+        points = fitted["points"][rng.integers(len(fitted["points"]), size=samples)]
         noise = rng.standard_normal(points.shape)
         if self.name == "exponential":
-            lengths = rng.gamma(points.shape[1], size=(draws, 1))
+            lengths = rng.gamma(points.shape[1], size=(samples, 1))
             noise *= lengths / np.linalg.norm(noise, axis=1, keepdims=True)
-        drawn = fitted["mean"] + fitted["scale"] * (points + self.bandwidth * noise)
-        log_density = self.log_density(fitted, drawn.astype(points.dtype))
+        goals = fitted["mean"] + fitted["scale"] * (points + self.bandwidth * noise)
+        log_density = self.log_density(fitted, goals.astype(points.dtype))
         return float(np.log(fitted["scale"]).sum() - log_density.mean())
 
-    def _log_sum(self, energy: np.ndarray) -> np.ndarray:
+    def _log_sum_exp(self, energy: np.ndarray) -> np.ndarray:
+        """Returns each row's log kernel sum, from squared distances that it may overwrite."""
         if self.name == "exponential":
             energy = np.sqrt(np.maximum(energy, 0))
         lowest = energy.min(axis=1, keepdims=True)
@@ -61,7 +63,7 @@ class Kernel(NamedTuple):
         ones = np.ones(energy.shape[1], energy.dtype)
         return np.log(np.exp(exponents, out=exponents) @ ones) - lowest[:, 0]
 
-    def _log_volume(self, size: int) -> float:
+    def _log_normalizer(self, size: int) -> float:
         scale = size * math.log(self.bandwidth)
         if self.name == "gaussian":
             return scale + size / 2 * math.log(2 * math.pi)
@@ -70,7 +72,7 @@ class Kernel(NamedTuple):
 
 
 def _as_rows(points: np.ndarray) -> np.ndarray:
-    """With `_as_columns`, one product gives all squared distances."""
+    """Returns a matrix whose product with `_as_columns` holds all the squared distances."""
     squares = np.einsum("ij,ij->i", points, points)
     return np.column_stack([-2 * points, squares, np.ones_like(squares)])
 

@@ -1,5 +1,6 @@
-"""A learned test of whether a goal is reached: it is, if it looks no more than a step away."""
+"""The sparse reward of `reward_module=intrinsic`, which is learned from replay."""
 
+import chex
 import jax
 import jax.numpy as jnp
 
@@ -11,20 +12,22 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import Sampler, UniformSampler
 
-_ROWS, _EVERY, _WIDTH = 1000, 5, 256
-_NEAR, _FAR = 0.99, 0.01
-
-
-def nearness_loss(distance: jax.Array, target: float) -> jax.Array:
-    """The cross-entropy of the probability exp(-distance)."""
-    return jnp.mean(target * distance - (1 - target) * jnp.log(-jnp.expm1(-distance)))
+_BATCH_SIZE, _WIDTH = 1000, 256
+_EVERY = 5  # Policy updates for each update of the reward.
+_NEAR, _FAR = 0.99, 0.01  # The targets for consecutive goals, and for unrelated goals.
 
 
 class LearnedReward:
+    """Counts a goal as reached if it appears to be at most one step from the achieved goal.
+
+    It trains an embedding phi in which exp(-|phi(a) - phi(b)|) is the probability that the goals a
+    and b were achieved in consecutive steps.
+    """
+
     name = "learned_reward"
 
     def __init__(self, settings: GoalSettings, space: GoalSpace, layout: TransitionLayout) -> None:
-        self.sampler: Sampler = UniformSampler(layout, 1, _ROWS)
+        self.sampler: Sampler = UniformSampler(layout, 1, _BATCH_SIZE)
         self.every = _EVERY * settings.optimize_every
         self._columns = space.achieved
         self._embed = Mlp(space.size, (_WIDTH, _WIDTH), _WIDTH, activation="gelu")
@@ -35,7 +38,7 @@ class LearnedReward:
 
     def update(self, state: TrainState, batch: Batch, key: jax.Array) -> tuple[TrainState, Metrics]:
         pair = batch.next_observation[0][:, self._columns], batch.observation[0][:, self._columns]
-        swapped = (jnp.arange(_ROWS) < _ROWS // 2)[:, None]
+        swapped = (jnp.arange(_BATCH_SIZE) < _BATCH_SIZE // 2)[:, None]
         first, second = jnp.where(swapped, *pair), jnp.where(swapped, *pair[::-1])
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
@@ -50,8 +53,15 @@ class LearnedReward:
         return state.params
 
     def reached(self, weights: Params, achieved: jax.Array, goal: jax.Array) -> jax.Array:
+        """Returns [...] flags for [..., size] achieved goals and goals."""
         embedded = self._embed(weights, achieved), self._embed(weights, goal)
         return jnp.exp(-_distance(*embedded)) >= 0.5
+
+
+def nearness_loss(distance: jax.Array, target: float) -> jax.Array:
+    """Returns the mean cross-entropy of the probabilities exp(-distance) against `target`."""
+    chex.assert_rank([distance, target], [{0, 1}, 0])
+    return jnp.mean(target * distance - (1 - target) * jnp.log(-jnp.expm1(-distance)))
 
 
 def _distance(first: jax.Array, second: jax.Array) -> jax.Array:

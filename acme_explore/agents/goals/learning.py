@@ -1,4 +1,4 @@
-"""One update: the critics, then the actor against the new critics, and now and then the targets."""
+"""The update that all the goal-conditioned algorithms share."""
 
 import math
 from typing import NamedTuple
@@ -9,35 +9,17 @@ import optax
 
 from acme_explore.agents.goals.algorithms import ALGORITHMS, GoalDdpg, Networks
 from acme_explore.agents.goals.config import GoalSettings
+from acme_explore.agents.losses import clipped_target, summed_critic_loss
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.batch import Batch
-
-
-def target_range(settings: GoalSettings, episode_steps: int) -> tuple[float, float]:
-    """Returns the values that rewards of -1 and 0 can add up to."""
-    if settings.sparse_reward_shaping or settings.alg == "sac":
-        return -math.inf, math.inf
-    return (-(episode_steps + 5) if settings.gamma == 1 else round(-1 / (1 - settings.gamma), 2)), 0
-
-
-def clipped_target(
-    *,
-    reward: jax.Array,
-    mask: jax.Array,
-    next_value: jax.Array,
-    gamma: float,
-    bounds: tuple[float, float],
-) -> jax.Array:
-    assert reward.shape == mask.shape == next_value.shape
-    return jnp.clip(reward + gamma * mask * next_value, *bounds)
 
 
 class GoalState(NamedTuple):
     actor: TrainState
     critics: TrainState
     target: Networks
-    actor_loss: jax.Array  # The newest, since TD3's actor does not move in every update.
+    actor_loss: jax.Array  # Kept for the metrics, since TD3's actor skips some updates.
     updates: jax.Array
 
     @property
@@ -46,7 +28,11 @@ class GoalState(NamedTuple):
 
 
 class GoalLearner:
-    """Expects [1, B] batches whose observations hold their goals."""
+    """Trains one of `ALGORITHMS` on [1, B] batches whose observations include their goals.
+
+    An update steps the critics, then the actor against the new critics, and then the target
+    networks if they are due.
+    """
 
     name = "policy"
 
@@ -72,12 +58,12 @@ class GoalLearner:
 
     def update(self, state: GoalState, batch: Batch, key: jax.Array) -> tuple[GoalState, Metrics]:
         settings, (critic_key, actor_key) = self._settings, jax.random.split(key)
-        rows = Batch(*(column[0] for column in batch))
-        state, metrics = self._step_critics(state, rows, critic_key)
+        batch = Batch(*(column[0] for column in batch))
+        state, metrics = self._step_critics(state, batch, critic_key)
         if isinstance(algorithm := self._algorithm, GoalDdpg):
 
             def step_actor() -> GoalState:
-                return self._step_actor(algorithm, state, rows.observation, actor_key)
+                return self._step_actor(algorithm, state, batch.observation, actor_key)
 
             if self._delay == 1:
                 state = step_actor()
@@ -96,21 +82,21 @@ class GoalLearner:
         return state.updates
 
     def _step_critics(
-        self, state: GoalState, rows: Batch, key: jax.Array
+        self, state: GoalState, batch: Batch, key: jax.Array
     ) -> tuple[GoalState, Metrics]:
         algorithm = self._algorithm
+        next_value = algorithm.next_value(state.online, state.target, batch.next_observation, key)
         target = clipped_target(
-            reward=rows.reward,
-            mask=rows.mask,
-            next_value=algorithm.next_value(state.online, state.target, rows.next_observation, key),
-            gamma=self._settings.gamma,
+            reward=batch.reward,
+            discount=self._settings.gamma * batch.mask,
+            next_value=next_value,
             bounds=self._bounds,
         )
 
         def loss(critics: Params) -> tuple[jax.Array, Metrics]:
-            q = algorithm.q(critics, rows.observation, rows.action)
-            value = ((q - target) ** 2).mean(axis=1).sum()
-            return value, {"critic_loss": value, "q": q.mean(), "batch_reward": rows.reward.mean()}
+            q = algorithm.q(critics, batch.observation, batch.action)
+            value = summed_critic_loss(q=q, target=target)
+            return value, {"critic_loss": value, "q": q.mean(), "batch_reward": batch.reward.mean()}
 
         critics, metrics = self._critics_adam.step(state.critics, loss)
         return state._replace(critics=critics, updates=state.updates + 1), metrics
@@ -125,3 +111,15 @@ class GoalLearner:
 
         actor, metrics = self._actor_adam.step(state.actor, loss)
         return state._replace(actor=actor, actor_loss=metrics["actor_loss"])
+
+
+def target_range(settings: GoalSettings, episode_steps: int) -> tuple[float, float]:
+    """Returns the bounds of the critics' targets: the returns of rewards of -1 and 0.
+
+    Shaping and SAC's entropy term add to the return, so with either there are no bounds.
+    """
+    if settings.sparse_reward_shaping or settings.alg == "sac":
+        return -math.inf, math.inf
+    if settings.gamma == 1:
+        return -(episode_steps + 5), 0
+    return round(-1 / (1 - settings.gamma), 2), 0

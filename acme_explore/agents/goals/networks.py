@@ -1,4 +1,4 @@
-"""The network of every actor, critic and classifier here."""
+"""The MLP that the goal methods use for actors, critics and the success classifier."""
 
 import haiku as hk
 
@@ -11,6 +11,7 @@ _INITS = Initializers(
 
 
 def make_mlp(settings: GoalSettings, inputs: int, outputs: int) -> Mlp:
+    """Returns an MLP with MEGA's initialisation: orthogonal, with a small output layer."""
     norm = settings.alg != "sac" if settings.layer_norm is None else settings.layer_norm
     return Mlp(
         inputs, settings.layers, outputs, layer_norm=norm, activation=settings.activ, inits=_INITS

@@ -1,4 +1,4 @@
-"""Chooses an episode's goal, on an actor. Lower scores are better."""
+"""Goal selection: the strategies of `ag_curiosity`. Actors run them in NumPy."""
 
 import numpy as np
 
@@ -8,47 +8,17 @@ from acme_explore.agents.goals.densities import flow_log_density, rnd_log_densit
 from acme_explore.networks.numpy_mlp import Weights, forward
 from acme_explore.networks.numpy_policy import best_action, normalized
 
+CANDIDATES = "menu"  # The key of the goal candidates among the policy's stored weights.
 _NEIGHBOURS = 10  # The outcomes that the entropy gain considers for each candidate.
-_TASK_GOAL_REACH = 0.2  # In standard deviations of the task's goals.
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)
-    return weights / weights.sum(axis=-1, keepdims=True)
-
-
-def density_scores(log_density: np.ndarray, power: float, allowed: np.ndarray) -> np.ndarray:
-    """Rejected candidates are left out. That changes no choice, and keeps the rest above 0."""
-    return -softmax(np.where(allowed, power * log_density, -np.inf))
-
-
-def entropy_gain_scores(log_density: np.ndarray, log_joint: np.ndarray, share: float) -> np.ndarray:
-    """Takes [K, outcomes] log densities, alone and with the goal. A visit adds `share` to one."""
-    density = np.exp(log_density, dtype=np.float64)
-    before, after = (-p * np.log(np.maximum(p, 1e-300)) for p in (density, density + share))
-    return -(softmax(log_joint) * (after - before) / share).mean(axis=1)
-
-
-def pick(scores: np.ndarray, allowed: np.ndarray, rng: np.random.Generator | None) -> int:
-    """Returns the lowest that is allowed or, with `rng`, draws one by the size of its score."""
-    if rng is None:
-        return int(np.where(allowed, scores, np.inf).argmin())
-    weights = np.abs(scores, dtype=np.float64) * allowed
-    weights = weights if weights.any() else allowed
-    return int(rng.choice(len(scores), p=weights / weights.sum()))
-
-
-def goal_values(policy: Weights, state: np.ndarray, goals: np.ndarray) -> np.ndarray:
-    """Returns the value of pursuing each of [K, size] goals from a state."""
-    x = normalized(policy["inputs"], _with_state(state, goals))
-    outputs = forward(policy, x)
-    if "critic" not in policy:
-        return outputs.max(axis=1)
-    return forward(policy["critic"], np.hstack([x, best_action(policy, outputs)]))[:, 0]
+_TASK_GOAL_RADIUS = 0.2  # In standard deviations of the task's goals.
 
 
 class GoalSelector:
-    """The policy's `menu` has what the learner offers: candidates, cutoff and densities."""
+    """Selects a goal among candidates by their scores, of which lower is better.
+
+    It reads `policy[CANDIDATES]`, where `GoalObserver` publishes the candidates, the cutoff,
+    OMEGA's alpha and the KDEs. That entry is missing until an episode has ended.
+    """
 
     def __init__(self, settings: GoalSettings) -> None:
         self._settings = settings
@@ -57,16 +27,18 @@ class GoalSelector:
     def first_goal(
         self, policy: Weights, state: np.ndarray, desired: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray | None, float]:
-        """Returns a goal, or None for the task's, and the lowest of the candidates' values."""
-        if not (menu := policy.get("menu")):
+        """Returns a goal, or None to keep the task's, and the candidates' lowest Q-value."""
+        if not (published := policy.get(CANDIDATES)):
             return None, 0.0
-        settings, pool = self._settings, menu["candidates"]
-        goals = pool[rng.choice(len(pool), settings.candidates, replace=False)]
+        settings, pool = self._settings, published["candidates"]
+        goals = pool[rng.choice(len(pool), settings.candidate_count, replace=False)]
         values = goal_values(policy, state, np.vstack([goals, desired]))
-        allowed = values >= menu["cutoff"] if settings.has_cutoff else np.ones(len(values), bool)
+        allowed = np.ones(len(values), bool)
+        if settings.has_cutoff:
+            allowed = values >= published["cutoff"]
         values, allowed, task_is_allowed = values[:-1], allowed[:-1], allowed[-1]
-        moves_on = task_is_allowed and rng.random() < menu["task_goal_share"]
-        if moves_on or rng.random() < settings.keep_dg_percent:
+        omega_keeps_task_goal = task_is_allowed and rng.random() < published["task_goal_share"]
+        if omega_keeps_task_goal or rng.random() < settings.keep_dg_percent:
             return None, values.min()
         if not allowed.any():
             return goals[values.argmax()], values.min()
@@ -82,10 +54,10 @@ class GoalSelector:
         move: np.ndarray,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        """Returns the best of a goal that a step's `move` has reached, and some around it."""
-        if "menu" not in policy:
+        """Returns the best among a goal that the step `move` has reached and points near it."""
+        if CANDIDATES not in policy:
             return goal
-        others = 0 if self._settings.direct_overshoots else self._settings.candidates - 2
+        others = 0 if self._settings.direct_overshoots else self._settings.candidate_count - 2
         scattered = goal + rng.uniform(-1.5, 1.5, (others, len(goal))) * move
         goals = np.vstack([goal, goal + move, scattered], dtype=np.float32)
         values, allowed = goal_values(policy, state, goals), np.ones(len(goals), bool)
@@ -110,11 +82,10 @@ class GoalSelector:
             scores = density_scores(self._log_density(policy, goals), power, allowed)
         else:
             scores = values - max(0.0, values.max())
-        if task_goals := policy["menu"].get("task_goals"):
-            distances = kde.squared_distances(
-                kde.standardised(task_goals, goals), task_goals["points"]
-            )
-            is_near = distances.min(axis=1) <= _TASK_GOAL_REACH**2
+        if task_goals := policy[CANDIDATES].get("task_goals"):
+            standardised = kde.standardised(task_goals, goals)
+            distances = kde.squared_distances(standardised, task_goals["points"])
+            is_near = distances.min(axis=1) <= _TASK_GOAL_RADIUS**2
             return np.where(is_near, settings.dg_score_multiplier * scores, scores)
         return scores
 
@@ -123,15 +94,60 @@ class GoalSelector:
             return rnd_log_density(policy["rnd"], goals)
         if self._settings.density == "flow":
             return flow_log_density(policy["flow"], goals)
-        return self._kernel.log_density(policy["menu"]["kde"], goals)
+        return self._kernel.log_density(policy[CANDIDATES]["kde"], goals)
 
     def _entropy_gain(self, policy: Weights, goals: np.ndarray) -> np.ndarray:
-        menu, count = policy["menu"], len(goals)
+        published, count = policy[CANDIDATES], len(goals)
         outcomes = (np.arange(count)[:, None] + np.arange(_NEIGHBOURS)) % count
         pairs = np.hstack([goals.repeat(_NEIGHBOURS, axis=0), goals[outcomes.ravel()]])
-        log_joint = self._kernel.log_density(menu["joint"], pairs).reshape(outcomes.shape)
+        log_joint = self._kernel.log_density(published["joint"], pairs).reshape(outcomes.shape)
         log_density = self._log_density(policy, goals)[outcomes]
-        return entropy_gain_scores(log_density, log_joint, 1 / float(menu["rows"]))
+        return entropy_gain_scores(log_density, log_joint, 1 / float(published["rows"]))
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def density_scores(log_density: np.ndarray, power: float, allowed: np.ndarray) -> np.ndarray:
+    """Returns -softmax(power log p) for [K] candidates. A power of -1 is MEGA's minimum density.
+
+    Rejected candidates are left out of the softmax. That changes no selection, and keeps the other
+    scores from underflowing to 0.
+    """
+    return -softmax(np.where(allowed, power * log_density, -np.inf))
+
+
+def entropy_gain_scores(log_density: np.ndarray, log_joint: np.ndarray, share: float) -> np.ndarray:
+    """Returns minus the expected gain in the achieved goals' entropy, for each of K candidates.
+
+    Args:
+      log_density: [K, outcomes] log-densities of the goals that each candidate may achieve.
+      log_joint: [K, outcomes] joint log-densities of the candidate and each outcome.
+      share: The density that one more visit adds to an outcome.
+    """
+    density = np.exp(log_density, dtype=np.float64)
+    before, after = (-p * np.log(np.maximum(p, 1e-300)) for p in (density, density + share))
+    return -(softmax(log_joint) * (after - before) / share).mean(axis=1)
+
+
+def pick(scores: np.ndarray, allowed: np.ndarray, rng: np.random.Generator | None) -> int:
+    """Returns the index of the lowest allowed score or, with `rng`, samples one by |score|."""
+    if rng is None:
+        return int(np.where(allowed, scores, np.inf).argmin())
+    weights = np.abs(scores, dtype=np.float64) * allowed
+    weights = weights if weights.any() else allowed
+    return int(rng.choice(len(scores), p=weights / weights.sum()))
+
+
+def goal_values(policy: Weights, state: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """Returns the [K] Q-values of pursuing each of [K, size] goals from a state."""
+    x = normalized(policy["inputs"], _with_state(state, goals))
+    outputs = forward(policy, x)
+    if "critic" not in policy:
+        return outputs.max(axis=1)
+    return forward(policy["critic"], np.hstack([x, best_action(policy, outputs)]))[:, 0]
 
 
 def _with_state(state: np.ndarray, goals: np.ndarray) -> np.ndarray:

@@ -14,7 +14,15 @@ from acme_explore.errors import InputError
 
 
 class GoalSpace:
-    """`state`, `achieved` and `desired` are columns. It refuses a task that has no goals."""
+    """The columns of a task's states and goals. Raises `InputError` if the task has no goals.
+
+    Attributes:
+      state: The observation's columns that hold the state.
+      achieved: The columns of the achieved goal.
+      desired: The columns of the task's goal.
+      inputs: The columns that the networks read: `state`, and then `desired`.
+      size: The number of values in a goal.
+    """
 
     def __init__(self, settings: GoalSettings, task: Task) -> None:
         _check_has_goals(task)
@@ -38,8 +46,9 @@ class GoalSpace:
             )
         if task.goal_criterion.problem and not settings.goal_radius:
             raise InputError(
-                f"{where} cannot judge other goals than its own: {task.goal_criterion.problem}. Mend "
-                "that, or set goal_radius to the distance within which a goal counts as reached."
+                f"{where} cannot judge other goals than its own: {task.goal_criterion.problem}. "
+                "Mend that, or set goal_radius to the distance within which a goal counts as "
+                "reached."
             )
 
     def reached(self, achieved: Any, goal: Any) -> Any:
@@ -47,17 +56,17 @@ class GoalSpace:
         if self._radius:
             return ((achieved - goal) ** 2).sum(axis=-1) <= self._radius**2
         if isinstance(achieved, np.ndarray):
-            return self._ask_environment(achieved, goal)
+            return self._reached_by_reward(achieved, goal)
         flags = jax.ShapeDtypeStruct(goal.shape[:-1], bool)
         return jax.pure_callback(
-            self._ask_environment, flags, achieved, goal, vmap_method="broadcast_all"
+            self._reached_by_reward, flags, achieved, goal, vmap_method="broadcast_all"
         )
 
-    def _ask_environment(self, achieved: Any, goal: Any) -> np.ndarray:
-        rows = (np.array(each, np.float64).reshape(-1, self.size) for each in (achieved, goal))
-        return (self._reward(*rows) >= self._task.goal_criterion.best_reward).reshape(
-            goal.shape[:-1]
-        )
+    def _reached_by_reward(self, achieved: Any, goal: Any) -> np.ndarray:
+        """Calls the environment's `compute_reward`, for goals that no radius describes."""
+        flat = (np.array(each, np.float64).reshape(-1, self.size) for each in (achieved, goal))
+        reached = self._reward(*flat) >= self._task.goal_criterion.best_reward
+        return reached.reshape(goal.shape[:-1])
 
     @functools.cached_property
     def _reward(self) -> Reward:

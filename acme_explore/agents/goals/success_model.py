@@ -1,4 +1,4 @@
-"""Predicts whether an episode reaches its goal, so that goals of middling difficulty are chosen."""
+"""The success classifier of `goaldisc`, which selects goals of intermediate difficulty."""
 
 from typing import Any
 
@@ -17,14 +17,18 @@ from acme_explore.replay.samplers import Sampler
 
 
 class SuccessModel:
-    """Reads a raw first state and goal. It waits for more than a batch of episodes."""
+    """Predicts whether an episode reaches its goal, from the raw first state and the goal.
+
+    It trains on the recent episodes that `GoalObserver` keeps, once there are more than a batch of
+    them.
+    """
 
     name = "success"
 
     def __init__(self, settings: GoalSettings, space: GoalSpace) -> None:
-        self.sampler: Sampler = self._draw
+        self.sampler: Sampler = self._sample
         self.every = settings.succ_oe * settings.optimize_every
-        self._size, self._adam = settings.succ_bs, Adam(1e-3)
+        self._batch_size, self._adam = settings.succ_bs, Adam(1e-3)
         self._mlp = make_mlp(settings, len(space.inputs), 1)
 
     def init(self, key: jax.Array) -> TrainState:
@@ -44,7 +48,9 @@ class SuccessModel:
     def weights(self, state: TrainState) -> Params:
         return self._mlp.inference_params(state.params)
 
-    def _draw(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Any:
-        observed = rows.context.weights[OBSERVED]
+    def _sample(self, buffer: BufferView, step: jax.Array, key: jax.Array) -> Any:
+        """Returns [B, inputs + 1] labeled episodes, and whether there are enough to train on."""
+        observed = buffer.context.weights[OBSERVED]
         attempts, count = observed["attempts"], observed["attempt_count"]
-        return attempts[jax.random.randint(key, (self._size,), 0, count)], count > self._size
+        indices = jax.random.randint(key, (self._batch_size,), 0, count)
+        return attempts[indices], count > self._batch_size

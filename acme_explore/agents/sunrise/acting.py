@@ -1,4 +1,4 @@
-"""How an ensemble explores. Its note for each step is the bootstrap mask."""
+"""SUNRISE's exploration: upper confidence bounds (UCB), or one member for each episode."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -12,36 +12,41 @@ from acme_explore.networks.numpy_mlp import Weights, forward
 from acme_explore.networks.numpy_policy import sample_action
 
 
-def upper_bounds(values: np.ndarray, bonus: float) -> np.ndarray:
-    """Returns a score for each proposal, from [critics, proposals] values."""
-    return values.mean(axis=0) + bonus * values.std(axis=0)
-
-
 @dataclasses.dataclass(frozen=True)
 class EnsembleActorCore:
-    """Takes the proposal with the highest upper bound, or follows one member for an episode."""
+    """Samples an action from every member, and takes one of these proposals.
+
+    If `inference_type` is above 0, it takes the proposal with the highest UCB. Otherwise it follows
+    one random member for the whole episode. A step's extras are its bootstrap mask.
+    """
 
     settings: SunriseSettings
     weight_names: tuple[str, ...] = ("policy",)
 
     def begin_episode(self, rng: np.random.Generator) -> Act:
-        members, share = self.settings.num_ensemble, self.settings.ber_mean
-        leader = rng.integers(members)
+        members, probability = self.settings.num_ensemble, self.settings.ber_mean
+        episode_member = rng.integers(members)
 
         def act(
             weights: Mapping[str, Weights], step: int, observation: np.ndarray
         ) -> ActionWithExtras:
-            policy, chosen = weights["policy"], leader
+            policy, chosen = weights["policy"], episode_member
             proposals = sample_action(policy, observation, rng)
             if self.settings.inference_type:
                 values = self._values(policy["critics"], observation, proposals)
                 chosen = int(upper_bounds(values, self.settings.inference_type).argmax())
-            return ActionWithExtras(proposals[chosen], sample_mask(members, share, rng))
+            return ActionWithExtras(proposals[chosen], sample_mask(members, probability, rng))
 
         return act
 
     def _values(self, critics: Weights, observation: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Returns [critics, N] values of the proposals: by all critics, or each by its own two."""
         pairs = np.hstack([np.tile(observation, (len(actions), 1)), actions])
-        if self.settings.doubts_together:
+        if self.settings.pools_critics:
             return forward(critics, pairs).reshape(-1, len(actions))
         return forward(critics, pairs[:, None, None])[:, :, 0, 0].T
+
+
+def upper_bounds(values: np.ndarray, std_weight: float) -> np.ndarray:
+    """Returns the UCB, mean Q + lambda std Q, of each proposal in [critics, proposals] values."""
+    return values.mean(axis=0) + std_weight * values.std(axis=0)

@@ -1,14 +1,23 @@
-"""SUNRISE: SAC agents that share replay, each on its own random part of it.
+"""Builds SUNRISE, an ensemble of SAC agents that share one replay buffer.
 
-Where their critics disagree, a backup counts for less, and an action is more worth trying.
+Lee, Laskin, Srinivas and Abbeel ("SUNRISE: A Simple Unified Framework for Ensemble Learning in Deep
+Reinforcement Learning", 2021) train N independently initialised agents. A Bernoulli bootstrap mask,
+stored with each transition, gives every member its own part of the data (`masks.py`). The standard
+deviation of the members' Q-values then serves two purposes. In the weighted Bellman backup, each
+squared error is multiplied by sigmoid(-T std Q(s', a')) + 0.5, so uncertain targets count for less
+(`losses.bellman_weight`, `losses.critic_losses`). In UCB exploration, every member proposes an
+action, and the actor takes the one with the highest mean Q + lambda std Q (`acting.upper_bounds`).
+Evaluation averages the members' mean actions. `sunrise_explore` trains the same ensemble on
+ExPLORe's mix of online and optimistically labeled prior data.
 """
 
-from acme_explore.agents.explore.builder import replay_sources
+from acme_explore.agents.explore.builder import LabelerFactory, replay_sources
+from acme_explore.agents.interfaces import Labeler
 from acme_explore.agents.spec import AgentSpec, PriorSpec, ReplaySource
 from acme_explore.agents.sunrise.acting import EnsembleActorCore
 from acme_explore.agents.sunrise.config import SunriseExploreSettings, SunriseSettings
 from acme_explore.agents.sunrise.learning import Sunrise
-from acme_explore.agents.sunrise.masks import Masked
+from acme_explore.agents.sunrise.masks import MaskedSampler
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.buffer import TransitionLayout
@@ -20,26 +29,26 @@ def build(settings: SunriseSettings, task: Task) -> AgentSpec:
         raise InputError("SUNRISE has no encoder for images. Set pixels=false, or use explore.")
     plain = TransitionLayout(task.spec.observation_size, task.spec.action_size)
     layout = ExtrasLayout(plain, extras_size=settings.num_ensemble)
-    acting, start = EnsembleActorCore(settings), settings.start_training
+    acting = EnsembleActorCore(settings)
 
-    def masked(stream: ReplaySource, rows: int, is_prior: bool = False) -> ReplaySource:
-        sampler = Masked(layout, settings.utd_ratio, rows, is_prior)
-        return ReplaySource(sampler, stream.labelers, None if is_prior else layout)
+    def online_source(batch_size: int, labelers: tuple[Labeler, ...] = ()) -> ReplaySource:
+        return ReplaySource(MaskedSampler(layout, settings.utd_ratio, batch_size), labelers, layout)
 
     if not isinstance(settings, SunriseExploreSettings):
-        online = ReplaySource(
-            Masked(layout, settings.utd_ratio, settings.batch_size), layout=layout
-        )
-        return AgentSpec(Sunrise(settings, plain), acting, start, online)
-    (online, prior), prior_batch_size = replay_sources(settings, task), settings.prior_batch_size
-    online = masked(online, settings.batch_size - prior_batch_size)
-    prior = prior and masked(prior, prior_batch_size, is_prior=True)
-    rule = Sunrise(settings, plain, prior_batch_size)
+        online = online_source(settings.batch_size)
+        return AgentSpec(Sunrise(settings, plain), acting, settings.start_training, online)
+
+    # ExPLORe's sources keep their labelers, and get samplers that add the masks.
+    online, prior = replay_sources(LabelerFactory(settings, task, plain))
+    if prior:
+        size = settings.prior_batch_size
+        sampler = MaskedSampler(layout, settings.utd_ratio, size, is_prior=True)
+        prior = ReplaySource(sampler, prior.labelers)
     return AgentSpec(
-        rule,
-        acting,
-        start,
-        online,
-        prior,
+        rule=Sunrise(settings, plain, settings.prior_batch_size),
+        acting=acting,
+        start_training=settings.start_training,
+        online=online_source(settings.batch_size - settings.prior_batch_size, online.labelers),
+        prior=prior,
         prior_spec=PriorSpec(reads_actions=not settings.infer_actions),
     )

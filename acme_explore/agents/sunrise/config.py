@@ -1,6 +1,6 @@
-"""SUNRISE's settings, with its authors' defaults.
+"""SUNRISE's settings, with the names and defaults of its authors, and its three methods.
 
-SUNRISE, its one-member baseline, and SUNRISE as ExPLORe's learner.
+They are SUNRISE, its one-member baseline `sac`, and SUNRISE as ExPLORe's learner.
 """
 
 import dataclasses
@@ -11,6 +11,9 @@ from acme_explore.agents.method import Method, built_in
 from acme_explore.agents.sac.config import BaseSacSettings
 from acme_explore.config.settings import MAX_LAYERS, setting
 from acme_explore.errors import InputError
+
+_BUILD = built_in("sunrise")
+_SINGLE_SAC = {"num_ensemble": 1, "temperature": 0, "temperature_act": 0, "inference_type": 0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,13 +30,21 @@ class SunriseSettings(BaseSacSettings):
 
     num_ensemble: int = setting(3, "Members, each a policy and two critics.", ge=1, le=64)
     ber_mean: float = setting(0.5, "The chance that a member trains on a transition.", ge=0, le=1)
-    temperature: float = setting(20.0, "How sharply doubt lowers a backup's weight.", ge=0)
-    temperature_act: float = setting(0.0, "The same for the actors' losses.", ge=0)
+    temperature: float = setting(
+        20.0, "How sharply the Q-values' standard deviation lowers a backup's weight.", ge=0
+    )
+    temperature_act: float = setting(
+        0.0, "Like `temperature`, for the weights in the actors' losses.", ge=0
+    )
     inference_type: float = setting(
-        0.0, "UCB's weight on doubt. At 0, one random member acts in each episode.", ge=0
+        0.0,
+        "UCB's weight on the standard deviation. At 0, one random member acts per episode.",
+        ge=0,
     )
     feedback_type: Literal[0, 1, 2, 3] = setting(
-        1, "Doubt is among a member's critics (0, 2) or all (1, 3). 2 and 3 weigh down to 0."
+        1,
+        "The standard deviation is over a member's critics (0, 2) or over all critics (1, 3). "
+        "Weights fall to 0.5 (0, 1) or to 0 (2, 3).",
     )
     critic_layer_norm: bool = setting(False, "Bounds the critics away from the data, as in RLPD.")
     qf_lr: float | None = setting(None, "The critics' learning rate, if not `learning_rate`.", gt=0)
@@ -42,7 +53,8 @@ class SunriseSettings(BaseSacSettings):
     use_automatic_entropy_tuning: bool = setting(True, "False keeps `init_temperature`.")
 
     @property
-    def doubts_together(self) -> bool:
+    def pools_critics(self) -> bool:
+        """Whether the standard deviation is over all 2N critics, and not each member's two."""
         return self.feedback_type in (1, 3)
 
     def __post_init__(self) -> None:
@@ -59,12 +71,9 @@ class SunriseExploreSettings(SunriseSettings, RelabelSettings):
     """SUNRISE under ExPLORe's relabeling"""
 
 
-_BUILD = built_in("sunrise")
-_ONE_PLAIN_MEMBER = {"num_ensemble": 1, "temperature": 0, "temperature_act": 0, "inference_type": 0}
-
 METHODS = {
     "sunrise": Method(SunriseSettings, _BUILD),
-    "sac": Method(SunriseSettings, _BUILD, fixed=_ONE_PLAIN_MEMBER),
+    "sac": Method(SunriseSettings, _BUILD, fixed=_SINGLE_SAC),
     "sunrise_explore": Method(
         SunriseExploreSettings,
         _BUILD,

@@ -1,4 +1,7 @@
-"""Bootstrap masks: which members learn from a row. They are drawn once, and kept in replay."""
+"""Bootstrap masks, which say which members train on a transition.
+
+An actor samples a transition's mask once, and replay stores it in the extras.
+"""
 
 import dataclasses
 import math
@@ -13,26 +16,27 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.extras import ExtrasLayout
 
-_SPARE_DEVIATIONS = 3
+_MARGIN_STDS = 3
 
 
 def sample_mask(members: int, probability: float, rng: np.random.Generator) -> np.ndarray:
+    """Returns [members] Bernoulli flags. If all are false, one is set at random."""
     mask = rng.random(members) < probability
     if not mask.any():
         mask[rng.integers(members)] = True
     return mask
 
 
-def member_batch_size(settings: SunriseSettings, rows: int) -> int:
-    """Returns a count that a member's share of so many rows passes about once in 1,000 batches."""
+def member_batch_size(settings: SunriseSettings, batch_size: int) -> int:
+    """Returns a size that a member's share of a batch exceeds about once in 1,000 batches."""
     members, probability = settings.num_ensemble, settings.ber_mean
     share = min(1.0, probability + (1 - probability) ** members / members)
-    spare = _SPARE_DEVIATIONS * math.sqrt(rows * share * (1 - share))
-    return min(rows, math.ceil(rows * share + spare))
+    margin = _MARGIN_STDS * math.sqrt(batch_size * share * (1 - share))
+    return min(batch_size, math.ceil(batch_size * share + margin))
 
 
 class MaskedBatch(NamedTuple):
-    """A `Batch`, and [..., N] flags for the members that learn from each row."""
+    """A `Batch` with [..., N] bootstrap masks in `members`. `mask` is 0 at a termination."""
 
     observation: Any
     action: Any
@@ -43,34 +47,44 @@ class MaskedBatch(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Masked:
-    """Draws [minibatches, size] rows with their stored masks. Prior rows are for all members."""
+class MaskedSampler:
+    """Samples [minibatches, size] transitions uniformly, with their stored bootstrap masks.
+
+    Prior transitions have no stored masks, and every member trains on them.
+    """
 
     layout: ExtrasLayout
     minibatches: int
     size: int
     is_prior: bool = False
 
-    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Any:
-        packed = rows.packed[jax.random.randint(key, (self.minibatches, self.size), 0, rows.size)]
+    def __call__(self, buffer: BufferView, step: jax.Array, key: jax.Array) -> Any:
+        slots = jax.random.randint(key, (self.minibatches, self.size), 0, buffer.size)
+        packed = buffer.packed[slots]
         shape = self.minibatches, self.size, self.layout.extras_size
         members = jnp.ones(shape) if self.is_prior else self.layout.extras(packed)
         return MaskedBatch._make([*self.layout.plain.unpack(packed), members])
 
 
 class MemberBatches:
-    """Gives each member only its own rows of a batch, which saves the work on the others.
+    """Gathers each member's own transitions from a batch, so no work is spent on masked ones.
 
-    Shapes are fixed, so each gets [N, count] `rows`, and `masks` that are 0 for the filling. Rows
-    are drawn independently, so one that does not fit is as good as one that was not drawn.
+    Compiled shapes are fixed, so each member gets exactly `count` transitions. A smaller share is
+    padded, and a larger one is truncated. Transitions are sampled independently, so dropping one is
+    the same as never having sampled it.
+
+    Attributes:
+      whole: The [B] batch.
+      per_member: The [N, count] transitions.
+      masks: [N, count] flags, which are 0 for the padding.
     """
 
     def __init__(self, whole: MaskedBatch, count: int) -> None:
         self.whole = whole
-        self._places = jnp.argsort(-whole.members.T, stable=True)[:, :count]
-        self.rows = Batch(*(column[self._places] for column in whole[:-1]))
-        self.masks = self.of(whole.members.T)
+        self._indices = jnp.argsort(-whole.members.T, stable=True)[:, :count]
+        self.per_member = Batch(*(column[self._indices] for column in whole[:-1]))
+        self.masks = self.gather(whole.members.T)
 
-    def of(self, values: jax.Array) -> jax.Array:
-        """Takes each member's own out of [N, B, ...] values."""
-        return values[jnp.arange(len(values))[:, None], self._places]
+    def gather(self, values: jax.Array) -> jax.Array:
+        """Returns each member's [N, count, ...] entries of [N, B, ...] values."""
+        return values[jnp.arange(len(values))[:, None], self._indices]

@@ -1,0 +1,31 @@
+"""The cutoff and OMEGA's alpha, as the observer updates them from episodes."""
+
+import numpy as np
+from goal_helpers import close, reach_bench, walk_chunk
+
+from acme_explore.agents.goals.observer import task_goal_share
+from acme_explore.agents.goals.selection import CANDIDATES
+
+
+def test_a_success_on_the_last_step_counts_towards_the_cutoff():
+    bench = reach_bench(method="mega")
+    for episode in range(10):
+        arriving = walk_chunk(episode, 0, [300, 200, -2], True)
+        bench.replay.add([arriving._replace(note=arriving.note - np.float32([0, 0, 3.5]))])
+    metrics = bench.observer.metrics()
+    assert (metrics["own_goal_success"], metrics["cutoff"]) == (1, -3.5)
+
+
+def test_omegas_alpha():
+    assert [task_goal_share(kl, beta=-3) for kl in (2, 4, 13)] == close([1, 1, 0.1])
+
+
+def test_omega_moves_to_the_tasks_goals_once_they_are_covered():
+    far, near = reach_bench(method="omega"), reach_bench(method="omega")
+    assert near.observer.for_actors().keys() == {"inputs"}
+    for bench, positions in (far, [300, 310, 320]), (near, [-1, -1, 5]):
+        bench.replay.add(walk_chunk(n, 0, positions, True) for n in range(49))
+        assert bench.observer.metrics()["task_goal_share"] == 0
+        bench.replay.add([walk_chunk(49, 0, positions, True)])
+    assert far.policy[CANDIDATES]["task_goal_share"] < 0.01
+    assert near.policy[CANDIDATES]["task_goal_share"] == 1
