@@ -15,7 +15,7 @@ MAX_STEPS = "max_steps"  # The key of the run's `max_steps` among the weights.
 
 
 class Sampler(Protocol):
-    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Any:
+    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array, /) -> Any:
         """Returns the batch for the update that follows online transition number `step`."""
 
 

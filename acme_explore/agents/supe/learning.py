@@ -38,9 +38,8 @@ class WindowSampler:
         assert buffer.remaining is not None
         starts = jax.random.randint(key, (self.size,), 0, buffer.size)
         slots = jnp.minimum(starts[:, None] + jnp.arange(self.horizon), buffer.size - 1)
-        return Windows(
-            self.layout.gather(buffer, slots), buffer.remaining[starts] >= self.horizon - 1
-        )
+        steps = self.layout.gather(buffer, slots)
+        return Windows(steps, buffer.remaining[starts] >= self.horizon - 1)
 
 
 class Autoencoder:
