@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from helpers import CORRIDOR, ROOT, LiveRun, run_python, summary, train_alone
-from manual import PAGES, blocks, commands
+from manual import PAGES, anchor_of, blocks, commands
 from toys import Awkward
 
 import acme_explore
@@ -17,7 +17,7 @@ from acme_explore.config import sources
 from acme_explore.report.metric_reference import metrics_reference
 from acme_explore.runtime.configure import resolve
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @each_page
@@ -26,8 +26,14 @@ def test_links_lead_to_a_file_and_a_heading(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}, name
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in map(anchor_of, headings), (name, anchor)
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text()
+    names = {page.name for page in PAGES} - {"README.md"}
+    assert {name for name in names if f"]({name}) |" not in index} == set()
 
 
 @each_page
@@ -35,12 +41,12 @@ def test_commands_have_todays_options_presets_and_settings(page):
     for words in commands(page):
         settings = [word for word in words if re.match(r"\w+=", word)]
         options = make_parser().parse_args([word for word in words if word not in settings])
-        needs_own_file = re.search(r"curious|reach\.yaml", " ".join(words))
+        needs_own_file = re.search(r"curious|variants|reach\.yaml", " ".join(words))
         if words[0] in ("train", "launch", "node") and not needs_own_file:
             resolve(sources.read_source(options.source), sources.parse_overrides(settings))
 
 
-@pytest.mark.parametrize("page", ["data.md", "environments.md", "pixels.md"])
+@pytest.mark.parametrize("page", ["data.md", "environments.md", "environments.md#pixels"])
 def test_config_files_are_valid(page):
     values = yaml.safe_load(blocks(page, "yaml")[0])
     assert values.keys() <= resolve({"env": "Pendulum-v1"} | values, {}).flat().keys()
@@ -85,7 +91,7 @@ def test_that_algorithms_command_runs_its_labeler_as_a_node(curious, tmp_path):
 def test_the_example_environment_is_learned(tmp_path):
     (tmp_path / "my_robot.py").write_text(blocks("environments.md", "python")[0])
     (tmp_path / "reach.yaml").write_text(blocks("environments.md", "yaml")[0])
-    (words,) = commands("environments.md")
+    words = commands("environments.md")[0]
     result = run_python("-m", "acme_explore", *words, "--launch=single", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert summary(tmp_path / words[-1])["final_success"] >= 0.8

@@ -8,13 +8,16 @@ from helpers import ROOT, run_python, shared_file, train_alone
 from manual import blocks, commands
 
 TRAINING = ("train", "finetune", "sweep")
-# By a word of the command: what else takes long, or needs more steps.
+# The settings that shorten a command with this word, or give it the steps that it needs.
 CUTS = {
     "method=supe": ["vae_steps=5"],
     "pixelmaze": ["icvf_steps=2", "prior_steps=500"],
     "pointmaze-large": ["prior_steps=2000"],
+    "antmaze-medium-cpu": ["prior_steps=400"],
+    "door-cpu": ["prior_steps=400"],
     "viskill-latch": ["skill_steps=100", "prior_steps=150"],
     "bc-pendulum": ["max_steps=2"],
+    "bc-minigrid": ["max_steps=2"],
     "gail-minigrid": ["max_steps=1024"],
     "gaifo-minigrid": ["max_steps=1024"],
     "gaifo-pendulum": ["max_steps=2048"],
@@ -25,11 +28,11 @@ CUTS = {
 
 @pytest.fixture(scope="module")
 def readers_files(tmp_path_factory):
-    """What the pages take for granted."""
+    """A folder with the files that the pages assume the reader has."""
     folder = tmp_path_factory.mktemp("reader")
     assert run_python("-c", blocks("data.md", "python")[0], cwd=folder).returncode == 0
     for name in "trajectories.hdf5", "expert.npz", "observations.npz":
-        shutil.copy(folder / "swings.npz", folder / name)  # A format is told by the content.
+        shutil.copy(folder / "swings.npz", folder / name)  # The content decides the format.
     (folder / "my_module.py").write_text("def reach(observation):\n    return [0.0] * 4\n")
     (folder / "mine.yaml").write_text((ROOT / "configs/pendulum.yaml").read_text())
     study = blocks("sweeps.md", "yaml")[0]
@@ -56,15 +59,21 @@ def shortened(words):
     return [*words, *settings]
 
 
+def assert_command_works(words, folder):
+    """Runs the command, checks that it wrote its outputs, and returns the finished process."""
+    result = run_python("-m", "acme_explore", *words, cwd=folder)
+    assert result.returncode == 0, (words, result.stderr)
+    for option, path in itertools.pairwise(words):
+        assert option not in ("--out", "--video", "--plot") or (folder / path).exists(), words
+    return result
+
+
 def assert_commands_work(page, folder):
     # The tests of clusters have the hosts that `launch` needs.
     typed = [words for words in commands(page) if words[0] != "launch"]
     assert typed
     for words in typed:
-        result = run_python("-m", "acme_explore", *shortened(words), cwd=folder)
-        assert result.returncode == 0, (words, result.stderr)
-        for option, path in itertools.pairwise(words):
-            assert option not in ("--out", "--video", "--plot") or (folder / path).exists(), words
+        assert_command_works(shortened(words), folder)
 
 
 @pytest.fixture
@@ -74,17 +83,28 @@ def folder(readers_files, maze_run, tmp_path):
 
 
 @pytest.mark.runs
-def test_the_readmes_commands(readers_files, tmp_path):
-    assert_commands_work(ROOT / "README.md", shutil.copytree(readers_files, tmp_path / "reader"))
+@pytest.mark.parametrize("page", ["install.md", "which-method.md"])
+def test_the_commands_for_getting_started(readers_files, tmp_path, page):
+    assert_commands_work(page, shutil.copytree(readers_files, tmp_path / "reader"))
+
+
+@pytest.mark.runs
+def test_the_data_guide_goes_from_numpy_arrays_to_a_run(tmp_path):
+    assert run_python("-c", blocks("data.md", "python")[0], cwd=tmp_path).returncode == 0
+    inspect, train = commands("data.md")
+    assert "No warnings" in assert_command_works(inspect, tmp_path).stdout
+    shorter = "max_steps=1100", "eval_episodes=1", "--launch=single"
+    result = assert_command_works([*train, *shorter], tmp_path)
+    assert "10,000 transitions in 50 episodes" in result.stderr and "Finished" in result.stdout
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    ["auto", "data", "data-commands", "goals", "imitation", "pixels", "runs", "sunrise", "sweeps"],
+    ["environments.md#pixels", "formats.md", "goals.md", "imitation.md", "methods.md", "sweeps.md"],
 )
 def test_a_pages_commands(folder, page):
-    assert_commands_work(f"{page}.md", folder)
+    assert_commands_work(page, folder)
 
 
 @pytest.mark.slow
@@ -94,7 +114,7 @@ def test_the_commands_for_skills(folder):
 
 
 @pytest.mark.slow
-def test_the_commands_for_reports(folder):
+def test_the_commands_for_runs_and_reports(folder):
     for copy in "sweep/first", "another":
         shutil.copytree(folder / "runs/maze", folder / "runs" / copy)
-    assert_commands_work("reports.md", folder)
+    assert_commands_work("runs.md", folder)

@@ -1,4 +1,8 @@
-"""Reads the examples out of the manual's pages."""
+"""Reads the examples out of the manual's pages. No test parses them in any other way.
+
+A page is named by its file in docs/, and one of its `##` sections by a link's anchor, as in
+`environments.md#pixels`.
+"""
 
 import re
 import shlex
@@ -8,11 +12,28 @@ from helpers import ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def anchor_of(heading):
+    """Returns the anchor that GitHub gives a heading."""
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
+def text_of(page):
+    name, _, anchor = str(page).partition("#")
+    text = (ROOT / "docs" / name).read_text()
+    if not anchor:
+        return text
+    sections = text.split("\n## ")[1:]
+    (section,) = (part for part in sections if anchor_of(part.partition("\n")[0]) == anchor)
+    return section
+
+
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    """Returns the contents of the page's code blocks in that language."""
+    return re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL)
 
 
 def commands(page):
+    """Returns the arguments of each `acme-explore` command, leaving out usage patterns."""
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     typed = (line for line in lines if line.startswith("acme-explore") and "SOURCE" not in line)
     return [shlex.split(line, comments=True)[1:] for line in typed]
