@@ -34,6 +34,6 @@ def blocks(page, language):
 
 def commands(page):
     """Returns the arguments of each `acme-explore` command, leaving out usage patterns."""
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    lines = "\n".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     typed = (line for line in lines if line.startswith("acme-explore") and "SOURCE" not in line)
     return [shlex.split(line, comments=True)[1:] for line in typed]
