@@ -37,7 +37,7 @@ def skills_of(run):
     return newest_checkpoint(run).policy["skills"]
 
 
-def test_the_chain_beats_default_subgoals_and_is_shown(chained, tmp_path):
+def test_the_chain_beats_default_subgoals_and_is_exported_and_reported(chained, tmp_path):
     default, learned = rows(chained, "evaluation")
     assert min(default["skill_approach"], default["skill_enter"], learned["success"]) >= 0.9
     assert default["success"] == default["handover_enter"] <= 0.55
@@ -49,7 +49,7 @@ def test_the_chain_beats_default_subgoals_and_is_shown(chained, tmp_path):
     assert acme_explore.write_report(chained, out=tmp_path / "r.html")["page"].exists()
 
 
-def test_it_resumes_in_the_stage_where_it_stopped(chained, tmp_path):
+def test_viskill_resumes_in_the_stage_where_it_stopped(chained, tmp_path):
     run = shutil.copytree(chained, tmp_path / "run")
     for path in [*sorted((run / "checkpoints").iterdir())[2:], run / "summary.json"]:
         path.unlink()
@@ -59,7 +59,7 @@ def test_it_resumes_in_the_stage_where_it_stopped(chained, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "own",
+    "overrides",
     [
         {"sc_agent": "sac_sil", "lam": 0.1, "normalize": True, "env": "toys:LooseLatch"},
         {"sc_agent": "awac", "lam": 0.1, "n_action_samples": 4, "update_sl_agent": True},
@@ -67,16 +67,21 @@ def test_it_resumes_in_the_stage_where_it_stopped(chained, tmp_path):
     ],
     ids=str,
 )
-def test_each_chain_learns_on_an_earlier_runs_skills(chained, tmp_path, own):
-    run = train_alone(CHAIN, tmp_path / "run", skills=chained, max_steps=3000, **own)
+def test_each_chain_learns_on_an_earlier_runs_skills(chained, tmp_path, overrides):
+    run = train_alone(CHAIN, tmp_path / "run", skills=chained, max_steps=3000, **overrides)
     assert summary(run)["final_success"] >= 0.8
-    assert same_bits(skills_of(run), skills_of(chained)) != ("update_sl_agent" in own)
+    assert same_bits(skills_of(run), skills_of(chained)) != ("update_sl_agent" in overrides)
 
 
 @pytest.mark.parametrize("method", ["ddpg_her", "ddpgbc"])
 def test_each_skill_learns_a_plain_goal_task(tmp_path, method):
-    own = {"env": "toys:Reach", "max_episode_steps": 10, "discount": 0.9, "soft_target_tau": 0.05}
-    run = train_alone(CHAIN, tmp_path / "run", method=method, **own)
+    overrides = {
+        "env": "toys:Reach",
+        "max_episode_steps": 10,
+        "discount": 0.9,
+        "soft_target_tau": 0.05,
+    }
+    run = train_alone(CHAIN, tmp_path / "run", method=method, **overrides)
     assert exported_successes(run, toys.Reach(), tmp_path, version=4) >= 0.8
 
 
@@ -86,7 +91,7 @@ def test_skills_from_separate_runs_and_missing_ones(finished_run, tmp_path):
         train_alone(CHAIN, tmp_path / name, method="dex", subtasks=[name], **short)
         for name in ("approach", "enter")
     ]
-    for own, message in (
+    for overrides, message in (
         ({"skills": [runs[0], tmp_path / "lost"]}, "skills: .*lost holds no run"),
         ({"prior_steps": 15}, "needs 25.*each subtask"),
         ({"skills": runs[0]}, "holds 1 skills, and the task has 2"),
@@ -95,7 +100,7 @@ def test_skills_from_separate_runs_and_missing_ones(finished_run, tmp_path):
         ({"skills": runs, "hidden_dims": [32, 16]}, "other sizes"),
     ):
         with pytest.raises(InputError, match=message):
-            train_alone(CHAIN, tmp_path / "run", **own)
+            train_alone(CHAIN, tmp_path / "run", **overrides)
         assert not (tmp_path / "run").exists()
     joined = skills_of(train_alone(CHAIN, tmp_path / "run", skills=runs, max_steps=1))
     for index, run in enumerate(runs):
@@ -110,7 +115,7 @@ def test_the_best_skills_can_be_taken_in_place_of_the_latest(chained, tmp_path):
         assert (policy["skills"]["0"]["layer_0"]["w"] == 1).all() == is_marked
 
 
-def test_it_runs_and_resumes_over_reverb(tmp_path):
+def test_viskill_runs_and_resumes_over_reverb(tmp_path):
     for more in ["max_steps=1000"], ["max_steps=3500", "--resume", "--launch=local_mt"]:
         with LiveRun(
             tmp_path, "envs_per_actor=2", "chunk_length=8", *more, command=("train", CHAIN)

@@ -1,4 +1,4 @@
-"""Samples a categorical or an unsquashed Gaussian policy."""
+"""The actor cores of PPO and BCO, which sample a categorical or an unsquashed Gaussian policy."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -16,15 +16,16 @@ Rngs = Sequence[np.random.Generator]
 
 @dataclasses.dataclass(frozen=True)
 class _SamplingActorCore:
-    """Acts uniformly until the learner has `random_steps` rows."""
+    """Samples the policy, but acts uniformly until the learner has `random_steps` transitions."""
 
     spec: TaskSpec
     random_steps: int = 0
     weight_names: tuple[str, ...] = ("policy",)
 
-    def _draw(self, values: np.ndarray, step: int, rngs: Rngs) -> np.ndarray:
+    def _sample(self, values: np.ndarray, step: int, rngs: Rngs) -> np.ndarray:
+        """Returns [B, A] actions, one-hot if discrete, from the policy's [B, ...] outputs."""
         size, is_random = self.spec.action_size, step < self.random_steps
-        if self.spec.choices:
+        if self.spec.choices:  # The Gumbel-max trick.
             scores = np.array([rng.gumbel(size=size) for rng in rngs]) + (not is_random) * values
             return (np.arange(size) == scores.argmax(axis=-1)[:, None]).astype(np.float32)
         if is_random:
@@ -34,17 +35,22 @@ class _SamplingActorCore:
 
 
 class FeedForwardActorCore(_SamplingActorCore):
+    """Runs a policy that has no memory, so that one call can act in several environments."""
+
     def begin_episode(self, rng: np.random.Generator) -> Act:
-        return lambda weights, step, seen: self.act_together(weights, step, seen[None], [rng])[0]
+        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> np.ndarray:
+            return self.act_together(weights, step, observation[None], [rng])[0]
+
+        return act
 
     def act_together(
         self, weights: Mapping[str, Weights], step: int, observations: np.ndarray, rngs: Rngs
     ) -> np.ndarray:
-        return self._draw(outputs(weights["policy"], observations), step, rngs)
+        return self._sample(outputs(weights["policy"], observations), step, rngs)
 
 
 class RecurrentActorCore(_SamplingActorCore):
-    """Its note is the GRU's state before the step."""
+    """Runs a GRU policy. The extras of each action are the GRU's state before the step."""
 
     def begin_episode(self, rng: np.random.Generator) -> Act:
         memory = None
@@ -54,7 +60,7 @@ class RecurrentActorCore(_SamplingActorCore):
         ) -> ActionWithExtras:
             nonlocal memory
             memory = memory or Memory(weights["policy"])
-            before, values = memory.hidden, memory.outputs(weights["policy"], observation)
-            return ActionWithExtras(self._draw(values[None], step, [rng])[0], before)
+            hidden, values = memory.hidden, memory.outputs(weights["policy"], observation)
+            return ActionWithExtras(self._sample(values[None], step, [rng])[0], hidden)
 
         return act

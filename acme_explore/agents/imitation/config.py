@@ -1,6 +1,6 @@
-"""The imitation methods' settings, with the names and defaults of Andrew Szot's rl-toolkit.
+"""The settings and method names of the imitation family, plain PPO included.
 
-The imitation methods, and plain PPO.
+The keys and their defaults are those of Andrew Szot's rl-toolkit.
 """
 
 import dataclasses
@@ -12,29 +12,33 @@ from acme_explore.agents.schedules import MAX_ROLLOUT_CHUNK
 from acme_explore.config.settings import MAX_LAYER_SIZE, MAX_LAYERS, check_layers, setting
 from acme_explore.errors import InputError
 
-_MAX_ROUND_ROWS = 10_000_000
+_MAX_ROLLOUT_SIZE = 10_000_000
+_GAIL = {"disc_pairs": False}
+_GAIFO = {"disc_pairs": True, "action_input": False}
 
 
 @dataclasses.dataclass(frozen=True)
 class PolicySettings:
+    """The policy network and its optimiser, in BC, BCO and PPO."""
+
     policy_ob_key: str | None = setting(
         None, "The entry that the policy reads. By default `observation`, or else all the others."
     )
     use_goal: bool = setting(False, "Appends `desired_goal` before the encoder.")
     fuse_states: tuple[str, ...] | None = setting(
-        None, "Entries to append after the encoder.", min_length=1
+        None, "Entries of the observation to append after the encoder.", min_length=1
     )
     recurrent_policy: bool = setting(False, "Encodes vectors with a GRU of `policy_hidden_dim`.")
     encoder_channels: tuple[int, ...] = setting(
         (32, 64, 32),
-        "`pixels`: the 3 x 3 convolutions of stride 2.",
+        "`pixels`: the channels of each 3 x 3 convolution of stride 2.",
         min_length=1,
         max_length=MAX_LAYERS,
     )
     policy_hidden_dim: int = setting(64, "Units in a hidden layer.", ge=2, le=MAX_LAYER_SIZE)
     policy_hidden_depth: int = setting(2, "Hidden layers after the encoder.", ge=0, le=MAX_LAYERS)
     lr: float = setting(1e-3, "Adam's learning rate for the policy.", gt=0)
-    eps: float = setting(1e-5, "Its epsilon.", gt=0)
+    eps: float = setting(1e-5, "Adam's epsilon for the policy.", gt=0)
     max_grad_norm: float = setting(0.5, "Bounds the norm of the policy's gradient.", gt=0)
     linear_lr_decay: bool = setting(False, "Lowers `lr` to 0 over `max_steps`.")
 
@@ -44,31 +48,46 @@ class PolicySettings:
 
 @dataclasses.dataclass(frozen=True)
 class DemonstrationSettings:
-    traj_batch_size: int = setting(128, "Demonstration rows in a batch.", ge=1, le=65_536)
-    traj_val_ratio: float = setting(0.0, "The share of them held out to validate.", ge=0, lt=1)
+    """How the demonstrations are split and batched."""
+
+    traj_batch_size: int = setting(128, "Demonstration transitions in a batch.", ge=1, le=65_536)
+    traj_val_ratio: float = setting(
+        0.0, "The share of demonstration transitions held out for validation.", ge=0, lt=1
+    )
 
     @property
-    def min_rows(self) -> int:
-        """The fewest that leave a batch to train on."""
-        rows = max(
-            self.traj_batch_size, int((self.traj_batch_size - 1) / (1 - self.traj_val_ratio))
-        )
-        while rows - int(self.traj_val_ratio * rows) < self.traj_batch_size:
-            rows += 1
-        return rows
+    def min_transitions(self) -> int:
+        """The fewest transitions that leave one training batch after the validation split."""
+        batch_size, ratio = self.traj_batch_size, self.traj_val_ratio
+        count = max(batch_size, int((batch_size - 1) / (1 - ratio)))
+        while count - int(ratio * count) < batch_size:
+            count += 1
+        return count
 
 
 @dataclasses.dataclass(frozen=True)
 class ActionScaleSettings:
-    il_in_action_norm: bool = setting(False, "Divides the expert's actions by their deviation.")
-    il_out_action_norm: bool = setting(False, "Multiplies the policy's actions by it.")
+    """The scaling of continuous actions."""
+
+    il_in_action_norm: bool = setting(
+        False, "Divides the expert's actions by their standard deviation."
+    )
+    il_out_action_norm: bool = setting(
+        False, "Multiplies the policy's actions by the standard deviation of the expert's."
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class CloneSettings(ActionScaleSettings, DemonstrationSettings, PolicySettings):
+    """The settings that BC and BCO share."""
+
     bc_state_norm: bool = setting(False, "Standardises observations by the data's moments.")
-    bc_noise: float = setting(0.0, "The deviation of noise on them, in training.", ge=0)
-    stochastic_policy: bool = setting(False, "Learns a deviation too, and trains on a sample.")
+    bc_noise: float = setting(
+        0.0, "The standard deviation of noise added to observations in training.", ge=0
+    )
+    stochastic_policy: bool = setting(
+        False, "Also learns a standard deviation, and trains on a sampled action."
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,40 +105,48 @@ class BcoSettings(CloneSettings):
 
     num_processes: int = setting(1, "Environments, over all actors.", ge=1, le=1024)
     bco_expl_steps: int = setting(
-        1000, "Uniform steps in the first round.", ge=1, le=_MAX_ROUND_ROWS
+        1000, "Uniformly random steps in the first rollout.", ge=1, le=_MAX_ROLLOUT_SIZE
     )
     bco_alpha_size: int = setting(
-        1000, "The policy's steps in each later one.", ge=1, le=_MAX_ROUND_ROWS
+        1000, "The policy's steps in each later rollout.", ge=1, le=_MAX_ROLLOUT_SIZE
     )
     bco_alpha: int | None = setting(
-        None, "The number of those. It sets `max_steps`, which otherwise decides.", ge=0, le=10**6
+        None,
+        "The number of later rollouts. It sets `max_steps`, which otherwise decides.",
+        ge=0,
+        le=10**6,
     )
     bco_inv_lr: float = setting(1e-3, "Adam's learning rate for the inverse model.", gt=0)
-    bco_inv_epochs: int = setting(1, "Its passes over a round's steps.", ge=1, le=10_000)
-    bco_inv_batch_size: int = setting(32, "Its rows in a batch.", ge=1, le=65_536)
-    bco_inv_eval_holdout: float = setting(0.0, "The share held out to judge it.", ge=0, lt=1)
-    bc_pre_num_epochs: int = setting(1, "The policy's passes in a round.", ge=1, le=10_000)
+    bco_inv_epochs: int = setting(1, "The inverse model's epochs on each rollout.", ge=1, le=10_000)
+    bco_inv_batch_size: int = setting(
+        32, "Transitions in a batch of the inverse model.", ge=1, le=65_536
+    )
+    bco_inv_eval_holdout: float = setting(
+        0.0, "The share of a rollout held out to validate the inverse model.", ge=0, lt=1
+    )
+    bc_pre_num_epochs: int = setting(1, "Epochs of cloning after each rollout.", ge=1, le=10_000)
     bco_oracle_actions: bool = setting(False, "Clones the data's own actions, for debugging.")
-    bco_expl_load: str | None = setting(None, "A run whose first steps are the first round.")
+    bco_expl_load: str | None = setting(None, "A run whose first steps serve as the first rollout.")
     bco_inv_load: str | None = setting(
-        None, "A run whose inverse model is taken, and not trained in the first round."
+        None, "A run whose inverse model is loaded. It is not trained on the first rollout."
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if min(self.bco_expl_steps, self.bco_alpha_size) < self.num_processes:
             raise InputError(
-                f"Each of num_processes={self.num_processes} needs a step in each round. Raise "
+                f"Each of num_processes={self.num_processes} needs a step in each rollout. Raise "
                 "bco_expl_steps and bco_alpha_size."
             )
 
     @property
-    def steps_each(self) -> tuple[int, int]:
-        """Of one environment, in the first round and in the others."""
+    def steps_per_environment(self) -> tuple[int, int]:
+        """The steps of one environment in the first rollout, and in each later one."""
         return self.bco_expl_steps // self.num_processes, self.bco_alpha_size // self.num_processes
 
     def implied_steps(self) -> int | None:
-        first, later = self.steps_each
+        """Returns the `max_steps` that `bco_alpha` implies, or None if it is not set."""
+        first, later = self.steps_per_environment
         if self.bco_alpha is None:
             return None
         return self.num_processes * (first + self.bco_alpha * later)
@@ -130,41 +157,57 @@ class PpoSettings(PolicySettings):
     """PPO"""
 
     num_processes: int = setting(32, "Environments, over all actors.", ge=1, le=1024)
-    num_steps: int = setting(128, "The steps of each in a round.", ge=2, le=MAX_ROLLOUT_CHUNK)
+    num_steps: int = setting(
+        128, "Steps of each environment in a rollout.", ge=2, le=MAX_ROLLOUT_CHUNK
+    )
     gamma: float = setting(0.99, "The discount.", ge=0, le=1)
-    gae_lambda: float = setting(0.95, "The advantages' lambda.", ge=0, le=1)
-    use_proper_time_limits: bool = setting(False, "A step at the time limit has no advantage.")
+    gae_lambda: float = setting(0.95, "The lambda of generalised advantage estimation.", ge=0, le=1)
+    use_proper_time_limits: bool = setting(False, "Sets the advantage to 0 at a time limit.")
     normalize_env: bool = setting(True, "Standardises observations by their running moments.")
-    num_epochs: int = setting(4, "Passes over a round.", ge=1, le=1000)
-    num_mini_batch: int = setting(4, "Batches in a pass.", ge=1, le=65_536)
-    clip_param: float = setting(0.2, "Bounds the change of probabilities and values.", gt=0)
-    value_loss_coef: float = setting(0.5, "The weight of the value's loss.", ge=0)
-    entropy_coef: float = setting(0.01, "The weight of the entropy.", ge=0)
+    num_epochs: int = setting(4, "Epochs on each rollout.", ge=1, le=1000)
+    num_mini_batch: int = setting(4, "Minibatches in an epoch.", ge=1, le=65_536)
+    clip_param: float = setting(
+        0.2, "PPO's clipping range, for probability ratios and for values.", gt=0
+    )
+    value_loss_coef: float = setting(0.5, "The weight of the value loss.", ge=0)
+    entropy_coef: float = setting(0.01, "The weight of the entropy bonus.", ge=0)
     value_net: str | None = setting(None, "Another value network: a Haiku `module:function`.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.num_mini_batch > self.num_processes * (self.recurrent_policy or self.num_steps):
-            parts = "environments" if self.recurrent_policy else "steps"
+            units = "environments" if self.recurrent_policy else "steps"
             raise InputError(
-                f"num_mini_batch={self.num_mini_batch} is more than a round's {parts}. Lower it."
+                f"num_mini_batch={self.num_mini_batch} is more than a rollout's {units}. Lower it."
             )
 
 
 @dataclasses.dataclass(frozen=True)
 class DiscriminatorSettings(DemonstrationSettings):
+    """The discriminator of GAIL and GAIfO, over PPO or over SAC."""
+
     disc_pairs: bool = setting(False, "The discriminator sees s and s'. Set by `method`.")
-    action_input: bool = setting(True, "It sees the action.")
-    cost_take_dim: int | None = setting(None, "It sees only so many of the last features.", ge=1)
-    gail_disc_hidden_dim: int = setting(64, "Units in its two layers.", ge=1, le=MAX_LAYER_SIZE)
-    disc_net: str | None = setting(None, "Other layers: a Haiku `module:function`.")
-    disc_lr: float = setting(1e-4, "Its learning rate.", gt=0)
-    disc_grad_pen: float = setting(0.0, "The weight of its gradient penalty.", ge=0)
-    use_spectral_norm: bool = setting(False, "Divides its matrices by their norm.")
-    gail_state_norm: bool = setting(True, "It sees standardised states, on both sides.")
-    freeze_reward: bool = setting(False, "It is never trained.")
+    action_input: bool = setting(True, "The discriminator sees the action.")
+    cost_take_dim: int | None = setting(
+        None, "The discriminator sees only this many of the last encoded features.", ge=1
+    )
+    gail_disc_hidden_dim: int = setting(
+        64, "Units in each of the discriminator's two layers.", ge=1, le=MAX_LAYER_SIZE
+    )
+    disc_net: str | None = setting(
+        None, "Replaces the discriminator's layers: a Haiku `module:function`."
+    )
+    disc_lr: float = setting(1e-4, "Adam's learning rate for the discriminator.", gt=0)
+    disc_grad_pen: float = setting(0.0, "The weight of the discriminator's gradient penalty.", ge=0)
+    use_spectral_norm: bool = setting(
+        False, "Divides the discriminator's matrices by their spectral norm."
+    )
+    gail_state_norm: bool = setting(
+        True, "The discriminator sees standardised states, the expert's and the agent's."
+    )
+    freeze_reward: bool = setting(False, "The discriminator is never trained.")
     reward_type: Literal["airl", "raw", "gail", "gaifo"] = setting(
-        "airl", "Of its logit f: f (also `raw`), -softplus(-f), or softplus(f)."
+        "airl", "The reward for a logit f: f (also `raw`), -softplus(-f), or softplus(f)."
     )
 
 
@@ -173,11 +216,13 @@ class GailSettings(ActionScaleSettings, DiscriminatorSettings, PpoSettings):
     """GAIL and GAIfO"""
 
     disc_use_goal: bool = setting(False, "The discriminator sees `desired_goal`.")
-    n_gail_epochs: int = setting(1, "Its passes in a round.", ge=1, le=1000)
+    n_gail_epochs: int = setting(1, "The discriminator's epochs on each rollout.", ge=1, le=1000)
     gail_max_agent_batch_size: bool = setting(
-        False, "Sizes the agent's batches so that a pass covers the demonstrations."
+        False, "Sizes the agent's batches so that an epoch covers the demonstrations."
     )
-    gail_reward_norm: bool = setting(False, "Divides rewards by the deviation of their returns.")
+    gail_reward_norm: bool = setting(
+        False, "Divides rewards by the standard deviation of their returns."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -199,11 +244,9 @@ class GailSacSettings(DiscriminatorSettings, SacSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.bc_coeff:
-            raise InputError("bc_coeff needs prior rows, and SAC gets none here. Set bc_coeff=0.")
-
-
-_GAIL = {"disc_pairs": False}
-_GAIFO = {"disc_pairs": True, "action_input": False}
+            raise InputError(
+                "bc_coeff needs prior transitions, and SAC gets none here. Set bc_coeff=0."
+            )
 
 
 def _method(group: type, build: str, fixed: dict[str, Any], **options: Any) -> Method:

@@ -1,4 +1,4 @@
-"""The discriminator as the source of PPO's rewards, and as a labeler for SAC."""
+"""GAIL and GAIfO: trains the discriminator, and supplies its rewards to PPO or to SAC."""
 
 from typing import Any, NamedTuple
 
@@ -21,142 +21,162 @@ from acme_explore.replay.layouts import layout_of
 from acme_explore.replay.samplers import Buffers, Sampler, all_buffers
 
 
-class Returns(NamedTuple):
-    """The discounted sums so far of the episodes that go on, and the moments of all such sums."""
+class RunningReturns(NamedTuple):
+    """The running returns G <- gamma G + r, by whose deviation `gail_reward_norm` divides rewards.
+
+    Attributes:
+      episodes: The [environments] numbers of the episodes that continue in the next rollout, padded
+        with -1.
+      sums: The latest G of each of those episodes.
+      moments: The moments of G over all steps so far.
+    """
 
     episodes: jax.Array
     sums: jax.Array
     moments: RunningMeanStd
 
     @classmethod
-    def of_none(cls, environments: int) -> "Returns":
+    def init(cls, environments: int) -> "RunningReturns":
         return cls(jnp.full(environments, -1), jnp.zeros(environments), RunningMeanStd.init())
 
-    def updated(self, reward: jax.Array, rollout_info: RolloutInfo, gamma: float) -> "Returns":
-        earlier = (rollout_info.episode[:, None] == self.episodes) @ self.sums
-        terms = reward + gamma * rollout_info.starts_chunk * earlier
-        sums = losses.discounted(terms, gamma * ~rollout_info.starts_chunk)
-        goes_on = jnp.roll(rollout_info.starts_chunk, -1) & ~rollout_info.ends_episode
-        lasts = jnp.argsort(~goes_on)[: len(self.sums)]
-        episodes = jnp.where(goes_on[lasts], rollout_info.episode[lasts], -1)
-        return Returns(episodes, sums[lasts], self.moments.updated(sums))
+    def updated(self, reward: jax.Array, info: RolloutInfo, gamma: float) -> "RunningReturns":
+        """Returns the statistics after a rollout with the given [N] rewards."""
+        carried = (info.episode[:, None] == self.episodes) @ self.sums
+        terms = reward + gamma * info.starts_chunk * carried
+        sums = losses.discounted_sums(terms, gamma * ~info.starts_chunk)
+        continues = jnp.roll(info.starts_chunk, -1) & ~info.ends_episode
+        last_steps = jnp.argsort(~continues)[: len(self.sums)]
+        episodes = jnp.where(continues[last_steps], info.episode[last_steps], -1)
+        return RunningReturns(episodes, sums[last_steps], self.moments.updated(sums))
 
 
 class GailState(NamedTuple):
     discriminator: TrainState
-    returns: Returns
+    returns: RunningReturns
 
 
 class GailRewards:
-    """Trains the discriminator on a round, and then has it pay that round."""
+    """The `Rewards` of PPO under GAIL and GAIfO.
 
-    def __init__(self, settings: GailSettings, spec: TaskSpec, judge: Discriminator) -> None:
-        self._settings, self._spec, self._judge = settings, spec, judge
+    It trains the discriminator on a rollout, and then computes the rewards of the same rollout with
+    the updated discriminator.
+    """
+
+    def __init__(
+        self, settings: GailSettings, spec: TaskSpec, discriminator: Discriminator
+    ) -> None:
+        self._settings, self._spec, self._discriminator = settings, spec, discriminator
 
     def init(self, key: jax.Array) -> GailState:
-        return GailState(self._judge.init(key), Returns.of_none(self._settings.num_processes))
+        environments = self._settings.num_processes
+        return GailState(self._discriminator.init(key), RunningReturns.init(environments))
 
-    def pay(
-        self, state: Any, rows: Batch, scales: Scales, sources: Buffers, key: Any
+    def compute_rewards(
+        self, state: GailState, rollout: Batch, scales: Scales, buffers: Buffers, key: jax.Array
     ) -> RewardOutput:
-        settings = self._settings
-        data = Demonstrations(sources.prior, self._spec, settings.traj_val_ratio)
-        rows = rows._replace(action=rows.action.clip(-1, 1) / scales.policy_factor(settings))
+        settings, discriminator = self._settings, self._discriminator
+        demos = Demonstrations(buffers.prior, self._spec, settings.traj_val_ratio)
+        action = rollout.action.clip(-1, 1) / scales.policy_factor(settings)
         if settings.il_in_action_norm or settings.il_out_action_norm:
-            action_std = data.at(data.some(data.training)).action.std(axis=0, ddof=1)
+            action_std = demos.gather(demos.subsample(demos.training)).action.std(axis=0, ddof=1)
             scales = scales._replace(action_std=action_std)
         if not settings.gail_state_norm:
             scales = scales._replace(moments=())
-        rows = scales.standardised(rows)
+        rollout = scales.standardised(rollout._replace(action=action))
 
         def expert_at(slots: Any) -> Batch:
-            own = scales.standardised(data.at(slots))
-            return own._replace(action=own.action / scales.expert_divisor(settings))
+            expert = scales.standardised(demos.gather(slots))
+            return expert._replace(action=expert.action / scales.expert_divisor(settings))
 
-        def step(judge: TrainState, inputs: tuple) -> tuple[TrainState, Metrics]:
+        def step(train_state: TrainState, inputs: tuple) -> tuple[TrainState, Metrics]:
             expert_slots, agent_slots, key = inputs
-            agent = jax.tree.map(lambda column: column[agent_slots], rows)
-            return self._judge.step(judge, expert_at(expert_slots), agent, key)
+            agent = jax.tree.map(lambda column: column[agent_slots], rollout)
+            return discriminator.step(train_state, expert_at(expert_slots), agent, key)
 
         keys = jax.random.split(key, settings.n_gail_epochs)
-        epochs = jax.vmap(lambda key: self._epoch(data, len(rows.reward), key))(keys)
-        batches = jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:]), epochs)
-        judge, metrics = jax.lax.scan(step, state.discriminator, batches)
-        reward, returns = self._judge.reward(judge.params, rows), state.returns
+        epochs = jax.vmap(lambda key: self._epoch(demos, len(rollout.reward), key))(keys)
+        minibatches = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), epochs)
+        trained, metrics = jax.lax.scan(step, state.discriminator, minibatches)
+        reward, returns = discriminator.reward(trained.params, rollout), state.returns
         metrics = jax.tree.map(jnp.mean, metrics | {"imitation_reward": reward})
-        if len(data.validation):
-            held_out = self._judge.loss(
-                judge.params, expert_at(data.some(data.validation)), rows, key
-            )
-            metrics["validation_loss"] = held_out[1]["discriminator_loss"]
+        if len(demos.validation):
+            held_out = expert_at(demos.subsample(demos.validation))
+            _, validation = discriminator.loss(trained.params, held_out, rollout, key)
+            metrics["validation_loss"] = validation["discriminator_loss"]
         if settings.gail_reward_norm:
-            returns = returns.updated(
-                reward, RolloutInfo(**sources.weights[ROLLOUT_INFO]), settings.gamma
-            )
+            info = RolloutInfo(**buffers.weights[ROLLOUT_INFO])
+            returns = returns.updated(reward, info, settings.gamma)
             reward /= returns.moments.std
-        return RewardOutput(GailState(judge, returns), reward, scales.action_std, metrics)
+        return RewardOutput(GailState(trained, returns), reward, scales.action_std, metrics)
 
-    def _epoch(self, data: Demonstrations, agent_rows: int, key: jax.Array) -> tuple:
-        """Returns pairs of batches, each with a key, until either side runs out."""
+    def _epoch(self, demos: Demonstrations, rollout_size: int, key: jax.Array) -> tuple:
+        """Returns the expert's slots, the agent's slots and a key for each step of one epoch.
+
+        The epoch ends when either the demonstrations or the rollout run out.
+        """
         size = self._settings.traj_batch_size
-        agent_size, count = min(size, agent_rows), len(data.training) // size
+        agent_size, count = min(size, rollout_size), len(demos.training) // size
         if self._settings.gail_max_agent_batch_size:
-            agent_size = max(1, agent_rows // count)
-        count = min(count, agent_rows // agent_size)
+            agent_size = max(1, rollout_size // count)
+        count = min(count, rollout_size // agent_size)
         expert_key, agent_key, steps_key = jax.random.split(key, 3)
-        expert = data.shuffled(expert_key)[: count * size]
-        agent = jax.random.permutation(agent_key, agent_rows)[: count * agent_size]
-        return (
-            expert.reshape(count, -1),
-            agent.reshape(count, -1),
-            jax.random.split(steps_key, count),
-        )
+        expert = demos.shuffled(expert_key)[: count * size]
+        agent = jax.random.permutation(agent_key, rollout_size)[: count * agent_size]
+        expert, agent = expert.reshape(count, -1), agent.reshape(count, -1)
+        return expert, agent, jax.random.split(steps_key, count)
 
 
-class LabelerState(NamedTuple):
+class GailLabelerState(NamedTuple):
     discriminator: TrainState
     scales: Scales
 
 
 class GailLabeler:
-    """Takes one step for each online row, and replaces the reward of each row that is drawn."""
+    """The labeler that gives SAC the discriminator's rewards, in place of the task's.
+
+    It takes one gradient step for each environment step, on agent transitions from the newest
+    `off_policy_count`. Rewards are computed when a batch is sampled, so they are never stale.
+    """
 
     name = "discriminator"
     table = "judged"
 
-    def __init__(self, settings: GailSacSettings, spec: TaskSpec, judge: Discriminator) -> None:
+    def __init__(
+        self, settings: GailSacSettings, spec: TaskSpec, discriminator: Discriminator
+    ) -> None:
         self.sampler: Sampler = all_buffers
         self.start_step = settings.start_training
-        self._settings, self._spec, self._judge = settings, spec, judge
+        self._settings, self._spec, self._discriminator = settings, spec, discriminator
 
-    def init(self, key: jax.Array) -> LabelerState:
-        scales = Scales.neutral(self._spec, self._settings.gail_state_norm)
-        return LabelerState(self._judge.init(key), scales)
+    def init(self, key: jax.Array) -> GailLabelerState:
+        scales = Scales.init(self._spec, self._settings.gail_state_norm)
+        return GailLabelerState(self._discriminator.init(key), scales)
 
     def update(
-        self, state: LabelerState, sources: Buffers, key: jax.Array
-    ) -> tuple[LabelerState, Metrics]:
-        settings, online, scales = self._settings, sources.online, state.scales
+        self, state: GailLabelerState, buffers: Buffers, key: jax.Array
+    ) -> tuple[GailLabelerState, Metrics]:
+        settings, online, scales = self._settings, buffers.online, state.scales
         expert_key, agent_key, step_key = jax.random.split(key, 3)
-        data = Demonstrations(sources.prior, self._spec, settings.traj_val_ratio)
+        demos = Demonstrations(buffers.prior, self._spec, settings.traj_val_ratio)
         shape = (settings.traj_batch_size,)
-        expert = data.at(jax.random.choice(expert_key, data.training, shape))
-        span = jnp.minimum(jnp.minimum(online.size, sources.step + 1), settings.off_policy_count)
-        slots = (sources.step - jax.random.randint(agent_key, shape, 0, span)) % len(online.packed)
+        expert = demos.gather(jax.random.choice(expert_key, demos.training, shape))
+        span = jnp.minimum(jnp.minimum(online.size, buffers.step + 1), settings.off_policy_count)
+        slots = (buffers.step - jax.random.randint(agent_key, shape, 0, span)) % len(online.packed)
         agent = layout_of(self._spec).gather(online, slots)
         if scales.moments:
             scales = scales._replace(moments=scales.moments.updated(agent.observation))
         expert, agent = map(scales.standardised, (expert, agent))
-        judge, metrics = self._judge.step(state.discriminator, expert, agent, step_key)
-        if len(data.validation):
-            held_out = data.at(jax.random.choice(expert_key, data.validation, shape))
-            judged = self._judge.loss(judge.params, scales.standardised(held_out), agent, step_key)
-            metrics["validation_loss"] = judged[1]["discriminator_loss"]
-        return LabelerState(judge, scales), metrics
+        trained, metrics = self._discriminator.step(state.discriminator, expert, agent, step_key)
+        if len(demos.validation):
+            held_out_slots = jax.random.choice(expert_key, demos.validation, shape)
+            held_out = scales.standardised(demos.gather(held_out_slots))
+            _, validation = self._discriminator.loss(trained.params, held_out, agent, step_key)
+            metrics["validation_loss"] = validation["discriminator_loss"]
+        return GailLabelerState(trained, scales), metrics
 
-    def weights(self, state: LabelerState) -> Params:
+    def weights(self, state: GailLabelerState) -> Params:
         return state._replace(discriminator=state.discriminator.params)
 
     def label(self, weights: Params, batch: Batch) -> Batch:
-        seen = weights.scales.standardised(batch)
-        return batch._replace(reward=self._judge.reward(weights.discriminator, seen))
+        inputs = weights.scales.standardised(batch)
+        return batch._replace(reward=self._discriminator.reward(weights.discriminator, inputs))

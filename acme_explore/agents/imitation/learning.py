@@ -1,4 +1,7 @@
-"""Behaviour cloning: epochs of supervised steps on the expert's rows."""
+"""Behaviour cloning: supervised learning of the expert's actions.
+
+The other update rules of this family are in `ppo.py`, `gail.py` and `bco.py`.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,9 +11,15 @@ import jax.numpy as jnp
 
 from acme_explore.agents.imitation.config import BcSettings, CloneSettings
 from acme_explore.agents.imitation.demonstrations import Demonstrations
-from acme_explore.agents.imitation.networks import Gaussian, PolicyNetwork, Scales, clipped_adam
+from acme_explore.agents.imitation.networks import (
+    PolicyNetwork,
+    Scales,
+    clipped_adam,
+    linear_decay,
+)
 from acme_explore.agents.imitation.torsos import policy_torso
 from acme_explore.envs.task import Task
+from acme_explore.networks.distributions import Gaussian
 from acme_explore.networks.inverse_dynamics import action_errors
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd
@@ -18,124 +27,19 @@ from acme_explore.networks.optimizers import Metrics, TrainState
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.samplers import MAX_STEPS, Buffers
 
-Labels = Callable[[Batch], jax.Array]  # From standardised rows to the actions to learn.
+Labels = Callable[[Batch], jax.Array]  # From a standardised batch to the actions to learn.
 
 
 class CloneState(NamedTuple):
     actor: TrainState
     scales: Scales
-    order_seed: jax.Array  # With the epoch's number, it decides that epoch's order.
+    order_seed: jax.Array  # This seed and an epoch's number decide how that epoch is shuffled.
     steps: jax.Array
 
 
-def remaining_share(step: jax.Array, horizon: Any) -> jax.Array:
-    return jnp.maximum(1 - step / horizon, 0.0)
-
-
-class Cloning:
-    """What BC and BCO share."""
-
-    def __init__(self, settings: CloneSettings, task: Task) -> None:
-        self._settings, self._task, self._adam = settings, task, clipped_adam(settings)
-        spread = "own" if settings.stochastic_policy else "none"
-        self._actor = PolicyNetwork(settings, task.spec, policy_torso(settings, task), spread)
-
-    def init(self, key: jax.Array) -> CloneState:
-        actor_key, order_key = jax.random.split(key)
-        return CloneState(
-            actor=self._adam.init(self._actor.init(actor_key)),
-            scales=Scales.neutral(self._task.spec, self._settings.bc_state_norm),
-            order_seed=jax.random.bits(order_key),
-            steps=jnp.zeros((), jnp.int32),
-        )
-
-    def weights(self, state: CloneState) -> Params:
-        factor = state.scales.policy_factor(self._settings)
-        return self._actor.inference_params(state.actor.params, state.scales, factor)
-
-    def demonstrations(self, sources: Buffers) -> Demonstrations:
-        return Demonstrations(sources.prior, self._task.spec, self._settings.traj_val_ratio)
-
-    def with_moments(self, state: CloneState, data: Demonstrations) -> CloneState:
-        if not state.scales.moments:
-            return state
-        seen = data.at(data.some(data.training)).observation
-        moments = RunningMeanStd(jnp.float32(len(seen)), seen.mean(0), seen.var(0, ddof=1))
-        return state._replace(scales=state.scales._replace(moments=moments))
-
-    def fit(
-        self,
-        state: CloneState,
-        data: Demonstrations,
-        labels: Labels,
-        *,
-        steps: int,
-        horizon: Any,
-        key: jax.Array,
-    ) -> tuple[CloneState, Metrics]:
-        """Takes `steps` more, of the `horizon` over which the rate may decay."""
-        settings, scales, size = self._settings, state.scales, self._settings.traj_batch_size
-        if settings.il_in_action_norm or settings.il_out_action_norm:
-            actions = labels(scales.standardised(data.at(data.some(data.training))))
-            scales = scales._replace(action_std=actions.std(axis=0, ddof=1))
-        batches = len(data.training) // size
-
-        def order_at(index: jax.Array) -> jax.Array:
-            epoch_key = jax.random.fold_in(jax.random.key(state.order_seed), index // batches)
-            return data.shuffled(epoch_key)
-
-        def step(carry: tuple[TrainState, jax.Array], index: jax.Array) -> tuple[Any, Metrics]:
-            actor, order = carry
-            is_new = (index % batches == 0) | (index == state.steps)
-            order = jax.lax.cond(is_new, order_at, lambda index: order, index)
-            slots = jax.lax.dynamic_slice_in_dim(order, index % batches * size, size)
-            own_key = jax.random.fold_in(key, index)
-            actor, metrics = self._adam.step(
-                actor,
-                lambda params: self._loss(params, scales, data, slots, labels, own_key),
-                remaining_share(index, horizon) if settings.linear_lr_decay else None,
-            )
-            return (actor, order), metrics
-
-        start = state.actor, jnp.zeros(len(data.training), jnp.int32)
-        (actor, _), each = jax.lax.scan(step, start, state.steps + jnp.arange(steps))
-        metrics: Metrics = jax.tree.map(jnp.mean, each)
-        if len(data.validation):
-            slots = jnp.asarray(data.some(data.validation))
-            metrics["validation_loss"] = self._loss(actor.params, scales, data, slots, labels)[0]
-        return state._replace(actor=actor, scales=scales, steps=state.steps + steps), metrics
-
-    def _loss(
-        self,
-        params: Params,
-        scales: Scales,
-        data: Demonstrations,
-        slots: jax.Array,
-        labels: Labels,
-        key: jax.Array | None = None,
-    ) -> tuple[jax.Array, Metrics]:
-        """Without a key it validates, with no noise."""
-        settings, actor, recurrent_state, counts = self._settings, self._actor, None, None
-        if settings.recurrent_policy:
-            sizes = self._task.episode_steps, settings.policy_hidden_dim
-            slots, recurrent_state, is_training = data.sequences(slots, *sizes)
-            counts = is_training == (key is not None)
-        rows = scales.standardised(data.at(slots))
-        seen, wanted = rows.observation, labels(rows) / scales.expert_divisor(settings)
-        if key is not None and settings.bc_noise:
-            seen += settings.bc_noise * jax.random.normal(jax.random.fold_in(key, 1), seen.shape)
-        policy = actor(params, actor.body(params["body"], seen, recurrent_state=recurrent_state))
-        outputs = policy[0]
-        if key is not None and settings.stochastic_policy and isinstance(policy, Gaussian):
-            outputs += jnp.exp(policy.log_std) * jax.random.normal(key, outputs.shape)
-        errors = action_errors(outputs=outputs, action=wanted, is_discrete=actor.is_discrete)
-        metrics = {"bc_loss": errors.mean(where=counts)}
-        if actor.is_discrete:
-            metrics["bc_accuracy"] = (outputs.argmax(-1) == wanted.argmax(-1)).mean(where=counts)
-        return metrics["bc_loss"], metrics
-
-
 class Bc:
+    """The BC update rule. An update is `bc_num_mini_batches` Adam steps on the expert's actions."""
+
     name = "policy"
 
     def __init__(self, settings: BcSettings, task: Task) -> None:
@@ -143,17 +47,132 @@ class Bc:
         self.init, self.weights = self._cloning.init, self._cloning.weights
 
     def update(
-        self, state: CloneState, sources: Buffers, key: jax.Array
+        self, state: CloneState, buffers: Buffers, key: jax.Array
     ) -> tuple[CloneState, Metrics]:
-        data = self._cloning.demonstrations(sources)
+        demos = self._cloning.demonstrations(buffers)
         return self._cloning.fit(
-            self._cloning.with_moments(state, data),
-            data,
-            lambda rows: rows.action,
+            self._cloning.with_moments(state, demos),
+            demos,
+            lambda batch: batch.action,
             steps=self._steps,
-            horizon=float(self._steps) * sources.weights[MAX_STEPS],
+            horizon=float(self._steps) * buffers.weights[MAX_STEPS],
             key=key,
         )
 
     def critic_updates(self, state: CloneState) -> jax.Array:
         return state.steps
+
+
+class Cloning:
+    """Fits a policy to labeled demonstrations, for BC and BCO, which differ in their labels."""
+
+    def __init__(self, settings: CloneSettings, task: Task) -> None:
+        self._settings, self._task, self._adam = settings, task, clipped_adam(settings)
+        self._actor = PolicyNetwork(
+            settings,
+            task.spec,
+            policy_torso(settings, task),
+            std="per_state" if settings.stochastic_policy else "none",
+        )
+
+    def init(self, key: jax.Array) -> CloneState:
+        actor_key, shuffle_key = jax.random.split(key)
+        return CloneState(
+            actor=self._adam.init(self._actor.init(actor_key)),
+            scales=Scales.init(self._task.spec, self._settings.bc_state_norm),
+            order_seed=jax.random.bits(shuffle_key),
+            steps=jnp.zeros((), jnp.int32),
+        )
+
+    def weights(self, state: CloneState) -> Params:
+        factor = state.scales.policy_factor(self._settings)
+        return self._actor.inference_params(state.actor.params, state.scales, factor)
+
+    def demonstrations(self, buffers: Buffers) -> Demonstrations:
+        return Demonstrations(buffers.prior, self._task.spec, self._settings.traj_val_ratio)
+
+    def with_moments(self, state: CloneState, demos: Demonstrations) -> CloneState:
+        """Returns the state with the moments of the expert's observations, for `bc_state_norm`."""
+        if not state.scales.moments:
+            return state
+        x = demos.gather(demos.subsample(demos.training)).observation
+        moments = RunningMeanStd(jnp.float32(len(x)), x.mean(0), x.var(0, ddof=1))
+        return state._replace(scales=state.scales._replace(moments=moments))
+
+    def fit(
+        self,
+        state: CloneState,
+        demos: Demonstrations,
+        labels: Labels,
+        *,
+        steps: int,
+        horizon: Any,
+        key: jax.Array,
+    ) -> tuple[CloneState, Metrics]:
+        """Takes `steps` Adam steps, and continues the epoch in which the last call stopped.
+
+        With `linear_lr_decay`, the learning rate reaches 0 after `horizon` steps in all.
+        """
+        settings, scales, size = self._settings, state.scales, self._settings.traj_batch_size
+        if settings.il_in_action_norm or settings.il_out_action_norm:
+            actions = labels(scales.standardised(demos.gather(demos.subsample(demos.training))))
+            scales = scales._replace(action_std=actions.std(axis=0, ddof=1))
+        epoch_steps = len(demos.training) // size
+
+        def shuffle(index: jax.Array) -> jax.Array:
+            epoch_key = jax.random.fold_in(jax.random.key(state.order_seed), index // epoch_steps)
+            return demos.shuffled(epoch_key)
+
+        def step(carry: tuple[TrainState, jax.Array], index: jax.Array) -> tuple[Any, Metrics]:
+            actor, shuffled = carry
+            needs_shuffle = (index % epoch_steps == 0) | (index == state.steps)
+            shuffled = jax.lax.cond(needs_shuffle, shuffle, lambda index: shuffled, index)
+            slots = jax.lax.dynamic_slice_in_dim(shuffled, index % epoch_steps * size, size)
+            step_key = jax.random.fold_in(key, index)
+            actor, metrics = self._adam.step(
+                actor,
+                lambda params: self._loss(params, scales, demos, slots, labels, step_key),
+                linear_decay(index, horizon) if settings.linear_lr_decay else None,
+            )
+            return (actor, shuffled), metrics
+
+        start = state.actor, jnp.zeros(len(demos.training), jnp.int32)
+        (actor, _), step_metrics = jax.lax.scan(step, start, state.steps + jnp.arange(steps))
+        metrics: Metrics = jax.tree.map(jnp.mean, step_metrics)
+        if len(demos.validation):
+            slots = jnp.asarray(demos.subsample(demos.validation))
+            metrics["validation_loss"] = self._loss(actor.params, scales, demos, slots, labels)[0]
+        return state._replace(actor=actor, scales=scales, steps=state.steps + steps), metrics
+
+    def _loss(
+        self,
+        params: Params,
+        scales: Scales,
+        demos: Demonstrations,
+        slots: jax.Array,
+        labels: Labels,
+        key: jax.Array | None = None,
+    ) -> tuple[jax.Array, Metrics]:
+        """Returns the mean cross-entropy of discrete actions, or else the mean squared error.
+
+        Without a `key` it is the validation loss, which adds no noise.
+        """
+        settings, actor = self._settings, self._actor
+        recurrent_state, mask = None, None
+        if settings.recurrent_policy:
+            sizes = self._task.episode_steps, settings.policy_hidden_dim
+            slots, recurrent_state, is_training = demos.sequences(slots, *sizes)
+            mask = is_training == (key is not None)  # A sequence holds steps of both sets.
+        batch = scales.standardised(demos.gather(slots))
+        x, target = batch.observation, labels(batch) / scales.expert_divisor(settings)
+        if key is not None and settings.bc_noise:
+            x += settings.bc_noise * jax.random.normal(jax.random.fold_in(key, 1), x.shape)
+        policy = actor(params, actor.features(params, x, recurrent_state))
+        outputs = policy[0]  # The logits, or the mean.
+        if key is not None and settings.stochastic_policy and isinstance(policy, Gaussian):
+            outputs += jnp.exp(policy.log_std) * jax.random.normal(key, outputs.shape)
+        errors = action_errors(outputs=outputs, action=target, is_discrete=actor.is_discrete)
+        metrics = {"bc_loss": errors.mean(where=mask)}
+        if actor.is_discrete:
+            metrics["bc_accuracy"] = (outputs.argmax(-1) == target.argmax(-1)).mean(where=mask)
+        return metrics["bc_loss"], metrics

@@ -1,7 +1,11 @@
-"""The maths of PPO (Schulman et al., 2017) and of GAIL (Ho and Ermon, 2016)."""
+"""The equations of PPO (Schulman et al., 2017) and of GAIL (Ho and Ermon, 2016).
+
+In shapes, N is the number of transitions in a rollout and B the batch size.
+"""
 
 from collections.abc import Callable
 
+import chex
 import jax
 import jax.numpy as jnp
 
@@ -11,13 +15,15 @@ from acme_explore.networks.optimizers import Metrics
 _POWER_ITERATIONS = 12
 
 
-def discounted(terms: jax.Array, factors: jax.Array, reverse: bool = False) -> jax.Array:
-    """Returns [N] sums x[t] = terms[t] + factors[t] * x[t - 1], or x[t + 1] in reverse."""
+def discounted_sums(terms: jax.Array, factors: jax.Array, reverse: bool = False) -> jax.Array:
+    """Returns [N] sums x[t] = terms[t] + factors[t] * x[t - 1], or with x[t + 1] if `reverse`."""
+    chex.assert_rank(terms, 1)
+    chex.assert_equal_shape([terms, factors])
 
-    def join(earlier: tuple, later: tuple) -> tuple:
+    def combine(earlier: tuple, later: tuple) -> tuple:
         return later[0] + later[1] * earlier[0], later[1] * earlier[1]
 
-    return jax.lax.associative_scan(join, (terms, factors), reverse)[0]
+    return jax.lax.associative_scan(combine, (terms, factors), reverse)[0]
 
 
 def advantages(
@@ -26,14 +32,20 @@ def advantages(
     value: jax.Array,
     next_value: jax.Array,
     ends_episode: jax.Array,
-    is_followed: jax.Array,
-    is_void: jax.Array,
+    continues: jax.Array,
+    is_truncated: jax.Array,
     gamma: float,
     gae_lambda: float,
 ) -> jax.Array:
-    """Takes [N] rows. `is_followed`: by the episode's next step. `is_void`: at an episode's end."""
-    error = reward + gamma * ~ends_episode * next_value - value
-    return discounted(error * ~is_void, gamma * gae_lambda * is_followed, reverse=True)
+    """Returns [N] generalised advantage estimates, A[t] = delta[t] + gamma lambda A[t + 1].
+
+    delta is the TD error r + gamma V(s') - V(s), without V(s') at an episode's end. All arrays are
+    [N]. `continues` marks the transitions that are followed by the next step of the same episode.
+    `is_truncated` marks the ends of episodes whose advantage is set to 0.
+    """
+    chex.assert_equal_shape([reward, value, next_value, ends_episode, continues, is_truncated])
+    td_error = reward + gamma * ~ends_episode * next_value - value
+    return discounted_sums(td_error * ~is_truncated, gamma * gae_lambda * continues, reverse=True)
 
 
 def clipped_losses(
@@ -45,23 +57,44 @@ def clipped_losses(
     target: jax.Array,
     clip: float,
 ) -> Metrics:
-    ratio, near = jnp.exp(log_ratio), old_value + (value - old_value).clip(-clip, clip)
-    gain = jnp.minimum(ratio * advantage, ratio.clip(1 - clip, 1 + clip) * advantage)
-    error = jnp.maximum((value - target) ** 2, (near - target) ** 2)
-    return {"actor_loss": -gain.mean(), "value_loss": error.mean() / 2}
+    """Returns PPO's clipped surrogate loss as `actor_loss`, and its clipped `value_loss`.
+
+    With rho = pi / pi_old, they are -mean min(rho A, clip(rho, 1 - clip, 1 + clip) A), and half the
+    mean of the larger squared error of V and of V kept within `clip` of V_old. All arrays are [B],
+    or [sequences, steps] for a recurrent policy.
+    """
+    chex.assert_equal_shape([log_ratio, advantage, value, old_value, target])
+    ratio = jnp.exp(log_ratio)
+    clipped_value = old_value + (value - old_value).clip(-clip, clip)
+    surrogate = jnp.minimum(ratio * advantage, ratio.clip(1 - clip, 1 + clip) * advantage)
+    error = jnp.maximum((value - target) ** 2, (clipped_value - target) ** 2)
+    return {"actor_loss": -surrogate.mean(), "value_loss": error.mean() / 2}
 
 
 def discriminator_loss(*, expert_logit: jax.Array, agent_logit: jax.Array) -> jax.Array:
+    """Returns GAIL's cross-entropy, -mean log D(expert) - mean log(1 - D(agent)).
+
+    D is the sigmoid of a logit. The two batches may differ in size.
+    """
+    chex.assert_rank([expert_logit, agent_logit], 1)
     return jax.nn.softplus(-expert_logit).mean() + jax.nn.softplus(agent_logit).mean()
 
 
 def gradient_penalty(logits: Callable[[jax.Array], jax.Array], inputs: jax.Array) -> jax.Array:
-    """The norm is over all of each of the [B, size] inputs, the action included."""
-    slopes = jax.grad(lambda x: logits(x).sum())(inputs)
-    return ((jnp.sqrt((slopes**2).sum(axis=-1) + 1e-12) - 1) ** 2).mean()
+    """Returns mean (|grad f(x)| - 1)^2 over [B, size] inputs x, where f is `logits`.
+
+    The norm covers the whole input, the action included.
+    """
+    chex.assert_rank(inputs, 2)
+    gradients = jax.grad(lambda x: logits(x).sum())(inputs)
+    return ((jnp.sqrt((gradients**2).sum(axis=-1) + 1e-12) - 1) ** 2).mean()
 
 
 def imitation_reward(logit: jax.Array, kind: str) -> jax.Array:
+    """Returns log D for `gail`, -log(1 - D) for `gaifo`, and otherwise their sum, the logit.
+
+    The softplus forms stay exact for large logits.
+    """
     if kind == "gail":
         return -jax.nn.softplus(-logit)
     return jax.nn.softplus(logit) if kind == "gaifo" else logit
@@ -80,8 +113,7 @@ def spectrally_normalized(params: Params) -> Params:
             return direction / jnp.linalg.norm(direction)
 
         longest_row = fixed[(fixed**2).sum(axis=1).argmax()]
-        return w / jnp.linalg.norm(
-            w @ jax.lax.fori_loop(0, _POWER_ITERATIONS, iterate, longest_row)
-        )
+        singular_vector = jax.lax.fori_loop(0, _POWER_ITERATIONS, iterate, longest_row)
+        return w / jnp.linalg.norm(w @ singular_vector)
 
     return jax.tree.map(normalized, params)

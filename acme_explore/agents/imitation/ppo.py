@@ -1,4 +1,4 @@
-"""PPO on one round of fresh rows, whose rewards are the task's or a discriminator's."""
+"""PPO (Schulman et al., 2017), on rewards from the task or from a discriminator."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -7,12 +7,12 @@ import jax.numpy as jnp
 
 from acme_explore.agents.imitation import losses
 from acme_explore.agents.imitation.config import PpoSettings
-from acme_explore.agents.imitation.learning import remaining_share
 from acme_explore.agents.imitation.networks import (
     CustomNetwork,
     PolicyNetwork,
     Scales,
     clipped_adam,
+    linear_decay,
     tanh_mlp,
 )
 from acme_explore.agents.imitation.torsos import policy_torso
@@ -27,6 +27,8 @@ from acme_explore.replay.samplers import MAX_STEPS, Buffers
 
 
 class RewardOutput(NamedTuple):
+    """A rollout's [N] rewards, with the next state of `Rewards` and the next `action_std`."""
+
     state: Any
     reward: jax.Array
     action_std: jax.Array
@@ -34,22 +36,26 @@ class RewardOutput(NamedTuple):
 
 
 class Rewards(Protocol):
+    """Supplies the rewards that PPO maximises. Its state is part of PPO's."""
+
     def init(self, key: jax.Array) -> Any: ...
 
-    def pay(
-        self, state: Any, rows: Batch, scales: Scales, sources: Buffers, key: Any
+    def compute_rewards(
+        self, state: Any, rollout: Batch, scales: Scales, buffers: Buffers, key: jax.Array
     ) -> RewardOutput:
-        """Takes a round's rows as they are stored."""
+        """Returns the rewards of a rollout, whose [N] transitions are not yet standardised."""
 
 
 class TaskRewards:
+    """The environment's own rewards, for plain PPO."""
+
     def init(self, key: jax.Array) -> Any:
         return {}
 
-    def pay(
-        self, state: Any, rows: Batch, scales: Scales, sources: Buffers, key: Any
+    def compute_rewards(
+        self, state: Any, rollout: Batch, scales: Scales, buffers: Buffers, key: jax.Array
     ) -> RewardOutput:
-        return RewardOutput(state, rows.reward, scales.action_std, {})
+        return RewardOutput(state, rollout.reward, scales.action_std, {})
 
 
 class PpoState(NamedTuple):
@@ -60,7 +66,7 @@ class PpoState(NamedTuple):
 
 
 class _Examples(NamedTuple):
-    """[N] rows, or for a recurrent policy [environments, steps]."""
+    """The inputs of the loss. They lead with [N], or with [environments, steps] for a GRU."""
 
     observation: jax.Array
     recurrent_state: RecurrentState | None
@@ -72,53 +78,60 @@ class _Examples(NamedTuple):
 
 
 class Ppo:
-    """The rows come from exactly these weights, so it works out their values and probabilities."""
+    """The PPO update rule, which makes `num_epochs` passes over each rollout.
+
+    The actors collect a rollout with exactly the learner's weights, so the learner computes the old
+    values and log-probabilities itself, and the actors store neither.
+    """
 
     name = "policy"
 
     def __init__(self, settings: PpoSettings, task: Task, rewards: Rewards) -> None:
         self._settings, self._spec, self._rewards = settings, task.spec, rewards
-        self._actor = actor = PolicyNetwork(
-            settings, task.spec, policy_torso(settings, task), "shared"
-        )
-        self._value: Mlp | CustomNetwork = tanh_mlp(actor.body.size, actor.hidden_dims, 1)
+        torso = policy_torso(settings, task)
+        self._actor = PolicyNetwork(settings, task.spec, torso, std="shared")
+        self._value: Mlp | CustomNetwork = tanh_mlp(torso.size, self._actor.hidden_dims, 1)
         if settings.value_net:
-            self._value = CustomNetwork("value_net", settings.value_net, actor.body.size)
-        self._adam, self._rows = clipped_adam(settings), settings.num_processes * settings.num_steps
+            self._value = CustomNetwork("value_net", settings.value_net, torso.size)
+        self._adam = clipped_adam(settings)
+        self._rollout_size = settings.num_processes * settings.num_steps
 
     def init(self, key: jax.Array) -> PpoState:
         actor_key, value_key, rewards_key = jax.random.split(key, 3)
         params = self._actor.init(actor_key) | {"value": self._value.init(value_key)}
         return PpoState(
             networks=self._adam.init(params),
-            scales=Scales.neutral(self._spec, self._settings.normalize_env),
+            scales=Scales.init(self._spec, self._settings.normalize_env),
             rewards=self._rewards.init(rewards_key),
             steps=jnp.zeros((), jnp.int32),
         )
 
-    def update(self, state: PpoState, sources: Buffers, key: jax.Array) -> tuple[PpoState, Metrics]:
-        settings, (rewards_key, epochs_key) = self._settings, jax.random.split(key)
-        rows = layout_of(self._spec).gather(sources.online, jnp.arange(self._rows))
-        paid = self._rewards.pay(state.rewards, rows, state.scales, sources, rewards_key)
-        rollout_info = RolloutInfo(**sources.weights[ROLLOUT_INFO])
-        examples = self._examples(state, rows._replace(reward=paid.reward), rollout_info)
+    def update(self, state: PpoState, buffers: Buffers, key: jax.Array) -> tuple[PpoState, Metrics]:
+        settings = self._settings
+        rewards_key, epochs_key = jax.random.split(key)
+        rollout = layout_of(self._spec).gather(buffers.online, jnp.arange(self._rollout_size))
+        rewards = self._rewards.compute_rewards(
+            state.rewards, rollout, state.scales, buffers, rewards_key
+        )
+        info = RolloutInfo(**buffers.weights[ROLLOUT_INFO])
+        examples = self._examples(state, rollout._replace(reward=rewards.reward), info)
 
-        count, batches = len(examples.value), settings.num_mini_batch
+        count, per_epoch = len(examples.value), settings.num_mini_batch
         keys = jax.random.split(epochs_key, settings.num_epochs)
-        orders = jax.vmap(lambda key: jax.random.permutation(key, count))(keys)
-        share = remaining_share(sources.step + 1 - self._rows, sources.weights[MAX_STEPS])
+        shuffled = jax.vmap(lambda key: jax.random.permutation(key, count))(keys)
+        decay = linear_decay(buffers.step + 1 - self._rollout_size, buffers.weights[MAX_STEPS])
+        lr_factor = decay if settings.linear_lr_decay else None
 
-        def step(networks: TrainState, places: jax.Array) -> tuple[TrainState, Metrics]:
-            batch = jax.tree.map(lambda column: column[places], examples)
-            own_share = share if settings.linear_lr_decay else None
-            return self._adam.step(networks, lambda params: self._loss(params, batch), own_share)
+        def step(networks: TrainState, indices: jax.Array) -> tuple[TrainState, Metrics]:
+            batch = jax.tree.map(lambda column: column[indices], examples)
+            return self._adam.step(networks, lambda params: self._loss(params, batch), lr_factor)
 
-        places = orders[:, : count - count % batches].reshape(-1, count // batches)
-        networks, metrics = jax.lax.scan(step, state.networks, places)
-        moments = state.scales.moments and state.scales.moments.updated(rows.observation)
-        scales = Scales(moments, paid.action_std)
-        metrics = jax.tree.map(jnp.mean, metrics) | paid.metrics
-        return PpoState(networks, scales, paid.state, state.steps + len(places)), metrics
+        minibatches = shuffled[:, : count - count % per_epoch].reshape(-1, count // per_epoch)
+        networks, metrics = jax.lax.scan(step, state.networks, minibatches)
+        moments = state.scales.moments and state.scales.moments.updated(rollout.observation)
+        scales = Scales(moments, rewards.action_std)
+        metrics = jax.tree.map(jnp.mean, metrics) | rewards.metrics
+        return PpoState(networks, scales, rewards.state, state.steps + len(minibatches)), metrics
 
     def weights(self, state: PpoState) -> Params:
         factor = state.scales.policy_factor(self._settings)
@@ -127,57 +140,60 @@ class Ppo:
     def critic_updates(self, state: PpoState) -> jax.Array:
         return state.steps
 
-    def _examples(self, state: PpoState, rows: Batch, rollout_info: RolloutInfo) -> _Examples:
-        settings, params, body = self._settings, state.networks.params, self._actor.body
-        rows, recurrent_state = state.scales.standardised(rows), None
-        if settings.recurrent_policy:  # Each row is a sequence of one step, from its noted state.
-            every = jnp.ones((self._rows, 1), bool)
-            now = body(
-                params["body"],
-                rows.observation[:, None],
-                recurrent_state=RecurrentState(every, rollout_info.extras[:, None]),
-            )
-            then = RecurrentState(every, now[..., : settings.policy_hidden_dim])
-            following = body(params["body"], rows.next_observation[:, None], recurrent_state=then)
-            now, following, recurrent_state = (
-                now[:, 0],
-                following[:, 0],
-                RecurrentState(rollout_info.starts_chunk, rollout_info.extras),
-            )
-        else:
-            now, following = (
-                body(params["body"], o) for o in (rows.observation, rows.next_observation)
-            )
-        value, next_value = (self._value(params["value"], x)[..., 0] for x in (now, following))
+    def _examples(self, state: PpoState, rollout: Batch, info: RolloutInfo) -> _Examples:
+        """Adds old values and log-probabilities, standardised advantages and value targets."""
+        settings, params = self._settings, state.networks.params
+        rollout = state.scales.standardised(rollout)
+        features, next_features = self._rollout_features(params, rollout, info)
+        value, next_value = (
+            self._value(params["value"], x)[..., 0] for x in (features, next_features)
+        )
         advantage = losses.advantages(
-            reward=rows.reward,
+            reward=rollout.reward,
             value=value,
             next_value=next_value,
-            ends_episode=rollout_info.ends_episode,
-            is_followed=~jnp.roll(rollout_info.starts_chunk, -1),
-            is_void=settings.use_proper_time_limits & rollout_info.ends_episode & (rows.mask == 1),
+            ends_episode=info.ends_episode,
+            continues=~jnp.roll(info.starts_chunk, -1),
+            is_truncated=settings.use_proper_time_limits & info.ends_episode & (rollout.mask == 1),
             gamma=settings.gamma,
             gae_lambda=settings.gae_lambda,
         )
-        action = rows.action / state.scales.policy_factor(settings)
+        action = rollout.action / state.scales.policy_factor(settings)
         examples = _Examples(
-            observation=rows.observation,
-            recurrent_state=recurrent_state,
+            observation=rollout.observation,
+            recurrent_state=None,
             action=action,
-            log_prob=self._actor(params, now).log_prob(action),
+            log_prob=self._actor(params, features).log_prob(action),
             value=value,
             advantage=(advantage - advantage.mean()) / (advantage.std(ddof=1) + 1e-5),
             target=advantage + value,
         )
-        if not recurrent_state:
+        if not settings.recurrent_policy:
             return examples
+        examples = examples._replace(recurrent_state=RecurrentState(info.starts_chunk, info.extras))
         return jax.tree.map(lambda x: x.reshape(-1, settings.num_steps, *x.shape[1:]), examples)
 
-    def _loss(self, params: Params, batch: _Examples) -> tuple[jax.Array, Metrics]:
-        features = self._actor.body(
-            params["body"], batch.observation, recurrent_state=batch.recurrent_state
+    def _rollout_features(
+        self, params: Params, rollout: Batch, info: RolloutInfo
+    ) -> tuple[jax.Array, jax.Array]:
+        """Returns the [N, size] features of the observations and of the next observations."""
+        encode = self._actor.features
+        if not self._settings.recurrent_policy:
+            return encode(params, rollout.observation), encode(params, rollout.next_observation)
+        # Each transition is a sequence of one step, from the GRU state that the actor stored.
+        restarts = jnp.ones((self._rollout_size, 1), bool)
+        features = encode(
+            params, rollout.observation[:, None], RecurrentState(restarts, info.extras[:, None])
         )
-        policy, settings = self._actor(params, features), self._settings
+        next_state = RecurrentState(restarts, features[..., : self._settings.policy_hidden_dim])
+        next_features = encode(params, rollout.next_observation[:, None], next_state)
+        return features[:, 0], next_features[:, 0]
+
+    def _loss(self, params: Params, batch: _Examples) -> tuple[jax.Array, Metrics]:
+        """Returns the surrogate loss, plus the weighted value loss, less the weighted entropy."""
+        settings = self._settings
+        features = self._actor.features(params, batch.observation, batch.recurrent_state)
+        policy = self._actor(params, features)
         log_ratio = policy.log_prob(batch.action) - batch.log_prob
         metrics = losses.clipped_losses(
             log_ratio=log_ratio,

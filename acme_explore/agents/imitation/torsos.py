@@ -1,4 +1,4 @@
-"""Which parts of an observation a network reads, and through which body."""
+"""Chooses the torso of each network, and the entries of the observation that it reads."""
 
 import numpy as np
 
@@ -11,15 +11,17 @@ from acme_explore.networks.torsos import ImageTorso, RecurrentTorso, Torso, Vect
 
 
 def policy_torso(settings: PolicySettings, task: Task) -> Torso:
+    """Returns a GRU with `recurrent_policy`, and otherwise the feed-forward torso."""
     if settings.recurrent_policy and not task.spec.pixels:
-        return RecurrentTorso(
-            *_columns(settings, task, settings.use_goal), settings.policy_hidden_dim
-        )
-    return plain_torso(settings, task, 1, settings.use_goal)
+        encoded, fused = _columns(settings, task, settings.use_goal)
+        return RecurrentTorso(encoded, fused, settings.policy_hidden_dim)
+    return feed_forward_torso(settings, task, 1, settings.use_goal)
 
 
-def plain_torso(settings: PolicySettings, task: Task, observations: int, use_goal: bool) -> Torso:
-    """Returns one of the policy's kind, but with no memory."""
+def feed_forward_torso(
+    settings: PolicySettings, task: Task, observations: int, use_goal: bool
+) -> Torso:
+    """Returns a torso like the policy's but with no memory, which reads 1 or 2 `observations`."""
     if not task.spec.pixels:
         return VectorTorso(np.concatenate(_columns(settings, task, use_goal)), observations)
     if use_goal or settings.policy_ob_key or settings.fuse_states or settings.recurrent_policy:
@@ -32,7 +34,7 @@ def plain_torso(settings: PolicySettings, task: Task, observations: int, use_goa
 
 
 def _columns(settings: PolicySettings, task: Task, use_goal: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Returns those before the encoder, and those after it."""
+    """Returns the columns that the encoder reads, and the columns appended to its output."""
     spec, where, none = task.spec, f"The environment '{task.settings.env}'", np.arange(0)
     if not spec.observation_keys:
         if use_goal or settings.policy_ob_key or settings.fuse_states:
@@ -44,7 +46,7 @@ def _columns(settings: PolicySettings, task: Task, use_goal: bool) -> tuple[np.n
     goal = spec.columns([DESIRED], where) if use_goal else none
     fused = spec.columns(settings.fuse_states, where) if settings.fuse_states else none
     if key := settings.policy_ob_key or (STATE in spec.observation_keys and STATE):
-        own = spec.columns([key], where)
+        state = spec.columns([key], where)
     else:
-        own = np.setdiff1d(np.arange(spec.observation_size), [*goal, *fused])
-    return np.concatenate([own, goal]), fused
+        state = np.setdiff1d(np.arange(spec.observation_size), [*goal, *fused])
+    return np.concatenate([state, goal]), fused

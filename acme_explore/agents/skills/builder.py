@@ -1,7 +1,15 @@
-"""ViSkill: a long task as a fixed sequence of subtasks.
+"""Builds ViSkill and its skill learners, for long tasks that are a fixed sequence of subtasks.
 
-Each subtask gets a skill that reaches any goal, learned with demonstrations. A chain then learns
-which goal to give each skill, so that the next can succeed from where it is left.
+ViSkill (Huang et al., 2023, "Value-Informed Skill Chaining for Policy Learning of Long-Horizon
+Tasks with Surgical Robot") has two stages. The first learns a goal-conditioned skill for each
+subtask, by DDPG with hindsight experience replay. DDPGBC (Nair et al., 2018) adds a Q-filtered
+cloning loss on demonstrations, and DEX (Huang et al., 2023) regularises both actor and critic
+towards a nearest-neighbour estimate of the expert's action. A skill can succeed and still end in a
+state from which the next skill fails. So the second stage learns which subgoal to give each skill,
+and values a subgoal by the next subtask's value of the state that it leads to.
+
+The first stage is in `learning.py` and `her.py`, and is also a method of its own with each of the
+three learners. The second is in `chaining.py` and `subgoals.py`.
 """
 
 from acme_explore.agents.schedules import OffPolicySchedule
@@ -24,22 +32,23 @@ from acme_explore.replay.samplers import all_buffers
 
 
 def build(settings: SkillSettings, task: Task) -> AgentSpec:
+    """Returns the first stage alone: the methods `ddpg_her`, `ddpgbc` and `dex`."""
     space = _space(settings, task)
     skills, acting = Skills(settings, space), SubtaskActorCore(space, settings.action_noise)
     return _agent_spec(settings, skills, skills, acting, skills.agent.reads_demonstrations)
 
 
 def viskill(settings: ViskillSettings, task: Task) -> AgentSpec:
+    """Returns both stages, or only the second if `skills` names earlier runs."""
     if not task.task_info.chain or len(task.task_info.chain.subtasks) < 2:
         raise InputError(
             f"method=viskill chains two or more subtasks, and '{task.settings.env}' has fewer. See "
             "docs/skills.md to declare them, or learn one skill with method=dex."
         )
     space = _space(settings, task)
-    rule, choice_noise = Viskill(settings, space), settings.sc_noise_eps
-    acting = SubtaskActorCore(
-        space, settings.action_noise, choice_noise if settings.sc_agent == "ddpg" else None
-    )
+    rule = Viskill(settings, space)
+    subgoal_noise = settings.sc_noise_eps if settings.sc_agent == "ddpg" else None
+    acting = SubtaskActorCore(space, settings.action_noise, subgoal_noise)
     reads_prior = settings.use_demo_buffer or rule.skills.agent.reads_demonstrations
     is_best = settings.ckpt_episode == "best"
     skill_runs = tuple(RunReference("skills", run, is_best) for run in settings.skill_runs)
@@ -47,19 +56,20 @@ def viskill(settings: ViskillSettings, task: Task) -> AgentSpec:
 
 
 def _space(settings: SkillSettings, task: Task) -> SkillSpace:
-    own, chain = task.settings, task.task_info.chain
-    if own.reward_shift or own.noise_flag:
+    """Returns the task's `SkillSpace`, and refuses task settings that skills cannot follow."""
+    options, chain = task.settings, task.task_info.chain
+    if options.reward_shift or options.noise_flag:
         raise InputError("Skills make their own rewards. Remove reward_shift and noise_flag.")
-    if chain and (task.episode_steps < chain.steps or own.first_visit_done):
+    if chain and (task.episode_steps < chain.steps or options.first_visit_done):
         raise InputError(
-            f"The subtasks of '{own.env}' switch on the clock, and take {chain.steps} steps. "
+            f"The subtasks of '{options.env}' switch on the clock, and take {chain.steps} steps. "
             "Remove max_episode_steps, action_repeat and first_visit_done."
         )
     space = SkillSpace(settings, task)
     if not task.states_time_limit:
         raise InputError(
-            f"Skills earn their updates by the episode, and '{own.env}' does not say how long one "
-            "is. Set max_episode_steps."
+            f"Skills are updated after a number of episodes, and '{options.env}' does not say how "
+            "long one is. Set max_episode_steps."
         )
     return space
 
@@ -77,7 +87,7 @@ def _agent_spec(
         acting=acting,
         start_training=settings.n_seed_steps,
         online=ReplaySource(all_buffers, layout=acting.space.online),
-        schedule=OffPolicySchedule(skills.round_steps),
+        schedule=OffPolicySchedule(skills.cycle_steps),
         prior_spec=PriorSpec(
             episode_layout=acting.space.prior if reads_prior else None,
             min_transitions=acting.space.chain.steps if acting.space.chain else 2,

@@ -1,6 +1,6 @@
-"""The skills' and the chain's settings, with the names and defaults of ViSkill's authors.
+"""The settings and method names of the three skill learners, and of ViSkill, which chains skills.
 
-The three ways to learn a skill, and ViSkill, which chains any of them.
+The keys and their defaults are those of ViSkill's authors.
 """
 
 import dataclasses
@@ -10,6 +10,9 @@ from acme_explore.agents.method import Method, built_in
 from acme_explore.config.settings import MAX_COUNT, MAX_LAYERS, check_layers, setting
 from acme_explore.errors import InputError
 
+_OPTIONS = {"show_goal": True, "success_at": "last", "keep_best": True}
+_AGENTS = {"ddpg_her": "ddpg", "ddpgbc": "ddpgbc", "dex": "dex"}
+
 
 @dataclasses.dataclass(frozen=True)
 class SkillSettings:
@@ -17,38 +20,50 @@ class SkillSettings:
 
     sl_agent: Literal["ddpg", "ddpgbc", "dex"] = setting("dex", "How skills are learned.")
     goal_radius: float | None = setting(
-        None, "With no subtasks: a goal is reached within it. By default `compute_reward`.", gt=0
+        None,
+        "With no subtasks: the distance within which a goal is reached. By default the "
+        "environment's `compute_reward` decides.",
+        gt=0,
     )
     hidden_dims: tuple[int, ...] = setting(
         (256, 256, 256), "Hidden layers of every network.", min_length=1, max_length=MAX_LAYERS
     )
-    batch_size: int = setting(128, "Rows in a batch of each kind.", ge=1, le=65_536)
+    batch_size: int = setting(
+        128, "Transitions in a batch, the agent's or the expert's.", ge=1, le=65_536
+    )
     discount: float = setting(0.99, "The discount, gamma.", ge=0, lt=1)
     reward_scale: float = setting(1.0, "Multiplies the skills' rewards.", gt=0)
     n_seed_steps: int = setting(200, "Environment steps before the first update.", ge=0)
-    workers: int = setting(8, "Episodes that earn a round of updates.", ge=1, le=1024)
-    update_epoch: int = setting(40, "A skill's updates in a round.", ge=1, le=10_000)
+    workers: int = setting(8, "Episodes between two cycles of updates.", ge=1, le=1024)
+    update_epoch: int = setting(40, "A skill's updates in a cycle.", ge=1, le=10_000)
     actor_lr: float = setting(1e-3, "Adam's learning rate for a skill's actor.", gt=0)
-    critic_lr: float = setting(1e-3, "The same for its critic.", gt=0)
+    critic_lr: float = setting(1e-3, "Adam's learning rate for a skill's critic.", gt=0)
     soft_target_tau: float | None = setting(
         None, "The targets' Polyak step. By default 0.005; for `dex` 0.05.", gt=0, le=1
     )
-    noise_eps: float | None = setting(None, "On actions. By default 0.1; for `dex` 0.2.", ge=0)
+    noise_eps: float | None = setting(
+        None, "The standard deviation of the action noise. By default 0.1; for `dex` 0.2.", ge=0
+    )
     sampler_type: Literal["her", "her_seq"] | None = setting(
-        None, "`her_seq` leaves out last steps. By default `her`; for `dex` it is needed."
+        None,
+        "`her_seq` never samples a subtask's last step. By default `her`; `dex` needs `her_seq`.",
     )
     sampler_k: float = setting(4.0, "Hindsight goals for each real one.", ge=0)
-    norm_eps: float = setting(0.01, "The least deviation that inputs are divided by.", gt=0)
+    norm_eps: float = setting(
+        0.01, "The least standard deviation that inputs are divided by.", gt=0
+    )
     aux_weight: float = setting(5.0, "The weight of the distance from the expert's action.", ge=0)
-    p_dist: float = setting(2.0, "Its norm: 1 or more, or -1 for the maximum.")
-    k: int = setting(5, "`dex`: the neighbours that give the expert's action.", ge=1)
+    p_dist: float = setting(
+        2.0, "The norm of the distance between actions: 1 or more, or -1 for the maximum."
+    )
+    k: int = setting(5, "`dex`: the nearest neighbours that estimate the expert's action.", ge=1)
 
     def __post_init__(self) -> None:
         check_layers("hidden_dims", self.hidden_dims)
         if self.p_dist < 1 and self.p_dist != -1:
             raise InputError(f"p_dist={self.p_dist} is no norm. Give 1 or more, or -1.")
         if self.sl_agent == "dex" and self.sampler_type == "her":
-            raise InputError("dex needs each row's next action. Set sampler_type=her_seq.")
+            raise InputError("dex needs each transition's next action. Set sampler_type=her_seq.")
         if self.sl_agent == "dex" and self.k > self.batch_size:
             raise InputError(f"k={self.k} is more than batch_size={self.batch_size}. Lower it.")
 
@@ -58,11 +73,11 @@ class SkillSettings:
 
     @property
     def action_noise(self) -> float:
-        usual = 0.2 if self.sl_agent == "dex" else 0.1
-        return usual if self.noise_eps is None else self.noise_eps
+        default = 0.2 if self.sl_agent == "dex" else 0.1
+        return default if self.noise_eps is None else self.noise_eps
 
     @property
-    def draws_next_action(self) -> bool:
+    def needs_next_action(self) -> bool:
         return self.sl_agent == "dex" or self.sampler_type == "her_seq"
 
 
@@ -74,31 +89,43 @@ class ViskillSettings(SkillSettings):
         6_000_000, "Environment steps for all skills, before chaining.", ge=1, le=MAX_COUNT
     )
     skills: str | tuple[str, ...] | None = setting(
-        None, "In place of those: a run with all skills, or runs that hold them in order."
+        None, "Loads the skills: a run with all of them, or runs that hold them in order."
     )
-    ckpt_episode: Literal["latest", "best"] = setting("latest", "Which of their policies is taken.")
+    ckpt_episode: Literal["latest", "best"] = setting(
+        "latest", "Which policy of the runs in `skills` is loaded."
+    )
     update_sl_agent: bool = setting(False, "The skills go on learning, from the chain's episodes.")
 
     sc_agent: Literal["sac", "awac", "sac_sil", "ddpg"] = setting(
-        "sac_sil", "How the chain learns."
+        "sac_sil", "How the chain's subgoals are learned."
     )
-    sc_update_epoch: int = setting(20, "Its updates for each subtask in a round.", ge=1, le=10_000)
-    sc_actor_lr: float = setting(1e-4, "Adam's learning rate for its actors.", gt=0)
-    sc_critic_lr: float = setting(1e-4, "The same for its critics.", gt=0)
-    sc_soft_target_tau: float = setting(0.005, "Its targets' Polyak step.", gt=0, le=1)
+    sc_update_epoch: int = setting(
+        20, "The chain's updates for each subtask in a cycle.", ge=1, le=10_000
+    )
+    sc_actor_lr: float = setting(1e-4, "Adam's learning rate for the chain's actors.", gt=0)
+    sc_critic_lr: float = setting(1e-4, "Adam's learning rate for the chain's critics.", gt=0)
+    sc_soft_target_tau: float = setting(
+        0.005, "The Polyak step of the chain's targets.", gt=0, le=1
+    )
     raw_env_reward: bool = setting(
-        True, "The last hand-over is worth the outcome. Otherwise the last skill's value."
+        True, "Values the last subgoal by the task's outcome, and not by the last skill's critic."
     )
     use_demo_buffer: bool = setting(True, "The chain learns from the demonstrations too.")
     normalize: bool = setting(False, "Standardises the states that the chain sees.")
-    init_temperature: float = setting(0.1, "`sac`: the initial entropy weight.", gt=0)
-    temp_lr: float = setting(1e-4, "`sac`: its learning rate.", gt=0)
-    lam: float = setting(1.0, "`awac`, `sac_sil`: the temperature of cloning's weights.", gt=0)
-    n_action_samples: int = setting(1, "The samples that their advantage is over.", ge=1, le=256)
-    policy_delay: int | None = setting(
-        30, "`sac_sil`: updates between steps up the critic. Null is never, as published.", ge=1
+    init_temperature: float = setting(0.1, "`sac`: the initial temperature.", gt=0)
+    temp_lr: float = setting(1e-4, "`sac`: the temperature's learning rate.", gt=0)
+    lam: float = setting(1.0, "`awac`, `sac_sil`: the temperature of the advantage weights.", gt=0)
+    n_action_samples: int = setting(
+        1, "`awac`, `sac_sil`: the policy samples in the advantage's baseline.", ge=1, le=256
     )
-    sc_noise_eps: float = setting(0.01, "`ddpg`: the noise on subgoals.", ge=0)
+    policy_delay: int | None = setting(
+        30,
+        "`sac_sil`: updates between the actor's steps to maximise Q. Null is never, as published.",
+        ge=1,
+    )
+    sc_noise_eps: float = setting(
+        0.01, "`ddpg`: the standard deviation of the noise on subgoals.", ge=0
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,11 +138,9 @@ class ViskillSettings(SkillSettings):
 
     @property
     def chain_start(self) -> int:
+        """The environment step at which the second stage begins."""
         return 0 if self.skills else self.skill_steps
 
-
-_OPTIONS = {"show_goal": True, "success_at": "last", "keep_best": True}
-_AGENTS = {"ddpg_her": "ddpg", "ddpgbc": "ddpgbc", "dex": "dex"}
 
 METHODS = {
     name: Method(SkillSettings, built_in("skills"), {"sl_agent": agent}, _OPTIONS)

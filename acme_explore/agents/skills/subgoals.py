@@ -1,4 +1,8 @@
-"""One link of the chain: an actor that chooses a subgoal, and critics that value the choice."""
+"""The four subgoal learners of ViSkill. Each learns which subgoal to give one subtask's skill.
+
+They differ from the standard algorithms in their critics' target, which is not their own value of
+the next state but the next subtask's. `chaining.py` computes it, and it arrives with the batch.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,18 +12,20 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from acme_explore.agents.skills import losses
+from acme_explore.agents.losses import soft_value, summed_critic_loss, temperature_loss
 from acme_explore.agents.skills.config import ViskillSettings
-from acme_explore.agents.skills.learning import scaling
+from acme_explore.agents.skills.losses import weighted_cloning_loss
+from acme_explore.agents.skills.networks import SubgoalNetworks, normalizer_params
 from acme_explore.agents.skills.space import SkillSpace
-from acme_explore.networks.distributions import TanhGaussian
-from acme_explore.networks.mlp import Mlp, Params
+from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd
 from acme_explore.networks.numpy_episode import subgoal_input
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 
 
 class SubgoalState(NamedTuple):
+    """The state of one subtask's learner. All four kinds have the same fields."""
+
     actor: TrainState
     critics: TrainState
     log_temperature: TrainState
@@ -30,31 +36,33 @@ class SubgoalState(NamedTuple):
 
 
 class SubgoalBatch(NamedTuple):
-    """[B] states as the networks read them, choices, and what those turned out to be worth."""
+    """[B] states as the networks read them, the subgoals chosen there, and the critics' targets."""
 
     x: jax.Array
-    choice: jax.Array
+    subgoal: jax.Array
     target: jax.Array
 
 
 class SubgoalLearner:
-    """What the four agents share. Each says how it `learn`s from all records and from successes."""
+    """The base of the subgoal learners.
 
-    critic_count, reads_successes = 2, False
+    An iteration is `learn`, then `learn_successes` if `reads_successes`, then `end_iteration`.
+    """
+
+    critic_count = 2
+    reads_successes = False
 
     def __init__(self, settings: ViskillSettings, space: SkillSpace) -> None:
-        self._settings, self._inputs, self._size = settings, len(space.state), space.choice_size
-        self._actor = Mlp(self._inputs, settings.hidden_dims, 2 * self._size)
-        self._critic = Mlp(self._inputs + self._size, settings.hidden_dims, 1)
-        self._actor_adam, self._critics_adam = (
-            Adam(settings.sc_actor_lr),
-            Adam(settings.sc_critic_lr),
-        )
+        self._settings, self._space = settings, space
+        self._networks = SubgoalNetworks(space, settings.hidden_dims)
+        self._actor_adam = Adam(settings.sc_actor_lr)
+        self._critics_adam = Adam(settings.sc_critic_lr)
         self._temperature_adam = Adam(settings.temp_lr)
 
     def init(self, key: jax.Array) -> SubgoalState:
-        actor_key, *keys = jax.random.split(key, 1 + self.critic_count)
-        actor, critics = self._actor.init(actor_key), [self._critic.init(key) for key in keys]
+        actor_key, *critic_keys = jax.random.split(key, 1 + self.critic_count)
+        actor = self._networks.actor.init(actor_key)
+        critics = [self._networks.critic.init(key) for key in critic_keys]
         log_temperature = jnp.float32(math.log(self._settings.init_temperature))
         return SubgoalState(
             actor=self._actor_adam.init(actor),
@@ -62,33 +70,37 @@ class SubgoalLearner:
             log_temperature=self._temperature_adam.init(log_temperature),
             target_actor=actor,
             target_critics=critics,
-            moments=RunningMeanStd.init(self._inputs),
+            moments=RunningMeanStd.init(len(self._space.state)),
             iterations=jnp.zeros((), jnp.int32),
         )
 
     def inference_params(self, state: SubgoalState) -> Params:
-        inputs = {"inputs": scaling(state.moments, self._settings.norm_eps)}
+        inputs = {"inputs": normalizer_params(state.moments, self._settings.norm_eps)}
         return state.actor.params | (inputs if self._settings.normalize else {})
 
-    def read(self, state: SubgoalState, raw: jax.Array) -> jax.Array:
+    def preprocess(self, state: SubgoalState, raw: jax.Array) -> jax.Array:
+        """Returns environment states as the networks read them, exactly as the actors do."""
         return subgoal_input(self.inference_params(state), raw)
 
     def value(self, state: SubgoalState, x: jax.Array, key: jax.Array) -> jax.Array:
-        """Returns what a state is worth to the link before."""
-        choice, _ = self._policy(state.actor.params, x).sample(key)
-        return self._q(state.target_critics, x, choice).min(axis=0)
+        """Returns [B] state values by the target critics, for the previous subtask's targets."""
+        subgoal, _ = self._networks.policy(state.actor.params, x).sample(key)
+        return self._networks.q(state.target_critics, x, subgoal).min(axis=0)
 
     def learn(
-        self, state: SubgoalState, lesson: SubgoalBatch, key: jax.Array
-    ) -> tuple[Any, Metrics]:
+        self, state: SubgoalState, batch: SubgoalBatch, key: jax.Array
+    ) -> tuple[SubgoalState, Metrics]:
+        """Learns from a batch that was sampled from all of the subtask's transitions."""
         raise NotImplementedError
 
     def learn_successes(
-        self, state: SubgoalState, lesson: SubgoalBatch, key: jax.Array
+        self, state: SubgoalState, batch: SubgoalBatch, key: jax.Array
     ) -> SubgoalState:
-        return self._clone(self._step_critics(state, lesson)[0], lesson, key)
+        """Self-imitation: a critic step and a cloning step on subtasks that succeeded."""
+        return self._weighted_clone(self._step_critics(state, batch)[0], batch, key)
 
     def end_iteration(self, state: SubgoalState) -> SubgoalState:
+        """Moves the target networks by one Polyak step, and counts the iteration."""
         actor, critics = optax.incremental_update(
             (state.actor.params, state.critics.params),
             (state.target_actor, state.target_critics),
@@ -98,12 +110,12 @@ class SubgoalLearner:
         return state._replace(target_actor=actor, target_critics=critics, iterations=iterations)
 
     def _step_critics(
-        self, state: SubgoalState, lesson: SubgoalBatch
+        self, state: SubgoalState, batch: SubgoalBatch
     ) -> tuple[SubgoalState, Metrics]:
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            q = self._q(params, lesson.x, lesson.choice)
-            value = ((q - lesson.target) ** 2).mean(axis=1).sum()
-            means = {"chain_q": q.mean(), "chain_target": lesson.target.mean()}
+            q = self._networks.q(params, batch.x, batch.subgoal)
+            value = summed_critic_loss(q=q, target=batch.target)
+            means = {"chain_q": q.mean(), "chain_target": batch.target.mean()}
             return value, means | {"chain_critic_loss": value}
 
         critics, metrics = self._critics_adam.step(state.critics, loss)
@@ -113,99 +125,130 @@ class SubgoalLearner:
         actor, _ = self._actor_adam.step(state.actor, lambda params: (loss(params), {}))
         return state._replace(actor=actor)
 
-    def _climb(self, state: SubgoalState, x: jax.Array, key: Any, temperature: Any) -> SubgoalState:
+    def _maximise_q(
+        self, state: SubgoalState, x: jax.Array, key: jax.Array, temperature: Any
+    ) -> SubgoalState:
+        """Takes one step on SAC's actor loss, mean(alpha log pi - min Q)."""
+
         def loss(params: Params) -> jax.Array:
-            choice, log_prob = self._policy(params, x).sample(key)
-            q = self._q(state.critics.params, x, choice)
-            return -losses.soft_value(q=q, log_prob=log_prob, temperature=temperature).mean()
+            subgoal, log_prob = self._networks.policy(params, x).sample(key)
+            q = self._networks.q(state.critics.params, x, subgoal)
+            return -soft_value(q=q, log_prob=log_prob, temperature=temperature).mean()
 
         return self._step_actor(state, loss)
 
-    def _clone(self, state: SubgoalState, lesson: SubgoalBatch, key: jax.Array) -> SubgoalState:
-        def worth(choice: jax.Array) -> jax.Array:
-            return self._q(state.critics.params, lesson.x, choice).min(axis=0)
+    def _weighted_clone(
+        self, state: SubgoalState, batch: SubgoalBatch, key: jax.Array
+    ) -> SubgoalState:
+        """Takes one step on AWAC's actor loss. The baseline is the mean Q of policy samples."""
 
-        policy = self._policy(state.actor.params, lesson.x)
+        def min_q(subgoal: jax.Array) -> jax.Array:
+            return self._networks.q(state.critics.params, batch.x, subgoal).min(axis=0)
+
+        policy = self._networks.policy(state.actor.params, batch.x)
         keys = jax.random.split(key, self._settings.n_action_samples)
-        usual = jax.vmap(lambda key: worth(policy.sample(key)[0]))(keys).mean(axis=0)
-        return self._step_actor(
-            state,
-            lambda params: losses.weighted_cloning_loss(
-                advantage=worth(lesson.choice) - usual,
-                log_prob=self._policy(params, lesson.x).log_prob(lesson.choice),
+        baseline = jax.vmap(lambda key: min_q(policy.sample(key)[0]))(keys).mean(axis=0)
+
+        def loss(params: Params) -> jax.Array:
+            return weighted_cloning_loss(
+                advantage=min_q(batch.subgoal) - baseline,
+                log_prob=self._networks.policy(params, batch.x).log_prob(batch.subgoal),
                 lam=self._settings.lam,
-            ),
-        )
+            )
 
-    def _policy(self, params: Params, x: jax.Array) -> TanhGaussian:
-        mean, raw = jnp.split(self._actor(params, x), 2, axis=-1)
-        return TanhGaussian(mean, losses.bounded_log_std(jnp, raw))
-
-    def _q(self, critics: Params, x: jax.Array, choice: jax.Array) -> jax.Array:
-        return jnp.stack([self._critic(critic, x, choice)[..., 0] for critic in critics])
+        return self._step_actor(state, loss)
 
 
 class SubgoalSac(SubgoalLearner):
+    """SAC with twin critics and a learned temperature, whose target entropy is -`subgoal_size`.
+
+    Unlike in standard SAC, the soft value is the target of the previous subtask's critics, and each
+    subtask has its own temperature.
+    """
+
     def value(self, state: SubgoalState, x: jax.Array, key: jax.Array) -> jax.Array:
-        choice, log_prob = self._policy(state.actor.params, x).sample(key)
-        q, temperature = self._q(state.target_critics, x, choice), jnp.exp(state.log_temperature[0])
-        return losses.soft_value(q=q, log_prob=log_prob, temperature=temperature)
+        subgoal, log_prob = self._networks.policy(state.actor.params, x).sample(key)
+        q = self._networks.q(state.target_critics, x, subgoal)
+        return soft_value(q=q, log_prob=log_prob, temperature=jnp.exp(state.log_temperature.params))
 
     def learn(
-        self, state: SubgoalState, lesson: SubgoalBatch, key: jax.Array
-    ) -> tuple[Any, Metrics]:
-        state, metrics = self._step_critics(state, lesson)
-        entropy = -self._policy(state.actor.params, lesson.x).sample(key)[1].mean()
-        state = self._climb(state, lesson.x, key, jnp.exp(state.log_temperature.params))
+        self, state: SubgoalState, batch: SubgoalBatch, key: jax.Array
+    ) -> tuple[SubgoalState, Metrics]:
+        state, metrics = self._step_critics(state, batch)
+        entropy = -self._networks.policy(state.actor.params, batch.x).sample(key)[1].mean()
+        state = self._maximise_q(state, batch.x, key, jnp.exp(state.log_temperature.params))
         log_temperature, _ = self._temperature_adam.step(
-            state.log_temperature, lambda value: (jnp.exp(value) * (entropy + self._size), {})
+            state.log_temperature,
+            lambda params: temperature_loss(
+                log_temperature=params, entropy=entropy, target_entropy=-self._space.subgoal_size
+            ),
         )
         return state._replace(log_temperature=log_temperature), metrics | {"chain_entropy": entropy}
 
 
 class SubgoalAwac(SubgoalLearner):
+    """AWAC: advantage-weighted cloning of all subgoals, and then again of the successful ones."""
+
     reads_successes = True
 
     def learn(
-        self, state: SubgoalState, lesson: SubgoalBatch, key: jax.Array
-    ) -> tuple[Any, Metrics]:
-        state, metrics = self._step_critics(state, lesson)
-        return self._clone(state, lesson, key), metrics
+        self, state: SubgoalState, batch: SubgoalBatch, key: jax.Array
+    ) -> tuple[SubgoalState, Metrics]:
+        state, metrics = self._step_critics(state, batch)
+        return self._weighted_clone(state, batch, key), metrics
 
 
 class SubgoalSacSil(SubgoalLearner):
+    """SAC with self-imitation of the successful subgoals, which is ViSkill's default.
+
+    Unlike standard SAC, it has no entropy term, and its actor maximises Q only in every
+    `policy_delay`-th iteration. The count runs on across cycles.
+    """
+
     reads_successes = True
 
     def learn(
-        self, state: SubgoalState, lesson: SubgoalBatch, key: jax.Array
-    ) -> tuple[Any, Metrics]:
-        state, metrics = self._step_critics(state, lesson)
+        self, state: SubgoalState, batch: SubgoalBatch, key: jax.Array
+    ) -> tuple[SubgoalState, Metrics]:
+        state, metrics = self._step_critics(state, batch)
         if not (delay := self._settings.policy_delay):
             return state, metrics
-        is_due = (state.iterations + 1) % delay == 0
-        return jax.lax.cond(
-            is_due, lambda: self._climb(state, lesson.x, key, 0.0), lambda: state
-        ), metrics
+        updated = jax.lax.cond(
+            (state.iterations + 1) % delay == 0,
+            lambda: self._maximise_q(state, batch.x, key, temperature=0.0),
+            lambda: state,
+        )
+        return updated, metrics
 
 
 class SubgoalDdpg(SubgoalLearner):
+    """DDPG with one critic, whose deterministic actor is the mean of the subgoal policy.
+
+    Unlike in standard DDPG, the target networks give the previous subtask's targets. Unlike in the
+    skills' `Ddpg`, targets are not clipped and actions are not penalised.
+    """
+
     critic_count = 1
 
     def value(self, state: SubgoalState, x: jax.Array, key: jax.Array) -> jax.Array:
-        return self._q(state.target_critics, x, self._choice(state.target_actor, x))[0]
+        subgoal = self._networks.mean_subgoal(state.target_actor, x)
+        return self._networks.q(state.target_critics, x, subgoal)[0]
 
     def learn(
-        self, state: SubgoalState, lesson: SubgoalBatch, key: jax.Array
-    ) -> tuple[Any, Metrics]:
-        state, metrics = self._step_critics(state, lesson)
+        self, state: SubgoalState, batch: SubgoalBatch, key: jax.Array
+    ) -> tuple[SubgoalState, Metrics]:
+        state, metrics = self._step_critics(state, batch)
 
         def loss(params: Params) -> jax.Array:
-            return -self._q(state.critics.params, lesson.x, self._choice(params, lesson.x)).mean()
+            subgoal = self._networks.mean_subgoal(params, batch.x)
+            return -self._networks.q(state.critics.params, batch.x, subgoal).mean()
 
         return self._step_actor(state, loss), metrics
 
-    def _choice(self, params: Params, x: jax.Array) -> jax.Array:
-        return jnp.tanh(self._policy(params, x).mean)
 
-
-AGENTS = {"sac": SubgoalSac, "awac": SubgoalAwac, "sac_sil": SubgoalSacSil, "ddpg": SubgoalDdpg}
+SUBGOAL_LEARNERS = {
+    "sac": SubgoalSac,
+    "awac": SubgoalAwac,
+    "sac_sil": SubgoalSacSil,
+    "ddpg": SubgoalDdpg,
+}
