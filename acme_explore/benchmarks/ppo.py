@@ -46,4 +46,4 @@ def against_stable_baselines(timing: Timing, python: str) -> dict[str, Any]:
     work = dataclasses.asdict(settings) | _CHEETAH._asdict()
     with sbx.running(python, work, "ppo") as (baseline, versions):
         result = compare(repeated(train), baseline, timing)
-    return result | {"unit": "rounds/s", "baseline_versions": versions}
+    return result | {"unit": "rollouts/s", "baseline_versions": versions}

@@ -65,7 +65,7 @@ def against_acme(timing: Timing) -> dict[str, Any]:
             add_episode(acme_adder)
             return len(next(batches).data.reward)
 
-        return compare(repeated(ours), repeated(baseline), timing) | {"unit": "rows/s"}
+        return compare(repeated(ours), repeated(baseline), timing) | {"unit": "transitions/s"}
 
 
 def against_bare_env(timing: Timing, envs: int) -> dict[str, Any]:

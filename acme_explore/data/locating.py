@@ -16,6 +16,7 @@ from acme_explore.data import generation
 from acme_explore.data.controllers.network import controller_digest, controller_for
 from acme_explore.data.formats.episode_lists import open_with_reader
 from acme_explore.data.formats.recognition import open_file
+from acme_explore.data.shard_cache import writing_cache
 from acme_explore.data.source import ONLY_SPLIT, OnProgress, Source, no_progress, reading
 from acme_explore.envs.task import Task
 from acme_explore.envs.tasks.catalog import can_wander
@@ -182,7 +183,8 @@ def _generated(
                 data_dir=cache_folder() / "datasets",
                 **arguments,
             )
-            builder.download_and_prepare()
+            with writing_cache():
+                builder.download_and_prepare()
             source = reading.open_split(builder, ONLY_SPLIT)
             return dataclasses.replace(source, name=name, format="generated")
 

@@ -38,7 +38,7 @@ def cached_shard(
         always converted.
     """
     kind_folder = cache_folder() / "priors" / digest_of(kind)
-    with _writing_cache(), _locked(kind_folder, on_progress):
+    with writing_cache(), _locked(kind_folder, on_progress):
         folder = kind_folder / digest_of([CONVERSION_VERSION, signature])
         if signature is None or not is_complete(folder):
             with scratch_folder(kind_folder / "new") as scratch:
@@ -54,7 +54,7 @@ def cached_shard(
 
 
 @contextlib.contextmanager
-def _writing_cache() -> Iterator[None]:
+def writing_cache() -> Iterator[None]:
     """Turns an `OSError` into a refusal that names the cache."""
     try:
         yield

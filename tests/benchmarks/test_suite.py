@@ -29,7 +29,7 @@ def test_the_other_families_benchmarks_run(name):
 @pytest.mark.runs
 def test_the_replay_benchmark_runs_and_exits():
     result = run_command("bench", "replay", "--repeats", 1, "--seconds", 0.01)
-    assert result.returncode == 0 and "rows/s against" in result.stdout
+    assert result.returncode == 0 and "transitions/s against" in result.stdout
 
 
 @pytest.mark.parametrize(

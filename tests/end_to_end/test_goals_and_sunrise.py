@@ -94,7 +94,7 @@ def test_each_goal_learner_learns(tmp_path, settings):
 def test_each_ensemble_learns_and_can_be_evaluated_without_rewards(tmp_path, method):
     run = train_alone(ENSEMBLE, tmp_path / "run", method=method)
     assert summary(run)["final_success"] == 1 == exported_successes(run, toys.Corridor(), tmp_path)
-    result = run_command("eval", run, "--env", "toys:Unpaid")
+    result = run_command("eval", run, "--env", "toys:Unrewarded")
     assert "success 100%, length" in result.stdout, result.stderr
     with pytest.raises(InputError, match="other observations or actions"):
         acme_explore.evaluate(run, env="Pendulum-v1")
@@ -105,7 +105,7 @@ def test_each_ensemble_learns_and_can_be_evaluated_without_rewards(tmp_path, met
 @slow
 def test_training_needs_rewards_and_logs_them_without_noise(tmp_path):
     with pytest.raises(RunFailed, match="reward is NaN"):
-        train_alone(ENSEMBLE, tmp_path / "no_rewards", env="toys:Unpaid")
+        train_alone(ENSEMBLE, tmp_path / "no_rewards", env="toys:Unrewarded")
     for row in rows(train_alone(ENSEMBLE, tmp_path / "noisy", noise_flag=1), "episode"):
         assert row["return"] == row["success"] - row["episode_length"]
 

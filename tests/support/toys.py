@@ -245,7 +245,7 @@ class Grid(Reach):
         return super().step(self.MOVES[action])
 
 
-class Unpaid(Corridor):
+class Unrewarded(Corridor):
     """The corridor with None for a reward."""
 
     def step(self, action):

@@ -139,7 +139,7 @@ class GailLabeler:
     """
 
     name = "discriminator"
-    table = "judged"
+    table = "discriminator_chunks"
 
     def __init__(
         self, settings: GailSacSettings, spec: TaskSpec, discriminator: Discriminator
