@@ -2,34 +2,45 @@
 
 from typing import Any
 
-from acme_explore.agents.acting import StochasticActorCore
+from acme_explore.agents.acting import ActorCore, StochasticActorCore
+from acme_explore.agents.explore.custom import explore_method
+from acme_explore.agents.explore.learning import RewardModel, Rnd
 from acme_explore.agents.method import Method
+from acme_explore.agents.sac.config import SacSettings
+from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.schedules import OfflineSchedule, OffPolicySchedule
-from acme_explore.agents.spec import AgentSpec, PriorSpec, ReplaySource
+from acme_explore.agents.spec import AgentSpec, PretrainStage, PriorSpec, ReplaySource, UpdateRule
 from acme_explore.config.settings import setting
 from acme_explore.networks.critics import CriticEnsemble
 from acme_explore.networks.mlp import Mlp
-from acme_explore.networks.optimizers import Adam
+from acme_explore.networks.optimizers import Adam, Optimizer
 from acme_explore.networks.policy import Policy
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.layouts import layout_of
-from acme_explore.replay.samplers import UniformSampler
+from acme_explore.replay.samplers import LatestSampler, UniformSampler
 
 __all__ = [
     "Adam",
     "AgentSpec",
     "Batch",
     "CriticEnsemble",
+    "LatestSampler",
     "Method",
     "Mlp",
+    "Optimizer",
     "Policy",
     "Recipe",
     "ReplaySource",
+    "RewardModel",
+    "Rnd",
+    "Sac",
+    "SacSettings",
     "Sampling",
     "StochasticActorCore",
     "Stream",
     "Uniform",
     "UniformSampler",
+    "explore_method",
     "layout_of",
     "setting",
 ]
@@ -54,13 +65,22 @@ _PRIOR_SPEC_FIELDS = {
 class Recipe(AgentSpec):
     """`AgentSpec` under its name in release 0.1.0. It also takes that release's keywords."""
 
-    def __init__(self, *args: Any, **fields: Any) -> None:
-        if prior := {
-            new: fields.pop(old) for old, new in _PRIOR_SPEC_FIELDS.items() if old in fields
-        }:
-            fields["prior_spec"] = PriorSpec(**prior)
+    def __init__(
+        self,
+        rule: UpdateRule,
+        acting: ActorCore,
+        start_training: int,
+        online: ReplaySource,
+        prior: ReplaySource | None = None,
+        stages: tuple[PretrainStage, ...] = (),
+        **fields: Any,
+    ) -> None:
+        needs = {new: fields.pop(old) for old, new in _PRIOR_SPEC_FIELDS.items() if old in fields}
+        if needs:
+            fields["prior_spec"] = PriorSpec(**needs)
         if "update_every" in fields:
             fields["schedule"] = OffPolicySchedule(fields.pop("update_every"))
         if fields.pop("is_offline", False):
             fields["schedule"] = OfflineSchedule()
-        super().__init__(*args, **{_RENAMED_FIELDS.get(k, k): v for k, v in fields.items()})
+        renamed = {_RENAMED_FIELDS.get(key, key): value for key, value in fields.items()}
+        super().__init__(rule, acting, start_training, online, prior, stages, **renamed)

@@ -20,6 +20,7 @@ class Method:
       fixed: The values that define the method. Contradicting one is refused.
       options: Defaults that may be changed, but are never inherited from another method's file.
       steps: Returns the `max_steps` that an instance of `settings` implies, if it does.
+      variant_of: The built-in method whose presets and `by_method` values also apply to this one.
     """
 
     settings: type
@@ -27,6 +28,7 @@ class Method:
     fixed: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     steps: Callable[[Any], int | None] = lambda settings: None
+    variant_of: str | None = None
 
     @property
     def keys(self) -> set[str]:

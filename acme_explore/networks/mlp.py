@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from acme_explore.errors import InputError
 from acme_explore.networks.numpy_mlp import ACTIVATIONS
 
 Params = Any
@@ -91,6 +92,7 @@ class Mlp:
             w_init, b_init = inits.output_weights, inits.output_biases
             return hk.Linear(output_size, w_init=w_init, b_init=b_init, name=next(names))(x)
 
+        self._is_residual = residual
         self._input_size, self._activation = input_size, list(ACTIVATIONS).index(activation)
         self._network: Any = hk.transform(forward)
 
@@ -103,6 +105,8 @@ class Mlp:
 
     def inference_params(self, params: Params) -> Params:
         """Returns the weights as `numpy_mlp` takes them."""
+        if self._is_residual:
+            raise InputError("Actors cannot run a residual Mlp in NumPy. Leave `residual` out.")
         return {**params, "activation": np.int32(self._activation)} if self._activation else params
 
     portable = inference_params  # Its name in release 0.1.0.

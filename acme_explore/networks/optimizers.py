@@ -1,16 +1,20 @@
 """Turns a loss into an optimiser step."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import optax
 
+from acme_explore.errors import InputError
 from acme_explore.networks.mlp import Params
 
 Metrics = dict[str, jax.Array]
 TIMES = "/times"  # After a metric's name: how often it was measured, if not in every update.
+
+# An Optax optimiser, or a function from a learning rate to one. None stands for Adam.
+OptimizerChoice: TypeAlias = optax.GradientTransformation | Callable[[float], Any] | None
 
 
 class TrainState(NamedTuple):
@@ -81,6 +85,26 @@ class Adam(Optimizer):
         else:
             adam = optax.adam(learning_rate)
         super().__init__(optax.chain(optax.clip(clip), adam) if clip else adam)
+
+
+def make_optimizer(
+    choice: OptimizerChoice, learning_rate: float, weight_decay: float = 0.0
+) -> Optimizer:
+    """Returns the optimiser that a user chose, or else `Adam`."""
+    if choice is None:
+        return Adam(learning_rate, weight_decay)
+    if weight_decay:
+        raise InputError(
+            "critic_weight_decay is for the built-in optimiser. Remove it, and put the decay in "
+            "your own."
+        )
+    optimizer = choice(learning_rate) if callable(choice) else choice
+    if not isinstance(optimizer, optax.GradientTransformation):
+        raise InputError(
+            "`optimizer` must be an Optax optimiser, or a function from a learning rate to one, "
+            f"such as optax.adamw. It gave a {type(optimizer).__name__}."
+        )
+    return Optimizer(optimizer)
 
 
 def update_if(is_due: Any, update: Callable[[Any], tuple[Any, Metrics]], state: Any) -> tuple:

@@ -12,6 +12,10 @@ from acme_explore.networks.encoder import Encoder, PixelMlp
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.numpy_policy import LOG_STD_RANGE
 
+# An empty entry in the parameters of a policy whose activation is not ReLU. It holds no array, so
+# it is never trained or saved, but it shows when `weights` returns the bare parameters.
+NEEDS_ACTIVATION = "needs_activation"
+
 
 def tanh_gaussian(outputs: jax.Array) -> TanhGaussian:
     """Reads a network's outputs as the mean, then the log standard deviation."""
@@ -25,6 +29,8 @@ class Policy:
     `options` are passed to `Mlp`. Actors need the weights as `inference_params` returns them.
     """
 
+    _is_relu = True
+
     def __init__(
         self, observation_size: int, hidden_dims: Sequence[int], action_size: int, **options: Any
     ) -> None:
@@ -37,16 +43,18 @@ class Policy:
         self._network: Mlp | PixelMlp = Mlp(
             observation_size, hidden_dims, 2 * action_size, **options
         )
+        self._is_relu = options.get("activation", "relu") == "relu"
 
     def init(self, key: jax.Array) -> Params:
-        return self._network.init(key)
+        return self._network.init(key) | ({} if self._is_relu else {NEEDS_ACTIVATION: {}})
 
     def __call__(self, params: Params, observation: jax.Array) -> TanhGaussian:
         return tanh_gaussian(self._network(params, observation))
 
     def inference_params(self, params: Params) -> Params:
         """Returns the weights as `numpy_policy` takes them."""
-        return self._network.inference_params(params)
+        layers = {name: value for name, value in params.items() if name != NEEDS_ACTIVATION}
+        return self._network.inference_params(layers)
 
     portable = inference_params  # Its name in release 0.1.0.
 

@@ -36,13 +36,13 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     file_method_name = str(values.get("method", RunSettings.method))
     name = str(overrides.get("method", file_method_name))
     method = find_method(name)
-    if name != file_method_name and "method" in values:
+    if file_method_name not in (name, method.variant_of) and "method" in values:
         file_method = find_method(file_method_name)
         switches = {*method.fixed, *method.options, *file_method.fixed, *file_method.options}
         switches |= file_method.keys - method.keys
         values = {key: value for key, value in values.items() if key not in switches}
 
-    values |= by_method.get(name, {})
+    values |= by_method.get(method.variant_of or name, {}) | by_method.get(name, {})
     merged = sources.overridden({**method.options, **method.fixed, **values}, overrides)
     for key, owners in owners_of_keys().items():
         if key in merged and key not in method.keys:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from acme_explore.agents.executors import Executor
 from acme_explore.agents.interfaces import Labeler, Model
 from acme_explore.agents.multi_seed import MultiSeedExecutor
-from acme_explore.agents.registry import find_method
+from acme_explore.agents.registry import METHODS, find_method
 from acme_explore.agents.spec import AgentSpec
 from acme_explore.agents.steps import Inputs, Step
 from acme_explore.agents.trainer import Trainer
@@ -20,6 +20,7 @@ from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.layouts import Layout, layout_of
+from acme_explore.runtime.policy_check import policy_refusals
 from acme_explore.runtime.transport import interface as tables
 
 # A node's name also names its log and is the `source` of its metrics, so the names of the other
@@ -184,6 +185,8 @@ def _refusals(agent_spec: AgentSpec, run: RunSettings, task: Task) -> Iterator[s
             "Set labelers=learner."
         )
     yield from agent_spec.schedule.refusals(run)
+    if run.method not in METHODS:
+        yield from policy_refusals(agent_spec.rule, task.spec.action_size)
 
 
 def _name_clashes(agent_spec: AgentSpec, run: RunSettings) -> Iterator[str]:

@@ -73,7 +73,7 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
     check_memory(replay_bytes(experiment), "Replay", "Lower replay_capacity or prior_window.")
     if not experiment.checkpoint:
         check_warm_start(experiment)
-    prior = _load_prior(experiment, on_progress)
+    prior = load_checked_prior(experiment, on_progress)
     fingerprint = prior.fingerprint() if prior else None
     if experiment.checkpoint and fingerprint != earlier["prior_fingerprint"]:
         raise InputError(
@@ -111,7 +111,7 @@ def completed(config: Config, launch: str) -> Config:
     return dataclasses.replace(config, run=run, prior=prior)
 
 
-def _load_prior(experiment: "Experiment", on_progress: OnProgress) -> Prior | None:
+def load_checked_prior(experiment: "Experiment", on_progress: OnProgress) -> Prior | None:
     from acme_explore.runtime.warm_start import earlier_experience
 
     config, agent_spec = experiment.config, experiment.agent_spec

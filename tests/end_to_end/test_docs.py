@@ -1,13 +1,12 @@
 """The manual's code, links and references. `test_docs_commands.py` types its commands."""
 
-import importlib
 import re
 
 import numpy as np
 import pytest
 import yaml
 from helpers import CORRIDOR, ROOT, LiveRun, run_python, summary, train_alone
-from manual import PAGES, anchor_of, blocks, commands
+from manual import PAGES, anchor_of, blocks, commands, python_module
 from toys import Awkward
 
 import acme_explore
@@ -64,11 +63,8 @@ def test_every_public_part_is_documented():
 @pytest.fixture
 def curious(tmp_path, monkeypatch):
     """The example algorithm, as a module outside the package, and a config for the corridor."""
-    (tmp_path / "curious.py").write_text(blocks("own-algorithm.md", "python")[0])
+    python_module("own-algorithm.md", "curious", tmp_path, monkeypatch)
     (tmp_path / "run.yaml").write_text(f"method: explore\n{CORRIDOR.read_text()}")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    importlib.invalidate_caches()
     return tmp_path / "run.yaml"
 
 

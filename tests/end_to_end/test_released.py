@@ -215,3 +215,13 @@ def test_an_algorithm_written_for_that_release_trains_and_exports(tmp_path, monk
     assert "world_loss" in rows(tmp_path / "run", "learner")[-1]
     path = acme_explore.export(tmp_path / "run", out=tmp_path / "policy.npz")
     assert acme_explore.load_policy(path)([0.25]).shape == (1,)
+
+
+def test_the_earlier_names_of_the_parts_are_aliases():
+    assert (parts.Stream, parts.Uniform) == (parts.ReplaySource, parts.UniformSampler)
+    assert parts.Sampling is parts.StochasticActorCore
+    assert parts.Policy.portable is parts.Policy.inference_params
+    own = {"update_every": 3, "is_discrete": True, "reads_prior_actions": False}
+    spec = parts.Recipe("rule", "acting", 0, "online", **own)
+    assert isinstance(spec, parts.AgentSpec) and spec.supports_discrete
+    assert (spec.schedule.update_every, spec.prior_spec.reads_actions) == (3, False)

@@ -4,8 +4,10 @@ A page is named by its file in docs/, and one of its `##` sections by a link's a
 `environments.md#pixels`.
 """
 
+import importlib
 import re
 import shlex
+import sys
 
 from helpers import ROOT
 
@@ -30,6 +32,15 @@ def text_of(page):
 def blocks(page, language):
     """Returns the contents of the page's code blocks in that language."""
     return re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL)
+
+
+def python_module(page, name, folder, monkeypatch):
+    """Saves the page's Python blocks as one module that nodes can import too, and returns it."""
+    (folder / f"{name}.py").write_text("\n\n".join(blocks(page, "python")))
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    sys.modules.pop(name, None)
+    return importlib.import_module(name)
 
 
 def commands(page):

@@ -23,7 +23,7 @@ The paper's baselines are other choices of the same parts. `config.py` lists the
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -34,11 +34,12 @@ from acme_explore.agents.explore.pretraining import Clone, Icvf, IntentSampler
 from acme_explore.agents.interfaces import Labeler, LoadsPretrained
 from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.sac.networks import make_encoder
-from acme_explore.agents.spec import AgentSpec, PretrainStage, PriorSpec, ReplaySource
+from acme_explore.agents.spec import AgentSpec, PretrainStage, PriorSpec, ReplaySource, UpdateRule
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.inverse_dynamics import InverseNetwork
+from acme_explore.networks.optimizers import OptimizerChoice
 from acme_explore.networks.policy import PixelPolicy, Policy
 from acme_explore.networks.torsos import ImageTorso, VectorTorso
 from acme_explore.replay.frame_buffer import FrameLayout
@@ -46,14 +47,24 @@ from acme_explore.replay.layouts import Layout, layout_of
 from acme_explore.replay.samplers import OncePerSkillSampler, UniformSampler
 
 
-def build(settings: ExploreSettings, task: Task) -> AgentSpec:
-    """Returns ExPLORe, or the baseline that the settings describe."""
+def build(
+    settings: ExploreSettings,
+    task: Task,
+    *,
+    make_rule: Callable[..., UpdateRule] = Sac,
+    make_labelers: Callable[..., "LabelerFactory"] | None = None,
+) -> AgentSpec:
+    """Returns ExPLORe, or the baseline that the settings describe.
+
+    `custom.py` uses the last two arguments to put in a user's own parts.
+    """
     layout = layout_of(task.spec)
     encoder = make_encoder(settings, layout) if isinstance(layout, FrameLayout) else None
-    labelers = LabelerFactory(settings, task, layout, encoder, settings.compute_dtype)
+    make_labelers = make_labelers or LabelerFactory
+    labelers = make_labelers(settings, task, layout, encoder, settings.compute_dtype)
     online, prior = replay_sources(labelers)
     agent_spec = AgentSpec(
-        rule=Sac(settings, layout, settings.prior_batch_size),
+        rule=make_rule(settings, layout, settings.prior_batch_size),
         acting=StochasticActorCore(layout.action_size, settings.start_training),
         start_training=settings.start_training,
         online=online,
@@ -102,6 +113,7 @@ class LabelerFactory:
     encoder: Encoder | None = None
     compute_dtype: str = "float32"
     skill_reward_weights: Sequence[float] = ()
+    optimizer: OptimizerChoice = None
 
     def sampler(self, batch_size: int) -> UniformSampler:
         return UniformSampler(self.layout, self.settings.utd_ratio, batch_size)
@@ -114,7 +126,8 @@ class LabelerFactory:
             hidden_dims=settings.hidden_dims,
             features=settings.rnd_features,
             coeff=settings.coeff,
-            learning_rate=settings.rnd_learning_rate or settings.learning_rate,
+            learning_rate=settings.bonus_learning_rate,
+            optimizer=self.optimizer,
             start_step=settings.first_labeler_step,
         )
         return self._once_per_skill(rnd)
@@ -131,6 +144,7 @@ class LabelerFactory:
             learning_rate=settings.learning_rate,
             start_step=settings.first_labeler_step,
             reset_every=settings.reset_rm_every and math.ceil(settings.reset_rm_every / steps),
+            optimizer=self.optimizer,
             compute_dtype=self.compute_dtype,
             fixed_reward=self._min_reward() if settings.offline_relabel_type == "min" else None,
         )

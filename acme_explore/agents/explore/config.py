@@ -49,6 +49,10 @@ class RelabelSettings(BaseSacSettings):
         return self.batch_size - self.prior_batch_size
 
     @property
+    def bonus_learning_rate(self) -> float:
+        return self.rnd_learning_rate or self.learning_rate
+
+    @property
     def first_labeler_step(self) -> int:
         return 2 * self.start_training if self.labeler_start is None else self.labeler_start
 

@@ -16,7 +16,13 @@ from acme_explore.agents.explore.networks import labeler_network, with_random_cr
 from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.inverse_dynamics import InverseNetwork
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.optimizers import Adam, Metrics, TrainState
+from acme_explore.networks.optimizers import (
+    Adam,
+    Metrics,
+    OptimizerChoice,
+    TrainState,
+    make_optimizer,
+)
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.layouts import Layout
 from acme_explore.replay.samplers import LatestSampler, Sampler, UniformSampler
@@ -71,6 +77,7 @@ class RewardModel:
         reset_every: int | None = None,
         compute_dtype: str = "float32",
         encoder: Encoder | None = None,
+        optimizer: OptimizerChoice = None,
         fixed_reward: float | None = None,
     ) -> None:
         self.sampler: Sampler = sampler
@@ -79,7 +86,7 @@ class RewardModel:
             sampler.layout, encoder, hidden_dims, 1, compute_dtype=compute_dtype
         )
         self._encoder = encoder
-        self._optimizer = Adam(learning_rate)
+        self._optimizer = make_optimizer(optimizer, learning_rate)
         self._reset_every = reset_every
         self._fixed_reward = fixed_reward
 
@@ -163,12 +170,13 @@ class Rnd:
         learning_rate: float,
         start_step: int,
         encoder: Encoder | None = None,
+        optimizer: OptimizerChoice = None,
     ) -> None:
         self.sampler: Sampler = LatestSampler(layout)
         self.start_step = start_step
         self._network = labeler_network(layout, encoder, hidden_dims, features)
         self._encoder = encoder
-        self._optimizer = Adam(learning_rate)
+        self._optimizer = make_optimizer(optimizer, learning_rate)
         self._coeff = coeff
 
     def init(self, key: jax.Array) -> RndState:

@@ -14,9 +14,15 @@ import optax
 from acme_explore.agents.losses import td_target, temperature_loss
 from acme_explore.agents.sac import losses
 from acme_explore.agents.sac.config import SacSettings
-from acme_explore.agents.sac.networks import make_networks
+from acme_explore.agents.sac.networks import CriticFunction, make_networks
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.optimizers import Adam, Metrics, TrainState
+from acme_explore.networks.optimizers import (
+    Adam,
+    Metrics,
+    OptimizerChoice,
+    TrainState,
+    make_optimizer,
+)
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.layouts import Layout
 
@@ -37,16 +43,29 @@ class Sac:
     Args:
       prior_batch_size: How many transitions at the start of each minibatch are prior data. Only
         the cloning loss, `bc_coeff`, needs to know.
+      critic: A Haiku function from [B, size] observations and actions to [B] values, in place of
+        RLPD's MLP. The ensemble has `num_qs` copies of it.
+      optimizer: Replaces Adam for the actor and the critics. The temperature keeps Adam.
     """
 
     name = "policy"
 
-    def __init__(self, settings: SacSettings, layout: Layout, prior_batch_size: int) -> None:
+    def __init__(
+        self,
+        settings: SacSettings,
+        layout: Layout,
+        prior_batch_size: int = 0,
+        *,
+        critic: CriticFunction | None = None,
+        optimizer: OptimizerChoice = None,
+    ) -> None:
         self._settings = settings
         self._prior_batch_size = prior_batch_size
-        self._networks = make_networks(settings, layout)
-        self._optimizer = Adam(settings.learning_rate)
-        self._critic_optimizer = Adam(settings.learning_rate, settings.critic_weight_decay)
+        self._networks = make_networks(settings, layout, critic)
+        rate = settings.learning_rate
+        self._actor_optimizer = make_optimizer(optimizer, rate)
+        self._critic_optimizer = make_optimizer(optimizer, rate, settings.critic_weight_decay)
+        self._temperature_optimizer = Adam(rate)
         self._target_entropy = (
             -layout.action_size / 2 if settings.target_entropy is None else settings.target_entropy
         )
@@ -55,10 +74,10 @@ class Sac:
         actor_key, critic_key = jax.random.split(key)
         critics = self._networks.init_critics(critic_key)
         return SacState(
-            actor=self._optimizer.init(self._networks.init_actor(actor_key)),
+            actor=self._actor_optimizer.init(self._networks.init_actor(actor_key)),
             critics=self._critic_optimizer.init(critics),
             target_critics=critics,
-            log_temperature=self._optimizer.init(
+            log_temperature=self._temperature_optimizer.init(
                 jnp.float32(math.log(self._settings.init_temperature))
             ),
             critic_updates=jnp.zeros((), jnp.uint32),
@@ -70,7 +89,7 @@ class Sac:
         state, critic_metrics = self._update_critics(state, batch, critic_key)
         last_minibatch = jax.tree.map(lambda column: column[-1], batch)
         state, actor_metrics = self._update_actor(state, last_minibatch, actor_key)
-        log_temperature, temperature_metrics = self._optimizer.step(
+        log_temperature, temperature_metrics = self._temperature_optimizer.step(
             state.log_temperature,
             lambda log_temperature: temperature_loss(
                 log_temperature=log_temperature,
@@ -157,7 +176,7 @@ class Sac:
                 value += self._settings.bc_coeff * prior_share * metrics["bc_loss"]
             return value, metrics
 
-        actor, metrics = self._optimizer.step(state.actor, loss)
+        actor, metrics = self._actor_optimizer.step(state.actor, loss)
         return state._replace(actor=actor), metrics
 
 

@@ -1,16 +1,22 @@
 """SAC's actor and critics, for states and for pixels."""
 
+from collections.abc import Callable
+
 import jax
 
 from acme_explore.agents.sac.config import SacSettings
+from acme_explore.errors import InputError
 from acme_explore.networks.critics import CriticEnsemble
 from acme_explore.networks.distributions import TanhGaussian
 from acme_explore.networks.encoder import Encoder
+from acme_explore.networks.haiku_functions import HaikuCritics
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.policy import PixelPolicy, Policy
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.frame_buffer import FrameLayout
 from acme_explore.replay.layouts import Layout
+
+CriticFunction = Callable[[jax.Array, jax.Array], jax.Array]
 
 
 def make_encoder(settings: SacSettings, layout: FrameLayout) -> Encoder:
@@ -19,9 +25,16 @@ def make_encoder(settings: SacSettings, layout: FrameLayout) -> Encoder:
     )
 
 
-def _ensemble(settings: SacSettings, input_size: int) -> CriticEnsemble:
+def _ensemble(
+    settings: SacSettings, observation_size: int, action_size: int, critic: CriticFunction | None
+) -> CriticEnsemble | HaikuCritics:
+    if critic:
+        for key in "critic_residual", "critic_dropout":
+            if getattr(settings, key):
+                raise InputError(f"{key} shapes the built-in critic, and not your own. Remove it.")
+        return HaikuCritics(critic, observation_size, action_size, settings.num_qs)
     return CriticEnsemble(
-        input_size,
+        observation_size + action_size,
         settings.hidden_dims,
         settings.num_qs,
         settings.compute_dtype,
@@ -33,10 +46,16 @@ def _ensemble(settings: SacSettings, input_size: int) -> CriticEnsemble:
 class StateNetworks:
     """An MLP policy and an ensemble of MLP critics."""
 
-    def __init__(self, settings: SacSettings, observation_size: int, action_size: int) -> None:
+    def __init__(
+        self,
+        settings: SacSettings,
+        observation_size: int,
+        action_size: int,
+        critic: CriticFunction | None = None,
+    ) -> None:
         self._policy = Policy(observation_size, settings.hidden_dims, action_size)
         self.init_actor = self._policy.init
-        self.q = _ensemble(settings, observation_size + action_size)
+        self.q = _ensemble(settings, observation_size, action_size, critic)
         self.init_critics = self.q.init
 
     def augment(self, batch: Batch, key: jax.Array) -> Batch:
@@ -58,10 +77,12 @@ class PixelNetworks:
     The actor reads the critics' convolutions, and sends no gradient into them.
     """
 
-    def __init__(self, settings: SacSettings, layout: FrameLayout) -> None:
+    def __init__(
+        self, settings: SacSettings, layout: FrameLayout, critic: CriticFunction | None = None
+    ) -> None:
         self._encoder = make_encoder(settings, layout)
         self._policy = PixelPolicy(self._encoder, settings.hidden_dims, layout.action_size)
-        self._ensemble = _ensemble(settings, self._encoder.output_size + layout.action_size)
+        self._ensemble = _ensemble(settings, self._encoder.output_size, layout.action_size, critic)
         self.init_actor = self._policy.init_head
 
     def init_critics(self, key: jax.Array) -> Params:
@@ -97,7 +118,9 @@ class PixelNetworks:
         return self._policy.inference_params({**actor, "convolutions": critics["convolutions"]})
 
 
-def make_networks(settings: SacSettings, layout: Layout) -> StateNetworks | PixelNetworks:
+def make_networks(
+    settings: SacSettings, layout: Layout, critic: CriticFunction | None = None
+) -> StateNetworks | PixelNetworks:
     if isinstance(layout, FrameLayout):
-        return PixelNetworks(settings, layout)
-    return StateNetworks(settings, *layout)
+        return PixelNetworks(settings, layout, critic)
+    return StateNetworks(settings, *layout, critic)

@@ -12,7 +12,7 @@ bonus too, and the warm-up samples its skills from the learned prior p(z | s_0).
 
 import dataclasses
 
-from acme_explore.agents.explore.builder import replay_sources
+from acme_explore.agents.explore.builder import LabelerFactory, replay_sources
 from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.spec import AgentSpec, PretrainStage
 from acme_explore.agents.supe.acting import SkillActorCore
@@ -38,13 +38,20 @@ def build(settings: SupeSettings, task: Task) -> AgentSpec:
     )
     layout = TransitionLayout(steps.observation_size, skills.size)
     reward_weights = tuple(settings.discount**step for step in range(horizon))
+    labelers = LabelerFactory(
+        settings,
+        task,
+        layout,
+        compute_dtype=settings.compute_dtype,
+        skill_reward_weights=reward_weights,
+    )
+    online, prior = replay_sources(labelers)
     return AgentSpec(
-        HighLevelSac(Sac(settings, layout, settings.prior_batch_size), skills),
-        SkillActorCore(skills.size, settings.start_training),
-        settings.start_training,
-        *replay_sources(
-            settings, task, None, settings.compute_dtype, layout, sum(reward_weights), horizon
-        ),
+        rule=HighLevelSac(Sac(settings, layout, settings.prior_batch_size), skills),
+        acting=SkillActorCore(skills.size, settings.start_training),
+        start_training=settings.start_training,
+        online=online,
+        prior=prior,
         stages=(stage,),
         transform=SkillTransform(layout, skills.name, reward_weights, skills.encode),
     )
