@@ -114,7 +114,8 @@ class ExportedPolicy:
 
     def _format_version(self) -> int:
         weights, pixels = self.weights, self.spec.pixels
-        if weights.keys() & {"skills", "columns", "horizon"} or (pixels and "head" in weights):
+        is_nested = weights.keys() & {"skills", "columns", "horizon", "scales"}
+        if is_nested or (pixels and "head" in weights):
             return TREE_FORMAT_VERSION
         if pixels:
             return PIXELS_FORMAT_VERSION

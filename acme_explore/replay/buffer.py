@@ -67,19 +67,19 @@ class TransitionLayout(NamedTuple):
     def pack(self, batch: Batch) -> np.ndarray:
         return np.column_stack(batch).astype(np.float32, copy=False)
 
-    def unpack(self, rows: Any) -> Batch:
+    def unpack(self, packed: Any) -> Batch:
         """Splits [..., width] packed transitions into their fields."""
         reward = self.observation_size + self.action_size
         return Batch(
-            observation=rows[..., : self.observation_size],
-            action=rows[..., self.observation_size : reward],
-            reward=rows[..., reward],
-            mask=rows[..., reward + 1],
-            next_observation=rows[..., reward + 2 : self.width],
+            observation=packed[..., : self.observation_size],
+            action=packed[..., self.observation_size : reward],
+            reward=packed[..., reward],
+            mask=packed[..., reward + 1],
+            next_observation=packed[..., reward + 2 : self.width],
         )
 
-    def gather(self, rows: BufferView, slots: jax.Array) -> Batch:
-        return self.unpack(rows.packed[slots])
+    def gather(self, view: BufferView, slots: jax.Array) -> Batch:
+        return self.unpack(view.packed[slots])
 
 
 class CircularArray:

@@ -64,10 +64,10 @@ class EpisodeJoiner:
     def __init__(self) -> None:
         self._unfinished: dict[tuple[int, int], list[BatchWithExtras]] = {}
 
-    def add(self, chunk: Chunk, rows: BatchWithExtras) -> BatchWithExtras | None:
+    def add(self, chunk: Chunk, batch: BatchWithExtras) -> BatchWithExtras | None:
         """Takes a chunk and its transitions. Returns the whole episode if the chunk ends it."""
         run = self._unfinished.pop((chunk.episode, chunk.offset), [])
-        run.append(rows)
+        run.append(batch)
         if not chunk.ends_episode:
             self._unfinished[chunk.episode, chunk.offset + chunk.length] = run
             return None
@@ -97,9 +97,9 @@ class RolloutInfo(NamedTuple):
         episode, flags = np.zeros(capacity, np.int32), np.zeros(capacity, bool)
         return cls(episode, flags, flags.copy(), np.zeros((capacity, extras_size), np.float32))
 
-    def add(self, chunk: Chunk, first_row: int) -> None:
+    def add(self, chunk: Chunk, first_step: int) -> None:
         steps = np.arange(chunk.length)
-        slots = (first_row + steps) % len(self.episode)
+        slots = (first_step + steps) % len(self.episode)
         self.episode[slots] = chunk.episode % (2**31 - 1)
         self.starts_chunk[slots] = steps == 0
         self.ends_episode[slots] = chunk.is_last[1:]

@@ -49,10 +49,10 @@ class FrameLayout:
         """
         return FrameReplayBuffer(self, capacity, episodes)
 
-    def gather(self, rows: BufferView, slots: jax.Array) -> Batch:
-        assert rows.frames is not None
-        packed = rows.packed[slots]
-        return self.unpack(packed, rows.frames[packed[..., : self.pixels.stack + 1]])
+    def gather(self, view: BufferView, slots: jax.Array) -> Batch:
+        assert view.frames is not None
+        packed = view.packed[slots]
+        return self.unpack(packed, view.frames[packed[..., : self.pixels.stack + 1]])
 
     def unpack(self, packed: Any, frames: Any) -> Batch:
         """Joins [..., width] packed transitions and their [..., stack + 1, frame_bytes] frames."""

@@ -15,7 +15,7 @@ MAX_STEPS = "max_steps"  # The key of the run's `max_steps` among the weights.
 
 
 class Sampler(Protocol):
-    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array, /) -> Any:
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, /) -> Any:
         """Returns the batch for the update that follows online transition number `step`."""
 
 
@@ -23,7 +23,7 @@ class Sampler(Protocol):
 class SkipsSteps(Protocol):
     """A sampler that has a batch only at some steps."""
 
-    def is_due(self, rows: BufferView, step: jax.Array) -> jax.Array:
+    def is_due(self, view: BufferView, step: jax.Array) -> jax.Array:
         """Returns whether the labeler that uses this sampler is updated at `step`."""
 
 
@@ -36,9 +36,9 @@ class Buffers(NamedTuple):
     step: jax.Array
 
 
-def all_buffers(rows: BufferView, step: jax.Array, key: jax.Array) -> Buffers:
+def all_buffers(view: BufferView, step: jax.Array, key: jax.Array) -> Buffers:
     """A sampler that passes on both buffers whole, in place of a batch."""
-    return Buffers(rows, rows.context.prior, rows.context.weights, step)
+    return Buffers(view, view.context.prior, view.context.weights, step)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,11 +49,11 @@ class UniformSampler:
     minibatches: int
     size: int
 
-    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Batch:
-        slots = jax.random.randint(key, (self.minibatches, self.size), 0, rows.size)
-        if rows.oldest is not None:
-            slots = (slots + rows.oldest) % len(rows.packed)
-        return self.layout.gather(rows, slots)
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+        slots = jax.random.randint(key, (self.minibatches, self.size), 0, view.size)
+        if view.oldest is not None:
+            slots = (slots + view.oldest) % len(view.packed)
+        return self.layout.gather(view, slots)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,12 +62,12 @@ class LatestSampler:
 
     layout: Layout
 
-    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Batch:
-        return self.layout.gather(rows, step[None] % len(rows.packed))
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+        return self.layout.gather(view, step[None] % len(view.packed))
 
-    def is_due(self, rows: BufferView, step: jax.Array) -> jax.Array:
+    def is_due(self, view: BufferView, step: jax.Array) -> jax.Array:
         """A run's last steps have no transition if it ended in the middle of a skill."""
-        return jnp.logical_or(rows.oldest is not None, step % len(rows.packed) < rows.size)
+        return jnp.logical_or(view.oldest is not None, step % len(view.packed) < view.size)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,33 +79,33 @@ class OncePerSkillSampler:
 
     sampler: Sampler
 
-    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Any:
-        return self.sampler(rows, step, key)
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Any:
+        return self.sampler(view, step, key)
 
-    def is_due(self, rows: BufferView, step: jax.Array) -> jax.Array:
-        slot = step % len(rows.packed)
-        return (slot < rows.size) & jnp.any(rows.packed[slot] != rows.packed[slot - 1])
+    def is_due(self, view: BufferView, step: jax.Array) -> jax.Array:
+        slot = step % len(view.packed)
+        return (slot < view.size) & jnp.any(view.packed[slot] != view.packed[slot - 1])
 
 
 @dataclasses.dataclass(frozen=True)
 class HighRewardSampler:
     """Samples as `uniform` does, but starts each minibatch with `count` high-reward transitions.
 
-    Each of these has the highest reward among `draws` uniform candidates. A rare reward is
-    therefore seen `draws` times as often, whatever its size.
+    Each of these has the highest reward among `candidates` uniform samples. A rare reward is
+    therefore seen `candidates` times as often, whatever its size.
     """
 
     uniform: UniformSampler
     count: int
-    draws: int = 512
+    candidates: int = 512
 
-    def __call__(self, rows: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
         uniform_key, candidates_key = jax.random.split(key)
-        sample_candidates = UniformSampler(self.uniform.layout, self.count, self.draws)
-        candidates = sample_candidates(rows, step, candidates_key)
-        best = jnp.arange(self.count), candidates.reward.argmax(axis=1)
+        sample_candidates = UniformSampler(self.uniform.layout, self.count, self.candidates)
+        pool = sample_candidates(view, step, candidates_key)
+        best = jnp.arange(self.count), pool.reward.argmax(axis=1)
         return jax.tree.map(
             lambda column, candidate: column.at[:, : self.count].set(candidate[best]),
-            self.uniform(rows, step, uniform_key),
-            candidates,
+            self.uniform(view, step, uniform_key),
+            pool,
         )

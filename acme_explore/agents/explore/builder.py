@@ -35,6 +35,7 @@ from acme_explore.agents.interfaces import Labeler, LoadsPretrained
 from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.sac.networks import make_encoder
 from acme_explore.agents.spec import AgentSpec, PretrainStage, PriorSpec, ReplaySource, UpdateRule
+from acme_explore.agents.standardizing import Standardizing
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.networks.encoder import Encoder
@@ -44,7 +45,7 @@ from acme_explore.networks.policy import PixelPolicy, Policy
 from acme_explore.networks.torsos import ImageTorso, VectorTorso
 from acme_explore.replay.frame_buffer import FrameLayout
 from acme_explore.replay.layouts import Layout, layout_of
-from acme_explore.replay.samplers import OncePerSkillSampler, UniformSampler
+from acme_explore.replay.samplers import HighRewardSampler, OncePerSkillSampler, UniformSampler
 
 
 def build(
@@ -63,8 +64,9 @@ def build(
     make_labelers = make_labelers or LabelerFactory
     labelers = make_labelers(settings, task, layout, encoder, settings.compute_dtype)
     online, prior = replay_sources(labelers)
+    rule = make_rule(settings, layout, settings.prior_batch_size)
     agent_spec = AgentSpec(
-        rule=make_rule(settings, layout, settings.prior_batch_size),
+        rule=Standardizing(rule, layout) if settings.standardize_observations else rule,
         acting=StochasticActorCore(layout.action_size, settings.start_training),
         start_training=settings.start_training,
         online=online,
@@ -137,7 +139,7 @@ class LabelerFactory:
         batch_size = settings.batch_size
         if self.skill_reward_weights:
             batch_size = settings.online_batch_size or batch_size
-        model: Labeler = RewardModel(
+        model = RewardModel(
             sampler=self.sampler(batch_size),
             encoder=self.encoder,
             hidden_dims=settings.hidden_dims,
@@ -148,7 +150,14 @@ class LabelerFactory:
             compute_dtype=self.compute_dtype,
             fixed_reward=self._min_reward() if settings.offline_relabel_type == "min" else None,
         )
-        return self._once_per_skill(model)
+        return self._once_per_skill(self.with_best_rewards(model))
+
+    def with_best_rewards(self, model: RewardModel) -> Labeler:
+        """Applies `best_rows`, without which a small batch rarely holds the first success."""
+        if self.settings.best_rows:
+            assert isinstance(model.sampler, UniformSampler)
+            model.sampler = HighRewardSampler(model.sampler, self.settings.best_rows)
+        return model
 
     def inverse_model(self) -> Labeler:
         settings, spec = self.settings, self.task.spec

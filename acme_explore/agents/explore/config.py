@@ -36,6 +36,12 @@ class RelabelSettings(BaseSacSettings):
         None, "The step at which labelers start to train. By default 2 * `start_training`.", ge=0
     )
     reset_rm_every: int | None = setting(None, "Steps between resets of the reward model.", ge=1)
+    best_rows: int = setting(
+        0,
+        "Transitions in the reward model's minibatch that are sampled for a high reward.",
+        ge=0,
+        le=256,
+    )
     min_reward: float | None = setting(
         None, "`min_reward`: the task's lowest raw reward, if the task does not state it."
     )
@@ -68,6 +74,11 @@ class RelabelSettings(BaseSacSettings):
                 "infer_actions is for methods that train on unlabeled prior data, such as explore. "
                 "Remove it."
             )
+        if self.best_rows > (self.online_batch_size or self.batch_size):
+            raise InputError(
+                f"best_rows={self.best_rows} is more than the online part of batch_size="
+                f"{self.batch_size}. Lower it."
+            )
         if self.labeler_start is not None and self.labeler_start < self.start_training:
             raise InputError(
                 f"labeler_start={self.labeler_start} is before start_training="
@@ -79,6 +90,9 @@ class RelabelSettings(BaseSacSettings):
 class ExploreSettings(RelabelSettings, SacSettings):
     """ExPLORe"""
 
+    standardize_observations: bool = setting(
+        False, "The actor and the critics see observations less their mean, over their deviation."
+    )
     use_icvf: bool = setting(
         False, "`pixels`: ICVF pre-trains the convolutions of the reward model, RND and the clone."
     )

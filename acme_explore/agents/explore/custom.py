@@ -96,7 +96,7 @@ class _CustomLabelers(builder.LabelerFactory):
             return super().reward_model()
         if isinstance(self.own_reward, type):
             return self.own_reward(settings, self.layout)
-        return HaikuRewardModel(
+        model = HaikuRewardModel(
             HaikuFunction(self.own_reward, "reward model", _example(self.layout), outputs=2),
             self.sampler(settings.batch_size),
             learning_rate=settings.learning_rate,
@@ -104,6 +104,7 @@ class _CustomLabelers(builder.LabelerFactory):
             reset_every=settings.reset_rm_every,
             optimizer=self.optimizer,
         )
+        return self.with_best_rewards(model)
 
 
 class ErrorBonus:

@@ -17,7 +17,12 @@ from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.spec import AgentSpec, PretrainStage
 from acme_explore.agents.supe.acting import SkillActorCore
 from acme_explore.agents.supe.config import AutoencoderSettings, SupeSettings
-from acme_explore.agents.supe.learning import Autoencoder, HighLevelSac, WindowSampler
+from acme_explore.agents.supe.learning import (
+    Autoencoder,
+    HighLevelSac,
+    StandardizingAutoencoder,
+    WindowSampler,
+)
 from acme_explore.agents.supe.transform import SkillTransform
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
@@ -26,7 +31,9 @@ from acme_explore.replay.buffer import TransitionLayout
 
 def build(settings: SupeSettings, task: Task) -> AgentSpec:
     steps, horizon = step_layout(task), settings.skill_horizon
-    skills = Autoencoder(settings, steps, horizon)
+    skills: Autoencoder | StandardizingAutoencoder = Autoencoder(settings, steps, horizon)
+    if settings.standardize_observations:
+        skills = StandardizingAutoencoder(skills, steps)
     keys = dataclasses.fields(AutoencoderSettings)
     stage = PretrainStage(
         skills,
@@ -36,7 +43,7 @@ def build(settings: SupeSettings, task: Task) -> AgentSpec:
         initialises=(HighLevelSac.name,),
         depends_on=[horizon, *(getattr(settings, key.name) for key in keys)],
     )
-    layout = TransitionLayout(steps.observation_size, skills.size)
+    layout = TransitionLayout(steps.observation_size, settings.skill_dim)
     reward_weights = tuple(settings.discount**step for step in range(horizon))
     labelers = LabelerFactory(
         settings,
@@ -48,7 +55,7 @@ def build(settings: SupeSettings, task: Task) -> AgentSpec:
     online, prior = replay_sources(labelers)
     return AgentSpec(
         rule=HighLevelSac(Sac(settings, layout, settings.prior_batch_size), skills),
-        acting=SkillActorCore(skills.size, settings.start_training),
+        acting=SkillActorCore(settings.skill_dim, settings.start_training),
         start_training=settings.start_training,
         online=online,
         prior=prior,

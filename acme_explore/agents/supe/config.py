@@ -36,6 +36,15 @@ class AutoencoderSettings:
     vae_steps: int = setting(1_000_000, "Updates that pre-train the skills.", ge=1, le=10**8)
     vae_batch_size: int = setting(256, "Windows in each pre-training batch.", ge=1, le=65_536)
     vae_learning_rate: float = setting(3e-4, "Adam's learning rate in pre-training.", gt=0)
+    standardize_observations: bool = setting(
+        False, "The skills and SAC see observations less the prior's mean, over its deviation."
+    )
+    vae_encoder_dims: tuple[int, ...] | None = setting(
+        None,
+        "Other layers for the encoder alone, whose GRUs take most of pre-training's time.",
+        min_length=1,
+        max_length=MAX_LAYERS,
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +58,7 @@ class SupeSettings(AutoencoderSettings, RelabelSettings, SacSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_layers("vae_hidden_dims", self.vae_hidden_dims)
+        check_layers("vae_encoder_dims", self.vae_encoder_dims or ())
         if self.offline_relabel_type == "gt" or self.infer_actions:
             raise InputError(
                 "Skills are learned from the data's actions, and never from its rewards. Set "

@@ -9,10 +9,12 @@ import numpy as np
 
 from acme_explore.agents.interfaces import Model
 from acme_explore.agents.sac.learning import Sac, SacState
+from acme_explore.agents.standardizing import Standardizing, StandardizingState, scales_of
 from acme_explore.agents.supe.config import AutoencoderSettings
 from acme_explore.agents.supe.losses import skill_loss
 from acme_explore.agents.supe.networks import SkillNetworks
 from acme_explore.networks.mlp import Params
+from acme_explore.networks.numpy_policy import standardized
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView, TransitionLayout
@@ -51,7 +53,8 @@ class Autoencoder:
         self, settings: AutoencoderSettings, layout: TransitionLayout, horizon: int
     ) -> None:
         self.size = settings.skill_dim
-        self._networks = SkillNetworks(layout, settings.vae_hidden_dims, self.size)
+        encoder_dims = settings.vae_encoder_dims or settings.vae_hidden_dims
+        self._networks = SkillNetworks(layout, settings.vae_hidden_dims, encoder_dims, self.size)
         self._adam = Adam(settings.vae_learning_rate)
         self._kl_coef, self._horizon = settings.kl_coef, horizon
 
@@ -84,6 +87,22 @@ class Autoencoder:
     def encode(self, weights: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
         """Returns the [B, size] high-level actions, tanh(posterior mean), of [B, H] windows."""
         return jnp.tanh(self._networks.encoder(weights, observation, action).mean)
+
+
+class StandardizingAutoencoder(Standardizing):
+    """The auto-encoder on standardized observations. `HighLevelSac` then uses the same scales."""
+
+    def update(
+        self, state: StandardizingState, windows: Windows, key: jax.Array
+    ) -> tuple[StandardizingState, Metrics]:
+        moments = state.moments.updated(windows.steps.observation[:, 0])
+        steps = standardized_batch(scales_of(moments), windows.steps)
+        model, metrics = self._model.update(state.model, windows._replace(steps=steps), key)
+        return StandardizingState(model, moments), metrics
+
+    def encode(self, weights: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
+        observation = standardized(jnp, weights["scales"], observation)
+        return self._model.encode(weights, observation, action)
 
 
 class HighLevelState(NamedTuple):

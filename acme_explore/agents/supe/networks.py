@@ -21,11 +21,15 @@ class SkillNetworks:
     """The encoder q(z | window), the prior p(z | first state) and the decoder pi(a | s, z)."""
 
     def __init__(
-        self, layout: TransitionLayout, hidden_dims: Sequence[int], skill_size: int
+        self,
+        layout: TransitionLayout,
+        hidden_dims: Sequence[int],
+        encoder_dims: Sequence[int],
+        skill_size: int,
     ) -> None:
         observation_size, action_size = layout.observation_size, layout.action_size
         self._step_size = observation_size + action_size
-        self._encoder = _bidirectional_gru(hidden_dims, 2 * skill_size)
+        self._encoder = _bidirectional_gru(encoder_dims, 2 * skill_size)
         self._prior = Mlp(observation_size, hidden_dims, 2 * skill_size)
         self._decoder = Mlp(observation_size + skill_size, hidden_dims, 2 * action_size)
 

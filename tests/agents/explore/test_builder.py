@@ -40,3 +40,12 @@ def test_the_online_bonus_is_its_own_switch(online_bonus):
     step = jax.jit(learner_step(parts, with_labelers=True))
     online_rewards = step(states, Inputs(view, view), 0, KEY)[0]["policy"][:, 16:]
     assert ((online_rewards > -1) == online_bonus).all()
+
+
+@pytest.mark.parametrize(("best_rows", "least", "most"), [(0, 0, 0.05), (4, 0.9, 1)])
+def test_best_rows_puts_a_rare_reward_into_the_reward_models_minibatch(best_rows, least, most):
+    reward_model, _ = agent_spec(best_rows=best_rows, utd_ratio=1).prior.labelers
+    view = view_of(random_batch(100)._replace(reward=np.float32(np.arange(100) == 7)))
+    keys = jax.random.split(KEY, 50)
+    rewards = jax.jit(jax.vmap(lambda key: reward_model.sampler(view, 0, key).reward))(keys)
+    assert least <= rewards[:, 0, :4].mean() <= most

@@ -1,0 +1,175 @@
+"""Keeps the curves of the ant and door studies in a CSV file, and draws and tabulates them.
+
+    python -m acme_explore.benchmarks.curves docs/ant-and-hand.csv [RUN or SWEEP ...]
+
+The given runs replace those with the same preset, method, launch type and seed, and the others in
+the file stay. The picture is written beside the file, and the table is printed as Markdown.
+"""
+
+import argparse
+import csv
+import io
+import itertools
+import statistics
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import matplotlib
+import numpy as np
+
+from acme_explore.errors import InputError
+from acme_explore.files import write_atomically
+from acme_explore.report.metrics import read_rows
+from acme_explore.report.page import style
+from acme_explore.report.success import SuccessFigures, success_figures
+from acme_explore.runtime.storage.run_folder import RunFolder
+
+_OFFLINE_METHODS = ("bc",)  # These count updates in place of steps, so they are drawn as levels.
+
+
+class RunKey(NamedTuple):
+    preset: str
+    method: str
+    launch: str
+    seed: int
+
+
+class Point(NamedTuple):
+    """One evaluation. `coverage` is that of training so far, and is None outside mazes."""
+
+    env_steps: int
+    success: float
+    coverage: float | None
+
+
+Curves = dict[RunKey, list[Point]]
+
+
+def read_curves(path: Path) -> Curves:
+    curves: Curves = {}
+    with path.open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            key = RunKey(row["preset"], row["method"], row["launch"], int(row["seed"]))
+            coverage = float(row["coverage"]) if row["coverage"] else None
+            point = Point(int(row["env_steps"]), float(row["success"]), coverage)
+            curves.setdefault(key, []).append(point)
+    return curves
+
+
+def write_curves(path: Path, curves: Curves) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*RunKey._fields, *Point._fields])
+    writer.writerows([*key, *point] for key in sorted(curves) for point in curves[key])
+    write_atomically(path, text.getvalue().encode())
+
+
+def curves_of(paths: Iterable[Path]) -> Curves:
+    """Returns the curves of the runs in or under these folders. All must have finished."""
+    curves: Curves = {}
+    for path in paths:
+        folders = [RunFolder(file.parent) for file in sorted(path.rglob("config.yaml"))]
+        if not folders:
+            raise InputError(f"{path} holds no run. Name a run or a sweep.")
+        curves.update(map(_curve, folders))
+    return curves
+
+
+def _curve(folder: RunFolder) -> tuple[RunKey, list[Point]]:
+    summary, config = folder.read_summary(), folder.read_config()
+    if summary.get("status") != "finished" or summary.get("final_success") is None:
+        raise InputError(f"{folder.path} has not finished, or its task reports no success.")
+    rows = read_rows(folder.metrics)
+    coverage = {row["env_steps"]: row.get("coverage") for row in rows if row["source"] == "learner"}
+    points = [
+        Point(row["env_steps"], row["success"], _rounded(coverage.get(row["env_steps"])))
+        for row in rows
+        if row["source"] == "evaluation"
+    ]
+    origin = config["origin"]
+    key = RunKey(Path(origin["source"]).stem, config["method"], origin["launch"], config["seed"])
+    return key, points
+
+
+def _rounded(share: float | None) -> float | None:
+    return None if share is None else round(share, 4)
+
+
+def figures_of(points: Sequence[Point]) -> SuccessFigures:
+    return success_figures({"source": "evaluation", **point._asdict()} for point in points)
+
+
+def table(curves: Curves) -> Iterator[str]:
+    """Yields the lines of a Markdown table with a row for each run."""
+    yield "| preset | method | launch | seed | steps | `held_step` | mean success | coverage |"
+    yield "|---" * 8 + "|"
+    for key in sorted(curves):
+        last, (held, mean, _) = curves[key][-1], figures_of(curves[key])
+        steps = [f"{last.env_steps:,}", f"{held:,}" if held else "never"]
+        if key.method in _OFFLINE_METHODS:
+            steps = ["0", "0" if held else "never"]
+        coverage = "" if last.coverage is None else f"{last.coverage:.2f}"
+        cells = [*(f"`{name}`" for name in key[:3]), str(key.seed), *steps, f"{mean:.2f}", coverage]
+        yield f"| {' | '.join(cells)} |"
+
+
+def draw(curves: Curves, path: Path) -> None:
+    """Draws each preset's success under `single`: a thin line for each seed, and their mean."""
+    curves = {key: points for key, points in sorted(curves.items()) if key.launch == "single"}
+    presets = list(dict.fromkeys(key.preset for key in curves))
+    colours = style.colours_for(sorted({key.method for key in curves}, key=_explore_first))
+    with matplotlib.rc_context(style.RC):
+        title = "Success in evaluation: each seed, and their mean"
+        figure, panels = style.panels(len(presets), len(presets), title, colours)
+        for (preset, method), keys in itertools.groupby(curves, key=lambda key: key[:2]):
+            axes = panels[presets.index(preset)]
+            axes.set(title=preset, ylim=(-0.03, 1.03))
+            _draw_method(axes, [curves[key] for key in keys], method, colours)
+        figure.savefig(path, dpi=100)
+
+
+def _draw_method(
+    axes: "matplotlib.axes.Axes",
+    runs: Sequence[Sequence[Point]],
+    method: str,
+    colours: Mapping[str, str],
+) -> None:
+    colour = colours[method]
+    if method in _OFFLINE_METHODS:
+        level = statistics.fmean(point.success for run in runs for point in run)
+        axes.axhline(level, color=colour, linestyle="--")
+        return
+    lines = [np.array([point[:2] for point in run]) for run in runs]
+    for line in lines:
+        axes.plot(*line.T, color=colour, linewidth=0.7, alpha=0.4)
+    shared = min(map(len, lines))
+    axes.plot(*np.mean([line[:shared] for line in lines], axis=0).T, color=colour, linewidth=2.2)
+    axes.set_xlim(0, max(axes.dataLim.x1, 1))
+
+
+def _explore_first(method: str) -> tuple[bool, bool, str]:
+    return method != "explore", method != "supe", method
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path, help="the CSV file")
+    parser.add_argument("runs", type=Path, nargs="*", help="runs, or folders of runs, to add")
+    options = parser.parse_args()
+    try:
+        curves = read_curves(options.file) if options.file.exists() else {}
+        curves |= curves_of(options.runs)
+    except InputError as error:
+        parser.error(str(error))
+    except (KeyError, ValueError):
+        parser.error(f"{options.file} is not a file of curves. Name another.")
+    if not any(key.launch == "single" for key in curves):
+        parser.error("There is no run with --launch single to draw. Name one.")
+    write_curves(options.file, curves)
+    draw(curves, options.file.with_suffix(".png"))
+    print("\n".join(table(curves)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""`standardize_observations`, for ExPLORe and for SUPE."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import toys
+from corridor_parts import KEY
+from helpers import CORRIDOR, STUDIO, WINDOWS, exported_successes, summary, train_alone
+from pytest import approx
+from workbench import experiment_of
+
+from acme_explore.agents.standardizing import Standardizing
+from acme_explore.errors import InputError
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.buffer import TransitionLayout
+
+
+def test_the_model_sees_standard_deviations_and_the_actors_get_the_moments():
+    spy = SimpleNamespace(
+        name="policy", init=lambda key: None, update=lambda _, b, key: (b, {}), weights=lambda _: {}
+    )
+    model = Standardizing(spy, TransitionLayout(2, 1))
+    observation = np.float32([[[10, 7], [30, 7]]])
+    state, _ = model.update(model.init(KEY), Batch(observation, 0, 0, 0, observation + 10), KEY)
+    scales, one = model.weights(state)["scales"], 3 * np.arcsinh(1 / 3)
+    assert (scales["mean"][0], scales["std"][0]) == approx((20, 10), rel=1e-3)
+    assert state.model.observation[0, :, 0] == approx([-one, one], abs=1e-3)
+    assert state.model.next_observation[0, 0, 0] == approx(0, abs=1e-3)
+    assert np.abs(state.model.observation[0, :, 1]).max() < 0.01  # A constant stays near zero.
+
+
+@pytest.mark.parametrize("source", [CORRIDOR, pytest.param(WINDOWS, marks=pytest.mark.runs)])
+def test_a_run_learns_in_other_units_and_its_exported_policy_does_too(tmp_path, source):
+    units = {"gain": 30, "offset": 300}
+    settings = {"env": "toys:in_units", "env_kwargs": units, "coeff": 0, "best_rows": 2}
+    run = train_alone(source, tmp_path / "run", standardize_observations=True, **settings)
+    assert summary(run)["final_success"] == 1
+    assert exported_successes(run, toys.in_units(**units), tmp_path, version=4) == 1
+
+
+def test_images_are_refused():
+    with pytest.raises(InputError, match="is for vectors"):
+        _ = experiment_of(STUDIO, standardize_observations=True).agent_spec
