@@ -4,6 +4,7 @@ OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 OUT := $(OUT)
 STUDIES := $(addsuffix -study,pointmaze carmaze pixelmaze goals mega-prior sunrise actionless auto)
 STUDIES += auto-ablation auto-elsewhere
+STUDIES += antmaze-medium-study antmaze-large-study door-study
 
 .PHONY: install demo test test-runs test-slow test-faults learning lock
 

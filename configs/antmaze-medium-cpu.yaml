@@ -6,31 +6,38 @@ prior: waypoints
 
 method: explore
 use_rnd_online: true
-coeff: 2.0
+coeff: 3.0
+bc_coeff: 0.02  # Without it, the mean action of one policy in twelve stands still at the start.
 by_method:
+  naive: {bc_coeff: 0.02}
+  oracle: {bc_coeff: 0.02}
   supe:
-    offline_relabel_type: min
     max_steps: 70_000
-    num_min_qs: 2
-    utd_ratio: 1
+    offline_relabel_type: min
+    learning_rate: 1e-3
     rnd_learning_rate: 3e-4
-    vae_hidden_dims: [64, 64]
-    vae_steps: 8000
+    kl_coef: 0.3
+    vae_hidden_dims: [128, 128]
+    vae_encoder_dims: [32]
+    vae_steps: 20_000
     vae_batch_size: 128
-    vae_learning_rate: 2e-3
+    vae_learning_rate: 1e-3
 
 seed: 0
 max_steps: 250_000
 start_training: 2000
 labeler_start: 2000
+standardize_observations: true
+best_rows: 4
 hidden_dims: [128, 128]
 rnd_features: 64
 num_qs: 2
-num_min_qs: 1
+num_min_qs: 2
 utd_ratio: 1
-batch_size: 256
-learning_rate: 1e-3
+batch_size: 128
+learning_rate: 5e-4
 rnd_learning_rate: 1e-4
+discount: 0.995
 tau: 0.02
 init_temperature: 0.05
 

@@ -43,6 +43,7 @@ def animate(runs: Sequence[Path], out: Path, *, steps: int | None = None, frames
                 for panel in panels:
                     panel.show(start, stop)
                 writer.grab_frame()
+                figure.set_layout_engine("none")  # Otherwise the mazes would shift with the titles.
 
 
 class _Panel:

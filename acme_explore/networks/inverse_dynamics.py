@@ -1,6 +1,7 @@
 """The inverse dynamics network, which predicts the action between two observations."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import chex
 import jax
@@ -9,7 +10,19 @@ import optax
 
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.torsos import Torso
-from acme_explore.replay.batch import Batch
+
+
+class Transitions(Protocol):
+    """The fields of a replay `Batch` that the network reads."""
+
+    @property
+    def observation(self) -> jax.Array: ...
+
+    @property
+    def action(self) -> jax.Array: ...
+
+    @property
+    def next_observation(self) -> jax.Array: ...
 
 
 def action_errors(*, outputs: jax.Array, action: jax.Array, is_discrete: bool) -> jax.Array:
@@ -37,19 +50,19 @@ class InverseNetwork:
         torso_key, mlp_key = jax.random.split(key)
         return {"body": self._torso.init(torso_key), "mlp": self._mlp.init(mlp_key)}
 
-    def errors(self, params: Params, batch: Batch) -> jax.Array:
+    def errors(self, params: Params, batch: Transitions) -> jax.Array:
         """Returns the [...] errors of the predictions against the batch's actions."""
         outputs, action = self._outputs(params, batch), batch.action.clip(-1, 1)
         return action_errors(outputs=outputs, action=action, is_discrete=self._is_discrete)
 
-    def actions(self, params: Params, batch: Batch) -> jax.Array:
+    def actions(self, params: Params, batch: Transitions) -> jax.Array:
         """Returns the [..., size] predicted actions. The batch's own actions are never read."""
         outputs = self._outputs(params, batch)
         if self._is_discrete:
             return jax.nn.one_hot(outputs.argmax(axis=-1), outputs.shape[-1])
         return outputs.clip(-1, 1)
 
-    def _outputs(self, params: Params, batch: Batch) -> jax.Array:
+    def _outputs(self, params: Params, batch: Transitions) -> jax.Array:
         first, second = batch.observation, batch.next_observation
         if first.dtype != jnp.uint8:
             second = second - first

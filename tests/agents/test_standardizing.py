@@ -30,7 +30,8 @@ def test_the_model_sees_standard_deviations_and_the_actors_get_the_moments():
     assert np.abs(state.model.observation[0, :, 1]).max() < 0.01  # A constant stays near zero.
 
 
-@pytest.mark.parametrize("source", [CORRIDOR, pytest.param(WINDOWS, marks=pytest.mark.runs)])
+@pytest.mark.runs
+@pytest.mark.parametrize("source", [CORRIDOR, WINDOWS])
 def test_a_run_learns_in_other_units_and_its_exported_policy_does_too(tmp_path, source):
     units = {"gain": 30, "offset": 300}
     settings = {"env": "toys:in_units", "env_kwargs": units, "coeff": 0, "best_rows": 2}

@@ -43,7 +43,7 @@ def register(name, step_features, episodes):
         "_info": info,
         "_split_generators": lambda self, downloads: {"train": self._generate_examples()},
         "_generate_examples": lambda self: enumerate({"steps": steps} for steps in episodes),
-        "__module__": __name__,
+        "__module__": "toys",  # TFDS looks for the file of a builder's module.
     }
     type(name, (tfds.core.GeneratorBasedBuilder,), members)
 

@@ -82,8 +82,13 @@ def folder(readers_files, maze_run, tmp_path):
     return shutil.copytree(readers_files, tmp_path / "reader", dirs_exist_ok=True)
 
 
-@pytest.mark.runs
-@pytest.mark.parametrize("page", ["install.md", "which-method.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param("install.md", marks=pytest.mark.runs),
+        pytest.param("which-method.md", marks=pytest.mark.slow),
+    ],
+)
 def test_the_commands_for_getting_started(readers_files, tmp_path, page):
     assert_commands_work(page, shutil.copytree(readers_files, tmp_path / "reader"))
 

@@ -1,0 +1,5 @@
+# SUPE, ExPLORe and novelty alone with the ant in the large maze: 9 runs.
+sweep:
+  - preset: [antmaze-large-cpu]
+    method: [supe, explore, online_rnd]
+    seed: [0, 1, 2]

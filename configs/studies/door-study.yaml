@@ -1,0 +1,5 @@
+# ExPLORe, SUPE and three baselines on Adroit's door: 15 runs.
+sweep:
+  - preset: [door-cpu]
+    method: [explore, supe, online_rnd, oracle, bc]
+    seed: [0, 1, 2]
