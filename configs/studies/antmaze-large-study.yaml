@@ -2,4 +2,4 @@
 sweep:
   - preset: [antmaze-large-cpu]
     method: [supe, explore, online_rnd]
-    seed: [0, 1, 2]
+    seed: [1, 2, 3]
