@@ -14,7 +14,7 @@ by_method:
   oracle: {bc_coeff: 0.02}
   supe:
     offline_relabel_type: min
-    learning_rate: 1e-3
+    coeff: 3.0
     rnd_learning_rate: 3e-4
     kl_coef: 0.3
     vae_hidden_dims: [128, 128]
