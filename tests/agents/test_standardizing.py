@@ -34,7 +34,8 @@ def test_the_model_sees_standard_deviations_and_the_actors_get_the_moments():
 @pytest.mark.parametrize("source", [CORRIDOR, WINDOWS])
 def test_a_run_learns_in_other_units_and_its_exported_policy_does_too(tmp_path, source):
     units = {"gain": 30, "offset": 300}
-    settings = {"env": "toys:in_units", "env_kwargs": units, "coeff": 0, "best_rows": 2}
+    # The labelers read raw observations, so they are left out.
+    settings = {"env": "toys:in_units", "env_kwargs": units, "offline_ratio": 0, "coeff": 0}
     run = train_alone(source, tmp_path / "run", standardize_observations=True, **settings)
     assert summary(run)["final_success"] == 1
     assert exported_successes(run, toys.in_units(**units), tmp_path, version=4) == 1
