@@ -1,4 +1,4 @@
-# D4RL's large ant maze, with generated data and small networks. Under an hour on one core.
+# D4RL's large ant maze, with generated data and small networks. For one core.
 env: d4rl/antmaze-large
 goal: [7, 9]
 reward_shift: -1

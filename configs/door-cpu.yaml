@@ -1,4 +1,4 @@
-# Adroit's door, from generated episodes of which a third succeed. Under an hour on one core.
+# Adroit's door, from generated episodes of which a third succeed. For one core.
 env: adroit/door
 prior: mixed
 prior_steps: 30_000
