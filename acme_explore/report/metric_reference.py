@@ -50,6 +50,15 @@ METRICS = {
             "The fraction of the maze visited so far in training, and the step of the first "
             "success in training."
         ),
+        "reward_min, reward_max, terminal_reward_min, terminal_reward_max": (
+            "The lowest and the highest reward so far in training, before `reward_shift`: of steps "
+            "that do not terminate an episode, and of steps that do."
+        ),
+        "prior_reached": (
+            "The fraction of 512 sampled prior states whose values all lie within the ranges that "
+            "the agent has seen, widened by a quarter of the prior's standard deviation. It is not "
+            "measured for pixels."
+        ),
     },
     "Actors and critics": {
         "critic_loss, actor_loss": (

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from acme_explore.report.metrics import Row
 
 SOLVED_SUCCESS = 0.8
-_LOWEST_HELD_SUCCESS = 0.5
+LOWEST_HELD_SUCCESS = 0.5
 _FEWEST_HELD_EVALUATIONS = 3
 # Success rates that average exactly 0.8 can average slightly less in floating point.
 _TOLERANCE = 1e-6
@@ -61,7 +61,7 @@ def describe_success(summary: Mapping[str, Any]) -> list[str]:
 def _holds(rates: Sequence[float]) -> bool:
     return (
         len(rates) >= _FEWEST_HELD_EVALUATIONS
-        and _reaches(min(rates), _LOWEST_HELD_SUCCESS)
+        and _reaches(min(rates), LOWEST_HELD_SUCCESS)
         and _reaches(statistics.fmean(rates), SOLVED_SUCCESS)
     )
 
