@@ -36,7 +36,8 @@ class MultiSeedExecutor:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._condition = threading.Condition()
+        # Not reentrant, since a seed's nodes run in another thread than the one with its turn.
+        self._condition = threading.Condition(threading.Lock())
         self._running = 0
         self._requests: list[_Request] = []
         self._programs: dict[tuple[str, ...], Any] = {}

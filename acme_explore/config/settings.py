@@ -124,7 +124,7 @@ class Frame:
 class PriorSettings:
     """Prior data"""
 
-    ADDED_LATER = ("prior_first", "traj_frac")
+    ADDED_LATER = ("prior_first", "traj_frac", "prior_columns")
 
     prior: str | tuple[str, ...] | None = setting(
         None, "A path, a TFDS name, `waypoints`, `scripted`, `mixed` or `random`; or a list."
@@ -133,7 +133,7 @@ class PriorSettings:
         None, "The sampling weight of each source. By default its size.", min_length=1
     )
     prior_split: str | None = setting(
-        None, "The split of an RLDS dataset, in TFDS's syntax. By default `train`."
+        None, "The split of an RLDS dataset, in TFDS's syntax, or a robomimic mask."
     )
     prior_download: bool = setting(False, "Lets a TFDS builder download and prepare its data.")
     prior_reader: str | None = setting(None, "A `module:function` that reads another file format.")
@@ -144,10 +144,12 @@ class PriorSettings:
 
     prior_rename: dict[str, str] = setting({}, "New names for entries of the data's observations.")
     prior_observation_keys: tuple[str, ...] | None = setting(
-        None, "The entries of the data's observations to use. By default the task's.", min_length=1
+        None,
+        "The entries of the data's observations, or a table's columns. By default the task's.",
+        min_length=1,
     )
     prior_action_keys: tuple[str, ...] | None = setting(
-        None, "The entries of the data's dict actions to use, in order.", min_length=1
+        None, "The entries of the data's dict actions, or a table's columns, in order.", min_length=1
     )
     prior_flatten: bool = setting(False, "Joins the entries into vectors, as training always does.")
     prior_frame: Literal["maze2d"] | Frame | None = setting(
@@ -177,6 +179,9 @@ class PriorSettings:
     prior_stripe_width: float = setting(5.0, "The width of `stripes` and `checkers`.", gt=0)
     prior_direction: Literal["southwest", "northeast"] | None = setting(
         None, "Keeps transitions in which x + y falls (`southwest`) or rises (`northeast`)."
+    )
+    prior_columns: dict[str, str | None] | None = setting(
+        None, "The columns of a table that hold its `episode`, `step`, `reward` and so on."
     )
 
     def __post_init__(self) -> None:
@@ -250,7 +255,9 @@ class RunSettings:
     eval_episodes: int = setting(10, "Episodes in an evaluation.", ge=1, le=100_000)
     log_every: int = setting(1_000, "Environment steps between the learner's metrics.", ge=1)
     checkpoint_every: int = setting(
-        10_000, "Environment steps between checkpoints, each at the next episode's end.", ge=1
+        10_000,
+        "Environment steps between checkpoints, each at the next episode's end if that is near.",
+        ge=1,
     )
     keep_checkpoints: int = setting(2, "Checkpoints kept on disk.", ge=1)
     keep_best: bool = setting(False, "Also keeps the policy that evaluated best, for `--best`.")
