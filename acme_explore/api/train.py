@@ -1,27 +1,27 @@
 """`train` and `finetune`: check a request, launch its nodes, and write the run's summary."""
 
 import contextlib
-import errno
 import signal
 import statistics
 import time
-import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from acme_explore.api.run_description import describe_run
 from acme_explore.config import sources
-from acme_explore.data.prior import Prior
 from acme_explore.errors import InputError, RunInterrupted
+from acme_explore.installation import DEFAULT_LAUNCH, require_launchpad
 from acme_explore.report.display import Display
-from acme_explore.report.loggers import check_loggers, open_loggers
+from acme_explore.report.loggers import MetricsLogger, check_loggers, open_loggers
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.report.recorder import Recorder
 from acme_explore.runtime.configure import resolve
-from acme_explore.runtime.prepare import Prepared, Request, prepare, replay_bytes
+from acme_explore.runtime.prepare import Prepared, Request, prepare
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.checks import check_machine
+from acme_explore.runtime.system.crashes import logging_crashes, showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def train(
     overrides: Mapping[str, Any] | None = None,
     *,
     out: str | Path,
-    launch: str = "local_mp",
+    launch: str = DEFAULT_LAUNCH,
     actors: int | None = None,
     resume: Resume = False,
 ) -> dict[str, Any]:
@@ -46,6 +46,7 @@ def train(
       overrides: Settings to change, such as `{"seed": 1}`.
       out: The run folder.
       launch: `local_mp` (a process per node), `local_mt` (a thread per node) or `single`.
+        The default is `local_mp` where Launchpad is installed, and `single` elsewhere.
       actors: Short for the setting `actors`.
       resume: Continues the run in `out` from its newest checkpoint. `"auto"` does so if `out`
         holds a run, and starts one otherwise.
@@ -53,7 +54,7 @@ def train(
     Raises:
       InputError: The input was refused. No node was started and no run was changed.
       RunFailed: A node raised, died or hung.
-      RunInterrupted: Ctrl-C or SIGTERM stopped the run, after it had saved.
+      RunInterrupted: Ctrl-C, SIGTERM or SIGHUP stopped the run, after it had saved.
     """
     check_launch_type(launch)
     changes = sources.plain({**(overrides or {}), **({} if actors is None else {"actors": actors})})
@@ -66,7 +67,7 @@ def finetune(
     overrides: Mapping[str, Any] | None = None,
     *,
     out: str | Path,
-    launch: str = "local_mp",
+    launch: str = DEFAULT_LAUNCH,
     actors: int | None = None,
     resume: Resume = False,
 ) -> dict[str, Any]:
@@ -76,6 +77,7 @@ def finetune(
     are reused. Every model that was trained on its rewards starts afresh. The other arguments and
     the result are as for `train`.
     """
+    check_launch_type(launch)
     earlier, folder, overrides = RunFolder(run), RunFolder(out), dict(overrides or {})
     if resumes(resume, folder):
         folder.read_config()
@@ -90,6 +92,8 @@ def finetune(
 def check_launch_type(launch: str) -> None:
     if launch not in LAUNCH_TYPES:
         raise InputError(f"Unknown launch type '{launch}'. Use one of {', '.join(LAUNCH_TYPES)}.")
+    if launch != "single":
+        require_launchpad(f"--launch {launch}", "Here, use --launch single.")
 
 
 def run_request(request: Request) -> dict[str, Any]:
@@ -98,7 +102,8 @@ def run_request(request: Request) -> dict[str, Any]:
     with contextlib.ExitStack() as cleanup:
         output = cleanup.enter_context(LibraryOutput())
         display = cleanup.enter_context(Display(output.terminal))
-        prepared = prepare_unclaimed(request, display, cleanup)
+        with showing_crashes(output.terminal):
+            prepared = prepare_unclaimed(request, display, cleanup)
         claim(request, cleanup)
         if is_finished(request, prepared):
             display.say("This run has finished. To train on, raise max_steps.")
@@ -134,44 +139,46 @@ def is_finished(request: Request, prepared: Prepared) -> bool:
 
 
 def run_prepared(
-    request: Request, prepared: Prepared, display: Display, interrupt: Interrupt, launched_at: float
+    request: Request,
+    prepared: Prepared,
+    display: Display,
+    interrupt: Interrupt,
+    launched_at: float,
+    more_loggers: Sequence[MetricsLogger] = (),
 ) -> dict[str, Any]:
     """Trains in a locked folder, and returns the summary, which a failed run writes too."""
-    from acme_explore.runtime.status import RunStatus
+    from acme_explore.api.run_ending import RunEnding
+    from acme_explore.runtime.status import RunStatus, describe_disk_error
 
     folder, config = request.folder, prepared.experiment.config
-    loggers = open_loggers(config, folder.path, prepared.start.step)
-    with interrupt.catching():
+    loggers = [*open_loggers(config, folder.path, prepared.start.step), *more_loggers]
+    # Environments close after the summary is written, since closing can crash or hang too.
+    with interrupt.catching(), contextlib.ExitStack() as cleanup:
         try:
+            if not prepared.experiment.multi_seed:  # Seeds share one process, and its handler.
+                cleanup.enter_context(logging_crashes(folder.log("launcher")))
             folder.write_config(config, prepared.origin)
             recorder = Recorder(
                 folder.metrics, loggers, display, config.run, prepared.start.step, launched_at
             )
         except OSError as error:
-            raise InputError(_cannot_write(folder, error)) from error
+            if problem := describe_disk_error(folder, error):
+                raise InputError(problem) from error
+            raise
         folder.summary.unlink(missing_ok=True)
         run_status = RunStatus(folder, recorder, interrupt)
-        for line in _describe_run(request, prepared):
+        ending = RunEnding(prepared.experiment, run_status, recorder)
+        for line in describe_run(request, prepared):
             run_status.announce(line)
-        run_status.set_aside(prepared.start.damaged)
+        run_status.set_aside(prepared.start.skipped)
         display.show_activity("starting nodes")
         try:
-            _launch(request, prepared, run_status)
+            _launch(request, prepared, run_status, cleanup, ending.abandon)
         except KeyboardInterrupt:
-            interrupt.signal_number = interrupt.signal_number or signal.SIGINT
+            interrupt.stop()
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                run_status.fail("launcher", _cannot_write(folder, error))
-            else:
-                advice = "`acme-explore doctor` checks the installation."
-                run_status.fail("launcher", traceback.format_exc() + advice)
-
-        summary = recorder.summary(run_status.status, str(run_status.failure or "") or None)
-        try:
-            with contextlib.closing(recorder):
-                folder.write_summary(summary)
-        except OSError as error:
-            run_status.fail("launcher", _cannot_write(folder, error))
+            run_status.fail_launcher(error)
+        summary = ending.write_summary()
     if run_status.failure:
         raise run_status.failure
     if not run_status.finished:
@@ -179,71 +186,18 @@ def run_prepared(
     return summary
 
 
-def _cannot_write(folder: RunFolder, error: OSError) -> str:
-    return f"Cannot write to {folder.path}: {error.strerror}. Make room there, or move the folder."
-
-
-def _launch(request: Request, prepared: Prepared, run_status: "RunStatus") -> None:
+def _launch(
+    request: Request,
+    prepared: Prepared,
+    run_status: "RunStatus",
+    cleanup: contextlib.ExitStack,
+    abandon: Callable[[], None],
+) -> None:
     if request.launch == "single":
         from acme_explore.runtime import single
 
-        single.run(prepared.experiment, prepared.prior, run_status)
+        single.run(prepared.experiment, prepared.prior, run_status, cleanup, abandon)
     else:
         from acme_explore.runtime.distributed import supervisor
 
         supervisor.run(prepared, request.cluster, run_status, threaded=request.launch == "local_mt")
-
-
-def _describe_run(request: Request, prepared: Prepared) -> list[str]:
-    experiment, prior = prepared.experiment, prepared.prior
-    run, names = experiment.config.run, experiment.config.prior.sources
-    labelers = f", labelers={run.labelers}" if experiment.agent_spec.labelers else ""
-    lines = [
-        f"Training {run.method} on {experiment.config.task.env} for {run.max_steps:,} steps "
-        f"({request.launch}, seed={run.seed}, actors={run.actors}{labelers}). "
-        f"Replay takes {replay_bytes(experiment) / 1e6:,.1f} MB."
-    ]
-    if prior:
-        lines += _describe_prior(prior, prepared)
-    elif names:
-        lines.append(f"This method uses no prior data, so {', '.join(names)} is not read.")
-    if not experiment.checkpoint and run.earlier_runs:
-        lines += _describe_stages(prepared)
-    if request.resume:
-        none_yet = "" if experiment.checkpoint else ": the run stopped before its first checkpoint"
-        lines.append(f"Resuming from step {prepared.start.step:,}{none_yet}.")
-    return lines
-
-
-def _describe_stages(prepared: Prepared) -> Iterator[str]:
-    from acme_explore.runtime.warm_start import reused_stages
-
-    experiment = prepared.experiment
-    run, reused = experiment.config.run.earlier_runs[-1], reused_stages(experiment)
-    for name in (stage.model.name for stage in experiment.agent_spec.stages):
-        if name in reused:
-            yield f"Reusing the {name} of {run}."
-        else:
-            yield f"Pre-training the {name}, since {run} has none to reuse at these settings."
-
-
-def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
-    experiment = prepared.experiment
-    labels = "with true labels" if experiment.agent_spec.reads_prior_labels else "unlabeled"
-    labels += "" if experiment.agent_spec.prior_spec.reads_actions else " and without actions"
-    names = experiment.config.prior_names
-    for name, shard, share in zip(names, prior.shards, prior.shares, strict=True):
-        portion = f", for {share:.0%} of prior transitions" if len(prior.shards) > 1 else ""
-        yield (
-            f"Prior data: {shard.transitions:,} transitions in {shard.episodes:,} episodes from "
-            f"{name}, {labels}{portion}."
-        )
-        if shard.clipped:
-            yield (
-                f"{shard.clipped:,} of its {shard.transitions * shard.action_size:,} action values "
-                "are outside the environment's bounds, and are clipped. See prior_action_range."
-            )
-    if prior.transitions > experiment.prior_capacity:
-        is_fixed = experiment.agent_spec.holds_prior_episodes
-        held = "some episodes, sampled once" if is_fixed else "a changing window of it"
-        yield f"That is more than prior_memory_mb, so the learner holds {held}."

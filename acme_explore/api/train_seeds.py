@@ -19,6 +19,7 @@ from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
 from acme_explore.runtime.storage.restore import Resume
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system import native
+from acme_explore.runtime.system.crashes import logging_crashes, showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
 
 MAX_SEEDS = 64
@@ -55,7 +56,8 @@ def train_seeds(
     with contextlib.ExitStack() as cleanup:
         output = cleanup.enter_context(LibraryOutput())
         display = cleanup.enter_context(Display(output.terminal))
-        runs = [(request, prepare_unclaimed(request, display, cleanup)) for request in requests]
+        with showing_crashes(output.terminal):
+            runs = [(each, prepare_unclaimed(each, display, cleanup)) for each in requests]
         _check_alike([prepared for _, prepared in runs])
         for request in requests:
             claim(request, cleanup)
@@ -97,5 +99,5 @@ def _run_together(
         members.append(
             functools.partial(run_prepared, request, member, shown, interrupt, launched_at)
         )
-    with interrupt.catching():
+    with interrupt.catching(), logging_crashes(runs[0][0].folder.log("launcher")):
         multi_seed.run(members)

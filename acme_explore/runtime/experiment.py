@@ -155,6 +155,7 @@ class Experiment:
         models = self.agent_spec.rule, *stages, *self.labeler_nodes
         slots = [
             tables.CONTROL,
+            tables.COMMITTED,
             tables.EVALUATIONS,
             tables.EVALUATED,
             *(tables.weights_table(model.name) for model in models),

@@ -4,87 +4,143 @@ Their turns come in a fixed order, so a run repeats bit for bit.
 """
 
 import contextlib
+import functools
 import traceback
 from collections.abc import Callable
 from typing import TypeVar
 
 from acme_explore.config.cluster import this_host_alone
 from acme_explore.data.prior import Prior
+from acme_explore.deadlines import CLOSE_SECONDS, Hung, call_watched, close_or_warn
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.base import Node, NodeSpec
 from acme_explore.runtime.nodes.specs import node_specs
+from acme_explore.runtime.stalls import StallWatch
 from acme_explore.runtime.status import RunStatus
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.system import native
 from acme_explore.runtime.transport.client import Command, Exit, NodeClient
 from acme_explore.runtime.transport.in_process import InProcessTables, InProcessTransport
-from acme_explore.runtime.transport.interface import CONTROL, REPORTS
+from acme_explore.runtime.transport.interface import COMMITTED, CONTROL, REPORTS
 
 # An interrupted episode gets this long to end, since only then does a resumed run repeat exactly.
 _EPISODE_GRACE_SECONDS = 5.0
 T = TypeVar("T")
 
 
-def run(experiment: Experiment, prior: Prior | None, run_status: RunStatus) -> None:
-    """Runs all the nodes until `run_status` ends the run."""
+def run(
+    experiment: Experiment,
+    prior: Prior | None,
+    run_status: RunStatus,
+    cleanup: contextlib.ExitStack,
+    abandon: Callable[[], None],
+) -> None:
+    """Runs all the nodes until `run_status` ends the run. `cleanup` then closes them.
+
+    Another thread calls `abandon` if this one hangs where no signal can unwind it.
+    """
     native.start_jax_here(experiment.config.run.threads, experiment.config.run.device)
-    with contextlib.suppress(Exit), contextlib.ExitStack() as cleanup:
-        _Lockstep(experiment, run_status, cleanup).run(prior)
+    _Lockstep(experiment, run_status, cleanup, abandon).run(prior)
 
 
 class _Lockstep:
     """Steps the actor. Whenever it polls, the other nodes run until none has work left."""
 
     def __init__(
-        self, experiment: Experiment, run_status: RunStatus, cleanup: contextlib.ExitStack
+        self,
+        experiment: Experiment,
+        run_status: RunStatus,
+        cleanup: contextlib.ExitStack,
+        abandon: Callable[[], None],
     ) -> None:
+        self._abandon = abandon
         self._experiment, self._run_status, self._cleanup = experiment, run_status, cleanup
         self._tables = InProcessTables(experiment.tables())
         self._transport = InProcessTransport(self._tables, on_poll=lambda: None)
-        self._workers: dict[str, Node] = {}
+        self._workers: list[tuple[NodeSpec, Node]] = []
+        self._watch = StallWatch(experiment.config.run, run_status)
+        self._committed = 0
 
     def run(self, prior: Prior | None) -> None:
+        try:
+            call_watched(lambda: self._take_turns(prior), self._watch.is_hung, self._on_stuck)
+        except Exit:
+            self._save()
+        except Hung:
+            self._take_over()
+
+    def _take_turns(self, prior: Prior | None) -> None:
         *workers, spec = node_specs(self._experiment, prior, this_host_alone(actors=1))
         for worker in workers:
-            self._workers[worker.name] = self._start(worker, on_poll=self._supervise)
+            self._workers.append((worker, self._start(worker, on_poll=self._supervise)))
         actor = self._start(spec, on_poll=self._run_workers)
         while True:
             self._run_workers()
             self._supervise(between_episodes=True)
-            self._call_node(spec.name, actor.step)
+            self._call_node(spec, actor.step)
+
+    def _save(self) -> None:
+        """Has the learner save, if the run ended in an environment and so left it whole."""
+        if self._run_status.command() is Command.SAVE:
+            with contextlib.suppress(Exit):
+                self._supervise(between_episodes=True)
+                self._run_workers()
+
+    def _take_over(self) -> None:
+        self._watch.take_over()
+        if self._watch.can_save:
+            self._save()
+
+    def _on_stuck(self, hung: Hung) -> None:
+        self._take_over()
+        self._abandon()
 
     def _start(self, spec: NodeSpec, on_poll: Callable[[], None]) -> Node:
         client = NodeClient(spec.name, InProcessTransport(self._tables, on_poll))
-        node = self._call_node(spec.name, lambda: spec.make(client))
-        self._cleanup.callback(node.close)
+        node = self._call_node(spec, lambda: spec.make(client))
+        seconds = min(CLOSE_SECONDS, self._experiment.config.run.stall_timeout)
+        warn = functools.partial(self._run_status.warn, spec.name)
+        self._cleanup.callback(close_or_warn, spec.name, node.close, warn, seconds, self._abandon)
         self._run_status.log(spec.name, "Started.")
         self._supervise()
         return node
 
     def _run_workers(self) -> None:
         # Always the first node with work, so the order never depends on how long a step took.
-        while any(self._call_node(name, node.step) for name, node in self._workers.items()):
+        while any(self._call_node(spec, node.step) for spec, node in self._workers):
             self._supervise()
         self._supervise()
 
     def _supervise(self, between_episodes: bool = False) -> None:
-        self._read_reports()
-        command = self._run_status.command()
+        with self._watch.running(None):
+            self._read_reports()
+            command = self._run_status.command()
         if command is Command.EXIT:
             raise Exit
+        if self._committed != self._run_status.committed:
+            self._committed = self._run_status.committed
+            self._publish(COMMITTED, number=self._committed)
         out_of_time = self._run_status.interrupt.seconds_ago > _EPISODE_GRACE_SECONDS
         if command and (between_episodes or out_of_time):
-            self._transport.put(CONTROL, Bundle({"command": command}), on_wait=lambda: None)
+            self._publish(CONTROL, command=command)
+
+    def _publish(self, table: str, **info: object) -> None:
+        self._transport.put(table, Bundle(info), on_wait=lambda: None)
 
     def _read_reports(self) -> None:
-        for report in self._transport.take(REPORTS):
-            self._run_status.handle(report.info)
+        try:
+            for report in self._transport.take(REPORTS):
+                self._run_status.handle(report.info)
+        except Exception as error:  # Or it would be blamed on the node that polled.
+            self._run_status.fail_launcher(error)
 
-    def _call_node(self, name: str, work: Callable[[], T]) -> T:
+    def _call_node(self, spec: NodeSpec, work: Callable[[], T]) -> T:
         """Calls a node's code, and records any exception as that node's failure."""
         try:
-            return work()
+            with self._watch.running(spec):
+                return work()
         except (Exception, SystemExit) as error:
-            self._run_status.fail(name, traceback.format_exc())
+            details = traceback.format_exc()
+            self._run_status.fail(spec.name, details, can_save=spec.role.is_replaceable)
             self._read_reports()
             raise Exit from error

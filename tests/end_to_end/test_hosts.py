@@ -54,7 +54,7 @@ def over_ssh(network, cluster, source, *arguments, name="run"):
 @pytest.mark.parametrize(
     "seed",
     [
-        pytest.param(0, marks=[pytest.mark.faults, pytest.mark.learning]),
+        pytest.param(0, marks=[pytest.mark.slow, pytest.mark.learning]),
         *(pytest.param(seed, marks=pytest.mark.learning) for seed in (1, 2)),
     ],
 )
@@ -80,9 +80,11 @@ def test_three_hosts_learn_over_ssh_as_one_does(network, seed):
 
 @pytest.mark.faults
 def test_ssh_brings_back_a_lost_host_and_leaves_nothing_when_it_is_killed(network):
-    cluster = ssh_cluster(network, head=LEARNER, b={"nodes": ["labelers"], "actors": 1})
+    workdir = network.folder / HOSTILE
+    workdir.symlink_to(SUPPORT)
+    cluster = ssh_cluster(network, workdir, head=LEARNER, b={"nodes": ["labelers"], "actors": 1})
     daemons = {host: network.processes(host) for host in ("head", "b")}
-    with over_ssh(network, cluster, CORRIDOR, ENDLESS) as run:
+    with over_ssh(network, cluster, CORRIDOR, ENDLESS, name=HOSTILE) as run:
         saved = run.wait_for_checkpoint()
         for pid in set(network.processes("b")) - set(daemons["b"]):
             with contextlib.suppress(ProcessLookupError):
@@ -100,6 +102,7 @@ def test_ssh_brings_back_a_lost_host_and_leaves_nothing_when_it_is_killed(networ
     last = newest_checkpoint(run.out)
     assert last.states["reward_model"]["steps"] >= last.trained_steps["reward_model"] - 200
     assert [row["env_steps"] for row in rows(run.out, "rnd")].count(300) == 1
+    assert not list(network.folder.rglob("pwned"))
 
 
 @pytest.mark.faults
@@ -112,7 +115,7 @@ def test_ssh_names_a_host_that_it_cannot_use_before_any_starts(network):
 
 @pytest.mark.faults
 def test_a_partition_of_twenty_seconds_is_survived(network):
-    hosts = network.placed(head=LEARNER, b={"nodes": ["labelers", "evaluator"], "actors": 2})
+    hosts = network.placed(head=LEARNER, b={"nodes": ["labelers", "evaluator"], "actors": 1})
     cluster = write_cluster(network.folder, hosts)
     with (
         node(network, cluster, "b", ENDLESS) as other,
@@ -163,7 +166,7 @@ def test_actors_join_and_leave_and_strangers_are_refused(network):
 @pytest.mark.faults
 def test_hosts_end_by_themselves_when_the_head_is_killed(network):
     cluster = write_cluster(network.folder, network.placed(head=LEARNER, b={"actors": 1}))
-    settings = ENDLESS, ONLINE
+    settings = ENDLESS, ONLINE, "stall_timeout=15"
     with node(network, cluster, "b", *settings) as other:
         with node(network, cluster, "head", *settings) as run:
             run.wait_for_checkpoint()
@@ -186,9 +189,14 @@ def test_a_learner_on_two_hosts_learns_and_survives_the_loss_of_one(network):
     assert_each_step_counts_once(run.out)
 
 
-@pytest.mark.faults
 @pytest.mark.parametrize(
-    "words", [["method=omega"], ["method=gail", "prior=scripted", "num_processes=2"]]
+    "words",
+    [
+        pytest.param(["method=omega"], marks=pytest.mark.slow),
+        pytest.param(
+            ["method=gail", "prior=scripted", "num_processes=2"], marks=pytest.mark.faults
+        ),
+    ],
 )
 def test_other_methods_run_with_a_learner_and_actors_on_two_hosts(network, words):
     hosts = network.placed(head=LEARNER | {"actors": 1}, b={"nodes": ["learner"], "actors": 1})
@@ -201,10 +209,12 @@ def test_other_methods_run_with_a_learner_and_actors_on_two_hosts(network, words
     assert summary(run.out)["critic_updates"] == (312 if "method=omega" in words else 32)
 
 
-@pytest.mark.faults
-@pytest.mark.parametrize("private", [False, True])
+@pytest.mark.parametrize(
+    "private",
+    [pytest.param(False, marks=pytest.mark.slow), pytest.param(True, marks=pytest.mark.faults)],
+)
 def test_a_private_run_cannot_be_reached_from_another_host(network, private):
-    settings = ENDLESS, ONLINE, f"private_network={private}"
+    settings = ENDLESS, ONLINE, f"private_network={private}", "--actors", 1
     with LiveRun(network.folder / "run", *settings, on=network.on("head")) as run:
         run.wait_for_checkpoint()
         port = re.search(r"listens on port (\d+)", run.log("launcher"))[1]

@@ -228,7 +228,7 @@ def test_a_run_is_never_overwritten_or_resumed_as_something_else(train, finished
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda content: content[:-10], lambda content: content[:-999] + b"\7" * 999]
+    "damage", [lambda content: content[:999], lambda content: content[:999] + b"\7" * len(content)]
 )
 @pytest.mark.parametrize("name", ["experience.chunks", "checkpoints/*"])
 def test_a_run_that_is_damaged_past_repair_is_refused(train, finished_run, tmp_path, name, damage):

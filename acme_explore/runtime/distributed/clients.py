@@ -16,10 +16,11 @@ import reverb
 from acme_explore.runtime.distributed.reverb_transport import ReverbTransport
 from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
 from acme_explore.runtime.transport.client import Command, NodeEvent
-from acme_explore.runtime.transport.interface import CONTROL, MANIFEST, REPORTS, REVERB
+from acme_explore.runtime.transport.interface import COMMITTED, CONTROL, MANIFEST, REPORTS, REVERB
 
 _SUPERVISOR_POLL_SECONDS = 0.1
 _SUPERVISOR_TIMEOUT_SECONDS = 1
+_SUPERVISOR_READ_SECONDS = 30  # Giving up on a read loses its reports.
 _SUPERVISOR_CLOSE_SECONDS = 3
 _HOST_POLL_SECONDS = 0.2
 _HOST_TIMEOUT_SECONDS = 3
@@ -32,17 +33,26 @@ class SupervisorClient:
 
     Attributes:
       command: What every node must do, or None while the run goes on.
+      committed: The number of the last checkpoint whose metrics are stored.
       manifest: What the other hosts need to know about the run. Assign a new dict to change it.
     """
 
     def __init__(self, address: str, generation: str) -> None:
         self.command: Command | None = None
+        self.committed = 0
         self.manifest: dict[str, Any] = {}
-        self._published: dict[str, dict[str, Any]] = {CONTROL: {"command": None}, MANIFEST: {}}
+        self._published = self._state()
+        self._closed = threading.Event()
         self._reports: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
 
         def connect() -> ReverbTransport:
-            return ReverbTransport(reverb.Client(address), _SUPERVISOR_TIMEOUT_SECONDS, generation)
+            return ReverbTransport(
+                reverb.Client(address),
+                _SUPERVISOR_TIMEOUT_SECONDS,
+                generation,
+                read_seconds=_SUPERVISOR_READ_SECONDS,
+                cancelled=self._closed,
+            )
 
         self._thread = _PollingThread(connect, self._exchange, _SUPERVISOR_POLL_SECONDS)
 
@@ -51,14 +61,23 @@ class SupervisorClient:
         return [self._reports.get() for _ in range(self._reports.qsize())]
 
     def close(self) -> None:
+        """Ends any read, whose connection would pass its back-off to the next generation's."""
+        self._closed.set()
         self._thread.stop(_SUPERVISOR_CLOSE_SECONDS)
+
+    def _state(self) -> dict[str, dict[str, Any]]:
+        return {
+            MANIFEST: self.manifest,
+            COMMITTED: {"number": self.committed},
+            CONTROL: {"command": self.command},
+        }
 
     def _exchange(self, transport: ReverbTransport) -> None:
         transport.poll()
         self._reports.put({"kind": NodeEvent.READY, "node": REVERB})  # The server's heartbeat.
         for report in transport.take(REPORTS):
             self._reports.put(report.info)
-        for table, info in (MANIFEST, self.manifest), (CONTROL, {"command": self.command}):
+        for table, info in self._state().items():
             if info != self._published[table]:
                 transport.put(table, Bundle(info), transport.poll)
                 self._published[table] = info

@@ -10,6 +10,7 @@ from acme_explore.files import append_log
 from acme_explore.runtime.distributed.program import ALL_NODES, Generation, make_commands
 from acme_explore.runtime.distributed.serving import RESTARTED
 from acme_explore.runtime.nodes.base import Role
+from acme_explore.runtime.system.job_control import pausing_children
 from acme_explore.runtime.system.processes import NodeProcess, node_environment
 from acme_explore.runtime.transport.interface import REVERB
 
@@ -48,6 +49,7 @@ class ProcessGroup(contextlib.ExitStack):
 
     def __enter__(self) -> "ProcessGroup":
         self._scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        self.enter_context(pausing_children())
         self.callback(self._kill_all)
         try:
             for name in self._commands:
@@ -75,6 +77,14 @@ class ProcessGroup(contextlib.ExitStack):
                 self._ended_at[name] = float("inf")  # So that it is never reported again.
                 found[name] = process.describe_exit()
         return found
+
+    def log_stacks(self, node: str) -> str:
+        """Has a hung node log its stack. Returns a sentence that says where, if it runs here."""
+        name = ALL_NODES if ALL_NODES in self._processes else node
+        if name not in self._processes:
+            return ""
+        self._processes[name].log_stacks()
+        return f" Unless it is frozen, its stack is in logs/{name}.log."
 
     @property
     def running(self) -> bool:

@@ -1,30 +1,45 @@
 """The `Transport` whose tables are on a Reverb server."""
 
+import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import reverb
 
+from acme_explore.deadlines import TICK_SECONDS
 from acme_explore.replay.chunks import Chunk, item_fields
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.transport.interface import MANIFEST, ConnectionLost, Tables
 
 _FLUSH_MILLISECONDS = 200
 _CONNECTION_ATTEMPTS = 3
+_SAMPLE_INFO_COLUMNS = 4  # Key, probability, table size and priority come before an item's data.
 
 
 class ReverbTransport:
     """Reads and writes the tables of one generation.
 
-    It samples only the items that a poll has counted, because Reverb's `sample` has no timeout. A
-    lost server or connection raises `ConnectionLost`.
+    It samples only the items that a poll has counted, so a read has nothing to wait for. A lost
+    server or connection raises `ConnectionLost`. So does a read that gets no item for
+    `read_seconds`, by default `timeout_seconds`, or that is still waiting once `cancelled` is set.
     """
 
-    def __init__(self, client: reverb.Client, timeout_seconds: int, generation: str = "") -> None:
+    def __init__(
+        self,
+        client: reverb.Client,
+        timeout_seconds: int,
+        generation: str = "",
+        *,
+        read_seconds: float | None = None,
+        cancelled: threading.Event | None = None,
+    ) -> None:
         self._client = client
         self._generation = generation
         self._timeout_seconds = timeout_seconds
+        self._read_seconds = read_seconds or timeout_seconds
+        self._cancelled = cancelled or threading.Event()
         self._sizes: dict[str, int] = {}
         self._inserts: dict[str, int] = {}
         self._sent: dict[str, int] = {}
@@ -90,13 +105,16 @@ class ReverbTransport:
         reconnects.
         """
         for _ in range(_CONNECTION_ATTEMPTS):
+            began = time.monotonic()
             try:
                 return self._client.server_info(timeout=self._timeout_seconds)
             except RuntimeError as error:
                 cause = str(error)  # The error itself would keep this frame, and the client, alive.
             except reverb.DeadlineExceededError as error:
                 cause = str(error)
-                break
+                was_suspended = time.monotonic() - began > self._timeout_seconds + 1
+                if not was_suspended:
+                    break
         address = self._client.server_address
         raise ConnectionLost(f"The Reverb server at {address} does not answer: {cause}")
 
@@ -110,13 +128,28 @@ class ReverbTransport:
         return self._sample(table, count)
 
     def _sample(self, table: str, count: int) -> list[list[np.ndarray]]:
-        items = self._client.sample(
-            _full_name(self._generation, table), count, emit_timesteps=False
-        )
+        # `Client.sample` waits for ever for a killed server, and hides the sampler, which is all
+        # that can end that wait. So this makes the sampler through a private attribute.
+        sampler = self._client._client.NewSampler(_full_name(self._generation, table), count, 1)
+        items: list[list[np.ndarray]] = []
+        done = threading.Event()
+
+        def close_when_overdue() -> None:
+            waited, received = 0.0, 0
+            while not done.wait(TICK_SECONDS):  # Ticks, since Ctrl-Z must not use up the time.
+                waited, received = (waited + TICK_SECONDS) * (received == len(items)), len(items)
+                if waited > self._read_seconds or self._cancelled.is_set():
+                    return sampler.Close()
+
+        threading.Thread(target=close_when_overdue, daemon=True).start()
         try:
-            return [item.data for item in items]
+            for _ in range(count):
+                items.append(sampler.GetNextTrajectory()[_SAMPLE_INFO_COLUMNS:])
         except RuntimeError as error:
-            raise ConnectionLost(f"Reading {table} failed: {error}") from error
+            raise ConnectionLost(f"Reading {table} failed or timed out: {error}") from error
+        finally:
+            done.set()
+        return items
 
 
 def make_reverb_tables(tables: Tables, generation: str = "") -> list[reverb.Table]:

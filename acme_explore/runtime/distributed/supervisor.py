@@ -36,19 +36,22 @@ def run(
     failure_counts: collections.Counter[str] = collections.Counter()
 
     with contextlib.ExitStack() as cleanup:
-        address, network_pid, socket_address = f"localhost:{port}", None, None
+        address = own_address = f"localhost:{port}"
+        network_pid = None
         if settings.private_network:
-            network_pid, socket_address = cleanup.enter_context(private_network(port))
+            network_pid, own_address = cleanup.enter_context(private_network(port))
         has_coordinator = len(hosts.learners) > 1
         run_status.announce(_describe_ports(port, settings.private_network, has_coordinator))
         while True:
             specs = node_specs(experiment, prepared.prior, hosts)
             generation = Generation(experiment, specs, uuid.uuid4().hex[:8], address, threaded)
-            alias = _address_alias(socket_address, port, failure_counts.total())
             processes = ProcessGroup(
                 generation, hosts.head, run_status.folder.log, is_head=True, network_pid=network_pid
             )
-            with processes, contextlib.closing(SupervisorClient(alias, generation.name)) as client:
+            with (
+                processes,
+                contextlib.closing(SupervisorClient(own_address, generation.name)) as client,
+            ):
                 client.manifest = run_manifest(experiment, hosts) | {"generation": generation.name}
                 watchdog = Watchdog(
                     generation, hosts.head, processes, client, run_status, failure_counts
@@ -59,20 +62,6 @@ def run(
             start = find_resume_point(experiment, run_status.folder)
             run_status.begin_again(lost, start)
             experiment = dataclasses.replace(experiment, checkpoint=start.checkpoint)
-
-
-def _address_alias(socket_address: str | None, port: int, failures: int) -> str:
-    """Returns Reverb's address in a spelling that differs for each generation.
-
-    A read from a killed server may never return, and gRPC would share that client's back-off with
-    any new client of the same address.
-    """
-    if socket_address:
-        folder, _, name = socket_address.rpartition("/")
-        return f"{folder}/{'./' * (failures % 16)}{name}"
-    host = f"127.0.0.{1 + failures % 250}"
-    native.bypass_http_proxy(host)
-    return f"{host}:{port}"
 
 
 def _describe_ports(port: int, is_private: bool, has_coordinator: bool) -> str:

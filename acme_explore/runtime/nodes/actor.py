@@ -1,5 +1,6 @@
 """The actor node, which runs episodes and sends them to the other nodes in chunks."""
 
+import contextlib
 import itertools
 import secrets
 import time
@@ -59,8 +60,9 @@ class ActorNode:
         return True
 
     def close(self) -> None:
-        for actor in self._actors:
-            actor.environment.close()
+        with contextlib.ExitStack() as closing:  # It closes the others if one raises.
+            for actor in self._actors:
+                closing.callback(actor.environment.close)
 
     def _collect_share(self, rollout: Rollout) -> bool:
         """Collects this actor's share of a rollout.

@@ -13,19 +13,24 @@ from acme_explore.agents.acting import (
     GreedyActorCore,
     HasResetOptions,
 )
+from acme_explore.config.settings import RunSettings
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.subtask_evaluation import success_by_subtask
+from acme_explore.envs.task import Task
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.runtime.acme_compat import Actor, Adder, EnvironmentLoop, NoOpLogger
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.seeds import derive_seed
+
+_LONGEST_TIME_LIMIT = 1_000_000
+_ENDLESS_EVALUATION_STEPS = 10_000
 
 
 class GenericActor(Actor):
     """An Acme actor that runs an `ActorCore` in one environment.
 
     Its owner sets `weights`, and `step`, the learner's step at which they were published. `on_step`
-    is called after each environment step.
+    is called after each environment step. An episode is cut short after `max_steps`.
     """
 
     def __init__(
@@ -34,6 +39,7 @@ class GenericActor(Actor):
         acting: ActorCore,
         on_step: Callable[[], None],
         adder: Adder | None = None,
+        max_steps: int | None = None,
     ) -> None:
         self.weights: Mapping[str, Weights] = {}
         self.step = 0
@@ -42,6 +48,7 @@ class GenericActor(Actor):
         self._with_reset_options = acting if isinstance(acting, HasResetOptions) else None
         self._on_step = on_step
         self._adder = adder
+        self._max_steps, self._steps = max_steps, 0
         self._loop = EnvironmentLoop(environment, self, logger=NoOpLogger())
 
     def run_episode(self, seed: int, options: dict[str, Any] | None = None) -> Mapping[str, Any]:
@@ -54,9 +61,12 @@ class GenericActor(Actor):
         if self._with_reset_options:
             options = self._with_reset_options.reset_options(self.weights, self.rng)
         self.environment.seed_next_reset(seed, options)
-        self._act = self._acting.begin_episode(self.rng)
+        self._act, self._steps = self._acting.begin_episode(self.rng), 0
 
     def select_action(self, observation: np.ndarray) -> np.ndarray:
+        self._steps += 1
+        if self._steps == self._max_steps:
+            self.environment.end_after_next_step()
         chosen = self._act(self.weights, self.step, observation)
         if not isinstance(chosen, ActionWithExtras):
             return chosen
@@ -78,6 +88,15 @@ class GenericActor(Actor):
         self._on_step()
 
 
+def evaluation_limit(run: RunSettings, task: Task) -> int | None:
+    """Returns the steps after which to cut an evaluation's episodes, if they might never end.
+
+    That is so if the task's time limit is too long for any training episode to reach it.
+    """
+    reachable = max(min(run.max_steps, _LONGEST_TIME_LIMIT), _ENDLESS_EVALUATION_STEPS)
+    return _ENDLESS_EVALUATION_STEPS if task.episode_steps > reachable else None
+
+
 def evaluate_policy(
     environment: Environment,
     weights: Weights,
@@ -86,13 +105,14 @@ def evaluate_policy(
     seed: int,
     on_step: Callable[[], None] = lambda: None,
     adder: Adder | None = None,
+    max_steps: int | None = None,
 ) -> dict[str, Any]:
     """Runs episodes with the policy's mean action, and returns their statistics.
 
     Success and returns are None if the environment does not report them.
     """
     environment.needs_rewards = False
-    actor = GenericActor(environment, GreedyActorCore(), on_step, adder)
+    actor = GenericActor(environment, GreedyActorCore(), on_step, adder, max_steps)
     actor.weights = {"policy": weights}
     returns, lengths, successes, final_infos = [], [], [], []
     for index in range(episodes):
@@ -103,7 +123,7 @@ def evaluate_policy(
         final_infos.append(environment.info)
     reported = any(success is not None for success in successes)
     score = environment.task_info.score(float(np.mean(returns)))
-    subtask_actor = GenericActor(environment, GreedyActorCore(), on_step)  # It has no adder.
+    subtask_actor = GenericActor(environment, GreedyActorCore(), on_step, None, max_steps)
     subtask_actor.weights = actor.weights
     return ({} if score is None else {"score": score}) | {
         "episodes": episodes,

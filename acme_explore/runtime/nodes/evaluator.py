@@ -7,7 +7,7 @@ import numpy as np
 
 from acme_explore.runtime.acme_compat import Saveable
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.nodes.env_loop import evaluate_policy
+from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limit
 from acme_explore.runtime.storage.best import keep_candidate
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
@@ -27,6 +27,7 @@ class EvaluatorNode:
     def __init__(self, experiment: Experiment, client: NodeClient) -> None:
         self._run = experiment.config.run
         self._client = client
+        self._max_steps = evaluation_limit(self._run, experiment.task)
         self._environment = experiment.task.make_environment()
 
     def step(self) -> bool:
@@ -40,6 +41,7 @@ class EvaluatorNode:
                 episodes=self._run.eval_episodes,
                 seed=self._run.seed,
                 on_step=self._on_env_step,
+                max_steps=self._max_steps,
             )
             step = request.info["step"]
             self._client.write({"source": "evaluation", "env_steps": step, **result})

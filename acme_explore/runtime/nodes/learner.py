@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from acme_explore.agents.executors import Executor
@@ -14,8 +15,10 @@ from acme_explore.data.prior import Prior
 from acme_explore.replay.chunks import Chunk
 from acme_explore.replay.extras import ROLLOUT_INFO
 from acme_explore.replay.samplers import MAX_STEPS
+from acme_explore.report.ranges import ExperienceRanges
 from acme_explore.runtime.acme_compat import Learner
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.nodes.checkpointer import Checkpointer
 from acme_explore.runtime.nodes.evaluator import EvaluationRequests
 from acme_explore.runtime.nodes.label_client import LabelClient
 from acme_explore.runtime.nodes.labeler import send_labeler_state
@@ -30,7 +33,7 @@ from acme_explore.runtime.nodes.replicas import (
     open_devices,
 )
 from acme_explore.runtime.storage.bundle import restore_tree
-from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint
 from acme_explore.runtime.storage.chunk_log import ChunkLog
 from acme_explore.runtime.storage.samples import EMBEDDINGS, write_sample
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
@@ -59,6 +62,7 @@ class LearnerNode(Learner):
         self._observer = make_observer(context) if make_observer else None
         self._replay = OnlineReplay(experiment, self._observer)
         self._episode_stats = EpisodeStats(experiment.task.maze)
+        self._ranges = ExperienceRanges(prior if self._agent_spec.prior else None)
         self._labels = LabelClient(experiment, client)
         self._evaluations = EvaluationRequests(experiment, client)
         saved = read_checkpoint(experiment.checkpoint) if experiment.checkpoint else None
@@ -89,7 +93,7 @@ class LearnerNode(Learner):
             self._log = ChunkLog(experiment.folder)
 
         self._meter = LearnerMeter(self._trained, self._updates(), self._agent_spec.start_training)
-        self._next_checkpoint = next_multiple(self._trained, self._run.checkpoint_every)
+        self._checkpointer = Checkpointer(experiment, client, self._trained)
         self._at_episode_end = self._saving = self._ending = self._has_updated = False
         self._progress_at = 0.0
         if not experiment.checkpoint:
@@ -99,23 +103,24 @@ class LearnerNode(Learner):
         self._label_sampler = LabelSampler(experiment, prior) if prior else None
         self._sample_labels()
         self._publish_policy()
-        client.report(NodeEvent.STARTED, **self._counters())
+        device_kind = jax.local_devices()[0].device_kind
+        client.report(NodeEvent.STARTED, device_kind=device_kind, **self._counters())
         if self._run.eval_at_start and not (self._trained or self._evaluations.save()):
             self._evaluations.request(0, self._policy())
 
     def step(self) -> bool:
         received = self._labels.receive()
+        if self._checkpointer.write_if_ready():
+            return self._after_checkpoint()
         if self._saving:
-            return self._finish_checkpoint() or received
+            return self._submit_checkpoint() or received
         if self._ending:
             return False
         if self._client.stopping or self._trained == self._run.max_steps:
-            self._ending = True
-            return self._begin_checkpoint()
+            return self._begin_checkpoint(is_last=True)
         if self._trained >= self._replay.ready_steps:
-            may_save = self._at_episode_end or not self._agent_spec.schedule.takes_env_steps
-            if may_save and self._trained >= self._next_checkpoint:
-                return self._begin_checkpoint()
+            if self._checkpointer.is_due(self._trained, self._at_episode_end):
+                return self._begin_checkpoint(is_last=False)
             self._at_episode_end = False
             self._replay.add(self._client.transport.take_chunks(INCOMING), self._record)
         return self._train() or received
@@ -171,6 +176,7 @@ class LearnerNode(Learner):
         self._count_episode(chunk)
 
     def _count_episode(self, chunk: Chunk) -> None:
+        self._ranges.add(chunk)
         episode = self._episode_stats.add(chunk)
         # A resumed run keeps the metrics of the episodes that it had trained on.
         if episode and episode["env_steps"] > self._trained:
@@ -220,19 +226,20 @@ class LearnerNode(Learner):
         )
         return self._agent_spec.schedule.next_updates(progress, pause, run)
 
-    def _begin_checkpoint(self) -> bool:
-        self._saving = True
+    def _begin_checkpoint(self, is_last: bool) -> bool:
+        if self._checkpointer.is_pending:
+            return False
+        self._saving, self._ending = True, is_last
         self._labels.request_states()
         return True
 
-    def _finish_checkpoint(self) -> bool:
-        checkpoint = self.save()
-        if checkpoint is None:
-            return False
-        path = write_checkpoint(self._experiment.folder, checkpoint, self._run.keep_checkpoints)
-        self._client.log(f"Saved {path.name}.")
-        self._saving = False
-        self._next_checkpoint = next_multiple(self._trained, self._run.checkpoint_every)
+    def _submit_checkpoint(self) -> bool:
+        if checkpoint := self.save():
+            self._checkpointer.submit(checkpoint, self._trained)
+            self._saving = False
+        return not self._saving
+
+    def _after_checkpoint(self) -> bool:
         if self._ending:
             self._client.report(NodeEvent.SAVED, **self._counters())
             if self._trained == self._run.max_steps:
@@ -241,6 +248,7 @@ class LearnerNode(Learner):
 
     def _log_metrics(self) -> None:
         measured = self._meter.take(self._trained, self._updates())
+        measured |= self._ranges.metrics()
         measured |= self._observer.metrics() if self._observer else {}
         losses = self._trainer.take_metrics()
         self._client.write({"source": "learner", **self._counters(), **measured, **losses})

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
-import tree
+
+from acme_explore import trees
 
 UNREADABLE = (safetensors.SafetensorError, KeyError, TypeError, ValueError)  # From `decode`.
 _INFO = "info"
@@ -25,7 +26,7 @@ class Bundle(NamedTuple):
         """Returns safetensors bytes, which hold no code."""
         flat = {
             _SEPARATOR.join(["arrays", *map(str, path)]): np.asarray(leaf, order="C")
-            for path, leaf in tree.flatten_with_path(self.arrays)
+            for path, leaf in trees.flatten_with_path(self.arrays)
         }
         flat[_INFO] = np.frombuffer(json.dumps(self.info).encode(), np.uint8)
         return safetensors.numpy.save(flat)
@@ -54,4 +55,4 @@ def restore_tree(template: Any, nested: dict[str, Any]) -> Any:
             raise ValueError(f"{path} was saved with shape {found.shape}, not {expected.shape}.")
         return found
 
-    return tree.map_structure_with_path(find, template)
+    return trees.map_with_path(find, template)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tree
 
+from acme_explore import trees
 from acme_explore.errors import InputError, check_format_version
 from acme_explore.files import write_atomically
 from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
@@ -49,14 +49,18 @@ class Checkpoint:
     evaluation: dict[str, Any]
 
 
-def write_checkpoint(run_folder: Path, checkpoint: Checkpoint, keep: int) -> Path:
-    """Writes a checkpoint, then removes all but the newest `keep`."""
+def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
     info = {"format_version": FORMAT_VERSION, **vars(checkpoint)}
     arrays = {name: info.pop(name) for name in _ARRAY_FIELDS}
-    path = run_folder / FOLDER_NAME / f"step_{checkpoint.env_steps:010d}.safetensors"
+    return Bundle(info | {"checksum": _checksum(info, arrays)}, arrays).encode()
+
+
+def write_checkpoint(run_folder: Path, env_steps: int, encoded: bytes, keep: int) -> Path:
+    """Writes a checkpoint, then removes all but the newest `keep`."""
+    path = run_folder / FOLDER_NAME / f"step_{env_steps:010d}.safetensors"
     for partial_file in path.parent.glob(".*.partial"):
         partial_file.unlink()
-    write_atomically(path, Bundle(info | {"checksum": _checksum(info, arrays)}, arrays).encode())
+    write_atomically(path, encoded)
     for old in list_checkpoints(run_folder)[:-keep]:
         old.unlink()
     return path
@@ -84,5 +88,5 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 def _checksum(info: dict[str, Any], arrays: Any) -> int:
     """Returns a sum of CRCs, which does not depend on the order that decoding gives the arrays."""
-    leaves = (np.asarray(leaf).tobytes() for leaf in tree.flatten(arrays))
+    leaves = (np.asarray(leaf).tobytes() for leaf in trees.flatten(arrays))
     return sum(map(zlib.crc32, leaves)) + zlib.crc32(json.dumps(info).encode())

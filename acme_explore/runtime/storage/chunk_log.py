@@ -21,7 +21,8 @@ class ChunkLog:
 
     def __init__(self, folder: Path, position: int = 0) -> None:
         """Opens the log and truncates it at `position`, since later updates were never saved."""
-        self._file = (folder / FILE_NAME).open("ab")
+        self._path = folder / FILE_NAME
+        self._file = self._path.open("ab")
         self._file.truncate(position)
         if not position:
             self._file.write(_HEADER)
@@ -31,10 +32,16 @@ class ChunkLog:
         self._file.write(_SIZE_AND_CHECKSUM.pack(len(record), zlib.crc32(record)) + record)
 
     def commit(self) -> int:
-        """Syncs the log to disk, and returns the position of its end."""
+        """Syncs the log to disk, and returns the position of its end.
+
+        It closes and reopens the file, since some mounts, such as gcsfuse, store only closed files.
+        """
         self._file.flush()
         os.fsync(self._file.fileno())
-        return os.fstat(self._file.fileno()).st_size
+        position = os.fstat(self._file.fileno()).st_size
+        self._file.close()
+        self._file = self._path.open("ab")
+        return position
 
     def close(self) -> None:
         self._file.close()

@@ -1,12 +1,15 @@
 """Opens a stored run, and finds the checkpoint from which it resumes."""
 
+import contextlib
 import dataclasses
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from acme_explore.config.settings import Config
 from acme_explore.errors import InputError
 from acme_explore.runtime.configure import resolve
+from acme_explore.runtime.storage import chunk_log
 from acme_explore.runtime.storage.best import best_policy
 from acme_explore.runtime.storage.checkpoints import (
     Checkpoint,
@@ -22,12 +25,19 @@ if TYPE_CHECKING:
 Resume = bool | Literal["auto"]  # `auto` resumes a run if there is one, and starts one if not.
 
 
+class Skipped(NamedTuple):
+    """A checkpoint that cannot be used. `problem` is a sentence that says why."""
+
+    path: Path
+    problem: str
+
+
 class ResumePoint(NamedTuple):
-    """Where a run starts. `damaged` lists the newer checkpoints that were skipped."""
+    """Where a run starts. `skipped` lists the newer checkpoints."""
 
     checkpoint: Path | None = None
     step: int = 0
-    damaged: tuple[Path, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
 
 
 def resumes(resume: Resume, folder: RunFolder) -> bool:
@@ -35,45 +45,70 @@ def resumes(resume: Resume, folder: RunFolder) -> bool:
 
 
 def find_resume_point(experiment: "Experiment", folder: RunFolder) -> ResumePoint:
-    """Returns the newest intact checkpoint, or step 0 if the run has no checkpoints.
+    """Returns the newest checkpoint that can be resumed, or step 0 if the run has none at all."""
+    if not list_checkpoints(folder.path):
+        return ResumePoint()
+    path, checkpoint, skipped = _newest_usable(folder, with_experience=True)
+    max_steps = experiment.config.run.max_steps
+    if max_steps < checkpoint.env_steps:
+        raise InputError(
+            f"max_steps={max_steps} is below the {checkpoint.env_steps} steps "
+            "that this run has already taken. Raise it."
+        )
+    return ResumePoint(path, checkpoint.trained_steps[experiment.agent_spec.rule.name], skipped)
 
-    If every checkpoint is damaged it raises, because starting again would discard the run's work.
-    """
-    damaged: dict[Path, DamagedCheckpoint] = {}
-    for path in reversed(list_checkpoints(folder.path)):
-        try:
-            checkpoint = read_checkpoint(path)
-        except DamagedCheckpoint as error:
-            damaged[path] = error
-            continue
-        folder.check_experience(checkpoint)
-        max_steps = experiment.config.run.max_steps
-        if max_steps < checkpoint.env_steps:
-            raise InputError(
-                f"max_steps={max_steps} is below the {checkpoint.env_steps} steps "
-                "that this run has already taken. Raise it."
-            )
-        step = checkpoint.trained_steps[experiment.agent_spec.rule.name]
-        return ResumePoint(path, step, tuple(damaged))
-    if damaged:
-        raise next(iter(damaged.values()))
-    return ResumePoint()
+
+def saved_step(experiment: "Experiment") -> int | None:
+    """Returns the step of the newest checkpoint on disk, or None if none can be read."""
+    with contextlib.suppress(InputError, OSError):
+        _, checkpoint, _ = _newest_usable(RunFolder(experiment.folder), with_experience=False)
+        return checkpoint.trained_steps[experiment.agent_spec.rule.name]
+    return None
 
 
 def open_run(
-    run: str | Path, overrides: dict[str, Any] | None = None, best: bool = False
+    run: str | Path,
+    overrides: dict[str, Any] | None = None,
+    best: bool = False,
+    with_experience: bool = False,
 ) -> tuple[Config, Checkpoint]:
-    """Returns a run's config and its newest checkpoint.
+    """Returns a run's config and its newest intact checkpoint. It warns of any that it skips.
 
     With `best`, the checkpoint's policy and step are replaced by those of the best evaluation.
+    `with_experience` also skips checkpoints that the chunk log does not cover.
     """
     folder = RunFolder(run)
     config = resolve(folder.read_config(), overrides or {})
-    path = folder.newest_checkpoint()
-    if path is None:
-        raise InputError(f"{folder.path} has no checkpoint yet. Let it train further.")
-    checkpoint = read_checkpoint(path)
+    path, checkpoint, skipped = _newest_usable(folder, with_experience)
+    for each in skipped:
+        logging.getLogger(__name__).warning("warning: %s Using %s instead.", each.problem, path)
     if best:
         step, policy = best_policy(folder.path)
         checkpoint = dataclasses.replace(checkpoint, env_steps=step, policy=policy)
     return config, checkpoint
+
+
+def _newest_usable(
+    folder: RunFolder, with_experience: bool
+) -> tuple[Path, Checkpoint, tuple[Skipped, ...]]:
+    """Raises if no checkpoint is usable, because starting again would discard the run's work."""
+    skipped, refusals = [], list[InputError]()
+    for path in reversed(list_checkpoints(folder.path)):
+        try:
+            checkpoint = read_checkpoint(path)
+        except DamagedCheckpoint as error:
+            skipped.append(Skipped(path, f"The checkpoint {path.name} is damaged."))
+            refusals.append(error)
+            continue
+        try:
+            if with_experience:
+                folder.check_experience(checkpoint)
+        except InputError as error:
+            log = chunk_log.FILE_NAME
+            skipped.append(Skipped(path, f"{log} is damaged or cut short before {path.name}."))
+            refusals.append(error)
+            continue
+        return path, checkpoint, tuple(skipped)
+    raise next(
+        iter(refusals), InputError(f"{folder.path} has no checkpoint yet. Let it train further.")
+    )

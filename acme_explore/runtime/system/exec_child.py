@@ -21,6 +21,8 @@ if __name__ == "__main__":
         if is_new and libc.setns(os.open(namespace, os.O_RDONLY), 0):
             sys.exit(f"Cannot join the private network: {os.strerror(ctypes.get_errno())}")
     libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The supervisor handles it for the whole run.
+    # The parent handles the first two for the whole run. The last asks a node for its stack.
+    for number in signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2:
+        signal.signal(number, signal.SIG_IGN)
     if os.getppid() == int(parent):
         os.execv(command[0], command)

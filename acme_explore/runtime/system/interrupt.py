@@ -1,6 +1,7 @@
-"""Turns Ctrl-C and SIGTERM into a request to save and stop."""
+"""Turns Ctrl-C, SIGTERM and SIGHUP into a request to save and stop."""
 
 import contextlib
+import os
 import signal
 import threading
 import time
@@ -13,11 +14,19 @@ _ECHO_SECONDS = 1.0
 
 
 class Interrupt:
-    """Records the first signal. A second Ctrl-C raises KeyboardInterrupt, to stop at once."""
+    """Records the first signal. A second Ctrl-C raises KeyboardInterrupt, to stop at once.
+
+    Attributes:
+      ends_process: Whether a signal has arrived that would have killed the process by default.
+    """
 
     def __init__(self) -> None:
         self.signal_number: int | None = None
+        self.ends_process = False
         self._arrived_at = 0.0
+        self._handled_at: float | None = None
+        self._numbers: list[int] = []
+        self._arrivals: int | None = None  # A pipe with a byte for each signal.
 
     @property
     def seconds_ago(self) -> float:
@@ -27,17 +36,58 @@ class Interrupt:
     @contextlib.contextmanager
     def catching(self) -> Iterator[None]:
         """Installs the signal handlers for the block. Outside the main thread it does nothing."""
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-        before = {number: signal.signal(number, self._handle) for number in numbers}
+        with contextlib.ExitStack() as restore:
+            if threading.current_thread() is threading.main_thread():
+                self._numbers = _stop_signals()
+                for number in self._numbers:
+                    before = signal.signal(number, self._handle)
+                    restore.callback(signal.signal, number, before or signal.SIG_DFL)
+                if os.name == "posix":
+                    restore.enter_context(self._noting_arrivals())
+            yield
+
+    def stop(self) -> None:
+        """Asks the run to save and stop, as a first Ctrl-C does."""
+        self._record(signal.SIGINT)
+
+    def poll(self) -> None:
+        """Records signals from another thread. Python runs no handler during a native call."""
+        if (arrivals := self._arrivals) is not None:
+            with contextlib.suppress(OSError):
+                for number in os.read(arrivals, 256):
+                    if number in self._numbers:
+                        self._record(number)
+
+    @contextlib.contextmanager
+    def _noting_arrivals(self) -> Iterator[None]:
+        pipe = os.pipe()
+        for end in pipe:
+            os.set_blocking(end, False)
+        before = signal.set_wakeup_fd(pipe[1], warn_on_full_buffer=False)
+        self._arrivals = pipe[0]
         try:
             yield
         finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+            self._arrivals = None
+            signal.set_wakeup_fd(before)
+            for end in pipe:
+                os.close(end)
+
+    def _record(self, number: int) -> None:
+        self.ends_process |= number != signal.SIGINT
+        if self.signal_number is None:
+            self._arrived_at, self.signal_number = time.monotonic(), number
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        if self.signal_number is None:
-            self.signal_number, self._arrived_at = number, time.monotonic()
-        elif number == signal.SIGINT and self.seconds_ago > _ECHO_SECONDS:
+        self._record(number)
+        self._handled_at = self._handled_at or time.monotonic()
+        if number == signal.SIGINT and time.monotonic() - self._handled_at > _ECHO_SECONDS:
             raise KeyboardInterrupt
+
+
+def _stop_signals() -> list[int]:
+    numbers: list[int] = [signal.SIGINT, signal.SIGTERM]
+    # `nohup` ignores SIGHUP so that the run goes on when its terminal closes.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    return numbers

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from acme_explore.runtime.system import native
 _EXEC_CHILD = Path(__file__).with_name("exec_child.py")
 _LOG_TAIL_LINES = 30
 _LOG_LINE_LENGTH = 200
+_STACK_SECONDS = 0.2
 
 
 class NodeProcess:
@@ -54,6 +56,11 @@ class NodeProcess:
         lines = (line[:_LOG_LINE_LENGTH] for line in tail)
         return "\n".join([f"Its process {how}. The end of {self._log}:", *lines])
 
+    def log_stacks(self) -> None:
+        """Has the process write each thread's stack to its log, even from inside native code."""
+        self._process.send_signal(signal.SIGUSR2)
+        time.sleep(_STACK_SECONDS)
+
     def kill(self) -> None:
         """Ends the process and whatever it started."""
         with contextlib.suppress(ProcessLookupError):
@@ -67,6 +74,8 @@ def child_command(command: Sequence[str], network_pid: int | None = None) -> lis
 
     With `network_pid`, the command also joins that process's private network.
     """
+    if sys.platform != "linux":  # Only Linux can tie a process to its parent.
+        return list(command)
     script = [sys.executable, "-I", "-S", str(_EXEC_CHILD)]
     return [*script, str(os.getpid()), str(network_pid or 0), *command]
 

@@ -27,14 +27,17 @@ class NodeEvent(str, enum.Enum):
     ALIVE = "alive"
     READY = "ready"  # The node is built, so a long silence from here on is a fault.
     LOG = "log"  # A line for the node's log.
+    WARNING = "warning"  # A line for the node's log and the terminal.
     ACTIVITY = "activity"  # What a slow start is busy with.
     METRICS = "metrics"
     STARTED = "started"  # The learner is taking chunks, so there is something to save.
     PROGRESS = "progress"
+    SAVING = "saving"  # A checkpoint waits for the metrics before it to be stored.
     SAVED = "saved"  # The learner's last checkpoint is on disk.
     EVALUATED = "evaluated"  # The final policy has been evaluated.
     FAILED = "failed"
     CRASHED = "crashed"  # The node raised an exception, and a restart may help.
+    CLOSING = "closing"
     EXITED = "exited"
     # From other hosts:
     HOST = "host"  # The host's heartbeat, with the nodes that it runs.
@@ -125,6 +128,9 @@ class NodeClient(VariableSource, Logger):
 
     def log(self, text: str) -> None:
         self.report(NodeEvent.LOG, text=text)
+
+    def warn(self, text: str) -> None:
+        self.report(NodeEvent.WARNING, text=text)
 
     def write(self, data: Mapping[str, Any]) -> None:
         """Adds a row to the run's metrics. `data` must include `source` and `env_steps`."""

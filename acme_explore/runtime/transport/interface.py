@@ -15,6 +15,7 @@ EVALUATIONS = "evaluations"  # The learner to the evaluator: a policy and its st
 EVALUATED = "evaluated"  # The evaluator to the learner: the last step that it has evaluated.
 REPORTS = "reports"  # Every node to the supervisor.
 CONTROL = "control"  # The supervisor to every node.
+COMMITTED = "committed"  # The supervisor to the learner: a checkpoint's metrics are stored.
 MANIFEST = "manifest"  # The supervisor to other hosts: which run this is, and who should restart.
 STATE_REQUEST = "state_request"  # The learner to the labelers, for a checkpoint.
 
@@ -42,7 +43,8 @@ def replica_table(rank: int) -> str:
 def is_built_in(table: str) -> bool:
     """Returns whether this table name is reserved for the runtime."""
     fixed = INCOMING, RELABELED, EVALUATIONS, EVALUATED, REPORTS, CONTROL, MANIFEST, STATE_REQUEST
-    return table in fixed or table.startswith(("weights/", "state/", "restore/", "replica/"))
+    prefixes = "weights/", "state/", "restore/", "replica/"
+    return table in (*fixed, COMMITTED) or table.startswith(prefixes)
 
 
 class ConnectionLost(ConnectionError):

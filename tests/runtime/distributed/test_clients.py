@@ -1,6 +1,8 @@
 """The polling clients, on a real Reverb server."""
 
 import contextlib
+import subprocess
+import sys
 import time
 
 import portpicker
@@ -8,16 +10,38 @@ import pytest
 import reverb
 
 from acme_explore.runtime.distributed.clients import SupervisorClient
-from acme_explore.runtime.distributed.reverb_transport import make_reverb_tables
-from acme_explore.runtime.transport.interface import Tables
+from acme_explore.runtime.distributed.reverb_transport import ReverbTransport, make_reverb_tables
+from acme_explore.runtime.transport.interface import REPORTS, Tables
+
+SERVER = """
+from acme_explore.runtime.system.native import load_libpython; load_libpython()
+import sys, reverb
+from acme_explore.runtime.distributed import reverb_transport as rt
+server = reverb.Server(rt.make_reverb_tables(rt.Tables({"reports": 9}, ()), "old"), int(sys.argv[1]))
+rt.ReverbTransport(server.localhost_client(), 9, "old").put("reports", rt.Bundle({}), print)
+sys.stdin.read()
+"""
 
 
 @pytest.mark.faults
-def test_a_server_that_starts_late_is_reached_without_backing_off():
-    port = portpicker.pick_unused_port()
+def test_a_late_server_is_reached_without_backing_off_after_a_read_from_a_killed_one(monkeypatch):
+    port, take = portpicker.pick_unused_port(), ReverbTransport.take
+    killed = subprocess.Popen([sys.executable, "-c", SERVER, str(port)], stdin=subprocess.PIPE)
+
+    def kill_and_take(transport, table):
+        if transport._sizes.get(table):  # Between the poll that counted the report, and its read.
+            killed.kill()
+            killed.wait()
+            time.sleep(0.5)
+        return take(transport, table)
+
+    monkeypatch.setattr(ReverbTransport, "take", kill_and_take)
+    with killed, contextlib.closing(SupervisorClient(f"localhost:{port}", "old")):
+        killed.wait(200)
+        time.sleep(1)
     with contextlib.closing(SupervisorClient(f"localhost:{port}", "late")) as client:
-        time.sleep(18)  # By now gRPC's own pauses are ten seconds long.
-        server = reverb.Server(make_reverb_tables(Tables({"reports": 9}, ()), "late"), port)
+        time.sleep(17)  # By now gRPC's own pauses are ten seconds long.
+        server = reverb.Server(make_reverb_tables(Tables({REPORTS: 9}, ()), "late"), port)
         time.sleep(3)
         reports = client.collect()
     server.stop()

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import threading
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.transport.client import NodeClient
-from acme_explore.runtime.transport.interface import Tables
+from acme_explore.runtime.transport.interface import ConnectionLost, Tables
 
 
 @contextlib.contextmanager
@@ -28,7 +29,7 @@ def serving(tables):
     """Yields a function that connects to a new server."""
     server = reverb.Server(make_reverb_tables(tables))
     try:
-        yield lambda: ReverbTransport(server.localhost_client(), timeout_seconds=1)
+        yield lambda **limits: ReverbTransport(server.localhost_client(), 1, **limits)
     finally:
         server.stop()
 
@@ -82,6 +83,22 @@ def test_a_reader_notices_items_that_never_arrived():
             assert len(taker.take("queue")) == 1
         with pytest.raises(ConnectionError, match="were lost"):
             reader.poll()
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_read_whose_item_never_comes_ends(is_cancelled):
+    cancelled = threading.Event()
+    with serving(Tables({"queue": 9}, ())) as connect:
+        reader = connect(read_seconds=600 if is_cancelled else 0.5, cancelled=cancelled)
+        thief = connect()
+        thief.put("queue", Bundle({}), lambda: None)
+        for transport in reader, thief:
+            transport.poll()
+        thief.take("queue")
+        if is_cancelled:
+            cancelled.set()
+        with pytest.raises(ConnectionLost, match="Reading queue"):
+            reader.take("queue")
 
 
 def test_a_node_of_an_earlier_generation_cannot_write():

@@ -1,9 +1,22 @@
 """The log of a run's experience."""
 
+from pathlib import Path
+
 from chunk_helpers import record_chunks
 from helpers import same_bits
 
 from acme_explore.runtime.storage.chunk_log import ChunkLog, read_chunks
+
+
+def test_a_commit_closes_the_file_and_the_log_goes_on(tmp_path, monkeypatch):
+    opened, open_path = [], Path.open
+    monkeypatch.setattr(Path, "open", lambda *a: opened.append(open_path(*a)) or opened[-1])
+    chunks, log = record_chunks([(3, True), (2, False)], chunk_length=8), ChunkLog(tmp_path)
+    for chunk in chunks:
+        log.append(chunk)
+        position = log.commit()
+    assert [file.closed for file in opened] == [True, True, False]
+    assert same_bits(list(read_chunks(tmp_path, position)), list(chunks))
 
 
 def test_the_log_reopens_at_its_last_commit(tmp_path):

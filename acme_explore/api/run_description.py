@@ -1,0 +1,69 @@
+"""The lines with which a run introduces itself."""
+
+from collections.abc import Iterator
+
+from acme_explore.data.prior import Prior
+from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
+
+
+def describe_run(request: Request, prepared: Prepared) -> list[str]:
+    from acme_explore.runtime.nodes.env_loop import evaluation_limit
+
+    experiment, prior = prepared.experiment, prepared.prior
+    run, names = experiment.config.run, experiment.config.prior.sources
+    labelers = f", labelers={run.labelers}" if experiment.agent_spec.labelers else ""
+    lines = [
+        f"Training {run.method} on {experiment.config.task.env} for {run.max_steps:,} steps "
+        f"({request.launch}, seed={run.seed}, actors={run.actors}{labelers}). "
+        f"Replay takes {replay_bytes(experiment) / 1e6:,.1f} MB."
+    ]
+    if prior:
+        lines += _describe_prior(prior, prepared)
+    elif names:
+        lines.append(f"This method uses no prior data, so {', '.join(names)} is not read.")
+    if not experiment.checkpoint and run.earlier_runs:
+        lines += _describe_stages(prepared)
+    if limit := evaluation_limit(run, experiment.task):
+        lines.append(
+            f"With a time limit of {experiment.task.episode_steps:,} steps an episode may never "
+            f"end, so evaluation cuts each at {limit:,}. See max_episode_steps."
+        )
+    lines += [f"warning: {warning}" for warning in prepared.warnings]
+    if request.resume:
+        none_yet = "" if experiment.checkpoint else ": the run stopped before its first checkpoint"
+        lines.append(f"Resuming from step {prepared.start.step:,}{none_yet}.")
+    return lines
+
+
+def _describe_stages(prepared: Prepared) -> Iterator[str]:
+    from acme_explore.runtime.warm_start import reused_stages
+
+    experiment = prepared.experiment
+    run, reused = experiment.config.run.earlier_runs[-1], reused_stages(experiment)
+    for name in (stage.model.name for stage in experiment.agent_spec.stages):
+        if name in reused:
+            yield f"Reusing the {name} of {run}."
+        else:
+            yield f"Pre-training the {name}, since {run} has none to reuse at these settings."
+
+
+def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
+    experiment = prepared.experiment
+    labels = "with true labels" if experiment.agent_spec.reads_prior_labels else "unlabeled"
+    labels += "" if experiment.agent_spec.prior_spec.reads_actions else " and without actions"
+    names = experiment.config.prior_names
+    for name, shard, share in zip(names, prior.shards, prior.shares, strict=True):
+        portion = f", for {share:.0%} of prior transitions" if len(prior.shards) > 1 else ""
+        yield (
+            f"Prior data: {shard.transitions:,} transitions in {shard.episodes:,} episodes from "
+            f"{name}, {labels}{portion}."
+        )
+        if shard.clipped:
+            yield (
+                f"{shard.clipped:,} of its {shard.transitions * shard.action_size:,} action values "
+                "are outside the environment's bounds, and are clipped. See prior_action_range."
+            )
+    if prior.transitions > experiment.prior_capacity:
+        is_fixed = experiment.agent_spec.holds_prior_episodes
+        held = "some episodes, sampled once" if is_fixed else "a changing window of it"
+        yield f"That is more than prior_memory_mb, so the learner holds {held}."
