@@ -149,7 +149,7 @@ class PriorSettings:
         min_length=1,
     )
     prior_action_keys: tuple[str, ...] | None = setting(
-        None, "The entries of the data's dict actions, or a table's columns, in order.", min_length=1
+        None, "The entries of the data's dict actions, or a table's columns.", min_length=1
     )
     prior_flatten: bool = setting(False, "Joins the entries into vectors, as training always does.")
     prior_frame: Literal["maze2d"] | Frame | None = setting(
