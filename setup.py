@@ -2,9 +2,56 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+# Launchpad has wheels for one platform alone. Everywhere else, only the core is installed.
+# acme_explore/installation.py tests the same condition.
+WITH_LAUNCHPAD = (
+    'python_version == "3.10" and sys_platform == "linux" and platform_machine == "x86_64"'
+)
+CORE_ALONE = 'python_version != "3.10" or sys_platform != "linux" or platform_machine != "x86_64"'
+
+
+def where(marker, *requirements):
+    return [f"{requirement}; {marker}" for requirement in requirements]
+
+
+CORE = [
+    "chex>=0.1.90",
+    "dm-env>=1.6",
+    "dm-haiku>=0.0.17",
+    "filelock>=3.12",
+    "google-crc32c>=1.5",
+    "gymnasium>=1.2",
+    "imageio-ffmpeg>=0.5",
+    "jax>=0.6.2",
+    "jinja2>=3.1",
+    "loky>=3.4",
+    "matplotlib>=3.8",
+    "numpy>=1.26",
+    "onnx>=1.12",
+    "optax>=0.2.9",
+    "packaging>=23",
+    "pillow>=10.1",
+    "plotly>=6",
+    "protobuf>=3.19.6",
+    "psutil>=5.9",
+    "pyarrow>=16",
+    "pydantic>=2.10",
+    "pyyaml>=6",
+    "rich>=13.8",
+    "ruamel.yaml>=0.18",
+    "safetensors>=0.4",
+    "scikit-learn>=1.3",
+    "scipy",
+    "tensorboardx>=2.6",
+    "wrapt>=1.14",
+    "zarr>=2.18",
+    # These have no wheels for Python 3.15, and building them would fail most installs.
+    *where('python_version < "3.15"', "h5py>=3.10", "simplejpeg>=1.7"),
+]
+
 # Launchpad's native code is built against TensorFlow 2.8 and CPython 3.10, and neither it nor
 # Reverb says so in its metadata. Exact versions keep a plain `pip install` on a working set.
-REQUIREMENTS = [
+LAUNCHPAD = [
     "dm-acme==0.4.0",
     "dm-launchpad==0.5.0",
     "dm-reverb==0.7.0",
@@ -28,28 +75,33 @@ REQUIREMENTS = [
     "ogbench==1.2.2",
     "dm-control==1.0.28",  # For OGBench. Later ones ask for a MuJoCo on which Fetch fails.
     "tensorboardx==2.6",
-    "dm-env>=1.6",
     "dm-tree",
-    "filelock>=3.12",
-    "h5py>=3.10",
-    "imageio-ffmpeg>=0.5",
-    "jinja2>=3.1",
-    "loky>=3.4",
-    "matplotlib>=3.8",
-    "packaging>=23",
-    "pillow>=10.1",
     "portpicker",
-    "psutil>=5.9",
-    "pydantic>=2.10",
-    "pygame-ce",  # Draws Gymnasium's classic tasks, for `eval --video`.
-    "rich>=13.8",
-    "ruamel.yaml>=0.18",
-    "safetensors>=0.4",
-    "scikit-learn>=1.3",
-    "scipy",
-    "setuptools",
-    "wrapt>=1.14",
+    "pygame-ce",
+    "setuptools<81",  # TensorBoard 2.8 imports pkg_resources, which later releases drop.
 ]
+
+# Fetch fails on newer releases of MuJoCo, but only those have wheels for Python 3.15.
+MUJOCO = [*where('python_version < "3.15"', "mujoco>=3.2.7,<3.9"), "mujoco>=3.2.7"]
+
+EXTRAS = {
+    # With Launchpad, the first five are installed anyway.
+    "simulators": [*MUJOCO, "gymnasium-robotics>=1.4.2", "minigrid>=3.1"],
+    "ogbench": [*MUJOCO, "ogbench>=1.2.2"],
+    "gym": ["gym==0.26.2"],
+    "video": ["pygame-ce"],  # Draws Gymnasium's classic tasks, for `eval --video`.
+    "hdf5": ["h5py>=3.10"],
+    "wandb": [*where(WITH_LAUNCHPAD, "wandb==0.25.0"), "wandb>=0.25"],
+    # From 9.11, cuDNN does not run on a V100 or an older card.
+    "cuda": ["jax[cuda12]", *where(WITH_LAUNCHPAD, "nvidia-cudnn-cu12==9.10.2.21")],
+    "tpu": ["jax[tpu]"],
+    "vertex": where(WITH_LAUNCHPAD, "xmanager==0.3.0"),
+    "dev": [
+        *("hypothesis", "ipykernel", "nbclient", "pytest", "pytest-timeout", "pytest-xdist"),
+        *where('python_version < "3.15"', "onnxruntime"),
+        *where(WITH_LAUNCHPAD, "kubernetes-validate", "mypy", "rlds==0.1.8", "ruff", "selenium"),
+    ],
+}
 
 setup(
     name="acme-explore",
@@ -57,23 +109,17 @@ setup(
     description="Distributed ExPLORe: sparse-reward RL from unlabeled prior data",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    python_requires="==3.10.*",
+    python_requires=">=3.10",
     packages=[*find_packages(include=["acme_explore*"]), "acme_explore.configs"],
     package_dir={"acme_explore": "acme_explore", "acme_explore.configs": "configs"},
     package_data={
-        "acme_explore": ["py.typed", "report/page/*.html", "data/controllers/*.npz"],
+        "acme_explore": [
+            *("py.typed", "data/controllers/*.npz"),
+            *("report/page/*.html", "report/page/*.css", "report/page/*.js"),
+        ],
         "acme_explore.configs": ["*.yaml", "studies/*.yaml"],
     },
-    install_requires=REQUIREMENTS,
-    extras_require={
-        "wandb": ["wandb==0.25.0"],
-        "cuda": ["jax[cuda12]==0.6.2"],
-        "tpu": ["jax[tpu]==0.6.2"],
-        "vertex": ["xmanager==0.3.0"],
-        "dev": [
-            *("hypothesis", "kubernetes-validate", "mypy", "pytest", "pytest-timeout"),
-            *("pytest-xdist", "rlds==0.1.8", "ruff", "selenium"),
-        ],
-    },
+    install_requires=[*CORE, *where(WITH_LAUNCHPAD, *LAUNCHPAD), *where(CORE_ALONE, "numpy>=2")],
+    extras_require=EXTRAS,
     entry_points={"console_scripts": ["acme-explore = acme_explore.cli.main:main"]},
 )

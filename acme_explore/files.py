@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import fcntl
 import glob
 import hashlib
 import json
@@ -14,7 +13,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 _SAMPLED_BYTES = 2**20
+_NOT_LOCKED = OSError, NotImplementedError  # `filelock.Timeout` is an OSError.
 
 
 def cache_folder() -> Path:
@@ -87,28 +89,27 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
     locked, and so is kept.
     """
     prefix = f".{beside.name[:100]}.incomplete-"
-    for stale in beside.parent.glob(f"{glob.escape(prefix)}*"):
-        with contextlib.suppress(OSError), _locked(stale):
-            if any(stale.iterdir()):  # An empty one may be about to be locked.
-                shutil.rmtree(stale)
+    for stale in filter(Path.is_dir, beside.parent.glob(f"{glob.escape(prefix)}*")):
+        with contextlib.suppress(*_NOT_LOCKED), _locked(stale):
+            shutil.rmtree(stale)
     folder = beside.with_name(prefix + uuid.uuid4().hex[:12])
-    folder.mkdir(parents=True)
-    try:
-        with _locked(folder, wait=True):
-            yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.ExitStack() as cleanup:
+        # Without lock support, writers go ahead and no folder is removed.
+        with contextlib.suppress(*_NOT_LOCKED):
+            cleanup.enter_context(_locked(folder))
+        folder.mkdir(parents=True)
+        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
 
 
 @contextlib.contextmanager
-def _locked(folder: Path, wait: bool = False) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _locked(folder: Path) -> Iterator[None]:
+    """Locks a file beside the folder, since one inside would be renamed with it."""
+    path = folder.with_name(f"{folder.name}.lock")
+    lock = filelock.FileLock(path, blocking=False, thread_local=False)
+    lock.acquire()
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except OSError:
-            if not wait:  # Without lock support, writers go ahead and no folder is removed.
-                raise
         yield
     finally:
-        os.close(descriptor)
+        lock.release()
+        path.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Fixtures that all tests share, and caches that keep them apart from the user's own."""
 
 import os
+import tempfile
 
 import pytest
 from helpers import CORRIDOR
@@ -8,6 +9,7 @@ from hosts import Network
 from hypothesis import settings
 
 import acme_explore
+from acme_explore.installation import HAS_LAUNCHPAD
 from acme_explore.runtime.system import native
 
 native.load_libpython()  # Some test files import Reverb before any module of the package does.
@@ -15,11 +17,27 @@ native.load_libpython()  # Some test files import Reverb before any module of th
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# The core leaves out these files, and any test that is marked `launchpad`.
+LAUNCHPAD_ONLY = [
+    "runtime/distributed/*",
+    "data/test_rlds.py",
+    "api/test_acme_agent.py",
+    *(f"end_to_end/test_{name}.py" for name in ("faults", "hosts", "launchpad", "slurm")),
+]
+collect_ignore_glob = [] if HAS_LAUNCHPAD else LAUNCHPAD_ONLY
 
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    os.environ["ACME_EXPLORE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-    os.environ["TFDS_DATA_DIR"] = str(tmp_path_factory.mktemp("tfds"))
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("launchpad") and not HAS_LAUNCHPAD:
+        pytest.skip("needs Launchpad")
+
+
+def pytest_collection(session):
+    """Starts JAX before a test module can. XLA reads its flags once, and they change rounding."""
+    for name in "ACME_EXPLORE_CACHE", "TFDS_DATA_DIR":
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        session.config.add_cleanup(folder.cleanup)
+        os.environ[name] = folder.name
     # Most of a short run is compiling, and this halves it.
     flags = native.jax_environment(threads=1)["XLA_FLAGS"]
     os.environ["XLA_FLAGS"] = f"{flags} --xla_backend_optimization_level=1"

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 
 from acme_explore.files import cache_folder
+from acme_explore.installation import EXTRAS, HAS_LAUNCHPAD, has_extra, install_command
 from acme_explore.runtime.system import native
 from acme_explore.runtime.system.processes import node_environment
 
@@ -24,6 +25,12 @@ import haiku, jax, optax
 assert jax.jit(lambda x: x + 1)(1) == 2
 print("runs on", ", ".join(device.device_kind for device in jax.devices()))
 """,
+    "RLDS": """
+import acme_explore.data.rlds.reading
+print("imports")
+""",
+}
+_LAUNCHPAD_PROBES = {
     "Reverb and Launchpad": """
 import acme, launchpad, reverb
 server = reverb.Server([reverb.Table.queue("check", 1)])
@@ -32,11 +39,13 @@ server.stop()
 print("a server starts and answers")
 """,
     "TFDS": """
-import acme_explore.data.rlds.reading
+import acme_explore.data.rlds.builders
 print("imports")
 """,
+}
+_SIMULATOR_PROBES = {
     "Environments": """
-import gym, gymnasium, gymnasium_robotics
+import gymnasium, gymnasium_robotics
 env = gymnasium.make("PointMaze_UMaze-v3")
 env.reset(seed=0)
 env.step(env.action_space.sample())
@@ -55,33 +64,42 @@ class Check(NamedTuple):
 
 def doctor() -> list[Check]:
     """Checks the platform, versions and libraries. All is well if no check has a `fix`."""
-    checks = [_check_platform(), *_check_versions(), _check_libpython(), _check_cache()]
-    return checks + [_probe(name, code) for name, code in _PROBES.items()]
+    checks = [_check_platform(), *_check_versions(), _check_cache()]
+    checks.append(_check_libpython() if HAS_LAUNCHPAD else _list_extras())
+    probes = _PROBES | (_LAUNCHPAD_PROBES if HAS_LAUNCHPAD else {})
+    probes |= _SIMULATOR_PROBES if has_extra("simulators") else {}
+    return checks + [_probe(name, code) for name, code in probes.items()]
 
 
 def _check_platform() -> Check:
     found = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
-    actual = sys.version_info[:2], sys.platform, platform.machine()
-    supported = actual == ((3, 10), "linux", "x86_64")
-    fix = "Use Python 3.10 on x86-64 Linux: Launchpad has no build for newer or other platforms."
-    return Check("Platform", found, None if supported else fix)
+    tier = "with Launchpad" if HAS_LAUNCHPAD else "the core, which trains under --launch single"
+    return Check("Platform", f"{found}; {tier}")
+
+
+def _list_extras() -> Check:
+    missing = [extra for extra in EXTRAS if not has_extra(extra)]
+    found = f"not installed: {', '.join(missing)}. Add one as in {install_command(*missing[:1])}."
+    return Check("Extras", found if missing else "all are installed")
 
 
 def _check_versions() -> list[Check]:
     requirements = map(Requirement, importlib.metadata.requires("acme-explore") or [])
-    required = [requirement for requirement in requirements if not requirement.marker]
-    problems = []
+    required = [r for r in requirements if not r.marker or r.marker.evaluate({"extra": ""})]
+    problems = {}
     for requirement in required:
-        fix = f"Run `pip install '{requirement}'`."
+        name = requirement.name
+        fix = f"Run `pip install '{name}{requirement.specifier}'`."
         try:
-            version = importlib.metadata.version(requirement.name)
+            version = importlib.metadata.version(name)
         except importlib.metadata.PackageNotFoundError:
-            problems.append(Check(requirement.name, "not installed", fix))
+            problems[name] = Check(name, "not installed", fix)
             continue
         if not requirement.specifier.contains(version, prereleases=True):
             found = f"version {version}, but {requirement.specifier} is needed"
-            problems.append(Check(requirement.name, found, fix))
-    return problems or [Check("Versions", f"all {len(required)} requirements are met")]
+            problems[name] = Check(name, found, fix)
+    count = len({requirement.name for requirement in required})
+    return list(problems.values()) or [Check("Versions", f"all {count} requirements are met")]
 
 
 def _check_libpython() -> Check:

@@ -18,6 +18,7 @@ from acme_explore.envs.task_info import Goal
 from acme_explore.envs.tasks.top_view import BODY_COLOUR, GOAL_COLOUR, TopView
 from acme_explore.errors import InputError
 from acme_explore.files import scratch_folder
+from acme_explore.installation import require_extra
 from acme_explore.report.video import VideoWriter
 from acme_explore.runtime.acme_compat import Adder
 
@@ -91,6 +92,8 @@ def _environment_and_view(task: Task) -> tuple[Environment, View]:
         if np.shape(environment.render())[2:] != (3,):
             raise ValueError("render() gave no RGB image")
     except Exception as error:
+        if "pygame" in str(error):
+            require_extra("video", f"A video of {settings.env}")
         raise InputError(
             f"{settings.env} cannot be filmed: {error}\nIt must take render_mode='rgb_array'. For "
             "MuJoCo without a display, set MUJOCO_GL=egl, or osmesa after installing libosmesa6."

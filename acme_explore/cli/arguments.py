@@ -84,11 +84,9 @@ def make_parser() -> argparse.ArgumentParser:
     report.add_argument("runs", nargs="+", metavar="RUN", help="a run folder, or a folder of them")
     report.add_argument("--out", required=True, metavar="FILE.html", help="the page")
 
-    export = add_command(
-        subparsers, "export", commands.export, "write a policy that loads with NumPy alone"
-    )
+    export = add_command(subparsers, "export", commands.export, "write a policy for NumPy or ONNX")
     export.add_argument("run", metavar="RUN", help="a run folder")
-    export.add_argument("--out", required=True, metavar="FILE", help="the new .npz file")
+    export.add_argument("--out", required=True, metavar="FILE", help="the new .npz or .onnx file")
     for reads_policy in evaluate, export:
         reads_policy.add_argument(
             "--best", action="store_true", help="the policy that keep_best=true has kept"
@@ -124,7 +122,7 @@ def _add_data_commands(subparsers: Any) -> None:
         subparsers, "generate", data_commands.generate, "record a policy as RLDS"
     )
     export = add_command(
-        subparsers, "export", data_commands.export, "write a run's experience as RLDS"
+        subparsers, "export", data_commands.export, "write a run's experience as a dataset"
     )
     relabel = add_command(
         subparsers, "relabel", data_commands.relabel, "write a source with a run's learned labels"
@@ -142,6 +140,10 @@ def _add_data_commands(subparsers: Any) -> None:
     for parser in inspect, import_:
         parser.add_argument("--env", help=f"what the data must fit: {a_task}")
 
+    export.add_argument(
+        "--format", choices=("rlds", "lerobot"), default="rlds", help="by default rlds"
+    )
+    export.add_argument("--fps", type=int, help="steps per second, for lerobot; by default 30")
     inspect.add_argument(
         "--plot",
         nargs="?",

@@ -12,6 +12,7 @@ from typing import Any
 
 import acme_explore
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
+from acme_explore.installation import DEFAULT_LAUNCH
 
 
 def train(options: argparse.Namespace) -> int:
@@ -47,14 +48,18 @@ def _train_and_report(
     from acme_explore.config.sources import parse_overrides
 
     resume = ["acme-explore", *words, "--out", options.out, "--resume"]
-    if options.launch != "local_mp":
+    if options.launch != DEFAULT_LAUNCH:
         resume += ["--launch", options.launch]
     if seeds:
         resume += ["--seeds", ",".join(map(str, seeds))]
     try:
         summaries = work(parse_overrides(options.settings), out=options.out, resume=options.resume)
     except RunInterrupted as interruption:
-        print(f"Interrupted at step {interruption.summary['env_steps']:,}.")
+        saved = interruption.summary.get("saved_step")
+        if saved is None:
+            print("Interrupted before the first checkpoint.")
+        else:
+            print(f"Interrupted at step {saved:,}, which is saved.")
         print(f"To go on: {shlex.join(resume)}")
         return 128 + interruption.signal_number
     except RunFailed as failure:
@@ -195,4 +200,6 @@ def describe_run(summary: Mapping[str, Any]) -> str:
             lines.append(f"  {label:<22} {summary[key]:{form}}")
     if summary.get("restarts"):
         lines.append(f"  {'nodes restarted':<22} {summary['restarts']}")
+    for verdict in summary.get("verdicts", ()):
+        lines += ["", verdict["finding"], f"  {verdict['evidence']}", f"  {verdict['advice']}"]
     return "\n".join(lines)

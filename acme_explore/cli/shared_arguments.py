@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from acme_explore.installation import DEFAULT_LAUNCH
+
 HELP_FORMATTER = argparse.RawDescriptionHelpFormatter
 
 
@@ -30,8 +32,8 @@ def add_launch_type(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--launch",
         choices=("local_mp", "local_mt", "single"),
-        default="local_mp",
-        help="a process per node (the default), a thread per node, or repeatable lockstep",
+        default=DEFAULT_LAUNCH,
+        help="a process or a thread per node, or repeatable lockstep; by default %(default)s",
     )
 
 

@@ -65,7 +65,7 @@ def is_built_in(name: str) -> bool:
 
 def workers_for(steps: int) -> int:
     """Returns how many processes generate a set: one for each core, unless the set is small."""
-    return max(1, min(len(os.sched_getaffinity(0)), steps // _STEPS_PER_WORKER))
+    return max(1, min(loky.cpu_count(), steps // _STEPS_PER_WORKER))
 
 
 def generate(

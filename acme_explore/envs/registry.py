@@ -1,14 +1,19 @@
 """Finds an environment by Gymnasium id, Gym id or import path."""
 
 import importlib
+import importlib.util
 from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
+from acme_explore import given
 from acme_explore.errors import InputError, suggest
 from acme_explore.import_paths import import_user_module
+from acme_explore.installation import has_extra, install_command, require_extra
 
 _LIBRARIES = ("gymnasium", "gym")
+# How the ids of Gymnasium-Robotics and MiniGrid begin.
+_SIMULATED = ("PointMaze", "AntMaze", "Fetch", "Adroit", "Hand", "Franka", "MiniGrid", "BabyAI")
 
 
 def make_env(
@@ -19,6 +24,8 @@ def make_env(
     The caller applies the limit: a registered environment is made without its own. `others` are
     names to suggest for a misspelt one.
     """
+    if given.is_given(name):
+        return construct(name, given.environment_factory(name), **kwargs), None
     prefix, _, target = name.rpartition(":")
     if prefix and prefix not in _LIBRARIES:
         module = import_user_module(prefix, setting="env")
@@ -26,21 +33,24 @@ def make_env(
             return construct(name, getattr(module, target), **kwargs), None
         # Otherwise the import was for the ids that the module registers.
 
+    if prefix == "gym":
+        require_extra("gym", f"env={name}")
     known = list(others)
     for library in _libraries(only=prefix if prefix in _LIBRARIES else None):
         registry = library.envs.registry
         if target in registry:
-            env = construct(
-                name,
-                library.make,
-                target,
-                max_episode_steps=2**62,  # Gym 0.26 has no way to ask for none.
-                disable_env_checker=True,
-                **kwargs,
-            )
-            return env, registry[target].max_episode_steps
+            if ".mujoco" in str(registry[target].entry_point):
+                require_extra("simulators", f"env={name}")
+            # Gym 0.26 has no way to ask for no limit.
+            arguments = {"disable_env_checker": True, **kwargs, "max_episode_steps": 2**62}
+            env = construct(name, library.make, target, **arguments)
+            return env, kwargs.get("max_episode_steps") or registry[target].max_episode_steps
         known += registry
+    if target.startswith(_SIMULATED):
+        require_extra("simulators", f"env={name}")
     hint = "Give a Gymnasium or Gym id, or an import path such as my_package.envs:MyEnv."
+    if missing := [extra for extra in ("simulators", "gym") if not has_extra(extra)]:
+        hint += f" More ids come with {install_command(*missing)}."
     raise InputError(f"Unknown environment '{name}'. {suggest(target, known, hint)}")
 
 
@@ -49,11 +59,11 @@ def _libraries(only: str | None) -> Iterator[ModuleType]:
     if only != "gym":
         gymnasium = importlib.import_module("gymnasium")
         yield gymnasium
-        importlib.import_module("gymnasium_robotics")  # Registers the mazes, Fetch and Adroit.
-        yield gymnasium
-        importlib.import_module("minigrid")
-        yield gymnasium
-    if only != "gymnasium":
+        for module in "gymnasium_robotics", "minigrid":  # Importing them registers their ids.
+            if importlib.util.find_spec(module):
+                importlib.import_module(module)
+                yield gymnasium
+    if only != "gymnasium" and has_extra("gym"):
         yield importlib.import_module("gym")
 
 

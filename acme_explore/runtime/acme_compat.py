@@ -1,15 +1,27 @@
-"""The parts of Acme that the runtime uses. No other module of the runtime imports Acme.
+"""The parts of Acme that the runtime uses. No other module of the runtime imports Acme."""
 
-Acme 0.4.0 imports Launchpad and Reverb, which need libpython to be loaded first.
-"""
+from typing import TYPE_CHECKING
 
+from acme_explore.installation import HAS_LAUNCHPAD
 from acme_explore.runtime.system.native import load_libpython
 
-load_libpython()
+if TYPE_CHECKING or HAS_LAUNCHPAD:
+    load_libpython()  # Acme imports Launchpad and Reverb, which need it.
 
-from acme import Actor, EnvironmentLoop, Learner, Saveable, VariableSource  # noqa: E402
-from acme.adders import Adder  # noqa: E402
-from acme.utils.loggers import Logger, NoOpLogger  # noqa: E402
+    from acme import Actor, EnvironmentLoop, Learner, Saveable, VariableSource
+    from acme.adders import Adder
+    from acme.utils.loggers import Logger, NoOpLogger
+else:
+    from acme_explore.runtime.acme_core import (
+        Actor,
+        Adder,
+        EnvironmentLoop,
+        Learner,
+        Logger,
+        NoOpLogger,
+        Saveable,
+        VariableSource,
+    )
 
 __all__ = [
     "Actor",

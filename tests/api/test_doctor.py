@@ -7,6 +7,7 @@ from helpers import run_command
 
 import acme_explore
 from acme_explore.api import doctor
+from acme_explore.installation import HAS_LAUNCHPAD
 from acme_explore.runtime.system import native
 
 
@@ -14,9 +15,10 @@ from acme_explore.runtime.system import native
 def test_doctor_passes_this_installation():
     result = run_command("doctor")
     assert result.returncode == 0, result.stdout
-    assert "a server starts and answers" in result.stdout
+    assert ("a server starts and answers" if HAS_LAUNCHPAD else "the core") in result.stdout
 
 
+@pytest.mark.launchpad
 def test_doctor_names_each_fix(monkeypatch):
     version = importlib.metadata.version
     monkeypatch.setattr(
@@ -26,6 +28,8 @@ def test_doctor_names_each_fix(monkeypatch):
     )
     monkeypatch.setattr(native, "LIBPYTHON", "libmissing.so")
     monkeypatch.setattr(doctor, "_PROBES", {"JAX": "import no_such_library"})
+    monkeypatch.setattr(doctor, "_LAUNCHPAD_PROBES", {})
+    monkeypatch.setattr(doctor, "_SIMULATOR_PROBES", {})
     problems = {check.name: check for check in acme_explore.doctor() if check.fix}
     assert problems.keys() == {"tensorflow", "libpython", "JAX"}
     assert "pip install 'tensorflow==2.8.4'" in problems["tensorflow"].fix

@@ -66,5 +66,5 @@ def test_mixed_refuses_a_script_that_never_fails(monkeypatch):
 
 
 def test_a_large_set_is_generated_on_all_cores(monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(6))
+    monkeypatch.setattr("loky.cpu_count", lambda: 6)
     assert [generation.workers_for(steps) for steps in (1000, 40_000, 200_000)] == [1, 2, 6]

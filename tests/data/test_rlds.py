@@ -10,14 +10,17 @@ import rlds
 import tensorflow_datasets as tfds
 from data_helpers import FORMATS, all_rows, contents, load, read, trajectories
 from helpers import run_python, shared_file
+from rlds_helpers import EVERY_TYPE
 from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.d4rl import dataset_utils
 
 import acme_explore
 from acme_explore import InputError
 from acme_explore.config.settings import TaskSettings
-from acme_explore.data.rlds import writing
+from acme_explore.data.episode import Episode
+from acme_explore.data.rlds import catalog, preparing, writing
 from acme_explore.data.rlds.offline import no_cloud_lookups
+from acme_explore.envs.spec import leaves
 from acme_explore.envs.task import load_task
 
 VECTOR = tfds.features.Tensor(shape=(1,), dtype=np.float64)
@@ -87,6 +90,70 @@ def test_a_users_builder_with_nested_observations_and_junk_on_the_last_step():
     assert transitions(prior) == [(0, 5, 1, 1), (1, 7, 0, 2)]
     with pytest.raises(InputError, match=r"split 'test'.*one of train"):
         load(folder, task, prior_split="test")
+
+
+def test_each_kind_of_feature_is_read_as_tfds_reads_it(tmp_path):
+    rng, image, tensor = np.random.default_rng(0), tfds.features.Image, tfds.features.Tensor
+    levels = rng.integers(256, size=(9, 14, 4), dtype=np.uint8)
+    kinds = {
+        "jpeg": (image(shape=(9, 14, 3), encoding_format="jpeg"), levels[..., :3]),
+        "grey_jpeg": (image(shape=(9, 14, 1), encoding_format="jpeg"), levels[..., :1]),
+        "png": (image(shape=(None, None, 4)), levels),
+        "depth": (image(shape=(9, 14, 1), dtype=np.uint16), np.uint16(levels[..., :1]) * 251),
+        "metres": (image(shape=(9, 14, 1), dtype=np.float32), np.float32(levels[..., :1]) / 7),
+        "pixels": (tensor(shape=(9, 14, 4), dtype=np.uint8), levels),
+        "signed": (tensor(shape=(2,), dtype=np.int16, encoding="bytes"), np.int16([-3, 4])),
+        "large": (tensor(shape=(2,), dtype=np.int64), [-(2**63), 2**63 - 1]),
+        "rounded": (VECTOR, [0.1]),
+        "words": (tensor(shape=(2,), dtype=np.str_), ["é", ""]),
+        "label": (tfds.features.ClassLabel(names=["a", "b"]), "b"),
+        "box": (tfds.features.BBoxFeature(), tfds.features.BBox(0.0, 0.25, 0.5, 1.0)),
+    }
+    features, step = ({key: kind[part] for key, kind in kinds.items()} for part in (0, 1))
+    register("all_kinds", {"observation": features}, [[{"observation": step}] * 2])
+    (ours,) = read("all_kinds", prior_download=True)
+    with no_cloud_lookups():
+        builder = tfds.builder("all_kinds")
+        (theirs,) = builder.as_dataset("train")
+    for key, value in next(theirs["steps"].as_numpy_iterator())["observation"].items():
+        column = ours.columns[f"observation/{key}"]
+        assert column.dtype == np.asarray(value).dtype, key
+        np.testing.assert_equal(column[1], value, key)
+
+
+def test_a_split_is_sliced_as_tfds_slices_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_SHARD_BYTES", 400)
+    episodes = [Episode({"observation": np.full((2, 1), n)}) for n in range(14)]
+    writing.write_dataset(tmp_path, "counted", {"train": episodes[:11], "val": episodes[11:]}, {})
+    builder = tfds.builder_from_directory(str(tmp_path))
+    assert 2 < builder.info.splits["train"].num_shards < 11
+    in_order = tfds.ReadConfig(interleave_cycle_length=1)
+    slices = "[:50%]", "[15%:-25%]", "[-3:]", "[2:9]", "[1shard]", "[1shard:]", "[:-1shard]"
+    for split in "all", "val + train[:2]", *(f"train{each}" for each in slices):
+        theirs = builder.as_dataset(split, read_config=in_order)
+        expected = [next(iter(e["steps"]))["observation"].numpy()[0] for e in theirs]
+        found = [e.columns["observation"][0, 0] for e in read(tmp_path, prior_split=split)]
+        assert found == expected, split
+
+
+def test_tfds_loads_every_type_that_is_written(tmp_path):
+    writing.write_dataset(tmp_path, "types", {"train": [EVERY_TYPE]}, {})
+    (episode,) = tfds.as_numpy(tfds.builder_from_directory(str(tmp_path)).as_dataset("train"))
+    steps = [leaves(step) for step in episode["steps"]]
+    for path, column in EVERY_TYPE.columns.items():
+        loaded = np.array(
+            [step[path] for step in steps], object if column.dtype == object else None
+        )
+        assert loaded.dtype == column.dtype, path
+        np.testing.assert_equal(loaded, column, path)
+    assert (episode["robot"]["name"], episode["mass"].tolist()) == (b"arm", [0.1, 0.2])
+
+
+def test_the_core_prepares_a_built_in_dataset_where_tfds_finds_it(tmp_path):
+    folder = preparing.prepare(catalog.RandomRollouts(steps=30), tmp_path)
+    builder = tfds.builder("random_rollouts", steps=30, data_dir=tmp_path)
+    assert builder.data_dir == str(folder)
+    assert [len(list(episode["steps"])) for episode in builder.as_dataset("train")] == [31]
 
 
 def test_a_record_with_a_reset_inside_is_cut_there():

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.metadata
+import re
 import shutil
 import zipfile
 
@@ -11,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import acme_explore
+from acme_explore.installation import EXTRAS, HAS_LAUNCHPAD
 
 PACKAGE = ROOT / "acme_explore"
 MODULES = {
@@ -23,13 +25,18 @@ LAYERS = ["config", "envs", "networks", "replay", "agents"]
 LAYERS += ["data", "report", "runtime", "api", "benchmarks", "cli"]
 ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"], ["imitation"], ["skills"]
 ALGORITHMS += ["supe"], ["auto"]
-UNLOCKED = "cuda", "tpu"  # These extras are gigabytes, and no test uses them.
+LOCKED_EXTRAS = "dev", "vertex", "wandb", *EXTRAS  # `cuda` and `tpu` are gigabytes.
+WITH_LAUNCHPAD = {"python_version": "3.10", "sys_platform": "linux", "platform_machine": "x86_64"}
+NOT_IN_CORE = ".distributed", ".rlds.builders", ".rlds.offline", ".mujoco_mazes", ".benchmarks."
 ONLY_IN = {
     "acme": ("runtime/acme_compat.py", "benchmarks/"),
     "reverb": ("runtime/distributed/", "benchmarks/"),
     "launchpad": ("runtime/distributed/",),
     "tensorflow_datasets": ("data/rlds/",),
-    "tensorflow": ("runtime/distributed/", "data/rlds/"),
+    "tensorflow": ("runtime/distributed/",),
+    "onnx": ("onnx_export/",),
+    "fcntl": ("runtime/system/netns_proxy.py",),
+    "tree": (),
     "pickle": ("data/formats/safe_pickle.py",),
 }
 
@@ -70,7 +77,8 @@ def test_settings_are_checked_without_jax():
 
 
 def test_every_module_imports():
-    result = run_python("-c", f"import {', '.join(MODULES)}")
+    modules = [m for m in MODULES if HAS_LAUNCHPAD or not any(part in m for part in NOT_IN_CORE)]
+    result = run_python("-c", f"import {', '.join(modules)}")
     assert result.returncode == 0, result.stderr
 
 
@@ -91,6 +99,7 @@ def test_the_public_api_is_documented(name):
     assert f"`{name}" in (ROOT / "docs/python.md").read_text()
 
 
+@pytest.mark.launchpad  # For setuptools.
 def test_the_wheel_holds_every_module_and_preset(tmp_path):
     for name in "acme_explore", "configs":
         shutil.copytree(ROOT / name, tmp_path / name)
@@ -102,14 +111,67 @@ def test_the_wheel_holds_every_module_and_preset(tmp_path):
     expected = {str(path.relative_to(ROOT)) for path in MODULES.values()}
     expected |= {f"acme_explore/configs/{name}.yaml" for name in acme_explore.presets()}
     expected |= {f"acme_explore/configs/studies/{name}.yaml" for name in acme_explore.studies()}
-    expected.add("acme_explore/report/page/report.html")
+    expected |= {f"acme_explore/report/page/report.{kind}" for kind in ("html", "css", "js")}
     expected |= {f"acme_explore/data/controllers/{name}.npz" for name in ("ant", "door")}
     assert expected <= set(zipfile.ZipFile(wheel).namelist())
 
 
+def required(*extras, **platform):
+    """Returns what pip would ask for, on this platform or on the one that is described."""
+    return [
+        requirement
+        for requirement in map(Requirement, importlib.metadata.requires("acme-explore"))
+        if not requirement.marker
+        or any(requirement.marker.evaluate({"extra": e, **platform}) for e in ("", *extras))
+    ]
+
+
 def test_the_lock_meets_setup_py():
     locked = dict(line.split("==") for line in (ROOT / "requirements.lock").read_text().split())
-    for requirement in map(Requirement, importlib.metadata.requires("acme-explore")):
-        if requirement.marker and any(requirement.marker.evaluate({"extra": e}) for e in UNLOCKED):
-            continue
+    for requirement in required(*LOCKED_EXTRAS, **WITH_LAUNCHPAD):
         assert locked[canonicalize_name(requirement.name)] in requirement.specifier
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"python_version": "3.11"},
+        {"python_version": "3.15"},
+        {"sys_platform": "darwin"},
+        {"platform_machine": "aarch64"},
+    ],
+)
+def test_only_one_platform_gets_launchpad_and_the_simulators(other):
+    heavy = {"dm-launchpad", "dm-reverb", "dm-acme", "tensorflow", "tensorflow-datasets", "mujoco"}
+    core = required(**WITH_LAUNCHPAD | other)
+    assert not heavy & {requirement.name for requirement in core}
+    assert not any("==" in str(requirement.specifier) for requirement in core)
+    assert heavy <= {requirement.name for requirement in required(**WITH_LAUNCHPAD)}
+
+
+def test_with_launchpad_no_extra_of_the_core_adds_anything():
+    plain, full = ({r.name for r in required(*e, **WITH_LAUNCHPAD)} for e in ((), EXTRAS))
+    assert plain == full
+    assert set(EXTRAS) < set(importlib.metadata.metadata("acme-explore").get_all("Provides-Extra"))
+
+
+def test_the_locked_jax_gets_a_cudnn_that_runs_on_a_v100():
+    (cudnn,) = (r for r in required("cuda", **WITH_LAUNCHPAD) if r.name == "nvidia-cudnn-cu12")
+    assert "9.10.2.21" in cudnn.specifier and "9.11.0.98" not in cudnn.specifier
+
+
+@pytest.mark.launchpad
+@pytest.mark.runs
+def test_tensorboard_starts():
+    result = run_python("-m", "tensorboard.main", "--version")
+    assert result.returncode == 0, result.stderr
+    assert importlib.metadata.version("tensorboard") in result.stdout
+
+
+def test_only_the_launchpad_runtime_needs_linux():
+    calls = re.compile(r"sched_[gs]etaffinity|/proc/|prctl|os\.fork|pidfd")
+    allowed = ("runtime/distributed/", "benchmarks/")
+    allowed += ("runtime/system/exec_child.py", "runtime/system/netns_proxy.py")
+    for path in MODULES.values():
+        if not path.relative_to(PACKAGE).as_posix().startswith(allowed):
+            assert not calls.search(path.read_text()), path

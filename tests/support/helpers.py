@@ -10,13 +10,12 @@ import sys
 import time
 from pathlib import Path
 
-import h5py
 import numpy as np
 import psutil
 import pytest
-import tree
 
 import acme_explore
+from acme_explore import trees
 from acme_explore.report.metric_reference import METRICS
 from acme_explore.report.metrics import read_rows
 from acme_explore.runtime.storage import checkpoints
@@ -62,6 +61,8 @@ def require_root_and(*programs):
 
 
 def write_hdf5(path, **columns):
+    import h5py  # Python 3.15 may lack it.
+
     with h5py.File(path, "w") as file:
         for name, column in columns.items():
             file[name] = column
@@ -149,7 +150,7 @@ def assert_each_step_counts_once(run, complete=True):
 
 
 def same_bits(first, second):
-    pairs = zip(tree.flatten(first), tree.flatten(second), strict=True)
+    pairs = zip(trees.flatten(first), trees.flatten(second), strict=True)
     return all(np.asarray(a).tobytes() == np.asarray(b).tobytes() for a, b in pairs)
 
 

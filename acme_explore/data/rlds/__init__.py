@@ -1,4 +1,1 @@
-"""Reads and writes RLDS through TFDS. Nothing else in `data` loads TensorFlow."""
-
-# This import triggers the import of the catalog, which must find no module here half loaded.
-import tensorflow_datasets  # noqa: F401
+"""Reads and writes RLDS in the layout of TFDS. Only the builders load TFDS and TensorFlow."""

@@ -1,31 +1,34 @@
-"""The base of this package's TFDS builders."""
+"""The TFDS builders of the built-in datasets. Importing this module registers them."""
 
-import abc
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import filelock
 import tensorflow_datasets as tfds
 
-from acme_explore.data.episode import Episode
-from acme_explore.data.rlds import writing
-from acme_explore.data.rlds.offline import no_cloud_lookups
-from acme_explore.files import digest_of
+# Importing TFDS imports this module, so `offline` may be half loaded at this point.
+from acme_explore.data.rlds import catalog, offline, writing
 
 
-class EpisodeBuilder(tfds.core.dataset_builder.FileReaderBuilder):
-    """A builder that writes episodes as RLDS. Its features are known only once it is prepared."""
+class EpisodeBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """Writes a `catalog.Dataset` as RLDS. Its features are known only once it is prepared."""
 
-    VERSION = writing.VERSION
-    DOWNLOADS = False
+    VERSION = tfds.core.Version(writing.VERSION)
 
-    def __init__(self, *, variant: Any = None, config: Any = None, **kwargs: Any) -> None:
-        """TFDS reuses data by name, so `variant` must hold all else that the data depends on."""
-        if variant is not None:
-            config = tfds.core.BuilderConfig(name=digest_of(variant))
-        with no_cloud_lookups():
-            super().__init__(config=config, **kwargs)
+    def __init__(self, *, config: Any = None, **arguments: Any) -> None:
+        for_tfds = {
+            key: arguments.pop(key)
+            for key in ("data_dir", "file_format", "version")
+            if key in arguments
+        }
+        if config:
+            arguments["config"] = getattr(config, "name", config)
+        self._dataset = catalog.DATASETS[self.name](**arguments)
+        self.urls = self._dataset.urls
+        name = self._dataset.config
+        config = self.builder_configs.get(name) or tfds.core.BuilderConfig(name=name)
+        with offline.no_cloud_lookups():
+            super().__init__(config=config, **for_tfds)
 
     def download_and_prepare(self, **kwargs: Any) -> None:
         """Writes the dataset unless it exists. Processes that start together take turns."""
@@ -34,29 +37,28 @@ class EpisodeBuilder(tfds.core.dataset_builder.FileReaderBuilder):
             folder.mkdir(parents=True, exist_ok=True)
         elif not kwargs:
             return  # Without a lock, which a read-only folder would refuse.
-        with no_cloud_lookups(), filelock.FileLock(folder / ".lock"):
+        with offline.no_cloud_lookups(), filelock.FileLock(folder / ".lock"):
             super().download_and_prepare(**kwargs)
             self.info.read_from_directory(self.data_dir)
-
-    @classmethod
-    def choice(cls, config: Any) -> str:
-        """Returns the name of `config`, which must be in `BUILDER_CONFIGS`, or of the first one."""
-        name = getattr(config, "name", config) or cls.BUILDER_CONFIGS[0].name
-        if name not in cls.builder_configs:
-            raise ValueError(f"{cls.name} has no '{name}', only {', '.join(cls.builder_configs)}.")
-        return name
-
-    @abc.abstractmethod
-    def _splits(self, downloads: Any) -> Mapping[str, Iterable[Episode]]:
-        """Returns each split's episodes. `downloads` is TFDS's download manager."""
 
     def _info(self) -> tfds.core.DatasetInfo:
         return tfds.core.DatasetInfo(builder=self, description=self.__doc__, disable_shuffling=True)
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
-        writing.write_dataset(Path(self.data_dir), self.name, self._splits(dl_manager), origin={})
+        splits = self._dataset.splits(dl_manager.download)
+        writing.write_dataset(Path(self.data_dir), self.name, splits, origin={})
         self.info.read_from_directory(self.data_dir)
 
 
-def configs(names: Iterable[str]) -> list[tfds.core.BuilderConfig]:
-    return [tfds.core.BuilderConfig(name=name) for name in names]
+def _builder_class(dataset: Any) -> type:
+    members = {
+        "name": dataset.NAME,
+        "BUILDER_CONFIGS": [tfds.core.BuilderConfig(name=name) for name in dataset.CONFIGS],
+        "__doc__": dataset.__doc__,
+        "__module__": __name__,
+    }
+    return type(dataset.__name__, (EpisodeBuilder,), members)
+
+
+# Pickle finds a class by its name in its module.
+globals().update({each.__name__: _builder_class(each) for each in catalog.DATASETS.values()})

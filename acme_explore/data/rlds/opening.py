@@ -1,56 +1,111 @@
-"""Finds a prepared TFDS dataset, by its folder or by its name."""
+"""Finds a dataset's folder by its name: through TFDS where that is installed, or else without."""
 
+import fnmatch
+import functools
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import tensorflow_datasets as tfds
-
-from acme_explore.data.rlds.offline import no_cloud_lookups
+from acme_explore.data.rlds import catalog, preparing, writing
+from acme_explore.data.rlds.folder import INFO
 from acme_explore.data.source import OnProgress, first_line
 from acme_explore.errors import InputError, suggest
+from acme_explore.installation import HAS_LAUNCHPAD
 
 
-def builder_in_folder(folder: Path) -> Any:
-    try:
-        with no_cloud_lookups():
-            builder = tfds.builder_from_directory(str(folder))
-    except Exception as error:
-        raise InputError(
-            f"TFDS cannot open {folder}: {first_line(error)}. Its dataset_info.json or "
-            "features.json is missing or damaged."
-        ) from error
-    if not builder.info.splits:
-        raise InputError(f"{folder} is empty: its dataset_info.json lists no split.")
-    return builder
+class _Found(NamedTuple):
+    """A dataset's folder. `prepare` fills it, and is None if it is filled already."""
+
+    folder: Path
+    prepare: Callable[[], object] | None = None
+    downloads: bool = False
+
+
+def generated_folder(class_name: str, data_dir: Path, **arguments: Any) -> Path:
+    """Returns the folder of a generated set in the catalog, which is made unless it exists."""
+    if not HAS_LAUNCHPAD:
+        return preparing.prepare(getattr(catalog, class_name)(**arguments), data_dir)
+    from acme_explore.data.rlds import builders
+
+    builder = getattr(builders, class_name)(data_dir=data_dir, **arguments)
+    builder.download_and_prepare()
+    return Path(builder.data_dir)
 
 
 def prepared_folder(
     name: str, *, download: bool, other_names: list[str], on_progress: OnProgress
 ) -> Path:
     """Returns the folder of a registered dataset. It is fetched and prepared only if `download`."""
+    try:
+        found = (_with_tfds if HAS_LAUNCHPAD else _without_tfds)(name, other_names)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"Cannot open the dataset '{name}': {first_line(error)}.") from error
+    if found.prepare:
+        if found.downloads and not download:
+            raise InputError(
+                f"The TFDS dataset '{name}' is not prepared in {found.folder}. "
+                "Add prior_download=true to fetch and prepare it."
+            )
+        on_progress(f"preparing {name} in {found.folder}", 0, None)
+        try:
+            found.prepare()
+        except Exception as error:
+            raise InputError(
+                f"Preparing '{name}' failed: {first_line(error)}. If you have its file, give "
+                "that instead."
+            ) from error
+    return found.folder
+
+
+def _with_tfds(name: str, other_names: list[str]) -> _Found:
+    import tensorflow_datasets as tfds
+
+    from acme_explore.data.rlds.builders import EpisodeBuilder
+    from acme_explore.data.rlds.offline import no_cloud_lookups
+
     with no_cloud_lookups():
         try:
             builder = tfds.builder(name)
         except tfds.core.DatasetNotFoundError as error:
             known = [*other_names, *tfds.list_builders(with_community_datasets=False)]
-            raise InputError(
-                f"'{name}' is not a file, a folder, a generated set or a TFDS dataset. "
-                + suggest(name, known, otherwise=f"The working directory is {Path.cwd()}.")
-            ) from error
-        except Exception as error:
-            raise InputError(f"TFDS cannot open '{name}': {first_line(error)}") from error
-        if not builder.info.splits:
-            if not download and getattr(builder, "DOWNLOADS", True):
-                raise InputError(
-                    f"The TFDS dataset '{name}' is not prepared in {builder.data_dir}. "
-                    "Add prior_download=true to fetch and prepare it."
-                )
-            on_progress(f"preparing {name} in {builder.data_dir}", 0, None)
-            try:
-                builder.download_and_prepare()
-            except Exception as error:
-                raise InputError(
-                    f"Preparing '{name}' failed: {first_line(error)}. If you have its file, give "
-                    "that instead."
-                ) from error
-    return Path(builder.data_dir)
+            raise _unknown(name, known) from error
+        prepare = None if builder.info.splits else no_cloud_lookups()(builder.download_and_prepare)
+    downloads = not isinstance(builder, EpisodeBuilder) or bool(builder.urls)
+    return _Found(Path(builder.data_dir), prepare, downloads)
+
+
+def _without_tfds(name: str, other_names: list[str]) -> _Found:
+    """Finds a built-in dataset, or one that TFDS has prepared in its usual place."""
+    path, _, version = name.partition(":")
+    (dataset_name, _, config), data_dir = path.partition("/"), preparing.tfds_data_dir()
+    if dataset_name in catalog.DATASETS:
+        if not fnmatch.fnmatch(writing.VERSION, version or "*"):
+            raise ValueError(f"its only version is {writing.VERSION}")
+        dataset = catalog.DATASETS[dataset_name](**_arguments(config))
+        folder = preparing.folder_of(dataset, data_dir)
+        prepare = functools.partial(preparing.prepare, dataset, data_dir)
+        return _Found(
+            folder, None if preparing.is_prepared(folder) else prepare, bool(dataset.urls)
+        )
+    stored = [info.parent for info in (data_dir / path).glob(f"{version or '*.*.*'}/{INFO}")]
+    if complete := [folder for folder in stored if folder.name.replace(".", "").isdigit()]:
+        return _Found(max(complete, key=lambda folder: [*map(int, folder.name.split("."))]))
+    advice = " TFDS is not installed here, so give any other builder's dataset by its folder."
+    raise _unknown(name, [*other_names, *catalog.DATASETS], advice)
+
+
+def _arguments(words: str) -> dict[str, Any]:
+    """Reads what follows a name's slash: a config, or arguments such as `steps=500,seed=1`."""
+    if "=" not in words:
+        return {"config": words} if words else {}
+    pairs = (word.partition("=") for word in words.split(","))
+    return {key: int(value) if value.isdigit() else value for key, _, value in pairs}
+
+
+def _unknown(name: str, known: Iterable[str], advice: str = "") -> InputError:
+    hint = suggest(name, known, otherwise=f"The working directory is {Path.cwd()}.")
+    return InputError(
+        f"'{name}' is not a file, a folder, a generated set or a TFDS dataset. {hint}{advice}"
+    )

@@ -1,143 +1,96 @@
-"""Reads RLDS episodes from a prepared TFDS dataset."""
+"""Reads RLDS episodes from a prepared dataset's folder."""
 
-import contextlib
 import dataclasses
 import itertools
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
-import tensorflow_datasets as tfds
+from PIL import Image
 
 from acme_explore.data import limits
 from acme_explore.data.episode import FLAGS, LABELS, Episode, entries_of, root
-from acme_explore.data.rlds import writing
-from acme_explore.data.source import Source, first_line
-from acme_explore.envs.spec import leaves
-from acme_explore.errors import InputError, check_format_version
+from acme_explore.data.rlds.columns import decode
+from acme_explore.data.rlds.features import STEPS, Feature, Features
+from acme_explore.data.rlds.folder import FEATURES, DatasetFolder
+from acme_explore.data.rlds.tfrecord import Example
+from acme_explore.data.rlds.writing import ENDS_UNOBSERVED
+from acme_explore.data.source import ONLY_SPLIT, Source, first_line
+from acme_explore.errors import InputError
 
-Decoder = Callable[[np.ndarray], np.ndarray]
+
+def split_names(path: Path) -> list[str]:
+    """Returns the splits that hold episodes, or all of them if none does."""
+    splits = DatasetFolder(path).splits
+    filled = [name for name, shards in splits.items() if any(shard.length for shard in shards)]
+    return filled or list(splits)
 
 
-def open_split(builder: Any, split: str) -> Source:
-    """Returns a source for one split. `split` is in TFDS's syntax, as in `train[:10%]`."""
-    name, features = builder.data_dir, builder.info.features
-    if "acme_explore" in (builder.info.metadata or {}):
-        version = builder.info.metadata["acme_explore"].get("format_version")
-        check_format_version(version, writing.FORMAT_VERSION, name)
-    step_features = _step_features(features, name)
-    decoders = {path: _decoder(f) for path, f in step_features.items() if _is_regular(f)}
-    episode_features = _leaf_features({key: features[key] for key in features if key != "steps"})
-    metadata = [
-        path for path, f in episode_features.items() if _is_regular(f) and None not in f.shape
-    ]
-    if not entries_of(decoders, "observation"):
+def open_folder(path: Path, split: str | None) -> Source:
+    """Returns a source for `split`, by default the only split or the training split."""
+    folder, name = DatasetFolder(path), str(path)
+    if folder.steps is None:
+        raise InputError(f"{name} is not RLDS: its records have no sequence of `steps`.")
+    _check_steps(folder.steps, name)
+    of_step = {key: feature for key, feature in folder.steps.items() if feature}
+    of_episode = {key: f for key, f in folder.episode.items() if f and None not in f.shape}
+    if not entries_of(of_step, "observation"):
         raise InputError(
             f"{name} has no `observation` of a fixed shape in its steps, only "
-            f"{', '.join(step_features)}."
+            f"{', '.join(folder.steps)}."
         )
-    with _refusing(builder, split):
-        size = builder.info.splits[split].num_examples
-    from_tfds_d4rl = (
-        builder.name.startswith("d4rl_") and writing.ENDS_UNOBSERVED not in episode_features
-    )
+    default = next(iter(folder.splits)) if len(folder.splits) == 1 else ONLY_SPLIT
+    shards = folder.select(split or default)
+    from_tfds_d4rl = folder.name.startswith("d4rl_") and ENDS_UNOBSERVED not in folder.episode
 
     def read(unused: Collection[str]) -> Iterator[Episode]:
         skipped = set(unused) - set(LABELS)  # A discount can tell where the real steps end.
-        used = {path: decode for path, decode in decoders.items() if path not in skipped}
-        with _refusing(builder, split):
-            for index, record in enumerate(_records(builder, split)):
-                stored, where = leaves(record), f"{name}, episode {index}"
-                columns = {path: decode(stored[f"steps/{path}"]) for path, decode in used.items()}
-                _check_lengths(columns, where)
-                for episode in _episodes(columns, {p: _array(stored[p]) for p in metadata}):
-                    yield _repaired(episode) if from_tfds_d4rl else episode
+        used = {key: feature for key, feature in of_step.items() if key not in skipped}
+        records = (record for shard in shards for record in shard.records())
+        for index, record in enumerate(records):
+            example, where = Example(record), f"{name}, episode {index}"
+            columns = {key: _column(example, f"{STEPS}/{key}", f, where) for key, f in used.items()}
+            _check_lengths(columns, where)
+            metadata = {key: _value(example, key, f, where) for key, f in of_episode.items()}
+            for episode in _episodes(columns, metadata):
+                yield _repaired(episode) if from_tfds_d4rl else episode
 
-    left_out = ", ".join(
-        [*(step_features.keys() - decoders), *(episode_features.keys() - set(metadata))]
-    )
-    warnings = [f"Left out, as not of a fixed shape: {left_out}."] if left_out else []
-    return Source(name, "rlds", read, size, warnings=tuple(warnings))
+    left_out = [*sorted(folder.steps.keys() - of_step), *sorted(folder.episode.keys() - of_episode)]
+    warning = f"Left out, as not of a fixed shape and a plain type: {', '.join(left_out)}."
+    size = sum(len(shard.wanted) for shard in shards)
+    return Source(name, "rlds", read, size, warnings=(warning,) if left_out else ())
 
 
-def _step_features(features: Any, name: str) -> dict[str, Any]:
-    steps = features["steps"] if _is_dict(features) and "steps" in features else None
-    if not (isinstance(steps, tfds.features.Sequence) and _is_dict(steps.feature)):
-        raise InputError(f"{name} is not RLDS: its records have no sequence of `steps`.")
-    found = _leaf_features(steps.feature)
-    for path, feature in found.items():
-        limits.check_nesting(path, len(found), name)
-        if root(path) in (*LABELS, *FLAGS) and ("/" in path or feature.shape not in ((), (1,))):
+def _check_steps(features: Features, name: str) -> None:
+    for path, feature in features.items():
+        limits.check_nesting(path, len(features), name)
+        is_number = "/" not in path and feature and feature.shape in ((), (1,))
+        if root(path) in (*LABELS, *FLAGS) and not is_number:
             raise InputError(f"{name}: `{root(path)}` must be one number per step.")
-    return found
 
 
-def _is_dict(feature: Any) -> bool:
-    return isinstance(feature, dict | tfds.features.FeaturesDict)
-
-
-def _leaf_features(features: Any, prefix: str = "") -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, feature in features.items():
-        path = prefix + key
-        found |= _leaf_features(feature, f"{path}/") if _is_dict(feature) else {path: feature}
-    return found
-
-
-def _is_regular(feature: Any) -> bool:
-    """Returns whether a feature's values stack into an array. Images may declare no size."""
-    if isinstance(feature, tfds.features.Image):
-        return True
-    return isinstance(feature, tfds.features.Tensor) and None not in feature.shape
-
-
-def _decoder(feature: Any) -> Decoder:
-    """Returns a function that decodes a whole column."""
-    dtype, shape = np.dtype(feature.np_dtype), feature.shape
-    if isinstance(feature, tfds.features.Image):
-        frames = tf.TensorSpec([None], tf.string)
-        decode = tf.function(feature.decode_batch_example, input_signature=[frames])
-        return lambda column: decode(column).numpy()
-    if dtype.kind not in "biuf" or feature.get_serialized_info().np_dtype != np.object_:
-        return lambda column: column
-    unpack = zlib.decompress if feature.to_json_content().encoding == "zlib" else bytes
-    return lambda column: np.frombuffer(b"".join(map(unpack, column)), dtype).reshape(-1, *shape)
-
-
-def _records(builder: Any, split: str) -> Iterator[dict[str, Any]]:
-    # Reading a file is enough for TensorFlow to reserve the GPU that the learner needs.
-    with contextlib.suppress(RuntimeError):  # The caller's own TensorFlow is already running.
-        tf.config.set_visible_devices([], "GPU")
-    in_order = tfds.ReadConfig(
-        try_autocache=False,
-        skip_prefetch=True,
-        interleave_cycle_length=1,
-        num_parallel_calls_for_decode=1,
-    )
-    # Undecoded steps arrive as whole columns, fifty times faster than step by step.
-    decoders = {"steps": tfds.decode.SkipDecoding()}
-    return iter(tfds.as_numpy(builder.as_dataset(split, decoders=decoders, read_config=in_order)))
-
-
-@contextlib.contextmanager
-def _refusing(builder: Any, split: str) -> Iterator[None]:
-    """Turns TensorFlow's errors for a damaged or unknown split into refusals."""
+def _column(example: Example, key: str, feature: Feature, where: str) -> np.ndarray:
     try:
-        yield
+        return decode(example, key, feature, where)
     except InputError:
         raise
-    except tf.errors.OpError as error:
-        raise InputError(
-            f"{builder.data_dir}: a .tfrecord file of split '{split}' is missing, truncated or "
-            f"damaged: {first_line(error)}. Copy the whole folder again."
-        ) from error
-    except (ValueError, KeyError, AssertionError) as error:
-        raise InputError(
-            f"Cannot read split '{split}' of {builder.data_dir}: {first_line(error)}. Set "
-            f"prior_split to one of {', '.join(builder.info.splits)}."
-        ) from error
+    except (ValueError, OSError, zlib.error, Image.DecompressionBombError) as error:
+        raise _mismatch(key, first_line(error), where) from error
+
+
+def _value(example: Example, key: str, feature: Feature, where: str) -> np.ndarray:
+    column = _column(example, key, feature, where)
+    if len(column) != 1:
+        raise _mismatch(key, f"it has {len(column)} values", where)
+    return column[0, ...]
+
+
+def _mismatch(key: str, cause: str, where: str) -> InputError:
+    return InputError(
+        f"{where}: `{key}` is not as {FEATURES} describes it: {cause}. Copy the whole folder "
+        "again, or prepare the dataset again."
+    )
 
 
 def _check_lengths(columns: Mapping[str, np.ndarray], where: str) -> None:
@@ -148,10 +101,6 @@ def _check_lengths(columns: Mapping[str, np.ndarray], where: str) -> None:
         raise InputError(f"{where}: {found} steps. Store every field in every step.")
 
 
-def _array(value: Any) -> np.ndarray:
-    return np.array(value, object) if isinstance(value, bytes) else np.asarray(value)
-
-
 def _episodes(columns: dict[str, np.ndarray], metadata: dict[str, np.ndarray]) -> Iterator[Episode]:
     """Yields one episode, or several if the record's flags show a reset inside it."""
     steps = len(next(iter(columns.values())))
@@ -159,7 +108,7 @@ def _episodes(columns: dict[str, np.ndarray], metadata: dict[str, np.ndarray]) -
         return
     has_end_flag = "is_last" in columns
     # Our own datasets always have `is_terminal`, and have `discount` too if it means anything.
-    has_terminals = "is_terminal" in columns and writing.ENDS_UNOBSERVED not in metadata
+    has_terminals = "is_terminal" in columns and ENDS_UNOBSERVED not in metadata
     first, last, terminal = (np.ravel(columns.pop(flag, np.zeros(steps))) != 0 for flag in FLAGS)
     columns |= {name: columns[name].reshape(-1) for name in LABELS if name in columns}
     if "reward" in columns or "discount" in columns or has_terminals:
@@ -168,7 +117,7 @@ def _episodes(columns: dict[str, np.ndarray], metadata: dict[str, np.ndarray]) -
         columns["discount"] = discount
 
     end_flagged = bool(last[-1] or terminal[-1] or not has_end_flag)
-    unobserved = bool(metadata.pop(writing.ENDS_UNOBSERVED, not end_flagged))
+    unobserved = bool(metadata.pop(ENDS_UNOBSERVED, not end_flagged))
     whole = Episode(columns, unobserved, end_flagged, metadata)
     starts = np.flatnonzero(first[1:] | last[:-1]) + 1
     for start, stop in itertools.pairwise([0, *starts, steps]):
