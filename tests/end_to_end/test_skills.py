@@ -2,10 +2,10 @@
 
 import shutil
 
+import jax
 import numpy as np
 import pytest
 import toys
-import tree
 from helpers import (
     CHAIN,
     LiveRun,
@@ -26,6 +26,7 @@ from acme_explore.runtime.storage.best import keep_candidate
 from acme_explore.runtime.warm_start import pretrained_policies
 
 pytestmark = pytest.mark.slow
+CLONING = {"env": "toys:OpenLatch", "lam": 0.1}
 
 
 @pytest.fixture(scope="module")
@@ -61,15 +62,17 @@ def test_viskill_resumes_in_the_stage_where_it_stopped(chained, tmp_path):
 @pytest.mark.parametrize(
     "overrides",
     [
-        {"sc_agent": "sac_sil", "lam": 0.1, "normalize": True, "env": "toys:LooseLatch"},
-        {"sc_agent": "awac", "lam": 0.1, "n_action_samples": 4, "update_sl_agent": True},
+        {"sc_agent": "sac_sil", "normalize": True, **CLONING},
+        {"sc_agent": "awac", "n_action_samples": 4, "update_sl_agent": True, **CLONING},
         {"sc_agent": "ddpg", "sc_noise_eps": 0.5, "use_demo_buffer": False},
     ],
     ids=str,
 )
 def test_each_chain_learns_on_an_earlier_runs_skills(chained, tmp_path, overrides):
-    run = train_alone(CHAIN, tmp_path / "run", skills=chained, max_steps=3000, **overrides)
-    assert summary(run)["final_success"] >= 0.8
+    budget = {"max_steps": 3000, "eval_at_start": True}
+    run = train_alone(CHAIN, tmp_path / "run", skills=chained, **budget, **overrides)
+    untrained, trained = (row["success"] for row in rows(run, "evaluation"))
+    assert untrained <= 0.2 and trained >= 0.8
     assert same_bits(skills_of(run), skills_of(chained)) != ("update_sl_agent" in overrides)
 
 
@@ -109,7 +112,7 @@ def test_skills_from_separate_runs_and_missing_ones(finished_run, tmp_path):
 
 def test_the_best_skills_can_be_taken_in_place_of_the_latest(chained, tmp_path):
     run = shutil.copytree(chained, tmp_path / "run")
-    keep_candidate(run, 6000, tree.map_structure(np.ones_like, newest_checkpoint(run).policy))
+    keep_candidate(run, 6000, jax.tree.map(np.ones_like, newest_checkpoint(run).policy))
     for which, is_marked in ("best", True), ("latest", False):
         (policy,) = pretrained_policies(experiment_of(CHAIN, skills=str(run), ckpt_episode=which))
         assert (policy["skills"]["0"]["layer_0"]["w"] == 1).all() == is_marked

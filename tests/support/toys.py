@@ -294,6 +294,17 @@ class LooseLatch(Latch):
     subtasks = Subtask("approach", 15, 9.0), Latch.subtasks[1]
 
 
+class OpenLatch(Latch):
+    """Every demonstration leaves the latch open, so a chain that clones them is far from its line.
+
+    On `Latch` two in three shut it. A cloned subgoal then lies near the line, and rounding decides.
+    """
+
+    def start(self, rng):
+        super().start(rng)
+        self._subgoals[0, 1] = rng.uniform(0.45, 0.6)
+
+
 def linear(x):
     import haiku
 
