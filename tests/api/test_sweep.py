@@ -1,13 +1,21 @@
 """Sweeps on this machine."""
 
+import contextlib
+import json
 import os
+import re
 import shutil
 import signal
+import subprocess
+import sys
+import time
 
 import pytest
-from helpers import CORRIDOR, LiveRun, rows, run_command, summary
+from helpers import CORRIDOR, SUPPORT, LiveRun, rows, run_command, summary
 
 import acme_explore
+from acme_explore.api.sweeps import pool
+from acme_explore.api.sweeps import sweep as sweeping
 
 
 def folder_names(tmp_path, grid):
@@ -64,6 +72,117 @@ def test_a_resumed_run_is_given_the_values_of_an_edited_file(finished_run, tmp_p
     edited.write_text(CORRIDOR.read_text().replace("max_steps: 600", "max_steps: 700"))
     result = acme_explore.sweep(edited, {}, out=tmp_path, launch="single", dry_run=True)
     assert " max_steps=700 " in result["text"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "gpus", "warns"),
+    [
+        ({}, [], [], True),
+        ({}, ["--gpus=1"], [], False),
+        ({"device": "cpu"}, [], [], False),
+        ({"device": "gpu", "learner_devices": 2}, [], ["2"], False),
+        ({"device": "cpu", "labeler_device": "gpu", "labelers": "nodes"}, [], ["1"], False),
+        ({"device": "cpu", "labeler_device": "gpu", "labelers": "learner"}, [], [], False),
+    ],
+)
+def test_an_array_asks_for_the_gpus_that_it_uses(tmp_path, capsys, settings, options, gpus, warns):
+    grid = {key: [value] for key, value in settings.items()}
+    text = acme_explore.sweep(CORRIDOR, grid, out=tmp_path, sbatch=options, dry_run=True)["text"]
+    assert re.findall(r"--gres=gpu:(\d+)", text) == gpus
+    assert ("device=auto" in capsys.readouterr().err) == warns
+
+
+def test_every_device_of_a_sweep_is_checked_before_a_run_starts(tmp_path, monkeypatch):
+    checked = []
+    monkeypatch.setattr(sweeping, "check_machine", lambda run, launch: checked.append(run.device))
+    monkeypatch.setattr(sweeping, "visible_gpus", list)
+    monkeypatch.setattr(sweeping, "run_all", lambda *arguments: checked.append("started"))
+    grid = {"device": ["gpu", "cpu"], "seed": [0, 1], "method": ["online"]}
+    acme_explore.sweep(CORRIDOR, grid, out=tmp_path, launch="single")
+    assert checked == ["gpu", "cpu", "started"]
+
+
+# In place of `train`: notes its GPUs, and waits until as many runs have started as fit at once.
+NOTE_GPUS = """
+import json, os, sys, time
+notes, at_once = sys.argv[1:3]
+print(json.dumps(os.environ.get("CUDA_VISIBLE_DEVICES")), file=open(notes, "a"), flush=True)
+while len(open(notes).readlines()) < int(at_once):
+    time.sleep(0.01)
+"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "parallel", "expected"),
+    [
+        ({}, None, ["2", "5", "6", "7"]),
+        ({"learner_devices": [2]}, None, ["2,5", "6,7"]),
+        ({}, 5, ["2", "2", "5", "6", "7"]),
+        ({"device": ["cpu"]}, None, [None] * 5),
+    ],
+)
+def test_runs_are_dealt_the_gpus(tmp_path, monkeypatch, capfd, settings, parallel, expected):
+    notes, at_once = tmp_path / "notes", len(expected)
+    program = sys.executable, "-S", "-c", NOTE_GPUS, str(notes), str(at_once)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(pool, "_PROGRAM", program)
+    monkeypatch.setattr(pool, "_TICK_SECONDS", 0.01)
+    monkeypatch.setattr(sweeping, "check_machine", lambda run, launch: None)
+    monkeypatch.setattr(sweeping, "visible_gpus", lambda: ["2", "5", "6", "7"])
+    monkeypatch.setattr(sweeping.loky, "cpu_count", lambda: 5)
+    grid = {"seed": list(range(5)), "method": ["online"], **settings}
+    acme_explore.sweep(CORRIDOR, grid, out=tmp_path, launch="single", parallel=parallel)
+    assert f"{at_once} at a time" in capfd.readouterr().err
+    seen = list(map(json.loads, notes.read_text().splitlines()))
+    assert len(seen) == 5 and sorted(seen[:at_once], key=str) == expected
+
+
+# A sweep on a terminal of its own. Its runs take different times to save, so it has one's end to
+# report to the closed terminal while the other is still saving.
+SWEEP_ON_TERMINAL = """
+import fcntl, signal, sys, termios
+from acme_explore.api.sweeps import pool
+from acme_explore.cli.main import main
+fcntl.ioctl(0, termios.TIOCSCTTY)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may run under `nohup`.
+pool._PROGRAM = sys.executable, "-S", "-c", '''
+import signal, sys, time
+stops = []
+signal.signal(signal.SIGTERM, lambda *arguments: stops.append(1))
+print("training", flush=True)
+while not stops:
+    time.sleep(0.01)
+time.sleep("seed=1" in sys.argv)
+print("saved")
+sys.exit(143)'''
+sys.exit(main())
+"""
+
+
+@pytest.mark.runs
+def test_every_run_saves_when_the_terminal_closes(tmp_path):
+    window, terminal = os.openpty()
+    arguments = "sweep", CORRIDOR, "method=online", "seed=0,1,2", "--launch=single", "--parallel=2"
+    sweep = subprocess.Popen(
+        [sys.executable, "-c", SWEEP_ON_TERMINAL, *arguments, "--out", tmp_path],
+        **dict.fromkeys(("stdin", "stdout", "stderr"), terminal),
+        cwd=SUPPORT,
+        start_new_session=True,
+    )
+    os.close(terminal)
+    os.set_blocking(window, False)
+
+    def logs():
+        return [path.read_text().split() for path in tmp_path.glob("*/logs/sweep.log")]
+
+    while logs() != [["training"]] * 2:
+        with contextlib.suppress(BlockingIOError):
+            print(os.read(window, 2**16).decode(errors="replace"))
+        assert sweep.poll() is None
+        time.sleep(0.1)
+    os.close(window)
+    assert sweep.wait(60) == 128 + signal.SIGHUP
+    assert logs() == [["training", "saved"]] * 2
 
 
 @pytest.mark.runs

@@ -24,6 +24,7 @@ from acme_explore.runtime.storage.bundle import restore_tree
 from acme_explore.runtime.storage.checkpoints import Checkpoint
 from acme_explore.runtime.storage.restore import open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.system.native import start_jax_here
 
 
 def relabel_data(
@@ -44,6 +45,7 @@ def relabel_data(
         if not key.startswith("prior"):
             raise InputError(f"{key}= cannot be changed here: the task is the run's own.")
     with showing_progress() as on_progress:
+        start_jax_here(config.run.threads)  # Or JAX would reserve most of a live run's GPU.
         settings, task = data_settings(run, overrides)
         assert task is not None
         experiment = Experiment(config, task, RunFolder(run).path)

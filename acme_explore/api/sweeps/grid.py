@@ -37,6 +37,13 @@ class Run(NamedTuple):
         is_whole = summary.get("env_steps", 0) >= self.config.run.max_steps
         return is_whole and summary["status"] == "finished"
 
+    def gpus(self, *, auto: bool) -> int:
+        """Returns how many GPUs the run uses. `auto` says whether `device=auto` finds any."""
+        run = self.config.run
+        if run.device == "gpu" or (auto and run.device == "auto"):
+            return run.learner_devices
+        return int(run.labelers == "nodes" and run.labeler_device == "gpu")
+
 
 def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: str) -> list[Run]:
     """Returns a run for each combination. Raises `InputError` if any has invalid settings."""

@@ -4,9 +4,13 @@ import collections
 import dataclasses
 import os
 import shlex
+import sys
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
+
+import loky
 
 from acme_explore.api.sweeps.grid import Run, expand
 from acme_explore.api.sweeps.pool import run_all
@@ -14,11 +18,12 @@ from acme_explore.api.train import check_launch_type
 from acme_explore.config import sources
 from acme_explore.errors import InputError
 from acme_explore.files import digest_of
+from acme_explore.installation import DEFAULT_LAUNCH
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.restore import resumes
-from acme_explore.runtime.system.checks import check_machine
+from acme_explore.runtime.system.checks import check_machine, visible_gpus
 
 
 def sweep(
@@ -26,7 +31,7 @@ def sweep(
     grid: Mapping[str, Sequence[Any]],
     *,
     out: str | Path,
-    launch: str = "local_mp",
+    launch: str = DEFAULT_LAUNCH,
     parallel: int | None = None,
     sbatch: Sequence[str] | None = None,
     dry_run: bool = False,
@@ -42,7 +47,8 @@ def sweep(
       grid: A list of values for each setting, such as `{"coeff": [0.1, 1], "seed": [0, 1, 2]}`.
       out: The folder for the run folders.
       launch: The launch type of each run, as for `train`.
-      parallel: How many run at once. By default as many as the cores allow, or all under SLURM.
+      parallel: How many run at once. By default as many as the cores and the GPUs allow, or all
+        under SLURM.
       sbatch: Submits a SLURM array with these options, which may be none, and does not wait.
       dry_run: Starts nothing.
     """
@@ -54,6 +60,8 @@ def sweep(
     missing = [run for run in runs if not run.is_finished]
     commands = [_arguments(run, launch) for run in missing]
     text = ""
+    if sbatch is not None:
+        _warn_of_auto_devices(missing, sbatch)
     if missing and dry_run:
         text = "".join(f"acme-explore {shlex.join(command)}\n" for command in commands)
         if sbatch is not None:
@@ -62,10 +70,10 @@ def sweep(
         with LibraryOutput() as output, Display(output.terminal) as display:
             _check(missing, launch, display, here=sbatch is None)
             if sbatch is None:
-                cores = len(os.sched_getaffinity(0))
-                at_once = parallel or max(1, cores // _cpus(missing, launch))
+                gpus = visible_gpus() if any(run.gpus(auto=True) for run in missing) else []
+                at_once = parallel or _runs_that_fit(missing, launch, len(gpus))
                 display.say(f"{len(missing)} of {len(runs)} runs to do, {at_once} at a time.")
-                run_all(list(zip(missing, commands, strict=True)), at_once, display)
+                run_all(list(zip(missing, commands, strict=True)), at_once, gpus, display)
             else:
                 text = _submit_array(missing, commands, launch, parallel, sbatch, dry_run=False)
     return {"runs": {str(r.folder.path): r.folder.read_summary() for r in runs}, "text": text}
@@ -78,7 +86,7 @@ def _arguments(run: Run, launch: str) -> list[str]:
 
 def _check(runs: Sequence[Run], launch: str, display: Display, here: bool) -> None:
     """Loads each task and prior once, which also fills the cache before runs compete for it."""
-    kinds = collections.defaultdict(list)
+    kinds, said = collections.defaultdict(list), set[str]()
     for run in runs:
         kinds[digest_of([run.config.task, run.config.prior, run.config.run.method])].append(run)
     for *others, run in kinds.values():
@@ -86,14 +94,38 @@ def _check(runs: Sequence[Run], launch: str, display: Display, here: bool) -> No
             run.source, run.overrides, run.folder, launch, resumes("auto", run.folder)
         )
         prepared = prepare(request, display.show_activity)
+        for warning in prepared.warnings:
+            if warning not in said:
+                display.say(f"warning: {warning}")
+        said.update(prepared.warnings)
         for other in others:  # A method's own settings may not fit the task either.
             _ = dataclasses.replace(prepared.experiment, config=other.config).agent_spec
-        if here:
-            check_machine(prepared.experiment.config.run, launch)
+    if here:
+        needs = attrgetter(
+            "device", "learner_devices", "labelers", "labeler_device", "private_network"
+        )
+        for settings in {needs(run.config.run): run.config.run for run in runs}.values():
+            check_machine(settings, launch)
 
 
 def _cpus(runs: Sequence[Run], launch: str) -> int:
     return 1 if launch == "single" else 2 + max(run.config.run.actors for run in runs)
+
+
+def _runs_that_fit(runs: Sequence[Run], launch: str, gpus: int) -> int:
+    """Returns how many runs can each have cores of their own, and GPUs if there are any."""
+    count = loky.cpu_count() // _cpus(runs, launch)
+    if gpus:
+        count = min(count, gpus // max(run.gpus(auto=True) for run in runs))
+    return max(1, count)
+
+
+def _warn_of_auto_devices(runs: Sequence[Run], options: Sequence[str]) -> None:
+    from acme_explore.runtime.distributed.cluster import job, slurm
+
+    has_gpus = slurm.asks_for_gpus(options) or any(run.gpus(auto=False) for run in runs)
+    if not has_gpus and any(run.config.run.device == "auto" for run in runs):
+        print(job.AUTO_DEVICE_WARNING, file=sys.stderr)
 
 
 def _submit_array(
@@ -108,7 +140,7 @@ def _submit_array(
     """Returns SLURM's output, or with `dry_run` the shell text that would submit the array."""
     from acme_explore.runtime.distributed.cluster import shell, slurm
 
-    gpus = max(r.config.run.learner_devices * (r.config.run.device == "gpu") for r in runs)
+    gpus = max(run.gpus(auto=False) for run in runs)
     command = [
         *("sbatch", *slurm.REQUEUE_OPTIONS, f"--job-name={runs[0].folder.path.parent.name}"),
         f"--array=0-{len(runs) - 1}" + (f"%{parallel}" if parallel else ""),

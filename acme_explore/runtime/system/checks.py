@@ -1,5 +1,6 @@
 """Checks that this machine has the devices, ports and private network that a run needs."""
 
+import importlib.util
 import os
 import socket
 import subprocess
@@ -10,8 +11,9 @@ from acme_explore.config.settings import RunSettings
 from acme_explore.errors import InputError
 from acme_explore.runtime.system.native import jax_environment
 from acme_explore.runtime.system.private_network import private_network
+from acme_explore.runtime.system.processes import python_path
 
-_COUNT_DEVICES = "import jax; print(jax.local_device_count())"
+_COUNT_DEVICES = "from acme_explore.runtime.system import native; print(native.count_devices({!r}))"
 _PROBE_SECONDS = 120
 _FIXES = {
     "gpu": 'Install the extra, as in pip install ".[cuda]", and check nvidia-smi.',
@@ -52,27 +54,45 @@ def _check_port(port: int) -> None:
 
 
 def probe_devices(setting: str, kind: str, count: int = 1) -> None:
-    """Raises `InputError` unless JAX finds `count` devices of this kind.
+    """Raises `InputError` unless JAX finds `count` devices of this kind."""
+    if kind not in ("auto", "cpu") or count > 1:
+        check_count(setting, kind, count, *_probe(setting, kind))
+
+
+def check_count(setting: str, kind: str, wanted: int, found: int, error: str = "") -> None:
+    if found < wanted:
+        asked = f"{setting}={kind}" + (f" with learner_devices={wanted}" if wanted > 1 else "")
+        problem = f"{asked}, but JAX finds {found} such devices here. {_FIXES[kind]}"
+        raise InputError(f"{problem}\nJAX says: {error}" if error else problem)
+
+
+def visible_gpus() -> list[str]:
+    """Returns the GPUs that JAX can use here, as `CUDA_VISIBLE_DEVICES` names them."""
+    if not importlib.util.find_spec("jax_plugins"):  # The CUDA plugin installs itself there.
+        return []
+    count, _ = _probe("device", "gpu")
+    if listed := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return [name.strip() for name in listed.split(",")][:count]
+    return [str(index) for index in range(count)]
+
+
+def _probe(setting: str, kind: str) -> tuple[int, str]:
+    """Returns the number of devices of this kind, and JAX's error if it could not start.
 
     It asks in a child process, because a process that has opened an accelerator holds it until it
     exits.
     """
-    if kind in ("auto", "cpu") and count == 1:
-        return
     try:
         answer = subprocess.run(
-            [sys.executable, "-c", _COUNT_DEVICES],
-            env=os.environ | jax_environment(None, kind),
+            [sys.executable, "-c", _COUNT_DEVICES.format(kind)],
+            env=os.environ | jax_environment(None, kind) | {"PYTHONPATH": python_path()},
             capture_output=True,
             text=True,
+            errors="replace",
             timeout=_PROBE_SECONDS,
         )
     except subprocess.TimeoutExpired as error:
         raise InputError(f"{setting}={kind}: JAX did not start. Is the device in use?") from error
-    check_count(setting, kind, count, 0 if answer.returncode else int(answer.stdout.split()[-1]))
-
-
-def check_count(setting: str, kind: str, wanted: int, found: int) -> None:
-    if found < wanted:
-        asked = f"{setting}={kind}" + (f" with learner_devices={wanted}" if wanted > 1 else "")
-        raise InputError(f"{asked}, but JAX finds {found} such devices here. {_FIXES[kind]}")
+    if answer.returncode:
+        return 0, answer.stderr.strip().rpartition("\n")[2]
+    return int(answer.stdout.split()[-1]), ""

@@ -7,10 +7,13 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from acme_explore.errors import InputError
 from acme_explore.files import cache_folder
+from acme_explore.installation import HAS_LAUNCHPAD
 
 LIBPYTHON = "libpython3.10.so.1.0"
-_PLATFORMS = {"cpu": "cpu", "gpu": "cuda", "tpu": "tpu"}
+# The first platform is the default. `jax.pure_callback` needs the CPU beside an accelerator.
+_PLATFORMS = {"cpu": "cpu", "gpu": "cuda,cpu", "tpu": "tpu,cpu"}
 
 
 def jax_environment(threads: int | None, device: str = "auto") -> dict[str, str]:
@@ -32,7 +35,8 @@ def jax_environment(threads: int | None, device: str = "auto") -> dict[str, str]
 def start_jax_here(threads: int | None, device: str = "auto") -> None:
     """Starts JAX in this process with the settings of `jax_environment`.
 
-    If JAX is already running, its threads and device stay as they are.
+    If JAX is already running, its threads and device stay as they are. Raises `InputError` if it
+    then lacks the accelerator that `device` names.
     """
     import jax
 
@@ -53,6 +57,22 @@ def start_jax_here(threads: int | None, device: str = "auto") -> None:
     finally:
         for name in added:
             del os.environ[name]
+    if device in ("gpu", "tpu") and not count_devices(device):
+        raise InputError(
+            f"device={device}, but JAX runs on the {jax.default_backend()} in this process. "
+            "`acme-explore doctor` lists its devices. If it started before this call, start Python "
+            "again."
+        )
+
+
+def count_devices(kind: str) -> int:
+    """Returns how many of this host's default devices are of this kind. It starts JAX.
+
+    JAX skips CUDA without an error on a host that has no GPU, so asking for one proves nothing.
+    """
+    import jax
+
+    return sum(kind in ("auto", device.platform) for device in jax.local_devices())
 
 
 def bypass_http_proxy(host: str) -> None:
@@ -67,6 +87,8 @@ def bypass_http_proxy(host: str) -> None:
 
 def find_libpython() -> Path | None:
     """Returns this interpreter's shared library, which Reverb links against but cannot find."""
+    if not HAS_LAUNCHPAD:
+        return None
     folders = (sysconfig.get_config_var("LIBDIR") or "", Path(sys.base_prefix, "lib"))
     paths = (Path(folder, LIBPYTHON) for folder in folders)
     return next((path for path in paths if path.exists()), None)
@@ -74,5 +96,6 @@ def find_libpython() -> Path | None:
 
 def load_libpython() -> None:
     """Lets this process import Launchpad and Reverb, even if Python is linked statically."""
-    with contextlib.suppress(OSError):  # Importing them then fails, and `doctor` says why.
-        ctypes.CDLL(str(find_libpython() or LIBPYTHON))
+    if HAS_LAUNCHPAD:
+        with contextlib.suppress(OSError):  # Importing them then fails, and `doctor` says why.
+            ctypes.CDLL(str(find_libpython() or LIBPYTHON))
