@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import os
 import socket
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from acme_explore.api.train import run_request
 from acme_explore.config.cluster import read_cluster
 from acme_explore.errors import InputError, suggest
+from acme_explore.installation import require_launchpad
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.prepare import Request
@@ -52,6 +54,7 @@ def node(
     does. Any other host returns only the `status`. With `actors`, a host that the cluster file does
     not list joins with that many actors.
     """
+    require_launchpad("A run on a cluster")
     from acme_explore.runtime.distributed.cluster.job import Job
 
     return run_host(Job.of(source, overrides, cluster, out, resume), host, actors=actors)
@@ -74,9 +77,13 @@ def run_host(
         cluster = dataclasses.replace(cluster, port=port or cluster.port)  # type: ignore[arg-type]
         cluster = cluster.with_host(cluster.head, address=address)
     job = dataclasses.replace(job, cluster=cluster)
-    os.environ.update({key: str(value) for key, value in cluster.hosts[host].environment.items()})
+    os.environ.update(job.environment(host))
 
     if host == cluster.head:
+        if job.scheduler == "kubernetes":
+            from acme_explore.runtime.distributed.cluster import kubernetes
+
+            kubernetes.wait_for_pods(job, Display(sys.stderr))
         folder, overrides = RunFolder(job.out), job.overrides_on(host)
         resume = resumes(job.resume, folder)
         return run_request(
@@ -103,13 +110,28 @@ def launch(
     `ssh` waits for the run to end, and raises as `train` does. The other engines return once the
     job is submitted. With `dry_run`, it starts nothing and returns what it would have sent.
     """
-    from acme_explore.runtime.distributed.cluster.job import Job
+    require_launchpad("A run on a cluster")
+    from acme_explore.runtime.distributed.cluster.job import AUTO_DEVICE_WARNING, Job
 
     if engine not in ENGINES:
         raise InputError(f"Unknown engine '{engine}'. Use one of {', '.join(ENGINES)}.")
     job = Job.of(source, overrides, cluster, out, resume)
     module = importlib.import_module(f"acme_explore.runtime.distributed.cluster.{engine}")
+    if engine != "ssh" and _leaves_device_to_chance(job, engine):
+        print(AUTO_DEVICE_WARNING, file=sys.stderr)
     return module.describe(job) if dry_run else module.start(job)
+
+
+def _leaves_device_to_chance(job: "Job", engine: str) -> bool:
+    """Returns whether a learner would take an accelerator, though none is requested for it."""
+    from acme_explore.runtime.distributed.cluster.slurm import asks_for_gpus
+
+    return any(
+        job.config(host).run.device == "auto"
+        and not job.accelerators(host)[1]
+        and not (engine == "slurm" and asks_for_gpus(job.cluster.hosts[host].sbatch))
+        for host in job.cluster.learners
+    )
 
 
 def firewall(cluster: str | Path) -> str:

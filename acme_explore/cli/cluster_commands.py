@@ -10,14 +10,16 @@ import time
 import acme_explore
 from acme_explore.cli.commands import describe_run
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
+from acme_explore.installation import require_launchpad
 
 _HOW_TO_RESUME = "To go on from the last checkpoint, run the same command with --resume."
 
 
 def node(options: argparse.Namespace) -> int:
+    require_launchpad("A run on a cluster")
     from acme_explore.api.cluster import run_host
     from acme_explore.config.sources import parse_overrides
-    from acme_explore.runtime.distributed.cluster.job import Job
+    from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
 
     if options.job:
         job = Job.decode(options.job)
@@ -36,7 +38,7 @@ def node(options: argparse.Namespace) -> int:
         return 128 + interruption.signal_number
     except RunFailed as failure:
         print(f"error: {failure}", file=sys.stderr)
-        return 1
+        return failure.EXIT_CODE if isinstance(failure, QueueTimeout) else 1
     if options.host == job.cluster.head:
         print(f"{describe_run(summary)}\nThe run is in {job.out}")
     else:

@@ -60,6 +60,9 @@ class Cluster:
     ssh_options: tuple[str, ...] = setting((), "ssh: more arguments, such as `[-p, '2222']`.")
     image: str | None = setting(None, "Kubernetes: an image built from `launch/Dockerfile`.")
     volume_claim: str | None = setting(None, "Kubernetes: the claim that holds the run folder.")
+    queue_timeout: float = setting(
+        6 * 3600.0, "Schedulers: seconds that a host waits for another to be started.", gt=0
+    )
 
     @property
     def learners(self) -> list[str]:

@@ -4,6 +4,7 @@ sweep:
     preset: [antmaze-medium-diverse, antmaze-large-diverse]
     seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     eval_episodes: [100]
+    device: [gpu]
   - <<: *both
     prior_region: [right, bottom, no_corner, stripes, checkers]
   - <<: *both

@@ -5,6 +5,7 @@ sweep:
     method: [explore, naive, naive_bc, min_reward, oracle, online, online_rnd, jsrl]
     seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     eval_episodes: [100]
+    device: [gpu]
   - <<: *all
     preset: [adroit-relocate]
     method: [explore, naive]

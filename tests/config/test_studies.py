@@ -42,6 +42,11 @@ def test_the_papers_studies_evaluate_on_100_episodes(study):
     }
 
 
+@pytest.mark.parametrize("study", [name for name in acme_explore.studies() if "paper-" in name])
+def test_the_papers_studies_ask_for_a_gpu(study):
+    assert {overrides["device"] for _, overrides in combinations(study, {"seed": [0]})} == {"gpu"}
+
+
 @pytest.mark.parametrize(("name", "description"), acme_explore.studies().items())
 def test_each_study_has_the_runs_that_it_says(tmp_path, name, description):
     runs = acme_explore.sweep(name, {}, out=tmp_path, dry_run=True)["runs"]

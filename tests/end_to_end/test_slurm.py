@@ -18,6 +18,9 @@ from helpers import (
 )
 from hosts import sh, start_slurm
 
+import acme_explore
+from acme_explore.runtime.distributed.cluster import slurm as engine
+
 pytestmark = pytest.mark.faults
 
 
@@ -91,6 +94,26 @@ def test_a_job_of_two_components_runs_to_the_end(slurm, tmp_path):
         ["gpu", "gpu:1", "5"],
         ["cpu", "N/A", "9"],
     ]
+
+
+def test_a_task_that_runs_out_of_time_requeues_no_other(slurm, tmp_path, monkeypatch):
+    shell, starts = slurm("only"), tmp_path / "starts"
+    # The last task, which has the array's own ID, works until it is told to save, the first time.
+    (stand_in := tmp_path / "program").write_text(
+        f"""trap 'exit 143' TERM
+echo $SLURM_ARRAY_TASK_ID >> {starts}
+while [[ $SLURM_JOB_ID == $SLURM_ARRAY_JOB_ID && -z $SLURM_RESTART_COUNT ]]; do sleep 0.1; done
+"""
+    )
+    monkeypatch.setattr(engine, "THIS_PROGRAM", f"bash {stand_in}")
+    monkeypatch.chdir(tmp_path)
+    array = acme_explore.sweep(CORRIDOR, {"seed": [0, 1]}, out="a", sbatch=[], dry_run=True)
+    job, last = shell("bash", input=array["text"]).split()[-1], ["1"]
+    tasks = "squeue", "--noheader", "--array", "--format=%K"
+    wait_for(lambda: shell(*tasks).split() == last and "1" in starts.read_text(), tmp_path)
+    shell("scancel", "--batch", "--signal=USR1", f"{job}_1")
+    wait_for(lambda: starts.read_text().count("1") == 2 and not shell(*tasks), tmp_path)
+    assert sorted(starts.read_text().split()) == ["0", "1", "1"]
 
 
 def test_an_array_runs_what_is_missing(slurm, tmp_path):

@@ -1,10 +1,14 @@
 """`node` and `launch`: what they refuse, and what they generate for each engine."""
 
+import dataclasses
+import io
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
+import types
 
 import kubernetes_validate
 import pytest
@@ -12,7 +16,10 @@ import yaml
 from helpers import CORRIDOR, HOSTILE, ROOT, run_python, write_cluster
 
 import acme_explore
-from acme_explore.runtime.distributed.cluster.job import Job
+from acme_explore.cli.main import main
+from acme_explore.report.display import Display
+from acme_explore.runtime.distributed.cluster import kubernetes
+from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
 
 EXAMPLES = ROOT / "launch/clusters"
 HEAD = {"nodes": ["learner"]}
@@ -96,6 +103,98 @@ def test_kubernetes_manifests_meet_the_schema(example, devices, limits):
     job = Job.decode(pods[-1]["containers"][0]["args"][-1])
     assert job.cluster.endpoint() == f"{pods[0]['hostname']}.{pods[0]['subdomain']}:7300"
     assert job.resume == "auto" and ["volumes" in pod for pod in pods].count(True) == 1
+
+
+def test_the_heads_cache_is_on_its_volume(tmp_path):
+    cluster = write_cluster(tmp_path, HOSTS, image="i", volume_claim="v", workdir="/mnt/$(A)")
+    head, other = (pod["containers"][0] for pod in manifests(cluster, {}))
+    assert head["volumeMounts"][0]["mountPath"] == "/mnt/$(A)" and not other["env"]
+    cache = {"name": "ACME_EXPLORE_CACHE", "value": "/mnt/$$(A)/.cache/acme_explore"}
+    assert head["env"] == [cache]
+
+
+def test_a_pod_waits_for_a_queued_head_and_then_fails_its_job(tmp_path, monkeypatch, capfd):
+    from acme_explore.runtime.distributed.cluster import worker
+
+    cluster = write_cluster(tmp_path, HOSTS, image="i", volume_claim="v", queue_timeout=3600)
+    text = acme_explore.launch("kubernetes", CORRIDOR, cluster=cluster, out="a", dry_run=True)
+    spec = list(yaml.safe_load_all(text))[-1]["spec"]
+    naps, no_head = [], types.SimpleNamespace(contacts=0, manifest={}, close=lambda: None)
+    monkeypatch.setattr(worker, "HostClient", lambda address: no_head)
+    monkeypatch.setattr(worker, "time", types.SimpleNamespace(sleep=naps.append))
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    code = main(spec["template"]["spec"]["containers"][0]["args"])
+    assert sum(naps) == pytest.approx(3600, abs=1) and "queue_timeout" in capfd.readouterr().err
+    (final,) = (rule for rule in spec["podFailurePolicy"]["rules"] if rule["action"] == "FailJob")
+    assert code == 75 and code in final["onExitCodes"]["values"]
+
+
+@pytest.mark.parametrize(
+    ("started", "awaited"),
+    [
+        (["b", "c"], "gpu"),
+        (["gpu"], "b"),  # No actor would run.
+        (["gpu", "c"], None),  # `b` can join later.
+    ],
+)
+def test_the_head_waits_for_the_pods_that_it_needs(tmp_path, monkeypatch, started, awaited):
+    hosts = HOSTS | {"c": {"actors": 1}, "gpu": {"nodes": ["labelers"]}}
+    job = Job.of(CORRIDOR, {}, write_cluster(tmp_path, hosts, queue_timeout=0.01), "a", "auto")
+    monkeypatch.setattr(kubernetes, "_resolves", started.__contains__)
+    monkeypatch.setattr(kubernetes, "_POLL_SECONDS", 0.01)
+    if awaited:
+        with pytest.raises(QueueTimeout, match=f"host_{awaited}"):
+            kubernetes.wait_for_pods(job, Display(io.StringIO()))
+        job = dataclasses.replace(job, cluster=dataclasses.replace(job.cluster, queue_timeout=600))
+    # The pod starts as soon as the head has said that it waits.
+    kubernetes.wait_for_pods(job, types.SimpleNamespace(say=lambda text: started.append(awaited)))
+    assert started[-1] == (awaited or "c")
+
+
+def test_the_image_is_sent_the_files_that_it_copies_and_no_others():
+    copies = re.findall(r"^COPY (.*) \S+$", (ROOT / "launch/Dockerfile").read_text(), re.MULTILINE)
+    rules = (ROOT / ".dockerignore").read_text().splitlines()
+    sent = {rule[1:] for rule in rules[rules.index("*") :] if rule.startswith("!")}
+    assert sent == {"launch/Dockerfile", *" ".join(copies).split()}
+
+
+def test_only_a_learner_on_several_hosts_does_without_the_compilation_cache(tmp_path):
+    name = "JAX_ENABLE_COMPILATION_CACHE"
+
+    def values(**more):
+        job = Job.of(CORRIDOR, {}, write_cluster(tmp_path, HOSTS | more), "a", False)
+        return [job.environment(host).get(name) for host in job.cluster.hosts]
+
+    assert values() == [None, None]
+    assert values(second=HEAD) == ["false", None, "false"]
+    assert values(second=HEAD | {"environment": {name: 1}})[-1] == "1"
+
+
+@pytest.mark.parametrize(
+    ("engine", "head", "warns"),
+    [
+        *((engine, {}, engine != "ssh") for engine in ("ssh", "slurm", "kubernetes", "vertex")),
+        ("slurm", {"device": "cpu"}, False),
+        ("slurm", {"device": "gpu"}, False),
+        ("slurm", {"sbatch": ["--gres=gpu:a100:1"]}, False),
+        ("slurm", {"sbatch": ["--partition=gpu"]}, True),
+    ],
+)
+def test_a_scheduler_that_is_asked_for_no_gpu_draws_a_warning(
+    tmp_path, capsys, engine, head, warns
+):
+    hosts = HOSTS | {"head": HEAD | head}
+    cluster = write_cluster(tmp_path, hosts, image="i", volume_claim="v")
+    out = "/gcs/a/b" if engine == "vertex" else "a"
+    text = acme_explore.launch(engine, CORRIDOR, cluster=cluster, out=out, dry_run=True)
+    assert ("device=auto" in capsys.readouterr().err) == warns and "warning" not in text
+
+
+@pytest.mark.parametrize(("labelers", "gpus"), [(None, 1), ("nodes", 1), ("learner", 0)])
+def test_labelers_get_a_gpu_only_as_nodes(tmp_path, labelers, gpus):
+    settings = {"labelers": labelers, "labeler_device": "gpu"}
+    job = Job.of(CORRIDOR, settings, write_cluster(tmp_path, HOSTS), "a", False)
+    assert [job.accelerators(host)[1] for host in HOSTS] == [gpus, 0]
 
 
 def test_text_stays_text_in_kubernetes(tmp_path):

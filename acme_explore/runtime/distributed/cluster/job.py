@@ -9,12 +9,22 @@ from typing import Any
 from acme_explore.config import sources
 from acme_explore.config.cluster import Cluster, parse_cluster, read_cluster
 from acme_explore.config.settings import Config
-from acme_explore.errors import InputError, check_format_version
+from acme_explore.errors import InputError, RunFailed, check_format_version
 from acme_explore.runtime import configure
 from acme_explore.runtime.storage.restore import Resume
 
 FORMAT_VERSION = 1
 MAX_BYTES = 100_000  # The encoded job must fit in one argument of a command.
+AUTO_DEVICE_WARNING = (
+    "warning: device=auto asks the scheduler for no accelerator, so the learner may get only CPUs. "
+    "Set device=gpu to ask for one, or device=cpu."
+)
+
+
+class QueueTimeout(RunFailed):
+    """The scheduler has not started another host within the cluster's `queue_timeout`."""
+
+    EXIT_CODE = 75  # EX_TEMPFAIL. It tells Kubernetes not to start the wait again.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +32,7 @@ class Job:
     """The arguments of a run on a cluster.
 
     `values` holds the contents of `source` if that is a file, which other hosts cannot read.
+    `scheduler` is the engine that queues the hosts, which may then start hours apart.
     """
 
     source: str
@@ -30,6 +41,7 @@ class Job:
     cluster: Cluster
     out: str
     resume: Resume
+    scheduler: str | None = None
 
     @classmethod
     def of(
@@ -74,6 +86,19 @@ class Job:
         """Returns what follows `acme-explore` in the command that runs a host."""
         return ["node", "--host", host, "--job", self.encode()]
 
+    def queued_by(self, scheduler: str) -> "Job":
+        """Returns the job as a scheduler runs it. It resumes, since it may be started again."""
+        return dataclasses.replace(self, resume="auto", scheduler=scheduler)
+
+    def environment(self, host: str) -> dict[str, str]:
+        """Returns the environment variables to set on a host."""
+        variables = {}
+        if len(self.cluster.learners) > 1 and host in self.cluster.learners:
+            # JAX writes its cache on the first host alone. That host would then skip compiling,
+            # while the others wait for its share of the GPU autotuning.
+            variables["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+        return variables | {k: str(v) for k, v in self.cluster.hosts[host].environment.items()}
+
     def overrides_on(self, host: str) -> dict[str, Any]:
         """Returns the user's overrides, with the host's devices and the cluster's actor count."""
         entry = self.cluster.hosts[host]
@@ -90,7 +115,8 @@ class Job:
         run, cluster = self.config(host).run, self.cluster
         if host in cluster.learners and run.device in ("gpu", "tpu"):
             return run.device, run.learner_devices
-        has_labelers = host in (cluster.head, cluster.host_of("labelers"))
+        hosts_of_labelers = cluster.head, cluster.host_of("labelers")
+        has_labelers = run.labelers != "learner" and host in hosts_of_labelers
         return ("gpu", 1) if has_labelers and run.labeler_device == "gpu" else ("cpu", 0)
 
     def cpus(self, host: str) -> int:

@@ -7,20 +7,26 @@ admits only the run's own pods.
 import dataclasses
 import io
 import re
+import socket
+import time
 from pathlib import PurePosixPath
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from acme_explore.config import sources
-from acme_explore.errors import InputError
+from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.files import digest_of
+from acme_explore.report.display import Display
 from acme_explore.runtime.distributed.cluster import shell
-from acme_explore.runtime.distributed.cluster.job import Job
+from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
+from acme_explore.runtime.system.interrupt import Interrupt
+from acme_explore.runtime.transport.client import host_node
 
 _RUN_LABEL = "acme-explore/run"
 _ACCELERATORS = {"gpu": "nvidia.com/gpu", "tpu": "google.com/tpu"}
 _SAVE_SECONDS = 60
+_POLL_SECONDS = 2.0
 
 
 def describe(job: Job) -> str:
@@ -32,12 +38,50 @@ def start(job: Job) -> str:
     return f"{answer}To follow it: kubectl logs --follow job/{_pod(job, job.cluster.head)}\n"
 
 
+def wait_for_pods(job: Job, display: Display) -> None:
+    """Waits, on the head, until the pods that the run cannot start without have machines.
+
+    Each host is a Job of its own, so one may be pending long after the others have started. The
+    Service publishes a pod's name once it has a machine.
+    """
+    cluster, interrupt, announced = job.cluster, Interrupt(), None
+    deadline = time.monotonic() + cluster.queue_timeout
+    with interrupt.catching():
+        while host := _pending_host(job):
+            if host != announced:
+                display.say(f"Waiting for the pod of '{(announced := host)}'.")
+            if interrupt.signal_number:
+                raise RunInterrupted(interrupt.signal_number, {})
+            if time.monotonic() > deadline:
+                raise QueueTimeout(
+                    host_node(host),
+                    f"Its pod has not started in {cluster.queue_timeout:.0f} s. See `kubectl "
+                    "describe pod`, or raise `queue_timeout` in the cluster file.",
+                )
+            time.sleep(_POLL_SECONDS)
+
+
+def _pending_host(job: Job) -> str | None:
+    """Returns a host without a pod that has nodes, or that has actors while no others run."""
+    cluster, hosts = job.cluster, job.cluster.hosts
+    pending = [h for h in hosts if h != cluster.head and not _resolves(cluster.address(h))]
+    has_actors = any(hosts[host].actors for host in hosts.keys() - pending)
+    return next((host for host in pending if hosts[host].nodes or not has_actors), None)
+
+
+def _resolves(name: str) -> bool:
+    try:
+        return bool(socket.getaddrinfo(name, None))
+    except OSError:
+        return False
+
+
 def _manifests(job: Job) -> list[dict[str, Any]]:
     _check(job)
     name, cluster = _name(job), job.cluster
     for host in cluster.hosts:
         cluster = cluster.with_host(host, address=f"{_pod(job, host)}.{name}")
-    job = dataclasses.replace(job, cluster=cluster, resume="auto")
+    job = dataclasses.replace(job, cluster=cluster).queued_by("kubernetes")
     run_pods = {"matchLabels": {_RUN_LABEL: name}}
     service = {
         "clusterIP": "None",
@@ -87,11 +131,12 @@ def _job_spec(job: Job, host: str) -> dict[str, Any]:
     if host == job.cluster.head:
         claim = {"claimName": job.cluster.volume_claim}
         pod["volumes"] = [{"name": "data", "persistentVolumeClaim": claim}]
+    final = [2, QueueTimeout.EXIT_CODE]
     rules = [
         {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
         # A host exits with 143 once it has saved after a SIGTERM, and with 2 on bad input.
         {"action": "Ignore", "onExitCodes": {"operator": "In", "values": [143]}},
-        {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [2]}},
+        {"action": "FailJob", "onExitCodes": {"operator": "In", "values": final}},
     ]
     return {
         "backoffLimit": job.config(host).run.max_restarts,
@@ -113,14 +158,16 @@ def _container(job: Job, host: str) -> dict[str, Any]:
             "limits": {_ACCELERATORS[kind]: str(count)} if count else {},
         },
     }
+    variables = {}
     if host == cluster.head:
         container["volumeMounts"] = [{"name": "data", "mountPath": _workdir(job)}]
+        # Downloads, converted data and pre-training would otherwise vanish with the pod.
+        variables["ACME_EXPLORE_CACHE"] = str(PurePosixPath(_workdir(job), ".cache/acme_explore"))
     if kind == "tpu":  # GKE sets these only for the pods of one indexed Job.
-        names = ",".join(map(cluster.address, cluster.learners))
-        container["env"] = [
-            {"name": "TPU_WORKER_ID", "value": str(cluster.learners.index(host))},
-            {"name": "TPU_WORKER_HOSTNAMES", "value": names},
-        ]
+        variables["TPU_WORKER_ID"] = str(cluster.learners.index(host))
+        variables["TPU_WORKER_HOSTNAMES"] = ",".join(map(cluster.address, cluster.learners))
+    # Kubernetes expands `$(NAME)` in a value, and reads `$$` as `$`.
+    container["env"] = [{"name": k, "value": v.replace("$", "$$")} for k, v in variables.items()]
     return container
 
 

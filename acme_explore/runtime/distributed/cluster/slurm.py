@@ -1,7 +1,7 @@
 """The SLURM engine. A run is one heterogeneous job, with a component for each host."""
 
-import dataclasses
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ THIS_PROGRAM = shlex.join([sys.executable, "-m", "acme_explore"])
 REQUEUE_OPTIONS = ("--requeue", "--open-mode=append", "--signal=B:USR1@90")
 # The end of a batch script: waits for the last background command, and passes signals on to it.
 # SLURM requeues a job that it pre-empts, but a job that nears its time limit must requeue itself.
+# One task of an array has the array's own job ID, which would requeue all the tasks.
 WAIT_AND_REQUEUE = """\
 run=$!
 trap 'kill -TERM $run' TERM
@@ -22,7 +23,8 @@ trap 'kill -TERM $run; out_of_time=1' USR1
 while kill -0 $run 2>/dev/null; do wait $run; done
 wait $run
 status=$?
-if [[ $out_of_time && $status == 143 ]]; then scontrol requeue "$SLURM_JOB_ID"; fi
+id=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
+if [[ $out_of_time && $status == 143 ]]; then scontrol requeue "${id:-$SLURM_JOB_ID}"; fi
 exit $status
 """
 _JOB_PORT = "$((20000 + SLURM_JOB_ID % 5000 * 2))"  # Jobs on one machine need different ports.
@@ -44,12 +46,17 @@ def start(job: Job) -> str:
     return shell.submit(*_submission(job, on_one_machine=machines == 1))
 
 
+def asks_for_gpus(options: Sequence[str]) -> bool:
+    """Returns whether a user's own `sbatch` options request a GPU."""
+    return bool(re.search(r"(^| )(-G|--gpus|--gres[= ]\S*gpu)", " ".join(options)))
+
+
 def _submission(job: Job, on_one_machine: bool) -> tuple[list[str], str]:
     """Returns the `sbatch` command and its script.
 
     The options are arguments, because the quoting rules of `#SBATCH` lines could change them.
     """
-    cluster, job = job.cluster, dataclasses.replace(job, resume="auto")
+    cluster, job = job.cluster, job.queued_by("slurm")
     hosts = sorted(cluster.hosts, key=lambda host: host != cluster.head)
     command = ["sbatch", *REQUEUE_OPTIONS, *_options(job, hosts if on_one_machine else hosts[:1])]
     for host in () if on_one_machine else hosts[1:]:
@@ -78,6 +85,8 @@ def _script(job: Job, hosts: Sequence[str], on_one_machine: bool) -> str:
     tries = 1 + job.config(cluster.head).run.max_restarts
     lines = [
         "#!/bin/bash",
+        # A job that an array's task submits inherits these, and would requeue that task.
+        "unset SLURM_ARRAY_JOB_ID SLURM_ARRAY_TASK_ID",
         f"job={shlex.quote(job.encode())}",
         f'node=({program} node --job "$job" --head "{address}:{cluster.port or _JOB_PORT}")',
     ]

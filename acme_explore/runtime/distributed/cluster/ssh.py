@@ -18,6 +18,7 @@ from acme_explore.runtime.transport.client import host_node
 
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=10", "ServerAliveCountMax=4")
 _REFUSED = 2  # The exit code for bad input.
+_INTERRUPTED = [128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)]
 _TICK_SECONDS = 0.2
 _STOP_SECONDS = 60.0
 _LEAVE_SECONDS = 5.0
@@ -44,7 +45,7 @@ def start(job: Job) -> str:
     head, code = job.cluster.head, sessions[job.cluster.head].code
     if refused or code == _REFUSED:
         raise InputError(f"Host '{refused or head}' refused the run, for the reason above.")
-    if code and (interrupt.signal_number or code in (128 + signal.SIGINT, 128 + signal.SIGTERM)):
+    if code and (interrupt.signal_number or code in _INTERRUPTED):
         raise RunInterrupted(interrupt.signal_number or code - 128, {})
     if code:
         raise RunFailed(host_node(head), f"Its ssh session ended with code {code}.")

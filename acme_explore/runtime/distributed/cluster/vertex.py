@@ -1,10 +1,9 @@
 """The Vertex AI engine. It chooses each host's machine, and `vertex_program` launches them."""
 
-import dataclasses
 import importlib.util
 import json
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 from acme_explore.errors import InputError
 from acme_explore.runtime.distributed.cluster.job import Job
@@ -14,10 +13,30 @@ _MEMORY_GB_PER_CPU = 3
 GPUS = ("T4", "P4", "P100", "V100", "A100")  # The GPUs that XManager can request.
 
 
+class _MachineType(NamedTuple):
+    cpus: int
+    memory_gb: int
+    name: str
+
+
+# The machine types that XManager can request, from the smallest. A100s come with their own.
+_N1 = sorted(
+    [_MachineType(n, n * 15 // 4, f"n1-standard-{n}") for n in (4, 8, 16, 32, 64, 96)]
+    + [_MachineType(n, n * 13 // 2, f"n1-highmem-{n}") for n in (2, 4, 8, 16, 32, 64, 96)]
+    + [_MachineType(n, n * 9 // 10, f"n1-highcpu-{n}") for n in (16, 32, 64, 96)]
+)
+_BY_A100S = {n: _MachineType(12 * n, 85 * n, f"a2-highgpu-{n}g") for n in (1, 2, 4, 8)}
+_BY_A100S[16] = _MachineType(96, 1360, "a2-megagpu-16g")
+
+
 def describe(job: Job) -> str:
     job = _checked(job)
     pools = [
-        {"machine": machine(job, hosts[0]), "commands": [job.arguments(host) for host in hosts]}
+        {
+            "machine_type": _machine_type(job, hosts[0]).name,
+            "machine": machine(job, hosts[0]),
+            "commands": [job.arguments(host) for host in hosts],
+        }
         for hosts in _pools(job)
     ]
     return json.dumps({"display_name": job.name, "worker_pools": pools}, indent=2) + "\n"
@@ -34,15 +53,37 @@ def start(job: Job) -> str:
 
 
 def machine(job: Job, host: str) -> dict[str, Any]:
-    """Returns the arguments of XManager's `JobRequirements`."""
+    """Returns the arguments of XManager's `JobRequirements`.
+
+    They are exactly those of one machine type. Otherwise XManager takes the type with the least
+    spare memory, however many CPUs it has.
+    """
+    chosen, (_, count) = _machine_type(job, host), job.accelerators(host)
+    gpus = {job.cluster.hosts[host].accelerator: count} if count else {}
+    return {"cpu": chosen.cpus, "ram": chosen.memory_gb * 2**30, **gpus}
+
+
+def _machine_type(job: Job, host: str) -> _MachineType:
+    """Returns the type with the fewest CPUs, and then the least memory, that holds the host."""
     entry, (kind, count) = job.cluster.hosts[host], job.accelerators(host)
     if kind == "tpu":
         raise InputError("Launchpad cannot reach TPU hosts on Vertex AI. Use kubernetes or ssh.")
     if count and entry.accelerator not in GPUS:
         raise InputError(f"Host '{host}' needs a GPU. Set its `accelerator`: {', '.join(GPUS)}.")
-    memory_gb = entry.memory_gb or _MEMORY_GB_PER_CPU * job.cpus(host)
-    gpus = {entry.accelerator: count} if count else {}
-    return {"cpu": job.cpus(host), "ram": memory_gb * 2**30, **gpus}
+    types, cpus = _N1, job.cpus(host)
+    if count and entry.accelerator == "A100":
+        if count not in _BY_A100S:
+            counts = ", ".join(map(str, _BY_A100S))
+            raise InputError(f"No machine has {count} A100s. Set learner_devices to {counts}.")
+        types = [_BY_A100S[count]]
+    memory_gb = entry.memory_gb or _MEMORY_GB_PER_CPU * cpus
+    for each in types:
+        if each.cpus >= cpus and each.memory_gb >= memory_gb:
+            return each
+    raise InputError(
+        f"Host '{host}' needs {cpus} CPUs and {memory_gb} GB, and the largest machine for it has "
+        f"{types[-1].cpus} and {types[-1].memory_gb}. Lower its `cpus`, `memory_gb` or `actors`."
+    )
 
 
 def _checked(job: Job) -> Job:
@@ -55,7 +96,7 @@ def _checked(job: Job) -> Job:
             f"Vertex AI takes {_MAX_POOLS - 1} kinds of machine beside the head. Give more hosts "
             "the same `cpus` and `memory_gb`."
         )
-    return dataclasses.replace(job, resume="auto")
+    return job.queued_by("vertex")
 
 
 def _pools(job: Job) -> list[list[str]]:

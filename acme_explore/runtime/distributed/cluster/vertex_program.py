@@ -9,13 +9,17 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
+import docker
 import launchpad as lp
 from launchpad.nodes.python.xm_docker import DockerConfig
 from packaging.requirements import Requirement
 from xmanager import xm
+from xmanager.cloud import docker_lib
 
 import acme_explore
+from acme_explore.errors import InputError
 from acme_explore.runtime.distributed.cluster.job import Job
 
 _NOT_SHIPPED = shutil.ignore_patterns(".*", "__pycache__")
@@ -37,7 +41,21 @@ def launch(job: Job, machines: Mapping[str, Mapping[str, Any]]) -> None:
             requirements.write_text(_requirements(job), "utf-8")
             hardware = xm.JobRequirements(**machines[host])
             resources[host] = DockerConfig(str(code), str(requirements), hardware)
-        lp.launch(program, lp.LaunchType.VERTEX_AI, xm_resources=resources)
+        # XManager 0.3.0 takes a push for failed unless the answer has a field that newer Docker
+        # leaves out.
+        with mock.patch.object(docker_lib, "push_docker_image", _push):
+            lp.launch(program, lp.LaunchType.VERTEX_AI, xm_resources=resources)
+
+
+def _push(image: str) -> str:
+    """Pushes an image. Docker reports a failure in its stream of progress, and raises nothing."""
+    for progress in docker.from_env().images.push(image, stream=True, decode=True):
+        if "errorDetail" in progress:
+            raise InputError(
+                f"Docker could not push {image}: {progress['errorDetail'].get('message')}\n"
+                "`gcloud auth configure-docker` gives it your credentials."
+            )
+    return image
 
 
 class _HostNode(lp.PyNode):
@@ -48,7 +66,14 @@ class _HostNode(lp.PyNode):
         """Replaces Launchpad's Docker instructions, which install a libpython that Debian lacks."""
         ((container, hardware),) = lp.PyNode.to_executables(nodes, label, launch_context)
         folder = Path(container.path).name
+        # Bash would not pass SIGTERM on to a child, so a stopped job would not save.
+        (command,) = container.entrypoint.commands
+        container.entrypoint = xm.CommandList([f"exec {command}"])
+        container.base_image = "python:3.10-bookworm"
         container.docker_instructions = [
+            "RUN apt-get update && apt-get install --yes --no-install-recommends "
+            "libegl1 libgl1 libosmesa6",
+            "ENV MUJOCO_GL=osmesa",
             "ENV LD_LIBRARY_PATH=/usr/local/lib:/usr/local/nvidia/lib64",
             f"COPY {folder}/requirements.txt requirements.txt",
             "RUN python -m pip install --no-cache-dir -r requirements.txt",

@@ -18,7 +18,7 @@ from acme_explore.runtime.distributed.cluster.identity import (
     differences,
     identity,
 )
-from acme_explore.runtime.distributed.cluster.job import Job
+from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
 from acme_explore.runtime.distributed.process_group import ProcessGroup
 from acme_explore.runtime.distributed.program import Generation
 from acme_explore.runtime.distributed.watchdog import silence_limit
@@ -145,11 +145,15 @@ class _Worker:
         self._silence = (self._silence + _TICK_SECONDS) * (contacts == self._contacts)
         self._contacts = contacts
         _, limit = silence_limit(run, has_started=contacts > 0)
+        failure, advice = RunFailed, "Check that the run is going there, and the firewall."
+        if self._job.scheduler and not contacts:
+            failure, limit = QueueTimeout, self._job.cluster.queue_timeout
+            advice += " If it is still queued, raise `queue_timeout` in the cluster file."
         if self._silence > limit:
-            raise RunFailed(
+            raise failure(
                 host_node(self._job.cluster.head),
                 f"Its Reverb server at {self._job.cluster.endpoint()} has not answered for "
-                f"{limit:.0f} s. Check that the run is going there, and the firewall.",
+                f"{limit:.0f} s. {advice}",
             )
         if self._interrupt.signal_number and self._interrupt.seconds_ago > linger_seconds:
             raise RunInterrupted(self._interrupt.signal_number, {})
