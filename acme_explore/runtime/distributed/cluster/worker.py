@@ -19,9 +19,9 @@ from acme_explore.runtime.distributed.cluster.identity import (
     identity,
 )
 from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
+from acme_explore.runtime.distributed.heartbeats import silence_limit
 from acme_explore.runtime.distributed.process_group import ProcessGroup
 from acme_explore.runtime.distributed.program import Generation
-from acme_explore.runtime.distributed.watchdog import silence_limit
 from acme_explore.runtime.experiment import Experiment, Placement
 from acme_explore.runtime.nodes.base import Role
 from acme_explore.runtime.nodes.specs import node_specs
