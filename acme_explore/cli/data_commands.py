@@ -32,7 +32,8 @@ def generate(options: argparse.Namespace) -> int:
 
 
 def export(options: argparse.Namespace) -> int:
-    return _print_dataset(acme_explore.export_data(options.run, out=options.out))
+    given = {"out": options.out, "format": options.format, "fps": options.fps}
+    return _print_dataset(acme_explore.export_data(options.run, **given))
 
 
 def relabel(options: argparse.Namespace) -> int:
@@ -57,6 +58,8 @@ def _print_dataset(result: Mapping[str, Any]) -> int:
 
 
 def _describe(report: Mapping[str, Any], plot: str | None) -> str:
+    from acme_explore.data.ranges import describe_ranges
+
     lengths, unobserved = report["episode_lengths"], report["rows"] - report["transitions"]
     transitions, reward_sum = f"{report['transitions']:,}", report["reward_sum"]
     if unobserved:
@@ -78,6 +81,7 @@ def _describe(report: Mapping[str, Any], plot: str | None) -> str:
         "",
     ]
     lines += [f"  {path:<{width}}  {shape}" for path, shape in report["shapes"].items()]
+    lines += describe_ranges(report["ranges"])
     lines += ["", *(f"warning: {warning}" for warning in report["warnings"])]
     return "\n".join(map(_printable, lines if report["warnings"] else [*lines, "No warnings."]))
 

@@ -27,6 +27,11 @@ def check_episode_size(size_bytes: int, what: object) -> None:
     _check(size_bytes, MAX_EPISODE_BYTES, what, "for one episode. Mark where its episodes end.")
 
 
+def check_decoded_size(size_bytes: int, what: object) -> None:
+    fix = "Leave cameras out with prior_observation_keys, or store smaller images."
+    _check(size_bytes, MAX_EPISODE_BYTES, what, f"for one episode's images. {fix}")
+
+
 def check_memory(size_bytes: int, what: object, fix: str) -> None:
     """Refuses data that is held whole and needs over a quarter of the machine's memory.
 

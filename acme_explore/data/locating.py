@@ -1,6 +1,6 @@
 """Resolves a source's name to a file, a TFDS dataset or a generated set.
 
-TensorFlow is imported only for RLDS.
+TensorFlow is imported only for a TFDS builder.
 """
 
 import collections
@@ -11,13 +11,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from acme_explore import given
 from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.data import generation
 from acme_explore.data.controllers.network import controller_digest, controller_for
+from acme_explore.data.formats import lerobot
+from acme_explore.data.formats.diffusion_policy import is_zarr, open_zarr
 from acme_explore.data.formats.episode_lists import open_with_reader
-from acme_explore.data.formats.recognition import open_file
+from acme_explore.data.formats.folders import folder_signature
+from acme_explore.data.formats.recognition import OTHER_FORMATS, has_demos, open_file
 from acme_explore.data.shard_cache import writing_cache
-from acme_explore.data.source import ONLY_SPLIT, OnProgress, Source, no_progress, reading
+from acme_explore.data.source import ALL_DEMOS, ONLY_SPLIT, OnProgress, Source, no_progress, reading
 from acme_explore.envs.task import Task
 from acme_explore.envs.tasks.catalog import can_wander
 from acme_explore.errors import InputError
@@ -56,6 +60,8 @@ def locate(
     name: str, settings: PriorSettings, task: Task | None, on_progress: OnProgress = no_progress
 ) -> Location:
     """Returns the location of a source. `task` is needed only for a generated set."""
+    if given.is_given(name):
+        return Location(None, _without_splits(name, lambda: given.source(name)))
     if generation.is_built_in(name):
         return _generated(name, settings, task, on_progress)
     path = Path(os.path.expanduser(name))
@@ -65,9 +71,31 @@ def locate(
         if reader := settings.prior_reader:
             return Location(None, _without_splits(name, lambda: open_with_reader(path, reader)))
         path = _dataset_at(path)
-        if path.is_dir():
+        if (path / _RLDS_INFO).is_file():
             return _rlds(path)
-        return Location(file_signature([path]), _without_splits(name, lambda: open_file(path)))
+        if path.is_dir():
+            opened = _without_splits(name, lambda: _open_folder(path))
+            return Location(folder_signature(path), opened)
+        signature = file_signature([path])
+        if has_demos(path):
+            return Location(signature, lambda split: _open_demos(path, split), lambda: [ALL_DEMOS])
+        return Location(signature, _without_splits(name, lambda: open_file(path, settings, task)))
+
+
+def _open_folder(folder: Path) -> Source:
+    with reading(folder):
+        if is_zarr(folder):
+            return open_zarr(folder)
+        from acme_explore.data.formats.lerobot.reading import open_lerobot
+
+        return open_lerobot(folder)
+
+
+def _open_demos(path: Path, split: str | None) -> Source:
+    from acme_explore.data.formats.robomimic import open_robomimic
+
+    with reading(path):
+        return open_robomimic(path, split)
 
 
 def _without_splits(name: str, open_source: Callable[[], Source]) -> Callable[[str | None], Source]:
@@ -83,8 +111,12 @@ def _without_splits(name: str, open_source: Callable[[], Source]) -> Callable[[s
 
 
 def _dataset_at(path: Path) -> Path:
-    """Returns the RLDS folder or data file that `path` is, lies beside, or contains."""
+    """Returns the dataset's folder or data file that `path` is, lies beside, or contains."""
     if path.is_file():
+        if path.match(lerobot.INFO):
+            return path.parent.parent
+        if path.suffix == ".json" and path.with_suffix(".h5").is_file():  # ManiSkill's pair.
+            return path.with_suffix(".h5")
         describes_dataset = path.suffix == ".json" or ".tfrecord" in path.name
         return (_dataset_in(path.parent) if describes_dataset else None) or path
     if not path.is_dir():
@@ -111,13 +143,14 @@ def _dataset_at(path: Path) -> Path:
             "`acme-explore data export`."
         )
     raise InputError(
-        f"{path} holds no dataset: there is no {_RLDS_INFO} (RLDS) or {_MINARI_DATA} (Minari) in "
-        "or under it. Name a data file, or a dataset's folder."
+        f"{path} holds no dataset: there is no {_RLDS_INFO} (RLDS), {_MINARI_DATA} (Minari), "
+        f"{lerobot.INFO} (LeRobot) or meta/episode_ends (Zarr) in or under it. Name a data file, "
+        f"or a dataset's folder. {OTHER_FORMATS}"
     )
 
 
 def _dataset_in(folder: Path) -> Path | None:
-    if (folder / _RLDS_INFO).is_file():
+    if (folder / _RLDS_INFO).is_file() or (folder / lerobot.INFO).is_file() or is_zarr(folder):
         return folder
     if (folder / _MINARI_DATA).is_file():
         return folder / _MINARI_DATA
@@ -131,17 +164,14 @@ def _dataset_in(folder: Path) -> Path | None:
 
 def _rlds(folder: Path) -> Location:
     def splits() -> list[str]:
-        from acme_explore.data.rlds.opening import builder_in_folder
+        from acme_explore.data.rlds.reading import split_names
 
-        stored = builder_in_folder(folder).info.splits
-        return [name for name, split in stored.items() if split.num_examples] or list(stored)
+        return split_names(folder)
 
     def open_split(split: str | None) -> Source:
-        from acme_explore.data.rlds import opening, reading
+        from acme_explore.data.rlds.reading import open_folder
 
-        builder = opening.builder_in_folder(folder)
-        names = list(builder.info.splits)
-        return reading.open_split(builder, split or (names[0] if len(names) == 1 else ONLY_SPLIT))
+        return open_folder(folder, split)
 
     files = sorted(path for path in folder.iterdir() if path.is_file())
     return Location(file_signature(files), open_split, splits)
@@ -174,19 +204,15 @@ def _generated(
         """Returns a set that a TFDS builder generates once, and keeps in the cache."""
 
         def open_split(split: str | None) -> Source:
-            from acme_explore.data.rlds import catalog, reading
+            from acme_explore.data.rlds.opening import generated_folder
+            from acme_explore.data.rlds.reading import open_folder
 
-            builder = getattr(catalog, builder_name)(
-                steps=steps,
-                seed=seed,
-                on_progress=on_progress,
-                data_dir=cache_folder() / "datasets",
-                **arguments,
-            )
+            shared = {"steps": steps, "seed": seed, "on_progress": on_progress}
             with writing_cache():
-                builder.download_and_prepare()
-            source = reading.open_split(builder, ONLY_SPLIT)
-            return dataclasses.replace(source, name=name, format="generated")
+                folder = generated_folder(
+                    builder_name, cache_folder() / "datasets", **shared, **arguments
+                )
+            return dataclasses.replace(open_folder(folder, None), name=name, format="generated")
 
         return Location([signature, steps, seed], open_split)
 

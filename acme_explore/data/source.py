@@ -15,6 +15,7 @@ from acme_explore.errors import InputError
 # Takes the activity, the amount done, and the total if that is known.
 OnProgress = Callable[[str, int, int | None], None]
 ONLY_SPLIT = "train"
+ALL_DEMOS = "all"  # The default split of a robomimic file, in which `train` names a subset.
 
 
 def no_progress(activity: str, done: int, total: int | None) -> None:
@@ -31,6 +32,8 @@ class Source:
       read: Yields the episodes. To save time, it may skip the columns whose paths it is given.
       size: The number of episodes or of file rows, as `unit` says.
       warnings: Messages that say which stored arrays were left out, and why.
+      cameras: The paths of images that are costly to read. Where one is `unused`, episodes hold a
+        blank of its shape and type, which takes no memory.
     """
 
     name: str
@@ -39,6 +42,11 @@ class Source:
     size: int
     unit: Literal["episodes", "rows"] = "episodes"
     warnings: tuple[str, ...] = ()
+    cameras: tuple[str, ...] = ()
+
+    def with_blank_cameras(self) -> "Source":
+        """Returns the source for a caller that needs only the shapes of its cameras."""
+        return dataclasses.replace(self, read=lambda unused: self.read({*unused, *self.cameras}))
 
     def episodes(
         self,

@@ -1,24 +1,36 @@
 """`generate_data` and `export_data`: datasets recorded from a policy, or from a run."""
 
+import functools
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from acme_explore.api.data.request import data_settings, is_run, showing_progress
+import loky
+
+from acme_explore.api.data.request import (
+    data_settings,
+    is_run,
+    recording_warnings,
+    showing_progress,
+)
 from acme_explore.config.settings import MAX_COUNT
 from acme_explore.data import generation
+from acme_explore.data.episode import Episode
 from acme_explore.data.saving import DatasetWriter
 from acme_explore.data.source import ONLY_SPLIT
-from acme_explore.envs.task import Task, load_task
+from acme_explore.envs.task import Task
 from acme_explore.errors import InputError, suggest
 from acme_explore.exported_policy import ExportedPolicy, load_policy
 from acme_explore.runtime.storage.restore import open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_task import stored_task
 from acme_explore.runtime.warm_start import experience
 
 _MAX_WORKERS = 256
+_DEFAULT_FPS = 30
+_MAX_FPS = 10_000
 
 
 def generate_data(
@@ -45,7 +57,7 @@ def generate_data(
       noise: The standard deviation of noise on actions, where their range is [-1, 1].
       workers: The number of processes. By default one for each core.
     """
-    workers = min(_MAX_WORKERS, len(os.sched_getaffinity(0))) if workers is None else workers
+    workers = min(_MAX_WORKERS, loky.cpu_count()) if workers is None else workers
     _check_range("steps", steps, 1, MAX_COUNT)
     _check_range("seed", seed, 0, MAX_COUNT)
     _check_range("noise", noise, 0, 100)
@@ -65,23 +77,47 @@ def generate_data(
         job = generation.Job(task.settings, _find_policy(name, task), int(steps), seed, noise)
         episodes = generation.generate(job, workers=workers, on_progress=on_progress)
         origin = {"env": task.settings.env, "policy": name, "seed": seed, "noise": noise}
+        warnings = recording_warnings(task, overrides)
         try:
-            return writer.write(lambda: {ONLY_SPLIT: episodes}, origin)
+            return writer.write(lambda: {ONLY_SPLIT: episodes}, origin) | {"warnings": warnings}
         finally:
             episodes.close()  # Ends the workers now, also after Ctrl-C.
 
 
-def export_data(run: str | Path, *, out: str | Path) -> dict[str, Any]:
-    """Writes a run's experience, up to its newest checkpoint, as an RLDS dataset.
+def export_data(
+    run: str | Path, *, out: str | Path, format: str = "rlds", fps: int | None = None
+) -> dict[str, Any]:
+    """Writes a run's experience, up to its newest checkpoint, as a dataset.
 
     Returns its `path`, and counts under `splits`.
+
+    Args:
+      run: A run folder.
+      out: The new dataset's folder.
+      format: `rlds`, or `lerobot` for LeRobot's version 3.
+      fps: The steps in a second, for LeRobot's timestamps. By default 30.
     """
-    folder, writer = RunFolder(run), DatasetWriter(out)
-    config, checkpoint = open_run(run)
+    if format not in ("rlds", "lerobot"):
+        raise InputError(f"--format {format} is not valid: it must be rlds or lerobot.")
+    if fps is not None and format != "lerobot":
+        raise InputError("RLDS has no timestamps. Remove --fps, or add --format lerobot.")
+    fps = _DEFAULT_FPS if fps is None else fps
+    _check_range("fps", fps, 1, _MAX_FPS)
+    write_files = functools.partial(_write_lerobot, fps=fps) if format == "lerobot" else None
+    folder, writer = RunFolder(run), DatasetWriter(out, write_files=write_files)
+    config, checkpoint = open_run(run, with_experience=True)
     with showing_progress() as on_progress:
-        source = experience(folder, checkpoint, load_task(config.task))
+        source = experience(folder, checkpoint, stored_task(folder.path, config.task))
         episodes = source.episodes(on_progress=on_progress, activity="exporting")
         return writer.write(lambda: {ONLY_SPLIT: episodes}, {"run": str(folder.path)})
+
+
+def _write_lerobot(
+    folder: Path, name: str, splits: Mapping[str, Iterable[Episode]], origin: object, *, fps: int
+) -> None:
+    from acme_explore.data.formats.lerobot.writing import write_lerobot
+
+    write_lerobot(folder, splits[ONLY_SPLIT], fps=fps)
 
 
 def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
@@ -89,7 +125,7 @@ def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
         return name
     if is_run(name):
         config, checkpoint = open_run(name)
-        policy = ExportedPolicy(checkpoint.policy, load_task(config.task).spec)
+        policy = ExportedPolicy(checkpoint.policy, stored_task(name, config.task).spec)
     elif os.path.isfile(os.path.expanduser(name)):
         policy = load_policy(os.path.expanduser(name))
     elif ":" in name:

@@ -3,16 +3,18 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from acme_explore.data import limits
 from acme_explore.data.formats.episodic import Record, episodic_source
+from acme_explore.data.formats.fields import UnknownLayout
 from acme_explore.data.formats.flat import flat_source
 from acme_explore.data.formats.npy import NpyArray
 from acme_explore.data.formats.python_values import is_sequence, record_of
 from acme_explore.data.formats.safe_pickle import load_pickle
+from acme_explore.data.formats.serl import is_transition, open_transitions
 from acme_explore.data.source import Source, first_line
 from acme_explore.errors import InputError
 from acme_explore.import_paths import import_user_function
@@ -21,14 +23,26 @@ from acme_explore.import_paths import import_user_function
 def open_pickle(path: Path) -> Source:
     limits.check_memory(path.stat().st_size, f"The pickle {path}", "Store it in HDF5 or .npz.")
     with path.open("rb") as file:
-        return _open(load_pickle(file, str(path)), path, lambda first: "dapg")
+        content = _unpickled(file, path)
+        # A recorder that saves as it goes appends one list after another.
+        while isinstance(content, list) and file.peek(1).startswith(b"\x80"):
+            more = _unpickled(file, path)
+            content += more if isinstance(more, list) else [more]
+    return _open(content, path, lambda first: "dapg")
+
+
+def _unpickled(file: IO[bytes], path: Path) -> Any:
+    try:
+        return load_pickle(file, str(path))
+    except InputError as error:
+        raise UnknownLayout(str(error)) from error
 
 
 def open_npy(path: Path) -> Source:
     with path.open("rb") as file:
         array = NpyArray(file, path.stat().st_size, str(path))
         if not array.dtype.hasobject:
-            raise InputError(
+            raise UnknownLayout(
                 f"{path} is a single array of shape {array.shape}, which holds no episodes. Save "
                 "`observations`, `actions` and `timeouts` together, with numpy.savez."
             )
@@ -59,9 +73,13 @@ def _open(content: Any, path: Path, format_of: Callable[[Record], str]) -> Sourc
         arrays = record_of(content, str(path)).arrays
         return flat_source(str(path), "d4rl", lambda: contextlib.nullcontext(arrays))
     if not is_sequence(content):
-        raise InputError(f"{path} holds a {type(content).__name__}. Store a list of episode dicts.")
+        raise UnknownLayout(
+            f"{path} holds a {type(content).__name__}. Store a list of episode dicts."
+        )
     if not len(content):
         raise InputError(f"{path} is empty: it holds a list with no episodes.")
+    if is_transition(content[0]):
+        return open_transitions(content, str(path))
     format = format_of(next(_records(content, path)))
     return episodic_source(str(path), format, lambda: _records(content, path))
 

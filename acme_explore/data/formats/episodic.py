@@ -11,6 +11,7 @@ from acme_explore.data.episode import Episode, describe, is_numeric
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.fields import Arrays
 from acme_explore.data.source import Source, reading
+from acme_explore.envs.spec import is_image
 from acme_explore.errors import InputError
 
 _TASK_ENDS = ("terminal", "timeout", "done")
@@ -47,10 +48,10 @@ class _Schema:
         self.left_out.update(differing)
         return differing
 
-    def load(self, arrays: Arrays, where: str, unused: Collection[str] = ()) -> dict:
+    def load(self, arrays: Arrays, where: str, skipped: Collection[str] = ()) -> dict:
         loaded = {}
         for path, example in (self.examples or {}).items():
-            if fields.field_of(path) or path not in unused:
+            if path not in skipped:
                 with reading(f"{where}: `{path}`"):
                     array = np.asarray(arrays[path][...])
                 array = array.astype(example.dtype, copy=False) if is_numeric(array) else array
@@ -65,6 +66,7 @@ def episodic_source(name: str, format: str, records: Callable[[], Iterable[Recor
     """
     steps, metadata = _Schema(), _Schema()
     episodes = size_bytes = 0
+    cameras: dict[str, str] = {}
     for where, record in _numbered(records, name):
         count = _count_rows(record.arrays, where)
         per_step = {path: a for path, a in record.arrays.items() if _has_rows(a, count)}
@@ -79,20 +81,50 @@ def episodic_source(name: str, format: str, records: Callable[[], Iterable[Recor
                 "in all episodes."
             )
         metadata.add(record.metadata, leading=0)
-        episode_bytes = limits.declared_bytes([*per_step.values(), *record.metadata.values()])
+        cameras = _cameras(per_step)
+        others = (array for path, array in per_step.items() if path not in cameras)
+        episode_bytes = limits.declared_bytes([*others, *record.metadata.values()])
         limits.check_episode_size(episode_bytes, where)
         limits.check_source_size(size_bytes := size_bytes + episode_bytes, name)
         episodes += 1
 
     def read(unused: Collection[str]) -> Iterator[Episode]:
+        examples = steps.examples or {}
+        blank = {stored: path for stored, path in cameras.items() if path in unused}
+        skipped = {*blank, *(path for path in unused if not fields.field_of(path))}
         for where, record in _numbered(records, name):
-            rows = fields.by_field(steps.load(record.arrays, where, unused))
+            decoded = (record.arrays[stored] for stored in cameras.keys() - blank.keys())
+            limits.check_decoded_size(limits.declared_bytes(decoded), where)
+            rows = fields.by_field(steps.load(record.arrays, where, skipped))
             count = _count_rows(record.arrays, where)
-            yield from _episodes(rows, count, metadata.load(record.metadata, where))
+            details = metadata.load(record.metadata, where)
+            for episode in _episodes(rows, count, details, cameras.values()):
+                blanks = {p: _blank(examples[stored], episode.steps) for stored, p in blank.items()}
+                yield episode.with_columns({**episode.columns, **blanks})
 
     left_out = ", ".join(sorted(steps.left_out | metadata.left_out))
     warnings = [f"Left out, as not alike in every step: {left_out}."] if left_out else []
-    return Source(name, format, read, episodes, warnings=tuple(warnings))
+    paths = tuple(dict.fromkeys(cameras.values()))
+    return Source(name, format, read, episodes, warnings=tuple(warnings), cameras=paths)
+
+
+def _cameras(arrays: Arrays) -> dict[str, str]:
+    """Returns the unread images, each with the path of its entry in an episode's observation.
+
+    There are none if the observation has nothing else, since the images are then always needed.
+    """
+    seen = [*fields.names_for(arrays, "observation"), *fields.names_for(arrays, "next_observation")]
+    cameras = {
+        path: f"observation/{path.partition('/')[2]}"
+        for path in seen
+        if is_image(arrays[path].dtype, arrays[path].shape[1:])
+        and not isinstance(arrays[path], np.ndarray)
+    }
+    return cameras if len(cameras) < len(seen) else {}
+
+
+def _blank(example: np.ndarray, steps: int) -> np.ndarray:
+    return np.broadcast_to(np.zeros((), example.dtype), (steps, *example.shape[1:]))
 
 
 def _numbered(records: Callable[[], Iterable[Record]], name: str) -> Iterator[tuple[str, Record]]:
@@ -136,14 +168,20 @@ def _kind(path: str, example: np.ndarray) -> tuple:
     return is_numeric(example), () if is_scalar else example.shape
 
 
-def _episodes(rows: dict[str, np.ndarray], count: int, metadata: Arrays) -> Iterator[Episode]:
-    """Yields one episode, or several if `next_observations` shows a reset inside it."""
+def _episodes(
+    rows: dict[str, np.ndarray], count: int, metadata: Arrays, cameras: Collection[str]
+) -> Iterator[Episode]:
+    """Yields one episode, or several if `next_observations` shows a reset inside it.
+
+    The cameras are not compared, so that the episodes are the same whether or not they are read.
+    """
     if "reward" in rows:
         rows["reward"] = rows["reward"][:count]
     flags = [rows[name][-1] for name in _TASK_ENDS if name in rows]
     # Formats with no flag for a time limit end their episodes by their structure alone.
     end_flagged = any(flags) or "timeout" not in rows
-    stops = np.flatnonzero(fields.successor_jumps(rows)[: count - 1]) + 1
+    compared = {path: c for path, c in rows.items() if path.removeprefix("next_") not in cameras}
+    stops = np.flatnonzero(fields.successor_jumps(compared)[: count - 1]) + 1
     for start, stop in itertools.pairwise([0, *stops, count]):
         segment = {path: c[start : stop if stop < count else None] for path, c in rows.items()}
         yield fields.assemble(

@@ -18,6 +18,7 @@ _SPELLINGS = {
     "action": ("actions", "acts", "acs"),
     "reward": ("rewards", "rews"),
     "discount": (),
+    "masks": (),
     "terminal": ("terminals", "terminations", "terminated"),
     "timeout": ("timeouts", "truncations", "truncated"),
     "done": ("dones",),
@@ -28,6 +29,10 @@ _FIELD_OF = {name: field for field, names in _SPELLINGS.items() for name in (fie
 END_FLAGS = ("terminal", "timeout", "done", "episode_end", "episode_start")
 _SCALARS = ("reward", "discount", *END_FLAGS)
 _SUCCESSOR_TOLERANCE = 1e-6
+
+
+class UnknownLayout(InputError):
+    """The data may be whole, and in a layout that no reader here knows."""
 
 
 def field_of(path: str) -> str | None:
@@ -52,7 +57,9 @@ def check_fields(arrays: Arrays, where: object) -> None:
     """Refuses fields that are missing, ambiguous, or not a row per step."""
     if not names_for(arrays, "observation"):
         found = ", ".join(list(dict.fromkeys(map(root, arrays)))[:8]) or "nothing"
-        raise InputError(f"{where} has no `observations`, only {found}. Store them by that name.")
+        raise UnknownLayout(
+            f"{where} has no `observations`, only {found}. Store them by that name."
+        )
     for name in _SPELLINGS:
         spellings = sorted(set(map(root, names_for(arrays, name))))
         if len(spellings) > 1:
@@ -145,7 +152,11 @@ def assemble(rows: Mapping[str, np.ndarray], count: int, **details: Any) -> Epis
     observation of the last row.
     """
     columns = {path: c for path, c in rows.items() if root(path) not in END_FLAGS}
-    if "terminal" in rows or "reward" in rows:
+    masks = columns.get("masks")
+    if masks is not None and masks.size == len(masks) and "discount" not in rows:
+        # Where SERL and OGBench store `masks`, their other flags say only where episodes end.
+        columns["discount"] = columns.pop("masks").reshape(-1).astype(np.float32)
+    elif "terminal" in rows or "reward" in rows:
         discount = columns.get("discount", np.ones(count, np.float32))
         columns["discount"] = discount * ~rows.get("terminal", np.zeros(count, bool))
     for path in names_for(rows, "next_observation"):

@@ -1,11 +1,10 @@
-"""Reads HDF5 files: D4RL's flat layout, d3rlpy's two layouts, and Minari's."""
+"""Reads HDF5 files: D4RL's flat layout, d3rlpy's two layouts, Minari's and ManiSkill's."""
 
 import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
@@ -14,7 +13,9 @@ from acme_explore.data import limits
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.flat import flat_source
+from acme_explore.data.formats.hdf5_arrays import arrays_in, open_for_reading
 from acme_explore.data.formats.jpeg_frames import JpegFrames
+from acme_explore.data.formats.maniskill import TRAJECTORY, open_maniskill
 from acme_explore.data.source import Source
 from acme_explore.errors import InputError
 
@@ -27,25 +28,22 @@ _SUSPICIOUS_BYTES = 10**8
 
 
 def open_hdf5(path: Path) -> Source:
-    with _open(path) as file:
+    with open_for_reading(path) as file:
         names = list(file)
     if any(map(_MINARI_EPISODE.fullmatch, names)):
         return episodic_source(str(path), "minari", lambda: _minari_records(path))
+    if any(map(TRAJECTORY.fullmatch, names)):
+        return open_maniskill(path)
     if {"columns", "num_episodes"} <= set(names):
         return episodic_source(str(path), "d3rlpy", lambda: _d3rlpy_records(path))
     format = "d3rlpy" if "episode_terminals" in names else "d4rl"
     return flat_source(str(path), format, lambda: _flat_arrays(path))
 
 
-def _open(path: Path) -> h5py.File:
-    # The cache must hold a row of a compressed array's chunks. Some shared disks cannot lock.
-    return h5py.File(path, "r", rdcc_nbytes=16 * 2**20, locking="best-effort")
-
-
 @contextlib.contextmanager
 def _flat_arrays(path: Path) -> Iterator[fields.Arrays]:
-    with _open(path) as file:
-        arrays = _arrays({n: file[n] for n in file if n not in _FILE_METADATA}, path)
+    with open_for_reading(path) as file:
+        arrays = arrays_in({n: file[n] for n in file if n not in _FILE_METADATA}, path)
         for name, array in arrays.items():
             _check_was_written(array, f"{path}: `{name}` of shape {array.shape}")
         yield {name: JpegFrames.if_encoded(array) for name, array in arrays.items()}
@@ -63,47 +61,24 @@ def _check_was_written(array: h5py.Dataset, what: str) -> None:
 
 
 def _minari_records(path: Path) -> Iterator[Record]:
-    with _open(path) as file:
+    with open_for_reading(path) as file:
         numbered = (match for match in map(_MINARI_EPISODE.fullmatch, file) if match)
         for match in sorted(numbered, key=lambda match: int(match[1])):
-            arrays = _arrays(file[match[0]], path)
+            arrays = arrays_in(file[match[0]], path)
             yield Record({name: JpegFrames.if_encoded(array) for name, array in arrays.items()})
 
 
 def _d3rlpy_records(path: Path) -> Iterator[Record]:
     """Reads d3rlpy 2, which stores `observations_3`, or `observations_3_0` and so on for tuples."""
-    with _open(path) as file:
+    with open_for_reading(path) as file:
         names: dict[int, dict[str, str]] = defaultdict(dict)
         for match in filter(None, map(_D3RLPY_ARRAY.fullmatch, file)):
             field, episode, entry = match.groups()
             names[int(episode)][f"{field}/{entry}" if entry else field] = match[0]
         for episode in sorted(names):
-            arrays = _arrays({field: file[name] for field, name in names[episode].items()}, path)
+            arrays = arrays_in({field: file[name] for field, name in names[episode].items()}, path)
             terminated = arrays.pop("terminated", None)
             if terminated is not None and "rewards" in arrays:
                 rows = np.arange(len(arrays["rewards"]))
                 arrays["terminals"] = (rows == len(rows) - 1) & bool(terminated[()])
             yield Record(arrays)
-
-
-def _arrays(group: Any, where: Path, prefix: str = "") -> dict[str, Any]:
-    """Returns the datasets under a group by path, unread."""
-    if isinstance(group, h5py.Dataset):
-        raise InputError(f"{where}: `{group.name}` must be a group of arrays.")
-    arrays: dict[str, Any] = {}
-    for name in group:
-        item, path = group[name], prefix + name
-        limits.check_nesting(path, len(arrays), where)
-        if isinstance(item, h5py.Group):
-            arrays |= _arrays(item, where, f"{path}/")
-        elif isinstance(item, h5py.Dataset) and item.shape is not None and _is_plain(item):
-            arrays[path] = item
-        elif fields.field_of(path):
-            raise InputError(f"{where}: `{path}` must be an array of numbers, a row per step.")
-    return arrays
-
-
-def _is_plain(array: h5py.Dataset) -> bool:
-    """Returns whether a dataset holds numbers, text, or Minari's variable-length JPEG frames."""
-    is_text = h5py.check_string_dtype(array.dtype) is not None
-    return array.dtype.kind in "biuf" or is_text or JpegFrames.holds_jpegs(array)

@@ -47,8 +47,14 @@ def _members(path: Path) -> Iterator[Members]:
                 limits.check_nesting(name, len(members), path)
                 file = opened.enter_context(archive.open(info))
                 members[name] = NpyArray(file, info.file_size, f"{path}: `{name}`")
+        if {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
+            raise fields.UnknownLayout(
+                f"{path} is a spreadsheet's workbook. Save its sheet as CSV."
+            )
         if not members:
-            raise InputError(f"{path} is a ZIP archive with no NumPy arrays. Unpack it first.")
+            raise fields.UnknownLayout(
+                f"{path} is a ZIP archive with no NumPy arrays. Unpack it first."
+            )
         yield members
 
 

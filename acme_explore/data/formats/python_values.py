@@ -9,7 +9,6 @@ import numpy as np
 from acme_explore.data import limits
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.episodic import Record
-from acme_explore.errors import InputError
 
 _EPISODE_METADATA = ("init_state_dict",)
 
@@ -63,7 +62,7 @@ def is_sequence(value: Any) -> bool:
 def record_of(episode: Any, where: str) -> Record:
     """Makes a record from a dict with a sequence for each field."""
     if not isinstance(episode, Mapping):
-        raise InputError(
+        raise fields.UnknownLayout(
             f"{where} is not a dict. Store each episode as one, with `observations` and `actions`."
         )
     steps, metadata = Stacker(where), Stacker(where)

@@ -1,0 +1,222 @@
+"""Writes a run's episodes in LeRobot's version 3, one at a time."""
+
+import contextlib
+import io
+import itertools
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image
+
+from acme_explore.data.episode import RECORDED_IN, Episode, root
+from acme_explore.data.formats import lerobot
+from acme_explore.data.formats.parquet import from_numpy
+
+_FILE_MB = 100
+_FILES_IN_A_CHUNK = 1000
+_DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+_IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+Statistics = dict[str, np.ndarray]
+
+
+def write_lerobot(folder: Path, episodes: Iterable[Episode], *, fps: int) -> None:
+    """Writes episodes that this package recorded. The environment's name is the task's text.
+
+    Cameras become PNG images, since a video would change their pixels.
+    """
+    episodes = (episode for episode in episodes if episode.transitions)
+    first = next(episodes)
+    env = first.metadata[RECORDED_IN].item().decode()
+    keys = {path: _key(path, column) for path, column in first.columns.items()}
+    entries: list[dict[str, Any]] = []
+    statistics: list[dict[str, Statistics]] = []
+    notes = {
+        "version": lerobot.FINAL_OBSERVATIONS_VERSION,
+        RECORDED_IN: env,
+        "columns": {key: [path, first.columns[path].shape[1:]] for path, key in keys.items()}
+        | {"next.done": ["done", []], "next.truncated": ["timeout", []]},
+    }
+    with (
+        contextlib.closing(_Appender(folder, _DATA_PATH)) as data,
+        contextlib.closing(_Appender(folder, lerobot.FINAL_OBSERVATIONS, notes)) as finals,
+    ):
+        for index, episode in enumerate(itertools.chain([first], episodes)):
+            start = entries[-1]["dataset_to_index"] if entries else 0
+            rows = _rows(episode, keys, index=index, start=start, fps=fps)
+            place = data.append(rows)
+            last = {keys[p]: c[-1:] for p, c in episode.columns.items() if root(p) == "observation"}
+            finals.append(last | {"length": np.array([episode.transitions])})
+            statistics.append({key: _statistics(values) for key, values in rows.items()})
+            entries.append(_entry(index, env, start, episode.transitions, place, statistics[-1]))
+
+    file = folder / "meta/episodes/chunk-000/file-000.parquet"
+    file.parent.mkdir(parents=True)
+    pq.write_table(pa.Table.from_pylist(entries), file)
+    pq.write_table(_tasks(env), folder / "meta/tasks.parquet")
+    overall = {key: _combined([each[key] for each in statistics]) for key in rows}
+    info = {
+        "codebase_version": "v3.0",
+        "robot_type": None,
+        "total_episodes": len(entries),
+        "total_frames": entries[-1]["dataset_to_index"],
+        "total_tasks": 1,
+        "chunks_size": _FILES_IN_A_CHUNK,
+        "data_files_size_in_mb": _FILE_MB,
+        "video_files_size_in_mb": 2 * _FILE_MB,
+        "fps": fps,
+        "splits": {"train": f"0:{len(entries)}"},
+        "data_path": _DATA_PATH,
+        "video_path": None,
+        "features": {key: _feature(values) for key, values in rows.items()},
+    }
+    for name, content in (lerobot.INFO, info), ("meta/stats.json", overall):
+        (folder / name).write_text(json.dumps(content, indent=4, default=np.ndarray.tolist))
+
+
+class _Appender:
+    """Appends row groups to a Parquet file, or to numbered files if `template` has numbers."""
+
+    def __init__(self, folder: Path, template: str, notes: Any = None) -> None:
+        self._folder, self._template = folder, template
+        self._metadata = notes and {lerobot.FINAL_OBSERVATIONS_KEY: json.dumps(notes)}
+        self._writer: pq.ParquetWriter | None = None
+        self._path: Path | None = None
+        self._number = self._bytes = 0
+
+    def append(self, rows: Mapping[str, np.ndarray]) -> dict[str, int]:
+        """Writes the rows, and returns the numbers of their chunk and file."""
+        table = pa.table({key: _column(values) for key, values in rows.items()})
+        if self._bytes and self._bytes + table.nbytes > _FILE_MB * 2**20:
+            self._number, self._bytes = self._number + 1, 0
+        chunk_index, file_index = divmod(self._number, _FILES_IN_A_CHUNK)
+        place = {"chunk_index": chunk_index, "file_index": file_index}
+        path = self._folder / self._template.format(**place)
+        if self._writer is None or path != self._path:
+            self.close()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            schema = table.schema.with_metadata(self._metadata or {})
+            self._writer, self._path = pq.ParquetWriter(path, schema), path
+        self._writer.write_table(table)
+        self._bytes += table.nbytes
+        return place
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+
+def _is_image(values: np.ndarray) -> bool:
+    return values.dtype == np.uint8 and values.ndim == 4 and values.shape[-1] == 3
+
+
+def _key(path: str, column: np.ndarray) -> str:
+    """Returns the name that LeRobot's policies expect for a column."""
+    field, _, entry = path.partition("/")
+    entry = entry.replace("/", ".")
+    if field != "observation":
+        return field if field == "action" else f"next.{field}"
+    if _is_image(column):
+        return f"observation.images.{entry.removeprefix('images.') or 'camera'}"
+    return f"observation.{entry or 'state'}"
+
+
+def _rows(
+    episode: Episode, keys: Mapping[str, str], *, index: int, start: int, fps: int
+) -> dict[str, np.ndarray]:
+    frame = np.arange(episode.transitions, dtype=np.int64)
+    return {
+        **{keys[path]: column[:-1] for path, column in episode.columns.items()},
+        "next.done": frame == frame[-1],
+        "next.truncated": (frame == frame[-1]) & (not episode.terminated),
+        "timestamp": (frame / fps).astype(np.float32),
+        "frame_index": frame,
+        "episode_index": np.full_like(frame, index),
+        "index": start + frame,
+        "task_index": np.zeros_like(frame),
+    }
+
+
+def _column(values: np.ndarray) -> pa.Array:
+    if _is_image(values):
+        return pa.array([{"bytes": _png(frame), "path": None} for frame in values], _IMAGE)
+    return from_numpy(values[:, 0] if values.shape[1:] == (1,) else values)
+
+
+def _png(frame: np.ndarray) -> bytes:
+    content = io.BytesIO()
+    Image.fromarray(frame).save(content, "PNG", compress_level=1)
+    return content.getvalue()
+
+
+def _feature(values: np.ndarray) -> dict[str, Any]:
+    if _is_image(values):
+        names = ["height", "width", "channels"]
+        return {"dtype": "image", "shape": values.shape[1:], "names": names}
+    return {"dtype": values.dtype.name, "shape": values.shape[1:] or (1,), "names": None}
+
+
+def _statistics(values: np.ndarray) -> Statistics:
+    """Returns what LeRobot normalises by. An image's are [3, 1, 1], for pixels from 0 to 1."""
+    count = np.array([len(values)])
+    if _is_image(values):
+        sample = values[:: max(1, len(values) // 100)]
+        values = sample.reshape(-1, 3, 1, 1) / 255
+    values = values.reshape(len(values), *(values.shape[1:] or (1,))).astype(np.float64)
+    moments = {name: getattr(values, name)(axis=0) for name in ("min", "max", "mean", "std")}
+    return moments | {"count": count}
+
+
+def _combined(episodes: list[Statistics]) -> Statistics:
+    each = {name: np.stack([episode[name] for episode in episodes]) for name in episodes[0]}
+    counts = each["count"][:, 0]
+    mean = np.average(each["mean"], axis=0, weights=counts)
+    variance = np.average(each["std"] ** 2 + (each["mean"] - mean) ** 2, axis=0, weights=counts)
+    return {
+        "min": each["min"].min(axis=0),
+        "max": each["max"].max(axis=0),
+        "mean": mean,
+        "std": np.sqrt(variance),
+        "count": counts.sum(keepdims=True),
+    }
+
+
+def _entry(
+    index: int,
+    task: str,
+    start: int,
+    length: int,
+    place: Mapping[str, int],
+    statistics: Mapping[str, Statistics],
+) -> dict[str, Any]:
+    """Returns an episode's row of `meta/episodes`."""
+    return {
+        "episode_index": index,
+        "tasks": [task],
+        "length": length,
+        **{f"data/{name}": number for name, number in place.items()},
+        "dataset_from_index": start,
+        "dataset_to_index": start + length,
+        **{
+            f"stats/{key}/{name}": value.tolist()
+            for key, figures in statistics.items()
+            for name, value in figures.items()
+        },
+        "meta/episodes/chunk_index": 0,
+        "meta/episodes/file_index": 0,
+    }
+
+
+def _tasks(task: str) -> pa.Table:
+    """Returns the table of tasks. LeRobot reads it with pandas, and takes the text as its index."""
+    types = {"task_index": ("int64", "int64"), "task": ("unicode", "object")}
+    columns = [
+        {"name": name, "field_name": name, "pandas_type": a, "numpy_type": b, "metadata": None}
+        for name, (a, b) in types.items()
+    ]
+    pandas = {"index_columns": ["task"], "column_indexes": [], "columns": columns}
+    return pa.table({"task_index": [0], "task": [task]}, metadata={"pandas": json.dumps(pandas)})

@@ -1,0 +1,82 @@
+"""Reads the pickles of SERL and HIL-SERL: one flat list, with a dict for each transition."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from acme_explore.data.formats import fields
+from acme_explore.data.formats.episodic import Record, episodic_source
+from acme_explore.data.formats.python_values import record_of
+from acme_explore.data.source import Source
+from acme_explore.errors import InputError
+
+_FLAGS = ("dones", "masks")
+
+
+def is_transition(item: Any) -> bool:
+    """Returns whether a list's item is one step, as opposed to a dict of an episode's arrays."""
+    if not (isinstance(item, Mapping) and "next_observations" in item):
+        return False
+    is_one_step = any(_is_number(item.get(key)) for key in (*_FLAGS, "rewards"))
+    has_one_action = getattr(item.get("actions"), "ndim", None) == 1
+    return is_one_step or (has_one_action and getattr(item.get("masks"), "shape", None) == (1,))
+
+
+def open_transitions(transitions: Sequence[Any], name: str) -> Source:
+    for index, transition in enumerate(transitions):
+        if not isinstance(transition, Mapping):
+            raise InputError(f"{name}: transition {index} is not a dict. Store each as one.")
+    done, stopped = _flag(transitions, "dones", 0, name), ~_flag(transitions, "masks", 1, name)
+    # HIL-SERL's robots report their time limit as `done`, so `masks` is 0 there too.
+    terminal = stopped & ~np.array([_has_not_succeeded(each) for each in transitions])
+    ends = done | stopped
+    bounds = sorted({0, *(np.flatnonzero(ends) + 1), len(transitions)})
+
+    def records() -> Iterator[Record]:
+        for start, stop in itertools.pairwise(bounds):
+            steps = transitions[start:stop]
+            keys = dict.fromkeys(key for step in steps for key in step if key not in _FLAGS)
+            columns = {key: [step.get(key) for step in steps] for key in keys}
+            record = record_of(columns, f"{name}, from transition {start}")
+            flags = {"terminals": terminal[start:stop], "timeouts": (ends & ~terminal)[start:stop]}
+            arrays = _without_stacking_axis(record.arrays)
+            yield record._replace(arrays=arrays | flags)
+
+    return episodic_source(name, "serl", records)
+
+
+def _is_number(value: Any) -> bool:
+    is_scalar_array = isinstance(value, np.ndarray) and not value.ndim
+    return isinstance(value, int | float | np.number | np.bool_) or is_scalar_array
+
+
+def _scalar(value: Any) -> float | None:
+    """Returns a number, or the one that an array holds. Returns None for anything else."""
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    return value if isinstance(value, int | float) and value == value else None
+
+
+def _flag(transitions: Sequence[Any], key: str, default: int, name: str) -> np.ndarray:
+    values = [_scalar(transition.get(key, default)) for transition in transitions]
+    if None in values:
+        raise InputError(
+            f"{name}: `{key}` of transition {values.index(None)} is not one number. Store it as "
+            "true or false, or 1 or 0."
+        )
+    return np.array([value != 0 for value in values])
+
+
+def _has_not_succeeded(transition: Mapping[str, Any]) -> bool:
+    infos = transition.get("infos")
+    return isinstance(infos, Mapping) and _scalar(infos.get("succeed")) == 0
+
+
+def _without_stacking_axis(arrays: fields.Arrays) -> dict[str, np.ndarray]:
+    """Removes the axis of length 1 that SERL's frame stacking puts before every entry."""
+    seen = [*fields.names_for(arrays, "observation"), *fields.names_for(arrays, "next_observation")]
+    if not all(arrays[path].ndim > 2 and arrays[path].shape[1] == 1 for path in seen):
+        return dict(arrays)
+    return {**arrays, **{path: arrays[path][:, 0] for path in seen}}

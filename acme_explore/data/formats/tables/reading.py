@@ -1,0 +1,170 @@
+"""Reads a CSV or Parquet table as episodes."""
+
+import contextlib
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from acme_explore.config.settings import PriorSettings
+from acme_explore.data import limits
+from acme_explore.data.formats.deferred import Deferred
+from acme_explore.data.formats.flat import flat_source
+from acme_explore.data.formats.parquet import open_parquet
+from acme_explore.data.formats.tables.columns import Layout, find_layout
+from acme_explore.data.formats.tables.csv_file import CsvFile
+from acme_explore.data.formats.tables.order import find_order
+from acme_explore.data.formats.tables.parsing import Block, Parsed, parse
+from acme_explore.data.source import Source
+from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
+
+_BLOCK_CELLS = 200_000
+_PARQUET_BLOCK_ROWS = 2048
+_FLAGS = ("terminal", "timeout", "done", "start", "mask")
+
+
+def open_csv(file: CsvFile, settings: PriorSettings, task: Task | None) -> Source:
+    def blocks() -> Iterator[Block]:
+        rows = file.rows()
+        while block := list(itertools.islice(rows, max(1, _BLOCK_CELLS // len(file.names)))):
+            numbers, cells = zip(*block, strict=True)
+            columns = zip(file.names, zip(*cells, strict=True), strict=True)
+            yield numbers, {name: pa.array(column, pa.string()) for name, column in columns if name}
+
+    names = list(filter(None, file.names))
+    return _open(str(file.path), "csv", names, blocks(), settings, task)
+
+
+def open_parquet_table(path: Path, settings: PriorSettings, task: Task | None) -> Source:
+    with open_parquet(path) as file:
+
+        def blocks() -> Iterator[Block]:
+            first = 1
+            for batch in filter(len, file.iter_batches(_PARQUET_BLOCK_ROWS, use_threads=False)):
+                yield range(first, first + len(batch)), dict(_leaves(pa.table(batch)))
+                first += len(batch)
+
+        names = [name for name, _ in _leaves(file.schema_arrow.empty_table())]
+        return _open(str(path), "parquet", names, blocks(), settings, task)
+
+
+def _leaves(table: pa.Table) -> Iterator[tuple[str, pa.Array]]:
+    """Yields the columns, with a struct's fields as columns such as `observation.state`."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if name and not name.startswith("__index_level_"):  # An index of pandas'.
+            yield name, column.combine_chunks()
+
+
+def _open(
+    table: str,
+    format: str,
+    names: Sequence[str],
+    blocks: Iterator[Block],
+    settings: PriorSettings,
+    task: Task | None,
+) -> Source:
+    limits.check_nesting("", len(names), table)
+    layout = find_layout(table, names, settings, task.spec.observation_keys if task else None)
+    joined = {name for group in layout.vectors.values() for name in group}
+    optional = {*layout.others, *{layout.roles.get("time", "")} - joined}
+    parsed = parse(table, blocks, episode=layout.roles.get("episode"), optional=optional)
+    roles = {role: name for role, name in layout.roles.items() if name in parsed.columns}
+    values = {role: _scalars(parsed, name, table) for role, name in roles.items()}
+    flagged, terminal = _flags(values, len(parsed.numbers))
+    order = find_order(
+        table,
+        roles,
+        episode=values.get("episode"),
+        step=values.get("step", values.get("time")),
+        flagged=flagged,
+        numbers=parsed.numbers,
+    )
+    has_successors = any(path.startswith("next_") for path in layout.vectors)
+    if not (order.is_marked or has_successors or values.keys() & _FLAGS):
+        if (settings.prior_columns or {}).get("episode", "") is not None:
+            raise InputError(
+                f"{table} does not say where episodes end. Name the column that does with "
+                "'prior_columns={episode: NAME}' or 'prior_columns={done: NAME}', or set "
+                "'prior_columns={episode: null}' if the table is one episode."
+            )
+        order.ends[-1] = True
+
+    arrays: dict[str, Any] = {"episode_terminals": order.ends}
+    for path, group in layout.vectors.items():
+        arrays[path] = _ordered([parsed.columns[name] for name in group], order.rows, vector=True)
+    if _has_discrete_actions(layout, parsed, task, is_text=format == "csv"):
+        (name,) = layout.vectors["action"]
+        arrays["action"] = parsed.columns[name][order.rows].astype(np.int64)
+    kept = {role: values[role] for role in ("reward", "success") if role in values}
+    kept |= {} if terminal is None else {"terminal": terminal}
+    for name in parsed.columns.keys() & layout.others:
+        kept[f"infos/{name.replace('/', '_')}"] = parsed.columns[name]
+    arrays |= {path: _ordered([kept[path]], order.rows) for path in sorted(kept)}
+
+    source = flat_source(table, format, lambda: contextlib.nullcontext(arrays))
+    warnings = list(source.warnings)
+    if parsed.left_out:
+        warnings.append(f"Left out, as not numbers: {', '.join(parsed.left_out)}.")
+    if len(order.gaps):
+        places = ", ".join(f"{number:,}" for number in parsed.numbers[order.rows[order.gaps[:3]]])
+        warnings.append(
+            f"Steps are missing in {len(order.gaps):,} places, where episodes are cut: after row "
+            f"{places}."
+        )
+    return dataclasses.replace(source, warnings=tuple(warnings))
+
+
+def _scalars(parsed: Parsed, name: str, table: str) -> np.ndarray:
+    column = parsed.columns[name]
+    if column.size != len(column):
+        raise InputError(
+            f"{table}: `{name}` has {column[0].size} values in each row. Store one, or choose "
+            "another column with prior_columns."
+        )
+    return column.reshape(len(column))
+
+
+def _flags(values: Mapping[str, np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """Returns which rows end an episode, and which end the task if the table tells."""
+    flags = {role: np.nan_to_num(values[role]) != 0 for role in _FLAGS if role in values}
+    terminal = flags.get("terminal")
+    if "mask" in values:
+        terminal = values["mask"] == 0
+    elif terminal is None and "done" in flags and "timeout" in flags:
+        terminal = flags["done"] & ~flags["timeout"]
+    ends = [flags[role] for role in ("terminal", "timeout", "done") if role in flags]
+    ends += [np.append(flags["start"][1:], True)] if "start" in flags else []
+    ends += [np.zeros(count, bool) if terminal is None else terminal]
+    return np.any(ends, axis=0), terminal
+
+
+def _ordered(columns: list[np.ndarray], rows: np.ndarray, vector: bool = False) -> Deferred:
+    """Returns columns side by side, with their rows in order. A single array keeps its shape."""
+    shape = columns[0].shape[1:]
+    if len(columns) > 1 or (vector and not shape):
+        shape = (sum(math.prod(column.shape[1:]) for column in columns),)
+    dtype = np.result_type(*{column.dtype for column in columns})
+
+    def read(start: int, stop: int) -> np.ndarray:
+        parts = [column[rows[start:stop]].reshape(stop - start, -1) for column in columns]
+        return np.concatenate(parts, axis=1, dtype=dtype).reshape(-1, *shape)
+
+    return Deferred((len(rows), *shape), dtype, read)
+
+
+def _has_discrete_actions(layout: Layout, parsed: Parsed, task: Task | None, is_text: bool) -> bool:
+    """Returns whether the action is one whole number. Text does not tell 1 from 1.0."""
+    names = layout.vectors.get("action", [])
+    if len(names) != 1 or (task and not task.spec.choices):
+        return False
+    column = parsed.columns[names[0]]
+    is_whole = is_text and bool((np.abs(column) < 2**31).all() and (column % 1 == 0).all())
+    return column.ndim == 1 and (column.dtype.kind in "iu" or is_whole)
