@@ -1,18 +1,21 @@
 """`write_report`: reads runs, finished or live, and writes an HTML page. It changes no run."""
 
+import base64
 import contextlib
 import dataclasses
 import functools
+import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from acme_explore.agents.registry import METHODS
+from acme_explore.api.verdicts import read_diagnosis
 from acme_explore.config import sources
 from acme_explore.config.settings import PriorSettings, RunSettings, TaskSettings
 from acme_explore.config.validation import make_groups
@@ -23,8 +26,8 @@ from acme_explore.errors import InputError
 from acme_explore.files import write_atomically
 from acme_explore.report.display import Display
 from acme_explore.report.metrics import read_rows
-from acme_explore.report.page.assembly import GENERATOR, Report
-from acme_explore.report.page.records import PRESET, Record, Visits
+from acme_explore.report.page import GENERATOR
+from acme_explore.report.page.records import NO_SUMMARY, PRESET, Failure, Record, Visits
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import RECORD_KEYS
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
@@ -33,7 +36,8 @@ from acme_explore.runtime.storage.samples import EMBEDDINGS, LABELS, read_sample
 
 MAX_RUNS = 2000
 _MAX_DEPTH = 3  # How many levels below a given folder runs are looked for.
-_FIGURE_NAME = re.compile(r"\d+-(learning|episode|maze|goals|health)\b.*\.(png|pdf)")
+_MANIFEST = ".written.json"  # The digests of the figures that the last report wrote.
+_LOG_END_BYTES, _LOG_END_LINES = 8000, 40
 
 
 def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) -> dict[str, Path]:
@@ -42,6 +46,9 @@ def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) ->
     `runs` are run folders, or folders of them. An earlier report at `out` is replaced. Returns the
     paths of the `page` and the `figures`.
     """
+    from acme_explore.report.page.assembly import Report
+    from acme_explore.report.page.document import render
+
     page = Path(out).expanduser().absolute()
     _check_replaceable(page)
     folders = _find_runs([runs] if isinstance(runs, str | Path) else list(runs))
@@ -52,14 +59,8 @@ def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) ->
 
     figures = page.with_name(f"{page.stem}-figures")
     try:
-        figures.mkdir(parents=True, exist_ok=True)
-        for outdated in figures.iterdir():
-            if _FIGURE_NAME.fullmatch(outdated.name):
-                outdated.unlink()
-        for picture in report.pictures:
-            for kind, content in picture.files.items():
-                (figures / f"{picture.name}.{kind}").write_bytes(content)
-        write_atomically(page, report.html())
+        _replace_figures(figures, report.pictures.files, page)
+        write_atomically(page, render(report))
     except OSError as error:
         raise InputError(f"Cannot write {page}: {error.strerror}. Choose another --out.") from error
     return {"page": page, "figures": figures}
@@ -71,6 +72,38 @@ def _check_replaceable(page: Path) -> None:
     with contextlib.suppress(OSError), page.open("rb") as file:
         if f'content="{GENERATOR}"'.encode() not in file.read(1000):
             raise InputError(f"{page} exists, and is not a report. Choose another --out.")
+
+
+def _replace_figures(folder: Path, files: Mapping[str, bytes], page: Path) -> None:
+    """Writes `files`, and removes an earlier report's. Other files, and edited ones, are kept."""
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest = folder / _MANIFEST
+    contents = {
+        path: path.read_bytes()
+        for path in folder.iterdir()
+        if path.suffix in (".png", ".pdf") and path.is_file()
+    }
+    try:
+        digests = json.loads(manifest.read_bytes())
+        earlier = [p for p, content in contents.items() if digests.get(p.name) == _digest(content)]
+    except (FileNotFoundError, ValueError):  # An earlier release held each figure in its page.
+        text = page.read_bytes() if page.exists() else b""
+        earlier = [p for p, c in contents.items() if b',%b"' % base64.b64encode(c) in text]
+    for path, content in contents.items():
+        if path not in earlier and files.get(path.name, content) != content:
+            raise InputError(
+                f"{path} would be replaced, but it is not as a report left it. Move it, or choose "
+                "another --out."
+            )
+    for path in earlier:
+        path.unlink()
+    write_atomically(manifest, json.dumps({n: _digest(c) for n, c in files.items()}).encode())
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _find_runs(given: Sequence[str | Path]) -> list[RunFolder]:
@@ -124,7 +157,8 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
             f.name: values[f.name] for f in dataclasses.fields(TaskSettings) if f.name in values
         }
         try:
-            status, rows = folder.read_summary().get("status"), read_rows(folder.metrics)
+            summary = folder.read_summary()
+            diagnosis = read_diagnosis(folder, settings, read_rows(folder.metrics))
         except (OSError, ValueError) as error:
             raise InputError(
                 f"The metrics or the summary in {path} cannot be read: {error}. Leave that run out."
@@ -132,9 +166,9 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
         records.append(
             Record(
                 name=os.fsencode(os.path.relpath(path, parent)).decode(errors="replace"),
-                settings=settings,
-                status=status or "running, or killed",
-                rows=rows,
+                status=summary.get("status") or NO_SUMMARY,
+                diagnosis=diagnosis,
+                failure=_failure(folder, summary),
                 task_info=task_info(json.dumps(task)),
                 visits=functools.partial(_visits, folder.path),
                 label_samples=functools.partial(read_samples, folder.path, LABELS),
@@ -142,6 +176,30 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
             )
         )
     return records
+
+
+def _failure(folder: RunFolder, summary: Mapping[str, Any]) -> Failure | None:
+    """Returns why a run failed. For a run without a summary, it has the newest log's end."""
+    if summary and summary.get("status") != "failed":
+        return None
+    # A copied run's link could otherwise put any file of this machine into the page.
+    found = (folder.path / "logs").glob("*.log")
+    logs = {
+        p.stem: p for p in found if p.is_file() and not (p.is_symlink() or p.parent.is_symlink())
+    }
+    error = str(summary.get("error") or "")
+    if named := re.match(r"Node '(.+)' failed\.\n?", error):
+        node, error = named[1], error[named.end() :]
+    else:
+        node = max(logs, key=lambda name: logs[name].stat().st_mtime, default="")
+    return Failure(node, error, _log_end(logs[node]) if node in logs else "")
+
+
+def _log_end(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(log.stat().st_size - _LOG_END_BYTES, 0))
+        lines = file.read(_LOG_END_BYTES).decode(errors="replace").splitlines()
+    return "\n".join(lines[-_LOG_END_LINES:])
 
 
 def _task_info(task_as_json: str) -> TaskInfo:

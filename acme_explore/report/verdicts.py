@@ -48,7 +48,7 @@ def _no_reward(run: Diagnosis) -> Verdict | None:
         advice = "Raise max_steps, or try a method with a novelty bonus, such as method=explore."
     elif _bonus_drowns(run) or _bonus_vanished(run):
         advice = "Correct coeff first, and then raise max_steps."
-    elif run.reward_size and (_trained_bonus(run) or 0) > 2 * _USUAL_BONUS * run.reward_size:
+    elif run.reward_size and (run.bonus.last or 0) > 2 * _USUAL_BONUS * run.reward_size:
         advice = "Raise max_steps. The bonus is large enough."
     else:
         advice = f"Raise max_steps, or explore more with coeff={_coeff(run, 3)}."
@@ -87,7 +87,9 @@ def _bonus_drowns(run: Diagnosis) -> Verdict | None:
     if not (bonus and size):
         return None
     finding, succeeds = "The bonus drowns the reward.", _succeeds(run)
-    if bonus > size * (_OVERWHELMING_BONUS if succeeds else _DROWNING_BONUS):
+    # A large bonus is harmless once the agent succeeds, and is wanted until it finds a reward.
+    is_excused = succeeds or len(set(run.rewards.values())) == 1
+    if bonus > size * (_OVERWHELMING_BONUS if is_excused else _DROWNING_BONUS):
         advice = f"Try coeff={_coeff(run, _USUAL_BONUS * size / bonus)}."
         return Verdict("bonus_drowns", finding, _bonus_beside_reward(bonus, size), advice)
     # The best reward may end the episode, and with it the bonus of all later steps.
@@ -145,7 +147,7 @@ def _success_lost(run: Diagnosis) -> Verdict | None:
     grouped = itertools.groupby(rows, lambda row: row["success"] >= LOWEST_HELD_SUCCESS)
     stretches = [list(stretch) for _, stretch in grouped]
     for before, after in reversed(list(itertools.pairwise(stretches))):
-        best = max(before, key=lambda row: row["success"])
+        best = max(reversed(before), key=lambda row: row["success"])
         lasts = after is stretches[-1]
         worst = after[-1] if lasts else min(after, key=lambda row: row["success"])
         halved = lasts and worst["success"] < best["success"] / 2

@@ -1,7 +1,7 @@
 """Draws the labels that one run gave its prior data: on the maze, and along an episode."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.task_info import TaskInfo
+from acme_explore.report.numbers import readable
 from acme_explore.report.page import style
 from acme_explore.report.page.records import Record
 
@@ -19,9 +21,17 @@ _BINS_PER_CELL = 4
 _RUN_FRACTIONS = 0.125, 0.25, 0.5, 1.0  # Most of the exploration comes early in a run.
 _COLUMNS = len(_RUN_FRACTIONS) + 1
 _MIN_SPAN = 0.25  # The narrowest range of a reward's colour scale, so that noise looks flat.
-_HEADING, _TITLE, _FOOT = 0.5, 0.45, 0.35  # Inches.
+_HEADING, _TITLE, _BAR, _FOOT = 0.45, 0.3, 0.3, 0.35  # Inches.
 
 Sample = Mapping[str, np.ndarray]
+
+
+class _Map(NamedTuple):
+    """An image of the maze. A map of rewards also has the lowest and the highest one it shows."""
+
+    title: str
+    image: np.ndarray
+    limits: tuple[float, float] | None = None
 
 
 def on_the_maze(title: str, run: Record) -> Figure | None:
@@ -34,10 +44,10 @@ def on_the_maze(title: str, run: Record) -> Figure | None:
 
     prior = next(iter(samples.values()))["position"] if samples else np.zeros((0, 2))
     heading = "Prior data" if samples else "No prior data recorded"
-    cells = {(0, 0): (heading, _density(maze, prior, "Greens"))}
+    cells = {(0, 0): _Map(heading, _density(maze, prior, "Greens"))}
     for column, step in enumerate(column_steps, start=1):
         image = _density(maze, visits.positions[visits.steps <= step], "Blues")
-        cells[0, column] = f"Visited by step {step:,}", image
+        cells[0, column] = _Map(f"Visited by step {step:,}", image)
     if labeled:
         last = labeled[max(labeled)]
         cells[1, 0] = _rewards(maze, "Predicted reward", max(labeled), last, last["reward"])
@@ -50,24 +60,27 @@ def on_the_maze(title: str, run: Record) -> Figure | None:
     return _lay_out(title, run.task_info, cells, rows=1 + bool(labeled))
 
 
-def along_an_episode(title: str, runs: Mapping[str, Record]) -> Figure | None:
+def along_an_episode(
+    title: str, runs: Mapping[str, Record], colours: style.Colours
+) -> Figure | None:
     """Draws the newest labels of each run that has any."""
-    newest = {label: _newest(run) for label, run in runs.items()}
+    newest = {label: run.newest_labels() for label, run in runs.items()}
     found = {label: sample for label, sample in newest.items() if "episode_reward" in sample}
     if not found:
         return None
-    legend = {"predicted reward": "#1f6fb4", "with the novelty bonus": "#f08c1a"}
     columns = min(len(found), 4)
-    figure, all_axes = style.panels(len(found), columns, title, legend)
+    figure, all_axes = style.panels(len(found), columns, title, {})
     for axes, (label, sample) in zip(all_axes, found.items(), strict=True):
         reward, bonus = sample["episode_reward"], sample["episode_bonus"]
-        axes.sharey(all_axes[0])
         axes.set_xlim(-0.5, max(len(reward), 2))
-        marker = "." if len(reward) < 5 else ""
+        line = {"marker": "." if len(reward) < 5 else "", "color": colours[label]}
         if bonus.any():
-            axes.plot(reward + bonus, marker=marker, color=legend["with the novelty bonus"])
-        axes.plot(reward, marker=marker, color=legend["predicted reward"])
+            axes.plot(reward + bonus, alpha=0.4, linewidth=1, **line)
+        axes.plot(reward, **line)
         axes.set(title=style.fitted(label, 112 // columns), xlabel="step of the prior episode")
+    handles = [Line2D([], [], color="0.2"), Line2D([], [], color="0.2", alpha=0.4, linewidth=1)]
+    names = ["predicted reward", "with the novelty bonus"]
+    figure.legend(handles, names, loc="outside lower center", ncols=2)
     return figure
 
 
@@ -83,11 +96,6 @@ def _column_steps(steps: int, labeled: list[int]) -> list[int]:
     return sorted(chosen)
 
 
-def _newest(run: Record) -> Sample:
-    samples = [sample for step, sample in run.label_samples().items() if step <= run.env_steps]
-    return samples[-1] if samples else {}
-
-
 def _binned(maze: Maze, positions: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     rows, columns = maze.grid_coordinates(positions).T
     edges: Any = [np.linspace(0, side, side * _BINS_PER_CELL + 1) for side in maze.shape]
@@ -100,17 +108,21 @@ def _density(maze: Maze, positions: np.ndarray, colours: str) -> np.ndarray:
     return _painted(maze, counts > 0, shades, colours)
 
 
-def _rewards(maze: Maze, name: str, step: int, sample: Sample, values: np.ndarray) -> tuple:
-    """Returns the title and image of a map of rewards.
+def _rewards(maze: Maze, name: str, step: int, sample: Sample, values: np.ndarray) -> _Map:
+    """Returns a map of the mean reward at each place.
 
     Each map has its own scale, since the bonus shrinks many times over during a run.
     """
     counts = _binned(maze, sample["position"])
     means = _binned(maze, sample["position"], values) / counts.clip(1)
-    low, high = np.quantile(means[counts > 0], [0.005, 0.995]) if counts.any() else (0, 0)
-    high = max(high, low + _MIN_SPAN)
-    image = _painted(maze, counts > 0, (means - low) / (high - low), "plasma")
-    return f"{name}, {step:,}\n{low:.2f} to {high:.2f}".replace("-", "\N{MINUS SIGN}"), image
+    known = means[counts > 0] if counts.any() else np.zeros(1)
+    limits = float(known.min()), float(known.max())
+    image = _painted(maze, counts > 0, _shades(means, *limits), "plasma")
+    return _Map(f"{name}, {step:,}", image, limits)
+
+
+def _shades(rewards: np.ndarray, low: float, high: float) -> np.ndarray:
+    return (rewards - low) / max(high - low, _MIN_SPAN)
 
 
 def _painted(maze: Maze, is_known: np.ndarray, shades: np.ndarray, colours: str) -> np.ndarray:
@@ -121,14 +133,14 @@ def _painted(maze: Maze, is_known: np.ndarray, shades: np.ndarray, colours: str)
 
 
 def _lay_out(
-    title: str, task_info: TaskInfo, cells: Mapping[tuple[int, int], tuple], rows: int
+    title: str, task_info: TaskInfo, cells: Mapping[tuple[int, int], _Map], rows: int
 ) -> Figure:
     """Returns a figure of all the maze images, on one set of axes that is measured in inches."""
     assert task_info.goal and task_info.start
     maze, pitch = task_info.goal.maze, style.WIDTH / _COLUMNS
     cell_size = 0.95 * pitch / maze.shape[1]
     row_height = _TITLE + cell_size * maze.shape[0]
-    height = _HEADING + rows * row_height + _FOOT
+    height = _HEADING + rows * row_height + (rows - 1) * _BAR + _FOOT
     figure = Figure((style.WIDTH, height))
     axes: Axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
@@ -136,20 +148,34 @@ def _lay_out(
     axes.text(style.WIDTH / 2, 0.3, heading, ha="center", size=12, weight="bold")
     start_and_goal = np.array([maze.centre(task_info.start), task_info.goal.usual_place])
     places = maze.grid_coordinates(start_and_goal)
-    for (row, column), (name, image) in cells.items():
+    for (row, column), (name, image, limits) in cells.items():
         left, top = (column + 0.025) * pitch, _HEADING + row * row_height + _TITLE
         extent = left, left + cell_size * maze.shape[1], top + cell_size * maze.shape[0], top
         axes.imshow(image, extent=extent, interpolation="none", aspect="auto")
         walls = [np.array(ends)[:, ::-1] * cell_size + (left, top) for ends in maze.thin_walls()]
         axes.add_collection(LineCollection(walls, colors=style.THIN_WALL, linewidths=1.2))
         axes.text((column + 0.5) * pitch, top - 0.04, name, ha="center", va="bottom", size=9.5)
+        if limits:
+            _draw_bar(axes, limits, *extent[:3])
         for (down, right), marker, size in zip(places, "o*", (6, 11), strict=True):
             place = left + right * cell_size, top + down * cell_size
             # Hollow over rewards, since what lies under the goal matters most.
             fill, edge = ("none", "#19e68c") if row else ("white", "black")
             axes.plot(*place, marker, markersize=size, color=fill, markeredgecolor=edge)
     key = "○ start   ☆ goal   Darker green or blue means more steps."
-    key += "   Rewards run from dark (low) to yellow (high)." * (rows > 1)
+    key += "   Each bar runs from its map's lowest reward to its highest." * (rows > 1)
     axes.text(style.WIDTH / 2, height - 0.12, key, ha="center", color="0.25")
     axes.set(xlim=(0, style.WIDTH), ylim=(height, 0))
     return figure
+
+
+def _draw_bar(
+    axes: Axes, limits: tuple[float, float], left: float, right: float, top: float
+) -> None:
+    """Draws the colours that a map uses, between its lowest and its highest reward."""
+    shades = _shades(np.linspace(*limits, 64), *limits)
+    extent = left, right, top + 0.11, top + 0.04
+    axes.imshow(shades[None], "plasma", vmin=0, vmax=1, extent=extent, aspect="auto")
+    for place, side, value in zip((left, right), ("left", "right"), limits, strict=True):
+        text = readable(value).replace("-", "\N{MINUS SIGN}")
+        axes.text(place, top + 0.14, text, ha=side, va="top", size=8.5)

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,10 +12,13 @@ import numpy as np
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.task_info import TaskInfo
+from acme_explore.report.diagnosis import Curve, Diagnosis
 from acme_explore.report.metrics import Row
 from acme_explore.report.success import SuccessFigures, success_figures
+from acme_explore.report.verdicts import Verdict, find_verdicts
 
 PRESET = "preset"  # The key, among a run's settings, of the preset that the run came from.
+NO_SUMMARY = "running, or killed"  # The status of a run that has written no summary.
 _TASK_KEYS = tuple(field.name for field in dataclasses.fields(TaskSettings))
 # Runs that differ only in these are seeds of one experiment.
 _BOOKKEEPING = (
@@ -34,28 +38,53 @@ class Visits(NamedTuple):
     positions: np.ndarray
 
 
-@dataclasses.dataclass(frozen=True)
+class Failure(NamedTuple):
+    """Why a run failed. Of a run without a summary, only the end of a log is known."""
+
+    node: str
+    details: str
+    log_end: str
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Record:
     """One run. The data that only some figures need is read on demand."""
 
     name: str
-    settings: Mapping[str, Any]
     status: str
-    rows: Sequence[Row]
-    task_info: TaskInfo
-    visits: Callable[[], Visits]
-    label_samples: Callable[[], Samples]
+    diagnosis: Diagnosis
+    task_info: TaskInfo = dataclasses.field(default_factory=TaskInfo)
+    failure: Failure | None = None
+    visits: Callable[[], Visits] = lambda: Visits(np.zeros(0), np.zeros((0, 2)))
+    label_samples: Callable[[], Samples] = dict
     embeddings: Callable[[], Samples] = dict
 
-    def curve(self, source: str, key: str) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the steps and the values of one metric, in the order of the steps."""
-        pairs = [(r["env_steps"], r[key]) for r in self.rows if r["source"] == source and key in r]
-        steps, values = np.array(sorted(pairs), float).reshape(-1, 2).T
-        return steps, values
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self.diagnosis.settings
+
+    @property
+    def rows(self) -> Sequence[Row]:
+        return self.diagnosis.rows
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether training came to its end, so that the run's last values are final."""
+        return self.status in ("finished", "stopped")
+
+    def curve(self, source: str, key: str) -> Curve:
+        return self.diagnosis.curve(source, key)
 
     def last(self, source: str, key: str) -> float | None:
-        values = self.curve(source, key)[1]
-        return float(values[-1]) if len(values) else None
+        return self.curve(source, key).last
+
+    def newest_labels(self) -> Mapping[str, np.ndarray]:
+        samples = [each for step, each in self.label_samples().items() if step <= self.env_steps]
+        return samples[-1] if samples else {}
+
+    @functools.cached_property
+    def verdicts(self) -> list[Verdict]:
+        return find_verdicts(self.diagnosis)
 
     @property
     def env_steps(self) -> int:
@@ -65,14 +94,14 @@ class Record:
     def first_success_step(self) -> float | None:
         return self.last("learner", "first_success_step")
 
-    @property
+    @functools.cached_property
     def success(self) -> SuccessFigures:
         """The figures from the metrics, since live runs and older summaries lack them."""
         return success_figures(self.rows)
 
 
 class Group(NamedTuple):
-    """The seeds of one method, at one setting, on one task."""
+    """The seeds of one method, at one setting, on one task. No two of its runs share a seed."""
 
     label: str
     runs: list[Record]
@@ -85,7 +114,11 @@ def by_task(runs: Sequence[Record], defaults: Mapping[str, Any]) -> dict[str, li
     tasks = _group_by_name(runs, "env", [*_TASK_KEYS, *by_preset], defaults)
     keys = [key for key in all_keys(runs) if key not in _BOOKKEEPING]
     return {
-        task: [Group(*pair) for pair in _group_by_name(members, "method", keys, defaults).items()]
+        task: [
+            group
+            for label, same in _group_by_name(members, "method", keys, defaults).items()
+            for group in _split_repeats(label, same)
+        ]
         for task, members in tasks.items()
     }
 
@@ -124,6 +157,18 @@ def _group_by_name(
             words = (f"{k}={text}" for k, text in values.items() if text != shown(defaults.get(k)))
             named[" ".join([family, *words])].append(run)
     return {name: named[name] for name in sorted(named, key=_natural_sort_key)}
+
+
+def _split_repeats(label: str, runs: Sequence[Record]) -> list[Group]:
+    """Puts further runs of a seed into further groups, since they are not independent samples.
+
+    The first group gets each seed's most complete run.
+    """
+    repeats, counts = collections.defaultdict(list), collections.Counter[int]()
+    for run in sorted(runs, key=lambda r: (r.settings["seed"], not r.has_ended, -r.env_steps)):
+        counts[run.settings["seed"]] += 1
+        repeats[counts[run.settings["seed"]]].append(run)
+    return [Group(f"{label} (repeat {n})" if n > 1 else label, repeats[n]) for n in sorted(repeats)]
 
 
 def _natural_sort_key(name: str) -> str:

@@ -1,11 +1,13 @@
 """The look that all figures share."""
 
+import colorsys
 import itertools
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
@@ -15,6 +17,8 @@ WALL, THIN_WALL = "#c9ced6", "#39414f"
 RC: dict[Any, Any] = {
     "text.parse_math": False,  # Titles contain text that users wrote.
     "font.size": 10,
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.08,
     "axes.titlesize": 10.5,
     "axes.titley": 1.0,  # Otherwise Matplotlib searches for a position at every draw.
     "axes.spines.top": False,
@@ -24,18 +28,40 @@ RC: dict[Any, Any] = {
     "grid.color": "0.92",
     "legend.frameon": False,
 }
-_COLOURS = (
-    *("#d1342f", "#1f6fb4", "#2a9d4b", "#f08c1a", "#8a56c2", "#17a9bd"),
-    *("#8c564b", "#e06bb8", "#9aa019", "#222222", "#7f8fa6", "#0b4f3c"),
-)
+# Each is visible on white and on the dark page.
+_METHOD_COLOURS = {
+    "explore": "#d9453f",
+    "supe": "#2f7fd0",
+    "auto": "#2a9d4b",
+    "naive": "#f08c1a",
+    "oracle": "#9467d0",
+    "online_rnd": "#17a9bd",
+    "min_reward": "#a06a58",
+    "jsrl": "#e06bb8",
+    "naive_bc": "#9aa019",
+    "online": "#7f8fa6",
+    "explore_bco": "#d4b106",
+    "sunrise": "#1f8a78",
+}
 _TICK_STEPS = 1, 2, 5, 10
-MAX_LINES = len(_COLOURS)  # In one figure.
+MAX_LINES = len(_METHOD_COLOURS)  # In one figure for papers.
 
 Colours = Mapping[str, str]
 
 
 def colours_for(labels: Iterable[str]) -> dict[str, str]:
-    return dict(zip(labels, itertools.cycle(_COLOURS)))
+    """Gives each label a colour of its own. The usual methods have the same one in any report."""
+    colours, free = dict.fromkeys(labels, ""), dict(_METHOD_COLOURS)
+    # A method's plain name comes before its variants, such as `explore coeff=3`.
+    for label in sorted(colours, key=lambda label: label not in _METHOD_COLOURS):
+        colours[label] = free.pop(label.partition(" ")[0], "")
+    spare = itertools.chain(free.values(), map(_further_colour, itertools.count()))
+    return {label: colour or next(spare) for label, colour in colours.items()}
+
+
+def _further_colour(number: int) -> str:
+    """Steps round the hues by the golden angle, which keeps neighbours far apart."""
+    return to_hex(colorsys.hls_to_rgb((0.7 + 0.381966 * number) % 1, 0.42 + number % 3 / 10, 0.6))
 
 
 def fitted(text: str, width: int, lines: int = 2) -> str:

@@ -1,96 +1,225 @@
-"""The report's tables, as text."""
+"""The report's tables and headline numbers."""
 
+import math
+import operator
 import statistics
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from acme_explore.report.metrics import RESTART
+from acme_explore.report.numbers import readable
 from acme_explore.report.page.records import Group, Record, all_keys, differing, shown
 
 
+class Cell(NamedTuple):
+    """Text to show. A number also has its exact `value`, and a mean its standard `error`."""
+
+    text: str = ""
+    value: float | None = None
+    error: float | None = None
+
+
 class Table(NamedTuple):
+    """`meanings` explains some of the headings."""
+
+    title: str
     headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[Cell]]
+    meanings: Mapping[str, str] = {}
     footnote: str = ""
 
 
-class _Column(NamedTuple):
-    """A column of results. One with no `form` holds the step of an event that may never occur."""
+class Headline(NamedTuple):
+    name: str
+    text: str
+    meaning: str
+
+
+class _Result(NamedTuple):
+    """A column of results.
+
+    `when` is "ended" or "unfinished" if only such runs have the result. A result that `is_step` is
+    the step of an event that may never occur. One that `may_change` is marked so in an unfinished
+    run.
+    """
 
     heading: str
+    meaning: str
     value: Callable[[Record], float | None]
-    form: str | None = None
+    is_step: bool = False
+    may_change: bool = False
+    when: str = ""
 
 
-_STEPS_FOOTNOTE = (
-    "A task is solved at the first evaluation with a success of at least 0.8. It is held from the "
-    "first such evaluation from which all evaluations, at least three, average 0.8 or more, with "
-    'none under 0.5. In a mean, "never" counts as the run\'s whole budget of steps.'
-)
+def _last_evaluation(word: str, when: str, meaning: str) -> list[_Result]:
+    texts = {"success": "The success rate", "score": "The score", "return": "The mean return"}
+    last = {key: operator.methodcaller("last", "evaluation", key) for key in texts}
+    return [_Result(f"{word} {k}", f"{texts[k]} in {meaning}.", last[k], when=when) for k in texts]
+
+
 _RESULTS = (
-    _Column("held", lambda run: run.success.held_step),
-    _Column("mean success", lambda run: run.success.mean_success, ".2f"),
-    _Column("first success", lambda run: run.first_success_step),
-    _Column("solved", lambda run: run.success.solved_step),
-    _Column("final success", lambda run: run.last("evaluation", "success"), ".2f"),
-    _Column("final score", lambda run: run.last("evaluation", "score"), ".2f"),
-    _Column("final return", lambda run: run.last("evaluation", "return"), ",.0f"),
-    _Column("coverage", lambda run: run.last("learner", "coverage"), ".2f"),
+    _Result(
+        "held at step",
+        "The first evaluation with a success of 0.8 or more from which all, at least three, "
+        "average 0.8 or more, with none under 0.5.",
+        lambda run: run.success.held_step,
+        is_step=True,
+        may_change=True,
+    ),
+    _Result(
+        "mean success",
+        "The mean over all evaluations.",
+        lambda run: run.success.mean_success,
+        may_change=True,
+    ),
+    _Result(
+        "first success at step",
+        "The first success in training.",
+        lambda run: run.first_success_step,
+        is_step=True,
+    ),
+    _Result(
+        "solved at step",
+        "The first evaluation with a success of 0.8 or more.",
+        lambda run: run.success.solved_step,
+        is_step=True,
+    ),
+    *_last_evaluation("final", "ended", "the evaluation at the end of training"),
+    *_last_evaluation("latest", "unfinished", "the latest evaluation of an unfinished run"),
+    _Result(
+        "coverage",
+        "The fraction of the maze visited in training.",
+        lambda run: run.last("learner", "coverage"),
+        may_change=True,
+    ),
 )
+_MEANINGS = {result.heading: result.meaning for result in _RESULTS}
+_REPEATS = "A further run of a seed is listed as a repeat, and is not pooled with the first. "
 
 
-def results(groups: Sequence[Group]) -> Table:
-    """Returns a row for each seed and for each method's mean. Empty columns are left out."""
-    rows = []
-    for label, runs in groups:
-        for run in runs:
-            rows.append([label, shown(run.settings["seed"]), *(_cell(c, run) for c in _RESULTS)])
-        if len(runs) > 1:
-            rows.append([label, "mean", *(_mean(column, runs) for column in _RESULTS)])
-    headings = ["method", "seed", *(column.heading for column in _RESULTS)]
-    kept = [index for index in range(len(headings)) if any(row[index] for row in rows)]
-    cells = [[row[index] or "\N{EN DASH}" for index in kept] for row in rows]
-    shown_headings = [headings[index] for index in kept]
-    return Table(shown_headings, cells, _STEPS_FOOTNOTE if "held" in shown_headings else "")
+def methods(groups: Sequence[Group]) -> Table | None:
+    """Returns each method's means over its finished seeds, if any has more than one."""
+    ended = {label: [run for run in runs if run.has_ended] for label, runs in groups}
+    if all(len(runs) < 2 for runs in ended.values()):
+        return None
+    rows = [
+        [Cell(label), Cell(f"{len(ended[label])} of {len(runs)}", len(ended[label]))]
+        + [_mean(result, ended[label]) for result in _RESULTS]
+        for label, runs in groups
+    ]
+    footnote = (
+        "Each is the mean over the finished seeds, \N{PLUS-MINUS SIGN} its standard error. A step "
+        "that was never reached counts as the run's max_steps."
+    )
+    return _results("Methods", ["method", "finished seeds"], rows, footnote)
+
+
+def seeds(groups: Sequence[Group]) -> Table:
+    """Returns a row of results for each run."""
+    rows = [
+        [Cell(label), _setting(run.settings["seed"]), Cell(run.status), _count(run.env_steps)]
+        + [_cell(result, run) for result in _RESULTS]
+        + [Cell(run.name)]
+        for label, runs in groups
+        for run in runs
+    ]
+    footnote = _REPEATS * any("(repeat " in label for label, _ in groups)
+    return _results("Seeds", ["method", "seed", "status", "steps"], rows, footnote, ["run"])
+
+
+def headlines(runs: Sequence[Record]) -> list[Headline]:
+    """Returns one run's results, or counts of several runs."""
+    if len(runs) == 1:
+        (run,) = runs
+        steps = f"{run.env_steps:,} of {run.settings['max_steps']:,} environment steps."
+        results = (Headline(r.heading, _cell(r, run).text, r.meaning) for r in _RESULTS)
+        return [Headline("status", run.status, steps), *(each for each in results if each.text)]
+    ended, failed = sum(r.has_ended for r in runs), sum(r.status == "failed" for r in runs)
+    counts = (
+        ("finished", ended, "Runs that trained to their end."),
+        ("unfinished", len(runs) - ended - failed, "Runs that are live, interrupted or killed."),
+        ("failed", failed, "Runs that a fault in a node ended."),
+        ("with a verdict", sum(bool(r.verdicts) for r in runs), "Runs with a fault of learning."),
+    )
+    return [Headline(name, f"{count:,}", meaning) for name, count, meaning in counts]
 
 
 def overview(runs: Sequence[Record]) -> Table:
-    """Returns a row for each run, with its status, progress and restarts."""
+    """Returns a row for each run, with its status, progress, restarts and verdicts."""
 
-    def row(run: Record) -> list[str]:
+    def row(run: Record) -> list[Cell]:
         restarted = [str(row.get("node")) for row in run.rows if row["source"] == RESTART]
         seconds = max((row.get("wall_seconds", 0) for row in run.rows), default=0)
-        progress = f"{run.env_steps:,} of {run.settings['max_steps']:,}"
-        return [run.name, run.status, progress, f"{seconds:,.0f}", ", ".join(restarted) or "none"]
+        counts = map(_count, (run.env_steps, run.settings["max_steps"], seconds))
+        notes = ", ".join(restarted), " ".join(verdict.finding for verdict in run.verdicts)
+        return [Cell(run.name), Cell(run.status), *counts, *(Cell(n or "none") for n in notes)]
 
-    return Table(["run", "status", "steps", "seconds", "nodes restarted"], list(map(row, runs)))
+    headings = ["run", "status", "steps", "max_steps", "seconds", "nodes restarted", "verdicts"]
+    return Table("Progress", headings, list(map(row, runs)))
 
 
-def settings(runs: Sequence[Record]) -> Table | None:
-    """Returns the settings that differ between the runs, or None if none do."""
+def differing_settings(runs: Sequence[Record]) -> Table | None:
     keys = differing(runs, all_keys(runs))
-    rows = [[run.name, *(shown(run.settings.get(key)) for key in keys)] for run in runs]
-    return Table(["run", *keys], rows) if keys else None
+    rows = [[Cell(run.name), *(_setting(run.settings.get(key)) for key in keys)] for run in runs]
+    return Table("Settings that differ", ["run", *keys], rows) if keys else None
 
 
-def _cell(column: _Column, run: Record) -> str:
-    if (value := column.value(run)) is not None:
-        return format(value, column.form or ",.0f")
-    if column.form or not _has_success(run):
-        return ""
-    return "never" if run.status == "finished" else "not yet"
+def shared_settings(runs: Sequence[Record]) -> Table:
+    keys = all_keys(runs)
+    varied = differing(runs, keys)
+    rows = [[Cell(key), _setting(runs[0].settings.get(key))] for key in keys if key not in varied]
+    return Table("Shared settings" if len(runs) > 1 else "Settings", ["setting", "value"], rows)
 
 
-def _mean(column: _Column, runs: Sequence[Record]) -> str:
-    """Returns a column's mean. A finished run that never reached a step counts as its budget."""
-    values = []
-    for run in runs:
-        value = run.settings["max_steps"] if _cell(column, run) == "never" else column.value(run)
-        if value is None:
-            return ""
-        values.append(value)
-    return format(statistics.fmean(values), column.form or ",.0f")
+def _results(
+    title: str, before: list[str], rows: list[list[Cell]], footnote: str, after: Sequence[str] = ()
+) -> Table:
+    """Returns a table of results without its empty columns."""
+    headings = [*before, *_MEANINGS, *after]
+    kept = [index for index in range(len(headings)) if any(row[index].text for row in rows)]
+    headings, rows = [headings[i] for i in kept], [[row[i] for i in kept] for row in rows]
+    meanings = {heading: _MEANINGS[heading] for heading in headings if heading in _MEANINGS}
+    return Table(title, headings, rows, meanings, footnote)
 
 
-def _has_success(run: Record) -> bool:
-    return any(run.last(source, "success") is not None for source in ("episode", "evaluation"))
+def _cell(result: _Result, run: Record) -> Cell:
+    if result.when and run.has_ended != (result.when == "ended"):
+        return Cell()
+    if (value := result.value(run)) is not None:
+        note = " so far" if result.may_change and not run.has_ended else ""
+        return Cell(_written(result, value) + note, value)
+    has_success = any(run.last(s, "success") is not None for s in ("episode", "evaluation"))
+    if result.is_step and has_success:
+        return Cell("never" if run.has_ended else "not yet")
+    return Cell()
+
+
+def _mean(result: _Result, runs: Sequence[Record]) -> Cell:
+    cells = [_cell(result, run) for run in runs]
+    if not cells or not all(cell.text for cell in cells):
+        return Cell()
+    if all(cell.value is None for cell in cells):
+        return Cell("never")
+    budgets = (run.settings["max_steps"] for run in runs)
+    values = [b if c.value is None else c.value for c, b in zip(cells, budgets, strict=True)]
+    mean = statistics.fmean(values)
+    if len(values) == 1 or not math.isfinite(mean):
+        return Cell(_written(result, mean), mean)
+    error = statistics.stdev(values) / math.sqrt(len(values))
+    text = _written(result, mean)
+    form = ".2g" if "e" in text else f",.{len(text.partition('.')[2])}f"
+    text += f" \N{PLUS-MINUS SIGN} {error:{form}}"
+    return Cell(text, mean, error)
+
+
+def _written(result: _Result, value: float) -> str:
+    return f"{value:,.0f}" if result.is_step else readable(value)
+
+
+def _count(value: float) -> Cell:
+    return Cell(f"{value:,.0f}", value)
+
+
+def _setting(value: Any) -> Cell:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return Cell(shown(value), value if is_number else None)

@@ -1,5 +1,11 @@
+import numpy as np
 from pytest import approx
 
+from acme_explore.envs.maze import Maze
+from acme_explore.envs.task_info import Goal, TaskInfo
+from acme_explore.report.diagnosis import Diagnosis
+from acme_explore.report.page import labels
+from acme_explore.report.page.records import Record
 from acme_explore.runtime.storage.samples import LABELS, read_samples
 
 
@@ -9,3 +15,15 @@ def test_a_run_records_its_labels_along_the_episode_that_reaches_the_goal(finish
     assert samples[600]["bonus"].mean() < samples[0]["bonus"].mean() / 2
     assert samples[600]["episode_reward"].max() == approx(samples[600]["reward"].max(), abs=1e-5)
     assert samples[600]["episode_reward"][0] == approx(-1, abs=0.2)
+
+
+def test_a_map_states_the_range_of_its_rewards_and_not_of_its_colours():
+    maze = Maze(((False, False),))
+    sample = {"position": np.array([maze.centre((0, 0)), maze.centre((0, 1))])}
+    sample |= {"reward": np.array([-1.0, -1.0]), "bonus": np.array([0.0, 0.05])}
+    diagnosis = Diagnosis({}, [{"source": "learner", "env_steps": 80}])
+    task_info = TaskInfo.of_maze((0, 0), Goal(maze, (0, 1), 0.5))
+    run = Record("", "finished", diagnosis, task_info, label_samples=lambda: {80: sample})
+    texts = [text.get_text() for text in labels.on_the_maze("", run).axes[0].texts]
+    numbers = [text[1:] for text in texts if text.startswith("\N{MINUS SIGN}")]
+    assert numbers == ["1.00", "1.00", "1.00", "0.950"]

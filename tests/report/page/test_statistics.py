@@ -1,7 +1,8 @@
 import numpy as np
 from pytest import approx
 
-from acme_explore.report.page.statistics import band, interquartile_mean, interval
+from acme_explore.report.diagnosis import NO_CURVE, Curve
+from acme_explore.report.page.statistics import band, interquartile_mean, interval, thinned
 
 
 def test_the_interquartile_mean_drops_a_quarter_at_each_end():
@@ -17,8 +18,23 @@ def test_intervals_resample_seeds_within_each_task():
 
 
 def test_a_curve_counts_the_seeds_that_reached_each_step():
-    curves = [([10, 20, 30], [0, 2, 4]), ([10, 15], [2, 3]), ([], [])]
-    found = band([[tuple(map(np.array, curve)) for curve in curves[:2]]])
+    curves = [Curve.of([(10, 0), (20, 2), (30, 4), (40, np.nan)]), Curve.of([(10, 2), (15, 3)])]
+    found = band([curves])
     assert (found.steps.tolist(), found.middle.tolist()) == ([10, 15, 20, 30], [1, 2, 2, 4])
-    assert found.has_all_seeds.tolist() == [True, True, False, False]
-    assert band([[tuple(map(np.array, curves[2]))]]) is None
+    assert (found.present.tolist(), found.measured.tolist()) == ([2, 2, 1, 1], [2, 1, 1, 1])
+    assert band([[NO_CURVE]]) is None
+
+
+def test_a_curve_keeps_every_evaluation():
+    steps, values = np.arange(1500), np.random.default_rng(0).random(1500)
+    found = band([[Curve(steps, values), Curve(steps, values + 1)]])
+    assert found.middle == approx(values + 0.5)
+    assert (found.low, found.high) == (approx(values), approx(values + 1))
+
+
+def test_a_thinned_curve_keeps_its_ends_and_its_spikes():
+    values = np.zeros(10_000)
+    values[[1234, 7777]] = 9, -9
+    steps, kept = thinned(Curve(np.arange(10_000), values), 40)
+    assert len(steps) <= 40 and {0, 1234, 7777, 9999} <= set(steps)
+    assert (kept == values[steps]).all()
