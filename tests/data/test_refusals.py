@@ -104,7 +104,7 @@ def test_a_changed_byte_never_gives_a_traceback(tmp_path, key):
 
 def test_other_things_than_data(tmp_path):
     files = {
-        b"observation,action\n": "no known format",
+        b"observation action\n": "no known format",
         b"version https://git-lfs.github.com/spec/v1\n": "git lfs pull",
         b"PK\x05\x06" + bytes(18): "no NumPy arrays",
     }

@@ -34,6 +34,13 @@ def refused(source, message, **settings):
         read(source, **settings)
 
 
+def assert_inspects_and_imports(path, out):
+    episodes = read(path)
+    assert acme_explore.inspect_data(path)["episodes"] == len(episodes)
+    acme_explore.import_data(path, out=out)
+    assert contents(read(out)) == contents(episodes)
+
+
 def column(episodes, path):
     return [episode.columns[path].squeeze().tolist() for episode in episodes]
 
@@ -89,6 +96,7 @@ def test_isaac_labs_demos_are_read_in_the_order_of_their_numbers(tmp_path):
     assert column(episodes, "action") == [[2, 3, 4], [10, 11, 12]]
     assert column(episodes, "observation/actions") == [[1, 2, 3], [9, 10, 11]]
     assert [episode.metadata["success"] for episode in episodes] == [False, True]
+    assert_inspects_and_imports(tmp_path / "demos", tmp_path / "out")
 
 
 def test_a_maniskill_group_is_an_episode_whatever_its_flags(tmp_path):
@@ -253,6 +261,16 @@ def test_serls_transitions_end_at_dones_and_where_the_next_does_not_follow(tmp_p
     assert [episode.end_flagged for episode in episodes] == [True, True, False, True, False]
     assert episodes[0].columns["observation/wrist"].shape == (3, 4, 4, 3)
     assert all_rows(load(tmp_path / "a", labeled=True)).reward.sum() == 1
+    assert_inspects_and_imports(tmp_path / "a", tmp_path / "out")
+
+
+def test_a_list_of_transitions_may_have_gymnasiums_flags(tmp_path):
+    steps = [transition(x) | {"terminated": x == 0, "truncated": x == 2} for x in range(4)]
+    for step in steps:
+        del step["masks"], step["dones"]
+    (tmp_path / "a").write_bytes(pickle.dumps(steps))
+    found = [(episode.transitions, episode.terminated) for episode in read(tmp_path / "a")]
+    assert found == [(1, True), (2, False), (1, False)]
 
 
 @pytest.mark.parametrize(

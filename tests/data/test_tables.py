@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from data_helpers import ONE_VALUE_TASK, all_rows, contents, load, open_source
 
-from acme_explore import InputError
+from acme_explore import InputError, import_data
 from acme_explore.data.formats.tables import reading
 
 CLEAN = """episode,step,obs_2,obs_10,action,reward,terminated
@@ -212,6 +212,8 @@ def test_parquet_keeps_its_types_and_may_have_lists_and_structs(tmp_path, monkey
     assert source.format == "parquet" and column(source) == [[[5, 6], [3, 4]], [[1, 2]]]
     first = next(source.episodes()).columns
     assert first["observation"].dtype == np.float32 and first["action"][0].tolist() == [0.5, 1]
+    import_data(tmp_path / "a", out=tmp_path / "out")
+    assert contents(open_source(tmp_path / "out").episodes()) == contents(source.episodes())
 
     pq.write_table(pa.table(columns | {"observation": [[1], [3, 4], [5]]}), tmp_path / "ragged")
     (tmp_path / "cut").write_bytes((tmp_path / "a").read_bytes()[:-9])

@@ -12,14 +12,14 @@ from acme_explore.data.formats.python_values import record_of
 from acme_explore.data.source import Source
 from acme_explore.errors import InputError
 
-_FLAGS = ("dones", "masks")
+_FLAG_FIELDS = ("done", "masks", "terminal", "timeout")
 
 
 def is_transition(item: Any) -> bool:
     """Returns whether a list's item is one step, as opposed to a dict of an episode's arrays."""
     if not (isinstance(item, Mapping) and "next_observations" in item):
         return False
-    is_one_step = any(_is_number(item.get(key)) for key in (*_FLAGS, "rewards"))
+    is_one_step = any(_is_number(item.get(key)) for key in ("dones", "masks", "rewards"))
     has_one_action = getattr(item.get("actions"), "ndim", None) == 1
     return is_one_step or (has_one_action and getattr(item.get("masks"), "shape", None) == (1,))
 
@@ -28,16 +28,23 @@ def open_transitions(transitions: Sequence[Any], name: str) -> Source:
     for index, transition in enumerate(transitions):
         if not isinstance(transition, Mapping):
             raise InputError(f"{name}: transition {index} is not a dict. Store each as one.")
-    done, stopped = _flag(transitions, "dones", 0, name), ~_flag(transitions, "masks", 1, name)
+    # Other recorders store Gymnasium's flags in the same kind of list.
+    field_of = {key: fields.field_of(str(key)) for each in transitions for key in each}
+    flag_keys = [key for key, field in field_of.items() if field in _FLAG_FIELDS]
+    stopped, ends = ~_flag(transitions, "masks", 1, name), np.zeros(len(transitions), bool)
+    for key in (key for key in flag_keys if key != "masks"):
+        flagged = _flag(transitions, key, 0, name)
+        ends |= flagged
+        stopped |= flagged & (field_of[key] == "terminal" and "masks" not in field_of)
     # HIL-SERL's robots report their time limit as `done`, so `masks` is 0 there too.
     terminal = stopped & ~np.array([_has_not_succeeded(each) for each in transitions])
-    ends = done | stopped
+    ends |= stopped
     bounds = sorted({0, *(np.flatnonzero(ends) + 1), len(transitions)})
 
     def records() -> Iterator[Record]:
         for start, stop in itertools.pairwise(bounds):
             steps = transitions[start:stop]
-            keys = dict.fromkeys(key for step in steps for key in step if key not in _FLAGS)
+            keys = dict.fromkeys(key for step in steps for key in step if key not in flag_keys)
             columns = {key: [step.get(key) for step in steps] for key in keys}
             record = record_of(columns, f"{name}, from transition {start}")
             flags = {"terminals": terminal[start:stop], "timeouts": (ends & ~terminal)[start:stop]}

@@ -77,5 +77,6 @@ def image_frames(cells: Iterable[Mapping[str, Any] | None], root: Path, where: s
             image = Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "TIFF"])
         except Image.DecompressionBombError as error:
             raise ValueError(first_line(error)) from error
-        frames.append(np.atleast_3d(image.convert("RGB") if image.mode == "P" else image))
+        pixels = np.asarray(image.convert("RGB") if image.mode == "P" else image)
+        frames.append(np.atleast_3d(pixels))
     return np.stack(frames)

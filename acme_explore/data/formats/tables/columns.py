@@ -156,7 +156,7 @@ class _Columns:
         for role in chosen.keys() - ROLES.keys():
             raise InputError(f"prior_columns has the key '{role}'. Use {', '.join(ROLES)}.")
         given = {role: self._one(name) for role, name in chosen.items() if name is not None}
-        roles = {}
+        roles: dict[str, str] = {}
         for role in (role for role in ROLES if role not in chosen):
             taken = {*given.values(), *(() if role in ("step", "time") else joined)}
             found = [n for n, w in self._words.items() if "_".join(w) in ROLES[role]]

@@ -103,7 +103,7 @@ def _open(
     if _has_discrete_actions(layout, parsed, task, is_text=format == "csv"):
         (name,) = layout.vectors["action"]
         arrays["action"] = parsed.columns[name][order.rows].astype(np.int64)
-    kept = {role: values[role] for role in ("reward", "success") if role in values}
+    kept = {role: column for role, column in values.items() if role in ("reward", "success")}
     kept |= {} if terminal is None else {"terminal": terminal}
     for name in parsed.columns.keys() & layout.others:
         kept[f"infos/{name.replace('/', '_')}"] = parsed.columns[name]
