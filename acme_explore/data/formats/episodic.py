@@ -182,7 +182,7 @@ def _episodes(
     end_flagged = any(flags) or "timeout" not in rows
     compared = {path: c for path, c in rows.items() if path.removeprefix("next_") not in cameras}
     stops = np.flatnonzero(fields.successor_jumps(compared)[: count - 1]) + 1
-    for start, stop in itertools.pairwise([0, *stops, count]):
+    for start, stop in itertools.pairwise([0, *stops.tolist(), count]):
         segment = {path: c[start : stop if stop < count else None] for path, c in rows.items()}
         yield fields.assemble(
             segment, stop - start, end_flagged=stop == count and end_flagged, metadata=metadata
