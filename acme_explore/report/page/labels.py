@@ -73,7 +73,7 @@ def along_an_episode(
     for axes, (label, sample) in zip(all_axes, found.items(), strict=True):
         reward, bonus = sample["episode_reward"], sample["episode_bonus"]
         axes.set_xlim(-0.5, max(len(reward), 2))
-        line = {"marker": "." if len(reward) < 5 else "", "color": colours[label]}
+        line: dict[str, Any] = {"marker": "." if len(reward) < 5 else "", "color": colours[label]}
         if bonus.any():
             axes.plot(reward + bonus, alpha=0.4, linewidth=1, **line)
         axes.plot(reward, **line)
