@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from acme_explore.data.prior import Prior
+from acme_explore.envs.time_limit import describe_default_limit
 from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
 
 
@@ -23,6 +24,8 @@ def describe_run(request: Request, prepared: Prepared) -> list[str]:
         lines.append(f"This method uses no prior data, so {', '.join(names)} is not read.")
     if not experiment.checkpoint and run.earlier_runs:
         lines += _describe_stages(prepared)
+    if not experiment.task.states_time_limit:
+        lines.append(describe_default_limit(experiment.config.task.env))
     if limit := evaluation_limit(run, experiment.task):
         lines.append(
             f"With a time limit of {experiment.task.episode_steps:,} steps an episode may never "

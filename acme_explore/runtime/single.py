@@ -140,7 +140,10 @@ class _Lockstep:
             with self._watch.running(spec):
                 return work()
         except (Exception, SystemExit) as error:
-            details = traceback.format_exc()
-            self._run_status.fail(spec.name, details, can_save=spec.role.is_replaceable)
+            details, can_save = traceback.format_exc(), spec.role.is_replaceable
+            if can_save and self._run_status.interrupt.signal_number:
+                self._run_status.log(spec.name, details)  # The signal may have hit its simulator.
+            else:
+                self._run_status.fail(spec.name, details, can_save=can_save)
             self._read_reports()
             raise Exit from error

@@ -19,7 +19,9 @@ from helpers import (
     summary,
 )
 from hosts import sh
-from misbehaving import as_words, misbehaving
+from misbehaving import misbehaving
+
+from acme_explore.config.sources import to_words
 
 faults, slow = pytest.mark.faults, pytest.mark.slow
 # Each process takes seconds to start, so runs have few nodes, and one run meets several faults.
@@ -147,7 +149,7 @@ def test_a_persistent_fault_saves_ends_the_run_and_is_named(
     tmp_path, launch, trouble, limit, expected
 ):
     trigger = tmp_path / "trigger"
-    settings = [*as_words(misbehaving(trouble, file=str(trigger))), ENDLESS, "checkpoint_every=1e6"]
+    settings = [*to_words(misbehaving(trouble, file=str(trigger))), ENDLESS, "checkpoint_every=1e6"]
     settings += ["stall_timeout=10", f"max_restarts={limit}", "--launch", launch, "--actors", 1]
     with LiveRun(tmp_path / "run", *settings) as run:
         run.wait_for(lambda: len(rows(run.out, "learner")) >= 3)

@@ -25,10 +25,11 @@ from helpers import (
     saved_step,
     summary,
 )
-from misbehaving import as_words, misbehaving
+from misbehaving import misbehaving
 
 import acme_explore
 from acme_explore import RunFailed, RunInterrupted
+from acme_explore.config.sources import to_words
 from acme_explore.report.metrics import MetricsFile
 from acme_explore.runtime import single, stalls
 from acme_explore.runtime.storage.restore import open_run
@@ -157,7 +158,7 @@ def test_eval_and_export_pass_over_a_damaged_checkpoint(finished_run, tmp_path, 
 
 @faults
 def test_sigterm_saves_and_ends_a_deadlock_in_native_code(tmp_path):
-    settings = as_words(misbehaving("deadlock", at=150))
+    settings = to_words(misbehaving("deadlock", at=150))
     with LiveRun(tmp_path / "run", *settings, "stall_timeout=5", "--launch", "single") as run:
         run.wait_for(lambda: "has been silent" in run.log("actor_0"))
         run.stop()
@@ -171,7 +172,7 @@ def test_sigterm_saves_and_ends_a_deadlock_in_native_code(tmp_path):
     [pytest.param("step", None, marks=faults), pytest.param("close", "finished", marks=slow)],
 )
 def test_a_crash_leaves_its_stack(tmp_path, place, status):
-    settings = as_words(misbehaving("abort", place, at=50))
+    settings = to_words(misbehaving("abort", place, at=50))
     with LiveRun(tmp_path / "run", *settings, "max_steps=100", "--launch", "single") as run:
         assert run.finish() == -signal.SIGABRT
     assert "Aborted" in run.log("launcher") and "in misbehave" in run.log("launcher")
@@ -189,7 +190,7 @@ def test_a_crash_leaves_its_stack(tmp_path, place, status):
     ],
 )
 def test_the_command_finishes_whatever_close_does(tmp_path, launch, trouble, text):
-    settings = [*as_words(misbehaving(trouble, "close", at=101)), "max_steps=150", "--actors", 1]
+    settings = [*to_words(misbehaving(trouble, "close", at=101)), "max_steps=150", "--actors", 1]
     settings += ["stall_timeout=5"] if launch == "single" else []
     with LiveRun(tmp_path / "run", *settings, "--launch", launch) as run:
         assert run.finish() == 0, run.stderr

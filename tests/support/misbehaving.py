@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import json
 import os
 import threading
 import time
@@ -42,10 +41,6 @@ class Misbehaving(Corridor):
         is_due = (self.at and self.total_steps >= self.at) or os.path.exists(self.file)
         is_spared = self.run_seed and derive_seed(self.run_seed, "episode", 0) not in self.seeds
         return self.make_trouble() if place == self.place and is_due and not is_spared else None
-
-
-def as_words(settings):
-    return [f"{key}={json.dumps(value)}" for key, value in settings.items()]
 
 
 def misbehaving(trouble, place="step", **when):

@@ -13,6 +13,7 @@ from acme_explore.deadlines import close_or_warn
 from acme_explore.errors import NonFiniteError
 from acme_explore.runtime.distributed.reverb_transport import ReverbTransport
 from acme_explore.runtime.nodes.base import NodeSpec
+from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import Exit, NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import ConnectionLost
 
@@ -29,13 +30,15 @@ def serve(spec: NodeSpec, generation: str, timeout_seconds: int, server: reverb.
     tf.config.set_visible_devices([], "GPU")  # TensorFlow would reserve what JAX needs.
     faulthandler.register(signal.SIGUSR2)  # For `NodeProcess.log_stacks`.
     is_restart = RESTARTED in os.environ
-    while True:
-        client = NodeClient(spec.name, ReverbTransport(server, timeout_seconds, generation))
-        if not _run_node(spec, client, is_restart):
-            break
-        is_restart = True
-        time.sleep(_RESTART_DELAY_SECONDS)
-    client.close()
+    # The node still outlives SIGTERM, but a simulator's own children do not inherit that.
+    with Interrupt().catching():
+        while True:
+            client = NodeClient(spec.name, ReverbTransport(server, timeout_seconds, generation))
+            if not _run_node(spec, client, is_restart):
+                break
+            is_restart = True
+            time.sleep(_RESTART_DELAY_SECONDS)
+        client.close()
 
 
 def _run_node(spec: NodeSpec, client: NodeClient, is_restart: bool) -> bool:

@@ -7,10 +7,7 @@ from typing import Any
 
 from acme_explore.deadlines import CLOSE_SECONDS
 from acme_explore.runtime.distributed.clients import SupervisorClient
-from acme_explore.runtime.distributed.heartbeats import (
-    HeartbeatTracker,
-    silence_limit,  # noqa: F401
-)
+from acme_explore.runtime.distributed.heartbeats import HeartbeatTracker
 from acme_explore.runtime.distributed.process_group import ProcessGroup
 from acme_explore.runtime.distributed.program import Generation
 from acme_explore.runtime.nodes.base import Role

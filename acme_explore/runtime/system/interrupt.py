@@ -91,3 +91,14 @@ def _stop_signals() -> list[int]:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
     return numbers
+
+
+def _release_forked_child() -> None:
+    """Lets a simulator end a worker that it has forked, without that stopping the run."""
+    if isinstance(getattr(signal.getsignal(signal.SIGTERM), "__self__", None), Interrupt):
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_release_forked_child)

@@ -17,7 +17,8 @@ SERVER = """
 from acme_explore.runtime.system.native import load_libpython; load_libpython()
 import sys, reverb
 from acme_explore.runtime.distributed import reverb_transport as rt
-server = reverb.Server(rt.make_reverb_tables(rt.Tables({"reports": 9}, ()), "old"), int(sys.argv[1]))
+tables = rt.make_reverb_tables(rt.Tables({"reports": 9}, ()), "old")
+server = reverb.Server(tables, int(sys.argv[1]))
 rt.ReverbTransport(server.localhost_client(), 9, "old").put("reports", rt.Bundle({}), print)
 sys.stdin.read()
 """
