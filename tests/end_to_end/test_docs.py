@@ -1,5 +1,6 @@
 """The manual's code, links and references. `test_docs_commands.py` types its commands."""
 
+import os
 import re
 
 import numpy as np
@@ -95,9 +96,9 @@ def test_the_example_environment_is_learned(tmp_path):
 
 @pytest.mark.runs
 def test_the_python_example_runs(tmp_path):
-    code = blocks("python.md", "python")[0].replace('"seed": 1', '"max_steps": 1100')
-    result = run_python("-c", f"{code}print(policy([1, 0, 0]).shape)", cwd=tmp_path)
-    assert result.stdout.endswith("(1,)\n"), result.stderr
+    code = blocks("python.md", "python")[0].replace("20_000", "300")
+    result = run_python("-c", code, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert re.search(r"'episodes': 20.*\n\[ ?-?\d.*\]\n$", result.stdout), result.stderr
 
 
 def test_the_example_reader_reads_csv(tmp_path):
@@ -117,7 +118,7 @@ def test_an_export_keeps_its_scaling_and_the_docs_read_it_with_numpy_alone(train
     assert Awkward.action_space.contains(action)
     assert policy([[1, 2, 3, 0.5]] * 2) == pytest.approx(np.array([action, action]), abs=1e-5)
 
-    (snippet,) = (code for code in blocks("runs.md", "python") if code.startswith("import numpy"))
+    (snippet,) = blocks("export.md#the-numpy-format", "python")
     code = f"""{snippet}
 import acme_explore, sys
 same = acme_explore.load_policy("policy.npz")([1, 2, 3, 0.5])

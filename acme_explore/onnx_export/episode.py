@@ -1,0 +1,104 @@
+"""`networks/numpy_episode.py` as parts of an ONNX graph, with what it remembers as states.
+
+A graph has no branches here: both sides are computed, and each episode of the batch picks its own.
+"""
+
+import math
+
+import numpy as np
+
+from acme_explore.envs.spec import TaskSpec
+from acme_explore.networks.numpy_episode import CHOICE_LIMIT, gru_step, subgoal_input
+from acme_explore.networks.numpy_mlp import Weights
+from acme_explore.onnx_export.graph import Graph, Value
+from acme_explore.onnx_export.observations import Frames, step_in_episode
+from acme_explore.onnx_export.policy import (
+    best_action,
+    first_half,
+    forward,
+    mean_action,
+    network_input,
+    output_size,
+)
+
+
+def act(graph: Graph, weights: Weights, observation: Value | Frames, spec: TaskSpec) -> Value:
+    """Returns the [B, size] mean actions of one step, before they are scaled to their bounds."""
+    if "skills" in weights:
+        assert isinstance(observation, Value)
+        return _chained(graph, weights, observation, spec.observation_size)
+    if "horizon" in weights:
+        return _held(graph, weights, observation, spec.action_size)
+    if "gru" in weights:
+        return _recurrent(graph, weights, network_input(graph, weights, observation))
+    return mean_action(graph, weights, observation)
+
+
+def _recurrent(graph: Graph, weights: Weights, x: Value) -> Value:
+    gru = weights["gru"]
+    inputs, size = len(gru["input"]["w"]), len(gru["hidden"]["w"])
+    hidden = gru_step(graph, gru, graph.state("hidden", "float32", [size]), x.take(range(inputs)))
+    graph.carry("hidden", hidden)
+    if fused := range(inputs, inputs + len(weights["layer_0"]["w"]) - size):
+        hidden = graph.concatenate([hidden, x.take(fused)])
+    return best_action(weights, forward(weights, hidden))
+
+
+def _held(graph: Graph, weights: Weights, observation: Value | Frames, action_size: int) -> Value:
+    phase = graph.node("Mod", step_in_episode(graph), np.int64(weights["horizon"]))
+    is_due = graph.node("Equal", phase, np.int64(0)).reshape(1)
+
+    def hold(choice: Value, size: int) -> Value:
+        held = graph.where(is_due, choice, graph.state("skill", "float32", [size]))
+        graph.carry("skill", held)
+        return held
+
+    if "decoder" not in weights:
+        return hold(mean_action(graph, weights, observation), action_size)
+    # The decoder reads the arctanh of the squashed mean, which is the mean within a limit.
+    x, limit = network_input(graph, weights, observation), math.atanh(CHOICE_LIMIT)
+    mean = first_half(weights, forward(weights, x)).clip(-limit, limit)
+    skill, decoder = hold(mean, output_size(weights) // 2), weights["decoder"]
+    return first_half(decoder, forward(decoder, graph.concatenate([x, skill])))
+
+
+def _chained(graph: Graph, weights: Weights, observation: Value, observation_size: int) -> Value:
+    skills, chain = weights["skills"], weights.get("chain")
+    if not chain:
+        return mean_action(graph, skills["0"], observation)
+    step = observation.take(chain["progress"][:1])
+    seen = [observation] * len(skills)
+    if chain["is_on"]:
+        subgoal, is_chosen = _subgoal(graph, chain, observation, step)
+        for index, is_free in enumerate(chain["is_free"]):
+            # For each column of the observation, the position that replaces it, or else -1.
+            source = np.full(observation_size, -1)
+            source[chain["desired"][index, : len(is_free)][is_free]] = np.flatnonzero(is_free)
+            is_replaced = graph.node("And", is_chosen.reshape(1), source >= 0)
+            seen[index] = graph.where(is_replaced, subgoal.take(source.clip(0)), observation)
+    action = mean_action(graph, skills["0"], seen[0])
+    for index in range(1, len(skills)):
+        is_earlier = graph.node("Less", step, float(chain["starts"][index]))
+        action = graph.where(
+            is_earlier, action, mean_action(graph, skills[str(index)], seen[index])
+        )
+    return action
+
+
+def _subgoal(graph: Graph, chain: Weights, observation: Value, step: Value) -> tuple[Value, Value]:
+    """Returns the [B, size] positions chosen for the current subtask, and [B] whether any were."""
+    size = chain["is_free"].shape[-1]
+    subgoal = graph.state("subgoal", "float32", [size])
+    is_chosen = graph.state("has_subgoal", "float32", ()).reshape(1)
+    is_chained = graph.node("Equal", observation.take(chain["progress"][1:]), 0.0)
+    state = observation.take(chain["state"])
+    for index, start in enumerate(chain["starts"]):
+        begins = graph.node("Equal", step, float(start))
+        policy = chain["choosers"].get(str(index))
+        is_chosen = graph.where(begins, is_chained.astype(np.float32) if policy else 0.0, is_chosen)
+        if policy:
+            values = forward(policy, subgoal_input(policy, state)).take(range(size))
+            subgoal = graph.where(begins, chain["bound"] * graph.tanh(values), subgoal)
+    graph.carry("subgoal", subgoal)
+    graph.carry("has_subgoal", is_chosen.reshape())
+    return subgoal, is_chosen.astype(bool)
