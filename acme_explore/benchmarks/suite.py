@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from acme_explore.benchmarks.measuring import Timing
 from acme_explore.errors import InputError, suggest
+from acme_explore.installation import require_launchpad
 
 
 class Benchmark(NamedTuple):
@@ -71,6 +72,8 @@ def bench(
         raise InputError(f"--precision {precision} must be high, highest or bfloat16.")
     if precision and not name.startswith(("sac", "explore")):
         raise InputError(f"--precision does not apply to {name}. Remove it.")
+    if name.startswith(("replay", "actor", "pipeline")):
+        require_launchpad(f"bench {name}")
 
     from acme_explore.benchmarks import sbx
     from acme_explore.runtime.system import native

@@ -1,0 +1,1 @@
+"""The check of a GPU, which `gpu_check.py` in a checkout starts."""
