@@ -8,17 +8,27 @@ from types import ModuleType
 
 from acme_explore.errors import InputError
 
+_config_folders: list[str] = []
+
+
+def search_also(folder: str) -> None:
+    """Makes `import_user_module` look in a config file's folder too. Nothing is imported yet."""
+    if folder not in _config_folders:
+        _config_folders.append(folder)
+
 
 def import_user_module(name: str, *, setting: str) -> ModuleType:
-    """Imports a module from the installed packages or the working directory."""
-    if os.getcwd() not in sys.path:  # Launchpad's node processes look there too.
-        sys.path.append(os.getcwd())
+    """Imports a module from the installed packages, the working directory or a config's folder."""
+    for folder in os.getcwd(), *_config_folders:
+        if folder not in sys.path:  # Launchpad's node processes look there too.
+            sys.path.append(folder)
     try:
         return importlib.import_module(name)
     except Exception as error:
         raise InputError(
             f"{setting}: importing '{name}' failed with {type(error).__name__}: {error}. "
-            "The module must be installed, on PYTHONPATH or in the working directory."
+            "The module must be installed, on PYTHONPATH, in the working directory or beside the "
+            "config file."
         ) from error
 
 

@@ -7,10 +7,24 @@ from typing import NoReturn
 
 from acme_explore.cli.arguments import make_parser
 from acme_explore.errors import InputError
+from acme_explore.report.streams import OutputLost, lasting_output
+from acme_explore.runtime.system.exiting import run_as_command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Runs one command, and returns its exit code."""
+    """Runs one command, and returns its exit code, whether or not anyone reads its output."""
+    if arguments is None:
+        return run_as_command(lambda: main(sys.argv[1:]))
+    try:
+        with lasting_output():
+            return _run(arguments)
+    except OutputLost as error:
+        with lasting_output():
+            print(f"error: Cannot write the output: {error.strerror}.", file=sys.stderr)
+        return 1
+
+
+def _run(arguments: Sequence[str]) -> int:
     parser = make_parser()
     # argparse stops collecting key=value words at the first option, and leaves the rest over.
     options, leftover = parser.parse_known_args(arguments)

@@ -1,7 +1,8 @@
-"""The progress display: one live line on a terminal, and an occasional plain line elsewhere."""
+"""The progress display: a live bar on a terminal or in a notebook, and plain lines elsewhere."""
 
 import collections
 import datetime
+import sys
 import time
 from collections.abc import Mapping
 from typing import IO, Any
@@ -11,6 +12,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
+
+from acme_explore.report.notebook import NotebookBar, in_notebook
 
 _PLAIN_LINE_SECONDS = 10.0
 _UPDATE_SECONDS = 0.1
@@ -27,7 +30,16 @@ class Display:
     """Shows progress on `terminal`. As a context manager, it starts and stops the live line."""
 
     def __init__(self, terminal: IO[str]) -> None:
-        self._console = _Console(file=terminal, markup=False, highlight=False, emoji=False)
+        self._in_notebook = terminal is sys.stderr and in_notebook()
+        self._console = _Console(
+            file=sys.stdout if self._in_notebook else terminal,  # Notebooks show stderr in red.
+            markup=False,
+            highlight=False,
+            emoji=False,
+            force_jupyter=False,
+        )
+        self._bar: NotebookBar | None = None
+        self._trained: tuple[int, int] | None = None  # The steps so far, and in all.
         self._live = Live(
             console=self._console,
             transient=True,
@@ -43,13 +55,20 @@ class Display:
         self._activity = ""
 
     def __enter__(self) -> "Display":
-        if self._console.is_interactive:
+        if self._in_notebook:
+            self._bar = NotebookBar()
+            self._bar.update("checking settings and data", 0, None)
+        elif self._console.is_interactive:
             self._live.update(Text("checking settings and data"))
             self._live.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._live.stop()
+        if self._bar and self._trained:
+            self._bar.update("{:,}/{:,} steps".format(*self._trained), *self._trained)
+        elif self._bar:
+            self._bar.clear()
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
@@ -64,6 +83,7 @@ class Display:
 
     def show_training(self, summary: Mapping[str, Any], max_steps: int) -> None:
         steps = summary["env_steps"]
+        self._trained = steps, max_steps
         self._history.append((time.monotonic(), steps, summary["critic_updates"]))
         seconds, new_steps, new_updates = (
             last - first for first, last in zip(self._history[0], self._history[-1], strict=True)
@@ -86,10 +106,13 @@ class Display:
         self._show(headline, ", ".join(details), steps, max_steps, force=False)
 
     def _show(self, headline: str, details: str, done: int, total: int | None, force: bool) -> None:
-        if self._console.is_interactive:
+        text = ", ".join(filter(None, (headline, details)))
+        if self._bar:
+            self._bar.update(text, done, total)
+        elif self._console.is_interactive:
             line = Table.grid(padding=(0, 1))
             line.add_row(ProgressBar(total, done, width=30), Text(headline))
             self._live.update(Group(line, Text(details)))
         elif force or time.monotonic() - self._printed_at > _PLAIN_LINE_SECONDS:
             self._printed_at = time.monotonic()
-            self.say(", ".join(filter(None, (headline, details))))
+            self.say(text)

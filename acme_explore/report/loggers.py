@@ -1,22 +1,60 @@
 """The optional loggers of metrics besides metrics.jsonl: TensorBoard, and Weights & Biases."""
 
 import importlib.util
-from collections.abc import Mapping
+import traceback
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
 from acme_explore.config.settings import Config, RunSettings
 from acme_explore.errors import InputError
+from acme_explore.report.metrics import Row
 
 
 class MetricsLogger(Protocol):
-    """A destination for scalar metrics. `rewind` is called when a run returns to a checkpoint."""
+    """A destination for rows of metrics. `rewind` is called when a run returns to a checkpoint."""
 
-    def write(self, env_steps: int, scalars: Mapping[str, float]) -> None: ...
+    name: str
+
+    def write(self, row: Mapping[str, Any]) -> None: ...
 
     def rewind(self, env_steps: int) -> None: ...
 
     def close(self) -> None: ...
+
+
+class Loggers:
+    """Calls several loggers. One that raises is dropped with a warning, and the run goes on."""
+
+    def __init__(self, loggers: Iterable[MetricsLogger], warn: Callable[[str], None]) -> None:
+        self._loggers, self._warn = list(loggers), warn
+
+    def write(self, row: Mapping[str, Any]) -> None:
+        self._each(lambda logger: logger.write(row))
+
+    def rewind(self, env_steps: int) -> None:
+        self._each(lambda logger: logger.rewind(env_steps))
+
+    def close(self) -> None:
+        self._each(lambda logger: logger.close())
+
+    def _each(self, call: Callable[[MetricsLogger], None]) -> None:
+        for logger in list(self._loggers):
+            try:
+                call(logger)
+            except Exception as error:
+                self._loggers.remove(logger)  # It is not closed, since that may wait for ever.
+                traceback.print_exc()  # Standard error is the launcher's log.
+                self._warn(
+                    f"Warning: {logger.name} failed, and is written to no more "
+                    f"({type(error).__name__}: {error}). metrics.jsonl has every row."
+                )
+
+
+def measurements(row: Mapping[str, Any], prefix: str = "") -> Row:
+    """Returns the values that a row has, without its source and step."""
+    present = (key for key in row if row[key] is not None and key not in ("source", "env_steps"))
+    return {prefix + key: row[key] for key in present}
 
 
 def check_loggers(run: RunSettings) -> None:
@@ -35,6 +73,8 @@ def open_loggers(config: Config, folder: Path, start_step: int) -> list[MetricsL
 
 
 class _TensorBoard:
+    name = "TensorBoard"
+
     def __init__(self, folder: Path, start_step: int) -> None:
         self._folder = str(folder / "tensorboard")
         self._open(start_step)
@@ -43,9 +83,9 @@ class _TensorBoard:
         self.close()
         self._open(env_steps)
 
-    def write(self, env_steps: int, scalars: Mapping[str, float]) -> None:
-        for name, value in scalars.items():
-            self._writer.add_scalar(name, value, env_steps)
+    def write(self, row: Mapping[str, Any]) -> None:
+        for name, value in measurements(row, f"{row['source']}/").items():
+            self._writer.add_scalar(name, value, row["env_steps"])
 
     def close(self) -> None:
         self._writer.close()
@@ -58,6 +98,8 @@ class _TensorBoard:
 
 
 class _WeightsAndBiases:
+    name = "Weights & Biases"
+
     def __init__(self, config: Config, folder: Path) -> None:
         import wandb
 
@@ -83,8 +125,8 @@ class _WeightsAndBiases:
         # Nodes report out of order, and W&B's own step may only rise.
         self._run.define_metric("*", step_metric="env_steps")
 
-    def write(self, env_steps: int, scalars: Mapping[str, float]) -> None:
-        self._run.log({"env_steps": env_steps, **scalars})
+    def write(self, row: Mapping[str, Any]) -> None:
+        self._run.log({"env_steps": row["env_steps"], **measurements(row, f"{row['source']}/")})
 
     def rewind(self, env_steps: int) -> None:
         """Does nothing, so W&B keeps both passes over the repeated steps."""

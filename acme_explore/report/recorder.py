@@ -7,7 +7,7 @@ from typing import Any
 
 from acme_explore.config.settings import RunSettings
 from acme_explore.report.display import Display
-from acme_explore.report.loggers import MetricsLogger
+from acme_explore.report.loggers import Loggers, MetricsLogger
 from acme_explore.report.metrics import RESTART, MetricsFile
 from acme_explore.report.success import success_figures
 
@@ -28,7 +28,8 @@ class Recorder:
         launched_at: float,
     ) -> None:
         self.display = display
-        self._path, self._loggers, self._run, self._launched_at = path, loggers, run, launched_at
+        self._path, self._run, self._launched_at = path, run, launched_at
+        self._loggers = Loggers(loggers, display.say)
         self._figures: dict[str, Any] = {"startup_seconds": None}
         self._open(start_step)
         self._updates_at_launch: int | None = None
@@ -39,8 +40,7 @@ class Recorder:
         """Drops the metrics after `step`, when the run returns to that checkpoint."""
         self._file.close()
         self._open(step)
-        for logger in self._loggers:
-            logger.rewind(step)
+        self._loggers.rewind(step)
 
     def add_restart(self, node: str) -> None:
         row = {"source": RESTART, "env_steps": self._figures["env_steps"], "node": node}
@@ -53,9 +53,7 @@ class Recorder:
         present = {key: value for key, value in row.items() if value is not None}
         self._file.write({**present, "wall_seconds": self._wall_seconds()})
         self._update_figures(present)
-        source, env_steps = present.pop("source"), present.pop("env_steps")
-        for logger in self._loggers:
-            logger.write(env_steps, {f"{source}/{key}": value for key, value in present.items()})
+        self._loggers.write(row)
 
     def update_counters(self, counters: Mapping[str, Any]) -> None:
         """Takes the learner's counters. The first call of a launch comes before any update."""
@@ -66,6 +64,10 @@ class Recorder:
         if updated and self._figures["startup_seconds"] is None:
             self._figures["startup_seconds"] = round(time.monotonic() - self._launched_at, 2)
         self.display.show_training(self._figures, self._run.max_steps)
+
+    def commit(self) -> None:
+        """Stores the metrics so far. It is called before each checkpoint is written."""
+        self._file.commit()
 
     def summary(self, status: str, error: str | None) -> dict[str, Any]:
         return {
@@ -80,9 +82,8 @@ class Recorder:
         }
 
     def close(self) -> None:
+        self._loggers.close()
         self._file.close()
-        for logger in self._loggers:
-            logger.close()
 
     def _open(self, step: int) -> None:
         self._file = MetricsFile(self._path, step)

@@ -15,7 +15,7 @@ from acme_explore.agents.spec import AgentSpec, RunReference
 from acme_explore.config.settings import Config
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.source import Source
-from acme_explore.envs.task import Task, load_task
+from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.files import digest_of
 from acme_explore.replay.chunks import Chunk, rebuild_episodes
@@ -24,6 +24,7 @@ from acme_explore.runtime.storage.checkpoints import Checkpoint
 from acme_explore.runtime.storage.chunk_log import read_chunks
 from acme_explore.runtime.storage.restore import open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_task import stored_task
 
 
 def experience(folder: RunFolder, checkpoint: Checkpoint, task: Task) -> Source:
@@ -57,13 +58,13 @@ def check_warm_start(experiment: Experiment) -> None:
         assert isinstance(rule, LoadsPretrained)
         jax.eval_shape(lambda: rule.load_pretrained(rule.init(jax.random.key(0)), policies))
     if reference := experiment.agent_spec.warm_start.initial_experience:
-        (config, checkpoint), needed = _open(reference), _first_rollout_size(experiment)
-        if load_task(config.task).spec != experiment.task.spec:
+        config, _ = _open(reference, with_experience=True)
+        needed = _first_rollout_size(experiment)
+        if stored_task(reference.run, config.task).spec != experiment.task.spec:
             raise InputError(
                 f"{reference.setting}: {reference.run} has other observations or actions than "
                 f"{experiment.config.task.env}. Name a run on this task."
             )
-        RunFolder(reference.run).check_experience(checkpoint)
         if (found := sum(chunk.length for chunk in initial_chunks(experiment))) < needed:
             raise InputError(
                 f"{reference.setting}: {reference.run} holds {found:,} steps, and the first "
@@ -84,7 +85,8 @@ def initial_chunks(experiment: Experiment) -> Iterator[Chunk]:
     if not (reference := experiment.agent_spec.warm_start.initial_experience):
         return
     left, numbers = _first_rollout_size(experiment), dict[int, int]()
-    for chunk in read_chunks(RunFolder(reference.run).path, _open(reference)[1].log_position):
+    _, checkpoint = _open(reference, with_experience=True)
+    for chunk in read_chunks(RunFolder(reference.run).path, checkpoint.log_position):
         episode = numbers.setdefault(chunk.episode, -1 - len(numbers))
         yield chunk._replace(episode=episode, version=0, note=None)
         if (left := left - chunk.length) <= 0:
@@ -126,9 +128,9 @@ def _stage_digests(agent_spec: AgentSpec) -> set[tuple[str, str]]:
 
 
 def _open_on_same_spaces(run: str, experiment: Experiment) -> tuple[Experiment, Checkpoint]:
-    config, checkpoint = _open(RunReference("from_run", run))
+    config, checkpoint = _open(RunReference("from_run", run), with_experience=True)
     with _naming_setting("from_run"):
-        task = load_task(config.task)
+        task = stored_task(run, config.task)
     if task.spec != experiment.task.spec:
         raise InputError(
             f"from_run: {run} has other observations or actions than "
@@ -137,9 +139,9 @@ def _open_on_same_spaces(run: str, experiment: Experiment) -> tuple[Experiment, 
     return Experiment(config, task, RunFolder(run).path), checkpoint
 
 
-def _open(reference: RunReference) -> tuple[Config, Checkpoint]:
+def _open(reference: RunReference, with_experience: bool = False) -> tuple[Config, Checkpoint]:
     with _naming_setting(reference.setting):
-        return open_run(reference.run, best=reference.is_best)
+        return open_run(reference.run, best=reference.is_best, with_experience=with_experience)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,8 @@
 
 import io
 
+import pytest
+
 from acme_explore.config.settings import RunSettings
 from acme_explore.report.display import Display
 from acme_explore.report.metrics import read_rows
@@ -39,3 +41,43 @@ def test_the_success_figures_span_a_resume_and_leave_out_dropped_evaluations(tmp
     assert launch(0, {10: 1, 20: 0, 30: 1, 40: 1, 50: 0}) == (10, None, 0.6)
     assert launch(40, {}) == (10, None, 0.75)
     assert launch(40, {50: 1}) == (10, 30, 0.8)
+
+
+class Flaky:
+    """A logger whose service dies at one of its methods, as W&B's background process may."""
+
+    name = "The service"
+
+    def __init__(self, dies_at=None):
+        self.calls = []
+        self._dies_at = dies_at
+
+    def __getattr__(self, method):
+        def call(*arguments):
+            self.calls.append(method)
+            if method == self._dies_at:
+                raise ConnectionResetError("Connection lost")
+
+        return call
+
+
+@pytest.mark.parametrize("method", ["write", "rewind", "close"])
+def test_a_logger_that_raises_is_dropped_with_one_warning(tmp_path, method):
+    flaky, sound, terminal = Flaky(method), Flaky(), io.StringIO()
+    path = tmp_path / "metrics.jsonl"
+    recorder = Recorder(path, [flaky, sound], Display(terminal), RunSettings(), 0, 0.0)
+    recorder.add_row({"source": "rnd", "env_steps": 10, "rnd_loss": 1})
+    recorder.rewind(10)
+    recorder.add_row({"source": "rnd", "env_steps": 20, "rnd_loss": 1})
+    recorder.close()
+
+    assert sound.calls == ["write", "rewind", "write", "close"]
+    assert flaky.calls == sound.calls[: sound.calls.index(method) + 1]
+    assert terminal.getvalue().count("The service failed") == 1
+    assert "Connection lost" in terminal.getvalue()
+    assert [row["env_steps"] for row in read_rows(path)] == [10, 20]
+
+
+def test_lines_that_a_power_cut_zeroed_are_skipped(tmp_path):
+    (path := tmp_path / "metrics.jsonl").write_bytes(b'{"a": 1}\n{"a\0\0\0": 2}\n{"a": 3}\n{"a')
+    assert read_rows(path) == [{"a": 1}, {"a": 3}]

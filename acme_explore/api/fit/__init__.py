@@ -1,0 +1,1 @@
+"""`fit`, which trains on Python objects, and the `Run` that it returns."""

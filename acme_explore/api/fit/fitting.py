@@ -1,0 +1,189 @@
+"""`fit`: trains on an environment and data that may be Python objects."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from acme_explore import given
+from acme_explore.api import train
+from acme_explore.api.fit.callbacks import Callback, Callbacks, Logger, adapt_loggers
+from acme_explore.api.fit.defaults import default_settings
+from acme_explore.api.fit.environments import NamedEnvironment, name_environment
+from acme_explore.api.fit.run import Run
+from acme_explore.config import sources
+from acme_explore.config.settings import TaskSettings
+from acme_explore.config.validation import make_groups
+from acme_explore.data.in_memory import name_sources
+from acme_explore.data.source import Source
+from acme_explore.errors import InputError, RunInterrupted
+from acme_explore.report.display import Display
+from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.prepare import Prepared, Request
+from acme_explore.runtime.storage.restore import Resume, resumes
+from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_task import SPACES_FILE, stored_task, write_spaces
+from acme_explore.runtime.system.crashes import showing_crashes
+from acme_explore.runtime.system.interrupt import Interrupt
+
+_NO_FILE = "fit"  # The `source` of a run whose settings came from no preset or file.
+
+
+def fit(
+    env: Any = None,
+    prior: Any = None,
+    *,
+    settings: str | Path | Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    callbacks: Callback | Iterable[Callback] = (),
+    logger: Logger | Mapping[str, Logger] | None = None,
+    launch: Literal["single", "local_mp", "local_mt"] = "single",
+    resume: Resume = False,
+    **overrides: Any,
+) -> Run:
+    """Trains an agent, and returns the run.
+
+        run = fit(make_env, {"observations": o, "actions": a, "timeouts": t}, max_steps=20_000)
+        action = run.policy(observation)
+
+    Args:
+      env: A Gymnasium environment, which is copied; a function or class that makes one; or an id.
+      prior: Prior data, which needs no rewards: a dict of arrays with a row for each step, a list
+        of episode dicts, a path or a dataset's name, or a list of several of these.
+      settings: A mapping, a YAML file or a preset's name. Without a file or a preset, the networks
+        are small enough for a CPU, and the method is `explore`, or `online` if there is no prior.
+      out: The run folder. By default a new temporary folder.
+      callbacks: Functions that take each evaluation, a dict with `env_steps`, `success` and
+        `return`. If one returns True, the run saves and stops.
+      logger: An Acme `Logger`, which gets each evaluation with the learner's newest metrics. A dict
+        gives a logger each to the rows of `evaluation`, `episode` and `learner`.
+      launch: `single` trains in this process. The others need an `env` that can be imported.
+      resume: Continues the run in `out`. `"auto"` does so if `out` holds a run.
+      **overrides: Settings, such as `max_steps=20_000` or `seed=1`. They outrank `settings`.
+
+    Raises:
+      InputError: The input was refused. Nothing was started, and no run was changed.
+      RunFailed: The environment or a node raised, died or hung.
+      RunInterrupted: Ctrl-C or a kernel's interrupt stopped the run, after it had saved.
+      Exception: Whatever a callback raised, after the run has saved.
+    """
+    launched_at = time.monotonic()
+    train.check_launch_type(launch)
+    if resume is True and out is None:
+        raise InputError("resume needs out, the folder of the run to continue.")
+    listener = Callbacks(callbacks, interrupt := Interrupt())
+    loggers = [*adapt_loggers(logger), listener]
+
+    with contextlib.ExitStack() as cleanup:
+        output = cleanup.enter_context(LibraryOutput())
+        display = cleanup.enter_context(Display(output.terminal))
+        folder = RunFolder(_temporary_folder(cleanup) if out is None else out)
+        stored = folder.read_config() if resumes(resume, folder) else None
+        request, environment, data = _request(
+            env, prior, settings, overrides, folder, launch, stored
+        )
+        cleanup.enter_context(given.providing({**environment.factories, **data}))
+        with showing_crashes(output.terminal):
+            prepared = train.prepare_unclaimed(request, display, cleanup)
+        _claim(request, prepared, cleanup)
+        run = Run(folder, environment if environment.factories else None)
+        if train.is_finished(request, prepared):
+            display.say("This run has finished. To train on, raise max_steps.")
+            return run
+        output.move_to(folder.log("launcher"), release_stdout=True)  # Callbacks may print.
+        display.say(f"The run is in {folder.path}" + ("" if out else ". Give out= to keep it."))
+        try:
+            summary = train.run_prepared(
+                request, prepared, display, interrupt, launched_at, loggers
+            )
+        except RunInterrupted as interruption:
+            if not listener.stopped or interrupt.ends_process:
+                display.say(
+                    f"Interrupted. To go on, call fit again with out={str(folder.path)!r} and "
+                    "resume=True. load_run opens what was saved."
+                )
+                raise
+            folder.write_summary(summary := interruption.summary | {"status": "stopped"})
+        display.say(_describe_end(summary))
+    if listener.error:
+        raise listener.error
+    return run
+
+
+def _temporary_folder(cleanup: contextlib.ExitStack) -> str:
+    """Returns a new folder, which `cleanup` removes only if no run has started in it."""
+    path = tempfile.mkdtemp(prefix="acme-explore-")
+    cleanup.callback(lambda: os.listdir(path) or os.rmdir(path))
+    return path
+
+
+def _request(
+    env: Any,
+    prior: Any,
+    settings: str | Path | Mapping[str, Any] | None,
+    keywords: Mapping[str, Any],
+    folder: RunFolder,
+    launch: str,
+    stored: Mapping[str, Any] | None,
+) -> tuple[Request, NamedEnvironment, dict[str, Source]]:
+    """Returns the request, with the environment and the data in memory that its settings name."""
+    is_file = isinstance(settings, str | os.PathLike)
+    if not (is_file or settings is None or isinstance(settings, Mapping)):
+        raise InputError("settings must be a mapping, a YAML file or a preset's name.")
+    changes = {**(settings if isinstance(settings, Mapping) else {}), **keywords}
+    env_in_settings, prior_in_settings = changes.pop("env", None), changes.get("prior")
+    env = env_in_settings if env is None else env
+    prior = prior_in_settings if prior is None else prior
+    data: dict[str, Source] = {}
+    if prior is not None:
+        changes["prior"], data = name_sources(prior)
+    changes = sources.plain(changes)
+
+    if isinstance(settings, str | os.PathLike):
+        source, values = os.fspath(settings), sources.read_source(os.fspath(settings))
+    elif stored:
+        source, values = stored["origin"]["source"], dict(stored)
+    else:
+        source, values = _NO_FILE, default_settings(changes)
+
+    environment = NamedEnvironment("")
+    if env is not None:
+        kwargs = sources.overridden({**values, **(stored or {})}, changes).get("env_kwargs", {})
+        (checked,) = make_groups({"env_kwargs": kwargs}, [TaskSettings])
+        environment = name_environment(
+            env, checked.env_kwargs, launch, stored["env"] if stored else ""
+        )
+        changes["env"] = environment.name
+    request = Request(source, changes, folder, launch, bool(stored), values=values)
+    return request, environment, data
+
+
+def _claim(request: Request, prepared: Prepared, cleanup: contextlib.ExitStack) -> None:
+    """Locks the folder. If the environment is an object, stores its spaces, or compares them."""
+    task, path = prepared.experiment.task, request.folder.path
+    is_object = given.is_given(task.settings.env)
+    if is_object and request.resume and stored_task(path, task.settings).spec != task.spec:
+        raise InputError(
+            f"This environment has other observations or actions than the one that {path} was "
+            "trained in. Give that one, or start a new run with another out."
+        )
+    if is_object and not request.resume and (path / SPACES_FILE).exists():
+        raise InputError(f"{path} already holds a {SPACES_FILE}. Choose another out.")
+    train.claim(request, cleanup)
+    if is_object and not request.resume:
+        write_spaces(path, task.spec)
+
+
+def _describe_end(summary: Mapping[str, Any]) -> str:
+    ended = "Finished" if summary["status"] == "finished" else "A callback stopped the run"
+    figures = ("success", "final_success", ".0%"), ("return", "final_return", ",.1f")
+    last = [
+        f"{name} {summary[key]:{form}}" for name, key, form in figures if summary[key] is not None
+    ]
+    line = f"{ended} at step {summary['env_steps']:,}, after {summary['wall_seconds']:,.0f} s."
+    lines = [f"{line} Last evaluation: {', '.join(last)}." if last else line]
+    lines += ["{finding} {evidence} {advice}".format(**each) for each in summary["verdicts"]]
+    return "\n".join(lines)
