@@ -6,7 +6,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from acme_explore.envs.pixels import Camera, FrameStack, PixelSpec
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation, is_image, leaves
-from acme_explore.errors import InputError, check_format_version
+from acme_explore.errors import InputError, NonFiniteError, check_format_version
 from acme_explore.networks.numpy_episode import begin_episode
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import is_ensemble
@@ -34,10 +34,14 @@ class ExportedPolicy:
     spec: TaskSpec
 
     def __call__(self, observation: Any) -> np.ndarray:
-        """Returns the action for one raw observation, or actions for [..., size] flat ones."""
+        """Returns the action for one raw observation, or actions for a batch of arrays."""
         flat = self._stacked(observation) if self.spec.pixels else self._flattened(observation)
-        action = self.spec.to_env_action(self._act(flat))
-        return action.astype(self.spec.stored_action_type)
+        if not (self.spec.pixels or np.isfinite(flat).all()):
+            raise InputError("The policy cannot act on an observation that is NaN or infinite.")
+        action = self._act(flat)
+        if np.isnan(action).any():
+            raise InputError("The policy's network overflows on this observation. Check its units.")
+        return self.spec.to_env_action(action).astype(self.spec.env_action_type)
 
     def reset(self) -> None:
         """Clears the stacked frames and other per-episode state. Call it before each episode."""
@@ -57,11 +61,11 @@ class ExportedPolicy:
     def _stacked(self, observation: Any) -> np.ndarray:
         try:
             return self._frames.push(chosen_entries(observation, self.spec.observation_keys))
-        except (AttributeError, KeyError, ValueError) as error:
+        except (AttributeError, KeyError, NonFiniteError, ValueError) as error:
             raise InputError(f"The policy cannot read this observation: {error}") from error
 
     def _flattened(self, observation: Any) -> np.ndarray:
-        if isinstance(observation, dict):
+        if isinstance(observation, Mapping):
             # A maze's goals are hidden from the agent, which sees the entry `observation` alone.
             keys = self.spec.observation_keys or ["observation"]
             try:
@@ -70,6 +74,8 @@ class ExportedPolicy:
                 raise InputError(
                     f"The policy takes {', '.join(keys)}, and {error} is missing."
                 ) from error
+        elif self._array_shape is not None:
+            flat = self._flattened_array(np.asarray(observation), self._array_shape)
         elif is_image(getattr(observation, "dtype", None), np.shape(observation)):
             flat = flatten_observation(observation, None)
         else:
@@ -83,6 +89,21 @@ class ExportedPolicy:
             )
         return flat
 
+    @property
+    def _array_shape(self) -> tuple[int, ...] | None:
+        """The shape of a plain observation that is not a vector. Older files do not state it."""
+        shapes = () if self.spec.observation_keys or self.spec.pixels else self.spec.entry_shapes
+        return shapes[0] if shapes and len(shapes[0]) != 1 else None
+
+    def _flattened_array(self, array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Axes before the observation's own are a batch. Flat observations are taken too."""
+        leading = array.shape[: max(0, array.ndim - len(shape))]
+        if array.shape == (*leading, *shape):
+            return flatten_observation(array, None, leading)
+        if array.shape[-1:] == (self.spec.observation_size,):
+            return array.astype(np.float32)
+        raise InputError(f"The policy takes observations of shape {shape}, not {array.shape}.")
+
     def to_bytes(self) -> bytes:
         """Returns the content of the `.npz` file that `load_policy` reads."""
         spec, version = self.spec, self._format_version()
@@ -95,6 +116,11 @@ class ExportedPolicy:
         }
         if spec.pixels:
             arrays["pixels"] = json.dumps(dataclasses.asdict(spec.pixels))
+        # These two are optional in every version, and a release that lacks them skips them.
+        if spec.env_action_type != spec.stored_action_type:
+            arrays["action_dtype"] = np.dtype(spec.env_action_type).name
+        if self._array_shape is not None:
+            arrays["observation_shape"] = np.array(self._array_shape, np.int64)
         if version >= GENERAL_FORMAT_VERSION:
             arrays["observation_size"] = spec.observation_size
             arrays["choices"] = np.array(spec.choices or (), np.int64)
@@ -127,6 +153,8 @@ class ExportedPolicy:
 
 def load_policy(path: str | Path) -> ExportedPolicy:
     """Loads a file written by `export`. Call the result with an observation to get an action."""
+    if Path(path).suffix.lower() == ".onnx":
+        raise InputError(f"{path} is for ONNX Runtime. For load_policy, export to a .npz file.")
     try:
         with open(path, "rb") as file:
             arrays = dict(np.load(file, allow_pickle=False))
@@ -150,6 +178,7 @@ def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
         size, choices = int(arrays["observation_size"]), tuple(arrays["choices"].tolist())
     else:
         size, choices = pixels.stack * pixels.frame_bytes if pixels else len(arrays["w0"]), ()
+    shape, dtype = arrays.get("observation_shape"), arrays.get("action_dtype")
     spec = TaskSpec(
         observation_size=size,
         observation_keys=keys and tuple(keys),
@@ -158,6 +187,8 @@ def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
         action_high=tuple(arrays["action_high"].ravel()),
         pixels=pixels,
         choices=choices or None,
+        entry_shapes=() if shape is None else (tuple(shape.tolist()),),
+        action_dtype=None if dtype is None else dtype.item(),
     )
     if version == TREE_FORMAT_VERSION:
         flat = {

@@ -2,19 +2,22 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from acme_explore.agents.registry import find_method
+from acme_explore.api.export_formats import encoder_for
 from acme_explore.config.settings import Config
 from acme_explore.envs.task import Task, load_task
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.files import write_atomically
 from acme_explore.report.quiet import LibraryOutput
-from acme_explore.runtime.nodes.env_loop import evaluate_policy
+from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limit
 from acme_explore.runtime.storage.restore import open_run
+from acme_explore.runtime.storage.stored_task import stored_task
 
 
 def evaluate(
@@ -48,7 +51,7 @@ def evaluate(
     given = {"eval_episodes": episodes, "seed": seed}
     config, checkpoint = open_run(run, {k: v for k, v in given.items() if v is not None}, best)
     with LibraryOutput(), contextlib.ExitStack() as cleanup:
-        task = _evaluation_task(config, env)
+        task = _evaluation_task(run, config, env)
         wrapper = _own_goals_wrapper(config, task) if own_goals else None
         if video:
             from acme_explore.api.video import record_video
@@ -59,18 +62,19 @@ def evaluate(
         if wrapper:
             environment = wrapper(environment, checkpoint.policy)
         count, seed = config.run.eval_episodes, config.run.seed
+        limit = evaluation_limit(config.run, task)
         result = evaluate_policy(
-            environment, checkpoint.policy, episodes=count, seed=seed, adder=adder
+            environment, checkpoint.policy, episodes=count, seed=seed, adder=adder, max_steps=limit
         )
     return {"env_steps": checkpoint.env_steps, **result}
 
 
-def _evaluation_task(config: Config, env: str | None) -> Task:
-    task = load_task(config.task)
+def _evaluation_task(run: str | Path, config: Config, env: str | None) -> Task:
     if not env:
-        return task
+        return load_task(config.task)
     other = load_task(dataclasses.replace(config.task, env=env))
-    if other.spec != task.spec:
+    trained = stored_task(run, config.task).spec
+    if other.spec != trained or other.spec.entry_shapes != trained.entry_shapes:
         raise InputError(
             f"{env} has other observations or actions than {config.task.env}, which the run was "
             "trained in. Choose another --env."
@@ -86,16 +90,17 @@ def _own_goals_wrapper(config: Config, task: Task) -> Callable[[Any, Any], Any]:
 
 
 def export(run: str | Path, *, out: str | Path, best: bool = False) -> Path:
-    """Writes the policy to a new `.npz` file that loads with NumPy alone. Returns its path."""
+    """Writes the policy to a new `.npz` file for `load_policy`, or `.onnx`. Returns its path."""
     path = Path(out).expanduser().absolute()
-    if path.exists():
+    encode = encoder_for(path)
+    if os.path.lexists(path):
         raise InputError(f"{path} already exists. Remove it, or choose another --out.")
     config, checkpoint = open_run(run, best=best)
     with LibraryOutput():
-        policy = ExportedPolicy(checkpoint.policy, load_task(config.task).spec)
+        policy = ExportedPolicy(checkpoint.policy, stored_task(run, config.task).spec)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, policy.to_bytes())
+        write_atomically(path, encode(policy))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
     return path

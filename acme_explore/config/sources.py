@@ -1,5 +1,6 @@
 """Reads unchecked settings from presets, YAML files and `key=value` words."""
 
+import contextlib
 import importlib.resources
 import io
 import json
@@ -11,7 +12,9 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from acme_explore.config.neighbours import with_paths_beside
 from acme_explore.errors import InputError, suggest
+from acme_explore.import_paths import search_also
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 8
@@ -36,17 +39,29 @@ def descriptions(texts: Mapping[str, str]) -> dict[str, str]:
 
 
 def read_source(source: str, also: Iterable[str] = ()) -> dict[str, Any]:
-    """Returns the settings in a preset or a YAML file. `also` are more names to suggest."""
+    """Returns the settings in a preset or a YAML file. `also` are more names to suggest.
+
+    A file's paths and modules are also looked for beside it.
+    """
     texts = shipped_texts()
     if source in texts:
         return parse(texts[source], source)
     path = os.path.expanduser(source)
     if os.path.isfile(path):
-        return read_file(Path(path))
+        values = read_file(Path(path))
+        search_also(module_folder(path, values))
+        return with_paths_beside(values, os.path.dirname(path))
     if source in shipped_texts("studies"):
         raise InputError(f"'{source}' is a study of many runs. Use `acme-explore sweep {source}`.")
     hint = suggest(source, [*texts, *also], otherwise="`acme-explore presets` lists them.")
     raise InputError(f"'{source}' is neither a preset nor a file. {hint}")
+
+
+def module_folder(path: str | Path, values: Mapping[str, Any]) -> str:
+    """Returns a config file's folder. For a run's config, that of the file which began the run."""
+    origin = values.get("origin")
+    folder = origin.get("folder") if isinstance(origin, dict) else None
+    return folder if isinstance(folder, str) else os.path.dirname(os.path.abspath(path))
 
 
 def read_file(path: Path) -> dict[str, Any]:
@@ -162,6 +177,9 @@ def shipped_texts(folder: str = ".") -> dict[str, str]:
 def parse(text: str | bytes, where: object) -> Any:
     """Returns parsed YAML within the limits on depth and size. Refusals start with `where`."""
     too_deep = InputError(f"{where} is nested more than {MAX_DEPTH} deep.")
+    too_many = InputError(f"{where} holds more than {MAX_VALUES:,} values.")
+    if len(text) > MAX_VALUES and _has_too_many_values(text):
+        raise too_many
     try:
         parsed = YAML(typ="safe", pure=True).load(text)
     except RecursionError as error:
@@ -178,11 +196,28 @@ def parse(text: str | bytes, where: object) -> Any:
         nested = [v.values() if isinstance(v, dict) else v for v in level if _is_nested(v)]
         count += sum(map(len, nested))
         if count > MAX_VALUES:
-            raise InputError(f"{where} holds more than {MAX_VALUES:,} values.")
+            raise too_many
         level = [value for values in nested for value in values]
     if level:
         raise too_deep
     return parsed
+
+
+def _has_too_many_values(text: str | bytes) -> bool:
+    """Counts with LibYAML, since ruamel.yaml takes over ten seconds to read that many."""
+    import yaml
+
+    count, weights = 0.0, [0.0]  # A mapping has two nodes for each value.
+    with contextlib.suppress(yaml.YAMLError):  # `parse` reports it.
+        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+            count += weights[-1] * isinstance(event, yaml.NodeEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                weights.append(0.5 if isinstance(event, yaml.MappingStartEvent) else 1.0)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                weights.pop()
+            if count > MAX_VALUES or len(weights) > 2 * MAX_DEPTH:
+                break
+    return count > MAX_VALUES
 
 
 def _is_nested(value: Any) -> bool:

@@ -2,10 +2,11 @@
 
 import itertools
 import math
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from acme_explore.config import sources
+from acme_explore.config import neighbours, sources
 from acme_explore.errors import InputError
 
 MAX_RUNS = 1000  # SLURM's default limit for an array.
@@ -53,4 +54,13 @@ def _grids(source: str) -> list[dict[str, Any]]:
             f"{source} must hold only `sweep:`, a list of grids that each name a preset, as in "
             "`- {preset: [pendulum], seed: [0, 1]}`."
         )
-    return grids
+    if source in shipped:
+        return grids
+    folder, presets = os.path.dirname(os.path.expanduser(source)), sources.presets()
+    for each in grids:
+        if isinstance(names := each["preset"], list):
+            each["preset"] = [
+                name if str(name) in presets else neighbours.paths_beside(name, folder)
+                for name in names
+            ]
+    return [neighbours.with_paths_beside(each, folder) for each in grids]

@@ -16,6 +16,7 @@ from acme_explore.data.episode import (
     text,
     under,
 )
+from acme_explore.data.joining import StoredShapes
 from acme_explore.data.source import Source
 from acme_explore.envs.spec import choose_keys, flatten_observation, is_image
 from acme_explore.envs.task import Task
@@ -36,12 +37,13 @@ class EpisodeAdapter:
       observation_keys: The selected entries of the observations, under their new names.
       unused: The paths of the stored columns that are dropped, which a reader may skip.
       is_own_recording: Whether the stored episodes carry `recorded_in`.
+      stored_shapes: The shapes of the selected entries, before they are joined.
     """
 
     def __init__(
         self, source: Source, settings: PriorSettings, task: Task | None, *, for_training: bool
     ) -> None:
-        first = next(source.episodes())
+        first = next(source.with_blank_cameras().episodes())
         self.is_own_recording = RECORDED_IN in first.metadata
         self._pixel_task = task if for_training and task and task.spec.pixels else None
         needs_positions = settings.prior_frame or settings.prior_region or settings.prior_direction
@@ -64,7 +66,15 @@ class EpisodeAdapter:
         self._stored_key = self._stored_keys_by_name(list(stored))
         observations = {new: stored[old] for new, old in self._stored_key.items()}
         self.observation_keys = self._observation_keys(observations)
-        self._action_keys = self._choose_actions(entries_of(first.columns, "action"))
+        actions = entries_of(first.columns, "action")
+        self._action_keys = self._choose_actions(actions)
+        # A matrix puts the values in the environment's order, whatever the stored one is.
+        moved = self._frame.observation_matrix, self._frame.action_matrix
+        self.stored_shapes = StoredShapes(
+            {key: observations[key].shape[1:] for key in self.observation_keys if not moved[0]},
+            {key: actions[key].shape[1:] for key in self._action_keys if not moved[1]},
+            bool(self.is_own_recording or settings.prior_observation_keys),
+        )
 
         stored_keys = (self._stored_key[key] for key in self.observation_keys)
         used = {

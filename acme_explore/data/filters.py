@@ -29,7 +29,7 @@ def chosen_episodes(
     first, top, count = settings.prior_first, settings.prior_top_return, settings.prior_episodes
     if first is None and top is None and count is None and settings.traj_frac == 1:
         return None
-    columns = next(source.episodes()).columns
+    columns = next(source.with_blank_cameras().episodes()).columns
     if top is not None and "reward" not in columns:
         raise InputError(f"prior_top_return needs rewards, and {source.name} has none. Remove it.")
     unused = [path for path in columns if root(path) not in LABELS][1:]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.data.episode import Episode
+from acme_explore.data.joining import STORED_SHAPES, StoredShapes
 from acme_explore.data.task_adapter import ACTION_LIMIT
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.replay.chunks import stacks
@@ -19,6 +20,7 @@ _STEPS = "steps.float32"
 _FRAMES = "frames.uint8"
 _LENGTHS = "lengths.npy"
 _INFO = "info.json"
+_SHAPES = "stored_shapes.json"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +52,12 @@ class PriorShard:
     def lengths(self) -> np.ndarray:
         """Each episode's number of steps."""
         return np.load(self.folder / _LENGTHS)
+
+    @property
+    def stored_shapes(self) -> StoredShapes | None:
+        """The shapes that the source's entries had before they were joined."""
+        path = self.folder / _SHAPES
+        return StoredShapes.from_json(path.read_bytes()) if path.exists() else None
 
     @functools.cached_property
     def _last_steps(self) -> np.ndarray:
@@ -179,6 +187,8 @@ def write_shard(folder: Path, episodes: Iterable[Episode], frame_stack: int | No
                 digest.update(content.tobytes())
                 file.write(content.tobytes())
     np.save(folder / _LENGTHS, lengths)
+    if STORED_SHAPES in episode.metadata:
+        (folder / _SHAPES).write_bytes(episode.metadata[STORED_SHAPES].item())
     digest.update(np.array(lengths).data)
     sizes = observation.shape[1], action.shape[1]
     counts = len(lengths), sum(lengths) - len(lengths), clipped

@@ -19,11 +19,17 @@ class DatasetWriter:
     """Writes one dataset to `out`, unless the dataset that `stamp` identifies is already there.
 
     The constructor refuses a folder that holds anything else, before any work is done.
+    `write_files` writes another format, and takes the arguments of `write_dataset`.
     """
 
-    def __init__(self, out: str | Path, stamp: str | None = None) -> None:
+    def __init__(
+        self,
+        out: str | Path,
+        stamp: str | None = None,
+        write_files: Callable[..., None] | None = None,
+    ) -> None:
         self.path = Path(os.path.realpath(os.path.expanduser(out)))
-        self._stamp = stamp
+        self._stamp, self._write_files = stamp, write_files or _write_rlds
         if self.path == Path.cwd() or os.path.ismount(self.path):
             raise InputError(f"{self.path} cannot be replaced. Give a new folder in it as --out.")
         if self._is_occupied() and not self._stored_totals():
@@ -48,13 +54,11 @@ class DatasetWriter:
         totals = {split: Totals() for split in splits}
         counted = {split: totals[split].counting(episodes) for split, episodes in splits.items()}
         with scratch_folder(self.path) as scratch:
-            from acme_explore.data.rlds.writing import write_dataset
-
-            write_dataset(scratch, _dataset_name(self.path), counted, origin)
+            self._write_files(scratch, _dataset_name(self.path), counted, origin)
             figures = {split: each.figures() for split, each in totals.items()}
             record = {"stamp": self._stamp, "splits": figures}
             (scratch / _TOTALS).write_text(json.dumps(record, indent=2), "utf-8")
-            for file in scratch.iterdir():
+            for file in filter(Path.is_file, scratch.rglob("*")):
                 with file.open("rb") as written:
                     os.fsync(written.fileno())
             scratch.rename(self.path)
@@ -77,6 +81,12 @@ class DatasetWriter:
         return InputError(
             f"{self.path} already holds something else. Remove it, or choose another --out."
         )
+
+
+def _write_rlds(*arguments: Any) -> None:
+    from acme_explore.data.rlds.writing import write_dataset
+
+    write_dataset(*arguments)
 
 
 def _dataset_name(folder: Path) -> str:

@@ -17,7 +17,7 @@ from acme_explore.errors import InputError
 from acme_explore.files import cache_folder, digest_of, scratch_folder
 
 # Raise it with any change to what a reader, a setting or a filter gives, or to a shard's files.
-CONVERSION_VERSION = 2
+CONVERSION_VERSION = 3
 _LOCK_POLL_SECONDS = 2
 _UNUSED_SECONDS = 24 * 3600  # Until then, a run that is starting may need an outdated shard.
 

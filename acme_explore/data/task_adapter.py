@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.episode import Episode, describe, pad_last_step
+from acme_explore.data.episode import Episode, describe, pad_last_step, text
 from acme_explore.data.episode_adapter import EpisodeAdapter
+from acme_explore.data.joining import STORED_SHAPES
 from acme_explore.data.key_masker import KeyMasker
 from acme_explore.data.pipeline import selected
 from acme_explore.data.source import OnProgress, Source
@@ -43,6 +44,8 @@ class TaskAdapter(EpisodeAdapter):
         self._masker = KeyMasker(task, unread) if unread else None
         read_task = self._masker.unmasked_task if self._masker else task
         super().__init__(source, settings, read_task, for_training=True)
+        if self._masker:  # It finds each entry's place itself.
+            self.stored_shapes = self.stored_shapes._replace(observation={})
         self._spec, self._env, self._maze = task.spec, task.settings.env, task.maze
         self._positions = self._in_walls = 0
 
@@ -131,12 +134,14 @@ def training_episodes(
     """Yields the selected episodes, adapted to the task, with at least one transition each.
 
     Actions are not yet clipped. Rewards and terminals are dropped here unless `labeled` is set, and
-    actions unless `actions` is, so that no node ever receives them.
+    actions unless `actions` is, so that no node ever receives them. An episode's only metadata is
+    its `StoredShapes`.
     """
     # With repeated actions a reward is a sum over simulator steps, which were not recorded.
     true_labels = task.task_info.labels if labeled and task.settings.action_repeat == 1 else None
     adapter = TaskAdapter(source, settings, task, labeled and not true_labels, unread, actions)
     rng, any_left = np.random.default_rng(settings.prior_seed), False
+    metadata = {STORED_SHAPES: text(adapter.stored_shapes.to_json())}
     for episode in selected(source, settings, adapter, on_progress):
         if true_labels:  # The stored rewards may be dense, or for another goal.
             reward, discount = true_labels(episode.columns["observation"][1:], rng)
@@ -146,7 +151,7 @@ def training_episodes(
             episode = _with_stored_labels(episode, source.name)
         if episode.transitions:
             any_left = True
-            yield episode
+            yield dataclasses.replace(episode, metadata=metadata)
     adapter.check_inside_maze()
     if not any_left:
         raise InputError(f"{source.name} holds no transitions: no episode has two steps.")

@@ -1,18 +1,29 @@
 """Adapts a Gym or Gymnasium environment to the dm_env interface."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import dm_env
 import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
+from acme_explore.deadlines import close_or_warn
 from acme_explore.envs.pixels import FrameStack
+from acme_explore.envs.results import InterfaceError, checked_reset, checked_step, success_in
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation
 from acme_explore.envs.task_info import task_info_of
 from acme_explore.errors import NonFiniteError
 
 _FRAMES_PER_SECOND = 30
+
+
+class Outcome(NamedTuple):
+    """What one action led to, over all of its repeats. It shares no buffer with the simulator."""
+
+    observation: np.ndarray
+    reward: float
+    terminated: bool
+    truncated: bool
 
 
 class Environment(dm_env.Environment):
@@ -51,11 +62,11 @@ class Environment(dm_env.Environment):
         self._steps = self._time_limit
 
     def reset(self) -> dm_env.TimeStep:
-        observation, self.info = _checked(self.raw.reset(**self._next_reset), 2, "reset")
+        observation, self.info = checked_reset(self.raw, **self._next_reset)
         self._next_reset, self._steps, self.success = {"seed": None}, 0, None
         if self._frames:
             self._frames.clear()
-        return dm_env.restart(self._flatten(observation))
+        return dm_env.restart(self._finite(self._flatten(observation)))
 
     def step(self, action: np.ndarray) -> dm_env.TimeStep:
         return self.interpret(self.simulate(self.own_action(action)))
@@ -64,34 +75,31 @@ class Environment(dm_env.Environment):
         """Returns an action, or a batch of them, in the raw environment's bounds and dtype."""
         return self.spec.to_env_action(action).astype(self._action_dtype)
 
-    def simulate(self, env_action: np.ndarray) -> Any:
-        """Returns the simulator's result for each repeat of the action, up to the episode's end."""
-        results, action = [], int(env_action) if self.spec.choices else env_action
-        for _ in range(min(self._action_repeat, max(1, self._time_limit - self._steps))):
-            results.append(result := _checked(self.raw.step(action), 5, "step"))
-            if result[2] or result[3]:
+    def simulate(self, env_action: np.ndarray) -> Outcome:
+        """Repeats the action, up to the episode's end, and records its success."""
+        total = 0.0
+        for _ in range(self._action_repeat):
+            # A copy for each repeat, since an environment may scale its action in place.
+            action = int(env_action) if self.spec.choices else np.array(env_action)
+            observation, reward, terminated, truncated, self.info = checked_step(self.raw, action)
+            self._steps += 1
+            total += self._paid(reward)
+            if (success := success_in(self.info)) is not None:
+                self.success = success or bool(self.success and self._remembers_success)
+            truncated = truncated or self._steps >= self._time_limit
+            if terminated or truncated:
                 break
-        return results
+        terminated = terminated or bool(self._ends_at_success and self.success)
+        return Outcome(self._flatten(observation), total, terminated, truncated)
 
-    def interpret(self, results: Any) -> dm_env.TimeStep:
-        """Returns the time step for the results of `simulate`, and records their success."""
-        reward = 0.0
-        for _, step_reward, _, _, info in results:
-            if step_reward is None and not self.needs_rewards:
-                self.gives_rewards = False
-            else:
-                reward += np.asarray(step_reward, np.float64).item()
-            success = info.get("success", info.get("is_success"))
-            if success is not None:
-                self.success = bool(success or (self.success and self._remembers_success))
-        observation, _, terminated, truncated, self.info = results[-1]
-        observation = self._flatten(observation)
+    def interpret(self, outcome: Outcome) -> dm_env.TimeStep:
+        """Returns the time step for the outcome of `simulate`."""
+        observation, reward = self._finite(outcome.observation), outcome.reward
         if not math.isfinite(reward):
             raise NonFiniteError(f"The environment's reward is NaN or infinite: {reward}.")
-        self._steps += len(results)
-        if terminated or (self._ends_at_success and self.success):
+        if outcome.terminated:
             return dm_env.termination(reward, observation)
-        if truncated or self._steps >= self._time_limit:
+        if outcome.truncated:
             return dm_env.truncation(reward, observation)
         return dm_env.transition(reward, observation)
 
@@ -114,25 +122,36 @@ class Environment(dm_env.Environment):
     def close(self) -> None:
         self.raw.close()
 
+    def __exit__(self, *exception: object) -> None:
+        close_or_warn("the environment", self.close)
+
+    def _paid(self, reward: float | None) -> float:
+        if reward is None and self.needs_rewards:
+            raise InterfaceError("The environment's reward is None, and must be a number.")
+        self.gives_rewards &= reward is not None
+        return reward or 0.0
+
     def _flatten(self, observation: Any) -> np.ndarray:
-        self.raw_observation = observation
-        if self._frames:
-            return self._frames.push(chosen_entries(observation, self.spec.observation_keys))
-        flat = flatten_observation(observation, self.spec.observation_keys)
+        self.raw_observation, keys = observation, self.spec.observation_keys
+        try:
+            if self._frames:
+                return self._frames.push(chosen_entries(observation, keys))
+            flat = flatten_observation(observation, keys)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InterfaceError(
+                "The environment's observation does not fit its observation_space "
+                f"({type(error).__name__}: {error}). Make the two agree."
+            ) from error
         if flat.size != self.spec.observation_size:
-            raise ValueError(
+            raise InterfaceError(
                 f"The environment gave {flat.size} observation values, but its "
                 f"observation_space declares {self.spec.observation_size}."
             )
-        if not np.isfinite(flat).all():
-            raise NonFiniteError(f"The environment's observation is NaN or infinite: {flat}.")
         return flat
 
-
-def _checked(result: Any, length: int, method: str) -> tuple:
-    if not isinstance(result, tuple) or len(result) != length:
-        raise TypeError(
-            f"The environment's {method}() must return {length} values, as in Gymnasium and "
-            "Gym 0.26. Wrap an older one in gym.wrappers.EnvCompatibility."
-        )
-    return result
+    def _finite(self, observation: np.ndarray) -> np.ndarray:
+        if not (self._frames or np.isfinite(observation).all()):
+            raise NonFiniteError(
+                f"The environment's observation is NaN or infinite: {observation}."
+            )
+        return observation

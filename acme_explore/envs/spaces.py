@@ -1,17 +1,20 @@
 """Reads Gym's and Gymnasium's spaces, which are alike but share no base class."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from acme_explore.config.settings import TaskSettings
+from acme_explore.envs.layers import layers
 from acme_explore.envs.pixels import Camera, PixelSpec
 from acme_explore.envs.spec import DESIRED, STATE, TaskSpec, choose_keys, is_image, leaves
 from acme_explore.errors import InputError
 
 _MAX_CHANNELS = 4
 _MAX_CHOICES = 4096
+_MAX_ACTION_BOUND = 1e9
 
 
 def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
@@ -26,23 +29,47 @@ def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
     pixels = _read_pixels(entries, settings) if settings.pixels else None
     sizes = tuple(map(_size, entries.values()))
     size = pixels.stack * pixels.frame_bytes if pixels else sum(sizes)
+    if not size:
+        raise InputError(f"'{name}' has observations {env.observation_space}, with no values.")
     actions = env.action_space
+    details: dict[str, Any] = {
+        "entry_sizes": sizes,
+        "entry_shapes": tuple(tuple(map(int, each.shape)) for each in entries.values()),
+        "entry_dtypes": tuple(np.dtype(each.dtype).name for each in entries.values()),
+    }
     if _is_a(actions, "Discrete") and actions.n <= _MAX_CHOICES:
         choices = tuple(range(actions.start, actions.start + actions.n))
         ones = (-1.0,) * len(choices), (1.0,) * len(choices)
-        return TaskSpec(size, keys, (), *ones, pixels, choices, sizes)
+        dtype = np.dtype(actions.dtype).name
+        return TaskSpec(size, keys, (), *ones, pixels, choices, action_dtype=dtype, **details)
     if not _is_a(actions, "Box") or not np.issubdtype(actions.dtype, np.floating):
         raise InputError(
             f"'{name}' has actions {actions}. They must be a float Box, or a Discrete of at most "
             f"{_MAX_CHOICES:,}. Convert them in a wrapper."
         )
     low, high = actions.low.ravel(), actions.high.ravel()
-    if not (np.isfinite(low) & np.isfinite(high) & (low < high)).all():
+    if not (low.size and (np.isfinite(low) & np.isfinite(high) & (low < high)).all()):
         raise InputError(
             f"'{name}' has actions {actions}. Give each a finite lower and a greater upper bound."
         )
-    bounds = tuple(low.tolist()), tuple(high.tolist())
-    return TaskSpec(size, keys, tuple(actions.shape), *bounds, pixels, entry_sizes=sizes)
+    bounds, dtype = (tuple(low.tolist()), tuple(high.tolist())), np.dtype(actions.dtype).name
+    largest = max(abs(value) for bound in bounds for value in bound)
+    if largest > _MAX_ACTION_BOUND or largest == np.finfo(dtype).max:
+        raise InputError(
+            f"'{name}' has an action bound of {largest:.3g}, which stands for no bound. The agent "
+            "tries the whole range, so give each action the finite bounds that it really has, of "
+            f"at most {_MAX_ACTION_BOUND:.0e}."
+        )
+    shape = tuple(actions.shape)
+    return TaskSpec(size, keys, shape, *bounds, pixels, action_dtype=dtype, **details)
+
+
+def flattened_keys(env: Any) -> tuple[str, ...]:
+    """Returns the entries that a `FlattenObservation` within the environment joins, in order."""
+    for wrapper, inner in itertools.pairwise(layers(env)):
+        if _is_a(wrapper, "FlattenObservation") and isinstance(inner.observation_space, Mapping):
+            return tuple(leaves(inner.observation_space))
+    return ()
 
 
 def _read_observations(

@@ -20,6 +20,9 @@ class TaskSpec:
     `observation_keys` is None where observations are plain arrays. With `pixels`, an observation
     is the bytes of a stack of frames. Otherwise it is float32. Where actions are discrete, the
     agent gives a value for each of `choices`, and the choice with the highest value is taken.
+
+    The `entry_` fields describe each observed entry, or the one plain array. They are empty, and
+    `action_dtype` is None, where only an exported file says what the task is like.
     """
 
     ADDED_LATER = "pixels", "choices"
@@ -32,6 +35,9 @@ class TaskSpec:
     pixels: PixelSpec | None = None
     choices: tuple[int, ...] | None = None
     entry_sizes: tuple[int, ...] = dataclasses.field(default=(), compare=False)
+    entry_shapes: tuple[tuple[int, ...], ...] = dataclasses.field(default=(), compare=False)
+    entry_dtypes: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    action_dtype: str | None = dataclasses.field(default=None, compare=False)
 
     def columns(self, keys: Sequence[str], where: str) -> np.ndarray:
         """Returns the indices in a flat observation of the entries that `keys` name."""
@@ -55,12 +61,21 @@ class TaskSpec:
     def stored_action_type(self) -> type:
         return np.int64 if self.choices else np.float32
 
+    @functools.cached_property
+    def env_action_type(self) -> type:
+        """The type of the action space, or else one that holds its bounds exactly."""
+        if self.action_dtype:
+            return np.dtype(self.action_dtype).type
+        bounds = np.array([self.action_low, self.action_high])
+        return self.stored_action_type if (bounds == bounds.astype("f4")).all() else np.float64
+
     def to_env_action(self, action: np.ndarray) -> np.ndarray:
         """Maps an action in [-1, 1] to the environment's bounds and shape."""
         if self.choices:
             return np.array(self.choices)[action.argmax(axis=-1)]
-        low, half_range = self._scale
-        scaled = low + (np.minimum(np.maximum(action, -1.0), 1.0) + 1.0) * half_range
+        low, high, half_range = self._scale
+        # Clipped last, since the sum may round to just beyond a bound.
+        scaled = np.minimum(np.maximum(low + (action + 1.0) * half_range, low), high)
         return scaled.reshape(action.shape[:-1] + self.action_shape)
 
     def from_env_actions(self, actions: np.ndarray) -> np.ndarray:
@@ -70,12 +85,13 @@ class TaskSpec:
         """
         if self.choices:
             return (actions.reshape(*actions.shape[:-1], 1) == self.choices).astype(np.float32)
-        low, half_range = self._scale
+        low, _, half_range = self._scale
         return ((actions - low) / half_range - 1.0).astype(np.float32)
 
     @functools.cached_property
-    def _scale(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.array(self.action_low), np.subtract(self.action_high, self.action_low) / 2
+    def _scale(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        low, high = np.array([self.action_low, self.action_high], np.float64)
+        return low, high, (high - low) / 2
 
 
 def leaves(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

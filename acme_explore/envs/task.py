@@ -1,6 +1,8 @@
 """A task: an environment's settings, and what is known about it before it runs."""
 
 import dataclasses
+import numbers
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,9 +10,10 @@ import numpy as np
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.envs.goal_criterion import GoalCriterion, probe
 from acme_explore.envs.maze import Maze
-from acme_explore.envs.spaces import read_spec
+from acme_explore.envs.spaces import flattened_keys, read_spec
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task_info import TaskInfo, task_info_of
+from acme_explore.envs.time_limit import enforced_limit, longer_than_default
 from acme_explore.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,12 +24,14 @@ if TYPE_CHECKING:
 class Task:
     """An environment's settings and properties, as plain data that needs no simulator.
 
-    The settings determine the last four fields, so comparisons leave those out.
+    The settings determine the last six fields, so comparisons leave those out.
 
     Attributes:
       episode_steps: The most steps that the agent takes in an episode.
       states_time_limit: Whether the environment or the settings give a time limit. Otherwise the
         default applies.
+      enforced_limit: The simulator step at which a wrapper within the environment truncates.
+      flattened_keys: The entries that a wrapper within the environment joins into one array.
     """
 
     settings: TaskSettings
@@ -36,6 +41,8 @@ class Task:
     goal_criterion: GoalCriterion = dataclasses.field(default=GoalCriterion(), compare=False)
     episode_steps: int = dataclasses.field(default=DEFAULT_TIME_LIMIT, compare=False)
     states_time_limit: bool = dataclasses.field(default=True, compare=False)
+    enforced_limit: int | None = dataclasses.field(default=None, compare=False)
+    flattened_keys: tuple[str, ...] = dataclasses.field(default=(), compare=False)
 
     @property
     def min_reward(self) -> float | None:
@@ -47,17 +54,20 @@ class Task:
         return _make_environment(self.settings)
 
 
-def load_task(settings: TaskSettings) -> Task:
-    """Makes the environment once, to check it and to read its spaces."""
+def load_task(settings: TaskSettings, check: Callable[["Environment"], None] | None = None) -> Task:
+    """Makes the environment once, to read its spaces. `check` may try it out meanwhile."""
     if not settings.env:
         raise InputError("No environment is set. Add one, such as env=Pendulum-v1.")
     with _make_environment(settings) as environment:
         task_info, goal_criterion = environment.task_info, probe(environment.raw)
+        enforced, joined = enforced_limit(environment.raw), flattened_keys(environment.raw)
+        if check:
+            check(environment)
         if settings.first_visit_done:
             _check_reports_success(environment, settings.env)
     maze = task_info.goal.maze if task_info.goal else None
-    limits = environment.episode_steps, environment.states_time_limit
-    return Task(settings, environment.spec, maze, task_info, goal_criterion, *limits)
+    limits = environment.episode_steps, environment.states_time_limit, enforced
+    return Task(settings, environment.spec, maze, task_info, goal_criterion, *limits, joined)
 
 
 def _check_reports_success(environment: "Environment", name: str) -> None:
@@ -94,9 +104,18 @@ def _make_environment(settings: TaskSettings) -> "Environment":
     from acme_explore.envs.tasks.grid_world import with_grid_settings
 
     env, time_limit = make_raw_env(settings)
+    if not (
+        time_limit is None or (isinstance(time_limit, numbers.Real) and 1 <= time_limit < np.inf)
+    ):
+        raise InputError(
+            f"The max_episode_steps of '{settings.env}' is {time_limit!r}, and must be a number of "
+            "steps. Mend it in env_kwargs."
+        )
     for wrap in with_subtask_settings, with_grid_settings, with_goal_settings:
         env = wrap(env, settings)
     if chain := task_info_of(env).chain:
         time_limit = chain.steps
     spec = read_spec(env, settings)
-    return Environment(env, spec, settings.max_episode_steps or time_limit, settings)
+    limits = settings.max_episode_steps or time_limit, enforced_limit(env)
+    time_limit = min(filter(None, limits), default=None) or longer_than_default(env)
+    return Environment(env, spec, time_limit, settings)

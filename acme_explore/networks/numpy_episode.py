@@ -20,10 +20,11 @@ from acme_explore.networks.numpy_policy import (
     mean_action,
     network_input,
     normalized,
+    outputs,
 )
 
 Choose = Callable[[np.ndarray], np.ndarray]  # From a subgoal policy's outputs to [-1, 1].
-_CHOICE_LIMIT = 1 - 1e-5
+CHOICE_LIMIT = float(np.float32(1 - 1e-5))
 
 
 def begin_episode(weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
@@ -33,11 +34,17 @@ def begin_episode(weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
         return lambda observation: mean_action(*hierarchy.delegate(weights, observation))
     if "horizon" in weights:
         held = HeldSkill()
-        return lambda observation: held.act(weights, observation, mean_action)
+        choose = _exact_choice if "decoder" in weights else mean_action
+        return lambda observation: held.act(weights, observation, choose)
     if "gru" in weights:
         memory = Memory(weights)
         return lambda observation: best_action(weights, memory.outputs(weights, observation))
     return functools.partial(mean_action, weights)
+
+
+def _exact_choice(weights: Weights, observation: np.ndarray) -> np.ndarray:
+    """Returns the mean action in float64. In float32, undoing its tanh would lose up to 3e-3."""
+    return best_action(weights, outputs(weights, observation).astype(np.float64))
 
 
 def gru_step(xp: Any, gru: Weights, hidden: Any, x: Any) -> Any:
@@ -87,7 +94,7 @@ class HeldSkill:
         self._steps += 1
         if "decoder" not in weights:
             return self.choice
-        skill = np.arctanh(self.choice.clip(-_CHOICE_LIMIT, _CHOICE_LIMIT))
+        skill = np.arctanh(self.choice.clip(-CHOICE_LIMIT, CHOICE_LIMIT)).astype(np.float32)
         inputs = np.concatenate([network_input(weights, observation), skill], axis=-1)
         values = forward(weights["decoder"], inputs)
         return values[..., : values.shape[-1] // 2].clip(-1.0, 1.0)

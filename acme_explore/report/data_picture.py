@@ -1,6 +1,7 @@
 """Draws a dataset's episode lengths and state coverage."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +15,8 @@ from acme_explore.envs.maze import Maze
 
 _BAR_COLOUR = "#3b6ea8"
 _LENGTH_BINS = 40
+_CREATOR = "acme-explore data inspect"
+_MAX_BYTES = 50 * 2**20
 
 
 def draw(inspection: Inspection, title: str, maze: Maze | None, format: str) -> bytes:
@@ -26,8 +29,17 @@ def draw(inspection: Inspection, title: str, maze: Maze | None, format: str) -> 
     _draw_lengths(lengths, inspection.lengths)
     _draw_coverage(coverage, inspection.points[np.isfinite(inspection.points).all(axis=1)], maze)
     content = io.BytesIO()
-    figure.savefig(content, format=format, dpi=120)
+    figure.savefig(content, format=format, dpi=120, metadata={"Creator": _CREATOR})
     return content.getvalue()
+
+
+def is_ours(path: Path) -> bool:
+    """Returns whether a file is a picture that `draw` made, which a new one may replace."""
+    try:
+        with path.open("rb") as file:
+            return _CREATOR.encode() in file.read(_MAX_BYTES)
+    except OSError:
+        return False
 
 
 def _draw_lengths(axes: Axes, lengths: np.ndarray) -> None:

@@ -33,14 +33,9 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     if sources.STUDY_KEY in values:
         raise InputError("This file is a study of many runs. Give it to `acme-explore sweep`.")
     by_method = _by_method(values.pop("by_method", None) or {})
-    file_method_name = str(values.get("method", RunSettings.method))
-    name = str(overrides.get("method", file_method_name))
-    method = find_method(name)
-    if file_method_name not in (name, method.variant_of) and "method" in values:
-        file_method = find_method(file_method_name)
-        switches = {*method.fixed, *method.options, *file_method.fixed, *file_method.options}
-        switches |= file_method.keys - method.keys
-        values = {key: value for key, value in values.items() if key not in switches}
+    name = str(overrides.get("method", values.get("method", RunSettings.method)))
+    method, dropped = find_method(name), dropped_keys(values, name)
+    values = {key: value for key, value in values.items() if key not in dropped}
 
     values |= by_method.get(method.variant_of or name, {}) | by_method.get(name, {})
     merged = sources.overridden({**method.options, **method.fixed, **values}, overrides)
@@ -67,6 +62,16 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     return config
 
 
+def dropped_keys(values: Mapping[str, Any], name: str) -> set[str]:
+    """Returns the keys that the method `name` does not take from a file with these `values`."""
+    method = find_method(name)
+    if "method" not in values or str(values["method"]) in (name, method.variant_of):
+        return set()
+    file_method = find_method(str(values["method"]))
+    switches = {*method.fixed, *method.options, *file_method.fixed, *file_method.options}
+    return switches | (file_method.keys - method.keys)
+
+
 def resolve_resumed(
     stored: Mapping[str, Any], source: str, values: Mapping[str, Any], overrides: Mapping[str, Any]
 ) -> Config:
@@ -79,7 +84,9 @@ def resolve_resumed(
         after = resolve(stored, overrides)  # A later release may have changed the preset.
     else:
         earlier = {} if "origin" in values else origin["overrides"]
-        after = resolve(values, {"labelers": before.run.labelers, **earlier, **overrides})
+        after = resolve(values, {**earlier, **overrides})
+        if not after.run.labelers:  # The first launch's type decided.
+            after = resolve(values, {**earlier, **overrides, "labelers": before.run.labelers})
 
     old, new = sources.plain(before.flat()), sources.plain(after.flat())
     changes = [

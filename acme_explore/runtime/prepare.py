@@ -1,20 +1,29 @@
 """Checks everything that a run depends on, before any node starts or any file is written."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+import functools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from acme_explore.config import sources
+from acme_explore.config import neighbours, sources
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import Config
+from acme_explore.data.comparison import shard_warnings
+from acme_explore.data.generation import is_built_in
 from acme_explore.data.limits import check_memory
 from acme_explore.data.loading import load_prior
 from acme_explore.data.locating import absolute_source
 from acme_explore.data.prior import Prior
+from acme_explore.data.ranges import TaskRanges
 from acme_explore.data.source import OnProgress
+from acme_explore.deadlines import Hung, call_within
 from acme_explore.envs.task import load_task
+from acme_explore.envs.trial import check_interface
 from acme_explore.errors import InputError
 from acme_explore.runtime import configure
+from acme_explore.runtime.ignored_settings import setting_warnings
+from acme_explore.runtime.same_prior import is_same_prior
 from acme_explore.runtime.storage.restore import ResumePoint, find_resume_point
 from acme_explore.runtime.storage.run_folder import RunFolder
 
@@ -22,6 +31,7 @@ if TYPE_CHECKING:
     from acme_explore.runtime.experiment import Experiment
 
 _MIN_PRIOR_CAPACITY = 256
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,12 +49,16 @@ class Request:
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
-    """A run that has passed every check and can be launched. `origin` goes into config.yaml."""
+    """A run that has passed every check and can be launched.
+
+    `origin` goes into config.yaml. `warnings` are for the user, and do not stop the run.
+    """
 
     experiment: "Experiment"
     prior: Prior | None
     origin: dict[str, Any]
     start: ResumePoint
+    warnings: tuple[str, ...] = ()
 
 
 def prepare(request: Request, on_progress: OnProgress) -> Prepared:
@@ -59,8 +73,9 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
         earlier = {"overrides": {}}
         config = configure.resolve(values, request.overrides)
         folder.check_unused()
-    config = completed(config, request.launch)
-    task = load_task(config.task)
+    asked, config = config, completed(config, request.launch)
+    check = functools.partial(check_interface, seconds=config.run.stall_timeout)
+    task = _in_time(config, lambda: load_task(config.task, None if stored else check))
 
     # This loads JAX, so it comes after the checks that need none.
     from acme_explore.runtime.experiment import Experiment, Placement
@@ -75,7 +90,11 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
         check_warm_start(experiment)
     prior = load_checked_prior(experiment, on_progress)
     fingerprint = prior.fingerprint() if prior else None
-    if experiment.checkpoint and fingerprint != earlier["prior_fingerprint"]:
+    if (
+        stored
+        and experiment.checkpoint
+        and not is_same_prior(fingerprint, config.prior.sources, stored)
+    ):
         raise InputError(
             f"{', '.join(config.prior_names)} is not the data that this run was trained on. "
             "Point prior= at the original, or start a new run with another --out."
@@ -86,7 +105,45 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
         "launch": request.launch,
         "prior_fingerprint": fingerprint,
     }
-    return Prepared(experiment, prior, origin, start)
+    is_preset, path = request.source in sources.presets(), os.path.expanduser(request.source)
+    is_file = not is_preset and os.path.isfile(path)
+    if beside := sources.module_folder(path, values) if is_file else earlier.get("folder"):
+        origin["folder"] = beside  # Later commands look there for the user's modules.
+
+    own = {} if is_preset else values
+    warnings = setting_warnings(experiment, asked, own, request.overrides, request.launch)
+    if is_preset and os.path.isfile(path):
+        warnings.append(f"'{path}' is the preset. For the file of that name, write ./{path}.")
+    if is_file:
+        stated = {key: value for key, value in own.items() if key not in request.overrides}
+        warnings += neighbours.passed_over(stated, os.path.dirname(path) or os.curdir)
+    warnings += neighbours.passed_over(request.overrides if is_file else asked.flat(), os.curdir)
+    if prior and not experiment.checkpoint:
+        warnings += _prior_warnings(experiment, prior, on_progress)
+    return Prepared(experiment, prior, origin, start, tuple(warnings))
+
+
+def _in_time(config: Config, work: Callable[[], T]) -> T:
+    """Returns `work()`, which makes an environment."""
+    try:
+        return call_within(config.run.node_timeout, work)
+    except Hung as hung:
+        raise InputError(
+            f"Making '{config.task.env}' took more than {config.run.node_timeout:.0f} s. If it "
+            f"is only slow, raise node_timeout. It was here:\n{hung}"
+        ) from None
+
+
+def _prior_warnings(experiment: "Experiment", prior: Prior, progress: OnProgress) -> Iterator[str]:
+    """Yields how each stored source disagrees with the environment. Generated sets cannot."""
+    config, needs = experiment.config, experiment.agent_spec.prior_spec
+    named = zip(config.prior.sources, prior.shards, strict=False)  # Earlier runs come last.
+    if stored := [(name, shard) for name, shard in named if not is_built_in(name)]:
+        progress("comparing the data with the environment", 0, None)
+        task = _in_time(config, lambda: TaskRanges.measure(experiment.task))
+        for name, shard in stored:
+            for warning in shard_warnings(shard, task, needs.unread_entries, needs.reads_actions):
+                yield f"{name}: {warning}"
 
 
 def replay_bytes(experiment: "Experiment") -> int:

@@ -1,19 +1,19 @@
 """`inspect_data` and `import_data`: check an existing dataset, or convert it to RLDS."""
 
 import dataclasses
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from acme_explore.api.data.request import data_settings, showing_progress
+from acme_explore.api.data.request import data_settings, reading_warnings, showing_progress
 from acme_explore.data.episode import Episode
 from acme_explore.data.episode_adapter import EpisodeAdapter
-from acme_explore.data.inspection import inspect
+from acme_explore.data.inspection import adapted_ranges, inspect
 from acme_explore.data.locating import absolute_source, locate
 from acme_explore.data.pipeline import selected
 from acme_explore.data.saving import DatasetWriter
 from acme_explore.data.shard_cache import CONVERSION_VERSION
-from acme_explore.data.task_adapter import training_episodes
 from acme_explore.errors import InputError
 from acme_explore.files import digest_of, write_atomically
 
@@ -27,7 +27,7 @@ def inspect_data(
     env: str | Path | None = None,
     plot: str | Path | None = None,
 ) -> dict[str, Any]:
-    """Returns a source's format, shapes, counts and warnings.
+    """Returns a source's format, shapes, counts, ranges and warnings.
 
     Args:
       source: Anything that `prior=` takes.
@@ -39,6 +39,8 @@ def inspect_data(
     format = picture.suffix[1:].lower() if picture else "png"
     if format not in _PICTURE_FORMATS:
         raise InputError(f"--plot {plot} must end in .png, .pdf or .svg.")
+    if picture:
+        _check_replaceable(picture)
     with showing_progress() as on_progress:
         settings, task = data_settings(env, overrides)
         location = locate(str(source), settings, task, on_progress)
@@ -47,7 +49,8 @@ def inspect_data(
             from acme_explore.report.data_picture import draw
 
             _save(picture, draw(found, Path(source).name, task.maze if task else None, format))
-        return found.report | {"splits": location.splits()}
+        warnings = [*found.report["warnings"], *reading_warnings(str(source), settings, overrides)]
+        return found.report | {"warnings": warnings, "splits": location.splits()}
 
 
 def import_data(
@@ -60,23 +63,20 @@ def import_data(
     """Writes a source as an RLDS dataset. Returns its `path`, and counts under `splits`.
 
     The arguments are as for `inspect_data`. Data that does not fit `env` is refused. The result's
-    `warnings` name what was left out.
+    `warnings` name what was left out, and what may be in another order than in `env`.
     """
     with showing_progress() as on_progress:
         settings, task = data_settings(env, overrides)
         location = locate(str(source), settings, task, on_progress)
         stamp = digest_of([CONVERSION_VERSION, location.signature, settings, task])
         writer = DatasetWriter(out, stamp if location.signature else None)
-        warnings: set[str] = set()
+        warnings = set(reading_warnings(str(source), settings, overrides))
 
         def episodes(split: str) -> Iterator[Episode]:
             opened = location.open(split)
             warnings.update(opened.warnings)
             if task and settings.prior_actions:
-                for _ in training_episodes(
-                    opened, settings, task, labeled=False, on_progress=on_progress
-                ):
-                    pass
+                warnings.update(adapted_ranges(opened, settings, task, on_progress)[1])
             adapt = EpisodeAdapter(opened, settings, task, for_training=False)
             return selected(opened, settings, adapt, on_progress, f"importing {split}:")
 
@@ -91,6 +91,16 @@ def import_data(
         }
         result = writer.write(splits, {"source": absolute_source(str(source)), **changed})
         return result | {"warnings": sorted(warnings)}
+
+
+def _check_replaceable(picture: Path) -> None:
+    from acme_explore.report.data_picture import is_ours
+
+    if os.path.lexists(picture) and not is_ours(picture):
+        raise InputError(
+            f"{picture} exists, and is not a picture from `data inspect`. Remove it, or choose "
+            "another --plot."
+        )
 
 
 def _save(path: Path, content: bytes) -> None:

@@ -53,8 +53,21 @@ def _empty_array(*arguments: object) -> np.ndarray:
     return np.empty(0).view(_Array)
 
 
-def _from_buffer(content: object, dtype: object, shape: tuple, order: Any) -> np.ndarray:
-    return np.frombuffer(_bytes(content), _real(dtype)).reshape(shape, order=order).view(_Array)
+def _from_buffer(
+    content: object, dtype: object, shape: tuple, order: Any, axes: tuple | None = None
+) -> np.ndarray:
+    """NumPy 2 may keep a transposed array as it lies in memory, with its order of axes."""
+    values = np.frombuffer(_bytes(content), _real(dtype))
+    if order == "K" and axes is not None:
+        return values.reshape(shape).transpose(axes).view(_Array)
+    return values.reshape(shape, order=order).view(_Array)
+
+
+def _from_jax(make: object, arguments: object, state: tuple, abstract: object) -> np.ndarray:
+    """A JAX array, as in SERL's files, is pickled with the state of its NumPy copy."""
+    array = _empty_array()
+    array.__setstate__(state)
+    return array
 
 
 def _scalar(dtype: object, content: object) -> Any:
@@ -71,6 +84,7 @@ _ALLOWED = {
     "numpy.core.multiarray._reconstruct": _empty_array,
     "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _from_buffer,
+    "jax._src.array._reconstruct_array": _from_jax,
     "collections.OrderedDict": dict,  # Gym's dict observations.
     # How protocols 0 to 2 spell bytes.
     "_codecs.encode": lambda content, encoding: _bytes(content),

@@ -8,6 +8,7 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.maze import Cell
 from acme_explore.envs.registry import construct
 from acme_explore.errors import InputError
+from acme_explore.installation import require_extra
 
 
 class Entry(NamedTuple):
@@ -79,6 +80,8 @@ def make_chain(settings: TaskSettings) -> Any:
 def make_task(settings: TaskSettings) -> tuple[Any, int]:
     """Returns the environment and its time limit."""
     entry = TASKS[settings.env]
+    if entry.factory.startswith("mujoco_mazes:"):
+        require_extra("ogbench", f"env={settings.env}")
     factory = _import_factory(entry.factory)
     if entry.goal:
         arguments: tuple = settings.start, settings.goal or entry.goal

@@ -14,6 +14,7 @@ from acme_explore.config import sources
 from acme_explore.config.settings import Config
 from acme_explore.errors import InputError, check_format_version
 from acme_explore.files import write_atomically
+from acme_explore.import_paths import search_also
 from acme_explore.report.metrics import read_rows
 from acme_explore.report.success import success_figures
 from acme_explore.runtime.storage import checkpoints, chunk_log
@@ -84,10 +85,8 @@ class RunFolder:
                 "path. To start a new run, leave out --resume."
             )
         check_format_version(values.get("format_version"), FORMAT_VERSION, self.config)
+        search_also(sources.module_folder(self.config, values))
         return values
-
-    def newest_checkpoint(self) -> Path | None:
-        return max(checkpoints.list_checkpoints(self.path), default=None)
 
     def check_experience(self, checkpoint: checkpoints.Checkpoint) -> None:
         """Raises `InputError` unless the chunk log is intact up to the checkpoint."""

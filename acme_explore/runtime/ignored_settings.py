@@ -1,0 +1,111 @@
+"""Tells the user of each setting of theirs that a run drops, or does not use.
+
+A preset's own settings are left out, since a preset serves several methods and launch types.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from acme_explore.agents import unused_settings
+from acme_explore.agents.registry import find_method
+from acme_explore.config import sources, unused
+from acme_explore.config.settings import Config, PriorSettings, RunSettings, TaskSettings
+from acme_explore.config.unused import Rule
+from acme_explore.envs.task import Task
+from acme_explore.envs.tasks.catalog import TASKS
+from acme_explore.runtime import configure
+
+if TYPE_CHECKING:
+    from acme_explore.runtime.experiment import Experiment
+
+
+def setting_warnings(
+    experiment: "Experiment",
+    asked: Config,
+    values: Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    launch: str,
+) -> list[str]:
+    """Returns the warnings for the `values` of a user's file and for `overrides`.
+
+    `asked` is the config before the launch type changed it.
+    """
+    keys = [*overrides, *([] if "origin" in values else map(str, values))]
+    flat = asked.flat()
+    given = unused.changed_keys(keys, flat, _defaults(asked.run.method))
+    given |= {"actors"} & overrides.keys()
+    given -= {"actors"} if asked.run.actors == 1 else set()
+    rules = *_run_rules(experiment, launch), *unused_settings.rules(asked, experiment.agent_spec)
+    return [
+        *_dropped(values, overrides, asked),
+        *unused.unused_warnings(rules, given),
+        *task_warnings(experiment.task, given),
+    ]
+
+
+def task_warnings(task: Task, given: set[str]) -> Iterator[str]:
+    """Yields a line for each of the task's settings that does not hold."""
+    settings, enforced = task.settings, task.enforced_limit
+    is_maze = settings.goal or (settings.env in TASKS and TASKS[settings.env].goal)
+    yield from unused.unused_warnings([("start", not is_maze, "outside a maze with a goal")], given)
+    limit, argument = settings.max_episode_steps, settings.env_kwargs.get("max_episode_steps")
+    if limit and enforced and enforced < limit:
+        yield (
+            f"max_episode_steps={limit} has no effect, since a TimeLimit within {settings.env} "
+            f"ends each episode after {enforced:,} steps."
+        )
+    elif limit and argument and argument != limit:
+        yield f"max_episode_steps={limit} and env_kwargs.max_episode_steps={argument} differ."
+
+
+def _dropped(
+    values: Mapping[str, Any], overrides: Mapping[str, Any], config: Config
+) -> Iterator[str]:
+    """Yields a line for the values of a file that the method or an override has put aside."""
+    name, now = config.run.method, sources.plain(config.flat())
+    file_method = str(values.get("method", RunSettings.method))
+    if switches := configure.dropped_keys(values, name) - overrides.keys():
+        stated = sources.plain({key: value for key, value in values.items() if key in switches})
+        chosen = unused.changed_keys(stated, stated, _defaults(file_method))
+        if lost := {k: v for k, v in stated.items() if k in chosen and now.get(k) != v}:
+            yield (
+                f"method={name} drops {' '.join(sources.to_words(lost))}, which the file sets for "
+                f"method={file_method}. To keep a setting that both have, give it as an override "
+                "or under by_method."
+            )
+    steps = find_method(name).steps(config.agent)
+    if steps and "origin" not in values and values.get("max_steps", steps) != steps:
+        yield f"The file's max_steps has no effect: method={name} takes {steps:,} steps here."
+    for key, value in overrides.items():
+        if not (isinstance(value, dict) and isinstance(before := values.get(key), dict)):
+            continue
+        if entries := [str(entry) for entry in before if entry not in value]:
+            yield (
+                f"{key}= replaces the file's whole mapping, and so drops {', '.join(entries)}. "
+                f"To change one entry, write {key}.NAME=VALUE."
+            )
+
+
+def _run_rules(experiment: "Experiment", launch: str) -> Iterator[Rule]:
+    config, agent_spec = experiment.config, experiment.agent_spec
+    method = f"method={config.run.method}"
+    yield (
+        "actors envs_per_actor max_restarts private_network labeler_device",
+        launch == "single",
+        "with --launch single",
+    )
+    yield "labeler_device max_label_lag", not experiment.labeler_nodes, "without labeler nodes"
+    if agent_spec.reads_prior:
+        yield from unused.prior_rules(config.prior, config.prior.sources)
+    else:
+        # If there is a source, the run says that it is not read, which covers its settings.
+        keys = " ".join(field.name for field in dataclasses.fields(PriorSettings))
+        yield keys, not config.prior.sources, f"in {method}, which uses no prior data"
+        yield "from_run", True, f"in {method}, which uses no prior data"
+
+
+def _defaults(name: str) -> dict[str, Any]:
+    method = find_method(name)
+    defaults = unused.defaults_of(TaskSettings, PriorSettings, RunSettings, method.settings)
+    return defaults | sources.plain({**method.options, **method.fixed})
