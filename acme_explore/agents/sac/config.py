@@ -53,6 +53,9 @@ class SacSettings(BaseSacSettings):
         "float32",
         "The type of the critics' and reward model's hidden products. Weights stay float32.",
     )
+    policy_tau: float = setting(
+        1.0, "The acting policy's Polyak step. Below 1, it is an average of the actor.", gt=0, le=1
+    )
     bc_coeff: float = setting(0.0, "The weight of cloning prior actions in the actor's loss.", ge=0)
 
     def __post_init__(self) -> None:

@@ -35,6 +35,7 @@ class SacState(NamedTuple):
     target_critics: Params
     log_temperature: TrainState
     critic_updates: jax.Array
+    average_actor: Params = {}  # Kept only if `policy_tau` is below 1.
 
 
 class Sac:
@@ -73,14 +74,16 @@ class Sac:
     def init(self, key: jax.Array) -> SacState:
         actor_key, critic_key = jax.random.split(key)
         critics = self._networks.init_critics(critic_key)
+        actor = self._networks.init_actor(actor_key)
         return SacState(
-            actor=self._actor_optimizer.init(self._networks.init_actor(actor_key)),
+            actor=self._actor_optimizer.init(actor),
             critics=self._critic_optimizer.init(critics),
             target_critics=critics,
             log_temperature=self._temperature_optimizer.init(
                 jnp.float32(math.log(self._settings.init_temperature))
             ),
             critic_updates=jnp.zeros((), jnp.uint32),
+            average_actor=actor if self._settings.policy_tau < 1 else {},
         )
 
     def update(self, state: SacState, batch: Batch, key: jax.Array) -> tuple[SacState, Metrics]:
@@ -101,7 +104,13 @@ class Sac:
         return state._replace(log_temperature=log_temperature), metrics
 
     def weights(self, state: SacState) -> Params:
-        return self._networks.acting_weights(state.actor.params, state.critics.params)
+        """Returns the weights that act: the actor's Polyak average, if one is kept.
+
+        With a sparse reward, one action hardly changes the value of a state far from the goal. The
+        actor's gradient there is mostly noise, which the average removes.
+        """
+        actor = state.average_actor or state.actor.params
+        return self._networks.acting_weights(actor, state.critics.params)
 
     def critic_updates(self, state: SacState) -> jax.Array:
         return state.critic_updates
@@ -177,7 +186,10 @@ class Sac:
             return value, metrics
 
         actor, metrics = self._actor_optimizer.step(state.actor, loss)
-        return state._replace(actor=actor), metrics
+        average = state.average_actor and optax.incremental_update(
+            actor.params, state.average_actor, self._settings.policy_tau
+        )
+        return state._replace(actor=actor, average_actor=average), metrics
 
 
 def sample_members(key: jax.Array, minibatches: int, num_qs: int, num_min_qs: int) -> jax.Array:

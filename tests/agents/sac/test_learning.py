@@ -34,6 +34,20 @@ def test_targets_take_a_polyak_step():
     np.testing.assert_allclose(target, 0.75 * old + 0.25 * new, atol=1e-6)
 
 
+def test_the_acting_policy_is_a_polyak_average_that_leaves_learning_alone():
+    sac, plain = agent_spec(policy_tau=0.25).rule, agent_spec().rule
+    before, batch = sac.init(KEY), random_batch(2, 32)
+    after, _ = jax.jit(sac.update)(before, batch, KEY)
+    old, new, acting = (
+        params["layer_0"]["w"]
+        for params in (before.actor.params, after.actor.params, sac.weights(after))
+    )
+    assert np.abs(new - old).max() > 1e-4
+    np.testing.assert_allclose(acting, 0.75 * old + 0.25 * new, atol=1e-6)
+    plain_after, _ = jax.jit(plain.update)(plain.init(KEY), batch, KEY)
+    np.testing.assert_allclose(plain.weights(plain_after)["layer_0"]["w"], new, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("change", "part"),
     [
