@@ -6,7 +6,7 @@ STUDIES := $(addsuffix -study,pointmaze carmaze pixelmaze goals mega-prior sunri
 STUDIES += auto-ablation auto-elsewhere
 STUDIES += antmaze-medium-study antmaze-large-study door-study
 
-.PHONY: install demo test test-runs test-slow test-faults learning lock
+.PHONY: install demo test test-core test-runs test-slow test-faults learning lock
 
 install: .venv/.installed
 
@@ -22,6 +22,10 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -m "not runs and not slow and not faults and not learning" --numprocesses 2 --dist worksteal
+
+# The core, from a built wheel, on the newest Pythons. ALL=1 runs the whole quick tier there.
+test-core: install
+	bash .ci/core $(if $(ALL),--all)
 
 # The longer whole runs, and the docs' examples.
 test-runs: install

@@ -81,13 +81,17 @@ LAUNCHPAD = [
     "setuptools<81",  # TensorBoard 2.8 imports pkg_resources, which later releases drop.
 ]
 
-# Fetch fails on newer releases of MuJoCo, but only those have wheels for Python 3.15.
-MUJOCO = [*where('python_version < "3.15"', "mujoco>=3.2.7,<3.9"), "mujoco>=3.2.7"]
+# The ant follows D4RL's data on 3.2.7, and Fetch runs up to 3.8. Newer Pythons lack their wheels.
+MUJOCO = [
+    *where('python_version < "3.14"', "mujoco==3.2.7"),
+    *where('python_version == "3.14"', "mujoco>=3.8,<3.9"),
+    *where('python_version >= "3.15"', "mujoco"),
+]
 
 EXTRAS = {
     # With Launchpad, the first five are installed anyway.
     "simulators": [*MUJOCO, "gymnasium-robotics>=1.4.2", "minigrid>=3.1"],
-    "ogbench": [*MUJOCO, "ogbench>=1.2.2"],
+    "ogbench": ["mujoco==3.2.7", "dm-control==1.0.28", "ogbench==1.2.2"],
     "gym": ["gym==0.26.2"],
     "video": ["pygame-ce"],  # Draws Gymnasium's classic tasks, for `eval --video`.
     "hdf5": ["h5py>=3.10"],
@@ -98,8 +102,9 @@ EXTRAS = {
     "vertex": where(WITH_LAUNCHPAD, "xmanager==0.3.0"),
     "dev": [
         *("hypothesis", "ipykernel", "nbclient", "pytest", "pytest-timeout", "pytest-xdist"),
+        "selenium",
         *where('python_version < "3.15"', "onnxruntime"),
-        *where(WITH_LAUNCHPAD, "kubernetes-validate", "mypy", "rlds==0.1.8", "ruff", "selenium"),
+        *where(WITH_LAUNCHPAD, "kubernetes-validate", "mypy", "rlds==0.1.8", "ruff"),
     ],
 }
 

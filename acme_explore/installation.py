@@ -39,7 +39,9 @@ def has_extra(extra: str) -> bool:
 def require_extra(extra: str, what: str) -> None:
     """Refuses `what` unless the extra is installed."""
     if not has_extra(extra):
-        raise InputError(f"{what} needs the extra '{extra}'. Run {install_command(extra)}.")
+        # One of OGBench's requirements, labmaze, has no wheels for later versions.
+        limit = ", with Python 3.12 or earlier" if extra == "ogbench" else ""
+        raise InputError(f"{what} needs the extra '{extra}'. Run {install_command(extra)}{limit}.")
 
 
 def install_command(*extras: str) -> str:

@@ -1,6 +1,7 @@
 """Fixtures that all tests share, and caches that keep them apart from the user's own."""
 
 import os
+import re
 import tempfile
 
 import pytest
@@ -22,6 +23,7 @@ LAUNCHPAD_ONLY = [
     "runtime/distributed/*",
     "data/test_rlds.py",
     "api/test_acme_agent.py",
+    "agents/explore/test_custom.py",  # The manual's page of examples imports Acme.
     *(f"end_to_end/test_{name}.py" for name in ("faults", "hosts", "launchpad", "slurm")),
 ]
 collect_ignore_glob = [] if HAS_LAUNCHPAD else LAUNCHPAD_ONLY
@@ -30,6 +32,17 @@ collect_ignore_glob = [] if HAS_LAUNCHPAD else LAUNCHPAD_ONLY
 def pytest_runtest_setup(item):
     if item.get_closest_marker("launchpad") and not HAS_LAUNCHPAD:
         pytest.skip("needs Launchpad")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skips a test that asks for what the newest Pythons cannot install, and is refused."""
+    try:
+        return (yield)
+    except acme_explore.InputError as refusal:
+        if not HAS_LAUNCHPAD and re.search("needs (Launchpad|the extra 'ogbench')", str(refusal)):
+            pytest.skip(str(refusal))
+        raise
 
 
 def pytest_collection(session):

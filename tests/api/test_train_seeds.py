@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-import tree
 from helpers import CORRIDOR, newest_checkpoint, rows, same_bits, summary
 
 import acme_explore
+from acme_explore import trees
 from acme_explore.cli.main import main
 
 SHORT = {"max_steps": 230}  # Short, so that rounding differences stay small.
@@ -20,10 +20,10 @@ def states(run):
 def test_each_seed_trains_as_it_would_alone(tmp_path, train, settings):
     settings = {**SHORT, **settings, "bc_pretrain_steps": 5}
     acme_explore.train_seeds(CORRIDOR, settings, seeds=[7, 3], out=tmp_path)
-    alone = tree.flatten(states(train(seed=3, **settings)))
-    for together, expected in zip(tree.flatten(states(tmp_path / "seed_3")), alone, strict=True):
+    alone = trees.flatten(states(train(seed=3, **settings)))
+    for together, expected in zip(trees.flatten(states(tmp_path / "seed_3")), alone, strict=True):
         np.testing.assert_allclose(together, expected, atol=2e-3, rtol=1e-3)
-    assert not np.allclose(tree.flatten(states(tmp_path / "seed_7"))[-1], alone[-1], atol=0.01)
+    assert not np.allclose(trees.flatten(states(tmp_path / "seed_7"))[-1], alone[-1], atol=0.01)
 
 
 @pytest.mark.runs

@@ -128,7 +128,7 @@ def test_a_run_goes_to_launchpad_and_comes_back(tmp_path):
 
     def saved():
         stored = RunFolder(run).read_config()
-        arrays = safetensors.numpy.load_file(RunFolder(run).newest_checkpoint())
+        arrays = safetensors.numpy.load_file(max(run.glob("checkpoints/step_*")))
         states = {key: (a.shape, a.dtype) for key, a in arrays.items() if "|states|" in key}
         return stored["origin"]["launch"], stored["versions"]["tensorflow"], states
 

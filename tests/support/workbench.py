@@ -4,8 +4,8 @@ import hashlib
 
 import jax
 import numpy as np
-import tree
 
+from acme_explore import trees
 from acme_explore.agents.interfaces import OBSERVED, ObserverContext
 from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.config import sources
@@ -94,6 +94,6 @@ class Workbench:
         program = step.lower(self.states, self.inputs, np.int32(0), jax.random.key(0)).as_text()
         seen = [self.inputs, self.policy, self.states, self.observer and self.observer.embeddings()]
         digest = hashlib.sha256(f"{program} {self.agent_spec.start_training}".encode())
-        for leaf in tree.flatten(seen):
+        for leaf in trees.flatten(seen):
             digest.update(b"" if leaf is None else np.asarray(leaf).tobytes())
         return digest.hexdigest()
