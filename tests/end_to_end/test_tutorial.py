@@ -51,10 +51,11 @@ def test_the_tutorial_learns_with_a_bar_and_an_interrupt_saves(tmp_path, monkeyp
     manager = AsyncKernelManager(ip="127.0.0.1")
     client = Client(notebook, km=manager, timeout=300, resources={"metadata": {"path": tmp_path}})
     client.execute(cleanup_kc=True)
+    nbformat.write(notebook, tmp_path / "executed.ipynb")  # To look at, if a check fails.
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     printed = "".join(output.get("text", "") for output in outputs)
-    assert "A callback stopped the run" in printed
+    assert "A callback stopped the run" in printed and "has no effect" not in printed
     assert int(re.search(r"Success on 20 new episodes: (\d+)%", printed)[1]) >= 80
     assert len(set(re.findall(r'<progress value="(\d+)" max="20000"', client.drawn))) >= 3
     assert any("<iframe" in output.get("data", {}).get("text/html", "") for output in outputs)

@@ -19,9 +19,11 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.config.validation import make_groups
 from acme_explore.data.in_memory import name_sources
 from acme_explore.data.source import Source
+from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.prepare import Prepared, Request
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
@@ -87,6 +89,8 @@ def fit(
         )
         cleanup.enter_context(given.providing({**environment.factories, **data}))
         with showing_crashes(output.terminal):
+            if stored:
+                _check_spaces(folder, resolve(stored, {}).task)
             prepared = train.prepare_unclaimed(request, display, cleanup)
         _claim(request, prepared, cleanup)
         run = Run(folder, environment if environment.factories else None)
@@ -161,19 +165,23 @@ def _request(
     return request, environment, data
 
 
-def _claim(request: Request, prepared: Prepared, cleanup: contextlib.ExitStack) -> None:
-    """Locks the folder. If the environment is an object, stores its spaces, or compares them."""
-    task, path = prepared.experiment.task, request.folder.path
-    is_object = given.is_given(task.settings.env)
-    if is_object and request.resume and stored_task(path, task.settings).spec != task.spec:
+def _check_spaces(folder: RunFolder, task: TaskSettings) -> None:
+    """Refuses to resume on an object of other spaces, which its name alone does not rule out."""
+    if given.is_given(task.env) and load_task(task).spec != stored_task(folder.path, task).spec:
         raise InputError(
-            f"This environment has other observations or actions than the one that {path} was "
-            "trained in. Give that one, or start a new run with another out."
+            f"This environment has other observations or actions than the one that {folder.path} "
+            "was trained in. Give that one, or start a new run with another out."
         )
-    if is_object and not request.resume and (path / SPACES_FILE).exists():
+
+
+def _claim(request: Request, prepared: Prepared, cleanup: contextlib.ExitStack) -> None:
+    """Locks the folder, and stores the spaces of a new run whose environment is an object."""
+    task, path = prepared.experiment.task, request.folder.path
+    stores_spaces = given.is_given(task.settings.env) and not request.resume
+    if stores_spaces and (path / SPACES_FILE).exists():
         raise InputError(f"{path} already holds a {SPACES_FILE}. Choose another out.")
     train.claim(request, cleanup)
-    if is_object and not request.resume:
+    if stores_spaces:
         write_spaces(path, task.spec)
 
 

@@ -109,6 +109,7 @@ def test_a_stopped_run_resumes_to_what_an_unbroken_run_on_a_file_gives(stopped, 
     assert same_bits(newest_checkpoint(out).states, newest_checkpoint(unbroken).states)
 
 
+@pytest.mark.runs
 def test_a_callbacks_exception_is_raised_after_the_run_has_saved(tmp_path):
     with pytest.raises(KeyError, match="sucess"):
         acme_explore.fit(
@@ -134,3 +135,9 @@ def test_arrays_and_callbacks_work_with_a_process_for_each_node(tmp_path):
     )
     assert run.summary["status"] == "stopped"
     assert run.summary["critic_updates"] > 0 and run.evaluate(1)["env_steps"] >= 400
+
+
+@pytest.mark.slow
+def test_a_run_on_an_object_gives_a_later_run_its_experience(stopped, tmp_path):
+    run = acme_explore.fit(Corridor, from_run=stopped.run.path, out=tmp_path, max_steps=50)
+    assert (run.summary["status"], run.settings["method"]) == ("finished", "explore")
