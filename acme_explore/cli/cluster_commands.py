@@ -33,7 +33,7 @@ def node(options: argparse.Namespace) -> int:
     try:
         summary = run_host(job, options.host, actors=options.actors, head=options.head)
     except RunInterrupted as interruption:
-        step = interruption.summary.get("env_steps")
+        step = interruption.summary.get("saved_step")
         print("Stopped." if step is None else f"Interrupted at step {step:,}.")
         return 128 + interruption.signal_number
     except RunFailed as failure:
