@@ -66,7 +66,8 @@ def order_warnings(stored: StoredShapes, task: Task) -> Iterator[str]:
         ):
             yield from _axis_warnings(f"observation/{key}".rstrip("/"), shape, env_shape, env)
     if len(stored.action) == 1 and not spec.choices:
-        yield from _axis_warnings("action", *stored.action.values(), spec.action_shape, env)
+        (shape,) = stored.action.values()
+        yield from _axis_warnings("action", shape, spec.action_shape, env)
 
 
 def _axis_warnings(path: str, shape: Shape, env_shape: Shape, env: str) -> Iterator[str]:

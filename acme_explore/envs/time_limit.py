@@ -34,4 +34,5 @@ def describe_default_limit(name: str) -> str:
 
 def _limits(env: Any, *names: str) -> list[int]:
     values = (own_attribute(layer, name) for layer in layers(env) for name in names)
-    return [int(v) for v in values if isinstance(v, numbers.Real) and 1 <= float(v) <= MAX_COUNT]
+    numeric = (float(value) for value in values if isinstance(value, numbers.Real))
+    return [int(value) for value in numeric if 1 <= value <= MAX_COUNT]

@@ -29,7 +29,8 @@ def check_interface(environment: Environment, seconds: float) -> None:
 def random_episodes(environment: Environment) -> list[np.ndarray]:
     """Returns the [T + 1, size] observations of the beginnings of some random episodes."""
     rng, deadline = np.random.default_rng(0), time.monotonic() + _SECONDS
-    environment.needs_rewards, episodes = False, []
+    environment.needs_rewards = False
+    episodes: list[np.ndarray] = []
     with _leaving_faults_to_the_run():
         while len(episodes) < _EPISODES and time.monotonic() < deadline:
             environment.seed_next_reset(len(episodes))

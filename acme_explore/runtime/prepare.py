@@ -110,7 +110,8 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
     if beside := sources.module_folder(path, values) if is_file else earlier.get("folder"):
         origin["folder"] = beside  # Later commands look there for the user's modules.
 
-    own = {} if is_preset else values
+    # Without a file, `values` are a preset's or `fit`'s defaults, unless another host sent them.
+    own = values if is_file or (request.cluster and not is_preset) else {}
     warnings = setting_warnings(experiment, asked, own, request.overrides, request.launch)
     if is_preset and os.path.isfile(path):
         warnings.append(f"'{path}' is the preset. For the file of that name, write ./{path}.")
