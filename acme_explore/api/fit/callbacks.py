@@ -56,7 +56,7 @@ class Callbacks:
 
     def _asks_to_stop(self, callback: Callback, row: Mapping[str, Any]) -> bool:
         try:
-            answer = callback({key: value for key, value in row.items() if key != "source"})
+            answer: Any = callback({key: value for key, value in row.items() if key != "source"})
         except (Exception, SystemExit) as error:
             self.error = self.error or error
             return True

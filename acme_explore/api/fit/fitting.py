@@ -120,8 +120,13 @@ def fit(
 def _temporary_folder(cleanup: contextlib.ExitStack) -> str:
     """Returns a new folder, which `cleanup` removes only if no run has started in it."""
     path = tempfile.mkdtemp(prefix="acme-explore-")
-    cleanup.callback(lambda: os.listdir(path) or os.rmdir(path))
+    cleanup.callback(_remove_if_empty, path)
     return path
+
+
+def _remove_if_empty(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.rmdir(path)
 
 
 def _request(
