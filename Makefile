@@ -37,7 +37,7 @@ test-slow: install
 
 # Kills nodes and cuts links. The tests that make hosts need root, and the packages in .ci/run.
 test-faults: install
-	$(BIN)/pytest -m faults
+	$(BIN)/pytest -m faults --numprocesses 2 --dist worksteal
 
 # The learning checks behind docs/results.md. Run again, it finishes only what is missing.
 # Other code or settings get another folder, so their runs are never counted.

@@ -110,7 +110,7 @@ def test_labelers_train_on_random_crops_and_label_whole_images(name, shape):
     crops = random_shift(plain._encoder.views(seen), 2, KEY)
 
     def losses(labeler, batch):
-        return jax.jit(lambda: labeler.update(state, batch, KEY)[1])()
+        return jax.tree.map(float, jax.jit(lambda: labeler.update(state, batch, KEY)[1])())
 
     trained = losses(cropping, batch)
     assert trained == approx(losses(plain, batch._replace(observation=crops)), rel=1e-5)
