@@ -89,6 +89,8 @@ def resolve_resumed(
             after = resolve(values, {**earlier, **overrides, "labelers": before.run.labelers})
 
     old, new = sources.plain(before.flat()), sources.plain(after.flat())
+    if new.get("skill_horizon", 0) is None:  # `with_saved_horizon` then takes the checkpoint's.
+        del new["skill_horizon"]
     changes = [
         f"{key} from {old.get(key)} to {value}"
         for key, value in new.items()

@@ -24,7 +24,7 @@ from acme_explore.errors import InputError
 from acme_explore.runtime import configure
 from acme_explore.runtime.ignored_settings import setting_warnings
 from acme_explore.runtime.same_prior import is_same_prior
-from acme_explore.runtime.storage.restore import ResumePoint, find_resume_point
+from acme_explore.runtime.storage.restore import ResumePoint, find_resume_point, with_saved_horizon
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
     placement = Placement.on(request.cluster) if request.cluster else Placement()
     experiment = Experiment(config, task, folder.path, placement=placement)
     start = find_resume_point(experiment, folder)
-    experiment = dataclasses.replace(experiment, checkpoint=start.checkpoint)
+    experiment = with_saved_horizon(dataclasses.replace(experiment, checkpoint=start.checkpoint))
     check_memory(replay_bytes(experiment), "Replay", "Lower replay_capacity or prior_window.")
     if not experiment.checkpoint:
         check_warm_start(experiment)

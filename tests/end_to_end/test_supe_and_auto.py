@@ -130,6 +130,21 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
 
 
 @pytest.mark.runs
+def test_auto_resumes_with_the_hold_that_it_was_trained_with(tmp_path, monkeypatch):
+    """The default hold follows the time limit, which release 0.1.0 sometimes overlooked."""
+    settings = {"method": "auto", "start_training": 20, "max_steps": 40}
+    acme_explore.train(WINDOWS, settings, out=tmp_path, launch="single")
+    trained_with = int(newest_checkpoint(tmp_path).policy["horizon"])
+    assert trained_with > 1
+    monkeypatch.setattr("acme_explore.agents.auto.builder._LONGEST_HOLD", 1)
+    for steps in 60, 80:
+        acme_explore.train(
+            WINDOWS, {"max_steps": steps}, out=tmp_path, launch="single", resume=True
+        )
+        assert acme_explore.load_run(tmp_path).settings["skill_horizon"] == trained_with
+
+
+@pytest.mark.runs
 @pytest.mark.parametrize(
     "words",
     [

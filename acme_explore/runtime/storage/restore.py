@@ -58,6 +58,21 @@ def find_resume_point(experiment: "Experiment", folder: RunFolder) -> ResumePoin
     return ResumePoint(path, checkpoint.trained_steps[experiment.agent_spec.rule.name], skipped)
 
 
+def with_saved_horizon(experiment: "Experiment") -> "Experiment":
+    """Returns the experiment with its checkpoint's `skill_horizon`, if the default differs from it.
+
+    The default follows the time limit, and release 0.1.0 overlooked a `TimeLimit` in a factory.
+    """
+    config: Any = experiment.config
+    if not experiment.checkpoint or getattr(config.agent, "skill_horizon", 0) is not None:
+        return experiment
+    saved = read_checkpoint(experiment.checkpoint).policy.get("horizon")
+    if saved is None or saved == getattr(experiment.agent_spec.transform, "horizon", saved):
+        return experiment
+    agent = dataclasses.replace(config.agent, skill_horizon=int(saved))
+    return dataclasses.replace(experiment, config=dataclasses.replace(config, agent=agent))
+
+
 def saved_step(experiment: "Experiment") -> int | None:
     """Returns the step of the newest checkpoint on disk, or None if none can be read."""
     with contextlib.suppress(InputError, OSError):
