@@ -14,7 +14,8 @@ by_method:
   supe:
     max_steps: 70_000
     offline_relabel_type: min
-    coeff: 3.0
+    learning_rate: 1e-3
+    policy_tau: 0.005
     rnd_learning_rate: 3e-4
     kl_coef: 0.3
     vae_hidden_dims: [128, 128]

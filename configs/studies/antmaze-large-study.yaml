@@ -2,4 +2,4 @@
 sweep:
   - preset: [antmaze-large-cpu]
     method: [supe, explore, online_rnd]
-    seed: [1, 2, 3]
+    seed: [11, 12, 13]

@@ -2,4 +2,4 @@
 sweep:
   - preset: [antmaze-medium-cpu]
     method: [explore, supe, naive, online_rnd, oracle]
-    seed: [1, 2, 3]
+    seed: [11, 12, 13]

@@ -2,4 +2,4 @@
 sweep:
   - preset: [door-cpu]
     method: [explore, supe, online_rnd, oracle, bc]
-    seed: [1, 2, 3]
+    seed: [11, 12, 13]
