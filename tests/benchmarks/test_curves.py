@@ -2,12 +2,13 @@
 
 import pytest
 from helpers import ROOT, rows, train_alone
-from PIL import Image
+from PIL import Image, ImageColor
 
 from acme_explore.benchmarks import curves
 from acme_explore.benchmarks.coverage_animation import animate
 from acme_explore.benchmarks.curves import Point, RunKey
 from acme_explore.errors import InputError
+from acme_explore.report.page import style
 
 
 def test_a_runs_curve_survives_the_file_and_is_drawn(finished_run, tmp_path):
@@ -17,7 +18,8 @@ def test_a_runs_curve_survives_the_file_and_is_drawn(finished_run, tmp_path):
     curves.write_curves(tmp_path / "curves.csv", found)
     assert curves.read_curves(tmp_path / "curves.csv") == found
     curves.draw(found, tmp_path / "curves.png")
-    assert (209, 52, 47, 255) in set(Image.open(tmp_path / "curves.png").getdata())
+    colour = ImageColor.getcolor(style.colours_for(["explore"])["explore"], "RGBA")
+    assert colour in set(Image.open(tmp_path / "curves.png").getdata())
     with pytest.raises(InputError, match="holds no run"):
         curves.curves_of([tmp_path])
 
