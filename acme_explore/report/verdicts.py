@@ -36,14 +36,9 @@ def find_verdicts(run: Diagnosis) -> list[Verdict]:
 
 
 def _no_reward(run: Diagnosis) -> Verdict | None:
-    successes = [*run.curve("episode", "success").values, *_evaluated(run)]
-    if not run.rewards or any(successes) or run.curve("learner", "first_success_step").last:
+    if not _saw_no_reward(run):
         return None
     steps, reward = _steps(run), max(run.rewards.values())
-    # A constant reward other than 0 still teaches the agent to end episodes sooner or later.
-    teaches = len(set(run.rewards.values())) > 1 or (reward and len(run.rewards) > 2)
-    if teaches and not successes:
-        return None
     if not run.has_bonus:
         advice = "Raise max_steps, or try a method with a novelty bonus, such as method=explore."
     elif _bonus_drowns(run) or _bonus_vanished(run):
@@ -52,7 +47,7 @@ def _no_reward(run: Diagnosis) -> Verdict | None:
         advice = "Raise max_steps. The bonus is large enough."
     else:
         advice = f"Raise max_steps, or explore more with coeff={_coeff(run, 3)}."
-    if teaches:
+    if _rewards_teach(run):
         evidence = f"Rewards varied, but none of {steps:,} steps was a success."
         return Verdict("no_reward", "The reward for success was never seen.", evidence, advice)
     evidence = f"Each of {steps:,} steps gave the same reward, {reward:g}."
@@ -114,7 +109,7 @@ def _bonus_vanished(run: Diagnosis) -> Verdict | None:
     if bonus is None or not run.rewards or bonus >= (least := _VANISHED_BONUS * (size or 1)):
         return None
     never_mattered = run.bonus.values.max() < least
-    if _succeeds(run) or not (_succeeds(run) is False or _no_reward(run) or never_mattered):
+    if _succeeds(run) or not (_succeeds(run) is False or _saw_no_reward(run) or never_mattered):
         return None
     factor = max(_USUAL_BONUS * (size or 1) / bonus, 3) if bonus else 3
     advice = f"Try coeff={_coeff(run, factor)}"
@@ -173,6 +168,19 @@ def _fell(before: Sequence[Row], after: Sequence[Row]) -> bool:
     pooled = (first * high + second * low) / (first + second)
     variance = max(pooled * (1 - pooled), 0) * (1 / first + 1 / second)
     return high - low > _STANDARD_ERRORS * math.sqrt(variance)
+
+
+def _saw_no_reward(run: Diagnosis) -> bool:
+    successes = [*run.curve("episode", "success").values, *_evaluated(run)]
+    if not run.rewards or any(successes) or run.curve("learner", "first_success_step").last:
+        return False
+    return bool(successes) or not _rewards_teach(run)
+
+
+def _rewards_teach(run: Diagnosis) -> bool:
+    """A constant reward other than 0 still teaches the agent to end episodes sooner or later."""
+    values, terminates = set(run.rewards.values()), "terminal_reward_max" in run.rewards
+    return len(values) > 1 or (values != {0} and terminates)
 
 
 def _succeeds(run: Diagnosis) -> bool | None:

@@ -1,5 +1,6 @@
 """Each verdict, on runs that have its fault and on runs that have not."""
 
+import itertools
 import json
 import shutil
 
@@ -43,6 +44,22 @@ def test_a_run_that_learns_has_no_verdict(finished_run):
     last = rows(finished_run, "learner")[-1]
     assert [last[key] for key in (*REWARD_KEYS, "prior_reached")] == [*GOAL, 1]
     assert summary(finished_run)["verdicts"] == []
+
+
+def test_a_task_without_rewards_or_success_can_lose_its_bonus():
+    found = find_verdicts(diagnosis(rewards=(0, 0), bonus=1e-6, rates=(), logged={"q": 0}))
+    assert [verdict.name for verdict in found] == ["no_reward", "bonus_vanished"]
+
+
+@pytest.mark.parametrize("method", ["online_rnd", "oracle", "supe"])
+def test_any_mixture_of_faults_is_judged(method):
+    """The verdicts are read as a run ends, so an error in one would cost the run its summary."""
+    rewards = (), (0, 0), (-1, -1), (0, 0, 0, 0), (1, 1, 1, 1), (0, 1), GOAL
+    rates, bonuses, seen = [(), (0,), (1,), (1, 0)], [0, 1e-6, 0.1, 1e6], set()
+    for reward, rate, bonus in itertools.product(rewards, rates, bonuses):
+        run = diagnosis(reward, bonus, rate, {"rnd_loss": bonus, "q": -bonus}, method=method)
+        seen |= {verdict.name for verdict in find_verdicts(run)}
+    assert {"no_reward", "success_lost"} <= seen
 
 
 def test_train_ends_with_the_verdicts_on_a_hopeless_run(train, tmp_path):
