@@ -198,6 +198,7 @@ def test_generate_records_scripted_and_trained_policies(finished_run, tmp_path):
         acme_explore.generate_data("Pendulum-v1", policy=finished_run, out=tmp_path / "e")
 
 
+@pytest.mark.runs
 def test_an_export_is_the_runs_experience_and_another_runs_prior(finished_run, train, tmp_path):
     counts = acme_explore.export_data(finished_run, out=tmp_path / "data")["splits"]["train"]
     finished = rows(finished_run, "episode")

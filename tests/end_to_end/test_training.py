@@ -58,7 +58,9 @@ def corridor_file(path, **labels):
     ("method", "labelers"),
     [
         *((method, "learner") for method in METHODS),
-        *((method, "nodes") for method in ("explore", "min_reward", "online_rnd")),
+        ("explore", "nodes"),
+        pytest.param("min_reward", "nodes", marks=pytest.mark.runs),
+        pytest.param("online_rnd", "nodes", marks=pytest.mark.runs),
         (f"{__name__}:SAC_FROM_OUTSIDE", "learner"),
     ],
 )
@@ -111,6 +113,7 @@ def test_the_run_folder(finished_run):
     assert {"learner", "actor_0", "evaluator"} <= {log.stem for log in finished_run.glob("logs/*")}
 
 
+@pytest.mark.runs
 def test_a_runs_config_repeats_it_and_another_seed_does_not(finished_run, tmp_path, train):
     acme_explore.train(finished_run / "config.yaml", out=tmp_path / "again", launch="single")
     assert record(tmp_path / "again") == record(finished_run)
@@ -153,7 +156,7 @@ def test_a_finished_run_trains_on_as_if_it_had_never_stopped(train):
     )
 
 
-@pytest.mark.parametrize("labelers", PLACEMENTS)
+@pytest.mark.parametrize("labelers", ["learner", pytest.param("nodes", marks=pytest.mark.runs)])
 def test_an_unlabeled_run_ignores_the_priors_labels(train, tmp_path, labelers):
     junk = {"rewards": np.full(200, np.nan), "terminals": np.arange(200) % 3 == 0}
     true = {"rewards": -np.ones(200), "terminals": np.zeros(200)}

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -118,10 +119,12 @@ def start_slurm(network, monkeypatch, nodes):
     require_root_and("sbatch", "slurmctld", "slurmd", "munged")
     folder = network.folder / "slurm"
     folder.mkdir()
-    socket = f"/run/munge-{os.getpid()}"  # Its path must be short.
+    # A Unix socket's path has at most 107 characters, and the spool folders hold sockets too.
+    sockets = Path(network.enter_context(tempfile.TemporaryDirectory(dir="/run")))
+    sockets.chmod(0o755)
+    socket = sockets / "munge"
     sh("mungekey", "--create", f"--keyfile={folder}/key")
     files = [f"--{kind}-file={folder}/{kind}" for kind in ("key", "log", "pid", "seed")]
-    network.callback(lambda: [path.unlink() for path in Path("/run").glob(f"{socket[5:]}*")])
     network.serve("head", "munged", "--foreground", "--force", f"--socket={socket}", *files)
     name = network.address("head")
     machines = "".join(
@@ -135,7 +138,7 @@ SlurmctldHost=localhost({name})
 SlurmUser=root
 AuthInfo=socket={socket},cred_expire=5
 StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool-%n
+SlurmdSpoolDir={sockets}/spool-%n
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd-%n.pid
 ProctrackType=proctrack/linuxproc
@@ -156,5 +159,5 @@ PartitionName=urgent Nodes=ALL PriorityTier=9
     monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
     network.serve("head", "slurmctld", "-D", port=6817)
     for index, node in enumerate(nodes):
-        (folder / f"spool-{node}").mkdir()
+        (sockets / f"spool-{node}").mkdir()
         network.serve("head", "slurmd", "-D", "-N", node, port=7000 + index)

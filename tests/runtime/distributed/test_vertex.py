@@ -90,7 +90,8 @@ def test_the_example_makes_a_request_that_the_client_library_accepts(tmp_path):
     assert [pool["machine_spec"]["accelerator_count"] for pool in (head, actors)] == [1, 0]
     types = [pool["machine_spec"]["machine_type"] for pool in (head, actors)]
     assert types == ["n1-standard-8"] * 2
-    assert "jax[cuda12]==" in next(tmp_path.glob("0/*/requirements.txt")).read_text()
+    requirements = next(tmp_path.glob("0/*/requirements.txt")).read_text().split()
+    assert {"jax[cuda12]", "jax==0.6.2"} <= set(requirements)
     for image in tmp_path / "0/Dockerfile", ROOT / "launch/Dockerfile":
         assert "libosmesa6" in image.read_text() and "ENV MUJOCO_GL=osmesa" in image.read_text()
 
