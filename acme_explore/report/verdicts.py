@@ -151,6 +151,8 @@ def _success_lost(run: Diagnosis) -> Verdict | None:
             evidence += "" if lasts else f" The latest is {_success_at(rows[-1])}."
             keys = ["coeff"] * run.has_bonus + ["learning_rate"] * ("learning_rate" in run.settings)
             advice = f"Lower {' or '.join(keys) or 'the learning rates'}. "
+            if run.settings.get("policy_tau") == 1:
+                advice += "policy_tau=0.005 steadies the policy that acts. "
             if not run.settings.get("keep_best"):
                 advice += "Set keep_best=true, so that "
             else:

@@ -76,7 +76,7 @@ class RunStatus:
             return None
         if NodeEvent.SAVED in self._seen or self.finished or not (self.started and self._can_save):
             return Command.EXIT
-        advice = "; Ctrl-C again stops without saving" if self.interrupt.signal_number else ""
+        advice = "; Ctrl-C again stops without saving" if self.interrupt.was_signalled else ""
         self._recorder.display.show_activity(f"saving{advice}")
         return Command.SAVE
 

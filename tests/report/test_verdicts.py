@@ -46,6 +46,12 @@ def test_a_run_that_learns_has_no_verdict(finished_run):
     assert summary(finished_run)["verdicts"] == []
 
 
+@pytest.mark.parametrize("tau", [1, 0.01])
+def test_averaging_is_advised_for_lost_success_unless_it_is_on(tau):
+    (verdict,) = find_verdicts(diagnosis(rates=(1, 1, 0, 0), policy_tau=tau))
+    assert ("policy_tau=" in verdict.advice) == (tau == 1)
+
+
 def test_a_task_without_rewards_or_success_can_lose_its_bonus():
     found = find_verdicts(diagnosis(rewards=(0, 0), bonus=1e-6, rates=(), logged={"q": 0}))
     assert [verdict.name for verdict in found] == ["no_reward", "bonus_vanished"]

@@ -33,6 +33,11 @@ class Interrupt:
         """The time since the first signal, or 0 if none has arrived."""
         return time.monotonic() - self._arrived_at if self.signal_number else 0.0
 
+    @property
+    def was_signalled(self) -> bool:
+        """Whether a real signal has been handled, as opposed to a call of `stop`."""
+        return self._handled_at is not None
+
     @contextlib.contextmanager
     def catching(self) -> Iterator[None]:
         """Installs the signal handlers for the block. Outside the main thread it does nothing."""
