@@ -230,7 +230,9 @@ def test_every_preset_of_the_other_methods_trains_and_evaluates(tmp_path, name):
 def test_every_preset_trains_and_evaluates(tmp_path, name):
     """The networks are the preset's own. Only lengths are cut."""
     short = {"max_steps": 4, "start_training": 2, "labeler_start": 2, "icvf_steps": 1}
-    short |= {"max_episode_steps": 5, "eval_episodes": 1, "prior_steps": 400}
+    short |= {"eval_episodes": 1, "prior_steps": 400}
+    if name != "door-cpu":  # Its prior data needs the time to open the door.
+        short["max_episode_steps"] = 5
     run = tmp_path / "run"
     summary = acme_explore.train(
         name, short | {"prior": prior_for(name, tmp_path)}, out=run, launch="single"
