@@ -83,7 +83,7 @@ class Environment(dm_env.Environment):
             action = int(env_action) if self.spec.choices else np.array(env_action)
             observation, reward, terminated, truncated, self.info = checked_step(self.raw, action)
             self._steps += 1
-            total += self._paid(reward)
+            total += self._reward_of(reward)
             if (success := success_in(self.info)) is not None:
                 self.success = success or bool(self.success and self._remembers_success)
             truncated = truncated or self._steps >= self._time_limit
@@ -125,7 +125,7 @@ class Environment(dm_env.Environment):
     def __exit__(self, *exception: object) -> None:
         close_or_warn("the environment", self.close)
 
-    def _paid(self, reward: float | None) -> float:
+    def _reward_of(self, reward: float | None) -> float:
         if reward is None and self.needs_rewards:
             raise InterfaceError("The environment's reward is None, and must be a number.")
         self.gives_rewards &= reward is not None

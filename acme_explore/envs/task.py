@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Task:
     """An environment's settings and properties, as plain data that needs no simulator.
 
-    The settings determine the last six fields, so comparisons leave those out.
+    The settings determine the last seven fields, so comparisons leave those out.
 
     Attributes:
       episode_steps: The most steps that the agent takes in an episode.
@@ -32,6 +32,7 @@ class Task:
         default applies.
       enforced_limit: The simulator step at which a wrapper within the environment truncates.
       flattened_keys: The entries that a wrapper within the environment joins into one array.
+      gives_rewards: False if a trial step's reward was None.
     """
 
     settings: TaskSettings
@@ -43,6 +44,7 @@ class Task:
     states_time_limit: bool = dataclasses.field(default=True, compare=False)
     enforced_limit: int | None = dataclasses.field(default=None, compare=False)
     flattened_keys: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    gives_rewards: bool = dataclasses.field(default=True, compare=False)
 
     @property
     def min_reward(self) -> float | None:
@@ -67,7 +69,8 @@ def load_task(settings: TaskSettings, check: Callable[["Environment"], None] | N
             _check_reports_success(environment, settings.env)
     maze = task_info.goal.maze if task_info.goal else None
     limits = environment.episode_steps, environment.states_time_limit, enforced
-    return Task(settings, environment.spec, maze, task_info, goal_criterion, *limits, joined)
+    properties = task_info, goal_criterion, *limits, joined, environment.gives_rewards
+    return Task(settings, environment.spec, maze, *properties)
 
 
 def _check_reports_success(environment: "Environment", name: str) -> None:

@@ -16,6 +16,7 @@ _SECONDS = 5.0  # A slow simulator takes fewer episodes.
 
 def check_interface(environment: Environment, seconds: float) -> None:
     """Raises `InterfaceError` if a reset or a step gives what the agent cannot read."""
+    environment.needs_rewards = False  # Whether it must give them depends on the method.
 
     def take_a_step() -> None:
         environment.seed_next_reset(0)

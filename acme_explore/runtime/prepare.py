@@ -83,6 +83,7 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
 
     placement = Placement.on(request.cluster) if request.cluster else Placement()
     experiment = Experiment(config, task, folder.path, placement=placement)
+    _check_rewards(experiment)
     start = find_resume_point(experiment, folder)
     experiment = with_saved_horizon(dataclasses.replace(experiment, checkpoint=start.checkpoint))
     check_memory(replay_bytes(experiment), "Replay", "Lower replay_capacity or prior_window.")
@@ -133,6 +134,17 @@ def _in_time(config: Config, work: Callable[[], T]) -> T:
             f"Making '{config.task.env}' took more than {config.run.node_timeout:.0f} s. If it "
             f"is only slow, raise node_timeout. It was here:\n{hung}"
         ) from None
+
+
+def _check_rewards(experiment: "Experiment") -> None:
+    from acme_explore.agents.schedules import OfflineSchedule
+
+    is_offline = isinstance(experiment.agent_spec.schedule, OfflineSchedule)
+    if not (experiment.task.gives_rewards or is_offline):
+        raise InputError(
+            f"The reward of '{experiment.config.task.env}' is None. Return a number, such as 0, "
+            "or use method=bc, which takes no training step in the environment."
+        )
 
 
 def _prior_warnings(experiment: "Experiment", prior: Prior, progress: OnProgress) -> Iterator[str]:

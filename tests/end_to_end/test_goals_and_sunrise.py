@@ -22,7 +22,7 @@ from helpers import (
 from pytest import approx
 
 import acme_explore
-from acme_explore.errors import InputError, RunFailed
+from acme_explore.errors import InputError
 from acme_explore.runtime.storage.samples import EMBEDDINGS, read_samples
 
 slow = pytest.mark.slow
@@ -104,7 +104,7 @@ def test_each_ensemble_learns_and_can_be_evaluated_without_rewards(tmp_path, met
 
 @slow
 def test_training_needs_rewards_and_logs_them_without_noise(tmp_path):
-    with pytest.raises(RunFailed, match="reward is NaN"):
+    with pytest.raises(acme_explore.InputError, match="is None"):
         train_alone(ENSEMBLE, tmp_path / "no_rewards", env="toys:Unrewarded")
     for row in rows(train_alone(ENSEMBLE, tmp_path / "noisy", noise_flag=1), "episode"):
         assert row["return"] == row["success"] - row["episode_length"]

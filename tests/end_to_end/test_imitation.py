@@ -184,3 +184,14 @@ def test_seeds_devices_sweeps_and_reports(tmp_path, monkeypatch):
     assert result.returncode == 0, result.stderr
     figures = acme_explore.write_report(tmp_path / "runs", out=tmp_path / "r.html")["figures"]
     assert len(list(figures.glob("*-learning-*.png"))) == 1
+
+
+def test_only_cloning_can_do_without_the_environments_rewards(tmp_path):
+    positions = np.arange(400)[:, None] % 5
+    walk = {"observations": 0.21 * positions, "actions": np.ones((400, 1))}
+    np.savez(tmp_path / "walk.npz", **walk, timeouts=positions[:, 0] == 4)
+    settings = {"env": "toys:Unrewarded", "prior": str(tmp_path / "walk.npz")}
+    with pytest.raises(InputError, match="Return a number"):
+        train_alone(IMITATE, tmp_path / "gail", method="gail", **settings)
+    cloned = summary(train_alone(IMITATE, tmp_path / "bc", method="bc", **settings))
+    assert (cloned["final_success"], cloned["final_return"]) == (1, None)

@@ -87,7 +87,6 @@ def test_a_time_limit_that_is_no_number_is_refused():
         ("wrapped_four_values", {}, r"step\(\) must return 5 values"),
         ("Misdeclared", {}, "gave 5 observation values"),
         ("Still", {"reward": [1.0, 2.0]}, "`reward` must be one number"),
-        ("Still", {"reward": None}, "reward is None"),
         ("Still", {"info": {"success": "False"}}, "true or false"),
         ("Still", {"info": [{}]}, "must be a dict"),
         ("Still", {"actions": spaces.Box(-3.4e38, 3.4e38, (2,))}, "stands for no bound"),
