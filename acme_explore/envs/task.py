@@ -67,10 +67,18 @@ def load_task(settings: TaskSettings, check: Callable[["Environment"], None] | N
             check(environment)
         if settings.first_visit_done:
             _check_reports_success(environment, settings.env)
-    maze = task_info.goal.maze if task_info.goal else None
-    limits = environment.episode_steps, environment.states_time_limit, enforced
-    properties = task_info, goal_criterion, *limits, joined, environment.gives_rewards
-    return Task(settings, environment.spec, maze, *properties)
+    return Task(
+        settings,
+        environment.spec,
+        maze=task_info.goal.maze if task_info.goal else None,
+        task_info=task_info,
+        goal_criterion=goal_criterion,
+        episode_steps=environment.episode_steps,
+        states_time_limit=environment.states_time_limit,
+        enforced_limit=enforced,
+        flattened_keys=joined,
+        gives_rewards=environment.gives_rewards,
+    )
 
 
 def _check_reports_success(environment: "Environment", name: str) -> None:

@@ -137,10 +137,7 @@ def _in_time(config: Config, work: Callable[[], T]) -> T:
 
 
 def _check_rewards(experiment: "Experiment") -> None:
-    from acme_explore.agents.schedules import OfflineSchedule
-
-    is_offline = isinstance(experiment.agent_spec.schedule, OfflineSchedule)
-    if not (experiment.task.gives_rewards or is_offline):
+    if experiment.agent_spec.schedule.takes_env_steps and not experiment.task.gives_rewards:
         raise InputError(
             f"The reward of '{experiment.config.task.env}' is None. Return a number, such as 0, "
             "or use method=bc, which takes no training step in the environment."
