@@ -75,6 +75,9 @@ def _output(w: jax.Array, x: jax.Array) -> jax.Array:
 
 def _output_backward(saved: tuple, d_q: jax.Array) -> tuple[jax.Array, jax.Array]:
     w, x = saved
+    # XLA would fuse all that `d_q` comes from, the target included, into the next kernel, and so
+    # compute it again for every feature. It does not fuse across a product.
+    d_q = jnp.matmul(jnp.eye(len(d_q), dtype=d_q.dtype), d_q, precision=_EXACT)
     return _product(x, d_q, 2, 1), w[..., None] * d_q[:, None]
 
 

@@ -81,6 +81,10 @@ class TransitionLayout(NamedTuple):
     def gather(self, view: BufferView, slots: jax.Array) -> Batch:
         return self.unpack(view.packed[slots])
 
+    def rewards(self, view: BufferView, slots: jax.Array) -> jax.Array:
+        """Gathers the rewards alone."""
+        return view.packed[slots, self.observation_size + self.action_size]
+
 
 class CircularArray:
     """A [capacity, width] device array that keeps the newest vectors appended to it.

@@ -54,6 +54,10 @@ class FrameLayout:
         packed = view.packed[slots]
         return self.unpack(packed, view.frames[packed[..., : self.pixels.stack + 1]])
 
+    def rewards(self, view: BufferView, slots: jax.Array) -> jax.Array:
+        """Gathers the rewards alone."""
+        return view.packed[slots, -2].view(np.float32)
+
     def unpack(self, packed: Any, frames: Any) -> Batch:
         """Joins [..., width] packed transitions and their [..., stack + 1, frame_bytes] frames."""
         values = packed[..., self.pixels.stack + 1 :].view(np.float32)

@@ -41,6 +41,11 @@ def all_buffers(view: BufferView, step: jax.Array, key: jax.Array) -> Buffers:
     return Buffers(view, view.context.prior, view.context.weights, step)
 
 
+def uniform_slots(view: BufferView, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    slots = jax.random.randint(key, shape, 0, view.size)
+    return slots if view.oldest is None else (slots + view.oldest) % len(view.packed)
+
+
 @dataclasses.dataclass(frozen=True)
 class UniformSampler:
     """Samples [minibatches, size] transitions uniformly, with replacement."""
@@ -50,10 +55,7 @@ class UniformSampler:
     size: int
 
     def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
-        slots = jax.random.randint(key, (self.minibatches, self.size), 0, view.size)
-        if view.oldest is not None:
-            slots = (slots + view.oldest) % len(view.packed)
-        return self.layout.gather(view, slots)
+        return self.layout.gather(view, uniform_slots(view, key, (self.minibatches, self.size)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,11 +103,8 @@ class HighRewardSampler:
 
     def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
         uniform_key, candidates_key = jax.random.split(key)
-        sample_candidates = UniformSampler(self.uniform.layout, self.count, self.candidates)
-        pool = sample_candidates(view, step, candidates_key)
-        best = jnp.arange(self.count), pool.reward.argmax(axis=1)
-        return jax.tree.map(
-            lambda column, candidate: column.at[:, : self.count].set(candidate[best]),
-            self.uniform(view, step, uniform_key),
-            pool,
-        )
+        layout, shape = self.uniform.layout, (self.uniform.minibatches, self.uniform.size)
+        candidates = uniform_slots(view, candidates_key, (self.count, self.candidates))
+        best = candidates[jnp.arange(self.count), layout.rewards(view, candidates).argmax(axis=1)]
+        slots = uniform_slots(view, uniform_key, shape)
+        return layout.gather(view, slots.at[:, : self.count].set(best))
