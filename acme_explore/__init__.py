@@ -38,6 +38,7 @@ _MODULE_OF = {
     "studies": "config.studies",
     "sweep": "api.sweeps.sweep",
     "train": "api.train",
+    "train_classifier": "api.classifier",
     "train_seeds": "api.train_seeds",
     "write_report": "api.report",
 }
@@ -47,6 +48,7 @@ if _typing.TYPE_CHECKING:  # Editors and type checkers read these, and run nothi
     from acme_explore.api.acme_agent import make_adder as make_adder
     from acme_explore.api.acme_agent import make_environment as make_environment
     from acme_explore.api.acme_agent import make_learner as make_learner
+    from acme_explore.api.classifier import train_classifier as train_classifier
     from acme_explore.api.cluster import firewall as firewall
     from acme_explore.api.cluster import launch as launch
     from acme_explore.api.cluster import node as node

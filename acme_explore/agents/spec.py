@@ -72,11 +72,13 @@ class ReplaySource:
       labelers: Applied to that part, in order. An episodic prior source is never labeled, since its
         sampler computes rewards in hindsight.
       layout: Set if replay stores extras beside each transition.
+      keeps_known_labels: The labelers' rewards and masks apply only where the stored reward is NaN.
     """
 
     sampler: Sampler
     labelers: tuple[Labeler, ...] = ()
     layout: ExtrasLayout | None = None
+    keeps_known_labels: bool = False
 
     @property
     def is_episodic(self) -> bool:

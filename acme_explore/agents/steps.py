@@ -20,11 +20,17 @@ Shard = Callable[[Batch], Batch]  # Divides a batch among devices.
 
 
 class Inputs(NamedTuple):
-    """What a step reads. `weights` come from the observer, and from labelers in other nodes."""
+    """What a step reads.
+
+    Attributes:
+      weights: From the observer, and from labelers in other nodes.
+      labeled: The prior transitions whose labels the user knows, if there are any.
+    """
 
     online: BufferView | None = None
     prior: BufferView | None = None
     weights: Mapping[str, Params] = {}
+    labeled: BufferView | None = None
 
 
 # (states by model name, inputs, the step's number, its key) -> (states, metrics by model name)
@@ -67,7 +73,8 @@ def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _
         def sample(source: ReplaySource, buffer: BufferView | None, key: jax.Array) -> Batch:
             assert buffer is not None
             batch = shard(source.sampler(buffer, index, key))
-            return apply_labels(source.labelers, weights, batch)
+            labeled = apply_labels(source.labelers, weights, batch)
+            return _with_known_labels(labeled, batch) if source.keeps_known_labels else labeled
 
         def update(state: State) -> tuple[State, Metrics]:
             online_key, prior_key, update_key = jax.random.split(key_for(key, rule.name), 3)
@@ -95,6 +102,15 @@ def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _
     return step
 
 
+def _with_known_labels(labeled: Batch, stored: Batch) -> Batch:
+    """Restores the stored labels wherever the reward is known. Those get no bonus."""
+    is_known = ~jnp.isnan(stored.reward)
+    return labeled._replace(
+        reward=jnp.where(is_known, stored.reward, labeled.reward),
+        mask=jnp.where(is_known, stored.mask, labeled.mask),
+    )
+
+
 def labeler_step(labeler: Labeler) -> Step:
     """Returns the step that updates a labeler on online transitions, whenever it is due."""
 
@@ -116,7 +132,7 @@ def _is_due(labeler: Labeler, inputs: Inputs, index: jax.Array) -> jax.Array:
 def _with_context(inputs: Inputs) -> Inputs:
     """Lets each buffer's sampler reach the other buffer and the weights, as `context`."""
     online, prior = (buffer and buffer._replace(context=inputs) for buffer in inputs[:2])
-    return Inputs(online, prior, inputs.weights)
+    return inputs._replace(online=online, prior=prior)
 
 
 def _update_if_due(

@@ -15,7 +15,7 @@ from acme_explore.errors import InputError, suggest
 from acme_explore.installation import require_launchpad
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
-from acme_explore.runtime.prepare import Request
+from acme_explore.runtime.prepare import Request, completed
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
 
@@ -54,7 +54,6 @@ def node(
     does. Any other host returns only the `status`. With `actors`, a host that the cluster file does
     not list joins with that many actors.
     """
-    require_launchpad("A run on a cluster")
     from acme_explore.runtime.distributed.cluster.job import Job
 
     return run_host(Job.of(source, overrides, cluster, out, resume), host, actors=actors)
@@ -79,6 +78,9 @@ def run_host(
     job = dataclasses.replace(job, cluster=cluster)
     os.environ.update(job.environment(host))
 
+    if job.config(host).task.control_hz:
+        return _run_beside_robot(job, host)
+    require_launchpad("A run on a cluster")
     if host == cluster.head:
         if job.scheduler == "kubernetes":
             from acme_explore.runtime.distributed.cluster import kubernetes
@@ -93,6 +95,26 @@ def run_host(
         from acme_explore.runtime.distributed.cluster import worker
 
         return worker.run(job, host, display)
+
+
+def _run_beside_robot(job: "Job", host: str) -> dict[str, Any]:
+    """Runs a host under `control_hz`, which needs no Launchpad."""
+    from acme_explore.runtime.robot import robot_host
+    from acme_explore.runtime.robot.remote import RemoteRobot
+
+    cluster, folder = job.cluster, RunFolder(job.out)
+    robot = cluster.robot_host()
+    if host != cluster.head:
+        config = completed(job.config(host), "single")
+        return robot_host.run(config, cluster, folder, job.resume)
+    resume = resumes(job.resume, folder)
+    request = Request(
+        job.source, job.overrides_on(host), folder, "single", resume, None, job.values
+    )
+    if robot == host:
+        return run_request(request)
+    with RemoteRobot(cluster.ports[0], job.name) as remote:
+        return run_request(dataclasses.replace(request, robot=remote))
 
 
 def launch(
@@ -116,6 +138,13 @@ def launch(
     if engine not in ENGINES:
         raise InputError(f"Unknown engine '{engine}'. Use one of {', '.join(ENGINES)}.")
     job = Job.of(source, overrides, cluster, out, resume)
+    if job.config(job.cluster.head).task.control_hz:
+        job.cluster.robot_host()
+        if engine != "ssh":
+            raise InputError(
+                f"{engine} starts a host again by itself, and so would reset a robot that has "
+                "failed. With control_hz, run `acme-explore node` on each host, or use ssh."
+            )
     module = importlib.import_module(f"acme_explore.runtime.distributed.cluster.{engine}")
     if engine != "ssh" and _leaves_device_to_chance(job, engine):
         print(AUTO_DEVICE_WARNING, file=sys.stderr)

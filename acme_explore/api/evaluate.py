@@ -9,8 +9,8 @@ from typing import Any
 
 from acme_explore.agents.registry import find_method
 from acme_explore.api.export_formats import encoder_for
-from acme_explore.config.settings import Config
-from acme_explore.envs.task import Task, load_task
+from acme_explore.config.settings import Config, RunSettings
+from acme_explore.envs.task import Task, open_task
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.files import write_atomically
@@ -48,10 +48,14 @@ def evaluate(
     """
     if captions and not video:
         raise InputError("--captions go into a video. Add --video FILE.mp4.")
+    if episodes == 0:
+        raise InputError("eval_episodes=0 would evaluate nothing. Give --episodes 1 or more.")
     given = {"eval_episodes": episodes, "seed": seed}
     config, checkpoint = open_run(run, {k: v for k, v in given.items() if v is not None}, best)
-    with LibraryOutput(), contextlib.ExitStack() as cleanup:
-        task = _evaluation_task(run, config, env)
+    with LibraryOutput() as output, contextlib.ExitStack() as cleanup:
+        if config.task.control_hz:  # A reset may ask for a person.
+            output.release_stdout()
+        task = _evaluation_task(run, config, env, cleanup)
         wrapper = _own_goals_wrapper(config, task) if own_goals else None
         if video:
             from acme_explore.api.video import record_video
@@ -61,7 +65,7 @@ def evaluate(
             environment, adder = cleanup.enter_context(task.make_environment()), None
         if wrapper:
             environment = wrapper(environment, checkpoint.policy)
-        count, seed = config.run.eval_episodes, config.run.seed
+        count, seed = config.run.eval_episodes or RunSettings.eval_episodes, config.run.seed
         limit = evaluation_limit(config.run, task)
         result = evaluate_policy(
             environment, checkpoint.policy, episodes=count, seed=seed, adder=adder, max_steps=limit
@@ -69,10 +73,12 @@ def evaluate(
     return {"env_steps": checkpoint.env_steps, **result}
 
 
-def _evaluation_task(run: str | Path, config: Config, env: str | None) -> Task:
+def _evaluation_task(
+    run: str | Path, config: Config, env: str | None, cleanup: contextlib.ExitStack
+) -> Task:
     if not env:
-        return load_task(config.task)
-    other = load_task(dataclasses.replace(config.task, env=env))
+        return open_task(config.task, cleanup)
+    other = open_task(dataclasses.replace(config.task, env=env), cleanup)
     trained = stored_task(run, config.task).spec
     if other.spec != trained or other.spec.entry_shapes != trained.entry_shapes:
         raise InputError(

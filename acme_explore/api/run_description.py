@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from acme_explore.data.prior import Prior
 from acme_explore.envs.time_limit import describe_default_limit
 from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
@@ -13,11 +15,18 @@ def describe_run(request: Request, prepared: Prepared) -> list[str]:
     experiment, prior = prepared.experiment, prepared.prior
     run, names = experiment.config.run, experiment.config.prior.sources
     labelers = f", labelers={run.labelers}" if experiment.agent_spec.labelers else ""
+    launch = f"{request.launch}, seed={run.seed}, actors={run.actors}{labelers}"
+    if control_hz := experiment.config.task.control_hz:
+        launch = f"one environment at {control_hz:g} Hz, seed={run.seed}"
     lines = [
         f"Training {run.method} on {experiment.config.task.env} for {run.max_steps:,} steps "
-        f"({request.launch}, seed={run.seed}, actors={run.actors}{labelers}). "
-        f"Replay takes {replay_bytes(experiment) / 1e6:,.1f} MB."
+        f"({launch}). Replay takes {replay_bytes(experiment) / 1e6:,.1f} MB."
     ]
+    if request.robot:
+        port = request.robot.port
+        lines.append(
+            f"The learner listens on port {port} of every interface, without authentication."
+        )
     if prior:
         lines += _describe_prior(prior, prepared)
     elif names:
@@ -52,10 +61,12 @@ def _describe_stages(prepared: Prepared) -> Iterator[str]:
 
 def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
     experiment = prepared.experiment
-    labels = "with true labels" if experiment.agent_spec.reads_prior_labels else "unlabeled"
-    labels += "" if experiment.agent_spec.prior_spec.reads_actions else " and without actions"
     names = experiment.config.prior_names
     for name, shard, share in zip(names, prior.shards, prior.shares, strict=True):
+        labels = "with true labels" if experiment.agent_spec.reads_prior_labels else "unlabeled"
+        if experiment.config.prior.has_labels:
+            labels = _describe_known(shard.rewards)
+        labels += "" if experiment.agent_spec.prior_spec.reads_actions else " and without actions"
         portion = f", for {share:.0%} of prior transitions" if len(prior.shards) > 1 else ""
         yield (
             f"Prior data: {shard.transitions:,} transitions in {shard.episodes:,} episodes from "
@@ -70,3 +81,12 @@ def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:
         is_fixed = experiment.agent_spec.holds_prior_episodes
         held = "some episodes, sampled once" if is_fixed else "a changing window of it"
         yield f"That is more than prior_memory_mb, so the learner holds {held}."
+
+
+def _describe_known(rewards: np.ndarray) -> str:
+    if not len(known := rewards[~np.isnan(rewards)]):
+        return "unlabeled"
+    at_best = (known == known.max()).sum()
+    return (
+        f"with {len(known):,} known rewards, of which {at_best:,} are the highest, {known.max():g}"
+    )

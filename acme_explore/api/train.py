@@ -20,6 +20,7 @@ from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.prepare import Prepared, Request, prepare
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_task import SPACES_FILE, stores_spaces, write_spaces
 from acme_explore.runtime.system.checks import check_machine
 from acme_explore.runtime.system.crashes import logging_crashes, showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
@@ -47,6 +48,7 @@ def train(
       out: The run folder.
       launch: `local_mp` (a process per node), `local_mt` (a thread per node) or `single`.
         The default is `local_mp` where Launchpad is installed, and `single` elsewhere.
+        With `control_hz` it has no effect.
       actors: Short for the setting `actors`.
       resume: Continues the run in `out` from its newest checkpoint. `"auto"` does so if `out`
         holds a run, and starts one otherwise.
@@ -104,33 +106,43 @@ def run_request(request: Request) -> dict[str, Any]:
         display = cleanup.enter_context(Display(output.terminal))
         with showing_crashes(output.terminal):
             prepared = prepare_unclaimed(request, display, cleanup)
-        claim(request, cleanup)
+        claim(request, prepared, cleanup)
         if is_finished(request, prepared):
             display.say("This run has finished. To train on, raise max_steps.")
             return request.folder.read_summary()
-        # Under `single` standard output stays on the terminal, for a debugger.
-        output.move_to(request.folder.log("launcher"), release_stdout=request.launch == "single")
+        # Standard output stays on the terminal for a debugger, or for a robot's operator.
+        is_here = request.launch == "single" or bool(prepared.experiment.task.only_environment)
+        output.move_to(request.folder.log("launcher"), release_stdout=is_here)
         return run_prepared(request, prepared, display, Interrupt(), launched_at)
 
 
 def prepare_unclaimed(
     request: Request, display: Display, cleanup: contextlib.ExitStack
 ) -> Prepared:
-    """Checks a request without creating anything. `cleanup` holds a resumed run's lock."""
+    """Checks a request without creating anything.
+
+    `cleanup` holds a resumed run's lock, and a robot's environment.
+    """
     if request.resume:  # Locks first, since a live run would change the files being read.
         request.folder.read_config()
         cleanup.enter_context(request.folder.claimed())
-    prepared = prepare(request, display.show_activity)
+    prepared = prepare(request, display.show_activity, cleanup)
     check_loggers(prepared.experiment.config.run)
     check_machine(prepared.experiment.config.run, request.launch, request.cluster)
     return prepared
 
 
-def claim(request: Request, cleanup: contextlib.ExitStack) -> None:
+def claim(request: Request, prepared: Prepared, cleanup: contextlib.ExitStack) -> None:
     """Creates and locks the folder of a new run. `cleanup` holds the lock."""
-    if not request.resume:
-        cleanup.enter_context(request.folder.claimed())
-        request.folder.check_unused()  # Another run may have used it since the first check.
+    if request.resume:
+        return
+    task, path = prepared.experiment.task, request.folder.path
+    if stores_spaces(task.settings) and (path / SPACES_FILE).exists():
+        raise InputError(f"{path} already holds a {SPACES_FILE}. Choose another out.")
+    cleanup.enter_context(request.folder.claimed())
+    request.folder.check_unused()  # Another run may have used it since the first check.
+    if stores_spaces(task.settings):
+        write_spaces(path, task.spec)
 
 
 def is_finished(request: Request, prepared: Prepared) -> bool:
@@ -193,7 +205,11 @@ def _launch(
     cleanup: contextlib.ExitStack,
     abandon: Callable[[], None],
 ) -> None:
-    if request.launch == "single":
+    if prepared.experiment.config.task.control_hz:
+        from acme_explore.runtime.robot import supervisor as robot_supervisor
+
+        robot_supervisor.run(prepared, request.robot, run_status, abandon)
+    elif request.launch == "single":
         from acme_explore.runtime import single
 
         single.run(prepared.experiment, prepared.prior, run_status, cleanup, abandon)

@@ -52,6 +52,8 @@ def train_seeds(
         Request(str(source), changes | {"seed": seed}, folder, "single", bool(resume) and resumes)
         for seed, folder, resumes in zip(plain_seeds, folders, resumable, strict=True)
     ]
+    if any(_is_robot(request) for request in requests):
+        raise InputError("--seeds makes an environment for each seed, which control_hz forbids.")
 
     with contextlib.ExitStack() as cleanup:
         output = cleanup.enter_context(LibraryOutput())
@@ -59,8 +61,8 @@ def train_seeds(
         with showing_crashes(output.terminal):
             runs = [(each, prepare_unclaimed(each, display, cleanup)) for each in requests]
         _check_alike([prepared for _, prepared in runs])
-        for request in requests:
-            claim(request, cleanup)
+        for request, prepared in runs:
+            claim(request, prepared, cleanup)
         if unfinished := [run for run in runs if not is_finished(*run)]:
             output.move_to(unfinished[0][0].folder.log("launcher"), release_stdout=True)
             _run_together(unfinished, display, launched_at)
@@ -101,3 +103,8 @@ def _run_together(
         )
     with interrupt.catching(), logging_crashes(runs[0][0].folder.log("launcher")):
         multi_seed.run(members)
+
+
+def _is_robot(request: Request) -> bool:
+    values = request.folder.read_config() if request.resume else sources.read_source(request.source)
+    return bool({**values, **request.overrides}.get("control_hz"))

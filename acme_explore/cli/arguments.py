@@ -66,6 +66,13 @@ def make_parser() -> argparse.ArgumentParser:
     data.epilog = _DATA_EXAMPLES
     _add_data_commands(data.add_subparsers(required=True, metavar="COMMAND"))
 
+    classifier = add_command(
+        subparsers, "classifier", commands.classifier, "learn a reward from examples of success"
+    )
+    add_source(classifier)
+    add_settings(classifier)
+    classifier.add_argument("--out", required=True, metavar="FILE.npz", help="the new file")
+
     evaluate = add_command(subparsers, "eval", commands.evaluate, "evaluate a run's newest policy")
     evaluate.add_argument("run", metavar="RUN", help="a run folder")
     evaluate.add_argument("--episodes", type=int, metavar="N", help="by default the run's own")

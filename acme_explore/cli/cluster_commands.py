@@ -10,13 +10,11 @@ import time
 import acme_explore
 from acme_explore.cli.commands import describe_run
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
-from acme_explore.installation import require_launchpad
 
 _HOW_TO_RESUME = "To go on from the last checkpoint, run the same command with --resume."
 
 
 def node(options: argparse.Namespace) -> int:
-    require_launchpad("A run on a cluster")
     from acme_explore.api.cluster import run_host
     from acme_explore.config.sources import parse_overrides
     from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout

@@ -66,6 +66,8 @@ def _train_and_report(
         print(f"error: {failure}", file=sys.stderr)
         logs = "seed_*/logs" if seeds else "logs"
         print(f"\nThe logs are in {options.out}/{logs}.", file=sys.stderr)
+        if failure.node == "robot":
+            print("Resuming resets the robot, so first check that this is safe.", file=sys.stderr)
         print(f"To go on from the last checkpoint: {shlex.join(resume)}", file=sys.stderr)
         return 1
     for summary in summaries:
@@ -117,6 +119,22 @@ def report(options: argparse.Namespace) -> int:
 
 def export(options: argparse.Namespace) -> int:
     print(f"Wrote {acme_explore.export(options.run, out=options.out, best=options.best)}")
+    return 0
+
+
+def classifier(options: argparse.Namespace) -> int:
+    from acme_explore.config.sources import parse_overrides
+
+    overrides = parse_overrides(options.settings)
+    result = acme_explore.train_classifier(options.source, overrides, out=options.out)
+    print(f"Trained on {result['successes']:,} successes and {result['failures']:,} other states.")
+    print(
+        f"In held-out episodes it finds {result['recall']:.0%} of the successes, and takes "
+        f"{result['false_positives']:.2%} of the other states for one."
+    )
+    for warning in result["warnings"]:
+        print(f"warning: {warning}")
+    print(f"Wrote {result['path']}. To use it, set reward_classifier to that file.")
     return 0
 
 
@@ -195,6 +213,9 @@ def describe_run(summary: Mapping[str, Any]) -> str:
         ("first success at step", "first_success_step", ","),
         ("solved at step", "solved_step", ","),
         ("maze coverage", "coverage", ".0%"),
+        ("steps over 10 ms late", "late_share", ".2%"),
+        ("missed periods", "missed_periods", ","),
+        ("operator's steps", "intervention_share", ".1%"),
     ):
         if summary.get(key) is not None:
             lines.append(f"  {label:<22} {summary[key]:{form}}")

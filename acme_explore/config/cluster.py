@@ -87,6 +87,18 @@ class Cluster:
         """Returns the name of the host that runs a group of nodes. The default is the head."""
         return next((name for name, host in self.hosts.items() if group in host.nodes), self.head)
 
+    def robot_host(self) -> str:
+        """Returns the host with the one actor. Refuses a cluster that `control_hz` cannot use."""
+        robot = next(name for name, host in self.hosts.items() if host.actors)
+        has_evaluator = "evaluator" in self.hosts[self.head].nodes and robot != self.head
+        has_more = self.hosts.keys() - {robot, self.head} or self.host_of("labelers") != self.head
+        if self.actors > 1 or len(self.learners) > 1 or has_evaluator or has_more:
+            raise InputError(
+                "With control_hz, a cluster has one host with `nodes: [learner]`, and the robot's "
+                "host with `actors: 1`. Remove the rest."
+            )
+        return robot
+
     def address(self, name: str) -> str:
         return self.hosts[name].address or name
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 GENERATED_SETS = "waypoints", "scripted", "mixed", "random"
-_PATH_KEYS = "prior", "from_run", "skills", "bco_expl_load", "bco_inv_load"
+_PATH_KEYS = "prior", "from_run", "skills", "bco_expl_load", "bco_inv_load", "reward_classifier"
 _CODE_KEYS = "env", "method", "achieved_goal", "prior_reader", "value_net", "disc_net"
 
 

@@ -16,6 +16,7 @@ LabelerDevice = Literal["cpu", "gpu"]  # Only one process can open a TPU.
 Bound = float | tuple[float, ...]  # One for all values, or one for each.
 Box = tuple[float | None, float | None, float | None, float | None]  # From x, to x, from y, to y.
 Region = Literal["right", "bottom", "no_corner", "stripes", "checkers", "subopt"]
+LabelKind = Literal["none", "rewards", "flags", "ends_in_success", "successes", "failures"]
 
 
 def setting(default: Any, description: str, **limits: float) -> Any:
@@ -46,6 +47,7 @@ class TaskSettings:
         *("action_repeat", "pixels", "frame_stack", "depth_keys", "depth_range", "noise_flag"),
         *("success_at", "first_visit_done", "show_goal", "achieved_goal", "goal_rollouts"),
         *("subtasks", "gw_mode", "gw_card_dirs", "gw_goal_info"),
+        *("control_hz", "reward_classifier", "classifier_threshold"),
     )
 
     env: str = setting("", "A built-in task, a Gymnasium or Gym id, or `module:factory`.")
@@ -58,6 +60,15 @@ class TaskSettings:
     )
     reward_shift: float = setting(
         0.0, "A constant added to rewards for training, but not to logged returns."
+    )
+    control_hz: float | None = setting(
+        None, "For a robot: steps per second. Only one environment is made.", ge=0.1, le=10_000
+    )
+    reward_classifier: str | None = setting(
+        None, "A file from `classifier`. It replaces the rewards: 1 for a success, and else 0."
+    )
+    classifier_threshold: float = setting(
+        0.9, "The probability from which `reward_classifier` declares a success.", gt=0, lt=1
     )
     goal: tuple[int, int] | None = setting(
         None, "Mazes: the hidden goal's [row, column]. By default a built-in maze's own."
@@ -124,7 +135,10 @@ class Frame:
 class PriorSettings:
     """Prior data"""
 
-    ADDED_LATER = ("prior_first", "traj_frac", "prior_columns")
+    ADDED_LATER = (
+        *("prior_first", "traj_frac", "prior_columns"),
+        *("prior_labels", "prior_successes", "prior_success_rewards"),
+    )
 
     prior: str | tuple[str, ...] | None = setting(
         None, "A path, a TFDS name, `waypoints`, `scripted`, `mixed` or `random`; or a list."
@@ -160,6 +174,15 @@ class PriorSettings:
     )
     prior_rewards: bool = setting(True, "False drops the data's rewards and terminals.")
     prior_actions: bool = setting(True, "False drops the data's actions.")
+    prior_labels: LabelKind | tuple[LabelKind, ...] = setting(
+        "none", "The data's labels from which the reward model learns; or a list, by source."
+    )
+    prior_successes: tuple[int, ...] | None = setting(
+        None, "The first source's episodes that end in success, counted from 0.", min_length=1
+    )
+    prior_success_rewards: tuple[float, float] | None = setting(
+        None, "The environment's rewards for [failure, success]. By default the task's own."
+    )
 
     prior_first: float | None = setting(
         None, "Keeps this share of each source's episodes, from its start.", gt=0, le=1
@@ -189,10 +212,17 @@ class PriorSettings:
             raise InputError("prior_weights must all be above 0. Leave out a source to drop it.")
         if self.prior_region == ():
             raise InputError("prior_region=[] would keep nothing. Set it to null to keep all.")
+        if (pair := self.prior_success_rewards) and pair[0] >= pair[1]:
+            raise InputError("prior_success_rewards is [failure, success], with the lower first.")
 
     @property
     def sources(self) -> tuple[str, ...]:
         return _as_several(self.prior)
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether the user has asked for any of the data's labels to be used."""
+        return bool(self.prior_successes or set(_as_several(self.prior_labels)) - {"none"})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -252,7 +282,7 @@ class RunSettings:
     )
     eval_every: int = setting(10_000, "Environment steps between evaluations.", ge=1)
     eval_at_start: bool = setting(False, "Also evaluates the untrained policy.")
-    eval_episodes: int = setting(10, "Episodes in an evaluation.", ge=1, le=100_000)
+    eval_episodes: int = setting(10, "Episodes in an evaluation, or 0 for none.", ge=0, le=100_000)
     log_every: int = setting(1_000, "Environment steps between the learner's metrics.", ge=1)
     checkpoint_every: int = setting(
         10_000,

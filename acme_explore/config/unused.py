@@ -49,6 +49,11 @@ def prior_rules(settings: PriorSettings, names: Collection[str]) -> Iterator[Rul
         all(generated),
         "on a generated set, or on an earlier run's experience",
     )
+    yield (
+        "prior_success_rewards",
+        not settings.has_labels,
+        "without prior_labels or prior_successes",
+    )
     region = settings.prior_region
     yield (
         "prior_cut",

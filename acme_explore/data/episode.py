@@ -9,6 +9,7 @@ import numpy as np
 FLAGS = ("is_first", "is_last", "is_terminal")
 LABELS = ("reward", "discount")
 RECORDED_IN = "recorded_in"  # Metadata: the environment, in data that this package recorded.
+_SUCCESS_NAMES = ("success", "successes", "is_success", "succeed", "successful")
 T = TypeVar("T")
 
 
@@ -100,6 +101,12 @@ def entries_of(columns: Mapping[str, T], name: str) -> dict[str, T]:
 def under(name: str, entries: Mapping[str, T]) -> dict[str, T]:
     """Returns `entries` by their full paths under the field `name`. This inverts `entries_of`."""
     return {f"{name}/{key}" if key else name: column for key, column in entries.items()}
+
+
+def is_success_flag(path: str) -> bool:
+    """Returns whether a path such as `success` or `infos/is_success` names a flag of success."""
+    is_seen = root(path).removeprefix("next_").startswith(("obs", "act"))
+    return path.rpartition("/")[2].lower() in _SUCCESS_NAMES and not is_seen
 
 
 def is_numeric(column: Any) -> bool:

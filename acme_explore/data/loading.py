@@ -8,6 +8,7 @@ import numpy as np
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data.episode import Episode
+from acme_explore.data.known_labels import settings_by_source, with_known_labels
 from acme_explore.data.locating import Location, absolute_source, locate
 from acme_explore.data.prior import Prior, PriorShard
 from acme_explore.data.shard_cache import cached_shard
@@ -30,7 +31,8 @@ def load_prior(
     """Returns the prior data, with one shard for each source.
 
     Args:
-      labeled: Whether to load rewards and terminals.
+      labeled: Whether to load every reward and terminal. Otherwise only those that `prior_labels`
+        and `prior_successes` ask for are loaded.
       unread: Entries of the observations to replace with zeros.
       actions: Whether to load actions.
       recorded: More sources. They already fit the task, so no setting applies to them.
@@ -47,8 +49,11 @@ def load_prior(
         location: Location, source_settings: PriorSettings, zero_rewards: bool = False
     ) -> PriorShard:
         def episodes() -> Iterable[Episode]:
+            source = location.open(source_settings.prior_split)
             found = training_episodes(
-                location.open(source_settings.prior_split),
+                with_known_labels(source, source_settings)
+                if source_settings.has_labels
+                else source,
                 source_settings,
                 task,
                 labeled=labeled,
@@ -65,9 +70,9 @@ def load_prior(
         frame_stack = task.spec.frame_stack if task.spec.pixels else None
         return cached_shard(kind, location.signature, episodes, on_progress, frame_stack)
 
-    def load_named(name: str) -> PriorShard:
+    def load_named(name: str, own_settings: PriorSettings) -> PriorShard:
         source_settings = dataclasses.replace(
-            settings, prior=absolute_source(name), prior_weights=None, prior_download=False
+            own_settings, prior=absolute_source(name), prior_weights=None, prior_download=False
         )
         pattern = task.task_info.zero_reward_files
         zero_rewards = bool(labeled and pattern and PurePath(name).match(pattern))
@@ -76,7 +81,8 @@ def load_prior(
     def load_recorded(source: Source) -> PriorShard:
         return convert(Location(None, lambda split: source), PriorSettings(source.name))
 
-    shards = *map(load_named, names), *map(load_recorded, recorded)
+    named = map(load_named, names, settings_by_source(settings, task))
+    shards = *named, *map(load_recorded, recorded)
     return Prior(shards, weights if len(shards) > 1 else None)
 
 

@@ -23,10 +23,11 @@ from acme_explore.data.formats.recognition import OTHER_FORMATS, has_demos, open
 from acme_explore.data.shard_cache import writing_cache
 from acme_explore.data.source import ALL_DEMOS, ONLY_SPLIT, OnProgress, Source, no_progress, reading
 from acme_explore.envs.task import Task
-from acme_explore.envs.tasks.catalog import can_wander
+from acme_explore.envs.tasks.catalog import TASKS, can_wander
 from acme_explore.errors import InputError
 from acme_explore.files import cache_folder, file_signature
 
+_SIMULATORS = ("acme_explore", "gym", "gymnasium", "gymnasium_robotics", "minigrid")
 _TFDS_NAME = re.compile(r"[a-z]\w*(/[\w=,.+-]+)?(:[\d.*]+)?", re.ASCII)
 _FILE_SUFFIX = re.compile(r"\.[a-z]\w*$", re.IGNORECASE)
 _RLDS_INFO = "dataset_info.json"
@@ -197,7 +198,13 @@ def _generated(
     if task is None:
         raise InputError(f"'{name}' is generated in an environment. Name one with --env.")
     env, steps, seed = task.settings.env, settings.prior_steps, settings.prior_seed
-    job = generation.Job(task.settings, name, steps, seed)
+    if task.settings.control_hz and not _is_simulated(task):
+        raise InputError(
+            f"prior={name} would run more copies of '{env}' at full speed, which control_hz "
+            "forbids. Give recorded data."
+        )
+    simulated = dataclasses.replace(task.settings, control_hz=None, reward_classifier=None)
+    job = generation.Job(simulated, name, steps, seed)
     controller = controller_for(env)
 
     def from_builder(builder_name: str, signature: Any, **arguments: Any) -> Location:
@@ -217,7 +224,7 @@ def _generated(
         return Location([signature, steps, seed], open_split)
 
     is_hand = controller != "ant" and name in ("scripted", "mixed")
-    if controller and is_hand and _has_default_episodes(task.settings):
+    if controller and is_hand and _has_default_episodes(simulated):
         signature = [name, controller_digest(controller)]
         return from_builder("AdroitScripted", signature, config=f"{controller}-{name}")
     if name != "waypoints" or can_wander(env):
@@ -236,6 +243,14 @@ def _generated(
     return from_builder(
         "PointMazeWaypoints", task.maze.walls, env=env, env_kwargs=task.settings.env_kwargs
     )
+
+
+def _is_simulated(task: Task) -> bool:
+    """Returns whether the environment is one of this package's, or of a library of simulators."""
+    raw = task.only_environment and task.only_environment.raw
+    library = type(getattr(raw, "unwrapped", raw)).__module__.partition(".")[0]
+    is_named = ":" not in task.settings.env and library in _SIMULATORS
+    return is_named or task.settings.env in TASKS or bool(task.maze)
 
 
 def _has_default_episodes(task: TaskSettings) -> bool:

@@ -59,6 +59,11 @@ class PriorShard:
         path = self.folder / _SHAPES
         return StoredShapes.from_json(path.read_bytes()) if path.exists() else None
 
+    @property
+    def rewards(self) -> np.ndarray:
+        """Each transition's reward, which is NaN where it is not known."""
+        return np.delete(self._steps[:, -2], self._last_steps)
+
     @functools.cached_property
     def _last_steps(self) -> np.ndarray:
         return np.cumsum(self.lengths) - 1

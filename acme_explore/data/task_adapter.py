@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.episode import Episode, describe, pad_last_step, text
+from acme_explore.data.episode import LABELS, Episode, describe, pad_last_step, text
 from acme_explore.data.episode_adapter import EpisodeAdapter
 from acme_explore.data.joining import STORED_SHAPES
 from acme_explore.data.key_masker import KeyMasker
@@ -69,6 +69,8 @@ class TaskAdapter(EpisodeAdapter):
         used = episode.rows if episode.terminated else episode.transitions
         for name, column in episode.columns.items():
             where = f"{self._name}: the `{name}` of episode {index}"
+            if name in LABELS and self._settings.has_labels:
+                column = np.where(np.isnan(column), 0, column)  # NaN stands for not known.
             _check_finite(column if name == "observation" else column[:used], where)
         if self._maze:
             self._positions += episode.steps
@@ -133,12 +135,13 @@ def training_episodes(
 ) -> Iterator[Episode]:
     """Yields the selected episodes, adapted to the task, with at least one transition each.
 
-    Actions are not yet clipped. Rewards and terminals are dropped here unless `labeled` is set, and
-    actions unless `actions` is, so that no node ever receives them. An episode's only metadata is
-    its `StoredShapes`.
+    Actions are not yet clipped. Rewards and terminals are dropped here unless `labeled` is set or
+    the settings ask for labels, and actions unless `actions` is, so that no node ever receives
+    them. An episode's only metadata is its `StoredShapes`.
     """
     # With repeated actions a reward is a sum over simulator steps, which were not recorded.
     true_labels = task.task_info.labels if labeled and task.settings.action_repeat == 1 else None
+    labeled = labeled or settings.has_labels
     adapter = TaskAdapter(source, settings, task, labeled and not true_labels, unread, actions)
     rng, any_left = np.random.default_rng(settings.prior_seed), False
     metadata = {STORED_SHAPES: text(adapter.stored_shapes.to_json())}

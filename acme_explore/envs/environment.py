@@ -1,5 +1,7 @@
 """Adapts a Gym or Gymnasium environment to the dm_env interface."""
 
+import copy
+import dataclasses
 import math
 from typing import Any, NamedTuple
 
@@ -8,9 +10,17 @@ import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.deadlines import close_or_warn
+from acme_explore.envs.clock import Clock
 from acme_explore.envs.pixels import FrameStack
-from acme_explore.envs.results import InterfaceError, checked_reset, checked_step, success_in
+from acme_explore.envs.results import (
+    InterfaceError,
+    checked_reset,
+    checked_step,
+    intervention_in,
+    success_in,
+)
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation
+from acme_explore.envs.success_classifier import SuccessClassifier
 from acme_explore.envs.task_info import task_info_of
 from acme_explore.errors import NonFiniteError
 
@@ -47,6 +57,17 @@ class Environment(dm_env.Environment):
         self.success: bool | None = None
         self.raw_observation: Any = None  # The latest observation, before flattening.
         self.info: dict[str, Any] = {}  # The info of the latest step.
+        # The action that an operator took in the latest step, in place of the agent's.
+        self.intervention: np.ndarray | None = None
+        self.was_helped = False  # Whether an operator has intervened in this episode.
+        self.clock = Clock(settings.control_hz) if settings.control_hz else None
+        self._classifier = None
+        if path := settings.reward_classifier:
+            self._classifier = SuccessClassifier(path, settings.classifier_threshold, spec)
+            self.task_info = dataclasses.replace(
+                self.task_info, min_reward=0.0, score_steps=None, labels=None
+            )
+        self._owns_raw = True
         self._ends_at_success = settings.first_visit_done
         self._remembers_success = settings.remembers_success
         self._action_dtype = env.action_space.dtype
@@ -54,6 +75,12 @@ class Environment(dm_env.Environment):
         self._frames = spec.pixels and FrameStack(spec.pixels)
         self._next_reset: dict[str, Any] = {"seed": None}
         self._steps = 0
+
+    def borrowed(self) -> "Environment":
+        """Returns another handle on the same environment and clock, which never closes it."""
+        handle = copy.copy(self)
+        handle._owns_raw = False
+        return handle
 
     def seed_next_reset(self, seed: int, options: dict[str, Any] | None = None) -> None:
         self._next_reset = {"seed": seed, **({"options": options} if options else {})}
@@ -64,6 +91,9 @@ class Environment(dm_env.Environment):
     def reset(self) -> dm_env.TimeStep:
         observation, self.info = checked_reset(self.raw, **self._next_reset)
         self._next_reset, self._steps, self.success = {"seed": None}, 0, None
+        self.was_helped = False
+        if self.clock:
+            self.clock.begin_episode()
         if self._frames:
             self._frames.clear()
         return dm_env.restart(self._finite(self._flatten(observation)))
@@ -77,12 +107,16 @@ class Environment(dm_env.Environment):
 
     def simulate(self, env_action: np.ndarray) -> Outcome:
         """Repeats the action, up to the episode's end, and records its success."""
-        total = 0.0
+        total, self.intervention = 0.0, None
         for _ in range(self._action_repeat):
             # A copy for each repeat, since an environment may scale its action in place.
             action = int(env_action) if self.spec.choices else np.array(env_action)
+            if self.clock:
+                self.clock.wait()
             observation, reward, terminated, truncated, self.info = checked_step(self.raw, action)
             self._steps += 1
+            if (intervention := intervention_in(self.info, self.spec)) is not None:
+                self.intervention, self.was_helped = intervention, True
             total += self._reward_of(reward)
             if (success := success_in(self.info)) is not None:
                 self.success = success or bool(self.success and self._remembers_success)
@@ -90,7 +124,13 @@ class Environment(dm_env.Environment):
             if terminated or truncated:
                 break
         terminated = terminated or bool(self._ends_at_success and self.success)
-        return Outcome(self._flatten(observation), total, terminated, truncated)
+        flat = self._flatten(observation)
+        if self._classifier:
+            self.success = self._classifier(flat)
+            total, terminated = float(self.success), terminated or self.success
+        if self.clock and (terminated or truncated):
+            self.clock.end_episode()
+        return Outcome(flat, total, terminated, truncated)
 
     def interpret(self, outcome: Outcome) -> dm_env.TimeStep:
         """Returns the time step for the outcome of `simulate`."""
@@ -120,12 +160,16 @@ class Environment(dm_env.Environment):
         return self.raw.render()
 
     def close(self) -> None:
-        self.raw.close()
+        if self._owns_raw:
+            self._owns_raw = False
+            self.raw.close()
 
     def __exit__(self, *exception: object) -> None:
         close_or_warn("the environment", self.close)
 
     def _reward_of(self, reward: float | None) -> float:
+        if self._classifier:
+            return 0.0
         if reward is None and self.needs_rewards:
             raise InterfaceError("The environment's reward is None, and must be a number.")
         self.gives_rewards &= reward is not None

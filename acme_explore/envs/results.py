@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError
 
 _ADVICE = (
@@ -59,6 +60,25 @@ def success_in(info: Mapping[str, Any]) -> bool | None:
         if (value := info.get(key)) is not None:
             return _is_success(value, key)
     return None
+
+
+def intervention_in(info: Mapping[str, Any], spec: TaskSpec) -> np.ndarray | None:
+    """Returns the action that an operator took, scaled as the agent's are, or None if none did.
+
+    The key `intervene_action` is HIL-SERL's (Luo et al., 2024).
+    """
+    if (value := info.get("intervene_action")) is None:
+        return None
+    try:
+        action = np.asarray(value, np.float64).reshape(1, spec.env_action_size)
+    except (TypeError, ValueError):
+        action = np.array(np.nan)
+    if not np.isfinite(action).all() or (spec.choices and action.item() not in spec.choices):
+        raise InterfaceError(
+            f"The environment's info['intervene_action'] is {value!r:.80}. It must be an action "
+            "of its action_space. Where nobody intervenes, leave it out."
+        )
+    return spec.from_env_actions(action)[0].clip(-1.0, 1.0)
 
 
 def _is_success(value: Any, key: str) -> bool | None:

@@ -1,5 +1,6 @@
 """A task: an environment's settings, and what is known about it before it runs."""
 
+import contextlib
 import dataclasses
 import numbers
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
+from acme_explore.deadlines import close_or_warn
 from acme_explore.envs.goal_criterion import GoalCriterion, probe
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.spaces import flattened_keys, read_spec
@@ -19,12 +21,15 @@ from acme_explore.errors import InputError
 if TYPE_CHECKING:
     from acme_explore.envs.environment import Environment
 
+Check = Callable[["Environment"], None]
+UNTESTED_GOALS = GoalCriterion(problem="control_hz forbids the resets that would test its goals")
+
 
 @dataclasses.dataclass(frozen=True)
 class Task:
     """An environment's settings and properties, as plain data that needs no simulator.
 
-    The settings determine the last seven fields, so comparisons leave those out.
+    The settings determine the fields after `maze`, so comparisons leave those out.
 
     Attributes:
       episode_steps: The most steps that the agent takes in an episode.
@@ -33,6 +38,7 @@ class Task:
       enforced_limit: The simulator step at which a wrapper within the environment truncates.
       flattened_keys: The entries that a wrapper within the environment joins into one array.
       gives_rewards: False if a trial step's reward was None.
+      only_environment: Under `control_hz`, the one environment, in the process that has it open.
     """
 
     settings: TaskSettings
@@ -45,6 +51,7 @@ class Task:
     enforced_limit: int | None = dataclasses.field(default=None, compare=False)
     flattened_keys: tuple[str, ...] = dataclasses.field(default=(), compare=False)
     gives_rewards: bool = dataclasses.field(default=True, compare=False)
+    only_environment: "Environment | None" = dataclasses.field(default=None, compare=False)
 
     @property
     def min_reward(self) -> float | None:
@@ -53,30 +60,52 @@ class Task:
         return lowest and lowest * self.settings.action_repeat
 
     def make_environment(self) -> "Environment":
+        if self.only_environment:
+            return self.only_environment.borrowed()
         return _make_environment(self.settings)
 
 
-def load_task(settings: TaskSettings, check: Callable[["Environment"], None] | None = None) -> Task:
+def load_task(settings: TaskSettings, check: Check | None = None) -> Task:
     """Makes the environment once, to read its spaces. `check` may try it out meanwhile."""
+    with contextlib.ExitStack() as cleanup:
+        return dataclasses.replace(open_task(settings, cleanup, check), only_environment=None)
+
+
+def open_task(
+    settings: TaskSettings, cleanup: contextlib.ExitStack, check: Check | None = None
+) -> Task:
+    """Does what `load_task` does, except under `control_hz`.
+
+    A robot must not be tried out, or be connected to twice. Its environment is neither reset nor
+    stepped here, and stays open until `cleanup` closes it.
+    """
     if not settings.env:
         raise InputError("No environment is set. Add one, such as env=Pendulum-v1.")
+    if settings.control_hz:
+        environment = cleanup.enter_context(_make_environment(settings))
+        task = _task_of(environment, settings, UNTESTED_GOALS)
+        return dataclasses.replace(task, only_environment=environment)
     with _make_environment(settings) as environment:
-        task_info, goal_criterion = environment.task_info, probe(environment.raw)
-        enforced, joined = enforced_limit(environment.raw), flattened_keys(environment.raw)
+        goal_criterion = probe(environment.raw)
         if check:
             check(environment)
         if settings.first_visit_done:
             _check_reports_success(environment, settings.env)
+        return _task_of(environment, settings, goal_criterion)
+
+
+def _task_of(environment: "Environment", settings: TaskSettings, goals: GoalCriterion) -> Task:
+    task_info = environment.task_info
     return Task(
         settings,
         environment.spec,
         maze=task_info.goal.maze if task_info.goal else None,
         task_info=task_info,
-        goal_criterion=goal_criterion,
+        goal_criterion=goals,
         episode_steps=environment.episode_steps,
         states_time_limit=environment.states_time_limit,
-        enforced_limit=enforced,
-        flattened_keys=joined,
+        enforced_limit=enforced_limit(environment.raw),
+        flattened_keys=flattened_keys(environment.raw),
         gives_rewards=environment.gives_rewards,
     )
 
@@ -109,12 +138,21 @@ def make_raw_env(settings: TaskSettings) -> tuple[Any, int | None]:
 
 
 def _make_environment(settings: TaskSettings) -> "Environment":
+    env, time_limit = make_raw_env(settings)
+    try:
+        return _adapted(env, time_limit, settings)
+    except BaseException:
+        if hasattr(env, "close"):  # It may be refused for being no environment at all.
+            close_or_warn("the environment", env.close)
+        raise
+
+
+def _adapted(env: Any, time_limit: int | None, settings: TaskSettings) -> "Environment":
     from acme_explore.envs.chained import with_subtask_settings
     from acme_explore.envs.environment import Environment
     from acme_explore.envs.goal_wrappers import with_goal_settings
     from acme_explore.envs.tasks.grid_world import with_grid_settings
 
-    env, time_limit = make_raw_env(settings)
     if not (
         time_limit is None or (isinstance(time_limit, numbers.Real) and 1 <= time_limit < np.inf)
     ):

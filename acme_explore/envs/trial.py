@@ -28,7 +28,12 @@ def check_interface(environment: Environment, seconds: float) -> None:
 
 
 def random_episodes(environment: Environment) -> list[np.ndarray]:
-    """Returns the [T + 1, size] observations of the beginnings of some random episodes."""
+    """Returns the [T + 1, size] observations of the beginnings of some random episodes.
+
+    A robot, which has a clock, takes none.
+    """
+    if environment.clock:
+        return []
     rng, deadline = np.random.default_rng(0), time.monotonic() + _SECONDS
     environment.needs_rewards = False
     episodes: list[np.ndarray] = []

@@ -11,6 +11,7 @@ from acme_explore.replay.batch import Batch
 STEP_FIELDS = ("observation", "action", "reward", "discount", "is_first", "is_last", "is_terminal")
 NOT_REPORTED = -1
 _COLUMNS = (*STEP_FIELDS, "success")
+_OPTIONAL_COLUMNS = ("note", "intervened", "lateness")
 _SCALARS = ("episode", "offset", "version", "length")
 
 
@@ -30,6 +31,8 @@ class Chunk(NamedTuple):
       earlier: The frames before the first step's, if the agent sees a stack of frames. Each step
         then holds only its newest frame.
       note: The extras that the actor core stored with each step, if it stores any.
+      intervened, lateness: Under `control_hz`, per step: whether its action is an operator's, and
+        the seconds by which it started late. Such chunks do not travel through Reverb.
     """
 
     observation: np.ndarray
@@ -45,6 +48,8 @@ class Chunk(NamedTuple):
     version: int
     earlier: np.ndarray | None = None
     note: np.ndarray | None = None
+    intervened: np.ndarray | None = None
+    lateness: np.ndarray | None = None
 
     @property
     def length(self) -> int:
@@ -109,7 +114,7 @@ class Chunk(NamedTuple):
 
     @property
     def _columns(self) -> tuple[str, ...]:
-        return _COLUMNS if self.note is None else (*_COLUMNS, "note")
+        return *_COLUMNS, *(name for name in _OPTIONAL_COLUMNS if getattr(self, name) is not None)
 
     @property
     def _frames(self) -> np.ndarray:

@@ -32,7 +32,10 @@ METRICS = {
             "The critic updates so far, as counted on the device. A method without a critic counts "
             "its policy updates."
         ),
-        "updates_per_step": "The critic updates per environment step after warm-up.",
+        "updates_per_step": (
+            "The critic updates per environment step after warm-up. Under `control_hz` it is the "
+            "ratio that the learner reached."
+        ),
         "steps_per_second, updates_per_second": "The rates since the previous row.",
         "weight_lag": (
             "The age of the policy that acted: the learner's environment steps when a chunk "
@@ -58,6 +61,18 @@ METRICS = {
             "The fraction of 512 sampled prior states whose values all lie within the ranges that "
             "the agent has seen, widened by a quarter of the prior's standard deviation. It is not "
             "measured for pixels."
+        ),
+    },
+    "A robot": {
+        "intervention_share": (
+            "The fraction of steps that an operator took: of one training episode, or in the "
+            "learner's rows of the whole run so far. The next two are counted in the same way."
+        ),
+        "late_share": "The fraction of steps that started more than 10 ms after their time.",
+        "missed_periods": "The whole periods of `control_hz` that passed without a step.",
+        "max_lateness_ms": "The most by which any training step so far has started late.",
+        "helped_episodes": (
+            "An evaluation's episodes in which an operator intervened. They count as failures."
         ),
     },
     "Actors and critics": {

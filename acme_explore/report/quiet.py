@@ -51,6 +51,11 @@ class LibraryOutput(contextlib.ExitStack):
             self._captured.seek(0)
             file.write(self._captured.read())
         if release_stdout:
+            self.release_stdout()
+
+    def release_stdout(self) -> None:
+        """Gives standard output back to the terminal."""
+        if self._captured:
             self._stdout.close()
 
 

@@ -13,12 +13,14 @@ from acme_explore.errors import InputError
 RECORD_KEYS = ("format_version", "versions", "origin")
 
 # Other keys would change what the saved state means. `prior` may move if its content is the same.
+# `reward_classifier` may move too, or be replaced by one that the policy has not learned to fool.
 RESUMABLE_KEYS = (
     *("max_steps", "actors", "chunk_length", "threads", "max_label_lag", "node_timeout"),
     *("eval_every", "eval_episodes", "log_every", "checkpoint_every", "keep_checkpoints"),
     *("tensorboard", "wandb_project", "prior", "prior_download", "envs_per_actor"),
     *("device", "learner_devices", "labeler_device", "from_run"),
     *("stall_timeout", "max_restarts", "private_network", "eval_at_start", "keep_best"),
+    "reward_classifier",
 )
 
 

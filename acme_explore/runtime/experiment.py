@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 from acme_explore.agents.executors import Executor
 from acme_explore.agents.interfaces import Labeler, Model
+from acme_explore.agents.known_labels import keeping_known_labels, learning_from_labels
 from acme_explore.agents.multi_seed import MultiSeedExecutor
 from acme_explore.agents.registry import METHODS, find_method
 from acme_explore.agents.spec import AgentSpec
@@ -73,9 +75,12 @@ class Experiment:
 
     @functools.cached_property
     def agent_spec(self) -> AgentSpec:
-        agent_spec = find_method(self.config.run.method).build(self.config.agent, self.task)
-        check_compatible(agent_spec, self.config.run, self.task)
-        return agent_spec
+        config = self.config
+        agent_spec = find_method(config.run.method).build(config.agent, self.task)
+        check_compatible(agent_spec, config.run, self.task)
+        if config.prior.has_labels:
+            return learning_from_labels(agent_spec, self.task.spec, config.run)
+        return keeping_known_labels(agent_spec) if config.task.control_hz else agent_spec
 
     @property
     def layout(self) -> Layout:
@@ -84,10 +89,10 @@ class Experiment:
         return transform.layout if transform else layout_of(self.task.spec)
 
     def buffer_layout(self, name: str) -> Layout | ExtrasLayout:
-        """Returns the layout of the `online` or the `prior` replay buffer."""
+        """Returns the layout of the `online`, the `prior` or the `labeled` replay buffer."""
         if name == "prior" and self.agent_spec.prior_spec.episode_layout:
             return self.agent_spec.prior_spec.episode_layout
-        source = getattr(self.agent_spec, name)
+        source = getattr(self.agent_spec, name, None)
         return (source and source.layout) or self.layout
 
     @property
@@ -107,7 +112,10 @@ class Experiment:
 
     @property
     def chunk_length(self) -> int:
-        return self.agent_spec.schedule.chunk_length(self.config.run, self.task.episode_steps)
+        length = self.agent_spec.schedule.chunk_length(self.config.run, self.task.episode_steps)
+        if (hz := self.config.task.control_hz) and not self.config.run.chunk_length:
+            return min(length, math.ceil(hz))  # So that at most a second of steps is not on disk.
+        return length
 
     @property
     def envs_per_actor(self) -> int:
@@ -184,6 +192,11 @@ def _refusals(agent_spec: AgentSpec, run: RunSettings, task: Task) -> Iterator[s
         yield (
             f"The labeler of {method} trains on the demonstrations, which only the learner holds. "
             "Set labelers=learner."
+        )
+    if task.settings.control_hz and agent_spec.schedule.collects_rollouts:
+        yield (
+            f"{method} stops acting for each update, which control_hz forbids. Choose an "
+            "off-policy method, such as explore."
         )
     yield from agent_spec.schedule.refusals(run)
     if run.method not in METHODS:

@@ -91,8 +91,15 @@ def _run_rules(experiment: "Experiment", launch: str) -> Iterator[Rule]:
     config, agent_spec = experiment.config, experiment.agent_spec
     method = f"method={config.run.method}"
     yield (
+        "actors envs_per_actor private_network labeler_device",
+        config.task.control_hz,
+        "with control_hz, which runs one environment",
+    )
+    yield "eval_at_start keep_best", not config.run.eval_episodes, "with eval_episodes=0"
+    yield "classifier_threshold", not config.task.reward_classifier, "without reward_classifier"
+    yield (
         "actors envs_per_actor max_restarts private_network labeler_device",
-        launch == "single",
+        launch == "single" and not config.task.control_hz,
         "with --launch single",
     )
     yield "labeler_device max_label_lag", not experiment.labeler_nodes, "without labeler nodes"

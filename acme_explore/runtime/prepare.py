@@ -1,8 +1,10 @@
 """Checks everything that a run depends on, before any node starts or any file is written."""
 
+import contextlib
 import dataclasses
 import functools
 import os
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -18,7 +20,7 @@ from acme_explore.data.prior import Prior
 from acme_explore.data.ranges import TaskRanges
 from acme_explore.data.source import OnProgress
 from acme_explore.deadlines import Hung, call_within
-from acme_explore.envs.task import load_task
+from acme_explore.envs.task import Task, load_task, open_task
 from acme_explore.envs.trial import check_interface
 from acme_explore.errors import InputError
 from acme_explore.runtime import configure
@@ -26,9 +28,11 @@ from acme_explore.runtime.ignored_settings import setting_warnings
 from acme_explore.runtime.same_prior import is_same_prior
 from acme_explore.runtime.storage.restore import ResumePoint, find_resume_point, with_saved_horizon
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_task import check_spaces
 
 if TYPE_CHECKING:
     from acme_explore.runtime.experiment import Experiment
+    from acme_explore.runtime.robot.remote import RemoteRobot
 
 _MIN_PRIOR_CAPACITY = 256
 T = TypeVar("T")
@@ -36,7 +40,12 @@ T = TypeVar("T")
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """What the user asked for. `values` holds the content of a `source` on another host."""
+    """What the user asked for.
+
+    Attributes:
+      values: The content of a `source` on another host.
+      robot: The connection to the environment, if that is a robot on another host.
+    """
 
     source: str
     overrides: Mapping[str, Any]
@@ -45,6 +54,7 @@ class Request:
     resume: bool
     cluster: Cluster | None = None
     values: Mapping[str, Any] | None = None
+    robot: "RemoteRobot | None" = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,8 +71,13 @@ class Prepared:
     warnings: tuple[str, ...] = ()
 
 
-def prepare(request: Request, on_progress: OnProgress) -> Prepared:
-    """Checks a request and loads its task and data. The quickest checks come first."""
+def prepare(
+    request: Request, on_progress: OnProgress, cleanup: contextlib.ExitStack | None = None
+) -> Prepared:
+    """Checks a request and loads its task and data. The quickest checks come first.
+
+    Under `control_hz`, the task's one environment stays open until `cleanup` closes it.
+    """
     folder = request.folder
     stored = folder.read_config() if request.resume else None
     values = request.values or sources.read_source(request.source)
@@ -74,8 +89,9 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
         config = configure.resolve(values, request.overrides)
         folder.check_unused()
     asked, config = config, completed(config, request.launch)
-    check = functools.partial(check_interface, seconds=config.run.stall_timeout)
-    task = _in_time(config, lambda: load_task(config.task, None if stored else check))
+    task = _task(request, config, on_progress, cleanup)
+    if stored:
+        check_spaces(folder.path, task)
 
     # This loads JAX, so it comes after the checks that need none.
     from acme_explore.runtime.experiment import Experiment, Placement
@@ -106,6 +122,8 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
         "launch": request.launch,
         "prior_fingerprint": fingerprint,
     }
+    if config.task.control_hz:  # The robot keeps its unsaved steps under this name.
+        origin["id"] = earlier.get("id") or uuid.uuid4().hex
     is_preset, path = request.source in sources.presets(), os.path.expanduser(request.source)
     is_file = not is_preset and os.path.isfile(path)
     if beside := sources.module_folder(path, values) if is_file else earlier.get("folder"):
@@ -120,9 +138,22 @@ def prepare(request: Request, on_progress: OnProgress) -> Prepared:
         stated = {key: value for key, value in own.items() if key not in request.overrides}
         warnings += neighbours.passed_over(stated, os.path.dirname(path) or os.curdir)
     warnings += neighbours.passed_over(request.overrides if is_file else asked.flat(), os.curdir)
-    if prior and not experiment.checkpoint:
+    if prior and not (experiment.checkpoint or request.robot):
         warnings += _prior_warnings(experiment, prior, on_progress)
     return Prepared(experiment, prior, origin, start, tuple(warnings))
+
+
+def _task(
+    request: Request, config: Config, on_progress: OnProgress, cleanup: contextlib.ExitStack | None
+) -> Task:
+    if request.robot:
+        on_progress(f"waiting for the robot on port {request.robot.port}", 0, None)
+        return request.robot.wait_for_task(config)
+    trial = functools.partial(check_interface, seconds=config.run.stall_timeout)
+    check = None if request.resume else trial
+    if cleanup:
+        return _in_time(config, lambda: open_task(config.task, cleanup, check))
+    return _in_time(config, lambda: load_task(config.task, check))
 
 
 def _in_time(config: Config, work: Callable[[], T]) -> T:
@@ -165,17 +196,27 @@ def replay_bytes(experiment: "Experiment") -> int:
 
 def completed(config: Config, launch: str) -> Config:
     """Returns the config with the values that depend on the launch type and working directory."""
-    single = launch == "single"
+    single = launch == "single" or bool(config.task.control_hz)
+    if config.task.control_hz and config.run.labelers == "nodes":
+        raise InputError("Under control_hz, labelers run in the learner. Remove labelers=nodes.")
+    if config.task.control_hz and os.name != "posix":
+        raise InputError("control_hz needs Linux or macOS. On Windows, use WSL.")
+    in_learner = single or config.prior.has_labels
     run = dataclasses.replace(
         config.run,
-        labelers=config.run.labelers or ("learner" if single else "nodes"),
+        labelers=config.run.labelers or ("learner" if in_learner else "nodes"),
         actors=1 if single else config.run.actors,
         envs_per_actor=1 if single else config.run.envs_per_actor,
         from_run=tuple(str(RunFolder(run).path) for run in config.run.earlier_runs) or None,
     )
     names = tuple(map(absolute_source, config.prior.sources))
     prior = dataclasses.replace(config.prior, prior=names[0] if len(names) == 1 else names or None)
-    return dataclasses.replace(config, run=run, prior=prior)
+    classifier = config.task.reward_classifier
+    task = dataclasses.replace(
+        config.task,
+        reward_classifier=classifier and os.path.abspath(os.path.expanduser(classifier)),
+    )
+    return dataclasses.replace(config, task=task, run=run, prior=prior)
 
 
 def load_checked_prior(experiment: "Experiment", on_progress: OnProgress) -> Prior | None:

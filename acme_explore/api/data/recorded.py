@@ -74,6 +74,11 @@ def generate_data(
         task = data_settings(env, overrides)[1]
         if task is None:
             raise InputError("No environment is set. Name one, such as Pendulum-v1.")
+        if task.settings.control_hz:
+            raise InputError(
+                "`data generate` runs several copies of the environment, which control_hz forbids. "
+                "If it is a simulator, add control_hz=null."
+            )
         job = generation.Job(task.settings, _find_policy(name, task), int(steps), seed, noise)
         episodes = generation.generate(job, workers=workers, on_progress=on_progress)
         origin = {"env": task.settings.env, "policy": name, "seed": seed, "noise": noise}

@@ -25,7 +25,11 @@ _READING_KEYS = (
     *("prior_reader", "prior_steps", "prior_seed", "prior_rename", "prior_observation_keys"),
     *("prior_action_keys", "prior_frame", "prior_action_range", "prior_columns"),
 )
-_TRAINING_ONLY = "reward_shift noise_flag", True, "on a dataset, which holds the raw rewards"
+_TRAINING_ONLY = (
+    "reward_shift noise_flag prior_labels prior_successes prior_success_rewards",
+    True,
+    "on a dataset, which holds the raw rewards",
+)
 
 
 def data_settings(

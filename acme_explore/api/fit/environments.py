@@ -28,6 +28,12 @@ class NamedEnvironment(NamedTuple):
 
     name: str
     factories: Mapping[str, Factory] = {}
+    is_closed_after_use: bool = False
+
+    @property
+    def can_be_made_again(self) -> bool:
+        """Whether `factories` holds a factory that still works after a run."""
+        return bool(self.factories) and not self.is_closed_after_use
 
 
 def name_environment(
@@ -36,11 +42,7 @@ def name_environment(
     """Checks and names `env`. `stored` is the name that it has in the run being resumed."""
     if isinstance(env, str):
         return NamedEnvironment(env)
-    if not (is_environment(env) or callable(env)):
-        raise InputError(
-            f"env is of type {type(env).__name__}. Give a Gymnasium environment, a function or "
-            "class that makes one, or an id such as 'Pendulum-v1'."
-        )
+    _check_kind(env, kwargs)
     path = None if given.is_given(stored) else _import_path(env)
     if launch != "single":
         if path:
@@ -51,8 +53,6 @@ def name_environment(
             "with a function or class from the top level of a module."
         )
     if is_environment(env):
-        if kwargs:
-            raise InputError("env_kwargs go to a factory, and this environment is already made.")
         name, factory = _name_of(env), _copier(env)
     else:
         name, factory = _checked_factory(env, kwargs)
@@ -60,6 +60,29 @@ def name_environment(
         return NamedEnvironment(path)
     name = stored if given.is_given(stored) else given.PREFIX + name
     return NamedEnvironment(name, {name: factory})
+
+
+def name_robot(env: Any, kwargs: Mapping[str, Any], stored: str = "") -> NamedEnvironment:
+    """Names `env` for `control_hz`, without making, copying or stepping it."""
+    if isinstance(env, str):
+        return NamedEnvironment(env)
+    _check_kind(env, kwargs)
+    if not given.is_given(stored) and (path := _import_path(env)):
+        return NamedEnvironment(path)
+    name = stored if given.is_given(stored) else f"{given.PREFIX}robot"
+    if is_environment(env):
+        return NamedEnvironment(name, {name: lambda: env}, is_closed_after_use=True)
+    return NamedEnvironment(name, {name: env})
+
+
+def _check_kind(env: Any, kwargs: Mapping[str, Any]) -> None:
+    if not (is_environment(env) or callable(env)):
+        raise InputError(
+            f"env is of type {type(env).__name__}. Give a Gymnasium environment, a function or "
+            "class that makes one, or an id such as 'Pendulum-v1'."
+        )
+    if is_environment(env) and kwargs:
+        raise InputError("env_kwargs go to a factory, and this environment is already made.")
 
 
 def is_environment(env: Any) -> bool:

@@ -12,22 +12,19 @@ from acme_explore import given
 from acme_explore.api import train
 from acme_explore.api.fit.callbacks import Callback, Callbacks, Logger, adapt_loggers
 from acme_explore.api.fit.defaults import default_settings
-from acme_explore.api.fit.environments import NamedEnvironment, name_environment
+from acme_explore.api.fit.environments import NamedEnvironment, name_environment, name_robot
 from acme_explore.api.fit.run import Run
 from acme_explore.config import sources
 from acme_explore.config.settings import TaskSettings
 from acme_explore.config.validation import make_groups
 from acme_explore.data.in_memory import name_sources
 from acme_explore.data.source import Source
-from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
-from acme_explore.runtime.configure import resolve
-from acme_explore.runtime.prepare import Prepared, Request
+from acme_explore.runtime.prepare import Request
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.stored_task import SPACES_FILE, stored_task, write_spaces
 from acme_explore.runtime.system.crashes import showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
 
@@ -53,6 +50,7 @@ def fit(
 
     Args:
       env: A Gymnasium environment, which is copied; a function or class that makes one; or an id.
+        With `control_hz`, an environment is not copied, and is closed when the run ends.
       prior: Prior data, which needs no rewards: a dict of arrays with a row for each step, a list
         of episode dicts, a path or a dataset's name, or a list of several of these.
       settings: A mapping, a YAML file or a preset's name. Without a file or a preset, the networks
@@ -89,11 +87,9 @@ def fit(
         )
         cleanup.enter_context(given.providing({**environment.factories, **data}))
         with showing_crashes(output.terminal):
-            if stored:
-                _check_spaces(folder, resolve(stored, {}).task)
             prepared = train.prepare_unclaimed(request, display, cleanup)
-        _claim(request, prepared, cleanup)
-        run = Run(folder, environment if environment.factories else None)
+        train.claim(request, prepared, cleanup)
+        run = Run(folder, environment if environment.can_be_made_again else None)
         if train.is_finished(request, prepared):
             display.say("This run has finished. To train on, raise max_steps.")
             return run
@@ -160,34 +156,16 @@ def _request(
 
     environment = NamedEnvironment("")
     if env is not None:
-        kwargs = sources.overridden({**values, **(stored or {})}, changes).get("env_kwargs", {})
-        (checked,) = make_groups({"env_kwargs": kwargs}, [TaskSettings])
-        environment = name_environment(
-            env, checked.env_kwargs, launch, stored["env"] if stored else ""
-        )
+        merged = sources.overridden({**values, **(stored or {})}, changes)
+        stated = {key: merged[key] for key in merged if key in ("env_kwargs", "control_hz")}
+        (task,), name = make_groups(stated, [TaskSettings]), stored["env"] if stored else ""
+        if task.control_hz:
+            environment = name_robot(env, task.env_kwargs, name)
+        else:
+            environment = name_environment(env, task.env_kwargs, launch, name)
         changes["env"] = environment.name
     request = Request(source, changes, folder, launch, bool(stored), values=values)
     return request, environment, data
-
-
-def _check_spaces(folder: RunFolder, task: TaskSettings) -> None:
-    """Refuses to resume on an object of other spaces, which its name alone does not rule out."""
-    if given.is_given(task.env) and load_task(task).spec != stored_task(folder.path, task).spec:
-        raise InputError(
-            f"This environment has other observations or actions than the one that {folder.path} "
-            "was trained in. Give that one, or start a new run with another out."
-        )
-
-
-def _claim(request: Request, prepared: Prepared, cleanup: contextlib.ExitStack) -> None:
-    """Locks the folder, and stores the spaces of a new run whose environment is an object."""
-    task, path = prepared.experiment.task, request.folder.path
-    stores_spaces = given.is_given(task.settings.env) and not request.resume
-    if stores_spaces and (path / SPACES_FILE).exists():
-        raise InputError(f"{path} already holds a {SPACES_FILE}. Choose another out.")
-    train.claim(request, cleanup)
-    if stores_spaces:
-        write_spaces(path, task.spec)
 
 
 def _describe_end(summary: Mapping[str, Any]) -> str:

@@ -5,7 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore import given
-from acme_explore.api.fit.environments import NamedEnvironment, is_environment, name_environment
+from acme_explore.api.fit.environments import (
+    NamedEnvironment,
+    is_environment,
+    name_environment,
+    name_robot,
+)
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.report import notebook
 from acme_explore.report.metrics import read_rows
@@ -84,7 +89,7 @@ class Run:
         from acme_explore.api.evaluate import evaluate
 
         named = self._environment if env is None else _name_for(self.settings, env)
-        name, factories = named or (None, {})
+        name, factories = named[:2] if named else (None, {})
         with given.providing(factories):
             return evaluate(
                 self.path, episodes=episodes, seed=seed, video=video, env=name, best=best
@@ -125,5 +130,6 @@ def load_run(path: str | Path, env: Any = None) -> Run:
 
 
 def _name_for(settings: dict[str, Any], env: Any) -> NamedEnvironment:
+    name = name_robot if settings.get("control_hz") else name_environment
     with LibraryOutput():
-        return name_environment(env, {} if is_environment(env) else settings["env_kwargs"])
+        return name(env, {} if is_environment(env) else settings["env_kwargs"])

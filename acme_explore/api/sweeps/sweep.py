@@ -1,6 +1,7 @@
 """`sweep`: trains the unfinished runs of a grid, on this machine or as a SLURM array."""
 
 import collections
+import contextlib
 import dataclasses
 import os
 import shlex
@@ -93,7 +94,8 @@ def _check(runs: Sequence[Run], launch: str, display: Display, here: bool) -> No
         request = Request(
             run.source, run.overrides, run.folder, launch, resumes("auto", run.folder)
         )
-        prepared = prepare(request, display.show_activity)
+        with contextlib.ExitStack() as cleanup:
+            prepared = prepare(request, display.show_activity, cleanup)
         for warning in prepared.warnings:
             if warning not in said:
                 display.say(f"warning: {warning}")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acme_explore.data import limits
-from acme_explore.data.episode import Episode, describe, is_numeric
+from acme_explore.data.episode import Episode, describe, is_numeric, is_success_flag
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.fields import Arrays
 from acme_explore.data.source import Source, reading
@@ -62,13 +62,55 @@ class _Schema:
 def episodic_source(name: str, format: str, records: Callable[[], Iterable[Record]]) -> Source:
     """Returns a source of `records()`, after checking the shapes of every episode.
 
-    Optional arrays that vary between episodes are left out.
+    Optional arrays that vary between episodes are left out. Labels that only some episodes have
+    are NaN in the others.
     """
+    try:
+        return _checked_source(name, format, records)
+    except _SomeLackLabels:
+        return _checked_source(name, format, _with_blank_labels(records, name))
+
+
+class _SomeLackLabels(Exception):
+    pass
+
+
+def _labels_of(record: Record) -> set[tuple[str, bool]]:
+    """Returns the path of each label that a record has, and whether it is metadata."""
+    stored = [(path, False) for path in record.arrays] + [(path, True) for path in record.metadata]
+    return {
+        (path, is_metadata)
+        for path, is_metadata in stored
+        if fields.field_of(path) == "reward" or is_success_flag(path)
+    }
+
+
+def _with_blank_labels(
+    records: Callable[[], Iterable[Record]], name: str
+) -> Callable[[], Iterator[Record]]:
+    labels = set().union(*(_labels_of(record) for _, record in _numbered(records, name)))
+
+    def filled() -> Iterator[Record]:
+        for where, record in _numbered(records, name):
+            arrays, metadata = dict(record.arrays), dict(record.metadata)
+            for path, is_metadata in labels - _labels_of(record):
+                shape = () if is_metadata else _count_rows(record.arrays, where)
+                (metadata if is_metadata else arrays)[path] = np.full(shape, np.nan, np.float32)
+            yield Record(arrays, metadata, record.irregular)
+
+    return filled
+
+
+def _checked_source(name: str, format: str, records: Callable[[], Iterable[Record]]) -> Source:
+    labels = None
     steps, metadata = _Schema(), _Schema()
     episodes = size_bytes = 0
     cameras: dict[str, str] = {}
     for where, record in _numbered(records, name):
         count = _count_rows(record.arrays, where)
+        labels = _labels_of(record) if labels is None else labels
+        if _labels_of(record) != labels:
+            raise _SomeLackLabels
         per_step = {path: a for path, a in record.arrays.items() if _has_rows(a, count)}
         steps.left_out.update(record.irregular, record.arrays.keys() - per_step.keys())
         before = steps.examples or {}

@@ -1,13 +1,14 @@
 """Streams flat arrays, which hold the rows of all episodes end to end, as episodes."""
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
 from acme_explore.data import limits
-from acme_explore.data.episode import Episode
+from acme_explore.data.episode import Episode, is_numeric, is_success_flag
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.fields import Arrays
 from acme_explore.data.source import Source, reading
@@ -27,7 +28,8 @@ def flat_source(name: str, format: str, open_arrays: OpenArrays) -> Source:
     with open_arrays() as stored:
         rows = _check(stored, name)
         paths = [path for path, array in stored.items() if _has_rows(array, rows)]
-        left_out = [path for path in stored if path not in paths]
+        flags = _episode_flags(stored, paths, rows, name)
+        left_out = [path for path in stored if path not in (*paths, *flags)]
         limits.check_source_size(
             limits.declared_bytes(stored[path] for path in paths),
             f"{name}: `{paths[0]}` and the other arrays of {rows:,} rows",
@@ -36,10 +38,27 @@ def flat_source(name: str, format: str, open_arrays: OpenArrays) -> Source:
     def read(unused: Collection[str]) -> Iterator[Episode]:
         with open_arrays() as stored:
             used = {p: stored[p] for p in paths if fields.field_of(p) or p not in unused}
-            yield from _episodes(_blocks(used, rows, name), name)
+            episodes = _episodes(_blocks(used, rows, name), name)
+            for index, episode in enumerate(episodes):
+                own = {path: np.array(each[index]) for path, each in flags.items()}
+                yield dataclasses.replace(episode, metadata=own) if own else episode
 
     warnings = [f"Left out, as not a row per step: {', '.join(left_out)}."] if left_out else []
     return Source(name, format, read, rows, "rows", tuple(warnings))
+
+
+def _episode_flags(stored: Arrays, paths: list[str], rows: int, name: str) -> Rows:
+    """Returns the flags of success that have one value for each episode, in place of each row."""
+    found = {
+        path: array
+        for path, array in stored.items()
+        if is_success_flag(path) and is_numeric(array) and len(array.shape) == 1
+    }
+    if not (found := {path: array for path, array in found.items() if array.shape[0] < rows}):
+        return {}
+    blocks = _blocks({path: stored[path] for path in paths if fields.field_of(path)}, rows, name)
+    count = sum(1 for _ in _episodes(blocks, name))
+    return {path: np.asarray(array[:]) for path, array in found.items() if array.shape[0] == count}
 
 
 def _check(stored: Arrays, name: str) -> int:

@@ -34,12 +34,14 @@ _LEARNER: dict[str, tuple[str, str, Any]] = {
 _HEALTH: dict[str, tuple[str, str, Any]] = {
     "steps_per_second": ("Environment steps per second", "Warm-up makes no updates.", "log"),
     "updates_per_second": ("Critic updates per second", "", "linear"),
-    "updates_per_step": ("Updates per step", "It is exact for any number of actors.", "linear"),
+    "updates_per_step": ("Updates per step", "It is exact, except with control_hz.", "linear"),
     "weight_lag": ("Weight lag, in steps", "The age of the policy that acted.", "linear"),
+    "late_share": ("Late steps", "The fraction that started over 10 ms late.", "linear"),
     "label_age": ("Label age, in steps", "The age of the prior data's labels.", "linear"),
 }
 _SHOWN_ELSEWHERE = (
     *("env_steps", "wall_seconds", "critic_updates", "first_success_step", "coverage", "q"),
+    *("intervention_share", "missed_periods", "max_lateness_ms"),
     *("own_goal_success", "online_label_age", *REWARD_KEYS, *_LEARNER, *_HEALTH),
 )
 _MEANINGS = {
@@ -60,6 +62,14 @@ def diagnosis(labels: Labels) -> list[Chart]:
         Chart("Q beside the possible returns", q, "mean Q", _lines(labels, _q)),
         Chart("The bonus beside the reward", bonus, "mean bonus", _lines(labels, _bonus), "log"),
         Chart("Training return", returns, "return", _lines(labels, _returns), shape="points"),
+        Chart(
+            "Interventions",
+            "The fraction of each training episode's steps that the operator took.",
+            "intervention_share",
+            _lines(labels, _interventions),
+            "fraction",
+            shape="points",
+        ),
         *_metrics(labels, _LEARNER),
         Chart(
             "Labels along a prior episode",
@@ -138,6 +148,11 @@ def _bonus(run: Record) -> Curves:
 
 def _returns(run: Record) -> Curves:
     return run.curve("episode", "return"), {}
+
+
+def _interventions(run: Record) -> Curves:
+    shares = run.curve("episode", "intervention_share")
+    return shares if shares.values.any() else NO_CURVE, {}
 
 
 def _prior_episode(run: Record) -> Curves:

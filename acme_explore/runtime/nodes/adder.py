@@ -32,10 +32,15 @@ class ChunkAdder(Adder):
         self._observations: list[np.ndarray] = []
         self._steps: list[tuple[np.ndarray, float, float, int]] = []
         self._extras: list[np.ndarray] = []
+        self._control: list[tuple[bool, float]] = []
 
     def add_extras(self, values: np.ndarray) -> None:
         """Stores extras with the next step that is added."""
         self._extras.append(values)
+
+    def add_control(self, intervened: bool, lateness: float) -> None:
+        """Stores with the next step whether an operator took it, and how late it started."""
+        self._control.append((intervened, lateness))
 
     def add_first(self, timestep: dm_env.TimeStep) -> None:
         self.reset()
@@ -55,7 +60,8 @@ class ChunkAdder(Adder):
         if self._steps:
             chunk = self._chunk(self._newest)
             self._offset += chunk.length
-            self._observations, self._steps, self._extras = self._observations[-1:], [], []
+            self._observations = self._observations[-1:]
+            self._steps, self._extras, self._control = [], [], []
             self._send(chunk)
 
     def _chunk(self, newest: dm_env.TimeStep) -> Chunk:
@@ -64,6 +70,7 @@ class ChunkAdder(Adder):
         index = np.arange(len(self._observations))
         is_last = (index == index[-1]) & newest.last()
         frames = np.array(self._observations).reshape(len(index), self._frame_stack, -1)
+        intervened, lateness = np.array([*self._control, (False, 0.0)], np.float32).T
         return Chunk(
             observation=frames[:, -1],
             earlier=frames[0, :-1] if self._frame_stack > 1 else None,
@@ -78,4 +85,6 @@ class ChunkAdder(Adder):
             offset=self._offset,
             version=self.version,
             note=pad_last_step(np.array(self._extras, np.float32)) if self._extras else None,
+            intervened=intervened.astype(bool) if self._control else None,
+            lateness=lateness if self._control else None,
         )

@@ -81,8 +81,13 @@ class GenericActor(Actor):
             self._adder.add_first(timestep)
 
     def observe(self, action: np.ndarray, next_timestep: dm_env.TimeStep) -> None:
-        if self._adder:
-            self._adder.add(action, next_timestep, self.environment.success)
+        if not self._adder:
+            return
+        intervention, clock = self.environment.intervention, self.environment.clock
+        if clock and isinstance(self._adder, ChunkAdder):
+            self._adder.add_control(intervention is not None, clock.lateness)
+        taken = action if intervention is None else intervention
+        self._adder.add(taken, next_timestep, self.environment.success)
 
     def update(self, wait: bool = False) -> None:
         self._on_step()
@@ -109,17 +114,19 @@ def evaluate_policy(
 ) -> dict[str, Any]:
     """Runs episodes with the policy's mean action, and returns their statistics.
 
-    Success and returns are None if the environment does not report them.
+    Success and returns are None if the environment does not report them. An episode in which an
+    operator intervened is no success.
     """
     environment.needs_rewards = False
     actor = GenericActor(environment, GreedyActorCore(), on_step, adder, max_steps)
     actor.weights = {"policy": weights}
-    returns, lengths, successes, final_infos = [], [], [], []
+    returns, lengths, successes, final_infos, helped = [], [], [], [], 0
     for index in range(episodes):
         result = actor.run_episode(derive_seed(seed, "evaluation", index))
         returns.append(float(result["episode_return"]))
         lengths.append(result["episode_length"])
-        successes.append(environment.success)
+        successes.append(environment.success and not environment.was_helped)
+        helped += environment.was_helped
         final_infos.append(environment.info)
     reported = any(success is not None for success in successes)
     score = environment.task_info.score(float(np.mean(returns)))
@@ -131,6 +138,7 @@ def evaluate_policy(
         "return": float(np.mean(returns)) if environment.gives_rewards else None,
         "return_std": float(np.std(returns)) if environment.gives_rewards else None,
         "episode_length": float(np.mean(lengths)),
+        **({"helped_episodes": helped} if helped else {}),
         **success_by_subtask(environment, subtask_actor.run_episode, final_infos, seed),
     }
 

@@ -70,8 +70,13 @@ class EvaluationRequests(Saveable):
         self._last: Bundle | None = None
 
     def request(self, step: int, policy: Any) -> None:
+        run = self._experiment.config.run
+        if not run.eval_episodes:
+            if step == run.max_steps:
+                self._client.report(NodeEvent.EVALUATED)
+            return
         self._client.wait_until(lambda: self._client.stopping or not self._unanswered())
-        if self._experiment.config.run.keep_best:
+        if run.keep_best:
             keep_candidate(self._experiment.folder, step, policy)
         self._last = Bundle({"step": step}, policy)
         self._client.put(EVALUATIONS, self._last)

@@ -1,5 +1,6 @@
 """The learner node, which trains the policy and writes the run's checkpoints."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from acme_explore.agents.interfaces import OBSERVED, ObserverContext
 from acme_explore.agents.schedules import Progress, UpdateRange, next_multiple
 from acme_explore.agents.steps import Inputs
 from acme_explore.data.prior import Prior
+from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import Chunk
 from acme_explore.replay.extras import ROLLOUT_INFO
 from acme_explore.replay.samplers import MAX_STEPS
@@ -19,13 +21,14 @@ from acme_explore.report.ranges import ExperienceRanges
 from acme_explore.runtime.acme_compat import Learner
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.checkpointer import Checkpointer
+from acme_explore.runtime.nodes.control_stats import ControlStats
 from acme_explore.runtime.nodes.evaluator import EvaluationRequests
 from acme_explore.runtime.nodes.label_client import LabelClient
 from acme_explore.runtime.nodes.labeler import send_labeler_state
 from acme_explore.runtime.nodes.learner_stats import EpisodeStats, LabelSampler, LearnerMeter
-from acme_explore.runtime.nodes.online_replay import OnlineReplay
+from acme_explore.runtime.nodes.online_replay import OnlineReplay, training_batch
 from acme_explore.runtime.nodes.pretraining import run_stages, start_from_stages, transformed_prior
-from acme_explore.runtime.nodes.prior_replay import make_prior_replay
+from acme_explore.runtime.nodes.prior_replay import PriorReplay, labeled_buffer, make_prior_replay
 from acme_explore.runtime.nodes.replicas import (
     MultiHostExecutor,
     inputs_of,
@@ -41,12 +44,14 @@ from acme_explore.runtime.transport.interface import INCOMING
 from acme_explore.runtime.warm_start import initial_chunks, pretrained_policies
 
 _PROGRESS_SECONDS = 0.5
+_BACKLOG_SECONDS = 30  # Under `control_hz`, older steps get no update.
 
 
 class LearnerNode(Learner):
     """Adds each online transition to replay once, and makes the updates that the schedule sets.
 
-    It takes no new chunks while updates are outstanding, which limits the actors to its pace.
+    It takes no new chunks while updates are outstanding, which limits the actors to its pace. A
+    robot cannot be held back, so under `control_hz` it skips the updates that it has no time for.
     """
 
     def __init__(self, experiment: Experiment, prior: Prior | None, client: NodeClient) -> None:
@@ -62,6 +67,8 @@ class LearnerNode(Learner):
         self._observer = make_observer(context) if make_observer else None
         self._replay = OnlineReplay(experiment, self._observer)
         self._episode_stats = EpisodeStats(experiment.task.maze)
+        self._control_hz = experiment.config.task.control_hz
+        self._control_stats = ControlStats(self._control_hz) if self._control_hz else None
         self._ranges = ExperienceRanges(prior if self._agent_spec.prior else None)
         self._labels = LabelClient(experiment, client)
         self._evaluations = EvaluationRequests(experiment, client)
@@ -77,6 +84,8 @@ class LearnerNode(Learner):
         self._buffers = {"online": self._replay.buffer}
         if prior_replay := self._prior_replay or self._labels.window:
             self._buffers["prior"] = prior_replay.buffer
+        if prior and experiment.config.prior.has_labels:
+            self._buffers["labeled"] = labeled_buffer(experiment, prior)
         executor: Executor | None = devices
         if devices and experiment.placement.learner_hosts > 1:
             executor = MultiHostExecutor(experiment, devices, self._buffers, client)
@@ -118,11 +127,11 @@ class LearnerNode(Learner):
             return False
         if self._client.stopping or self._trained == self._run.max_steps:
             return self._begin_checkpoint(is_last=True)
-        if self._trained >= self._replay.ready_steps:
+        if self._trained >= self._replay.ready_steps or self._control_hz:
             if self._checkpointer.is_due(self._trained, self._at_episode_end):
                 return self._begin_checkpoint(is_last=False)
             self._at_episode_end = False
-            self._replay.add(self._client.transport.take_chunks(INCOMING), self._record)
+            self._take_chunks()
         return self._train() or received
 
     def get_variables(self, names: Sequence[str]) -> list[Any]:
@@ -157,7 +166,7 @@ class LearnerNode(Learner):
         self._evaluations.restore(state.evaluation)
         if self._labels.window:
             self._labels.window.restore(state.window)
-        self._replay.add(self._replay.logged(state, self._client.keep_alive), self._count_episode)
+        self._replay.add(self._replay.logged(state, self._client.keep_alive), self._observe)
         self._replay.env_steps = state.env_steps  # Offline, there is no log that counts them.
         self._log = ChunkLog(self._experiment.folder, state.log_position)
         self._client.log(
@@ -167,20 +176,33 @@ class LearnerNode(Learner):
     def close(self) -> None:
         self._log.close()
 
+    def _take_chunks(self) -> None:
+        self._replay.add(self._client.transport.take_chunks(INCOMING), self._record)
+
     def _record(self, chunk: Chunk) -> None:
         """Writes a chunk that replay has accepted to the chunk log, and to the statistics."""
         self._log.append(chunk)
         steps_before = self._replay.env_steps - chunk.length
         self._meter.observe({"weight_lag": steps_before - chunk.version}, chunk.length)
         self._at_episode_end |= chunk.ends_episode
-        self._count_episode(chunk)
+        self._observe(chunk)
 
-    def _count_episode(self, chunk: Chunk) -> None:
+    def _observe(self, chunk: Chunk) -> None:
         self._ranges.add(chunk)
         episode = self._episode_stats.add(chunk)
+        if self._control_stats:
+            control = self._control_stats.add(chunk)
+            episode = episode and episode | control
+            self._add_interventions_to_prior(chunk)
         # A resumed run keeps the metrics of the episodes that it had trained on.
         if episode and episode["env_steps"] > self._trained:
             self._client.write(episode)
+
+    def _add_interventions_to_prior(self, chunk: Chunk) -> None:
+        assert chunk.intervened is not None
+        if (taken := chunk.intervened[:-1]).any() and isinstance(self._prior_replay, PriorReplay):
+            batch = training_batch(self._experiment, chunk)
+            self._prior_replay.add(Batch(*(column[taken] for column in batch)))
 
     def _train(self) -> bool:
         """Handles the next `UpdateRange`. Returns False if it is empty."""
@@ -224,11 +246,17 @@ class LearnerNode(Learner):
             has_transitions=self._replay.buffer.added > 0,
             labeled=self._labels.max_trainable_step,
         )
-        return self._agent_spec.schedule.next_updates(progress, pause, run)
+        stop, first_update = self._agent_spec.schedule.next_updates(progress, pause, run)
+        if self._control_hz:
+            backlog = math.ceil(_BACKLOG_SECONDS * self._control_hz)
+            first_update = max(first_update, progress.ready - backlog)
+        return UpdateRange(stop, first_update)
 
     def _begin_checkpoint(self, is_last: bool) -> bool:
         if self._checkpointer.is_pending:
             return False
+        if self._control_hz:  # A robot's steps are too dear to drop.
+            self._take_chunks()
         self._saving, self._ending = True, is_last
         self._labels.request_states()
         return True
@@ -292,4 +320,5 @@ class LearnerNode(Learner):
 
     def _counters(self) -> dict[str, Any]:
         counts = {"env_steps": self._trained, "critic_updates": self._updates()}
-        return counts | self._episode_stats.at(self._trained)
+        control = self._control_stats.totals() if self._control_stats else {}
+        return counts | self._episode_stats.at(self._trained) | control

@@ -7,15 +7,16 @@ import numpy as np
 
 from acme_explore.config.settings import MAX_COUNT
 from acme_explore.data.prior import Prior, PriorShard
-from acme_explore.replay.batch import Batch
+from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.replay.buffer import BufferView, ReplayBuffer
 from acme_explore.replay.extras import ExtrasLayout
-from acme_explore.replay.layouts import Layout
+from acme_explore.replay.layouts import AnyBuffer, Layout
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.seeds import derive_seed
 
 _STEPS_PER_PAGE = 32
 _LOADING_BYTES = 16 * 2**20
+_LABELED_SHARE = 0.25  # Of `prior_memory_mb`.
 
 
 def make_prior_replay(experiment: Experiment, prior: Prior) -> "PriorReplay | PriorEpisodes":
@@ -25,19 +26,44 @@ def make_prior_replay(experiment: Experiment, prior: Prior) -> "PriorReplay | Pr
     return PriorReplay(experiment, prior)
 
 
+def labeled_buffer(experiment: Experiment, prior: Prior) -> AnyBuffer:
+    """Returns a buffer of the prior transitions whose labels are known.
+
+    If they are too many, it holds a sample. Half of that has the highest rewards, which are rare.
+    """
+    layout, rewards = experiment.layout, np.concatenate([each.rewards for each in prior.shards])
+    budget_bytes = _LABELED_SHARE * experiment.prior_capacity * layout.transition_bytes
+    capacity = max(2, int(budget_bytes // layout.scattered_transition_bytes))
+    rng = np.random.default_rng(derive_seed(experiment.config.run.seed, "labeled prior"))
+    known = rng.permutation(np.flatnonzero(~np.isnan(rewards)))
+    best, rest = np.split(known[np.argsort(-rewards[known], kind="stable")], [capacity // 2])
+    kept = np.sort(np.concatenate([best, rng.permutation(rest)[: capacity - len(best)]]))
+
+    buffer, first = layout.make_buffer(len(kept), episodes=len(kept)), 0
+    for shard in prior.shards:
+        own = kept[(kept >= first) & (kept < first + shard.transitions)] - first
+        for block in _blocks(experiment, shard, own):
+            buffer.add(block)
+        first += shard.transitions
+    return buffer
+
+
 class PriorReplay:
     """Holds all the prior data if it fits the budget and is unweighted, or else a sampled window.
 
     The window is renewed a page at a time. What it holds depends only on the seed and the step, so
-    a checkpoint need not save it.
+    a checkpoint need not save it. Under `control_hz` there is room for an operator's interventions.
     """
 
     def __init__(self, experiment: Experiment, prior: Prior, layout: Layout | None = None) -> None:
         self._experiment, self._prior, layout = experiment, prior, layout or experiment.layout
         self._is_whole = prior.transitions <= experiment.prior_capacity and not prior.weights
+        self._added: list[Batch] = []
         if self._is_whole:
-            episodes = sum(shard.episodes for shard in prior.shards)
-            self.buffer = layout.make_buffer(prior.transitions, episodes)
+            episodes, room = sum(shard.episodes for shard in prior.shards), 0
+            if experiment.config.task.control_hz and not experiment.agent_spec.transform:
+                room = min(experiment.buffer_size, experiment.prior_capacity - prior.transitions)
+            self.buffer = layout.make_buffer(prior.transitions + room, episodes + room // 2)
             for shard in prior.shards:
                 for block in _blocks(experiment, shard, np.arange(shard.transitions)):
                     self.buffer.add(block)
@@ -53,6 +79,10 @@ class PriorReplay:
     def view(self) -> BufferView:
         return self.buffer.view
 
+    def add(self, batch: Batch) -> None:
+        """Adds transitions to the prior data. Once the room is used up, they replace the oldest."""
+        (self.buffer.add if self._is_whole else self._added.append)(batch)
+
     def prepare(self, step: int) -> int:
         """Brings the buffer to its state at `step`. Returns the step at which it next changes."""
         if self._is_whole:
@@ -62,9 +92,21 @@ class PriorReplay:
         while self.buffer.added < oldest_page * self._page_size + self.buffer.capacity:
             page = self.buffer.added // self._page_size
             seed = derive_seed(self._experiment.config.run.seed, "prior page", page)
-            rng = np.random.default_rng(seed)
-            self.buffer.add(_shifted(self._prior.sample(self._page_size, rng), self._experiment))
+            self.buffer.add(self._page(np.random.default_rng(seed)))
         return (oldest_page + 1) * _STEPS_PER_PAGE
+
+    def _page(self, rng: np.random.Generator) -> Batch:
+        page = _shifted(self._prior.sample(self._page_size, rng), self._experiment)
+        if not self._added:
+            return page
+        if len(self._added) > 1:
+            self._added = [concatenate(self._added)]
+        (added,) = self._added
+        numbers = rng.integers(len(added.action) + self._prior.transitions, size=self._page_size)
+        is_added = numbers < len(added.action)
+        for column, own in zip(page, added, strict=True):
+            column[is_added] = own[numbers[is_added]]
+        return page
 
 
 class PriorEpisodes:

@@ -20,7 +20,9 @@ def node_specs(experiment: Experiment, prior: Prior | None, cluster: Cluster) ->
     Prior data goes only to the nodes that read it, which are on the head.
     """
     head, evaluator = cluster.head, partial(EvaluatorNode, experiment)
-    specs = [NodeSpec("evaluator", Role.EVALUATOR, cluster.host_of("evaluator"), evaluator)]
+    specs = []
+    if experiment.config.run.eval_episodes:
+        specs.append(NodeSpec("evaluator", Role.EVALUATOR, cluster.host_of("evaluator"), evaluator))
     for name in (labeler.name for labeler in experiment.labeler_nodes):
         make = partial(LabelerNode, experiment, name)
         specs.append(NodeSpec(name, Role.LABELER, cluster.host_of("labelers"), make))

@@ -71,6 +71,11 @@ def list_checkpoints(run_folder: Path) -> list[Path]:
     return sorted((run_folder / FOLDER_NAME).glob("step_*.safetensors"))
 
 
+def env_steps_of(path: Path) -> int:
+    """Returns a checkpoint's `env_steps`, from its name."""
+    return int(path.stem.removeprefix("step_"))
+
+
 def read_checkpoint(path: Path) -> Checkpoint:
     try:
         info, arrays = Bundle.decode(path.read_bytes())

@@ -41,7 +41,19 @@ class ResumePoint(NamedTuple):
 
 
 def resumes(resume: Resume, folder: RunFolder) -> bool:
-    return folder.config.exists() if resume == "auto" else bool(resume)
+    if resume == "auto":
+        check_leave(folder, resume)
+        return folder.config.exists()
+    return bool(resume)
+
+
+def check_leave(folder: RunFolder, resume: Resume) -> None:
+    """Refuses to go on with a robot that was lost, unless the user has asked for just that."""
+    if resume is not True and folder.robot_in_use.exists():
+        raise InputError(
+            f"The robot of {folder.path} is running, or failed or hung in its last launch. Going "
+            "on would reset it. Check that this is safe, and then give a plain --resume."
+        )
 
 
 def find_resume_point(experiment: "Experiment", folder: RunFolder) -> ResumePoint:

@@ -34,6 +34,8 @@ class RunFolder:
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.jsonl"
         self.summary = self.path / "summary.json"
+        self.robot = self.path / "robot"
+        self.robot_in_use = self.robot / "in_use"  # It stays if the environment is lost.
 
     def log(self, node: str) -> Path:
         return self.path / "logs" / f"{node}.log"

@@ -1,4 +1,4 @@
-"""spaces.json: the spaces of an environment that was a Python object, and cannot be made again."""
+"""spaces.json: the spaces of an environment that is not at hand: a Python object, or a robot."""
 
 import json
 from pathlib import Path
@@ -16,6 +16,10 @@ SPACES_FILE = "spaces.json"
 FORMAT_VERSION = 1
 
 
+def stores_spaces(settings: TaskSettings) -> bool:
+    return given.is_given(settings.env) or bool(settings.control_hz)
+
+
 def write_spaces(run: Path, spec: TaskSpec) -> None:
     spaces = pydantic.TypeAdapter(TaskSpec).dump_python(spec, warnings=False)
     record = {"format_version": FORMAT_VERSION, "spec": spaces}
@@ -26,8 +30,8 @@ def write_spaces(run: Path, spec: TaskSpec) -> None:
 
 
 def stored_task(run: str | Path, settings: TaskSettings) -> Task:
-    """Returns a run's task. If its environment was an object, only `settings` and `spec` hold."""
-    if not given.is_given(settings.env):
+    """Returns a run's task. If the run stores its spaces, only `settings` and `spec` hold."""
+    if not stores_spaces(settings):
         return load_task(settings)
     path = Path(run).expanduser() / SPACES_FILE
     try:
@@ -38,3 +42,12 @@ def stored_task(run: str | Path, settings: TaskSettings) -> Task:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is missing or damaged. Copy the whole run folder.") from error
+
+
+def check_spaces(run: Path, task: Task) -> None:
+    """Refuses to resume in an environment of other spaces, which its name does not rule out."""
+    if stores_spaces(task.settings) and task.spec != stored_task(run, task.settings).spec:
+        raise InputError(
+            f"This environment has other observations or actions than the one that {run} was "
+            "trained in. Give that one, or start a new run with another out."
+        )

@@ -20,7 +20,8 @@ _STACK_SECONDS = 0.2
 class NodeProcess:
     """A node's process, which writes its output to `log` and dies with the supervisor.
 
-    It runs in its own session, so that Ctrl-C reaches only the supervisor.
+    It runs in its own session, so that Ctrl-C reaches only the supervisor. It inherits the open
+    files in `descriptors`.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class NodeProcess:
         variables: Mapping[str, str],
         log: Path,
         network_pid: int | None,
+        descriptors: Sequence[int] = (),
     ) -> None:
         self._log = log
         with log.open("ab") as output:
@@ -38,6 +40,7 @@ class NodeProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
+                pass_fds=descriptors,
                 start_new_session=True,
             )
         self.pid = self._process.pid

@@ -34,7 +34,7 @@ class NodeEvent(str, enum.Enum):
     PROGRESS = "progress"
     SAVING = "saving"  # A checkpoint waits for the metrics before it to be stored.
     SAVED = "saved"  # The learner's last checkpoint is on disk.
-    EVALUATED = "evaluated"  # The final policy has been evaluated.
+    EVALUATED = "evaluated"  # The final policy has been evaluated, or needs no evaluation.
     FAILED = "failed"
     CRASHED = "crashed"  # The node raised an exception, and a restart may help.
     CLOSING = "closing"

@@ -120,7 +120,8 @@ class _Session:
 def _wait_for_head(job: Job, sessions: dict[str, _Session], interrupt: Interrupt) -> str | None:
     """Restarts lost hosts until the head ends. Returns a host that refused the run, if any did."""
     head, restarts = sessions[job.cluster.head], collections.Counter[str]()
-    limit, refused = job.config(job.cluster.head).run.max_restarts, None
+    config, refused = job.config(job.cluster.head), None
+    limit = 0 if config.task.control_hz else config.run.max_restarts  # Never restart a robot.
     while head.code is None and not (refused or interrupt.signal_number):
         for host, session in sessions.items():
             if session.code == _REFUSED:

@@ -13,16 +13,13 @@ from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.runtime.distributed.clients import HostClient
-from acme_explore.runtime.distributed.cluster.identity import (
-    SETTINGS_FROM_HEAD,
-    differences,
-    identity,
-)
+from acme_explore.runtime.distributed.cluster.identity import SETTINGS_FROM_HEAD, identity
 from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
 from acme_explore.runtime.distributed.heartbeats import silence_limit
 from acme_explore.runtime.distributed.process_group import ProcessGroup
 from acme_explore.runtime.distributed.program import Generation
 from acme_explore.runtime.experiment import Experiment, Placement
+from acme_explore.runtime.identity import differences
 from acme_explore.runtime.nodes.base import Role
 from acme_explore.runtime.nodes.specs import node_specs
 from acme_explore.runtime.prepare import completed

@@ -1,0 +1,90 @@
+"""Lets an algorithm that relabels its prior data use the labels that some of the data has."""
+
+import copy
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from acme_explore.agents.interfaces import Labeler
+from acme_explore.agents.spec import AgentSpec
+from acme_explore.config.settings import RunSettings
+from acme_explore.envs.spec import TaskSpec
+from acme_explore.errors import InputError
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.buffer import BufferView
+from acme_explore.replay.layouts import Layout, layout_of
+from acme_explore.replay.samplers import HighRewardSampler, Sampler, UniformSampler
+
+_REWARD_MODEL = "reward_model"
+
+
+def keeping_known_labels(agent_spec: AgentSpec) -> AgentSpec:
+    """Returns the algorithm with labelers that leave known rewards as they are."""
+    if not (agent_spec.prior and agent_spec.prior.labelers):
+        return agent_spec
+    prior = dataclasses.replace(agent_spec.prior, keeps_known_labels=True)
+    return dataclasses.replace(agent_spec, prior=prior)
+
+
+def learning_from_labels(agent_spec: AgentSpec, spec: TaskSpec, run: RunSettings) -> AgentSpec:
+    """Returns the algorithm with a reward model that also trains on the labeled prior data.
+
+    It then starts with the first update, since it has something to learn before any online success.
+    """
+    prior = agent_spec.prior
+    names = [labeler.name for labeler in prior.labelers] if prior else []
+    if (
+        _REWARD_MODEL not in names
+        or agent_spec.transform
+        or not agent_spec.prior_spec.reads_actions
+    ):
+        raise InputError(
+            "prior_labels and prior_successes need a method whose reward model labels single steps "
+            f"with their actions, such as explore. Remove them for method={run.method}."
+        )
+    if run.labelers == "nodes":
+        raise InputError(
+            "With prior_labels or prior_successes, the reward model trains on the prior data, "
+            "which only the learner holds. Set labelers=learner."
+        )
+
+    def with_labels(labeler: Labeler) -> Labeler:
+        if labeler.name == _REWARD_MODEL:
+            labeler = copy.copy(labeler)
+            labeler.sampler = PartlyLabeledSampler(labeler.sampler, layout_of(spec))
+            labeler.start_step = agent_spec.start_training
+        return labeler
+
+    assert prior
+    prior = dataclasses.replace(prior, labelers=tuple(map(with_labels, prior.labelers)))
+    return keeping_known_labels(dataclasses.replace(agent_spec, prior=prior))
+
+
+@dataclasses.dataclass(frozen=True)
+class PartlyLabeledSampler:
+    """Samples as `online` does, but ends each minibatch with labeled prior transitions.
+
+    They take their share of all the labeled transitions, but from a sixteenth up to a half. The
+    last few are sampled for a high reward, since successes may be rare among them.
+    """
+
+    online: Sampler
+    layout: Layout
+
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+        online_key, labeled_key = jax.random.split(key)
+        batch, buffer = self.online(view, step, online_key), view.context.labeled
+        minibatches, size = batch.reward.shape
+        most = max(1, size // 2)
+        uniform = UniformSampler(self.layout, minibatches, most)
+        labeled = HighRewardSampler(uniform, max(1, size // 32))(buffer, step, labeled_key)
+        share = buffer.size / (buffer.size + view.size)
+        is_labeled = jnp.arange(most) < jnp.maximum(size * share, max(1, size // 16))
+
+        def mixed(own: Any, other: Any) -> jax.Array:
+            where = is_labeled.reshape(-1, *[1] * (own.ndim - 2))
+            return own.at[:, -most:].set(jnp.where(where, other, own[:, -most:])[:, ::-1])
+
+        return jax.tree.map(mixed, batch, labeled)

@@ -1,0 +1,127 @@
+"""`train_classifier`: learns to recognise success, for an environment that pays no reward."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acme_explore.api.data.request import showing_progress
+from acme_explore.config import sources
+from acme_explore.config.settings import Config
+from acme_explore.data.loading import load_prior
+from acme_explore.data.source import OnProgress
+from acme_explore.data.success_examples import Examples, success_examples
+from acme_explore.envs.spec import TaskSpec
+from acme_explore.envs.success_classifier import PROBABILITY
+from acme_explore.envs.task import open_task
+from acme_explore.errors import InputError
+from acme_explore.exported_policy import ExportedPolicy
+from acme_explore.files import write_atomically
+from acme_explore.networks.numpy_policy import mean_action
+from acme_explore.runtime.configure import resolve
+
+_HELD_OUT_SHARE = 0.2
+_LOWEST_RECALL, _MOST_FALSE_POSITIVES = 0.5, 0.01
+_BLOCK_SIZE = 256
+
+
+def train_classifier(
+    source: str | Path, overrides: Mapping[str, Any] | None = None, *, out: str | Path
+) -> dict[str, Any]:
+    """Trains a classifier on the labels of the prior data, for the setting `reward_classifier`.
+
+    Returns its `path`, the numbers of `successes` and `failures`, and `warnings`. `recall` and
+    `false_positives` are measured on a fifth of the episodes, by a classifier that has not seen
+    them. The one that is written has seen all.
+
+    Args:
+      source: A preset's name, or a YAML file, with `prior_labels` or `prior_successes`.
+      overrides: Settings to change.
+      out: The new `.npz` file.
+    """
+    path = Path(out).expanduser().absolute()
+    if path.suffix.lower() != ".npz" or os.path.lexists(path):
+        raise InputError(f"{path} must be a new file that ends in .npz. Choose another --out.")
+    config = resolve(sources.read_source(str(source)), sources.plain(overrides or {}))
+    if not config.prior.has_labels:
+        raise InputError(
+            "A classifier needs examples of success. Say which they are with prior_labels, as in "
+            "prior_labels=ends_in_success, or with prior_successes."
+        )
+    with showing_progress() as on_progress:
+        from acme_explore.agents.success_classifier import classifier_trainer
+
+        rng = np.random.default_rng(config.run.seed)
+        spec, successes, others = _examples(config, rng, on_progress)
+        on_progress("training the classifier", 0, None)
+        fit, threshold = classifier_trainer(spec, config.run.seed), config.task.classifier_threshold
+        held_out = [_held_out(each, rng) for each in (successes, others)]
+        weights = fit(successes.where(~held_out[0]), others.where(~held_out[1]))
+        recall, false_positives = (
+            float(np.mean(_probabilities(weights, each.where(kept)) >= threshold))
+            for each, kept in zip((successes, others), held_out, strict=True)
+        )
+        weights = fit(successes.observations, others.observations)
+    changes: dict[str, Any] = {**PROBABILITY, "action_dtype": None}
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(
+            path, ExportedPolicy(weights, dataclasses.replace(spec, **changes)).to_bytes()
+        )
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
+    return {
+        "path": path,
+        "successes": len(successes.episodes),
+        "failures": len(others.episodes),
+        "recall": recall,
+        "false_positives": false_positives,
+        "warnings": list(_warnings(recall, false_positives)),
+    }
+
+
+def _examples(
+    config: Config, rng: np.random.Generator, on_progress: OnProgress
+) -> tuple[TaskSpec, Examples, Examples]:
+    settings = config.prior
+    rewards = settings.prior_success_rewards or (0.0, 1.0)
+    with contextlib.ExitStack() as cleanup:
+        # The settings may name the very classifier that is to be made.
+        task = open_task(dataclasses.replace(config.task, reward_classifier=None), cleanup)
+        settings = dataclasses.replace(settings, prior_success_rewards=rewards)
+        prior = load_prior(settings, task, labeled=False, actions=False, on_progress=on_progress)
+    row_bytes = task.spec.observation_size * (1 if task.spec.pixels else 4)
+    successes, others = success_examples(prior, rewards[1], row_bytes, rng)
+    counts = [len(set(each.episodes)) for each in (successes, others)]
+    if min(counts) < 2:
+        raise InputError(
+            f"The data has successes in {counts[0]} episodes and other states in {counts[1]}, and "
+            f"a classifier needs each in at least 2. A stored reward is a success from "
+            f"{rewards[1]:g} on, which prior_success_rewards changes."
+        )
+    return task.spec, successes, others
+
+
+def _held_out(examples: Examples, rng: np.random.Generator) -> np.ndarray:
+    """Returns flags for the examples of some whole episodes, since neighbouring steps are alike."""
+    episodes = rng.permutation(np.unique(examples.episodes))
+    return np.isin(examples.episodes, episodes[: max(1, round(_HELD_OUT_SHARE * len(episodes)))])
+
+
+def _probabilities(weights: Any, observations: np.ndarray) -> np.ndarray:
+    blocks = np.split(observations, range(_BLOCK_SIZE, len(observations), _BLOCK_SIZE))
+    return (np.concatenate([mean_action(weights, block) for block in blocks]) + 1) / 2
+
+
+def _warnings(recall: float, false_positives: float) -> Iterator[str]:
+    if recall < _LOWEST_RECALL:
+        yield "It misses most successes. Add examples of success, or lower classifier_threshold."
+    if false_positives > _MOST_FALSE_POSITIVES:
+        yield (
+            "A policy would learn to seek its false successes. Add failures that come close, or "
+            "raise classifier_threshold."
+        )

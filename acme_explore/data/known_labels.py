@@ -1,0 +1,133 @@
+"""Turns what users know of their data into rewards and discounts, which are NaN where unknown.
+
+The settings are `prior_labels`, `prior_successes` and `prior_success_rewards`.
+"""
+
+import dataclasses
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from acme_explore.config.settings import PriorSettings
+from acme_explore.data.episode import Episode, is_numeric, is_success_flag
+from acme_explore.data.source import Source
+from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
+
+
+def settings_by_source(settings: PriorSettings, task: Task) -> list[PriorSettings]:
+    """Returns the settings for each source, with its own labels alone."""
+    kinds, count = settings.prior_labels, len(settings.sources)
+    kinds = (kinds,) * count if isinstance(kinds, str) else kinds
+    if len(kinds) != count or (settings.has_labels and not count):
+        raise InputError(
+            f"prior has {count} sources. Give prior_labels one value for all, or one for each."
+        )
+    if settings.has_labels and not settings.prior_rewards:
+        raise InputError("prior_rewards=false drops every label. Remove it, or ask for no labels.")
+    by_source = []
+    for index, kind in enumerate(kinds):
+        successes = None if index else settings.prior_successes
+        needs_rewards = successes or kind not in ("none", "rewards")
+        rewards = _success_rewards(settings, task) if needs_rewards else None
+        by_source.append(
+            dataclasses.replace(
+                settings,
+                prior_labels=kind,
+                prior_successes=successes,
+                prior_success_rewards=rewards,
+            )
+        )
+    return by_source
+
+
+def _success_rewards(settings: PriorSettings, task: Task) -> tuple[float, float]:
+    if settings.prior_success_rewards:
+        return settings.prior_success_rewards
+    if task.min_reward is None:
+        raise InputError(
+            f"To label successes, say what '{task.settings.env}' pays for a step that fails and "
+            "for one that succeeds, as in 'prior_success_rewards=[0,1]'."
+        )
+    return task.min_reward, task.min_reward + 1
+
+
+def with_known_labels(source: Source, settings: PriorSettings) -> Source:
+    """Returns the source with the labels that one source's `settings` ask for, and no others."""
+    listed = set(settings.prior_successes or ())
+
+    def read(unused: Collection[str]) -> Iterator[Episode]:
+        unused, index, any_known = [path for path in unused if not is_success_flag(path)], 0, False
+        for index, episode in enumerate(source.read(unused)):
+            labeled = _labeled(episode, settings, index in listed, source.name)
+            any_known |= not np.isnan(labeled.columns["reward"]).all()
+            yield labeled
+        if beyond := sorted(listed - set(range(index + 1))):
+            raise InputError(
+                f"prior_successes names episode {beyond[0]}, and {source.name} has the episodes 0 "
+                f"to {index}."
+            )
+        if not any_known:
+            raise InputError(
+                f"prior_labels={settings.prior_labels}, but all of those are empty in "
+                f"{source.name}. Set it to none for this source."
+            )
+
+    return dataclasses.replace(source, read=read)
+
+
+def _labeled(episode: Episode, settings: PriorSettings, is_listed: bool, name: str) -> Episode:
+    reward, discount = np.full((2, episode.steps), np.nan, np.float32)
+    rows, kind = episode.rows, settings.prior_labels
+    if kind == "rewards":
+        if "reward" not in episode.columns:
+            raise InputError(f"prior_labels=rewards, but {name} has none. Choose another value.")
+        reward[:rows] = episode.columns["reward"][:rows]
+        discount[:rows] = np.nan_to_num(episode.columns.get("discount", discount)[:rows], nan=1)
+    if rows and settings.prior_success_rewards:
+        success = _successes(episode, kind, name)
+        if is_listed:
+            success[-1] = 1
+        known = np.flatnonzero(~np.isnan(success))
+        reward[known] = np.take(settings.prior_success_rewards, success[known].astype(int))
+        discount[known] = 1
+        if success[-1] == 1:  # As in SERL, a success that ends the episode is terminal.
+            discount[rows - 1] = 0
+    discount[np.isnan(reward)] = np.nan
+    return episode.with_columns({**episode.columns, "reward": reward, "discount": discount})
+
+
+def _successes(episode: Episode, kind: object, name: str) -> np.ndarray:
+    """Returns for each action 1 if it led to success, 0 if it did not, and NaN if nobody knows.
+
+    An episode that ends in success may have got there earlier, so its other steps stay unknown.
+    """
+    success = np.full(episode.rows, np.nan)
+    if kind == "flags":
+        flags = _stored_flags(episode, name)
+        values = set(flags[~np.isnan(flags)].tolist())
+        if len(values) > 1:
+            return flags
+        kind = {0: "failures", 1: "ends_in_success"}[values.pop()] if values else "none"
+    if kind in ("successes", "failures"):
+        success[:] = kind == "successes"
+    elif kind == "ends_in_success":
+        success[-1] = 1
+    return success
+
+
+def _stored_flags(episode: Episode, name: str) -> np.ndarray:
+    """Returns the episode's own flag, or else one for each action: 0, 1 or NaN."""
+    for stored in episode.metadata, episode.columns:
+        for path in sorted(filter(is_success_flag, stored), key=len):
+            flags, size = stored[path], 1 if stored is episode.metadata else episode.steps
+            if not is_numeric(flags) or flags.size != size:
+                raise InputError(
+                    f"{name}: `{path}` must be true or false, once for each episode or each step."
+                )
+            flags = flags.astype(float).ravel()[: episode.rows]
+            return np.where(np.isnan(flags), np.nan, flags >= 1)
+    raise InputError(
+        f"prior_labels=flags, but {name} has no `success` or `is_success`. `acme-explore data "
+        "inspect` shows what it has. To list the successful episodes, use prior_successes."
+    )

@@ -1,0 +1,182 @@
+"""`ControlLoop`: training and evaluation episodes, in turns on the one environment."""
+
+import contextlib
+import gc
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+
+from acme_explore.deadlines import TICK_SECONDS, Hung, Where, call_watched
+from acme_explore.errors import InputError
+from acme_explore.replay.chunks import Chunk
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.nodes.adder import ChunkAdder
+from acme_explore.runtime.nodes.env_loop import GenericActor
+from acme_explore.runtime.nodes.evaluator import EvaluatorNode
+from acme_explore.runtime.robot.messages import ROBOT, Exchange
+from acme_explore.runtime.robot.uplink import Uplink
+from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.system.interrupt import Interrupt
+from acme_explore.runtime.transport.client import NodeClient, NodeEvent
+from acme_explore.runtime.transport.interface import INCOMING, weights_table
+from acme_explore.seeds import derive_seed
+
+_SIGNAL_SECONDS = 5.0  # After a signal, how long one call of the environment may still take.
+_IDLE_SECONDS = 0.05
+_THREAD_SWITCH_SECONDS = 0.001
+
+
+class _Stopped(Exception):
+    """Leaves a training episode before its end."""
+
+
+class ControlLoop:
+    """Runs the robot until the run ends. It never tries the environment again after an error.
+
+    A signal stops it after the present step. If anything else fails, it finishes its episode first.
+
+    Attributes:
+      failure: What ended the run on this side, if anything did.
+    """
+
+    def __init__(self, experiment: Experiment, exchange: Exchange, interrupt: Interrupt) -> None:
+        self.failure: str | None = None
+        self._experiment, self._interrupt = experiment, interrupt
+        self._environment = experiment.task.make_environment()
+        assert self._environment.clock
+        self._clock = self._environment.clock
+        self.uplink = Uplink(experiment, exchange, self._must_stop)
+        self._client = NodeClient(ROBOT, self.uplink)
+        frame_stack = experiment.task.spec.frame_stack
+        self._adder = ChunkAdder(experiment.chunk_length, self._send, frame_stack)
+        acting = experiment.agent_spec.acting
+        self._actor = GenericActor(self._environment, acting, self._after_step, self._adder)
+        self._evaluator = EvaluatorNode(experiment, self._client)
+        self._in_use = RunFolder(experiment.folder).robot_in_use
+        self._steps, self._generation, self._has_ended = 0, "", False
+        self._watched_steps, self._silence = 0, 0.0
+
+    def run(self, on_stuck: Callable[[], None]) -> None:
+        """Another thread calls `on_stuck` if the environment hangs where no signal can reach it."""
+
+        def give_up(hung: Hung) -> None:
+            self._end(f"The environment did not return, and counts as hung. It was here:\n{hung}")
+
+        def give_up_while_stuck(hung: Hung) -> None:
+            give_up(hung)
+            on_stuck()
+
+        try:
+            with _few_pauses():
+                call_watched(self._take_turns, self._is_hung, give_up_while_stuck)
+            self._in_use.unlink(missing_ok=True)
+        except Hung as hung:
+            give_up(hung)
+        except (Exception, SystemExit):
+            self._end(traceback.format_exc())
+        finally:
+            self._end(None)
+
+    def _take_turns(self) -> None:
+        names = self._experiment.agent_spec.acting.weight_names
+        while not (self.uplink.first_step is not None and self._weights(names)):
+            if self._must_stop():
+                return
+            time.sleep(_IDLE_SECONDS)
+        self._steps = self.uplink.first_step
+        self._in_use.touch()
+        while not self._must_stop():
+            if not (self._evaluator.step() or self._run_episode()):
+                time.sleep(_IDLE_SECONDS)
+
+    def _must_stop(self) -> bool:
+        status = self.uplink.status
+        if self._interrupt.signal_number or status in ("finished", "interrupted"):
+            return True
+        return bool(status or self.uplink.problem) and not self._clock.in_episode
+
+    def _run_episode(self) -> bool:
+        """Returns False if no training step is left to take."""
+        if not self._experiment.agent_spec.schedule.takes_env_steps or self._is_done():
+            return False
+        self._generation = self.uplink.generation
+        self._take_weights()
+        self._adder.episode = self._steps  # No other episode of the run starts at this step.
+        seed = derive_seed(self._experiment.config.run.seed, "episode", self._steps)
+        try:
+            self._actor.run_episode(seed)
+        except _Stopped:
+            self._clock.end_episode()
+        self._adder.flush()
+        return True
+
+    def _is_done(self) -> bool:
+        return self._steps >= self.uplink.max_steps
+
+    def _after_step(self) -> None:
+        self._steps += 1
+        if self._environment.was_helped and self._experiment.agent_spec.transform:
+            raise InputError(
+                f"An operator intervened, but method={self._experiment.config.run.method} learns "
+                "from skills, and cannot use single actions. Start a run with method=explore."
+            )
+        if self._is_done() or self._must_stop():
+            raise _Stopped
+
+    def _send(self, chunk: Chunk) -> None:
+        self._client.put_chunks([INCOMING], [chunk], chunk.length)
+        self._take_weights()
+
+    def _weights(self, names: tuple[str, ...]) -> dict:
+        bundles = {name: self.uplink.latest(weights_table(name)) for name in names}
+        return bundles if all(bundles.values()) else {}
+
+    def _take_weights(self) -> None:
+        """A learner that has restarted has older weights, so those wait for the next episode."""
+        agent_spec = self._experiment.agent_spec
+        bundles = self._weights(agent_spec.acting.weight_names)
+        if self._generation == self.uplink.generation:
+            self._actor.weights = {name: bundle.arrays for name, bundle in bundles.items()}
+            self._actor.step = self._adder.version = bundles[agent_spec.rule.name].info["step"]
+
+    def _is_hung(self, where: Where) -> bool:
+        """Only steps are timed, since a reset may be waiting for a person."""
+        self._interrupt.poll()
+        is_stalled = self._clock.in_episode and self._clock.steps == self._watched_steps
+        self._silence = (self._silence + TICK_SECONDS) * is_stalled
+        self._watched_steps, config = self._clock.steps, self._experiment.config
+        period = 1 / (config.task.control_hz or 1)
+        is_overdue = self._interrupt.seconds_ago > period + _SIGNAL_SECONDS
+        return is_overdue or self._silence > period + config.run.stall_timeout
+
+    def _end(self, error: str | None) -> None:
+        """Hands over the last steps and the outcome, on the first call."""
+        if self._has_ended:
+            return
+        self._has_ended = True
+        self._adder.flush()
+        if error and self._interrupt.signal_number:  # The signal may have hit the robot's driver.
+            self._client.log(error)
+        elif error or self.uplink.problem:
+            self.failure = error or self.uplink.problem
+            self._client.report(NodeEvent.FAILED, traceback=self.failure)
+        self._client.close()
+        self.uplink.close()
+
+
+@contextlib.contextmanager
+def _few_pauses() -> Iterator[None]:
+    """Keeps Python itself from delaying a step.
+
+    A full garbage collection of the imported libraries takes a tenth of a second, and by default
+    each other thread may hold the interpreter for 5 ms.
+    """
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        sys.setswitchinterval(interval)

@@ -1,0 +1,169 @@
+"""A robot on another host than the learner: both ends of the connection, which is plain HTTP.
+
+Each request stands alone, so after a partition the next one simply succeeds.
+"""
+
+import contextlib
+import dataclasses
+import http.client
+import http.server
+import threading
+import time
+import uuid
+from typing import Any
+
+import pydantic
+
+from acme_explore.config.settings import Config
+from acme_explore.envs.maze import Maze
+from acme_explore.envs.spec import TaskSpec
+from acme_explore.envs.task import UNTESTED_GOALS, Task
+from acme_explore.envs.task_info import TaskInfo
+from acme_explore.errors import InputError
+from acme_explore.runtime.identity import differences, run_identity
+from acme_explore.runtime.robot.messages import Exchange, Message
+from acme_explore.runtime.storage.bundle import UNREADABLE
+
+MAX_MESSAGE_BYTES = 2**30
+_TIMEOUT_SECONDS = 3.0
+_REPLACEABLE_SECONDS = 5.0  # After this much silence, another process may be the robot.
+
+
+@dataclasses.dataclass(frozen=True)
+class _Introduction:
+    """What comes with each of a robot's requests, since the learner's host may have restarted."""
+
+    process: str
+    identity: dict[str, Any]
+    spec: TaskSpec
+    maze: Maze | None
+    min_reward: float | None
+    episode_steps: int
+    states_time_limit: bool
+
+
+_INTRODUCTION = pydantic.TypeAdapter(_Introduction)
+
+
+def connection_to(address: str, port: int, config: Config, task: Task, name: str) -> Exchange:
+    """Returns the robot's end, for the run called `name`."""
+    own = _Introduction(
+        uuid.uuid4().hex,
+        run_identity(config, name),
+        task.spec,
+        task.maze,
+        task.task_info.min_reward,
+        task.episode_steps,
+        task.states_time_limit,
+    )
+    introduction = _INTRODUCTION.dump_python(own, mode="json", warnings=False)
+
+    def exchange(request: Message) -> Message:
+        content = request._replace(info=request.info | {"robot": introduction}).encode()
+        connection = http.client.HTTPConnection(address, port, timeout=_TIMEOUT_SECONDS)
+        try:
+            connection.request("POST", "/", content)
+            return Message.decode(connection.getresponse().read(MAX_MESSAGE_BYTES))
+        except (http.client.HTTPException, *UNREADABLE) as error:
+            raise ConnectionError(f"{address}:{port} gave no reply of this program") from error
+        finally:
+            connection.close()
+
+    return exchange
+
+
+class RemoteRobot(contextlib.AbstractContextManager):
+    """The learner's end. It listens on every interface, and serves one robot at a time."""
+
+    def __init__(self, port: int, name: str) -> None:
+        self.port, self._name = port, name
+        self._identity: dict[str, Any] | None = None
+        self._robot: _Introduction | None = None
+        self._relay: Exchange | None = None
+        self._heard_at, self._lock, self._has_joined = 0.0, threading.Lock(), threading.Event()
+        try:
+            self._server = _Server(port, self._answer)
+        except OSError as error:
+            raise InputError(
+                f"Port {port} is in use here, perhaps by another run. Set another `port` in the "
+                "cluster file."
+            ) from error
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def __exit__(self, *exception: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def wait_for_task(self, config: Config) -> Task:
+        """Returns the task as the robot's host describes it, since this host has no environment."""
+        self._identity = run_identity(config, self._name)
+        if not (self._has_joined.wait(config.run.node_timeout) and (robot := self._robot)):
+            raise InputError(
+                f"No robot has joined in {config.run.node_timeout:.0f} s. Start `acme-explore "
+                "node` on its host with the same arguments, check the firewall, or raise "
+                "node_timeout."
+            )
+        return Task(
+            config.task,
+            robot.spec,
+            maze=robot.maze,
+            task_info=TaskInfo(robot.min_reward),
+            goal_criterion=UNTESTED_GOALS,
+            episode_steps=robot.episode_steps,
+            states_time_limit=robot.states_time_limit,
+        )
+
+    def connect(self, relay: Exchange) -> None:
+        """Passes the robot's requests to `relay` from here on."""
+        self._relay = relay
+
+    def _answer(self, request: Message) -> Message:
+        sender = _INTRODUCTION.validate_python(request.info["robot"])
+        with self._lock:
+            if self._identity is None:
+                return Message({})
+            if refusal := self._refusal(sender, self._identity):
+                return Message({"refusal": refusal})
+            self._robot, self._heard_at = sender, time.monotonic()
+            self._has_joined.set()
+        return self._relay(request) if self._relay else Message({})
+
+    def _refusal(self, sender: _Introduction, identity: dict[str, Any]) -> str | None:
+        if found := differences(sender.identity, identity):
+            return (
+                f"This robot cannot join the run: {'; '.join(found)}. Give both hosts the same "
+                "release and arguments."
+            )
+        if not self._robot or sender.process == self._robot.process:
+            return None
+        if sender.spec != self._robot.spec:
+            return "This robot has other observations or actions than the one that began the run."
+        if time.monotonic() - self._heard_at < _REPLACEABLE_SECONDS:
+            return "Another robot is running in this run. Stop that one first."
+        return None
+
+
+class _Server(http.server.ThreadingHTTPServer):
+    def __init__(self, port: int, answer: Exchange) -> None:
+        super().__init__(("", port), _Handler)
+        self.answer = answer
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 2 * _TIMEOUT_SECONDS
+
+    def do_POST(self) -> None:
+        try:
+            if not 0 <= (size := int(self.headers["Content-Length"])) <= MAX_MESSAGE_BYTES:
+                raise ValueError("The request is too large.")
+            reply = self.server.answer(Message.decode(self.rfile.read(size))).encode()
+        except UNREADABLE:
+            return self.send_error(http.HTTPStatus.BAD_REQUEST)
+        self.send_response(http.HTTPStatus.OK)
+        self.send_header("Content-Length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+    def log_message(self, format: str, *arguments: Any) -> None:
+        """Logs nothing, since there are twenty requests a second."""

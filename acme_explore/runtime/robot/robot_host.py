@@ -1,0 +1,74 @@
+"""Runs the robot on its own computer, for a learner on another host."""
+
+import contextlib
+import signal
+
+import filelock
+
+from acme_explore.config.cluster import Cluster
+from acme_explore.config.settings import Config
+from acme_explore.deadlines import close_or_warn
+from acme_explore.envs.task import open_task
+from acme_explore.errors import InputError, RunFailed, RunInterrupted
+from acme_explore.report.display import Display
+from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.robot.control_loop import ControlLoop
+from acme_explore.runtime.robot.messages import LEARNER, ROBOT
+from acme_explore.runtime.robot.remote import connection_to
+from acme_explore.runtime.storage.restore import Resume, check_leave
+from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.system import exiting
+from acme_explore.runtime.system.interrupt import Interrupt
+
+
+def run(config: Config, cluster: Cluster, folder: RunFolder, resume: Resume) -> dict[str, str]:
+    """Runs the control loop until the run ends, and returns its `status`. Raises as `train` does.
+
+    On this host, `folder` gets only the robot's log and its unsaved steps.
+    """
+    interrupt = Interrupt()
+    with contextlib.ExitStack() as cleanup:
+        _claim(folder, cleanup)
+        check_leave(folder, resume)
+        output = cleanup.enter_context(LibraryOutput())
+        output.move_to(folder.log(ROBOT), release_stdout=True)  # A reset may ask for a person.
+        display = cleanup.enter_context(Display(output.terminal))
+        task = open_task(config.task, cleanup)
+        experiment = Experiment(config, task, folder.path)
+        head = cluster.address(cluster.head), cluster.ports[0]
+        exchange = connection_to(*head, config, task, folder.path.name)
+
+        def exit_while_stuck() -> None:
+            assert task.only_environment
+            close_or_warn("the environment", task.only_environment.close)
+            display.say(f"error: {loop.failure or 'The environment hangs.'}")
+            if exiting.is_command():
+                display.__exit__()
+                exiting.exit_now(1)
+
+        with interrupt.catching():
+            loop = ControlLoop(experiment, exchange, interrupt)
+            display.show_activity(f"running the robot for the learner at {cluster.endpoint()}")
+            loop.run(exit_while_stuck)
+    if loop.failure:
+        raise InputError(loop.failure) if loop.uplink.is_refused else RunFailed(ROBOT, loop.failure)
+    if loop.uplink.status == "failed":
+        raise RunFailed(LEARNER, f"The run folder on '{cluster.head}' has the cause.")
+    if loop.uplink.status != "finished":
+        raise RunInterrupted(interrupt.signal_number or signal.SIGTERM, {})
+    return {"status": "finished"}
+
+
+def _claim(folder: RunFolder, cleanup: contextlib.ExitStack) -> None:
+    """Locks only the robot's part of the folder, which the two hosts may share."""
+    try:
+        for path in folder.robot, folder.log(ROBOT).parent:
+            path.mkdir(parents=True, exist_ok=True)
+        cleanup.enter_context(filelock.FileLock(folder.robot / ".lock", blocking=False))
+    except filelock.Timeout as error:
+        raise InputError(f"Another process is running the robot of {folder.path}.") from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder.path}: {error.strerror}. Choose another --out."
+        ) from error

@@ -1,0 +1,80 @@
+"""A corridor that stands in for a robot. It writes down everything that is done to it."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import toys
+
+OPERATORS_ACTION = 0.5
+
+
+class Robot(toys.Corridor):
+    """Appends each call to the file `diary`.
+
+    With `helps`, an operator takes every third step. The file `trouble_file` raises or hangs.
+    """
+
+    def __init__(self, diary, helps=False, pays=True, **kwargs):
+        super().__init__(**kwargs)
+        self._diary, self._helps, self._pays = diary, helps, pays
+        self._write("made")
+
+    def reset(self, **arguments):
+        self._write("reset")
+        return super().reset(**arguments)
+
+    def step(self, action):
+        began, is_helped = time.monotonic(), self._helps and self.steps % 3 == 2
+        action = np.array([OPERATORS_ACTION]) if is_helped else action
+        observation, reward, terminated, truncated, info = super().step(action)
+        self._write("step", began=began, action=float(action[0]), ends=terminated or truncated)
+        info |= {"intervene_action": action} if is_helped else {}
+        if not self._pays:
+            return observation, None, False, truncated, {}
+        return observation, reward, terminated, truncated, info
+
+    def close(self):
+        self._write("closed")
+
+    def _write(self, call, **details):
+        with open(self._diary, "a") as file:
+            file.write(json.dumps({"call": call, "process": os.getpid(), **details}) + "\n")
+
+
+def read_diary(path, call=None):
+    lines = Path(path).read_text().split("\n")[:-1] if os.path.exists(path) else []
+    return [entry for entry in map(json.loads, lines) if call in (None, entry["call"])]
+
+
+def calls(path):
+    return [entry["call"] for entry in read_diary(path)]
+
+
+def corridor_episodes(count, seed=0, drift=0.0):
+    """Returns random episodes as dicts, with their rewards and whether each ended in success."""
+    env, rng, episodes = toys.Corridor(), np.random.default_rng(seed), []
+    for index in range(count):
+        observations, steps, ended = [env.reset(seed=seed + index)[0]], [], False
+        while not ended:
+            action = (rng.uniform(-1, 1, 1) + drift).clip(-1, 1).astype(np.float32)
+            observation, reward, reached, timed_out, _ = env.step(action)
+            observations.append(observation)
+            steps.append((action, reward, reached))
+            ended = reached or timed_out
+        actions, rewards, terminals = map(np.array, zip(*steps, strict=True))
+        episodes.append(
+            {"observations": np.array(observations), "actions": actions, "rewards": rewards}
+            | {"terminals": terminals, "success": reached}
+        )
+    return episodes
+
+
+def write_episodes(path, episodes, *kept):
+    """Writes the episodes' observations and actions, and the entries `kept`, as a `.npy` file."""
+    names = "observations", "actions", *kept
+    stored = [{name: each[name] for name in names if name in each} for each in episodes]
+    np.save(path, np.array(stored, object))
+    return str(path)
