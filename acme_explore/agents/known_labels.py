@@ -29,9 +29,10 @@ def keeping_known_labels(agent_spec: AgentSpec) -> AgentSpec:
 
 
 def learning_from_labels(agent_spec: AgentSpec, spec: TaskSpec, run: RunSettings) -> AgentSpec:
-    """Returns the algorithm with a reward model that also trains on the labeled prior data.
+    """Returns the algorithm with labeled prior data in each batch of the reward model and the rule.
 
-    It then starts with the first update, since it has something to learn before any online success.
+    The reward model then starts with the first update, since it has something to learn before any
+    online success.
     """
     prior = agent_spec.prior
     names = [labeler.name for labeler in prior.labelers] if prior else []
@@ -58,30 +59,32 @@ def learning_from_labels(agent_spec: AgentSpec, spec: TaskSpec, run: RunSettings
         return labeler
 
     assert prior
-    prior = dataclasses.replace(prior, labelers=tuple(map(with_labels, prior.labelers)))
+    sampler = PartlyLabeledSampler(prior.sampler, layout_of(spec))
+    labelers = tuple(map(with_labels, prior.labelers))
+    prior = dataclasses.replace(prior, sampler=sampler, labelers=labelers)
     return keeping_known_labels(dataclasses.replace(agent_spec, prior=prior))
 
 
 @dataclasses.dataclass(frozen=True)
 class PartlyLabeledSampler:
-    """Samples as `online` does, but ends each minibatch with labeled prior transitions.
+    """Samples as `sampler` does, but ends each minibatch with labeled prior transitions.
 
-    They take their share of all the labeled transitions, but from a sixteenth up to a half. The
-    last few are sampled for a high reward, since successes may be rare among them.
+    They take their share by number, but from an eighth up to a half. The last sixteenth is sampled
+    for a high reward, since a few successes would otherwise hardly ever be seen.
     """
 
-    online: Sampler
+    sampler: Sampler
     layout: Layout
 
     def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
-        online_key, labeled_key = jax.random.split(key)
-        batch, buffer = self.online(view, step, online_key), view.context.labeled
+        own_key, labeled_key = jax.random.split(key)
+        batch, buffer = self.sampler(view, step, own_key), view.context.labeled
         minibatches, size = batch.reward.shape
         most = max(1, size // 2)
         uniform = UniformSampler(self.layout, minibatches, most)
-        labeled = HighRewardSampler(uniform, max(1, size // 32))(buffer, step, labeled_key)
+        labeled = HighRewardSampler(uniform, max(1, size // 16))(buffer, step, labeled_key)
         share = buffer.size / (buffer.size + view.size)
-        is_labeled = jnp.arange(most) < jnp.maximum(size * share, max(1, size // 16))
+        is_labeled = jnp.arange(most) < jnp.maximum(size * share, max(1, size // 8))
 
         def mixed(own: Any, other: Any) -> jax.Array:
             where = is_labeled.reshape(-1, *[1] * (own.ndim - 2))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from acme_explore.envs.pixels import PixelSpec
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.encoder import Encoder, PixelMlp
 from acme_explore.networks.mlp import Mlp, Params
@@ -15,7 +16,7 @@ from acme_explore.networks.numpy_policy import Head, standardized
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 
 _HIDDEN_DIMS = 64, 64
-_CHANNELS, _FEATURES, _CROP_PADDING = (16, 32, 32), 50, 2
+_CHANNELS, _FEATURES, _CROP_PADDING = (16, 32, 32, 32), 50, 2
 _BATCH_SIZE = 64  # Of each class.
 _LEARNING_RATE, _WEIGHT_DECAY = 1e-3, 0.01
 _NOISE = 0.03  # In standard deviations, so that a few examples stand for their surroundings.
@@ -31,7 +32,7 @@ def classifier_trainer(spec: TaskSpec, seed: int) -> Fit:
 
     The result is a deterministic policy. Its action, scaled to [0, 1], is the probability.
     """
-    encoder = spec.pixels and Encoder(spec.pixels, _CHANNELS, _FEATURES, _CROP_PADDING)
+    encoder = spec.pixels and _encoder(spec.pixels)
     network: Mlp | PixelMlp = (
         PixelMlp(encoder, _HIDDEN_DIMS, 1)
         if encoder
@@ -71,3 +72,10 @@ def classifier_trainer(spec: TaskSpec, seed: int) -> Fit:
         )
 
     return fit
+
+
+def _encoder(pixels: PixelSpec) -> Encoder:
+    """Each convolution halves an image, so a small one gets fewer."""
+    side = min(min(camera.shape[:2]) for camera in pixels.cameras)
+    layers = max(1, side.bit_length() - 3)
+    return Encoder(pixels, _CHANNELS[:layers], _FEATURES, min(_CROP_PADDING, side // 16))

@@ -119,7 +119,10 @@ def _probabilities(weights: Any, observations: np.ndarray) -> np.ndarray:
 
 def _warnings(recall: float, false_positives: float) -> Iterator[str]:
     if recall < _LOWEST_RECALL:
-        yield "It misses most successes. Add examples of success, or lower classifier_threshold."
+        yield (
+            "It misses most successes. Add examples of success, cut episodes that go on after "
+            "theirs, or lower classifier_threshold."
+        )
     if false_positives > _MOST_FALSE_POSITIVES:
         yield (
             "A policy would learn to seek its false successes. Add failures that come close, or "

@@ -85,9 +85,7 @@ def _labeled(episode: Episode, settings: PriorSettings, is_listed: bool, name: s
         reward[:rows] = episode.columns["reward"][:rows]
         discount[:rows] = np.nan_to_num(episode.columns.get("discount", discount)[:rows], nan=1)
     if rows and settings.prior_success_rewards:
-        success = _successes(episode, kind, name)
-        if is_listed:
-            success[-1] = 1
+        success = _successes(episode, "ends_in_success" if is_listed else kind, name)
         known = np.flatnonzero(~np.isnan(success))
         reward[known] = np.take(settings.prior_success_rewards, success[known].astype(int))
         discount[known] = 1
@@ -100,7 +98,8 @@ def _labeled(episode: Episode, settings: PriorSettings, is_listed: bool, name: s
 def _successes(episode: Episode, kind: object, name: str) -> np.ndarray:
     """Returns for each action 1 if it led to success, 0 if it did not, and NaN if nobody knows.
 
-    An episode that ends in success may have got there earlier, so its other steps stay unknown.
+    If an episode ends in success, its other steps count as failures, as in SERL. A reward model
+    that saw only successes would predict one wherever the agent has not been.
     """
     success = np.full(episode.rows, np.nan)
     if kind == "flags":
@@ -112,7 +111,7 @@ def _successes(episode: Episode, kind: object, name: str) -> np.ndarray:
     if kind in ("successes", "failures"):
         success[:] = kind == "successes"
     elif kind == "ends_in_success":
-        success[-1] = 1
+        success[:-1], success[-1] = 0, 1
     return success
 
 

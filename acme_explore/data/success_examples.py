@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acme_explore.data.prior import Prior, PriorShard
+from acme_explore.data.prior import Prior
 
 _CLASS_BYTES = 256 * 2**20
 
@@ -24,30 +24,21 @@ def success_examples(
 ) -> tuple[Examples, Examples]:
     """Returns the observations that follow a success, and others. Each is a sample if too large.
 
-    Unlabeled steps count as others, since few of them are successes. The exception is the second
-    half of an episode that holds a success, where the task may be done already.
+    Unlabeled steps count as others, since few of them are successes.
     """
     classes: tuple[list[Examples], list[Examples]] = [], []
     first_episode, most = 0, max(1, _CLASS_BYTES // row_bytes // len(prior.shards))
     for shard in prior.shards:
-        episodes = np.repeat(np.arange(shard.episodes), shard.lengths - 1)
-        for found, is_example in zip(
-            classes, _classes(shard, episodes, success_reward), strict=True
-        ):
+        episodes = first_episode + np.repeat(np.arange(shard.episodes), shard.lengths - 1)
+        is_success = shard.rewards >= success_reward
+        for found, is_example in zip(classes, (is_success, ~is_success), strict=True):
             numbers = np.sort(rng.permutation(np.flatnonzero(is_example))[:most])
-            observations = shard.transitions_at(numbers).next_observation
-            found.append(Examples(observations, first_episode + episodes[numbers]))
+            found.append(
+                Examples(shard.transitions_at(numbers).next_observation, episodes[numbers])
+            )
         first_episode += shard.episodes
-    successes, others = (
-        Examples(*map(np.concatenate, zip(*each, strict=True))) for each in classes
-    )
-    return successes, others
+    return _joined(classes[0]), _joined(classes[1])
 
 
-def _classes(shard: PriorShard, episodes: np.ndarray, success_reward: float) -> tuple:
-    rewards, lengths = shard.rewards, shard.lengths - 1
-    is_success = rewards >= success_reward
-    position = np.arange(len(episodes)) - (np.cumsum(lengths) - lengths)[episodes]
-    is_late = position >= lengths[episodes] // 2
-    may_be_done = np.isnan(rewards) & is_late & np.isin(episodes, episodes[is_success])
-    return is_success, ~is_success & ~may_be_done
+def _joined(parts: list[Examples]) -> Examples:
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))

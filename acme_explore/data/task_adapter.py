@@ -40,7 +40,7 @@ class TaskAdapter(EpisodeAdapter):
             prior_rewards=settings.prior_rewards and labeled,
             prior_actions=settings.prior_actions and actions,
         )
-        self._needs_actions = actions
+        self._needs_actions, self._may_lack_labels = actions, settings.has_labels
         self._masker = KeyMasker(task, unread) if unread else None
         read_task = self._masker.unmasked_task if self._masker else task
         super().__init__(source, settings, read_task, for_training=True)
@@ -69,7 +69,7 @@ class TaskAdapter(EpisodeAdapter):
         used = episode.rows if episode.terminated else episode.transitions
         for name, column in episode.columns.items():
             where = f"{self._name}: the `{name}` of episode {index}"
-            if name in LABELS and self._settings.has_labels:
+            if name in LABELS and self._may_lack_labels:
                 column = np.where(np.isnan(column), 0, column)  # NaN stands for not known.
             _check_finite(column if name == "observation" else column[:used], where)
         if self._maze:

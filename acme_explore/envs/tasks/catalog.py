@@ -46,6 +46,7 @@ TASKS = {
     "cog/pickplace": Entry("cog:Cog", "PickTray", 40),
     "cog/closed-drawer": Entry("cog:Cog", "DoubleDrawerOpenGraspNeutral", 50),
     "cog/blocked-drawer": Entry("cog:Cog", "DoubleDrawerCloseOpenGraspNeutral", 80),
+    "fetch/pick-and-place": Entry("operated_arm:OperatedArm", "PickAndPlace", 50),
     "maze/car-medium": Entry("car_maze:CarMaze", "medium", 300, (6, 6)),
     "maze/car-large": Entry("car_maze:CarMaze", "large", 400, (7, 10)),
     "maze/pixels-umaze": Entry("pixel_maze:PixelMaze", "umaze", 100, (3, 1)),

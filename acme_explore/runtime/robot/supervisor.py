@@ -159,5 +159,7 @@ class _Supervisor:
 
     def _release_saved_steps(self) -> None:
         """The oldest checkpoint counts, since a run falls back on it if a newer one is damaged."""
-        if checkpoints := list_checkpoints(self._experiment.folder):
+        if self._run_status.finished:
+            self.relay.saved_steps = self._settings.max_steps
+        elif checkpoints := list_checkpoints(self._experiment.folder):
             self.relay.saved_steps = env_steps_of(checkpoints[0])

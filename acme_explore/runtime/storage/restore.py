@@ -52,7 +52,7 @@ def check_leave(folder: RunFolder, resume: Resume) -> None:
     if resume is not True and folder.robot_in_use.exists():
         raise InputError(
             f"The robot of {folder.path} is running, or failed or hung in its last launch. Going "
-            "on would reset it. Check that this is safe, and then give a plain --resume."
+            "on would reset it. Check that this is safe, and then give --resume, or resume=True."
         )
 
 

@@ -1,5 +1,7 @@
 """Prior data with images, as it is stored, relabeled and held by the learner."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from acme_explore.replay.batch import concatenate
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.nodes.prior_replay import PriorEpisodes, PriorReplay
+from acme_explore.runtime.nodes.prior_replay import PriorEpisodes, PriorReplay, labeled_buffer
 from acme_explore.runtime.nodes.relabeler import PriorChunks
 
 
@@ -49,3 +51,25 @@ def test_the_learner_holds_prior_frames_whole_or_within_its_budget(prior, memory
     ends = np.arange(in_order.size) + in_order.remaining
     np.testing.assert_array_equal(steps[ends], steps + in_order.remaining)
     assert not np.append(steps, 0)[ends + 1].any()
+
+
+@pytest.mark.parametrize("memory_mb", [10, 0.2])
+def test_interventions_join_the_prior_by_their_number(prior, memory_mb):
+    config = resolve(read_file(STUDIO), {"prior_memory_mb": memory_mb, "control_hz": 10})
+    replay = PriorReplay(experiment := Experiment(config, TASK, None), prior)
+    for first in 0, 125:
+        taken = prior.shards[0].transitions_at(first + np.arange(125))
+        replay.add(taken._replace(reward=np.full(125, 7, np.float32)))
+    replay.prepare(0)
+    batch = held(replay.buffer, experiment.layout)
+    assert_stacks_follow_their_episodes(batch)
+    assert np.mean(batch.reward == 7) == pytest.approx(0.2, abs=0.0 if memory_mb == 10 else 0.1)
+
+
+def test_the_labeled_buffer_keeps_the_rare_rewards_of_too_many_labels():
+    settings = PriorSettings(prior="random", prior_steps=1000, prior_successes=(2,))
+    settings = dataclasses.replace(settings, prior_labels="failures", prior_success_rewards=(0, 1))
+    experiment = Experiment(resolve(read_file(STUDIO), {"prior_memory_mb": 0.2}), TASK, None)
+    buffer = labeled_buffer(experiment, load_prior(settings, TASK, labeled=False))
+    rewards = held(buffer, experiment.layout).reward
+    assert 2 < len(rewards) < 1000 and rewards.sum() == 1

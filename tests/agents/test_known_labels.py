@@ -1,0 +1,63 @@
+"""The reward model's use of labeled prior data."""
+
+import jax
+import numpy as np
+import pytest
+import robots
+from helpers import CORRIDOR, rows, summary, train_alone
+from workbench import experiment_of
+
+from acme_explore.agents.known_labels import PartlyLabeledSampler
+from acme_explore.agents.steps import Inputs
+from acme_explore.errors import InputError
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
+from acme_explore.replay.samplers import UniformSampler
+from acme_explore.runtime.storage.samples import LABELS, read_samples
+
+LAYOUT = TransitionLayout(1, 1)
+
+
+def view_of(rewards):
+    buffer, column = ReplayBuffer(LAYOUT, len(rewards)), np.array(rewards, np.float32)
+    buffer.add(Batch(column[:, None], column[:, None], column, column, column[:, None]))
+    return buffer.view
+
+
+@pytest.mark.parametrize(("labeled", "expected"), [(2, 8), (100, 16), (3000, 32)])
+def test_labeled_transitions_take_their_share_from_an_eighth_to_a_half(labeled, expected):
+    online = view_of([0] * 300)._replace(context=Inputs(labeled=view_of([1] * (labeled - 1) + [2])))
+    batch = PartlyLabeledSampler(UniformSampler(LAYOUT, 2, 64), LAYOUT)(
+        online, 0, jax.random.key(0)
+    )
+    assert (batch.reward > 0).tolist() == [[False] * (64 - expected) + [True] * expected] * 2
+    assert (batch.observation[..., 0] == batch.reward).all()
+    assert labeled > 100 or (batch.reward[:, -2:] == 2).all()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"method": "oracle"}, "such as explore"),
+        ({"method": "online"}, "such as explore"),
+        ({"method": "explore_bco"}, "such as explore"),
+        ({"labelers": "nodes"}, "labelers=learner"),
+    ],
+)
+def test_methods_that_cannot_use_labels_are_refused(overrides, message):
+    with pytest.raises(InputError, match=message):
+        _ = experiment_of(CORRIDOR, prior_labels="flags", **overrides).agent_spec
+
+
+def test_the_reward_model_knows_the_goal_before_the_agent_has_been_there(tmp_path):
+    episodes = robots.corridor_episodes(30, drift=0.2)
+    prior = robots.write_episodes(tmp_path / "logs.npy", episodes, "success")
+    settings = {"prior": prior, "prior_labels": "flags", "prior_success_rewards": [-1, 0]}
+    # Episodes of three steps cannot reach the goal, and without labels no labeler would start.
+    run = train_alone(
+        CORRIDOR, tmp_path / "run", max_episode_steps=3, labeler_start=10_000, coeff=0, **settings
+    )
+    assert summary(run)["first_success_step"] is None
+    assert "reward_loss" in rows(run, "learner")[2]
+    predicted = read_samples(run, LABELS)[600]["episode_reward"]
+    assert predicted.max() > -0.4 and predicted[0] < -0.9

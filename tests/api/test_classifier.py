@@ -1,0 +1,68 @@
+"""`classifier`, and training with its reward."""
+
+import numpy as np
+import pytest
+import robots
+from helpers import CORRIDOR, STUDIO, rows, summary, train_alone
+
+import acme_explore
+from acme_explore.cli.main import main
+from acme_explore.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    path = tmp_path_factory.mktemp("classifier") / "logs.npy"
+    return robots.write_episodes(path, robots.corridor_episodes(100, drift=0.1), "success")
+
+
+@pytest.fixture(scope="module")
+def trained(logs):
+    settings = {"prior": logs, "prior_labels": "flags"}
+    return acme_explore.train_classifier(CORRIDOR, settings, out=logs.replace(".npy", ".npz"))
+
+
+def test_it_gives_the_probability_of_success(trained):
+    probability = acme_explore.load_policy(trained["path"])
+    assert probability([0.95]) > 0.9 and probability([0.5]) < 0.1 > probability([-0.9])
+    assert (
+        trained["recall"] >= 0.7 and trained["false_positives"] < 0.01 and not trained["warnings"]
+    )
+
+
+def test_an_environment_that_pays_nothing_is_learned(trained, logs, tmp_path):
+    kwargs = {"diary": str(tmp_path / "diary"), "pays": False}
+    settings = {"env": "robots:Robot", "env_kwargs": kwargs, "prior": logs, "reward_shift": -1}
+    run = train_alone(
+        CORRIDOR, tmp_path / "run", reward_classifier=str(trained["path"]), **settings
+    )
+    assert summary(run)["final_success"] == summary(run)["final_return"] == 1
+    assert rows(run, "evaluation")[-1]["episode_length"] <= 5
+
+
+@pytest.mark.runs
+def test_a_classifier_of_images_runs_in_its_environment(tmp_path):
+    settings = {"prior_labels": "ends_in_success", "prior_steps": 300}
+    result = acme_explore.train_classifier(STUDIO, settings, out=tmp_path / "images.npz")
+    with acme_explore.make_environment(STUDIO, {"reward_classifier": str(result["path"])}) as env:
+        env.reset()
+        assert env.step(np.zeros(env.spec.action_size)).reward == env.success == 0
+
+
+def test_refusals(trained, logs, finished_run, tmp_path, capsys):
+    def refusal(*words):
+        assert main([*map(str, words), "--out", str(tmp_path / "new.npz")]) == 2
+        return capsys.readouterr().err
+
+    assert "needs examples of success" in refusal("classifier", CORRIDOR)
+    assert "in 1 episodes" in refusal(
+        "classifier", CORRIDOR, f"prior={logs}", "prior_successes=[3]"
+    )
+    policy = acme_explore.export(finished_run, out=tmp_path / "policy.npz")
+    assert "not a classifier" in refusal("train", CORRIDOR, f"reward_classifier={policy}")
+    assert "not a file" in refusal("train", CORRIDOR, "reward_classifier=missing.npz")
+    assert "other observations" in refusal(
+        "train", "pendulum", f"reward_classifier={trained['path']}"
+    )
+    with pytest.raises(InputError, match="must be a new file"):
+        acme_explore.train_classifier(CORRIDOR, out=policy)

@@ -1,0 +1,45 @@
+"""An operator's actions, and the built-in arm's scripted operator."""
+
+import numpy as np
+import pytest
+
+from acme_explore.config.settings import TaskSettings
+from acme_explore.envs.results import InterfaceError, intervention_in
+from acme_explore.envs.spec import TaskSpec
+from acme_explore.envs.task import load_task
+
+SPEC = TaskSpec(1, None, (2,), (0.0, -2.0), (4.0, 2.0))
+DISCRETE = TaskSpec(1, None, (), (-1.0,) * 3, (1.0,) * 3, choices=(1, 2, 3))
+
+
+@pytest.mark.parametrize(
+    ("spec", "given", "stored"),
+    [(SPEC, [3, -1], [0.5, -0.5]), (SPEC, np.array([[9, 0]]), [1, 0]), (DISCRETE, 2, [0, 1, 0])],
+)
+def test_an_intervention_is_scaled_and_clipped_as_the_agents_actions_are(spec, given, stored):
+    assert intervention_in({"intervene_action": given}, spec).tolist() == stored
+
+
+def test_no_key_and_none_mean_no_intervention():
+    assert intervention_in({}, SPEC) is intervention_in({"intervene_action": None}, SPEC) is None
+
+
+@pytest.mark.parametrize(
+    ("spec", "given"),
+    [(SPEC, [1]), (SPEC, [np.nan, 0]), (SPEC, "left"), (SPEC, False), (DISCRETE, 0)],
+)
+def test_what_is_no_action_is_refused(spec, given):
+    with pytest.raises(InterfaceError, match="intervene_action"):
+        intervention_in({"intervene_action": given}, spec)
+
+
+def test_the_arms_operator_helps_an_idle_policy_and_leaves_a_good_one_alone():
+    settings = TaskSettings("fetch/pick-and-place", {"operator": True}, max_episode_steps=100)
+    with load_task(settings).make_environment() as environment:
+        for is_idle in True, False:
+            environment.seed_next_reset(0)
+            timestep = environment.reset()
+            while not timestep.last():
+                timestep = environment.step(environment.raw.scripted_action() * (not is_idle))
+            assert environment.was_helped == is_idle
+        assert environment.success and timestep.discount == 0
