@@ -7,10 +7,11 @@ prior: waypoints
 method: explore
 use_rnd_online: true
 coeff: 3.0
-bc_coeff: 0.02  # Without it, the mean action of one policy in twelve stands still at the start.
+bc_coeff: 0.1  # It keeps the gait near that of the data, which seldom falls.
+policy_tau: 0.002
 by_method:
-  naive: {bc_coeff: 0.02}
-  oracle: {bc_coeff: 0.02}
+  naive: {bc_coeff: 0.1}
+  oracle: {bc_coeff: 0.1}
   supe:
     max_steps: 70_000
     offline_relabel_type: min
@@ -38,7 +39,7 @@ utd_ratio: 1
 batch_size: 128
 learning_rate: 5e-4
 rnd_learning_rate: 1e-4
-discount: 0.995
+discount: 0.998  # At 0.995, a fall far from the goal costs little more than walking on.
 tau: 0.02
 init_temperature: 0.05
 

@@ -28,13 +28,15 @@ def keeping_known_labels(agent_spec: AgentSpec) -> AgentSpec:
     return dataclasses.replace(agent_spec, prior=prior)
 
 
-def learning_from_labels(agent_spec: AgentSpec, spec: TaskSpec, run: RunSettings) -> AgentSpec:
+def learning_from_labels(
+    agent_spec: AgentSpec, spec: TaskSpec, run: RunSettings, failure_reward: float | None
+) -> AgentSpec:
     """Returns the algorithm with labeled prior data in each batch of the reward model and the rule.
 
     The reward model then starts with the first update, since it has something to learn before any
-    online success.
+    online success. `failure_reward` is given if the labels say only which steps are successes.
     """
-    prior = agent_spec.prior
+    prior, layout = agent_spec.prior, layout_of(spec)
     names = [labeler.name for labeler in prior.labelers] if prior else []
     if (
         _REWARD_MODEL not in names
@@ -54,12 +56,14 @@ def learning_from_labels(agent_spec: AgentSpec, spec: TaskSpec, run: RunSettings
     def with_labels(labeler: Labeler) -> Labeler:
         if labeler.name == _REWARD_MODEL:
             labeler = copy.copy(labeler)
-            labeler.sampler = PartlyLabeledSampler(labeler.sampler, layout_of(spec))
+            labeler.sampler = PartlyLabeledSampler(labeler.sampler, layout)
+            if failure_reward is not None:
+                labeler.sampler = UnlabeledAsFailures(labeler.sampler, layout, failure_reward)
             labeler.start_step = agent_spec.start_training
         return labeler
 
     assert prior
-    sampler = PartlyLabeledSampler(prior.sampler, layout_of(spec))
+    sampler = PartlyLabeledSampler(prior.sampler, layout)
     labelers = tuple(map(with_labels, prior.labelers))
     prior = dataclasses.replace(prior, sampler=sampler, labelers=labelers)
     return keeping_known_labels(dataclasses.replace(agent_spec, prior=prior))
@@ -91,3 +95,29 @@ class PartlyLabeledSampler:
             return own.at[:, -most:].set(jnp.where(where, other, own[:, -most:])[:, ::-1])
 
         return jax.tree.map(mixed, batch, labeled)
+
+
+@dataclasses.dataclass(frozen=True)
+class UnlabeledAsFailures:
+    """Adds to each minibatch an eighth as many prior transitions, as failures unless they are known.
+
+    A few successes fit many reward functions. Without these, the reward model predicts success in
+    places that only resemble them, and the policy goes there. Where successes are real, the
+    oversampled labels and the online transitions outweigh these.
+    """
+
+    sampler: Sampler
+    layout: Layout
+    failure_reward: float
+
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+        own_key, prior_key = jax.random.split(key)
+        batch = self.sampler(view, step, own_key)
+        minibatches, size = batch.reward.shape
+        sample = UniformSampler(self.layout, minibatches, max(1, size // 8))
+        prior = sample(view.context.prior, step, prior_key)
+        prior = prior._replace(
+            reward=jnp.nan_to_num(prior.reward, nan=self.failure_reward),
+            mask=jnp.nan_to_num(prior.mask, nan=1.0),
+        )
+        return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), batch, prior)

@@ -25,7 +25,7 @@ PRESET = "pointmaze-large"
 SETTINGS = {"goal": [7, 4], "max_steps": 30_000, "eval_every": 2000, "eval_episodes": 20}
 SETTINGS |= {"tau": 0.05, "policy_tau": 0.01}
 PAPERS_BONUS = {"coeff": 1.0, "use_rnd_online": False}
-SEEDS = 11, 12, 13
+SEEDS = 21, 22, 23
 _FLAGGED, _CLASSIFIER_EXAMPLES = 10, 50
 _SHORTEST_SUCCESS = 20
 

@@ -215,10 +215,11 @@ def describe_run(summary: Mapping[str, Any]) -> str:
         ("maze coverage", "coverage", ".0%"),
         ("steps over 10 ms late", "late_share", ".2%"),
         ("missed periods", "missed_periods", ","),
-        ("operator's steps", "intervention_share", ".1%"),
     ):
         if summary.get(key) is not None:
             lines.append(f"  {label:<22} {summary[key]:{form}}")
+    if summary.get("intervention_share"):
+        lines.append(f"  {'intervention share':<22} {summary['intervention_share']:.1%}")
     if summary.get("restarts"):
         lines.append(f"  {'nodes restarted':<22} {summary['restarts']}")
     for verdict in summary.get("verdicts", ()):

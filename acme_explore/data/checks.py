@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from acme_explore.data.episode import Episode, root
+from acme_explore.data.episode import Episode, is_success_flag, root
 from acme_explore.data.episode_adapter import state_vectors
 from acme_explore.data.jumps import JumpDetector
 from acme_explore.data.known_rewards import expected_rewards
@@ -73,7 +73,7 @@ class Checks:
     def _check_values(self, episode: Episode) -> None:
         for path, column in episode.columns.items():
             real = column if root(path) == "observation" else column[: episode.rows]
-            if column.dtype.kind == "f":
+            if column.dtype.kind == "f" and not is_success_flag(path):  # A flag may be blank.
                 self._record(f"`{path}` is NaN or infinite", _steps_where(~np.isfinite(real)))
         action = episode.columns.get("action")
         if action is None or action.dtype.kind != "f":

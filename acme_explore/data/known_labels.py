@@ -41,6 +41,13 @@ def settings_by_source(settings: PriorSettings, task: Task) -> list[PriorSetting
     return by_source
 
 
+def failure_reward(settings: PriorSettings, task: Task) -> float | None:
+    """Returns a failure's reward after `reward_shift`, or None if some labels are stored rewards."""
+    if "rewards" in np.atleast_1d(settings.prior_labels):
+        return None
+    return _success_rewards(settings, task)[0] + task.settings.reward_shift
+
+
 def _success_rewards(settings: PriorSettings, task: Task) -> tuple[float, float]:
     if settings.prior_success_rewards:
         return settings.prior_success_rewards

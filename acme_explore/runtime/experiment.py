@@ -18,6 +18,7 @@ from acme_explore.agents.steps import Inputs, Step
 from acme_explore.agents.trainer import Trainer
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_COUNT, Config, RunSettings
+from acme_explore.data.known_labels import failure_reward
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.extras import ExtrasLayout
@@ -79,7 +80,8 @@ class Experiment:
         agent_spec = find_method(config.run.method).build(config.agent, self.task)
         check_compatible(agent_spec, config.run, self.task)
         if config.prior.has_labels:
-            return learning_from_labels(agent_spec, self.task.spec, config.run)
+            failure = failure_reward(config.prior, self.task)
+            return learning_from_labels(agent_spec, self.task.spec, config.run, failure)
         return keeping_known_labels(agent_spec) if config.task.control_hz else agent_spec
 
     @property

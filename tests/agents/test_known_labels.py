@@ -7,7 +7,7 @@ import robots
 from helpers import CORRIDOR, rows, summary, train_alone
 from workbench import experiment_of
 
-from acme_explore.agents.known_labels import PartlyLabeledSampler
+from acme_explore.agents.known_labels import PartlyLabeledSampler, UnlabeledAsFailures
 from acme_explore.agents.steps import Inputs
 from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch
@@ -35,6 +35,14 @@ def test_labeled_transitions_take_their_share_from_an_eighth_to_a_half(labeled, 
     assert labeled > 100 or (batch.reward[:, -2:] == 2).all()
 
 
+@pytest.mark.parametrize(("stored", "reward", "mask"), [(np.nan, -3, 1), (0, 0, 0)])
+def test_an_eighth_more_are_prior_transitions_that_fail_unless_known(stored, reward, mask):
+    online = view_of([7] * 10)._replace(context=Inputs(prior=view_of([stored] * 10)))
+    sampler = UnlabeledAsFailures(UniformSampler(LAYOUT, 1, 16), LAYOUT, failure_reward=-3)
+    batch = sampler(online, 0, jax.random.key(0))
+    assert batch.reward[0].tolist() == [7] * 16 + [reward] * 2 and batch.mask[0, -1] == mask
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
@@ -46,7 +54,7 @@ def test_labeled_transitions_take_their_share_from_an_eighth_to_a_half(labeled, 
 )
 def test_methods_that_cannot_use_labels_are_refused(overrides, message):
     with pytest.raises(InputError, match=message):
-        _ = experiment_of(CORRIDOR, prior_labels="flags", **overrides).agent_spec
+        _ = experiment_of(CORRIDOR, prior_labels="rewards", **overrides).agent_spec
 
 
 def test_the_reward_model_knows_the_goal_before_the_agent_has_been_there(tmp_path):

@@ -153,6 +153,7 @@ OTHER_PAPERS = {
 OF_OTHER_METHODS = [
     name for name in acme_explore.presets() if preset_settings(name)["method"] != "explore"
 ]
+ARM = "fetch-operator"
 IMITATING = [name for name in OF_OTHER_METHODS if name.startswith(("bc", "gai"))]
 WITH_SKILLS = [name for name in OF_OTHER_METHODS if name.startswith(("dex", "viskill"))]
 
@@ -215,7 +216,7 @@ def prior_for(name, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted({*OF_OTHER_METHODS} - {*IMITATING, *WITH_SKILLS}))
+@pytest.mark.parametrize("name", sorted({*OF_OTHER_METHODS} - {*IMITATING, *WITH_SKILLS, ARM}))
 def test_every_preset_of_the_other_methods_trains_and_evaluates(tmp_path, name):
     start = "start_training" if name.startswith("sunrise") else "warm_up"
     short = {"max_steps": 12, start: 8, "max_episode_steps": 4, "eval_episodes": 1}
@@ -275,3 +276,9 @@ def test_every_preset_with_skills_trains_and_evaluates(tmp_path, name):
     assert summary["final_return"] == acme_explore.evaluate(tmp_path)["return"]
     logged = {key for row in rows(tmp_path, "learner") for key in row}
     assert "critic_loss" in logged and ("chain_q" in logged) == name.startswith("viskill")
+
+
+@pytest.mark.slow
+def test_the_arms_preset_trains_with_its_operator(tmp_path):
+    summary = acme_explore.train(ARM, {"max_steps": 250, "eval_episodes": 1}, out=tmp_path)
+    assert summary["critic_updates"] == 50 and summary["intervention_share"] > 0

@@ -41,12 +41,14 @@ def test_commands_have_todays_options_presets_and_settings(page):
     for words in commands(page):
         settings = [word for word in words if re.match(r"\w+=", word)]
         options = make_parser().parse_args([word for word in words if word not in settings])
-        needs_own_file = re.search(r"curious|variants|reach\.yaml", " ".join(words))
+        needs_own_file = re.search(r"curious|variants|(reach|arm)\.yaml", " ".join(words))
         if words[0] in ("train", "launch", "node") and not needs_own_file:
             resolve(sources.read_source(options.source), sources.parse_overrides(settings))
 
 
-@pytest.mark.parametrize("page", ["data.md", "environments.md", "environments.md#pixels"])
+@pytest.mark.parametrize(
+    "page", ["data.md", "environments.md", "environments.md#pixels", "robots.md"]
+)
 def test_config_files_are_valid(page):
     values = yaml.safe_load(blocks(page, "yaml")[0])
     assert values.keys() <= resolve({"env": "Pendulum-v1"} | values, {}).flat().keys()

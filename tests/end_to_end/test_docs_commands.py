@@ -103,6 +103,18 @@ def test_the_data_guide_goes_from_numpy_arrays_to_a_run(tmp_path):
     assert "10,000 transitions in 50 episodes" in result.stderr and "Finished" in result.stdout
 
 
+@pytest.mark.runs
+def test_the_robot_guide_goes_from_logs_to_a_policy_that_works(tmp_path):
+    arm, make_logs = blocks("robots.md", "python")
+    (tmp_path / "my_arm.py").write_text(arm)
+    settings = blocks("robots.md", "yaml")[0].replace("control_hz: 10", "control_hz: 200")
+    (tmp_path / "arm.yaml").write_text(f"{settings}threads: 1\n")
+    assert run_python("-c", make_logs, cwd=tmp_path).returncode == 0
+    printed = {words[0]: assert_command_works(words, tmp_path) for words in commands("robots.md")}
+    assert "No warnings" in printed["data"].stdout and "parked" in printed["train"].stdout
+    assert "success 100%" in printed["eval"].stdout
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
