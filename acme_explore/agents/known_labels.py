@@ -99,7 +99,7 @@ class PartlyLabeledSampler:
 
 @dataclasses.dataclass(frozen=True)
 class UnlabeledAsFailures:
-    """Adds to each minibatch an eighth as many prior transitions, as failures unless they are known.
+    """Adds to each minibatch an eighth as many prior transitions. Unlabeled ones are failures.
 
     A few successes fit many reward functions. Without these, the reward model predicts success in
     places that only resemble them, and the policy goes there. Where successes are real, the

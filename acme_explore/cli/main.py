@@ -9,6 +9,7 @@ from acme_explore.cli.arguments import make_parser
 from acme_explore.errors import InputError
 from acme_explore.report.streams import OutputLost, lasting_output
 from acme_explore.runtime.system.exiting import run_as_command
+from acme_explore.runtime.system.interrupt import stop_signals
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,7 +37,9 @@ def _run(arguments: Sequence[str]) -> int:
     if leftover:
         options.settings += leftover
 
-    signal.signal(signal.SIGTERM, _exit_on_signal)
+    # So that a robot is closed, also if a signal comes before a run's own handlers are in place.
+    for number in set(stop_signals()) - {signal.SIGINT}:
+        signal.signal(number, _exit_on_signal)
     try:
         return options.command(options)
     except InputError as error:

@@ -42,7 +42,7 @@ def settings_by_source(settings: PriorSettings, task: Task) -> list[PriorSetting
 
 
 def failure_reward(settings: PriorSettings, task: Task) -> float | None:
-    """Returns a failure's reward after `reward_shift`, or None if some labels are stored rewards."""
+    """Returns a failure's reward after `reward_shift`, or None if some labels are rewards."""
     if "rewards" in np.atleast_1d(settings.prior_labels):
         return None
     return _success_rewards(settings, task)[0] + task.settings.reward_shift

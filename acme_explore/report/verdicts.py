@@ -16,6 +16,7 @@ _SMALLEST_Q_MARGIN = 1.0  # Untrained critics give values up to about this size.
 # The mean bonus, as a multiple of the reward's size. Runs that learn end near the first.
 _USUAL_BONUS, _VANISHED_BONUS, _DROWNING_BONUS, _OVERWHELMING_BONUS = 0.1, 0.01, 1.0, 10.0
 _LOWEST_PRIOR_REACHED = 0.1
+_SATURATED = 0.02  # Of the range of SUNRISE's backup weight.
 _STANDARD_ERRORS = 2  # A smaller fall of success may be chance.
 
 
@@ -30,7 +31,8 @@ class Verdict(NamedTuple):
 
 def find_verdicts(run: Diagnosis) -> list[Verdict]:
     """Returns the faults that a run shows at its latest step."""
-    checks = _no_reward, _impossible_q, _bonus_drowns, _bonus_vanished, _prior_unreached
+    checks = [_no_reward, _impossible_q, _bonus_drowns, _bonus_vanished, _prior_unreached]
+    checks.append(_backup_weight_saturated)
     found = [check(run) for check in checks if run.learns_from_rewards] + [_success_lost(run)]
     return [verdict for verdict in found if verdict]
 
@@ -130,6 +132,25 @@ def _prior_unreached(run: Diagnosis) -> Verdict | None:
         "Compare the ranges with `acme-explore data inspect SOURCE --env ENV`. If order or frame "
         "differ, set prior_observation_keys or prior_frame. Otherwise raise max_steps, or give a "
         "prior that begins where the agent does.",
+    )
+
+
+def _backup_weight_saturated(run: Diagnosis) -> Verdict | None:
+    weights, temperature = (
+        run.curve("learner", "backup_weight").values,
+        run.settings.get("temperature"),
+    )
+    if not (temperature and len(weights) and "feedback_type" in run.settings):
+        return None
+    lowest, mean = 0.5 * (run.settings["feedback_type"] < 2), weights[len(weights) // 2 :].mean()
+    if mean - lowest > _SATURATED * (1 - lowest):
+        return None
+    return Verdict(
+        "backup_weight_saturated",
+        "SUNRISE gives every backup its lowest weight, so the weighting does nothing.",
+        f"The mean weight in the run's later half is {mean:.3f}, and the lowest is {lowest:g}.",
+        f"The critics' disagreement grows with the rewards. Try temperature={temperature / 10:g}, "
+        f"or reward_scale={run.settings['reward_scale'] / 10:g}.",
     )
 
 

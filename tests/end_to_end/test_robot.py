@@ -13,6 +13,9 @@ import robots
 from helpers import (
     CORRIDOR,
     ENDLESS,
+    IMITATE,
+    REACH,
+    STUDIO,
     LiveRun,
     assert_metrics_are_documented,
     newest_checkpoint,
@@ -161,6 +164,25 @@ def test_a_partition_costs_no_step_and_a_signal_stops_both_hosts(network, robot,
     assert_every_step_is_stored(out, diary)
     began = np.array([entry["began"] for entry in robots.read_diary(diary, "step")])
     print(f"\nThe longest time between two steps was {1000 * np.diff(began).max():.1f} ms.")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "overrides"),
+    [
+        (STUDIO, {}),
+        (REACH, {"goal_radius": 0.1}),
+        (IMITATE, {"method": "bc", "max_steps": 2}),
+        ("pointmaze-umaze", {"method": "auto", "max_steps": 1200, "max_episode_steps": 50}),
+    ],
+)
+def test_other_methods_and_images_run_at_a_fixed_rate(tmp_path, source, overrides):
+    if source in (STUDIO, IMITATE):
+        acme_explore.generate_data(source, out=tmp_path / "logs", steps=300, workers=1)
+        overrides = overrides | {"prior": str(tmp_path / "logs")}
+    settings = overrides | {"control_hz": 500, "eval_episodes": 1}
+    summary = acme_explore.train(source, settings, out=tmp_path / "run")
+    assert summary["critic_updates"] and summary["final_return"] is not None
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,21 @@ def test_averaging_is_advised_for_lost_success_unless_it_is_on(tau):
     assert ("policy_tau=" in verdict.advice) == (tau == 1)
 
 
+@pytest.mark.parametrize(
+    ("weight", "settings", "is_saturated"),
+    [
+        (0.505, {}, True),
+        (0.52, {}, False),
+        (0.505, {"feedback_type": 3}, False),
+        (0.01, {"feedback_type": 3}, True),
+        (0.5, {"temperature": 0}, False),
+    ],
+)
+def test_sunrises_weight_is_saturated_near_its_own_lowest_value(weight, settings, is_saturated):
+    run = diagnosis(logged={"backup_weight": weight}, method="sunrise_explore", **settings)
+    assert [each.name for each in find_verdicts(run)] == ["backup_weight_saturated"] * is_saturated
+
+
 def test_a_task_without_rewards_or_success_can_lose_its_bonus():
     found = find_verdicts(diagnosis(rewards=(0, 0), bonus=1e-6, rates=(), logged={"q": 0}))
     assert [verdict.name for verdict in found] == ["no_reward", "bonus_vanished"]

@@ -43,7 +43,7 @@ class Interrupt:
         """Installs the signal handlers for the block. Outside the main thread it does nothing."""
         with contextlib.ExitStack() as restore:
             if threading.current_thread() is threading.main_thread():
-                self._numbers = _stop_signals()
+                self._numbers = stop_signals()
                 for number in self._numbers:
                     before = signal.signal(number, self._handle)
                     restore.callback(signal.signal, number, before or signal.SIG_DFL)
@@ -90,7 +90,7 @@ class Interrupt:
             raise KeyboardInterrupt
 
 
-def _stop_signals() -> list[int]:
+def stop_signals() -> list[int]:
     numbers: list[int] = [signal.SIGINT, signal.SIGTERM]
     # `nohup` ignores SIGHUP so that the run goes on when its terminal closes.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
