@@ -49,6 +49,8 @@ def failure_reward(settings: PriorSettings, task: Task) -> float | None:
 
 
 def _success_rewards(settings: PriorSettings, task: Task) -> tuple[float, float]:
+    if task.settings.reward_classifier:
+        return 0.0, 1.0
     if settings.prior_success_rewards:
         return settings.prior_success_rewards
     if task.min_reward is None:

@@ -118,6 +118,9 @@ class Diagnosis:
             if len(set(rewards.values())) == 1:
                 return None  # The prior data may hold rewards that the agent has not seen.
             going_on += self.curve("learner", "prior_reward").values.tolist()
+        scale = settings.get("reward_scale", 1.0)  # SUNRISE's, which spares the entropy term.
+        going_on, ending = ([scale * each for each in values] for values in (going_on, ending))
+        bonus *= scale
         entropy = [0.0, *self._entropy_terms()]
         low, high = min(going_on) + min(entropy), max(going_on) + max(entropy) + bonus
         return Range(

@@ -96,6 +96,7 @@ def _run_rules(experiment: "Experiment", launch: str) -> Iterator[Rule]:
         "with control_hz, which runs one environment",
     )
     yield "eval_at_start keep_best", not config.run.eval_episodes, "with eval_episodes=0"
+    yield "prior_success_rewards", config.task.reward_classifier, "with reward_classifier"
     yield "classifier_threshold", not config.task.reward_classifier, "without reward_classifier"
     yield (
         "actors envs_per_actor max_restarts private_network labeler_device",

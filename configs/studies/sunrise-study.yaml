@@ -1,7 +1,7 @@
-# SUNRISE on the pendulum, and under ExPLORe's relabeling against each alone: 12 runs.
+# SUNRISE on the pendulum, and under ExPLORe's relabeling against each alone: 19 runs.
 sweep:
   - preset: [sunrise-pendulum]
-    seed: [0, 1, 2]
+    seed: [11, 12, 13, 14, 15, 16, 17, 18, 19, 20]
   - preset: [pointmaze-large]
     method: [sunrise_explore, sunrise, explore]
     max_steps: [25_000]

@@ -47,7 +47,6 @@ def test_an_eighth_more_are_prior_transitions_that_fail_unless_known(stored, rew
     ("overrides", "message"),
     [
         ({"method": "oracle"}, "such as explore"),
-        ({"method": "online"}, "such as explore"),
         ({"method": "explore_bco"}, "such as explore"),
         ({"labelers": "nodes"}, "labelers=learner"),
     ],

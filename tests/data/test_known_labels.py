@@ -105,6 +105,12 @@ def test_a_task_that_states_its_lowest_reward_needs_no_setting(tmp_path, task):
     assert_rewards(found, [-1, -1, 0])
 
 
+def test_successes_get_a_classifiers_rewards_if_the_environment_does(tmp_path, task):
+    settings = dataclasses.replace(task.settings, reward_classifier="success.npz")
+    task = dataclasses.replace(task, settings=settings)
+    assert_rewards(labels(task, episodes_file(tmp_path, {}), prior_successes=(0,)), [0, 0, 1])
+
+
 @pytest.mark.parametrize(
     ("stored", "settings", "message"),
     [

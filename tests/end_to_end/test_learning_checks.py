@@ -1,4 +1,4 @@
-"""Learning checks of the goal, SUNRISE, imitation and skill methods.
+"""Learning checks of the goal, SUNRISE, imitation and skill methods, and of interventions.
 
 Finished runs are kept, so running the checks again trains only what is missing.
 """
@@ -14,14 +14,14 @@ from acme_explore.networks.numpy_policy import mean_action
 pytestmark = [pytest.mark.learning, pytest.mark.timeout(4 * 3600)]
 
 
-def runs_of(study, preset, method):
+def runs_of(study, preset, method, seeds=3):
     """Returns each seed's summary, by its folder."""
     found = {
         path: run
         for path, run in trained(study).items()
         if path.name.startswith(preset) and run["method"] == method
     }
-    assert len(found) == 3
+    assert len(found) == seeds
     return found
 
 
@@ -39,8 +39,8 @@ def test_her_solves_fetch_reach():
 
 
 def test_sunrise_swings_up_the_pendulum():
-    runs = runs_of("sunrise-study", "sunrise-pendulum", "sunrise")
-    assert sum(run["final_return"] > -300 for run in runs.values()) >= 2
+    runs = runs_of("sunrise-study", "sunrise-pendulum", "sunrise", seeds=10)
+    assert all(run["final_return"] > -300 for run in runs.values())
 
 
 def three_seeds(preset, **settings):
@@ -98,3 +98,19 @@ def test_a_skill_picks_and_places_from_other_peoples_demonstrations():
     prior = shared_file("her_npz/data_fetch_random_250.npz")
     (run,) = trained("dex-fetch-pickplace", prior=prior).values()
     assert run["solved_step"]
+
+
+def test_an_operator_makes_the_arm_learn_clearly_sooner_and_is_then_hardly_needed():
+    runs = trained("operator-study")
+    helped, alone = (
+        {path: run for path, run in runs.items() if bool(run["intervention_share"]) == is_helped}
+        for is_helped in (True, False)
+    )
+    held = (
+        [run["held_step"] or run["env_steps"] for run in each.values()] for each in (helped, alone)
+    )
+    assert len(helped) == 3 and difference(*held).clearly_below_zero
+    for path in helped:
+        last = [row for row in rows(path, "episode") if row["env_steps"] > 16_000]
+        lengths = [row["episode_length"] for row in last]
+        assert np.average([row["intervention_share"] for row in last], weights=lengths) < 0.05

@@ -67,6 +67,11 @@ def test_sunrises_weight_is_saturated_near_its_own_lowest_value(weight, settings
     assert [each.name for each in find_verdicts(run)] == ["backup_weight_saturated"] * is_saturated
 
 
+def test_the_possible_returns_follow_sunrises_reward_scale():
+    run = diagnosis(method="sunrise_explore", reward_scale=10, backup_entropy=False)
+    assert run.possible_returns(bonus=2) == approx((-100, 120))
+
+
 def test_a_task_without_rewards_or_success_can_lose_its_bonus():
     found = find_verdicts(diagnosis(rewards=(0, 0), bonus=1e-6, rates=(), logged={"q": 0}))
     assert [verdict.name for verdict in found] == ["no_reward", "bonus_vanished"]

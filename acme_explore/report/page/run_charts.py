@@ -15,6 +15,8 @@ from acme_explore.report.page.records import Record
 Labels = Mapping[Record, str]  # The label of each run's group.
 Curves = tuple[Curve, dict[str, Curve]]  # A run's main curve, and its references by name.
 
+_INTERVENTION_POINTS = 25
+
 # By key: the title, the caption and the scale.
 _LEARNER: dict[str, tuple[str, str, Any]] = {
     "critic_loss": ("Critic loss", "The squared error of Q against its target.", "log"),
@@ -58,18 +60,12 @@ def diagnosis(labels: Labels) -> list[Chart]:
     bonus = "The reward's size is the gap between a transition's best and worst reward."
     episode = "The newest labels of the episode that holds the highest predicted reward."
     returns = "Each point is one episode, without any bonus or reward_shift."
+    helped = "The fraction of training steps that the operator took, over a few episodes each."
     charts = [
         Chart("Q beside the possible returns", q, "mean Q", _lines(labels, _q)),
         Chart("The bonus beside the reward", bonus, "mean bonus", _lines(labels, _bonus), "log"),
         Chart("Training return", returns, "return", _lines(labels, _returns), shape="points"),
-        Chart(
-            "Interventions",
-            "The fraction of each training episode's steps that the operator took.",
-            "intervention_share",
-            _lines(labels, _interventions),
-            "fraction",
-            shape="points",
-        ),
+        Chart("Interventions", helped, "fraction", _lines(labels, _interventions), "fraction"),
         *_metrics(labels, _LEARNER),
         Chart(
             "Labels along a prior episode",
@@ -151,8 +147,12 @@ def _returns(run: Record) -> Curves:
 
 
 def _interventions(run: Record) -> Curves:
-    shares = run.curve("episode", "intervention_share")
-    return shares if shares.values.any() else NO_CURVE, {}
+    steps, shares = run.curve("episode", "intervention_share")
+    if not shares.any():
+        return NO_CURVE, {}
+    lengths = run.curve("episode", "episode_length").values
+    groups = np.array_split(np.arange(len(steps)), min(len(steps), _INTERVENTION_POINTS))
+    return Curve.of([(steps[g[-1]], np.average(shares[g], weights=lengths[g])) for g in groups]), {}
 
 
 def _prior_episode(run: Record) -> Curves:

@@ -9,7 +9,6 @@ import signal
 import sys
 import tempfile
 import threading
-import time
 import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
@@ -32,12 +31,12 @@ class LearnerProcess(contextlib.ExitStack):
     """A context manager that starts the process, has `answer` serve it, and kills it at the end.
 
     Attributes:
-      heard_at: The time of its latest request, or of its start.
+      requests: How many requests it has made. Each is a heartbeat.
     """
 
     def __init__(self, experiment: Experiment, prior: Prior | None, answer: Exchange) -> None:
         super().__init__()
-        self.heard_at, self._answer = time.monotonic(), answer
+        self.requests, self._answer = 0, answer
         run, log = experiment.config.run, RunFolder(experiment.folder).log(LEARNER)
         scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         connection, child_end = multiprocessing.Pipe()
@@ -58,7 +57,7 @@ class LearnerProcess(contextlib.ExitStack):
             connection.send(arguments)
             while True:
                 request = Message.decode(connection.recv_bytes())
-                self.heard_at = time.monotonic()
+                self.requests += 1
                 connection.send_bytes(self._answer(request).encode())
 
 

@@ -1,7 +1,6 @@
 """`Relay`: the run's tables, between the robot, the learner and the supervisor."""
 
 import threading
-import time
 import uuid
 from collections.abc import Collection
 from typing import Any
@@ -22,12 +21,12 @@ class Relay:
     Attributes:
       status: How the run has ended, once it has.
       saved_steps: The steps that every kept checkpoint holds, so that the robot may forget them.
-      robot_heard_at: The time of the robot's latest request.
+      robots_requests: How many requests the robot has made. Each is a heartbeat.
     """
 
     def __init__(self, experiment: Experiment, run_id: str) -> None:
         self.status: str | None = None
-        self.saved_steps, self.robot_heard_at = 0, time.monotonic()
+        self.saved_steps = self.robots_requests = 0
         self._run = {"run": run_id, "max_steps": experiment.config.run.max_steps}
         weights = map(tables.weights_table, experiment.agent_spec.acting.weight_names)
         self._robot_reads = tables.EVALUATIONS, *weights
@@ -54,7 +53,7 @@ class Relay:
 
     def answer_robot(self, request: Message) -> Message:
         with self._lock:
-            self.robot_heard_at = time.monotonic()
+            self.robots_requests += 1
             for table, bundle in request.items:
                 if table in (tables.REPORTS, tables.EVALUATED):
                     self._put(table, bundle)

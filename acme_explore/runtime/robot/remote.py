@@ -26,6 +26,7 @@ from acme_explore.runtime.storage.bundle import UNREADABLE
 
 MAX_MESSAGE_BYTES = 2**30
 _TIMEOUT_SECONDS = 3.0
+_TELLING_SECONDS = 0.5
 _REPLACEABLE_SECONDS = 5.0  # After this much silence, another process may be the robot.
 
 
@@ -80,6 +81,7 @@ class RemoteRobot(contextlib.AbstractContextManager):
         self._identity: dict[str, Any] | None = None
         self._robot: _Introduction | None = None
         self._relay: Exchange | None = None
+        self._own_refusal: str | None = None
         self._heard_at, self._lock, self._has_joined = 0.0, threading.Lock(), threading.Event()
         try:
             self._server = _Server(port, self._answer)
@@ -90,7 +92,10 @@ class RemoteRobot(contextlib.AbstractContextManager):
             ) from error
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, InputError) and self._robot:  # Or it would wait for `node_timeout`.
+            self._own_refusal = f"The learner's host has refused the run: {error}"
+            time.sleep(_TELLING_SECONDS)
         self._server.shutdown()
         self._server.server_close()
 
@@ -122,7 +127,7 @@ class RemoteRobot(contextlib.AbstractContextManager):
         with self._lock:
             if self._identity is None:
                 return Message({})
-            if refusal := self._refusal(sender, self._identity):
+            if refusal := self._own_refusal or self._refusal(sender, self._identity):
                 return Message({"refusal": refusal})
             self._robot, self._heard_at = sender, time.monotonic()
             self._has_joined.set()

@@ -62,6 +62,19 @@ def run(
     supervisor.read_reports()
 
 
+class _Silence:
+    """Counts in ticks, so that no time passes while this process is suspended."""
+
+    def __init__(self) -> None:
+        self._seconds, self._requests = 0.0, 0
+
+    def tick(self, requests: int) -> float:
+        """Returns the seconds for which a node's count of requests has not changed."""
+        self._seconds = (self._seconds + TICK_SECONDS) * (requests == self._requests)
+        self._requests = requests
+        return self._seconds
+
+
 class _Supervisor:
     def __init__(self, prepared: Prepared, run_status: RunStatus) -> None:
         self.relay = Relay(prepared.experiment, prepared.origin["id"])
@@ -69,7 +82,7 @@ class _Supervisor:
         self._experiment, self._prior = prepared.experiment, prepared.prior
         self._settings, self._run_status = prepared.experiment.config.run, run_status
         self._robot_has_stopped = False
-        self._seconds_stopping = 0.0
+        self._robots_silence, self._seconds_stopping = _Silence(), 0.0
 
     def run(self) -> None:
         """Runs one learner after another, each from the newest checkpoint, until the run ends."""
@@ -115,7 +128,7 @@ class _Supervisor:
 
     def _run_learner(self) -> str | None:
         """Returns what happened to the learner if it was lost, or None once the run is over."""
-        run_status, silence, heard_at = self._run_status, 0.0, 0.0
+        run_status, silence = self._run_status, _Silence()
         with LearnerProcess(self._experiment, self._prior, self.relay.answer_learner) as learner:
             while not self.is_cancelled:
                 time.sleep(TICK_SECONDS)
@@ -125,11 +138,8 @@ class _Supervisor:
                     break
                 if has_ended:
                     return learner.process.describe_exit()
-                # Ticks are counted, so that no time passes while this process is suspended.
-                silence = (silence + TICK_SECONDS) * (heard_at == learner.heard_at)
-                heard_at = learner.heard_at
                 key = "stall_timeout" if run_status.started else "node_timeout"
-                if silence > (limit := getattr(self._settings, key)):
+                if silence.tick(learner.requests) > (limit := getattr(self._settings, key)):
                     learner.process.log_stacks()
                     return (
                         f"It has been silent for {limit:.0f} s, so it counts as hung. If it is "
@@ -141,7 +151,7 @@ class _Supervisor:
         """Tells the robot and the learner what the run's status asks of them, and returns that."""
         run_status, relay = self._run_status, self.relay
         patience = self._settings.node_timeout
-        if not run_status.command() and time.monotonic() - relay.robot_heard_at > patience:
+        if self._robots_silence.tick(relay.robots_requests) > patience and not run_status.command():
             details = f"It has not been heard for {patience:.0f} s. Check its host and the network."
             run_status.fail(ROBOT, details, can_save=True)
             self._robot_has_stopped = True
