@@ -43,6 +43,7 @@ class Trainer:
         self._models = {model.name: model for model in models}
         self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
         self._steps_per_call, self._steps = 1, 0
+        self.steps_per_second = float("inf")  # In the latest call of `advance`.
         self._waiter = futures.ThreadPoolExecutor(1)
 
         def init(seed: jax.Array) -> States:
@@ -79,8 +80,8 @@ class Trainer:
         stop = min(stop, start + self._steps_per_call)
         began = time.monotonic()
         self.run(inputs, start, stop, meanwhile)
-        steps_per_second = (stop - start) / (time.monotonic() - began)
-        self._steps_per_call = max(1, int(steps_per_second * _CALL_SECONDS))
+        self.steps_per_second = (stop - start) / (time.monotonic() - began)
+        self._steps_per_call = max(1, int(self.steps_per_second * _CALL_SECONDS))
         for totals in self._totals.values():
             for metric, total in totals.items():
                 if not np.isfinite(total):

@@ -92,11 +92,14 @@ class Environment(dm_env.Environment):
         observation, self.info = checked_reset(self.raw, **self._next_reset)
         self._next_reset, self._steps, self.success = {"seed": None}, 0, None
         self.was_helped = False
-        if self.clock:
-            self.clock.begin_episode()
         if self._frames:
             self._frames.clear()
-        return dm_env.restart(self._finite(self._flatten(observation)))
+        flat = self._finite(self._flatten(observation))
+        if self._classifier:
+            self._classifier.begin_episode(observation)
+        if self.clock:
+            self.clock.begin_episode()
+        return dm_env.restart(flat)
 
     def step(self, action: np.ndarray) -> dm_env.TimeStep:
         return self.interpret(self.simulate(self.own_action(action)))
@@ -126,7 +129,8 @@ class Environment(dm_env.Environment):
         terminated = terminated or bool(self._ends_at_success and self.success)
         flat = self._flatten(observation)
         if self._classifier:
-            self.success = self._classifier(flat)
+            self._finite(flat)
+            self.success = self._classifier(observation)
             total, terminated = float(self.success), terminated or self.success
         if self.clock and (terminated or truncated):
             self.clock.end_episode()

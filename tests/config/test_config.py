@@ -50,7 +50,8 @@ def test_the_defaults_are_the_papers():
 def test_every_preset_has_the_common_keys(name):
     assert sources.read_source(name).keys() >= {"seed", "max_steps", "env", "prior", "method"}
     family = name.partition("-")[0]
-    assert configured(source=name).run.method == (family if family in METHODS else "explore")
+    other = "oracle" if name == "fetch-operator" else "explore"
+    assert configured(source=name).run.method == (family if family in METHODS else other)
 
 
 def test_another_method_keeps_what_it_shares_with_a_presets_own():

@@ -67,7 +67,7 @@ def test_flat_arrays_that_do_not_fit(tmp_path, write, change, message):
         ([{"actions": [[0.0]]}], "has no `observations`"),
         ([EPISODE, EPISODE | {"actions": np.zeros((5, 1))}], "episode 1: `observations` has shape"),
         ([EPISODE, EPISODE | {"actions": np.zeros((2, 3))}], r"episode 1: `actions` is .*\(3,\)"),
-        ([EPISODE | {"rewards": [1, 2]}, EPISODE], "episode 1: `rewards` is missing"),
+        ([EPISODE | {"terminals": [0, 1]}, EPISODE], "episode 1: `terminals` is missing"),
         ([EPISODE | {"observations": [[1], [1, 2]]}], "one shape in every step"),
         ([EPISODE | {"observations": [{"a": [1]}, {"a": [1, 2]}]}], "`observations/a`"),
         ([EPISODE | {"observations": np.zeros(2, "f4, f4")}], "not numbers"),

@@ -31,7 +31,7 @@ def diagnosis(rewards=GOAL, bonus=0.1, rates=(1,), logged=(), **overrides):
     written += [{"source": "episode", "env_steps": 20, "episode_length": 20}]
     bonuses = Curve.of([(0, 5), (500, bonus), (1000, bonus)])
     usual = {k: v for k, v in read_file(CORRIDOR).items() if k != "bc_pretrain_steps"}
-    settings = resolve(usual, overrides).flat()
+    settings = resolve({"method": "explore"} | usual, overrides).flat()
     ranges = dict(zip(REWARD_KEYS, rewards, strict=False))
     return Diagnosis(settings, written + evaluations(rates, episodes=20), ranges, bonuses, bonuses)
 

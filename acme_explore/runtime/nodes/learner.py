@@ -44,7 +44,8 @@ from acme_explore.runtime.transport.interface import INCOMING
 from acme_explore.runtime.warm_start import initial_chunks, pretrained_policies
 
 _PROGRESS_SECONDS = 0.5
-_BACKLOG_SECONDS = 30  # Under `control_hz`, older steps get no update.
+# Under `control_hz`, the steps that wait for updates take neither side longer than this.
+_BACKLOG_SECONDS = 30
 
 
 class LearnerNode(Learner):
@@ -248,7 +249,8 @@ class LearnerNode(Learner):
         )
         stop, first_update = self._agent_spec.schedule.next_updates(progress, pause, run)
         if self._control_hz:
-            backlog = math.ceil(_BACKLOG_SECONDS * self._control_hz)
+            slower = min(self._control_hz, self._trainer.steps_per_second)
+            backlog = math.ceil(_BACKLOG_SECONDS * slower)
             first_update = max(first_update, progress.ready - backlog)
         return UpdateRange(stop, first_update)
 
