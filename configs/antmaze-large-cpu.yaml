@@ -38,7 +38,7 @@ utd_ratio: 1
 batch_size: 128
 learning_rate: 5e-4
 rnd_learning_rate: 1e-4
-discount: 0.998  # At 0.995, a fall far from the goal costs little more than walking on.
+discount: 0.995
 tau: 0.02
 init_temperature: 0.05
 

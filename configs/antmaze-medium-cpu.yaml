@@ -7,7 +7,7 @@ prior: waypoints
 method: explore
 use_rnd_online: true
 coeff: 3.0
-bc_coeff: 0.1  # It keeps the gait near that of the data, which seldom falls.
+bc_coeff: 0.1  # It keeps the gait near that of the data. With less, the goal is found later.
 policy_tau: 0.002
 by_method:
   naive: {bc_coeff: 0.1}
@@ -39,7 +39,7 @@ utd_ratio: 1
 batch_size: 128
 learning_rate: 5e-4
 rnd_learning_rate: 1e-4
-discount: 0.998  # At 0.995, a fall far from the goal costs little more than walking on.
+discount: 0.995
 tau: 0.02
 init_temperature: 0.05
 
