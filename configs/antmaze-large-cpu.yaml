@@ -8,7 +8,8 @@ prior_steps: 300_000
 method: explore
 use_rnd_online: true
 coeff: 3.0
-bc_coeff: 0.02
+bc_coeff: 0.1
+policy_tau: 0.002
 by_method:
   naive: {bc_coeff: 0.1}
   oracle: {bc_coeff: 0.1}

@@ -20,6 +20,7 @@ _CHANNELS, _FEATURES, _CROP_PADDING = (16, 32, 32, 32), 50, 2
 _BATCH_SIZE = 64  # Of each class.
 _LEARNING_RATE, _WEIGHT_DECAY = 1e-3, 0.01
 _NOISE = 0.03  # In standard deviations, so that a few examples stand for their surroundings.
+_FAR_NOISE = 0.3, 3.0
 _MIN_STD = 1e-3
 _STEPS_PER_CALL, _CALLS = 100, 30
 
@@ -47,9 +48,7 @@ def classifier_trainer(spec: TaskSpec, seed: int) -> Fit:
             if encoder:
                 seen: Any = encoder.cropped(batch, key)
             else:
-                seen = standardized(jnp, scales, batch) + _NOISE * jax.random.normal(
-                    key, batch.shape
-                )
+                seen = _with_noise(standardized(jnp, scales, batch), key)
             logits = 2 * network(params, seen)[:, 0]  # (tanh(x) + 1) / 2 is sigmoid(2 x).
             return optax.sigmoid_binary_cross_entropy(logits, labels).mean(), {}
 
@@ -72,6 +71,22 @@ def classifier_trainer(spec: TaskSpec, seed: int) -> Fit:
         )
 
     return fit
+
+
+def _with_noise(batch: jax.Array, key: jax.Array) -> jax.Array:
+    """Takes the successes and then the others. Replaces half of the others by displaced states.
+
+    A network says anything where it has seen no data, and a policy would find those places. So
+    successes and other states that are moved by much noise count as failures.
+    """
+    near_key, far_key, scale_key = jax.random.split(key, 3)
+    quarter = _BATCH_SIZE // 4
+    origins = batch[_BATCH_SIZE - quarter : _BATCH_SIZE + quarter]
+    scale = jax.random.uniform(scale_key, (len(origins), 1), jnp.float32, *_FAR_NOISE)
+    batch = batch.at[-len(origins) :].set(
+        origins + scale * jax.random.normal(far_key, origins.shape)
+    )
+    return batch + _NOISE * jax.random.normal(near_key, batch.shape)
 
 
 def _encoder(pixels: PixelSpec) -> Encoder:
