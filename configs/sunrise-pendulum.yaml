@@ -12,7 +12,7 @@ max_steps: 8000
 hidden_dims: [64, 64]
 batch_size: 128
 learning_rate: 1e-3
-reward_scale: 0.1  # At 1, the critics disagree so much that every backup has the lowest weight.
+reward_scale: 0.1  # At 1, the critics disagree too much for the weight of a backup to vary.
 tau: 0.02
 
 eval_every: 2000
