@@ -55,8 +55,8 @@ def local_class():
 
 @pytest.mark.parametrize("launch", ["single", "local_mp"])
 def test_what_can_be_imported_is_named_by_its_path(launch):
-    assert name_environment(Corridor, {}, launch) == ("toys:Corridor", {})
-    assert name_environment("Pendulum-v1", {}, launch) == ("Pendulum-v1", {})
+    assert name_environment(Corridor, {}, launch)[:2] == ("toys:Corridor", {})
+    assert name_environment("Pendulum-v1", {}, launch)[:2] == ("Pendulum-v1", {})
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_class_in_a_module_of_this_process_alone_is_not_named_by_path(
     spec = importlib.util.spec_from_file_location(name, path)
     monkeypatch.setitem(sys.modules, name, module := importlib.util.module_from_spec(spec))
     spec.loader.exec_module(module)
-    assert name_environment(module.Mine, {}) == ("object:Mine", {"object:Mine": module.Mine})
+    assert name_environment(module.Mine, {})[:2] == ("object:Mine", {"object:Mine": module.Mine})
     with pytest.raises(InputError, match="Mine is defined in a notebook or a script"):
         name_environment(module.Mine, {}, "local_mt")
 

@@ -8,6 +8,7 @@ from acme_explore.envs.task import load_task
 from acme_explore.runtime.distributed.cluster import identity
 from acme_explore.runtime.distributed.cluster.job import Job
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.identity import differences
 
 HOSTS = {"head": {"nodes": ["learner"]}, "b": {"actors": 2}}
 
@@ -19,12 +20,12 @@ def test_hosts_must_agree_on_the_run_the_release_and_the_specs(tmp_path, monkeyp
 
     def differing(**changes):
         here = identity.identity(dataclasses.replace(experiment, **changes), job.cluster)
-        return [text.partition(" is ")[0] for text in identity.differences(here, head)]
+        return [text.partition(" is ")[0] for text in differences(here, head)]
 
     assert differing(config=job.config("b", {"threads": 3, "prior": "elsewhere"})) == []
     assert differing(config=job.config("b", {"tau": 0.5})) == ["tau"]
     assert differing(folder=tmp_path / "other") == ["the run's name"]
     wider = load_task(job.config("b", {"env": "toys:Awkward"}).task)
     assert "the environment's observation_size" in differing(task=wider)
-    monkeypatch.setattr(identity, "_release", lambda: "another")
+    monkeypatch.setattr("acme_explore.runtime.identity._release", lambda: "another")
     assert differing() == ["the release"]
