@@ -43,7 +43,7 @@ def test_there_is_no_tensorflow_and_doctor_is_content(capfd):
 
 
 def test_launchpad_and_clusters_are_refused_with_the_command_that_sets_them_up(tmp_path, capfd):
-    cluster = write_cluster(tmp_path, {"localhost": {"learner": True, "actors": 1}})
+    cluster = write_cluster(tmp_path, {"localhost": {"nodes": ["learner"], "actors": 1}})
     for words in (
         ["train", CORRIDOR, "--launch", "local_mp"],
         ["train", CORRIDOR, "--launch", "local_mt"],
