@@ -40,7 +40,7 @@ def test_an_environment_that_pays_nothing_is_learned(trained, logs, tmp_path):
     assert rows(run, "evaluation")[-1]["episode_length"] <= 5
 
 
-@pytest.mark.runs
+@pytest.mark.slow
 def test_a_classifier_of_images_runs_in_its_environment(tmp_path):
     settings = {"prior_labels": "ends_in_success", "prior_steps": 300}
     result = acme_explore.train_classifier(STUDIO, settings, out=tmp_path / "images.npz")
