@@ -43,6 +43,9 @@ def call_watched(
     In the main thread, `work` runs in place and a signal unwinds it. If it is in native code that
     ignores signals, another thread calls `on_stuck` every second. Signals reach only the main
     thread, so elsewhere `work` runs in a thread of its own, which is left behind if it hangs.
+
+    Either way, a lock that `work` had taken may stay held. So a later call on the same object, such
+    as `close`, needs a deadline too.
     """
     call = _Call(work, is_hung)
     if threading.current_thread() is threading.main_thread() and hasattr(signal, "pthread_kill"):

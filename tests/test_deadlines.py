@@ -33,15 +33,16 @@ def test_results_and_exceptions_pass_through(somewhere):
 
 @pytest.mark.parametrize("spins", [False, True])
 def test_a_hung_call_is_given_up_with_its_stack(somewhere, spins):
-    released = threading.Event()
+    released = []  # Not an Event, whose lock stays held if the call is unwound inside it.
 
     def simulate():
-        while not released.wait(0 if spins else None):
-            pass
+        while not released:
+            if not spins:
+                time.sleep(60)
 
     with pytest.raises(Hung, match="in simulate") as hung:
         somewhere(lambda: call_within(0.3, simulate))
-    released.set()
+    released.append(True)
     assert "acme_explore/deadlines.py" not in str(hung.value)
 
 
