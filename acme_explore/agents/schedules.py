@@ -14,8 +14,8 @@ from acme_explore.replay.chunks import Chunk
 
 MAX_ROLLOUT_CHUNK = 4096
 _ROLLOUT_QUEUE_SIZE = 4096  # On-policy actors wait for new weights, so no queue has to slow them.
-_STEPS_IN_FLIGHT = 64  # Over all actors. Policy lag grows with it.
-_SHORTEST_CHUNK = 4
+_STEPS_IN_FLIGHT = 128  # Over all actors. Policy lag grows with it.
+_SHORTEST_CHUNK, _LONGEST_CHUNK = 4, 64
 
 
 class UpdateRange(NamedTuple):
@@ -75,7 +75,8 @@ class Schedule:
 
     def chunk_length(self, run: RunSettings, episode_steps: int) -> int:
         """Returns the steps that an actor sends at once. More actors send shorter chunks."""
-        return run.chunk_length or max(_SHORTEST_CHUNK, _STEPS_IN_FLIGHT // run.actors)
+        share = _STEPS_IN_FLIGHT // run.actors
+        return run.chunk_length or min(max(_SHORTEST_CHUNK, share), _LONGEST_CHUNK)
 
     def queue_size(self, run: RunSettings) -> int:
         """Returns how many chunks may wait for the learner. A full queue blocks the actors."""

@@ -42,9 +42,10 @@ class Trainer:
     ) -> None:
         self._models = {model.name: model for model in models}
         self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
-        self._steps_per_call, self._steps = 1, 0
-        self.steps_per_second = float("inf")  # In the latest call of `advance`.
+        self._steps = 0
+        self.steps_per_second: float | None = None  # In the latest call of `advance`.
         self._waiter = futures.ThreadPoolExecutor(1)
+        step = jax.jit(step)  # So that it is traced once, for its metrics and for the loop.
 
         def init(seed: jax.Array) -> States:
             key = key_for(jax.random.key(seed), "init")
@@ -63,11 +64,13 @@ class Trainer:
             return jax.lax.fori_loop(start, stop, one_step, carry)
 
         self.restore(jax.jit(init).lower(self._seed).compile(_INIT_COMPILER_OPTIONS)(self._seed))
-        _, metrics = jax.eval_shape(step, self.states, inputs, np.int32(0), jax.random.key(0))
-        self._zero_totals: dict[str, Metrics] = jax.tree.map(lambda _: np.float32(0), metrics)
-        self._totals = self._zero_totals
-        example = (self.states, self._totals), Call(inputs, self._seed, np.int32(0), np.int32(0))
+        call = Call(inputs, self._seed, np.int32(0), np.int32(0))
         with jax.default_matmul_precision(precision):
+            key = jax.eval_shape(jax.random.key, self._seed)
+            _, metrics = jax.eval_shape(step, self.states, inputs, call.start, key)
+            self._zero_totals: dict[str, Metrics] = jax.tree.map(lambda _: np.float32(0), metrics)
+            self._totals = self._zero_totals
+            example = (self.states, self._totals), call
             self._run = (executor or SingleDeviceExecutor()).compile(loop, *example)
 
     def advance(
@@ -77,11 +80,10 @@ class Trainer:
 
         Returns the step reached. Raises `NonFiniteError` if a metric has become NaN or infinite.
         """
-        stop = min(stop, start + self._steps_per_call)
+        stop = min(stop, start + max(1, int((self.steps_per_second or 0) * _CALL_SECONDS)))
         began = time.monotonic()
         self.run(inputs, start, stop, meanwhile)
         self.steps_per_second = (stop - start) / (time.monotonic() - began)
-        self._steps_per_call = max(1, int(self.steps_per_second * _CALL_SECONDS))
         for totals in self._totals.values():
             for metric, total in totals.items():
                 if not np.isfinite(total):

@@ -12,7 +12,7 @@ from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.interfaces import OBSERVED, ObserverContext
 from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.agents.trainer import Trainer
-from acme_explore.benchmarks import sbx
+from acme_explore.benchmarks import peers
 from acme_explore.benchmarks.learner import trainer_workload
 from acme_explore.benchmarks.measuring import Timing, compare, summarise
 from acme_explore.config.settings import TaskSettings
@@ -61,7 +61,7 @@ def against_stable_baselines(sizes: dict[str, Any], timing: Timing, python: str)
     work = {"layers": settings.layers, "batch_size": settings.batch_size, "rows": _TRANSITIONS}
     work |= {"entries": learner.entries, "action_size": actions, "radius": _RADIUS}
     work |= {"episode_steps": _EPISODE_STEPS}
-    with sbx.running(python, work, "her") as (baseline, versions):
+    with peers.running(peers.SBX, python, work, "her") as (baseline, versions):
         result = compare(trainer_workload(learner.trainer, learner.inputs), baseline, timing)
     return result | {"unit": "updates/s", "baseline_versions": versions}
 

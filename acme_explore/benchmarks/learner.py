@@ -17,7 +17,7 @@ from acme_explore.agents.explore.config import ExploreSettings
 from acme_explore.agents.multi_seed import MultiSeedExecutor
 from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.agents.trainer import Trainer
-from acme_explore.benchmarks import sbx
+from acme_explore.benchmarks import peers
 from acme_explore.benchmarks.measuring import Timing, Workload, compare, repeated
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.spec import TaskSpec
@@ -121,7 +121,7 @@ def against_sbx(setup: Setup, timing: Timing, python: str) -> dict[str, Any]:
     """
     setup = setup.changed(num_min_qs=setup.settings.num_qs, backup_entropy=True)
     work = {**setup.layout._asdict(), **dataclasses.asdict(setup.settings), "rows": _TRANSITIONS}
-    with sbx.running(python, work) as (baseline, versions):
+    with peers.running(peers.SBX, python, work, "sbx") as (baseline, versions):
         result = compare(learner_workload(setup), baseline, timing)
     return result | {"unit": "steps/s", "baseline_versions": versions}
 

@@ -1,12 +1,16 @@
-"""An environment that takes almost no time, so that a benchmark measures only the runtime."""
+"""An environment without a task, so that a benchmark measures only the runtime."""
 
+import time
 from typing import Any
 
 import gymnasium
 
 
 class NullEnv(gymnasium.Env):
-    def __init__(self, observation_size: int, action_size: int) -> None:
+    """Gives random observations. A step keeps its core busy for `step_seconds` of CPU time."""
+
+    def __init__(self, observation_size: int, action_size: int, step_seconds: float = 0.0) -> None:
+        self._step_seconds = step_seconds
         self.observation_space = gymnasium.spaces.Box(0, 1, (observation_size,))
         self.action_space = gymnasium.spaces.Box(-1, 1, (action_size,))
 
@@ -15,4 +19,8 @@ class NullEnv(gymnasium.Env):
         return self.np_random.random(self.observation_space.shape), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        if self._step_seconds:
+            until = time.thread_time() + self._step_seconds
+            while time.thread_time() < until:
+                pass
         return self.np_random.random(self.observation_space.shape), -1.0, False, False, {}

@@ -10,7 +10,7 @@ from acme_explore.agents.imitation.config import PpoSettings
 from acme_explore.agents.schedules import OnPolicySchedule
 from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.agents.trainer import Trainer
-from acme_explore.benchmarks import sbx
+from acme_explore.benchmarks import peers
 from acme_explore.benchmarks.learner import task_of
 from acme_explore.benchmarks.measuring import Timing, compare, repeated
 from acme_explore.replay.buffer import TransitionLayout
@@ -44,6 +44,6 @@ def against_stable_baselines(timing: Timing, python: str) -> dict[str, Any]:
         return _ROLLOUTS
 
     work = dataclasses.asdict(settings) | _CHEETAH._asdict()
-    with sbx.running(python, work, "ppo") as (baseline, versions):
+    with peers.running(peers.SBX, python, work, "ppo") as (baseline, versions):
         result = compare(repeated(train), baseline, timing)
     return result | {"unit": "rollouts/s", "baseline_versions": versions}

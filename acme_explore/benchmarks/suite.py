@@ -23,14 +23,17 @@ class Benchmark(NamedTuple):
 
 
 BENCHMARKS = {
-    "sac-paper": Benchmark("SAC at the paper's size with SBX", 1.1),
-    "sac-small": Benchmark("SAC with small networks with SBX", 2.0, threads=1),
+    "sac-paper": Benchmark("SAC at the paper's size with SBX", 1.25),
+    "sac-small": Benchmark("SAC with small networks with SBX", 4.5, threads=1),
+    "rltools": Benchmark("a whole run of SAC on the pendulum with RLtools'", 1.0, threads=1),
+    "rltools-plain": Benchmark("the same with no LayerNorm in our critics either", 1.0, 1),
     "explore-paper": Benchmark("an ExPLORe step's useful FLOP/s with a large matmul's", 0.36),
-    "replay": Benchmark("transitions through Reverb with Acme's adder and dataset", 20.0, 1),
+    "replay": Benchmark("transitions through Reverb with Acme's adder and dataset", 30.0, 1),
     "actor": Benchmark("the steps of an actor of 8 environments with the bare environment's", 0.8),
     "actor-one": Benchmark("the same for an actor of one environment", 0.8),
     "pipeline": Benchmark("a run's learner with the learner alone, at the paper's size", 0.85, 1),
-    "pipeline-small": Benchmark("the same with small networks", 0.85, threads=1),
+    "pipeline-small": Benchmark("the same with small networks", 0.88, threads=1),
+    "scaling": Benchmark("a learner and two actors on two cores with one core", 1.6, threads=1),
     "growth": Benchmark("small SAC on 1,000,000 transitions with 100,000", 0.9, threads=1),
     "seeds": Benchmark("8 seeds of small SAC in one program with one after another", 1.0),
     "her": Benchmark("DDPG and HER, 2 x 128, with Stable-Baselines3's", 3.0, threads=1),
@@ -50,6 +53,8 @@ def bench(
     precision: str | None = None,
     sbx_python: str | None = None,
     install_sbx: bool = False,
+    rltools_python: str | None = None,
+    install_rltools: bool = False,
     on_turn: Callable[[int], None] = lambda done: None,
 ) -> dict[str, Any]:
     """Runs a benchmark. Returns `ours` and `baseline` in `unit`, `ratio` and `ratio_range`.
@@ -61,6 +66,7 @@ def bench(
       precision: For our learner alone: `high`, `highest` or `bfloat16`.
       sbx_python: The interpreter of an environment with SBX.
       install_sbx: Makes such an environment in the cache, unless one is there.
+      rltools_python, install_rltools: The same for RLtools.
       on_turn: Is called with the number of finished turns.
     """
     if name not in BENCHMARKS:
@@ -72,14 +78,17 @@ def bench(
         raise InputError(f"--precision {precision} must be high, highest or bfloat16.")
     if precision and not name.startswith(("sac", "explore")):
         raise InputError(f"--precision does not apply to {name}. Remove it.")
-    if name.startswith(("replay", "actor", "pipeline")):
+    if name.startswith(("replay", "actor", "pipeline", "scaling")):
         require_launchpad(f"bench {name}")
 
-    from acme_explore.benchmarks import sbx
+    from acme_explore.benchmarks import peers
     from acme_explore.runtime.system import native
 
-    needs_sbx = name.startswith(("sac", "her", "ppo"))
-    python = sbx.find_python(sbx_python, install=install_sbx) if needs_sbx else ""
+    python = ""
+    if name.startswith(("sac", "her", "ppo")):
+        python = peers.find_python(peers.SBX, sbx_python, install=install_sbx)
+    if name.startswith("rltools"):
+        python = peers.find_python(peers.RLTOOLS, rltools_python, install=install_rltools)
     native.start_jax_here(BENCHMARKS[name].threads)
     result = _measure(name, Timing(repeats, seconds, on_turn), precision, python)
 
@@ -114,10 +123,14 @@ def _measure(name: str, timing: Timing, precision: str | None, python: str) -> d
         return learner.against_less_replay(learner.SMALL, timing)
     if name == "seeds":
         return learner.against_one_seed(learner.SMALL, timing)
-    if name.startswith("pipeline"):
-        from acme_explore.benchmarks import pipeline
+    if name.startswith(("pipeline", "scaling", "rltools")):
+        from acme_explore.benchmarks import whole_runs
 
-        return pipeline.against_the_learner_alone(setup, timing)
+        if name == "scaling":
+            return whole_runs.against_one_core(learner.SMALL, timing)
+        if name.startswith("rltools"):
+            return whole_runs.against_rltools(timing, python, layer_norm=name == "rltools")
+        return whole_runs.against_the_learner_alone(setup, timing)
     from acme_explore.benchmarks import transport
 
     if name == "replay":

@@ -106,6 +106,8 @@ def make_parser() -> argparse.ArgumentParser:
     bench.add_argument("--precision", help="for our learner: high, highest or bfloat16")
     bench.add_argument("--sbx-python", metavar="PATH", help="a python that has sbx-rl")
     bench.add_argument("--install-sbx", action="store_true", help="fetch SBX into the cache")
+    bench.add_argument("--rltools-python", metavar="PATH", help="a python that has rltools")
+    bench.add_argument("--install-rltools", action="store_true", help="fetch it into the cache")
     bench.add_argument("--json", action="store_true", help="print JSON")
 
     presets = add_command(subparsers, "presets", commands.presets, "list the presets")

@@ -146,7 +146,8 @@ def bench(options: argparse.Namespace) -> int:
         for name, benchmark in BENCHMARKS.items():
             print(f"{name:<15} {benchmark.compares}")
         return 0
-    names = "repeats", "seconds", "precision", "sbx_python", "install_sbx"
+    peers = "sbx_python", "install_sbx", "rltools_python", "install_rltools"
+    names = "repeats", "seconds", "precision", *peers
     with LibraryOutput() as output:
         result = acme_explore.bench(
             options.name,

@@ -248,7 +248,7 @@ class RunSettings:
         1_000_000, "The capacity of the online replay buffer, in transitions.", ge=1, le=MAX_COUNT
     )
     chunk_length: int | None = setting(
-        None, "Steps an actor sends at once. By default 64 / actors, at least 4.", ge=1, le=1024
+        None, "Steps an actor sends at once. By default 128 / actors, from 4 to 64.", ge=1, le=1024
     )
     prior_window: int = setting(
         32_768,

@@ -198,7 +198,8 @@ class Environment(dm_env.Environment):
         return flat
 
     def _finite(self, observation: np.ndarray) -> np.ndarray:
-        if not (self._frames or np.isfinite(observation).all()):
+        # Counting takes a third as long as `all`.
+        if not (self._frames or np.count_nonzero(np.isfinite(observation)) == observation.size):
             raise NonFiniteError(
                 f"The environment's observation is NaN or infinite: {observation}."
             )

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -56,8 +57,8 @@ class Maze:
         return np.array([cell[1] + 0.5 - columns / 2, rows / 2 - cell[0] - 0.5])
 
     def cell_at(self, position: np.ndarray) -> Cell:
-        row, column = np.floor(self.grid_coordinates(position))
-        return int(row), int(column)
+        row, column = self.grid_coordinates(position).tolist()
+        return math.floor(row), math.floor(column)
 
     def is_open(self, positions: np.ndarray) -> np.ndarray:
         """Returns [N] flags for [N, 2] positions. Positions outside the maze are not open."""
@@ -112,4 +113,6 @@ class Maze:
         if self.in_d4rl_frame:
             return positions[..., ::-1] / self.cell_size + 1.5
         rows, columns = self.shape
+        if positions.ndim == 1:  # A controller asks at every step, and `stack` is slow.
+            return np.array([rows / 2 - positions[1], positions[0] + columns / 2])
         return np.stack([rows / 2 - positions[..., 1], positions[..., 0] + columns / 2], axis=-1)

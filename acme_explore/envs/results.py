@@ -14,6 +14,9 @@ _ADVICE = (
     "as in Gymnasium and Gym 0.26. Wrap an older environment in Shimmy's GymV21CompatibilityV0, "
     "or in gym.wrappers.compatibility.EnvCompatibility. Both need it to have a seed() method."
 )
+# These are tested on every step. Making a union takes time, and so does testing an abstract class.
+_BOOLEAN, _SEQUENCE, _MAPPING = (bool, np.bool_), (tuple, list), (dict, Mapping)
+_REAL = (*_BOOLEAN, float, numbers.Real)
 
 
 class InterfaceError(InputError):
@@ -83,7 +86,7 @@ def intervention_in(info: Mapping[str, Any], spec: TaskSpec) -> np.ndarray | Non
 
 def _is_success(value: Any, key: str) -> bool | None:
     """A number must reach 1. Of several aims all must be met, unless one is called `task`."""
-    if isinstance(value, bool | np.bool_ | numbers.Real):
+    if isinstance(value, _REAL):
         return bool(value >= 1)  # type: ignore[operator]
     if isinstance(value, Mapping):
         parts = [value["task"]] if "task" in value else list(value.values())
@@ -98,7 +101,7 @@ def _is_success(value: Any, key: str) -> bool | None:
 
 
 def _values(result: Any, method: str, length: int) -> Any:
-    if not isinstance(result, tuple | list) or len(result) != length:
+    if not isinstance(result, _SEQUENCE) or len(result) != length:
         raise _wrong_length(method, length)
     return result
 
@@ -116,6 +119,8 @@ def _wrong_length(method: str, length: int) -> InterfaceError:
 
 
 def _number(value: Any, name: str) -> float:
+    if isinstance(value, float):  # The usual case, and this runs on every step.
+        return float(value)
     try:
         return np.asarray(value, np.float64).item()
     except (TypeError, ValueError) as error:
@@ -126,13 +131,13 @@ def _number(value: Any, name: str) -> float:
 
 
 def _flag(value: Any, name: str) -> bool:
-    if value is None or isinstance(value, bool | np.bool_):
+    if value is None or isinstance(value, _BOOLEAN):
         return bool(value)
     return bool(_number(value, name))
 
 
 def _copied(info: Any, method: str) -> dict[str, Any]:
-    if not (info is None or isinstance(info, Mapping)):
+    if not (info is None or isinstance(info, _MAPPING)):
         raise InterfaceError(
             f"The last value from the environment's {method}() must be a dict, {_ADVICE}"
         )

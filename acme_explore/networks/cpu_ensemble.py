@@ -46,19 +46,20 @@ def _hidden_forward(layer: _Layer, x: jax.Array) -> tuple[jax.Array, tuple]:
     mean = _feature_mean(jnp.add, z, bias)
     variance = _feature_mean(lambda z, bias: jnp.square(z + bias - mean), z, bias)
     inverse_std = jax.lax.rsqrt(variance + NORM_EPSILON)
-    normal = (z + bias - mean) * inverse_std
+    normal = (_out_of_place(z) + bias - mean) * inverse_std
     y = jnp.maximum(normal * layer.scale[..., None] + layer.offset[..., None], 0)
     return y, (layer, x, normal, inverse_std, y)
 
 
 def _hidden_backward(saved: tuple, d_y: jax.Array) -> tuple[_Layer, jax.Array]:
     layer, x, normal, inverse_std, y = saved
-    d_affine = jnp.where(y > 0, d_y, 0)
+    d_affine = jnp.where(y > 0, _out_of_place(d_y), 0)
     d_times_normal = d_affine * normal
     # LayerNorm passes back what is left after removing the mean and the part along `normal`.
     weights = layer.scale / layer.scale.shape[1]
     mean, along = (_product(weights, d, 1, 1, _EXACT)[:, None] for d in (d_affine, d_times_normal))
-    d_z = inverse_std * (d_affine * layer.scale[..., None] - mean - normal * along)
+    d_normal = _out_of_place(d_affine) * layer.scale[..., None]
+    d_z = inverse_std * (d_normal - mean - normal * along)
     d_w = _product(d_z, x, 2, 2) if x.ndim == 3 else d_z @ x.T
     d_x = _product(layer.w, d_z, 1, 1)
     d_layer = _Layer(d_w, *map(_batch_sum, (d_z, d_times_normal, d_affine)))
@@ -82,6 +83,15 @@ def _output_backward(saved: tuple, d_q: jax.Array) -> tuple[jax.Array, jax.Array
 
 
 _output.defvjp(lambda w, x: (_output(w, x), (w, x)), _output_backward)
+
+
+def _out_of_place(x: jax.Array) -> jax.Array:
+    """Returns `x`, such that an elementwise kernel that reads it does not write over it.
+
+    XLA's kernels are not vectorised if they work in place, and then take four times as long. XLA
+    gives a kernel a separate output if any result depends on another element than its own.
+    """
+    return x + 0 * x[0, 0, 0]
 
 
 def _product(

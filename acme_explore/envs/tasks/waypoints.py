@@ -29,7 +29,7 @@ class Route:
         return self._maze.centre(self._next_cells.get(cell, cell))
 
     def noisy(self, action: np.ndarray) -> np.ndarray:
-        return np.clip(action + self._rng.normal(0.0, _ACTION_NOISE, size=2), -1.0, 1.0)
+        return _bounded(action + self._rng.normal(0.0, _ACTION_NOISE, size=2))
 
 
 def wander(env: Any, maze: Maze, steps: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +41,10 @@ def wander(env: Any, maze: Maze, steps: int, seed: int) -> tuple[np.ndarray, np.
     for _ in range(steps):
         position, velocity = observations[-1][:2], observations[-1][2:]
         offset = route.next_point(position) - position
-        actions.append(route.noisy(np.clip(_POSITION_GAIN * offset - velocity, -1.0, 1.0)))
+        actions.append(route.noisy(_bounded(_POSITION_GAIN * offset - velocity)))
         observations.append(point.step(actions[-1])[0])
     return np.array(observations, np.float32), np.array(actions, np.float32)
+
+
+def _bounded(action: np.ndarray) -> np.ndarray:
+    return np.minimum(np.maximum(action, -1.0), 1.0)  # `clip` takes three times as long.

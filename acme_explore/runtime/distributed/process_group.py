@@ -6,16 +6,18 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from acme_explore.files import append_log
 from acme_explore.runtime.distributed.program import ALL_NODES, Generation, make_commands
 from acme_explore.runtime.distributed.serving import RESTARTED
 from acme_explore.runtime.nodes.base import Role
+from acme_explore.runtime.system.forking import ForkedProcess, ForkServer
 from acme_explore.runtime.system.job_control import pausing_children
-from acme_explore.runtime.system.processes import NodeProcess, node_environment
+from acme_explore.runtime.system.processes import node_environment
 from acme_explore.runtime.transport.interface import REVERB
 
 # An exit is reported this late, so that the node's own report, with the traceback, arrives first.
 _GRACE_SECONDS = 0.5
+# What every node imports. A user's modules are left out, since they may not survive a fork.
+_SHARED_MODULES = "acme_explore.runtime.distributed.program", "acme_explore.runtime.nodes.specs"
 
 
 class ProcessGroup(contextlib.ExitStack):
@@ -23,6 +25,9 @@ class ProcessGroup(contextlib.ExitStack):
 
     Entering starts them, and leaving kills them, Reverb last. `log_path` gives a node's log file.
     `network_pid` is a process whose private network the nodes join.
+
+    Libraries read their environment variables when they are imported, and those depend on a node's
+    device. So the nodes of each device are forks of one server.
     """
 
     def __init__(
@@ -37,21 +42,25 @@ class ProcessGroup(contextlib.ExitStack):
         super().__init__()
         run = generation.experiment.config.run
         by_role = {Role.LEARNER: run.device, Role.LABELER: run.labeler_device}
-        self._devices: dict[str, str | None] = {REVERB: None} if is_head else {}
-        self._devices |= {s.name: by_role.get(s.role) for s in generation.specs if s.host == host}
+        self._devices: dict[str, str] = {REVERB: "cpu"} if is_head else {}
+        own_specs = (spec for spec in generation.specs if spec.host == host)
+        self._devices |= {spec.name: by_role.get(spec.role, "cpu") for spec in own_specs}
         if generation.threaded:
             self._devices = {ALL_NODES: run.device}
         self._commands = make_commands(generation, list(self._devices))
         self._threads, self._log_path, self._network_pid = run.threads, log_path, network_pid
-        self._processes: dict[str, NodeProcess] = {}
+        self._processes: dict[str, ForkedProcess] = {}
+        self._servers: dict[str, ForkServer] = {}
         self._restarts = dict.fromkeys(self._commands, 0)
         self._ended_at: dict[str, float] = {}
 
     def __enter__(self) -> "ProcessGroup":
         self._scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         self.enter_context(pausing_children())
-        self.callback(self._kill_all)
         try:
+            for device in dict.fromkeys(self._devices.values()):
+                self._start_server(device)
+            self.callback(self._kill_all)
             for name in self._commands:
                 self._start(name)
         except BaseException:
@@ -90,14 +99,17 @@ class ProcessGroup(contextlib.ExitStack):
     def running(self) -> bool:
         return any(process.running for process in self._processes.values())
 
+    def _start_server(self, device: str) -> None:
+        variables = node_environment(device, self._threads, self._scratch)
+        log = Path(self._scratch, f"fork_server_{device}.log")
+        self._servers[device] = ForkServer(_SHARED_MODULES, variables, log, self._network_pid)
+        self.callback(self._servers[device].close)
+
     def _start(self, name: str) -> None:
-        variables = node_environment(self._devices[name], self._threads, self._scratch)
-        if self._restarts[name]:
-            variables[RESTARTED] = "1"
-        log = self._log_path(name)
-        process = NodeProcess(self._commands[name], variables, log, self._network_pid)
-        self._processes[name] = process
-        append_log(log, f"Process {process.pid}.")
+        _, *arguments = self._commands[name]  # The first word is this Python.
+        variables = {RESTARTED: "1"} if self._restarts[name] else {}
+        server = self._servers[self._devices[name]]
+        self._processes[name] = server.start(arguments, variables, self._log_path(name))
 
     def _kill_all(self) -> None:
         for process in reversed(self._processes.values()):

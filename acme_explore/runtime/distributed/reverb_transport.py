@@ -1,8 +1,9 @@
 """The `Transport` whose tables are on a Reverb server."""
 
+import contextlib
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -38,13 +39,15 @@ class ReverbTransport:
         self._client = client
         self._generation = generation
         self._timeout_seconds = timeout_seconds
-        self._read_seconds = read_seconds or timeout_seconds
-        self._cancelled = cancelled or threading.Event()
+        self._read_watch = _ReadWatch(
+            read_seconds or timeout_seconds, cancelled or threading.Event()
+        )
         self._sizes: dict[str, int] = {}
         self._inserts: dict[str, int] = {}
         self._sent: dict[str, int] = {}
         self._received: dict[str, int] = {}  # Items taken from each queue, which has one reader.
         self._fetched: dict[str, tuple[int, Bundle]] = {}
+        self._weight_writers: dict[str, tuple[int, reverb.TrajectoryWriter]] = {}
         self._chunk_writer: reverb.TrajectoryWriter | None = None
 
     def poll(self) -> None:
@@ -60,15 +63,20 @@ class ReverbTransport:
                 raise ConnectionLost(f"Items of the table {name} were lost on their way here.")
 
     def put(self, table: str, bundle: Bundle, on_wait: Callable[[], None]) -> None:
-        # Bytes go as uint8, since Reverb drops a string's trailing zeros. A writer takes one shape
-        # only, so each bundle gets its own, and a heartbeat never waits behind a full queue.
-        writer = self._new_writer()
-        try:
-            content = np.frombuffer(bundle.encode(), np.uint8)
+        # Bytes go as uint8, since Reverb drops a string's trailing zeros.
+        content = np.frombuffer(bundle.encode(), np.uint8)
+        # A writer takes one shape only. Tables share none, so that a heartbeat never waits behind a
+        # full queue.
+        size, writer = self._weight_writers.pop(table, (0, None))
+        if not writer or size != content.size:
+            writer = self._new_writer()
+        with contextlib.ExitStack() as closing:
+            closing.callback(writer.close)
             _write(writer, [_full_name(self._generation, table)], {"bundle": content})
             _flush(writer, on_wait)
-        finally:
-            writer.close()
+            if bundle.arrays:  # The next weights have the same size, and a new writer costs 1 ms.
+                self._weight_writers[table] = content.size, writer
+                closing.pop_all()
 
     def take(self, table: str) -> list[Bundle]:
         return [Bundle.decode(content.tobytes()) for (content,) in self._drain(table)]
@@ -132,24 +140,52 @@ class ReverbTransport:
         # that can end that wait. So this makes the sampler through a private attribute.
         sampler = self._client._client.NewSampler(_full_name(self._generation, table), count, 1)
         items: list[list[np.ndarray]] = []
-        done = threading.Event()
-
-        def close_when_overdue() -> None:
-            waited, received = 0.0, 0
-            while not done.wait(TICK_SECONDS):  # Ticks, since Ctrl-Z must not use up the time.
-                waited, received = (waited + TICK_SECONDS) * (received == len(items)), len(items)
-                if waited > self._read_seconds or self._cancelled.is_set():
-                    return sampler.Close()
-
-        threading.Thread(target=close_when_overdue, daemon=True).start()
         try:
-            for _ in range(count):
-                items.append(sampler.GetNextTrajectory()[_SAMPLE_INFO_COLUMNS:])
+            with self._read_watch.watching(sampler.Close, items):
+                for _ in range(count):
+                    items.append(sampler.GetNextTrajectory()[_SAMPLE_INFO_COLUMNS:])
         except RuntimeError as error:
             raise ConnectionLost(f"Reading {table} failed or timed out: {error}") from error
-        finally:
-            done.set()
         return items
+
+
+class _ReadWatch:
+    """Ends a read that gets no item for `seconds`, or that still waits once `cancelled` is set.
+
+    One thread watches read after read, and exits after a tick without one.
+    """
+
+    def __init__(self, seconds: float, cancelled: threading.Event) -> None:
+        self._seconds, self._cancelled = seconds, cancelled
+        self._lock = threading.Lock()
+        self._read: tuple[Callable[[], None], Sized] | None = None
+        self._reads, self._has_thread = 0, False
+
+    @contextlib.contextmanager
+    def watching(self, close: Callable[[], None], items: Sized) -> Iterator[None]:
+        with self._lock:
+            self._read, self._reads = (close, items), self._reads + 1
+            if not self._has_thread:
+                self._has_thread = True
+                threading.Thread(target=self._watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._read = None
+
+    def _watch(self) -> None:
+        waited, progress = 0.0, (0, 0)
+        while True:
+            time.sleep(TICK_SECONDS)  # Ticks, since Ctrl-Z must not use up the time.
+            with self._lock:
+                before, progress = progress, (self._reads, len(self._read[1]) if self._read else 0)
+                waited = waited + TICK_SECONDS if progress == before else 0.0
+                if self._read and (waited > self._seconds or self._cancelled.is_set()):
+                    self._read[0]()
+                elif waited and not self._read:
+                    self._has_thread = False
+                    return
 
 
 def make_reverb_tables(tables: Tables, generation: str = "") -> list[reverb.Table]:

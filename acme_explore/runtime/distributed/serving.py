@@ -28,7 +28,7 @@ def serve(spec: NodeSpec, generation: str, timeout_seconds: int, server: reverb.
     often that may happen.
     """
     tf.config.set_visible_devices([], "GPU")  # TensorFlow would reserve what JAX needs.
-    faulthandler.register(signal.SIGUSR2)  # For `NodeProcess.log_stacks`.
+    faulthandler.register(signal.SIGUSR2)  # For `ForkedProcess.log_stacks`.
     is_restart = RESTARTED in os.environ
     # The node still outlives SIGTERM, but a simulator's own children do not inherit that.
     with Interrupt().catching():

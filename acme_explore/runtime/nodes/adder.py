@@ -70,7 +70,10 @@ class ChunkAdder(Adder):
         index = np.arange(len(self._observations))
         is_last = (index == index[-1]) & newest.last()
         frames = np.array(self._observations).reshape(len(index), self._frame_stack, -1)
-        intervened, lateness = np.array([*self._control, (False, 0.0)], np.float32).T
+        intervened, lateness = None, None
+        if self._control:
+            flags, lateness = np.array([*self._control, (False, 0.0)], np.float32).T
+            intervened = flags.astype(bool)
         return Chunk(
             observation=frames[:, -1],
             earlier=frames[0, :-1] if self._frame_stack > 1 else None,
@@ -85,6 +88,6 @@ class ChunkAdder(Adder):
             offset=self._offset,
             version=self.version,
             note=pad_last_step(np.array(self._extras, np.float32)) if self._extras else None,
-            intervened=intervened.astype(bool) if self._control else None,
-            lateness=lateness if self._control else None,
+            intervened=intervened,
+            lateness=lateness,
         )

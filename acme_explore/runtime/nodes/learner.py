@@ -249,7 +249,7 @@ class LearnerNode(Learner):
         )
         stop, first_update = self._agent_spec.schedule.next_updates(progress, pause, run)
         if self._control_hz:
-            slower = min(self._control_hz, self._trainer.steps_per_second)
+            slower = min(self._control_hz, self._trainer.steps_per_second or math.inf)
             backlog = math.ceil(_BACKLOG_SECONDS * slower)
             first_update = max(first_update, progress.ready - backlog)
         return UpdateRange(stop, first_update)

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from acme_explore.runtime.system import native
 
+STACK_SECONDS = 0.2  # For a process to write its stacks.
+KILL_SECONDS = 5.0  # For a killed process to be gone.
+
 _EXEC_CHILD = Path(__file__).with_name("exec_child.py")
 _LOG_TAIL_LINES = 30
 _LOG_LINE_LENGTH = 200
-_STACK_SECONDS = 0.2
 
 
 class NodeProcess:
@@ -50,26 +52,29 @@ class NodeProcess:
         return self._process.poll() is None
 
     def describe_exit(self) -> str:
-        """Returns how the process ended, followed by the last lines of its log."""
-        code = self._process.returncode
-        how = f"exited with code {code}"
-        if code < 0:
-            how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
-        tail = self._log.read_text("utf-8", errors="replace").splitlines()[-_LOG_TAIL_LINES:]
-        lines = (line[:_LOG_LINE_LENGTH] for line in tail)
-        return "\n".join([f"Its process {how}. The end of {self._log}:", *lines])
+        return describe_exit(self._process.returncode, self._log)
 
     def log_stacks(self) -> None:
         """Has the process write each thread's stack to its log, even from inside native code."""
         self._process.send_signal(signal.SIGUSR2)
-        time.sleep(_STACK_SECONDS)
+        time.sleep(STACK_SECONDS)
 
     def kill(self) -> None:
         """Ends the process and whatever it started."""
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(timeout=5)
+            self._process.wait(timeout=KILL_SECONDS)
+
+
+def describe_exit(code: int, log: Path) -> str:
+    """Returns how a process ended, followed by the last lines of its log."""
+    how = f"exited with code {code}"
+    if code < 0:
+        how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
+    tail = log.read_text("utf-8", errors="replace").splitlines()[-_LOG_TAIL_LINES:]
+    lines = (line[:_LOG_LINE_LENGTH] for line in tail)
+    return "\n".join([f"Its process {how}. The end of {log}:", *lines])
 
 
 def child_command(command: Sequence[str], network_pid: int | None = None) -> list[str]:
@@ -88,8 +93,8 @@ def python_path() -> str:
     return os.pathsep.join(map(os.path.abspath, sys.path))
 
 
-def node_environment(device: str | None, threads: int | None, scratch: str) -> dict[str, str]:
-    """Returns a node's environment variables. `device` is None if the node does not use JAX."""
+def node_environment(device: str, threads: int | None, scratch: str) -> dict[str, str]:
+    """Returns a node's environment variables."""
     variables = {
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
@@ -103,8 +108,5 @@ def node_environment(device: str | None, threads: int | None, scratch: str) -> d
     if library := native.find_libpython():
         folders = (os.environ.get("LD_LIBRARY_PATH"), str(library.parent))
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
-    if device:
-        variables |= native.jax_environment(threads, device)
-    if device in (None, "cpu"):
-        variables |= {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
-    return variables
+    variables |= native.jax_environment(threads, device)
+    return variables | ({"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {})

@@ -1,6 +1,6 @@
-"""Runs SBX and Stable-Baselines3 as baselines, in a separate virtual environment.
+"""Runs other libraries as baselines, each in a virtual environment of its own.
 
-SBX needs a newer JAX than this package does.
+SBX needs a newer JAX than this package does, and RLtools brings MKL.
 """
 
 import contextlib
@@ -9,10 +9,11 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from acme_explore.benchmarks.measuring import Workload
 from acme_explore.errors import InputError
@@ -21,28 +22,44 @@ from acme_explore.files import cache_folder
 _NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 11))"
 
 
-def find_python(given: str | None, *, install: bool) -> str:
-    """Returns the interpreter of an environment that has SBX."""
+class Peer(NamedTuple):
+    """A library to compare with. Its flags and its folder have its `name` in lower case."""
+
+    name: str
+    requirements: tuple[str, ...]
+    size: str
+    needs_newer_python: bool = False
+
+
+SBX = Peer("SBX", ("sbx-rl",), "some GB, with PyTorch", needs_newer_python=True)
+RLTOOLS = Peer("RLtools", ("rltools[mkl]", "gymnasium"), "1 GB; it needs a C++ compiler")
+
+
+def find_python(peer: Peer, given: str | None, *, install: bool) -> str:
+    """Returns the interpreter of an environment that has the library."""
+    key = peer.name.lower()
     if given:
         if not (found := shutil.which(os.path.expanduser(given))):
-            raise InputError(f"--sbx-python {given} is not a program. Give the path of a python.")
+            raise InputError(f"--{key}-python {given} is not a program. Give the path of a python.")
         return found
-    folder = cache_folder() / "sbx"
+    folder = cache_folder() / key
     if not (folder / "installed").exists():
         if not install:
             raise InputError(
-                "This benchmark needs SBX in an environment of its own. Add --install-sbx to fetch "
-                f"it into {folder} (some GB, with PyTorch), or name one with --sbx-python."
+                f"This benchmark needs {peer.name} in an environment of its own. Add "
+                f"--install-{key} to fetch it into {folder} ({peer.size}), or name one with "
+                f"--{key}-python."
             )
-        _run([_newer_python(), "-m", "venv", "--clear", str(folder)])
-        _run([str(folder / "bin/pip"), "install", "--quiet", "sbx-rl"])
+        python = _newer_python() if peer.needs_newer_python else sys.executable
+        _install(peer, [python, "-m", "venv", "--clear", str(folder)])
+        _install(peer, [str(folder / "bin/pip"), "install", "--quiet", *peer.requirements])
         (folder / "installed").touch()
     return str(folder / "bin/python")
 
 
 @contextlib.contextmanager
 def running(
-    python: str, work: Mapping[str, Any], worker: str = "sbx"
+    peer: Peer, python: str, work: Mapping[str, Any], worker: str
 ) -> Iterator[tuple[Workload, dict[str, str]]]:
     """Starts a worker on all cores, and yields its compiled workload and library versions."""
     command = [python, "-I", str(Path(__file__).with_name(f"{worker}_worker.py")), json.dumps(work)]
@@ -58,7 +75,7 @@ def running(
             if line := process.stdout.readline():
                 return json.loads(line)
             errors.seek(0)
-            raise InputError(f"SBX failed under {python}: {_last_line(errors.read())}")
+            raise InputError(f"{peer.name} failed under {python}: {_last_line(errors.read())}")
 
         def train(seconds: float) -> float:
             print(seconds, file=process.stdin, flush=True)
@@ -79,10 +96,10 @@ def _newer_python() -> str:
     raise InputError("The newest JAX needs Python 3.11 or later. Install one, or use --sbx-python.")
 
 
-def _run(command: list[str]) -> None:
+def _install(peer: Peer, command: list[str]) -> None:
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
-        raise InputError(f"Installing SBX failed: {_last_line(result.stderr)}")
+        raise InputError(f"Installing {peer.name} failed: {_last_line(result.stderr)}")
 
 
 def _last_line(text: str) -> str:
