@@ -1,7 +1,7 @@
 """Chunks: the pieces of RLDS episodes that travel between nodes."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +13,14 @@ NOT_REPORTED = -1
 _COLUMNS = (*STEP_FIELDS, "success")
 _OPTIONAL_COLUMNS = ("note", "intervened", "lateness")
 _SCALARS = ("episode", "offset", "version", "length")
+_HEADER = "header"
 
 
 class Chunk(NamedTuple):
     """Consecutive RLDS steps: `length + 1` of them hold `length` transitions.
 
     Only the observation and flags of the final step count. Unless that step is the episode's last,
-    the next chunk starts with it. Very short prior episodes share a chunk, end to end, and `length`
+    the next chunk starts with it. Short prior episodes share a chunk, end to end, and `length`
     then also counts the last steps between them.
 
     Attributes:
@@ -90,7 +91,7 @@ class Chunk(NamedTuple):
         )
 
     def to_item(self, padded_length: int = 0) -> dict[str, np.ndarray]:
-        """Returns the arrays of a Reverb item, padded because a table needs one shape."""
+        """Returns named arrays, which may be padded because a Reverb writer needs one shape."""
         item = {name: np.array(getattr(self, name), np.int64) for name in _SCALARS}
         for name in self._columns:
             column = self._frames if name == "observation" else getattr(self, name)
@@ -112,6 +113,20 @@ class Chunk(NamedTuple):
             )
         return cls(**columns, **scalars)
 
+    def to_reverb(self, padded_length: int) -> dict[str, np.ndarray]:
+        """Returns the item with its scalars in one column, since Reverb's cost is per column."""
+        item = self.to_item(padded_length)
+        item[_HEADER] = np.array([item.pop(name) for name in _SCALARS])
+        return item
+
+    @classmethod
+    def from_reverb(cls, columns: Sequence[np.ndarray]) -> "Chunk":
+        """Reads an item's columns, which Reverb gives in the order of their names."""
+        names = sorted((*_COLUMNS, _HEADER, "note")[: len(columns)])
+        item = dict(zip(names, columns, strict=True))
+        scalars = dict(zip(_SCALARS, item.pop(_HEADER), strict=True))
+        return cls.from_item(item | scalars)
+
     @property
     def _columns(self) -> tuple[str, ...]:
         return *_COLUMNS, *(name for name in _OPTIONAL_COLUMNS if getattr(self, name) is not None)
@@ -121,11 +136,6 @@ class Chunk(NamedTuple):
         if self.earlier is None:
             return self.observation
         return np.concatenate([self.earlier, self.observation])
-
-
-def item_fields(count: int) -> list[str]:
-    """Returns the names of an item's `count` arrays, in the order in which Reverb gives them."""
-    return sorted((*_COLUMNS, *_SCALARS, "note")[:count])
 
 
 def stacks(frames: np.ndarray, steps: np.ndarray, starts: Any, size: int) -> np.ndarray:

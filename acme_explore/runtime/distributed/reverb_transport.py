@@ -10,7 +10,7 @@ import numpy as np
 import reverb
 
 from acme_explore.deadlines import TICK_SECONDS
-from acme_explore.replay.chunks import Chunk, item_fields
+from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.transport.interface import MANIFEST, ConnectionLost, Tables
 
@@ -99,12 +99,11 @@ class ReverbTransport:
         self._chunk_writer = self._chunk_writer or self._new_writer()
         names = [_full_name(self._generation, table) for table in tables]
         for chunk in chunks:
-            _write(self._chunk_writer, names, chunk.to_item(max_length))
+            _write(self._chunk_writer, names, chunk.to_reverb(max_length))
         _flush(self._chunk_writer, on_wait)
 
     def take_chunks(self, table: str) -> list[Chunk]:
-        items = (dict(zip(item_fields(len(i)), i, strict=True)) for i in self._drain(table))
-        return [Chunk.from_item(item) for item in items]
+        return [Chunk.from_reverb(columns) for columns in self._drain(table)]
 
     def _server_info(self) -> dict[str, Any]:
         """Returns the state of every table.

@@ -21,10 +21,10 @@ from acme_explore.runtime.transport.interface import NOT_READY, RELABELED, weigh
 from acme_explore.seeds import derive_seed
 
 _MAX_CHUNKS_PER_STEP = 32
-_MAX_CHUNK_LENGTH = 256
-# Episodes up to this length share a chunk. Filters leave many of them, and sending each as its own
-# item would starve the learner.
-_SHORT_EPISODE_STEPS = 32
+# Every item costs the learner time, so chunks grow as far as these limits allow.
+_USUAL_LENGTH, _LONGEST_LENGTH = 256, 1024
+_CHUNK_BYTES = 2**20
+_CHUNKS_PER_WINDOW = 32  # So that the window holds many parts of the data.
 
 
 class RelabelerNode:
@@ -80,7 +80,7 @@ class RelabelerNode:
                 return False
             stages[transform.stage] = result.arrays
         prior = transformed_prior(experiment, self._prior, stages, self._client)
-        chunks = PriorChunks(prior, experiment.config.run.seed)
+        chunks = PriorChunks(prior, experiment.config.run.seed, _max_chunk_length(experiment))
         self._length, self._chunks = chunks.length, chunks.after(self._chunks_sent)
         return True
 
@@ -103,6 +103,12 @@ class RelabelerNode:
         )
 
 
+def _max_chunk_length(experiment: Experiment) -> int:
+    by_bytes = _CHUNK_BYTES // experiment.layout.transition_bytes
+    by_window = experiment.window_size // _CHUNKS_PER_WINDOW
+    return max(_USUAL_LENGTH, min(_LONGEST_LENGTH, by_bytes, by_window))
+
+
 class _ChunkSpan(NamedTuple):
     """Where a chunk is in a shard. `start` counts steps from the beginning of the shard."""
 
@@ -119,7 +125,7 @@ class PriorChunks:
     Each pass numbers its episodes anew, so that chunks from different passes are never joined.
     """
 
-    def __init__(self, prior: Prior, seed: int, max_length: int = _MAX_CHUNK_LENGTH) -> None:
+    def __init__(self, prior: Prior, seed: int, max_length: int = _USUAL_LENGTH) -> None:
         self._prior, self._seed = prior, seed
         self._spans = [_chunk_spans(shard, max_length) for shard in prior.shards]
         self.length = max(span.length for spans in self._spans for span in spans)
@@ -160,7 +166,7 @@ def _chunk_spans(shard: PriorShard, max_length: int) -> list[_ChunkSpan]:
     spans: list[_ChunkSpan] = []
     start, last_was_short = 0, False
     for episode, steps in enumerate(shard.lengths.tolist()):
-        is_short = steps <= min(_SHORT_EPISODE_STEPS, max_length)
+        is_short = steps <= max_length
         if is_short and last_was_short and spans[-1].length + steps <= max_length:
             shared = spans.pop()
             length, transitions = shared.length + steps, shared.transitions + steps - 1
