@@ -16,17 +16,18 @@ class LabelBreakdown:
     """Applies a prior source's labelers, and reports the reward apart from the bonus.
 
     Labelers of actions come first. The next labeler gives `reward` and `discount`, and the
-    remaining ones add the `bonus`.
+    remaining ones add the `bonus`, except for those that only rescale rewards.
     """
 
     def __init__(self, labelers: Sequence[Labeler]) -> None:
         bonus_start = 1 + sum(getattr(labeler, "labels_actions", False) for labeler in labelers)
+        bonuses = [each for each in labelers[bonus_start:] if not hasattr(each, "rescales_rewards")]
 
         @jax.jit
         def label(weights: Mapping[str, Params], batch: Batch) -> dict[str, jax.Array]:
             learned = apply_labels(labelers[:bonus_start], weights, batch)
             without_reward = learned._replace(reward=0 * learned.reward)
-            with_bonus = apply_labels(labelers[bonus_start:], weights, without_reward)
+            with_bonus = apply_labels(bonuses, weights, without_reward)
             return {
                 "reward": learned.reward,
                 "discount": with_bonus.mask,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from acme_explore.agents.spec import AgentSpec
+    from acme_explore.data.prior import Prior
     from acme_explore.envs.task import Task
 
 
@@ -21,6 +22,10 @@ class Method:
       options: Defaults that may be changed, but are never inherited from another method's file.
       steps: Returns the `max_steps` that an instance of `settings` implies, if it does.
       variant_of: The built-in method whose presets and `by_method` values also apply to this one.
+      earlier_defaults: The values with which a run was trained, if its stored config lacks the key.
+      fit_to_prior: Takes the settings, their agent spec and the prior data of a new run. Returns
+        the settings to change for that data with the reason, or None. Those keys must be in
+        `earlier_defaults`, so that a resumed run keeps them.
     """
 
     settings: type
@@ -29,6 +34,8 @@ class Method:
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     steps: Callable[[Any], int | None] = lambda settings: None
     variant_of: str | None = None
+    earlier_defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    fit_to_prior: Callable[[Any, "AgentSpec", "Prior"], tuple[dict, str] | None] | None = None
 
     @property
     def keys(self) -> set[str]:

@@ -157,6 +157,7 @@ class AgentSpec:
         `eval --own-goals`.
       supports_discrete: Whether the algorithm can take discrete actions.
       transform: Makes the transitions of both sources, if they are not single environment steps.
+      description: What the builder chose for this task, and why. It is shown when a run starts.
     """
 
     rule: UpdateRule
@@ -173,6 +174,7 @@ class AgentSpec:
     eval_wrapper: Callable[[Any, Any], Any] | None = None
     supports_discrete: bool = False
     transform: Transform | None = None
+    description: str = ""
 
     @property
     def labelers(self) -> tuple[Labeler, ...]:

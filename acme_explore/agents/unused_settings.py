@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from acme_explore.agents.auto.config import AutoSettings
 from acme_explore.agents.explore.config import ExploreSettings, RelabelSettings
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.imitation.config import GailSettings
@@ -27,6 +28,8 @@ def rules(config: Config, agent_spec: "AgentSpec") -> Iterator[Rule]:
         yield "icvf_steps", not settings.use_icvf, "without use_icvf"
         yield "use_icvf icvf_steps", not agent_spec.stages, "where no model starts from ICVF"
         yield "bc_pretrain_steps", not settings.bc_pretrain_rollin, "without bc_pretrain_rollin"
+    if isinstance(settings, AutoSettings):
+        yield "vae_steps kl_coef", len(agent_spec.stages) == 1, "where actions are held"
     if isinstance(settings, GoalSettings):
         yield from _goal_rules(settings)
     if isinstance(settings, SkillSettings):

@@ -29,6 +29,7 @@ from acme_explore.runtime.nodes.pretraining import run_stages, start_from_stages
 from acme_explore.runtime.nodes.prior_replay import make_prior_replay
 from acme_explore.runtime.nodes.replicas import inputs_of, learner_trainer
 from acme_explore.runtime.prepare import completed, load_checked_prior
+from acme_explore.runtime.prior_fit import fitted_to_prior
 from acme_explore.runtime.system.native import start_jax_here
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.in_process import InProcessTables, InProcessTransport
@@ -87,6 +88,8 @@ class LoopLearner(Learner):
     """Holds replay and the models. `steps` counts the environment steps that it has handled."""
 
     def __init__(self, experiment: Experiment, logger: Logger) -> None:
+        prior = load_checked_prior(experiment, no_progress)
+        experiment, _ = fitted_to_prior(experiment, prior)
         self.experiment, self.steps, self._logger = experiment, 0, logger
         self._chunks: list[Chunk] = []
         self._replay = OnlineReplay(experiment)
@@ -95,7 +98,6 @@ class LoopLearner(Learner):
         # Pre-training reports its progress to a supervisor, which here is an unread table.
         tables = InProcessTables(experiment.tables())
         client = NodeClient("learner", InProcessTransport(tables, on_poll=lambda: None))
-        prior = load_checked_prior(experiment, no_progress)
         self._stage_weights = run_stages(experiment, prior, client)
         self._prior = None
         if prior and experiment.agent_spec.prior:

@@ -59,7 +59,8 @@ def train_classifier(
         spec, successes, others = _examples(config, rng, on_progress)
         on_progress("training the classifier", 0, None)
         fit, threshold = classifier_trainer(spec, config.run.seed), config.task.classifier_threshold
-        held_out = [_held_out(each, rng) for each in (successes, others)]
+        episodes = held_out_episodes(successes.episodes, others.episodes, rng)
+        held_out = [np.isin(each.episodes, episodes) for each in (successes, others)]
         weights = fit(successes.where(~held_out[0]), others.where(~held_out[1]))
         recall, false_positives = (
             float(np.mean(_probabilities(weights, each.where(kept)) >= threshold))
@@ -106,10 +107,19 @@ def _examples(
     return task.spec, successes, others
 
 
-def _held_out(examples: Examples, rng: np.random.Generator) -> np.ndarray:
-    """Returns flags for the examples of some whole episodes, since neighbouring steps are alike."""
-    episodes = rng.permutation(np.unique(examples.episodes))
-    return np.isin(examples.episodes, episodes[: max(1, round(_HELD_OUT_SHARE * len(episodes)))])
+def held_out_episodes(
+    successes: np.ndarray, others: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Chooses among the episodes of both classes, so that each class is held out and trained on.
+
+    An episode is held out with all its examples, since neighbouring steps are alike.
+    """
+    both = np.intersect1d(successes, others)
+    chosen = []
+    for group in both, np.setdiff1d(successes, both), np.setdiff1d(others, both):
+        fewest = int(group is both or not len(both))
+        chosen.append(rng.permutation(group)[: max(fewest, round(_HELD_OUT_SHARE * len(group)))])
+    return np.concatenate(chosen)
 
 
 def _probabilities(weights: Any, observations: np.ndarray) -> np.ndarray:

@@ -31,6 +31,8 @@ def describe_run(request: Request, prepared: Prepared) -> list[str]:
         lines += _describe_prior(prior, prepared)
     elif names:
         lines.append(f"This method uses no prior data, so {', '.join(names)} is not read.")
+    if description := experiment.agent_spec.description:
+        lines.append(description)
     if not experiment.checkpoint and run.earlier_runs:
         lines += _describe_stages(prepared)
     if not experiment.task.states_time_limit:

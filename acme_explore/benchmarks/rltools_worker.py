@@ -23,11 +23,12 @@ def main() -> None:
     tempfile.tempdir = work["cache"]  # It keeps compiled code there, and would trust anyone's.
 
     import gymnasium
+    import numpy as np
     import rltools
 
     def make_env() -> gymnasium.Env:
         env = gymnasium.make(work["env"], disable_env_checker=True)
-        return gymnasium.wrappers.RescaleAction(env, -1, 1)
+        return gymnasium.wrappers.RescaleAction(env, np.float32(-1), np.float32(1))
 
     (width,) = set(work["hidden_dims"])
     sizes = {"HIDDEN_DIM": width, "NUM_LAYERS": len(work["hidden_dims"]) + 1}

@@ -156,6 +156,11 @@ class Prior:
         weights = np.array(self.weights or [shard.transitions for shard in self.shards], float)
         return weights / weights.sum()
 
+    @property
+    def longest_episode(self) -> int:
+        """The most transitions that some episode of every source has."""
+        return min(int(shard.lengths.max()) - 1 for shard in self.shards)
+
     def fingerprint(self) -> str:
         return "+".join(shard.fingerprint for shard in self.shards)
 

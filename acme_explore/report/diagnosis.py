@@ -100,6 +100,8 @@ class Diagnosis:
     @property
     def reward_size(self) -> float:
         """The gap between a transition's best and worst reward, or its size if it never varies."""
+        if self.settings.get("normalize_rewards"):
+            return 1.0
         seen = [value + self._shift for value in self.rewards.values()] or [0.0]
         return self._skill_weight * (max(seen) - min(seen) or abs(seen[0]))
 
@@ -118,6 +120,8 @@ class Diagnosis:
             if len(set(rewards.values())) == 1:
                 return None  # The prior data may hold rewards that the agent has not seen.
             going_on += self.curve("learner", "prior_reward").values.tolist()
+        if settings.get("normalize_rewards"):  # `auto`'s. A termination may count as -2 for ever.
+            going_on, ending = [-1.0, 0.0], [-self._horizon] if ending else []
         scale = settings.get("reward_scale", 1.0)  # SUNRISE's, which spares the entropy term.
         going_on, ending = ([scale * each for each in values] for values in (going_on, ending))
         bonus *= scale

@@ -101,6 +101,7 @@ METRICS = {
         "whole_windows": (
             "For `auto`, the fraction of the measured prior windows that lie within one episode."
         ),
+        "reward_range": "For `auto`, the highest reward of a skill so far, less the lowest.",
         "curiosity": (
             "For `auto`, the scale of the novelty bonus. It is 1 until a reward is found, and near "
             "0 while rewards keep coming."

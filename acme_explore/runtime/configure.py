@@ -31,6 +31,8 @@ def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     baseline never inherits the bonus that a preset gives to ExPLORe. It also drops the keys that
     the chosen method does not have. The file's `by_method` holds values for single methods.
     """
+    if "origin" in values and "method" in values:
+        values = {**find_method(str(values["method"])).earlier_defaults, **values}
     values = {str(key): value for key, value in values.items() if key not in RECORD_KEYS}
     if sources.STUDY_KEY in values:
         raise InputError("This file is a study of many runs. Give it to `acme-explore sweep`.")
@@ -85,7 +87,9 @@ def resolve_resumed(
     if source == origin["source"] and source in sources.presets():
         after = resolve(stored, overrides)  # A later release may have changed the preset.
     else:
-        earlier = {} if "origin" in values else origin["overrides"]
+        kept = find_method(before.run.method).earlier_defaults
+        earlier = {key: getattr(before.agent, key) for key in kept if values.get(key) is None}
+        earlier = ({} if "origin" in values else origin["overrides"]) | earlier
         after = resolve(values, {**earlier, **overrides})
         if not after.run.labelers:  # The first launch's type decided.
             after = resolve(values, {**earlier, **overrides, "labelers": before.run.labelers})

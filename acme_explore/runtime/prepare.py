@@ -95,6 +95,7 @@ def prepare(
 
     # This loads JAX, so it comes after the checks that need none.
     from acme_explore.runtime.experiment import Experiment, Placement
+    from acme_explore.runtime.prior_fit import fitted_to_prior
     from acme_explore.runtime.warm_start import check_warm_start
 
     placement = Placement.on(request.cluster) if request.cluster else Placement()
@@ -106,6 +107,8 @@ def prepare(
     if not experiment.checkpoint:
         check_warm_start(experiment)
     prior = load_checked_prior(experiment, on_progress)
+    has_other_hosts = bool(request.cluster or request.robot)
+    experiment, for_data = fitted_to_prior(experiment, prior, has_other_hosts=has_other_hosts)
     fingerprint = prior.fingerprint() if prior else None
     if (
         stored
@@ -140,7 +143,7 @@ def prepare(
     warnings += neighbours.passed_over(request.overrides if is_file else asked.flat(), os.curdir)
     if prior and not (experiment.checkpoint or request.robot):
         warnings += _prior_warnings(experiment, prior, on_progress)
-    return Prepared(experiment, prior, origin, start, tuple(warnings))
+    return Prepared(experiment, prior, origin, start, (*warnings, *for_data))
 
 
 def _task(
@@ -258,8 +261,4 @@ def load_checked_prior(experiment: "Experiment", on_progress: OnProgress) -> Pri
             f"{prior_spec.min_transitions:,}: one batch, or one episode of each subtask. "
             "Give it more."
         )
-    if agent_spec.transform:
-        longest = min(int(shard.lengths.max()) - 1 for shard in prior.shards)
-        if refusal := agent_spec.transform.refusal(longest):
-            raise InputError(refusal)
     return prior

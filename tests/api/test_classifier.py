@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 import robots
 from helpers import CORRIDOR, STUDIO, rows, summary, train_alone
+from hypothesis import given
+from hypothesis import strategies as st
 
 import acme_explore
+from acme_explore.api.classifier import held_out_episodes
 from acme_explore.cli.main import main
 from acme_explore.errors import InputError
 
@@ -66,3 +69,11 @@ def test_refusals(trained, logs, finished_run, tmp_path, capsys):
     )
     with pytest.raises(InputError, match="must be a new file"):
         acme_explore.train_classifier(CORRIDOR, out=policy)
+
+
+@given(*[st.sets(st.integers(0, 12), min_size=2)] * 2, st.integers(0, 9))
+def test_both_classes_are_held_out_and_trained_on_by_whole_episodes(successes, others, seed):
+    classes = [np.repeat(sorted(episodes), 2) for episodes in (successes, others)]
+    held_out = set(held_out_episodes(*classes, np.random.default_rng(seed)).tolist())
+    for episodes in successes, others:
+        assert episodes & held_out and episodes - held_out

@@ -20,7 +20,7 @@ main("bench growth --repeats 1 --seconds 0.01 --json".split())"""
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["goals", "sunrise-small"])
+@pytest.mark.parametrize("name", ["goals", "sunrise-small", "scaling", "pipeline-small"])
 def test_the_other_families_benchmarks_run(name):
     result = acme_explore.bench(name, repeats=1, seconds=0.01)
     assert result["ratio"] == pytest.approx(result["ours"] / result["baseline"])
@@ -39,6 +39,8 @@ def test_the_replay_benchmark_runs_and_exits():
         ("sac-small", {}, "--install-sbx"),
         ("sac-small", {"sbx_python": "/no/python"}, "not a program"),
         ("sac-small", {"sbx_python": "false"}, "SBX failed"),
+        ("rltools", {}, "--install-rltools"),
+        ("rltools-plain", {"rltools_python": "false"}, "RLtools failed"),
         ("actor", {"repeats": 0}, "--repeats"),
         ("actor", {"precision": "high"}, "does not apply"),
     ],

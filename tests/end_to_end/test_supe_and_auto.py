@@ -1,5 +1,7 @@
 """Whole runs of `supe` and `auto`, and fine-tuning."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import toys
@@ -18,7 +20,11 @@ from helpers import (
 )
 
 import acme_explore
+from acme_explore.config.cluster import this_host_alone
+from acme_explore.data.source import no_progress
 from acme_explore.errors import InputError
+from acme_explore.runtime.prepare import Request, prepare
+from acme_explore.runtime.storage.run_folder import RunFolder
 
 slow = pytest.mark.slow
 LEFT = {"env": "toys:Leftwards"}
@@ -104,6 +110,52 @@ def test_auto_learns_in_any_units_and_its_bonus_fades(tmp_path, units):
     assert rows(run, "learner")[-1]["curiosity"] < 0.2
 
 
+def centipede_prior(folder, steps):
+    """Returns episodes in which all five joints push alike, at each episode's own speed."""
+    rng = np.random.default_rng(0)
+    speeds, starts = rng.uniform(-1, 1, (2, 300, 1, 1))
+    states = (starts + 0.25 * speeds * np.arange(steps + 1)[:, None]).clip(-1, 1)
+    return write_hdf5(
+        folder / "d.hdf5",
+        observations=states[:, :-1].reshape(-1, 1),
+        next_observations=states[:, 1:].reshape(-1, 1),
+        actions=np.tile(speeds, (1, steps, 5)).reshape(-1, 5),
+        timeouts=np.arange(300 * steps) % steps == steps - 1,
+    )
+
+
+@pytest.mark.runs
+def test_auto_learns_skills_for_many_joints_and_needs_no_particular_rewards(tmp_path):
+    settings = "method=auto", "env=toys:Centipede", "vae_steps=300", "max_steps=2200"
+    settings += f"prior={centipede_prior(tmp_path, 4)}", "--launch", "single"
+    said = run_command("train", WINDOWS, *settings, "--out", run := tmp_path / "run").stderr
+    assert "auto learns skills of 2 steps from the prior data, since an action has 5" in said
+    assert "decoder" in newest_checkpoint(run).policy
+    assert exported_successes(run, toys.Centipede(), tmp_path, version=4) == 1
+
+
+@pytest.mark.parametrize(
+    ("steps", "given", "skills", "reason"),
+    [
+        (4, None, None, ""),
+        (1, None, "held", "too short"),
+        (0, None, "held", "look random"),
+        (0, "learned", "learned", ""),
+    ],
+)
+def test_auto_holds_actions_if_the_data_has_no_skills(tmp_path, steps, given, skills, reason):
+    prior = str(centipede_prior(tmp_path, steps)) if steps else "random"
+    settings = {"method": "auto", "env": "toys:Centipede", "prior": prior, "skills": given}
+    request = Request(str(WINDOWS), settings, RunFolder(tmp_path / "run"), "single", False)
+    prepared = prepare(request, no_progress)
+    assert prepared.experiment.config.agent.skills == skills
+    changes = [line for line in prepared.warnings if "skills=held" in line]
+    assert [reason in line for line in changes] == [True] * bool(reason)
+    if reason:
+        with pytest.raises(InputError, match="Add skills=held on every host"):
+            prepare(dataclasses.replace(request, cluster=this_host_alone(1)), no_progress)
+
+
 @pytest.mark.runs
 def test_auto_learns_from_lone_transitions(tmp_path):
     rng = np.random.default_rng(0)
@@ -136,7 +188,7 @@ def test_auto_resumes_with_the_hold_that_it_was_trained_with(tmp_path, monkeypat
     acme_explore.train(WINDOWS, settings, out=tmp_path, launch="single")
     trained_with = int(newest_checkpoint(tmp_path).policy["horizon"])
     assert trained_with > 1
-    monkeypatch.setattr("acme_explore.agents.auto.builder._LONGEST_HOLD", 1)
+    monkeypatch.setattr("acme_explore.agents.auto.builder._LONGEST_SKILL", 1)
     for steps in 60, 80:
         acme_explore.train(
             WINDOWS, {"max_steps": steps}, out=tmp_path, launch="single", resume=True

@@ -56,6 +56,16 @@ class Corridor(gymnasium.Env):
         return {"nan": float("nan"), "huge": 1e30, "slow": -1.0}[self.trouble]
 
 
+class Centipede(Corridor):
+    """The corridor with five joints, whose mean drives it. It pays 0, and 1,000 at the goal."""
+
+    action_space = spaces.Box(-1.0, 1.0, (5,), np.float32)
+
+    def step(self, action):
+        observation, reward, *rest = super().step([np.mean(action)])
+        return observation, 1000 * (reward + 1), *rest
+
+
 class Leftwards(Corridor):
     """The same corridor, with the goal at its other end."""
 

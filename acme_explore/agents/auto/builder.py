@@ -1,76 +1,122 @@
-"""`auto`: ExPLORe over held actions, with a count-based bonus that has no scale to tune.
+"""`auto`: ExPLORe over skills, with a count-based bonus, and with no scale to tune.
 
 `auto` keeps SUPE's structure, and replaces the parts that need tuning for each task. A first stage
 measures the mean, the spread and the usual change of each observation value in the prior data
-(`ObservationStats`), and all later parts work in those units. A skill is one action that is held
-for a few steps, so that values spread quickly and exploration does not dither. A prior window is
-labeled with its mean action. In place of RND, the bonus is 1 / (1 + visits) of the next state
-(`VisitCounts`). It fades while rewards keep coming, so that the agent stays with a goal that it has
-found. The reward model reads the next state (`NextStateRewardModel`), and its minibatches
-oversample high rewards, so that it learns from the first success (`HighRewardSampler`).
+(`ObservationStats`), and all later parts work in those units. Rewards are scaled to the range seen
+so far (`rewards.py`).
+
+A skill lasts a few steps, so that values spread quickly and exploration does not dither. With few
+actions, a skill is one action that is held, and a prior window is labeled with its mean action. A
+body with many joints gets nowhere by holding an action, so its skills are learned from the prior
+data, by SUPE's auto-encoder.
+
+In place of RND, the bonus is 1 / (1 + visits) of the next state (`VisitCounts`). It fades while
+rewards keep coming, so that the agent stays with a goal that it has found. The reward model reads
+the next state (`NextStateRewardModel`), and its minibatches oversample high rewards, so that it
+learns from the first success (`HighRewardSampler`).
 """
 
+import dataclasses
 import math
 
-from acme_explore.agents.auto.config import AutoSettings
+from acme_explore.agents.auto.config import MOST_HELD_ACTIONS, AutoSettings
 from acme_explore.agents.auto.learning import NextStateRewardModel, ObservationStats, VisitCounts
+from acme_explore.agents.auto.rewards import BoundedRewardModel, RewardNormalizer
 from acme_explore.agents.explore.learning import RewardModel
+from acme_explore.agents.interfaces import Labeler
 from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.spec import AgentSpec, PretrainStage, ReplaySource
 from acme_explore.agents.supe.acting import SkillActorCore
-from acme_explore.agents.supe.builder import step_layout
-from acme_explore.agents.supe.learning import HighLevelSac, WindowSampler
+from acme_explore.agents.supe.builder import skill_stage, step_layout
+from acme_explore.agents.supe.config import AutoencoderSettings
+from acme_explore.agents.supe.learning import (
+    Autoencoder,
+    HighLevelSac,
+    StandardizingAutoencoder,
+    WindowSampler,
+)
 from acme_explore.agents.supe.transform import SkillTransform
 from acme_explore.envs.task import Task
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import HighRewardSampler, UniformSampler
 
-_CHOICES_PER_EPISODE, _LONGEST_HOLD = 75, 8  # These give the default `skill_horizon`.
+# These give the default `skill_horizon`.
+_CHOICES_PER_EPISODE, _SHORTEST_LEARNED_SKILL, _LONGEST_SKILL = 75, 3, 8
 _FADING_EPISODES = 5  # Rewards reduce the bonus for about this many episodes.
 _STATS_BATCHES, _STATS_BATCH_SIZE = 250, 1024
+_SKILL_PRIOR_STEPS = 2000  # Learned skills are sampled from their prior for this long.
+_AUTOENCODER = AutoencoderSettings(
+    vae_hidden_dims=(128, 128),
+    vae_encoder_dims=(32,),
+    vae_batch_size=128,
+    vae_learning_rate=1e-3,
+    standardize_observations=True,
+)
 
 
 def build(settings: AutoSettings, task: Task) -> AgentSpec:
-    layout, episode_steps = step_layout(task), task.episode_steps
-    default_hold = min(_LONGEST_HOLD, math.ceil(episode_steps / _CHOICES_PER_EPISODE))
-    hold = settings.skill_horizon or default_hold
+    steps, episode_steps = step_layout(task), task.episode_steps
+    has_many_actions = steps.action_size > MOST_HELD_ACTIONS
+    learns_skills = settings.skills == "learned" if settings.skills else has_many_actions
+    shortest = _SHORTEST_LEARNED_SKILL if learns_skills else 1
+    by_episode = max(shortest, math.ceil(episode_steps / _CHOICES_PER_EPISODE))
+    horizon = settings.skill_horizon or min(_LONGEST_SKILL, by_episode)
+    layout = steps._replace(action_size=_AUTOENCODER.skill_dim) if learns_skills else steps
+
     reward_model = _reward_model(settings, layout)
     visits = VisitCounts(
         layout,
-        horizon=hold,
+        horizon=horizon,
         width=settings.tile_width,
         coeff=settings.coeff,
         fades_over=_FADING_EPISODES * episode_steps if settings.fade_bonus else None,
+        favours_slow=learns_skills,
     )
-    stats = ObservationStats(layout.observation_size, hold)
-    stage = PretrainStage(
+    stats = ObservationStats(steps.observation_size, horizon)
+    stats_stage = PretrainStage(
         stats,
-        WindowSampler(layout, _STATS_BATCH_SIZE, hold),
+        WindowSampler(steps, _STATS_BATCH_SIZE, horizon),
         _STATS_BATCHES,
         needs_episodes=True,
-        initialises=(HighLevelSac.name, reward_model.name, visits.name),
-        depends_on=[hold, _STATS_BATCH_SIZE],
+        initialises=(reward_model.name, visits.name, *([] if learns_skills else [Sac.name])),
+        depends_on=[horizon, _STATS_BATCH_SIZE],
     )
+    skills: ObservationStats | Autoencoder | StandardizingAutoencoder = stats
+    stages, warm_up = [stats_stage], settings.start_training
+    if learns_skills:
+        autoencoder = dataclasses.replace(
+            _AUTOENCODER, vae_steps=settings.vae_steps, kl_coef=settings.kl_coef
+        )
+        skills, stage = skill_stage(autoencoder, steps, horizon)
+        stages.append(stage)
+        warm_up = max(warm_up, _SKILL_PRIOR_STEPS)
+
+    normalizers: tuple[Labeler, ...] = ()
+    if settings.normalize_rewards:
+        discount = settings.discount
+        future_weight = discount / (1 - discount) if discount < 1 else episode_steps / horizon
+        normalizers = (RewardNormalizer(layout, future_weight),)
     prior_batch_size = settings.batch_size // 2
     online = UniformSampler(layout, settings.utd_ratio, settings.batch_size - prior_batch_size)
     prior = UniformSampler(layout, settings.utd_ratio, prior_batch_size)
-    reward_weights = (1 / hold,) * hold
+    reward_weights = (1 / horizon,) * horizon
     return AgentSpec(
-        rule=HighLevelSac(Sac(settings, layout, prior_batch_size), stats),
-        acting=SkillActorCore(layout.action_size, settings.start_training),
+        rule=HighLevelSac(Sac(settings, layout, prior_batch_size), skills),
+        acting=SkillActorCore(layout.action_size, warm_up),
         start_training=settings.start_training,
-        online=ReplaySource(online, (visits,) if settings.online_bonus else ()),
-        prior=ReplaySource(prior, (reward_model, visits)),
-        stages=(stage,),
+        online=ReplaySource(online, (*normalizers, *([visits] if settings.online_bonus else []))),
+        prior=ReplaySource(prior, (reward_model, *normalizers, visits)),
+        stages=tuple(stages),
         transform=SkillTransform(
-            layout, stats.name, reward_weights, stats.encode, keeps_short=True
+            layout, skills.name, reward_weights, skills.encode, keeps_short=not learns_skills
         ),
+        description=_describe(settings, steps.action_size, horizon, learns_skills),
     )
 
 
-def _reward_model(settings: AutoSettings, layout: TransitionLayout) -> NextStateRewardModel:
+def _reward_model(settings: AutoSettings, layout: TransitionLayout) -> Labeler:
     uniform = UniformSampler(layout, 1, settings.batch_size)
-    model = RewardModel(
+    plain = RewardModel(
         sampler=uniform,
         hidden_dims=settings.hidden_dims,
         learning_rate=settings.learning_rate,
@@ -79,4 +125,16 @@ def _reward_model(settings: AutoSettings, layout: TransitionLayout) -> NextState
         compute_dtype=settings.compute_dtype,
     )
     sampler = HighRewardSampler(uniform, settings.best_rows) if settings.best_rows else uniform
-    return NextStateRewardModel(model, sampler, layout.observation_size)
+    model = NextStateRewardModel(plain, sampler, layout.observation_size)
+    return BoundedRewardModel(model) if settings.normalize_rewards else model
+
+
+def _describe(settings: AutoSettings, actions: int, horizon: int, learns_skills: bool) -> str:
+    """Returns a sentence about which skills the run has, and why."""
+    if learns_skills:
+        choice = f"learns skills of {horizon} steps from the prior data"
+        reason = f"an action has {actions} values, too many to explore by holding one"
+    else:
+        choice = f"holds each action for {horizon} steps"
+        reason = f"an action has at most {MOST_HELD_ACTIONS} values"
+    return f"auto {choice}, since {f'skills={settings.skills}' if settings.skills else reason}."

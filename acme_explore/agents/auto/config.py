@@ -1,13 +1,16 @@
 """`auto`'s settings and its method. The defaults serve all tasks, and no preset changes them."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Literal
 
+from acme_explore.agents.auto.data_check import fit_to_prior
 from acme_explore.agents.method import Method, built_in
 from acme_explore.agents.sac.config import SacSettings
 from acme_explore.agents.supe.config import MAX_HORIZON
 from acme_explore.config.settings import setting
 from acme_explore.errors import InputError
+
+MOST_HELD_ACTIONS = 3
 
 
 def _sac_setting(key: str, default: Any) -> Any:
@@ -33,13 +36,13 @@ class AutoSettings(SacSettings):
 
     skill_horizon: int | None = setting(
         None,
-        "Steps for which an action is held. By default 1 for each 75 of an episode, up to 8.",
+        "The steps that a skill lasts. By default 1 for each 75 of an episode, up to 8.",
         ge=1,
         le=MAX_HORIZON,
     )
     coeff: float = setting(1.0, "The bonus of a state that was never visited.", ge=0)
     tile_width: float = setting(
-        4.0, "A tile's width, in the prior's usual travel during one held action.", gt=0
+        4.0, "A tile's width, in the prior's usual travel during one skill.", gt=0
     )
     online_bonus: bool = setting(True, "Online transitions get the bonus too.")
     fade_bonus: bool = setting(True, "The bonus falls while rewards keep coming.")
@@ -48,6 +51,16 @@ class AutoSettings(SacSettings):
         "Transitions in the reward model's minibatch that are sampled for a high reward.",
         ge=0,
         le=256,
+    )
+    skills: Literal["held", "learned"] | None = setting(
+        None,
+        "Held actions, or skills learned from the prior data. By default learned if an action has "
+        f"more than {MOST_HELD_ACTIONS} values, and the data is not random.",
+    )
+    vae_steps: int = setting(10_000, "Updates that pre-train learned skills.", ge=1, le=10**8)
+    kl_coef: float = setting(0.3, "The weight of the KL term in the skills' loss.", ge=0)
+    normalize_rewards: bool = setting(
+        True, "Rewards are scaled so that the lowest seen is -1 and the highest 0."
     )
 
     def __post_init__(self) -> None:
@@ -63,4 +76,14 @@ class AutoSettings(SacSettings):
 # run in the learner, since a stale bonus would send the agent back to where it has just been.
 _OPTIONS = dataclasses.asdict(AutoSettings()) | {"labelers": "learner"}
 
-METHODS = {"auto": Method(AutoSettings, built_in("auto"), options=_OPTIONS)}
+_EARLIER = {"skills": "held", "normalize_rewards": False}
+
+METHODS = {
+    "auto": Method(
+        AutoSettings,
+        built_in("auto"),
+        options=_OPTIONS,
+        earlier_defaults=_EARLIER,
+        fit_to_prior=fit_to_prior,
+    )
+}

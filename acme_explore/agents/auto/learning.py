@@ -23,7 +23,8 @@ _MIN_WHOLE_FRACTION = 0.01  # With fewer whole windows, travel is estimated from
 
 _TILINGS, _CUTS, _SLOT_BITS = 8, 4, 14  # Each tiling hashes 4 coordinates into 2^14 slots.
 _HASH_PRIMES = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F], np.uint32)  # xxHash's.
-_REWARD_TOLERANCE = 1e-3  # Two rewards that differ by less than this fraction count as equal.
+_MAX_WEIGHT = 10.0  # A value that hardly moves in an episode must not decide every tile alone.
+REWARD_TOLERANCE = 1e-3  # Two rewards that differ by less than this fraction count as equal.
 
 
 class ObservationStatsState(NamedTuple):
@@ -130,6 +131,8 @@ class VisitCounts:
       width: The width of a tile, in units of the `travel` that `ObservationStats` measures.
       fades_over: Curiosity is 1 / (1 + the rewarded transitions among about this many latest ones).
         With None it is always 1.
+      favours_slow: Weights each value by how many skills it takes to cross its range. A body's
+        position then counts for more than its many joints, which go round in every stride.
     """
 
     name = "visits"
@@ -144,10 +147,11 @@ class VisitCounts:
         width: float,
         coeff: float,
         fades_over: int | None,
+        favours_slow: bool = False,
     ) -> None:
         self.sampler: Sampler = LatestSampler(layout)
         self._size, self._horizon, self._width = layout.observation_size, horizon, width
-        self._coeff, self._fades_over = coeff, fades_over
+        self._coeff, self._fades_over, self._favours_slow = coeff, fades_over, favours_slow
 
     def init(self, key: jax.Array) -> Params:
         keys = jax.random.split(key)
@@ -161,9 +165,11 @@ class VisitCounts:
 
     def load_pretrained(self, state: Params, weights: Params) -> Params:
         """Scales the tilings to the prior's units, ignoring values that are constant there."""
-        mean, travel = (weights["scales"][name] for name in ("mean", "travel"))
-        per_tile = self._width * travel * jnp.sqrt((travel > 0).sum())
-        directions = state["directions"] * jnp.where(travel > 0, 1 / per_tile, 0.0)[:, None]
+        mean, std, travel = (weights["scales"][name] for name in ("mean", "std", "travel"))
+        weight = jnp.where(travel > 0, std / travel if self._favours_slow else 1.0, 0.0)
+        weight = jnp.minimum(weight, _MAX_WEIGHT)
+        per_tile = self._width * travel * jnp.linalg.norm(weight)
+        directions = state["directions"] * jnp.where(travel > 0, weight / per_tile, 0.0)[:, None]
         return {**state, "directions": directions, "offsets": state["offsets"] - mean @ directions}
 
     def update(self, state: Params, batch: Batch, key: jax.Array) -> tuple[Params, Metrics]:
@@ -171,7 +177,7 @@ class VisitCounts:
         counts = state["counts"].at[self._tiles(state, batch)].add(1 / self._horizon)
         state = {**state, "counts": counts, "lowest_reward": jnp.minimum(lowest, reward)}
         if self._fades_over:
-            is_rewarded = reward - lowest > _REWARD_TOLERANCE * (jnp.abs(reward) + jnp.abs(lowest))
+            is_rewarded = reward - lowest > REWARD_TOLERANCE * (jnp.abs(reward) + jnp.abs(lowest))
             state["rewarded"] = (1 - 1 / self._fades_over) * state["rewarded"] + is_rewarded
         return state, {"curiosity": _curiosity(state)}
 

@@ -31,18 +31,7 @@ from acme_explore.replay.buffer import TransitionLayout
 
 def build(settings: SupeSettings, task: Task) -> AgentSpec:
     steps, horizon = step_layout(task), settings.skill_horizon
-    skills: Autoencoder | StandardizingAutoencoder = Autoencoder(settings, steps, horizon)
-    if settings.standardize_observations:
-        skills = StandardizingAutoencoder(skills, steps)
-    keys = dataclasses.fields(AutoencoderSettings)
-    stage = PretrainStage(
-        skills,
-        WindowSampler(steps, settings.vae_batch_size, horizon),
-        settings.vae_steps,
-        needs_episodes=True,
-        initialises=(HighLevelSac.name,),
-        depends_on=[horizon, *(getattr(settings, key.name) for key in keys)],
-    )
+    skills, stage = skill_stage(settings, steps, horizon)
     layout = TransitionLayout(steps.observation_size, settings.skill_dim)
     reward_weights = tuple(settings.discount**step for step in range(horizon))
     labelers = LabelerFactory(
@@ -61,6 +50,24 @@ def build(settings: SupeSettings, task: Task) -> AgentSpec:
         prior=prior,
         stages=(stage,),
         transform=SkillTransform(layout, skills.name, reward_weights, skills.encode),
+    )
+
+
+def skill_stage(
+    settings: AutoencoderSettings, steps: TransitionLayout, horizon: int
+) -> tuple[Autoencoder | StandardizingAutoencoder, PretrainStage]:
+    """Returns the auto-encoder, and the stage that trains it and hands it to `HighLevelSac`."""
+    skills: Autoencoder | StandardizingAutoencoder = Autoencoder(settings, steps, horizon)
+    if settings.standardize_observations:
+        skills = StandardizingAutoencoder(skills, steps)
+    keys = dataclasses.fields(AutoencoderSettings)
+    return skills, PretrainStage(
+        skills,
+        WindowSampler(steps, settings.vae_batch_size, horizon),
+        settings.vae_steps,
+        needs_episodes=True,
+        initialises=(HighLevelSac.name,),
+        depends_on=[horizon, *(getattr(settings, key.name) for key in keys)],
     )
 
 

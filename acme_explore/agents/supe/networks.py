@@ -52,8 +52,10 @@ class SkillNetworks:
 
     def decoder(self, params: Params, observation: jax.Array, skill: jax.Array) -> Gaussian:
         """Returns the distribution of [B, H, size] actions, given one skill for each window."""
-        skill_at_each_step = jnp.repeat(skill[:, None], observation.shape[1], axis=1)
-        return _gaussian(self._decoder(params["decoder"], observation, skill_at_each_step))
+        windows, steps, _ = observation.shape
+        # One batch axis, since XLA transposes large arrays for the gradient over two.
+        flat = observation.reshape(windows * steps, -1), jnp.repeat(skill, steps, axis=0)
+        return _gaussian(self._decoder(params["decoder"], *flat).reshape(windows, steps, -1))
 
 
 def _bidirectional_gru(hidden_dims: Sequence[int], output_size: int) -> hk.Transformed:

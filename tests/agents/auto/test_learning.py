@@ -39,6 +39,17 @@ def test_without_whole_windows_travel_is_a_step_times_the_hold(whole, travel):
     assert stats.weights(state)["scales"]["travel"] == travel
 
 
+@pytest.mark.parametrize(("favours_slow", "ratio"), [(False, 1), (True, 8)])
+def test_a_value_that_crosses_its_range_slowly_can_count_for_more(favours_slow, ratio):
+    sizes = {"horizon": 1, "width": 4, "coeff": 1, "fades_over": None}
+    counts = VisitCounts(TransitionLayout(2, 1), **sizes, favours_slow=favours_slow)
+    scales = {"mean": np.zeros(2), "std": np.float32([16, 2]), "travel": np.float32([2, 2])}
+    random = counts.init(KEY)
+    gains = counts.load_pretrained(random, {"scales": scales})["directions"] / random["directions"]
+    assert gains[0, 0] / gains[1, 0] == approx(ratio)
+    assert np.linalg.norm(2 * gains[:, 0]) == approx(1 / 4)  # A skill crosses a quarter of a tile.
+
+
 def visited(states, rewards, gain=1.0):
     counts = VisitCounts(TransitionLayout(2, 1), horizon=1, width=4, coeff=2, fades_over=10**6)
     scales = {"mean": np.float32([gain, 0]), "std": np.ones(2), "travel": np.float32([gain, 0])}

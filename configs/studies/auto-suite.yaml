@@ -1,0 +1,18 @@
+# `auto` on a point, an ant and a hand, with seeds that it was not tuned on: 18 runs.
+sweep:
+  - &point
+    preset: [pointmaze-large]
+    method: [auto]
+    goal: [[7, 1], [7, 4], [7, 10]]
+    max_steps: [20_000]
+    eval_every: [2000]
+    eval_episodes: [20]
+    seed: [31, 32, 33]
+  - &body
+    preset: [antmaze-medium-cpu]
+    method: [auto]
+    max_steps: [40_000]
+    eval_every: [5000]
+    seed: [31, 32, 33]
+  - {<<: *body, preset: [antmaze-large-cpu], max_steps: [90_000], eval_every: [10_000]}
+  - {<<: *body, preset: [door-cpu], max_steps: [30_000]}
