@@ -89,6 +89,8 @@ def _bonus_drowns(run: Diagnosis) -> Verdict | None:
     if bonus > size * (_OVERWHELMING_BONUS if is_excused else _DROWNING_BONUS):
         advice = f"Try coeff={_coeff(run, _USUAL_BONUS * size / bonus)}."
         return Verdict("bonus_drowns", finding, _bonus_beside_reward(bonus, size), advice)
+    if run.settings.get("normalize_rewards"):  # A goal's reward then counts for ever.
+        return None
     # The best reward may end the episode, and with it the bonus of all later steps.
     best = run.rewards.get("terminal_reward_max", -math.inf)
     going_on = run.possible_returns(bonus, ends=False)

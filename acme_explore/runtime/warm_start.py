@@ -11,6 +11,7 @@ from typing import Any
 import jax
 
 from acme_explore.agents.interfaces import LoadsPretrained
+from acme_explore.agents.registry import find_method
 from acme_explore.agents.spec import AgentSpec, RunReference
 from acme_explore.config.settings import Config
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
@@ -114,12 +115,14 @@ def earlier_experience(experiment: Experiment) -> list[Source]:
 
 def reused_stages(experiment: Experiment) -> dict[str, Any]:
     """Returns the pre-trained weights of the last run in `from_run`, for the unchanged stages."""
-    if not (runs := experiment.config.run.earlier_runs):
+    if not (experiment.agent_spec.stages and (runs := experiment.config.run.earlier_runs)):
         return {}
     old, saved = _open_on_same_spaces(runs[-1], experiment)
+    # Not `old.agent_spec`, whose labels need rewards that a robot's run folder does not store.
+    old_spec = find_method(old.config.run.method).build(old.config.agent, old.task)
     return {
         name: saved.stage_weights[name]
-        for name, _ in _stage_digests(experiment.agent_spec) & _stage_digests(old.agent_spec)
+        for name, _ in _stage_digests(experiment.agent_spec) & _stage_digests(old_spec)
     }
 
 

@@ -185,6 +185,14 @@ def test_other_methods_and_images_run_at_a_fixed_rate(tmp_path, source, override
     assert summary["critic_updates"] and summary["final_return"] is not None
 
 
+@pytest.mark.slow
+def test_a_labeled_robots_run_is_finetuned_with_the_tasks_own_rewards(tmp_path):
+    settings = {"control_hz": 500, "eval_episodes": 0, "max_steps": 50, "max_episode_steps": 50}
+    settings |= {"prior_steps": 1000, "prior_successes": [0]}
+    acme_explore.train("pointmaze-umaze", settings, out=tmp_path / "first")
+    assert acme_explore.finetune(tmp_path / "first", out=tmp_path / "second")["env_steps"] == 50
+
+
 @pytest.mark.parametrize(
     ("words", "message", "calls"),
     [

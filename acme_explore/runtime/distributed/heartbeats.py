@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 
 from acme_explore.config.settings import RunSettings
+from acme_explore.runtime.silence import describe_hang
 from acme_explore.runtime.transport.interface import REVERB
 
 _UNREACHABLE_SECONDS = 3.0  # A relay that is silent for this long passes on no heartbeats.
@@ -63,12 +64,8 @@ class HeartbeatTracker:
         """Returns a message for each node or host that has been silent for too long."""
         found = {}
         for name, entry in self._entries.items():
-            key, limit = silence_limit(self._settings, entry.is_ready)
-            if entry.silence > limit:
-                found[name] = (
-                    f"It has been silent for {limit:.0f} s, so it counts as hung. If it is "
-                    f"only slow, raise {key}."
-                )
+            if message := describe_hang(self._settings, entry.is_ready, entry.silence):
+                found[name] = message
         return found
 
     def _is_reachable(self, entry: _Heartbeat) -> bool:
@@ -77,10 +74,3 @@ class HeartbeatTracker:
         relay = self._entries[entry.relay]
         is_relaying = relay.is_ready and relay.silence < _UNREACHABLE_SECONDS
         return is_relaying and self._is_reachable(relay)
-
-
-def silence_limit(run: RunSettings, has_started: bool) -> tuple[str, float]:
-    """Returns the name of the timeout setting that applies, and its value in seconds."""
-    if has_started and run.stall_timeout < run.node_timeout:
-        return "stall_timeout", run.stall_timeout
-    return "node_timeout", run.node_timeout

@@ -23,6 +23,7 @@ from acme_explore.errors import InputError
 from acme_explore.runtime.identity import differences, run_identity
 from acme_explore.runtime.robot.messages import Exchange, Message
 from acme_explore.runtime.storage.bundle import UNREADABLE
+from acme_explore.runtime.system.checks import port_in_use
 
 MAX_MESSAGE_BYTES = 2**30
 _TIMEOUT_SECONDS = 3.0
@@ -86,10 +87,7 @@ class RemoteRobot(contextlib.AbstractContextManager):
         try:
             self._server = _Server(port, self._answer)
         except OSError as error:
-            raise InputError(
-                f"Port {port} is in use here, perhaps by another run. Set another `port` in the "
-                "cluster file."
-            ) from error
+            raise port_in_use(port) from error
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:

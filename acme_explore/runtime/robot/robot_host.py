@@ -3,8 +3,6 @@
 import contextlib
 import signal
 
-import filelock
-
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import Config
 from acme_explore.deadlines import close_or_warn
@@ -29,7 +27,7 @@ def run(config: Config, cluster: Cluster, folder: RunFolder, resume: Resume) -> 
     """
     interrupt = Interrupt()
     with contextlib.ExitStack() as cleanup:
-        _claim(folder, cleanup)
+        cleanup.enter_context(folder.claimed_for_robot())
         check_leave(folder, resume)
         output = cleanup.enter_context(LibraryOutput())
         output.move_to(folder.log(ROBOT), release_stdout=True)  # A reset may ask for a person.
@@ -58,17 +56,3 @@ def run(config: Config, cluster: Cluster, folder: RunFolder, resume: Resume) -> 
     if loop.uplink.status != "finished":
         raise RunInterrupted(interrupt.signal_number or signal.SIGTERM, {})
     return {"status": "finished"}
-
-
-def _claim(folder: RunFolder, cleanup: contextlib.ExitStack) -> None:
-    """Locks only the robot's part of the folder, which the two hosts may share."""
-    try:
-        for path in folder.robot, folder.log(ROBOT).parent:
-            path.mkdir(parents=True, exist_ok=True)
-        cleanup.enter_context(filelock.FileLock(folder.robot / ".lock", blocking=False))
-    except filelock.Timeout as error:
-        raise InputError(f"Another process is running the robot of {folder.path}.") from error
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder.path}: {error.strerror}. Choose another --out."
-        ) from error

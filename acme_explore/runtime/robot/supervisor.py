@@ -12,6 +12,7 @@ from acme_explore.runtime.robot.learner_process import LearnerProcess
 from acme_explore.runtime.robot.messages import LEARNER, ROBOT
 from acme_explore.runtime.robot.relay import Relay
 from acme_explore.runtime.robot.remote import RemoteRobot
+from acme_explore.runtime.silence import describe_hang
 from acme_explore.runtime.status import SAVE_SECONDS, RunStatus, is_well_formed
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.checkpoints import env_steps_of, list_checkpoints
@@ -138,13 +139,10 @@ class _Supervisor:
                     break
                 if has_ended:
                     return learner.process.describe_exit()
-                key = "stall_timeout" if run_status.started else "node_timeout"
-                if silence.tick(learner.requests) > (limit := getattr(self._settings, key)):
+                seconds = silence.tick(learner.requests)
+                if message := describe_hang(self._settings, run_status.started, seconds):
                     learner.process.log_stacks()
-                    return (
-                        f"It has been silent for {limit:.0f} s, so it counts as hung. If it is "
-                        f"only slow, raise {key}."
-                    )
+                    return message
         return None
 
     def _direct(self) -> Command | None:

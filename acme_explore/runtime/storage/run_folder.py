@@ -50,16 +50,25 @@ class RunFolder:
                 "or choose another --out."
             )
 
-    @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self) -> contextlib.AbstractContextManager[None]:
         """Creates the folder and locks other runs out. The lock ends with the process."""
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        in_use = f"{self.path} is in use by a run that is still going."
+        return self._locked(self.path, self.path / checkpoints.FOLDER_NAME, in_use)
+
+    def claimed_for_robot(self) -> contextlib.AbstractContextManager[None]:
+        """Locks only the robot's part of the folder, which two hosts may share."""
+        in_use = f"Another process is running the robot of {self.path}."
+        return self._locked(self.robot, self.robot, in_use)
+
+    @contextlib.contextmanager
+    def _locked(self, part: Path, needed: Path, in_use: str) -> Iterator[None]:
+        lock = filelock.FileLock(part / ".lock", blocking=False)
         try:
-            for name in "logs", checkpoints.FOLDER_NAME:
-                (self.path / name).mkdir(parents=True, exist_ok=True)
+            for folder in self.path / "logs", needed:
+                folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except filelock.Timeout as error:
-            raise InputError(f"{self.path} is in use by a run that is still going.") from error
+            raise InputError(in_use) from error
         except OSError as error:
             raise InputError(
                 f"Cannot write to {self.path}: {error.strerror}. Choose another --out."

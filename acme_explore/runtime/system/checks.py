@@ -47,10 +47,14 @@ def _check_port(port: int) -> None:
     try:
         socket.create_server(("", port)).close()
     except OSError as error:
-        raise InputError(
-            f"Port {port} is in use here, perhaps by another run. Set another `port` in the "
-            "cluster file."
-        ) from error
+        raise port_in_use(port) from error
+
+
+def port_in_use(port: int) -> InputError:
+    return InputError(
+        f"Port {port} is in use here, perhaps by another run. Set another `port` in the cluster "
+        "file."
+    )
 
 
 def probe_devices(setting: str, kind: str, count: int = 1) -> None:

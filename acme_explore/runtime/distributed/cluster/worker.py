@@ -15,7 +15,6 @@ from acme_explore.report.display import Display
 from acme_explore.runtime.distributed.clients import HostClient
 from acme_explore.runtime.distributed.cluster.identity import SETTINGS_FROM_HEAD, identity
 from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
-from acme_explore.runtime.distributed.heartbeats import silence_limit
 from acme_explore.runtime.distributed.process_group import ProcessGroup
 from acme_explore.runtime.distributed.program import Generation
 from acme_explore.runtime.experiment import Experiment, Placement
@@ -23,6 +22,7 @@ from acme_explore.runtime.identity import differences
 from acme_explore.runtime.nodes.base import Role
 from acme_explore.runtime.nodes.specs import node_specs
 from acme_explore.runtime.prepare import completed
+from acme_explore.runtime.silence import silence_limit
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system import native
 from acme_explore.runtime.system.checks import check_machine
