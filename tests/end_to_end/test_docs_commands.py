@@ -11,6 +11,7 @@ TRAINING = ("train", "finetune", "sweep")
 # The settings that shorten a command with this word, or give it the steps that it needs.
 CUTS = {
     "method=supe": ["vae_steps=5"],
+    "method=auto": ["vae_steps=5"],
     "pixelmaze": ["icvf_steps=2", "prior_steps=500"],
     "pointmaze-large": ["prior_steps=2000"],
     "antmaze-medium-cpu": ["prior_steps=400"],
