@@ -23,9 +23,11 @@ class Method:
       steps: Returns the `max_steps` that an instance of `settings` implies, if it does.
       variant_of: The built-in method whose presets and `by_method` values also apply to this one.
       earlier_defaults: The values with which a run was trained, if its stored config lacks the key.
+      fit_to_task: Takes the settings and the task, and returns the settings to change. A run stores
+        the result, so that its readers need not measure the environment.
       fit_to_prior: Takes the settings, their agent spec and the prior data of a new run. Returns
-        the settings to change for that data with the reason, or None. Those keys must be in
-        `earlier_defaults`, so that a resumed run keeps them.
+        the settings to change for that data with the reason, or None. The keys that either changes
+        must be in `earlier_defaults`, so that a resumed run keeps them.
     """
 
     settings: type
@@ -35,6 +37,7 @@ class Method:
     steps: Callable[[Any], int | None] = lambda settings: None
     variant_of: str | None = None
     earlier_defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    fit_to_task: Callable[[Any, "Task"], dict] | None = None
     fit_to_prior: Callable[[Any, "AgentSpec", "Prior"], tuple[dict, str] | None] | None = None
 
     @property

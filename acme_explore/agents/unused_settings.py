@@ -1,9 +1,10 @@
 """For the built-in methods: the settings that some choices of the other settings do not use."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from acme_explore.agents.auto.config import AutoSettings
+from acme_explore.agents.auto.config import HINDSIGHT_KEYS, AutoSettings
 from acme_explore.agents.explore.config import ExploreSettings, RelabelSettings
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.imitation.config import GailSettings
@@ -29,7 +30,7 @@ def rules(config: Config, agent_spec: "AgentSpec") -> Iterator[Rule]:
         yield "use_icvf icvf_steps", not agent_spec.stages, "where no model starts from ICVF"
         yield "bc_pretrain_steps", not settings.bc_pretrain_rollin, "without bc_pretrain_rollin"
     if isinstance(settings, AutoSettings):
-        yield "vae_steps kl_coef", len(agent_spec.stages) == 1, "where actions are held"
+        yield from _auto_rules(settings, learns_skills=len(agent_spec.stages) > 1)
     if isinstance(settings, GoalSettings):
         yield from _goal_rules(settings)
     if isinstance(settings, SkillSettings):
@@ -45,6 +46,18 @@ def _relabel_rules(settings: RelabelSettings, has_labelers: bool) -> Iterator[Ru
     yield "reset_rm_every best_rows", not has_prior or kind == "gt", "without a reward model"
     yield "labeler_start", not has_labelers, "in a method with no labeler"
     yield "min_reward", not has_prior or kind != "min", "unless the prior gets the minimum reward"
+
+
+def _auto_rules(settings: AutoSettings, learns_skills: bool) -> Iterator[Rule]:
+    has_hindsight = settings.skills == "hindsight"
+    yield "vae_steps kl_coef", not learns_skills, "without skills=learned"
+    yield "aux_weight", not has_hindsight, "without skills=hindsight"
+    unread = {field.name for field in dataclasses.fields(settings)} - HINDSIGHT_KEYS
+    yield (
+        " ".join(sorted(unread - {"vae_steps", "kl_coef"})),
+        has_hindsight,
+        "with skills=hindsight",
+    )
 
 
 def _goal_rules(settings: GoalSettings) -> Iterator[Rule]:

@@ -228,14 +228,17 @@ def _generated(
         signature = [name, controller_digest(controller)]
         return from_builder("AdroitScripted", signature, config=f"{controller}-{name}")
     if name != "waypoints" or can_wander(env):
-        source = Source(name, "generated", lambda unused: generation.generate(job), steps, "rows")
+        workers = generation.workers_for(steps) if name == "waypoints" else 1
+        source = Source(
+            name, "generated", lambda _: generation.generate(job, workers=workers), steps, "rows"
+        )
         # Only waypoints get a signature. For other sets, a user's environment may have changed.
         return Location(job if name == "waypoints" else None, lambda split: source)
     is_point = task.maze and not task.maze.in_d4rl_frame
     if not (is_point or controller == "ant") or task.settings.action_repeat > 1:
         raise InputError(
-            "prior=waypoints needs a point maze with a goal=[row,column], or an ant, car or pixel "
-            "maze, and action_repeat=1. For another task give your own data, or prior=random."
+            "prior=waypoints needs a point maze with a goal=[row,column], an ant, car or pixel "
+            "maze or the cube, and action_repeat=1. Otherwise give your own data, or prior=random."
         )
     if controller:
         return from_builder("AntMazeWaypoints", [env, controller_digest(controller)], env=env)

@@ -77,12 +77,13 @@ class Diagnosis:
     @property
     def learns_from_rewards(self) -> bool:
         """Whether the critics learn the task's rewards. Goals, skills and imitation make theirs."""
-        return "backup_entropy" in self.settings and not self._is(DiscriminatorSettings)
+        makes_own = self._is(DiscriminatorSettings) or self.settings.get("skills") == "hindsight"
+        return "backup_entropy" in self.settings and not makes_own
 
     @property
     def has_bonus(self) -> bool:
         on_prior = self.settings.get("use_rnd_offline") and self.settings.get("offline_ratio")
-        return bool(on_prior or self.settings.get("use_rnd_online") or self._is(AutoSettings))
+        return bool(on_prior or self.settings.get("use_rnd_online") or self._counts_visits)
 
     @property
     def online_bonus(self) -> Curve:
@@ -94,7 +95,7 @@ class Diagnosis:
     @property
     def bonus(self) -> Curve:
         """The mean bonus: on the prior data if that gets one, and otherwise online."""
-        on_prior = self.settings.get("use_rnd_offline") or self._is(AutoSettings)
+        on_prior = self.settings.get("use_rnd_offline") or self._counts_visits
         return self.prior_bonus if on_prior and len(self.prior_bonus.steps) else self.online_bonus
 
     @property
@@ -161,6 +162,10 @@ class Diagnosis:
         """The total weight of a transition's rewards. `auto` takes their mean, and SUPE a sum."""
         steps = self.settings["skill_horizon"] if self._is(SupeSettings) else 1
         return sum(self.settings.get("discount", 1) ** step for step in range(steps))
+
+    @property
+    def _counts_visits(self) -> bool:
+        return self._is(AutoSettings) and self.settings.get("skills") != "hindsight"
 
     @property
     def _shift(self) -> float:

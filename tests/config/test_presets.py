@@ -155,6 +155,7 @@ OF_OTHER_METHODS = [
 ]
 ARM = "fetch-operator"
 IMITATING = [name for name in OF_OTHER_METHODS if name.startswith(("bc", "gai"))]
+OF_AUTO = [name for name in OF_OTHER_METHODS if name.startswith("auto")]
 WITH_SKILLS = [name for name in OF_OTHER_METHODS if name.startswith(("dex", "viskill"))]
 
 
@@ -216,7 +217,9 @@ def prior_for(name, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted({*OF_OTHER_METHODS} - {*IMITATING, *WITH_SKILLS, ARM}))
+@pytest.mark.parametrize(
+    "name", sorted({*OF_OTHER_METHODS} - {*IMITATING, *WITH_SKILLS, *OF_AUTO, ARM})
+)
 def test_every_preset_of_the_other_methods_trains_and_evaluates(tmp_path, name):
     start = "start_training" if name.startswith("sunrise") else "warm_up"
     short = {"max_steps": 12, start: 8, "max_episode_steps": 4, "eval_episodes": 1}
@@ -276,6 +279,17 @@ def test_every_preset_with_skills_trains_and_evaluates(tmp_path, name):
     assert summary["final_return"] == acme_explore.evaluate(tmp_path)["return"]
     logged = {key for row in rows(tmp_path, "learner") for key in row}
     assert "critic_loss" in logged and ("chain_q" in logged) == name.startswith("viskill")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", OF_AUTO)
+def test_every_preset_of_auto_trains_and_evaluates(tmp_path, name):
+    short = {"max_steps": 300, "eval_episodes": 1, "prior_steps": 400, "vae_steps": 5}
+    if name == "auto-fetch":
+        short["prior"] = shared_file("her_npz/data_fetch_random_10.npz")
+    summary = acme_explore.train(name, short, out=tmp_path, launch="single")
+    assert summary["critic_updates"] > 0
+    assert summary["final_return"] == acme_explore.evaluate(tmp_path)["return"]
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ CUTS = {
     "pointmaze-large": ["prior_steps=2000"],
     "antmaze-medium-cpu": ["prior_steps=400"],
     "door-cpu": ["prior_steps=400"],
+    "auto-fetch": ["prior_steps=200"],
     "viskill-latch": ["skill_steps=100", "prior_steps=150"],
     "bc-pendulum": ["max_steps=2"],
     "bc-minigrid": ["max_steps=2"],

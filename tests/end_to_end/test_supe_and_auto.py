@@ -156,6 +156,38 @@ def test_auto_holds_actions_if_the_data_has_no_skills(tmp_path, steps, given, sk
             prepare(dataclasses.replace(request, cluster=this_host_alone(1)), no_progress)
 
 
+WITH_GOALS = {"method": "auto", "env": "toys:ReachWithFourMotors", "max_episode_steps": 10}
+
+
+@pytest.mark.parametrize(
+    ("changes", "skills", "aux_weight"),
+    [
+        ({}, "hindsight", None),
+        ({"prior": "random"}, "hindsight", 0),
+        ({"prior": "random", "aux_weight": 2}, "hindsight", 2),
+        ({"skills": "held"}, "held", None),
+        ({"env": "toys:Reach"}, None, None),
+        ({"env_kwargs": {"shape": "dense"}}, None, None),
+        ({"reward_shift": 1}, None, None),
+    ],
+    ids=str,
+)
+def test_auto_chooses_hindsight_for_goals(tmp_path, changes, skills, aux_weight):
+    settings = WITH_GOALS | {"prior": "scripted", "prior_steps": 1000} | changes
+    request = Request("pendulum", settings, RunFolder(tmp_path / "run"), "single", False)
+    chosen = prepare(request, no_progress).experiment.config.agent
+    assert (chosen.skills, chosen.aux_weight) == (skills, aux_weight)
+
+
+@pytest.mark.runs
+def test_auto_learns_by_hindsight_and_resumes(tmp_path):
+    settings = WITH_GOALS | {"prior": "scripted", "prior_steps": 1000, "eval_episodes": 20}
+    acme_explore.train("pendulum", settings | {"max_steps": 300}, out=tmp_path, launch="single")
+    acme_explore.train("pendulum", {"max_steps": 1000}, out=tmp_path, launch="single", resume=True)
+    assert acme_explore.load_run(tmp_path).settings["skills"] == "hindsight"
+    assert summary(tmp_path)["final_success"] >= 0.9 > rows(tmp_path, "episode")[0]["success"]
+
+
 @pytest.mark.runs
 def test_auto_learns_from_lone_transitions(tmp_path):
     rng = np.random.default_rng(0)

@@ -240,6 +240,18 @@ class Reach(gymnasium.Env):
         return {"observation": self.point, "achieved_goal": self.point, "desired_goal": self.goal}
 
 
+class ReachWithFourMotors(Reach):
+    """`Reach`, with two motors for each direction."""
+
+    action_space = spaces.Box(-0.25, 0.25, (4,), np.float32)
+
+    def step(self, action):
+        return super().step((action[:2] + action[2:]) / 2)
+
+    def scripted_action(self):
+        return np.tile(super().scripted_action(), 2)
+
+
 class Grid(Reach):
     """`Reach` on a grid. The actions count from 1, and the last one does not move."""
 

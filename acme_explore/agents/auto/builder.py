@@ -8,7 +8,7 @@ so far (`rewards.py`).
 A skill lasts a few steps, so that values spread quickly and exploration does not dither. With few
 actions, a skill is one action that is held, and a prior window is labeled with its mean action. A
 body with many joints gets nowhere by holding an action, so its skills are learned from the prior
-data, by SUPE's auto-encoder.
+data, by SUPE's auto-encoder. Where such a body has goals, `hindsight.py` replaces all of this.
 
 In place of RND, the bonus is 1 / (1 + visits) of the next state (`VisitCounts`). It fades while
 rewards keep coming, so that the agent stays with a goal that it has found. The reward model reads
@@ -19,7 +19,9 @@ learns from the first success (`HighRewardSampler`).
 import dataclasses
 import math
 
-from acme_explore.agents.auto.config import MOST_HELD_ACTIONS, AutoSettings
+from acme_explore.agents.auto import hindsight
+from acme_explore.agents.auto.choices import MOST_HELD_ACTIONS
+from acme_explore.agents.auto.config import AutoSettings
 from acme_explore.agents.auto.learning import NextStateRewardModel, ObservationStats, VisitCounts
 from acme_explore.agents.auto.rewards import BoundedRewardModel, RewardNormalizer
 from acme_explore.agents.explore.learning import RewardModel
@@ -55,6 +57,8 @@ _AUTOENCODER = AutoencoderSettings(
 
 
 def build(settings: AutoSettings, task: Task) -> AgentSpec:
+    if settings.skills == "hindsight":
+        return hindsight.build(settings, task)
     steps, episode_steps = step_layout(task), task.episode_steps
     has_many_actions = steps.action_size > MOST_HELD_ACTIONS
     learns_skills = settings.skills == "learned" if settings.skills else has_many_actions

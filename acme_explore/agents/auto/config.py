@@ -3,14 +3,16 @@
 import dataclasses
 from typing import Any, Literal
 
-from acme_explore.agents.auto.data_check import fit_to_prior
+from acme_explore.agents.auto.choices import MOST_HELD_ACTIONS, fit_to_prior, fit_to_task
 from acme_explore.agents.method import Method, built_in
 from acme_explore.agents.sac.config import SacSettings
 from acme_explore.agents.supe.config import MAX_HORIZON
 from acme_explore.config.settings import setting
 from acme_explore.errors import InputError
 
-MOST_HELD_ACTIONS = 3
+# The only settings that `skills=hindsight` reads.
+HINDSIGHT_KEYS = {"skills", "aux_weight", "start_training", "utd_ratio", "batch_size"}
+HINDSIGHT_KEYS |= {"hidden_dims", "tau", "learning_rate"}
 
 
 def _sac_setting(key: str, default: Any) -> Any:
@@ -52,10 +54,15 @@ class AutoSettings(SacSettings):
         ge=0,
         le=256,
     )
-    skills: Literal["held", "learned"] | None = setting(
+    skills: Literal["held", "learned", "hindsight"] | None = setting(
         None,
-        "Held actions, or skills learned from the prior data. By default learned if an action has "
-        f"more than {MOST_HELD_ACTIONS} values, and the data is not random.",
+        f"By default `held` if an action has up to {MOST_HELD_ACTIONS} values. Otherwise "
+        "`hindsight` if the task has goals, and else `learned` unless the data is random.",
+    )
+    aux_weight: float | None = setting(
+        None,
+        "`hindsight`: the pull towards the data's actions. By default 5, or 0 if random.",
+        ge=0,
     )
     vae_steps: int = setting(10_000, "Updates that pre-train learned skills.", ge=1, le=10**8)
     kl_coef: float = setting(0.3, "The weight of the KL term in the skills' loss.", ge=0)
@@ -76,7 +83,7 @@ class AutoSettings(SacSettings):
 # run in the learner, since a stale bonus would send the agent back to where it has just been.
 _OPTIONS = dataclasses.asdict(AutoSettings()) | {"labelers": "learner"}
 
-_EARLIER = {"skills": "held", "normalize_rewards": False}
+_EARLIER = {"skills": "held", "normalize_rewards": False, "aux_weight": None}
 
 METHODS = {
     "auto": Method(
@@ -84,6 +91,7 @@ METHODS = {
         built_in("auto"),
         options=_OPTIONS,
         earlier_defaults=_EARLIER,
+        fit_to_task=fit_to_task,
         fit_to_prior=fit_to_prior,
     )
 }

@@ -40,6 +40,7 @@ TASKS = {
         for body in ("pointmaze", "antmaze")
         for layout, goal in _OGBENCH_GOALS.items()
     },
+    "ogbench/cube-single": Entry("cube:Cube", "single", 200),
     "adroit/pen": Entry("adroit:BinaryAdroit", "Pen", 100),
     "adroit/door": Entry("adroit:BinaryAdroit", "Door", 200),
     "adroit/relocate": Entry("adroit:BinaryAdroit", "Relocate", 200),
@@ -69,7 +70,7 @@ CHAINS = {
 
 def can_wander(name: str) -> bool:
     """Returns whether the task has a `wander` method, which records `prior=waypoints`."""
-    return name in TASKS and name.startswith("maze/")
+    return name in TASKS and name.startswith(("maze/", "ogbench/cube"))
 
 
 def make_chain(settings: TaskSettings) -> Any:
@@ -81,7 +82,7 @@ def make_chain(settings: TaskSettings) -> Any:
 def make_task(settings: TaskSettings) -> tuple[Any, int]:
     """Returns the environment and its time limit."""
     entry = TASKS[settings.env]
-    if entry.factory.startswith("mujoco_mazes:"):
+    if entry.factory.startswith(("mujoco_mazes:", "cube:")):
         require_extra("ogbench", f"env={settings.env}")
     factory = _import_factory(entry.factory)
     if entry.goal:
