@@ -25,8 +25,8 @@ class Cube(gymnasium.Wrapper):
     """
 
     def __init__(self, cubes: str, episode_steps: int, *, task: int = 2) -> None:
-        super().__init__(CubeEnv(cubes, reward_task_id=task))
-        self._cubes, tasks = cubes, self.env.unwrapped.task_infos
+        super().__init__(env := CubeEnv(cubes, reward_task_id=task))
+        self._cubes, tasks = cubes, env.task_infos
         if task not in range(1, len(tasks) + 1):
             raise InputError(f"The cube has tasks 1 to {len(tasks)}, and no task {task!r}.")
         (self._goal,) = tasks[task - 1]["goal_xyzs"]
