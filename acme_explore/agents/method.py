@@ -3,12 +3,24 @@
 import dataclasses
 import importlib
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from acme_explore.agents.spec import AgentSpec
-    from acme_explore.data.prior import Prior
     from acme_explore.envs.task import Task
+
+
+class PriorSummary(NamedTuple):
+    """What a method may know of the prior data when it chooses its settings.
+
+    Attributes:
+      longest_episode: The most transitions that some episode of every source has.
+      action_predictability: The share of the actions' variance that a linear fit to the state and
+        the last action explains, in the most predictable source.
+    """
+
+    longest_episode: int
+    action_predictability: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +50,7 @@ class Method:
     variant_of: str | None = None
     earlier_defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     fit_to_task: Callable[[Any, "Task"], dict] | None = None
-    fit_to_prior: Callable[[Any, "AgentSpec", "Prior"], tuple[dict, str] | None] | None = None
+    fit_to_prior: Callable[[Any, "AgentSpec", PriorSummary], tuple[dict, str] | None] | None = None
 
     @property
     def keys(self) -> set[str]:

@@ -129,21 +129,23 @@ def _vectorized(loop: Loop) -> Callable[[list[Carry], list[Call]], list[Carry]]:
     return run
 
 
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
 class _SeedBuffer:
     """Stands for one seed's array of transitions or frames under `vmap`.
 
     Stacking the seeds' replay buffers would copy them on every call.
     """
 
-    def __init__(self, buffers: list[jax.Array], index: jax.Array) -> None:
-        self._buffers, self._index = buffers, index
+    buffers: list[jax.Array]
+    index: jax.Array
 
     def __len__(self) -> int:
-        return len(self._buffers[0])
+        return len(self.buffers[0])
 
     def __getitem__(self, slots: jax.Array) -> jax.Array:
-        slots = slots + 0 * self._index  # Slots that all seeds share get a seed axis too.
-        return _gather(self._buffers, slots)
+        slots = slots + 0 * self.index  # Slots that all seeds share get a seed axis too.
+        return _gather(self.buffers, slots)
 
 
 @jax.custom_batching.custom_vmap

@@ -2,7 +2,9 @@
 
 import dataclasses
 
+from acme_explore.agents.method import PriorSummary
 from acme_explore.agents.registry import find_method
+from acme_explore.data.predictability import action_predictability
 from acme_explore.data.prior import Prior
 from acme_explore.errors import InputError
 from acme_explore.runtime.experiment import Experiment
@@ -17,7 +19,7 @@ def fitted_to_prior(
     """
     config, reasons = experiment.config, []
     fit = None if experiment.checkpoint else find_method(config.run.method).fit_to_prior
-    if prior and fit and (found := fit(config.agent, experiment.agent_spec, prior)):
+    if prior and fit and (found := fit(config.agent, experiment.agent_spec, _summary(prior))):
         changes, reason = found
         listed = " ".join(f"{key}={value}" for key, value in changes.items())
         if has_other_hosts:
@@ -29,3 +31,7 @@ def fitted_to_prior(
     if prior and transform and (refusal := transform.refusal(prior.longest_episode)):
         raise InputError(refusal)
     return experiment, reasons
+
+
+def _summary(prior: Prior) -> PriorSummary:
+    return PriorSummary(prior.longest_episode, max(map(action_predictability, prior.shards)))

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from acme_explore.runtime.distributed.forking import ForkedProcess, ForkServer
 from acme_explore.runtime.distributed.program import ALL_NODES, Generation, make_commands
 from acme_explore.runtime.distributed.serving import RESTARTED
 from acme_explore.runtime.nodes.base import Role
-from acme_explore.runtime.system.forking import ForkedProcess, ForkServer
 from acme_explore.runtime.system.job_control import pausing_children
 from acme_explore.runtime.system.processes import node_environment
 from acme_explore.runtime.transport.interface import REVERB

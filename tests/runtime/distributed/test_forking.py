@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from acme_explore.runtime.system.forking import ForkServer
+from acme_explore.runtime.distributed.forking import ForkServer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Launchpad needs Linux")
 SLEEP = "import time; time.sleep(600)"
