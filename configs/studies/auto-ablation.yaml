@@ -1,4 +1,4 @@
-# `auto` without each of its parts, on the seeds that it was tuned on: 42 runs.
+# `auto` without each of its parts, on a point and on an ant: 48 runs.
 sweep:
   - &whole
     preset: [pointmaze-large]
@@ -13,3 +13,11 @@ sweep:
   - {<<: *whole, fade_bonus: [false]}
   - {<<: *whole, best_rows: [0]}
   - {<<: *whole, utd_ratio: [2]}
+  - &ant  # `auto-suite` has these runs with all the parts.
+    preset: [antmaze-medium-cpu]
+    method: [auto]
+    max_steps: [40_000]
+    eval_every: [5000]
+    seed: [31, 32, 33]
+    skills: [held]
+  - {<<: *ant, skills: [learned], slow_tiles: [false]}

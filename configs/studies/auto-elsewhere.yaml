@@ -1,4 +1,4 @@
-# `auto` on goals, mazes and data that it was not tuned on: 12 runs.
+# `auto` on goals, mazes, bodies and data that it was not tuned on: 14 runs.
 sweep:
   - &large
     preset: [pointmaze-large]
@@ -11,4 +11,12 @@ sweep:
   - {<<: *large, env: [PointMaze_UMaze-v3], goal: [[3, 1]], max_episode_steps: [300]}
   - {<<: *large, goal: [[7, 10]], prior_steps: [10_000]}
   - {<<: *large, goal: [[7, 10]], prior_share: [0.5, 0.01]}
-  - {preset: [carmaze], method: [auto], max_steps: [40_000], seed: [20]}
+  - {preset: [carmaze], method: [auto], max_steps: [40_000], eval_episodes: [20], seed: [20]}
+  - &hand
+    preset: [door-cpu]
+    method: [auto]
+    env: [adroit/pen]
+    max_steps: [40_000]
+    eval_every: [5000]
+    seed: [20]
+  - {<<: *hand, env: [adroit/relocate], max_steps: [60_000]}

@@ -1,4 +1,4 @@
-# `auto` on a point, an ant and a hand, with seeds that it was not tuned on: 18 runs.
+# `auto` on a point, an ant, a hand and an arm, with seeds that it was not tuned on: 21 runs.
 sweep:
   - &point
     preset: [pointmaze-large]
@@ -16,3 +16,4 @@ sweep:
     seed: [31, 32, 33]
   - {<<: *body, preset: [antmaze-large-cpu], max_steps: [90_000], eval_every: [10_000]}
   - {<<: *body, preset: [door-cpu], max_steps: [30_000]}
+  - {preset: [auto-cube], seed: [31, 32, 33]}

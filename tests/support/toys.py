@@ -84,25 +84,27 @@ def in_units(gain, offset=0.0):
     return gymnasium.wrappers.TransformObservation(Corridor(), lambda x: gain * x + offset, space)
 
 
-class MazeInCentimetres(gymnasium.Env):
-    """The large point maze with its observations times 100. Nothing tells that it is a maze."""
+class MazeInOtherUnits(gymnasium.Env):
+    """The large point maze, with scaled observations and other rewards, and no sign of a maze."""
 
     observation_space = spaces.Box(-np.inf, np.inf, (4,), np.float64)
     action_space = spaces.Box(-1.0, 1.0, (2,), np.float32)
 
-    def __init__(self, goal):
+    def __init__(self, goal, scale=1, step_reward=-1.0, goal_reward=0.0):
         from acme_explore.envs.tasks.point_maze import HiddenGoal, open_point_maze
 
+        self.scale, self.step_reward, self.goal_reward = scale, step_reward, goal_reward
         env, _, maze = open_point_maze("PointMaze_Large-v3", {})
         self.inner = HiddenGoal(env, maze, start=(1, 1), goal=tuple(goal))
 
     def reset(self, *, seed=None, options=None):
         observation, info = self.inner.reset(seed=seed)
-        return 100 * observation, info
+        return self.scale * observation, info
 
     def step(self, action):
-        observation, *rest = self.inner.step(action)
-        return 100 * observation, *rest
+        observation, _, reached, *rest = self.inner.step(action)
+        reward = self.goal_reward if reached else self.step_reward
+        return self.scale * observation, reward, reached, *rest
 
 
 class Unlucky(Corridor):

@@ -52,7 +52,6 @@ _AUTOENCODER = AutoencoderSettings(
     vae_encoder_dims=(32,),
     vae_batch_size=128,
     vae_learning_rate=1e-3,
-    standardize_observations=True,
 )
 
 
@@ -74,22 +73,26 @@ def build(settings: AutoSettings, task: Task) -> AgentSpec:
         width=settings.tile_width,
         coeff=settings.coeff,
         fades_over=_FADING_EPISODES * episode_steps if settings.fade_bonus else None,
-        favours_slow=learns_skills,
+        favours_slow=learns_skills and settings.slow_tiles,
     )
-    stats = ObservationStats(steps.observation_size, horizon)
+    standardizes = settings.standardize_observations
+    stats = ObservationStats(steps.observation_size, horizon, standardizes=standardizes)
     stats_stage = PretrainStage(
         stats,
         WindowSampler(steps, _STATS_BATCH_SIZE, horizon),
         _STATS_BATCHES,
         needs_episodes=True,
         initialises=(reward_model.name, visits.name, *([] if learns_skills else [Sac.name])),
-        depends_on=[horizon, _STATS_BATCH_SIZE],
+        depends_on=[horizon, _STATS_BATCH_SIZE, standardizes],
     )
     skills: ObservationStats | Autoencoder | StandardizingAutoencoder = stats
     stages, warm_up = [stats_stage], settings.start_training
     if learns_skills:
         autoencoder = dataclasses.replace(
-            _AUTOENCODER, vae_steps=settings.vae_steps, kl_coef=settings.kl_coef
+            _AUTOENCODER,
+            vae_steps=settings.vae_steps,
+            kl_coef=settings.kl_coef,
+            standardize_observations=standardizes,
         )
         skills, stage = skill_stage(autoencoder, steps, horizon)
         stages.append(stage)

@@ -66,6 +66,12 @@ class AutoSettings(SacSettings):
     )
     vae_steps: int = setting(10_000, "Updates that pre-train learned skills.", ge=1, le=10**8)
     kl_coef: float = setting(0.3, "The weight of the KL term in the skills' loss.", ge=0)
+    slow_tiles: bool = setting(
+        True, "With learned skills, tiles cut mostly along the values that change slowly."
+    )
+    standardize_observations: bool = setting(
+        True, "Observations are measured in the prior data's units, and not in their own."
+    )
     normalize_rewards: bool = setting(
         True, "Rewards are scaled so that the lowest seen is -1 and the highest 0."
     )

@@ -39,12 +39,13 @@ class ObservationStats:
 
     Its `scales` hold each value's `mean`, `std` and `travel`, which is the root mean square change
     during one held action. It takes the place of SUPE's auto-encoder: a skill is one held action.
+    Unless it `standardizes`, its scales leave observations in their own units.
     """
 
     name = "scales"
 
-    def __init__(self, size: int, horizon: int) -> None:
-        self._size, self._horizon = size, horizon
+    def __init__(self, size: int, horizon: int, *, standardizes: bool = True) -> None:
+        self._size, self._horizon, self._standardizes = size, horizon, standardizes
 
     def init(self, key: jax.Array) -> ObservationStatsState:
         empty = RunningMeanStd.init(self._size)._replace(rows=np.float32(0))
@@ -72,6 +73,8 @@ class ObservationStats:
             self._horizon * jnp.sqrt(state.squared_step / state.observation.rows),
         )
         scales = {"mean": mean, "std": jnp.where(varies, std, 1.0), "travel": varies * travel}
+        if not self._standardizes:
+            scales = unit_scales(self._size)
         return {"horizon": np.int32(self._horizon), "scales": scales}
 
     def encode(self, weights: Params, observation: jax.Array, action: jax.Array) -> jax.Array:

@@ -21,13 +21,20 @@ def transitions_to(states, reward=-1.0):
     return Batch(0 * states, 0 * states[:, :1], reward * ones, ones, states)
 
 
-def test_the_statistics_find_spread_and_travel_and_leave_constants_alone():
+@pytest.mark.parametrize(
+    ("standardizes", "expected"),
+    [
+        (True, {"mean": [3, 7], "std": [2, 1], "travel": [3, 0]}),
+        (False, {"mean": [0, 0], "std": [1, 1], "travel": [1, 1]}),
+    ],
+)
+def test_the_statistics_find_spread_and_travel_and_leave_constants_alone(standardizes, expected):
     first = np.float32([[1, 7], [5, 7]])[:, None]
     steps = Batch(first, first, first, first, first + np.float32([3, 0]))
-    stats = ObservationStats(2, 1)
+    stats = ObservationStats(2, 1, standardizes=standardizes)
     state, _ = stats.update(stats.init(KEY), Windows(steps, np.ones(2, bool)), KEY)
     scales = {name: list(values) for name, values in stats.weights(state)["scales"].items()}
-    assert scales == {"mean": [3, 7], "std": [2, 1], "travel": [3, 0]}
+    assert scales == expected
 
 
 @pytest.mark.parametrize(("whole", "travel"), [(True, 5), (False, 6)])
