@@ -38,7 +38,7 @@ def await_recovery(run, node, fault):
 
 
 def signal_and_await_recovery(run, node, number=signal.SIGKILL):
-    await_recovery(run, node, lambda: os.kill(run.pids()[node], number))
+    await_recovery(run, node, lambda: os.kill(run.pid(node), number))
 
 
 def assert_restarted(out, *nodes):
@@ -62,9 +62,9 @@ def step_after(words, text):
 def test_a_killed_or_frozen_actor_or_evaluator_is_replaced(tmp_path):
     with LiveRun(tmp_path / "run", "stall_timeout=15", *SMALL) as run:
         run.wait_for_checkpoint()
-        before = run.pids()
+        before = {node: run.pid(node) for node in ("learner", "reverb", "actor_0", "evaluator")}
         signal_and_await_recovery(run, "evaluator")
-        assert run.pids()["actor_0"] == before["actor_0"]
+        assert run.pid("actor_0") == before["actor_0"]
         signal_and_await_recovery(run, "actor_0", signal.SIGSTOP)
         signal_and_await_recovery(run, "actor_0")
         run.stop()
@@ -85,7 +85,7 @@ def test_a_kill_during_a_save_or_of_reverb_loses_only_what_was_not_saved(tmp_pat
 
     with LiveRun(tmp_path / "run", *SMALL) as run:
         run.wait_for_checkpoint()
-        learner = psutil.Process(run.pids()["learner"])
+        learner = psutil.Process(run.pid("learner"))
         while True:
             if is_saving():
                 learner.suspend()

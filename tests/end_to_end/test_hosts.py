@@ -155,8 +155,10 @@ def test_actors_join_and_leave_and_strangers_are_refused(network):
         run.wait_for(lambda: "host_b is gone" in run.log("launcher"), within=20)
 
         with node(network, cluster, "new", *settings, "--actors", 1) as second:
+            # The last host's steps may be saved only now, so a checkpoint shows nothing yet.
+            run.wait_for(lambda: "Started." in run.log("actor_new_0"))
             run.wait_for_checkpoint(after=saved_step(run.out) + 300)
-            os.kill(run.pids()["actor_new_0"], signal.SIGKILL)
+            os.kill(run.pid("actor_new_0"), signal.SIGKILL)
             run.wait_for(lambda: run.log("actor_new_0").count("Started.") == 2)
             trigger.touch()
             assert run.finish(within=60) == 1 and second.finish(within=30) == 1
@@ -180,7 +182,7 @@ def test_a_learner_on_two_hosts_learns_and_survives_the_loss_of_one(network):
     cluster = write_cluster(network.folder, hosts)
     with node(network, cluster, "b", ENDLESS), node(network, cluster, "head", ENDLESS) as run:
         run.wait_for_checkpoint()
-        os.kill(run.pids()["learner_1"], signal.SIGKILL)
+        os.kill(run.pid("learner_1"), signal.SIGKILL)
         run.wait_for(lambda: rows(run.out, "restart"), within=60)
         run.wait_for_checkpoint(after=max(900, saved_step(run.out) + 300))
         run.stop()

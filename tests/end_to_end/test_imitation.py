@@ -161,7 +161,7 @@ def test_methods_run_and_resume_over_reverb(tmp_path, arguments, steps, updates)
 def test_rollouts_stay_fresh_and_go_on_while_an_actor_hangs(tmp_path):
     with LiveRun(tmp_path, "max_steps=1_000_000", command=("train", IMITATE)) as run:
         run.wait_for(lambda: "Started." in run.log("actor_0") and "Started." in run.log("actor_1"))
-        before, hung = run.wait_for_checkpoint(), run.pids()["actor_1"]
+        before, hung = run.wait_for_checkpoint(), run.pid("actor_1")
         os.kill(hung, signal.SIGSTOP)
         before = run.wait_for_checkpoint(after=before)
         run.wait_for_checkpoint(after=before + 300, within=40)

@@ -102,12 +102,12 @@ def test_fit_trains_evaluates_and_exports_with_one_environment_and_its_operator(
 def test_the_robot_outlives_a_frozen_and_a_killed_learner_and_loses_no_step(robot, diary, tmp_path):
     with LiveRun(tmp_path / "run", *robot, ENDLESS, "max_restarts=1") as run:
         saved = run.wait_for_checkpoint()
-        os.kill(first := run.pids()["learner"], signal.SIGSTOP)
+        os.kill(first := run.pid("learner"), signal.SIGSTOP)
         frozen_at = steps_taken(diary)
         run.wait_for(lambda: steps_taken(diary) > frozen_at + 200)
         os.kill(first, signal.SIGKILL)
         run.wait_for_checkpoint(after=max(saved, frozen_at) + 200)
-        os.kill(run.pids()["learner"], signal.SIGKILL)
+        os.kill(run.pid("learner"), signal.SIGKILL)
         assert run.finish() == 1 and "max_restarts=1" in run.stderr
     assert_one_environment(diary)
     assert robots.read_diary(diary, "step")[-1]["ends"] and not (run.out / "robot/in_use").exists()

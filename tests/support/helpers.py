@@ -218,6 +218,11 @@ class LiveRun:
         lines = ((log.stem, line) for log in self.out.glob("logs/*.log") for line in log.open())
         return {node: int(line.split()[-1][:-1]) for node, line in lines if " Process " in line}
 
+    def pid(self, node):
+        """Waits for a node's process. A checkpoint can be saved before every node has one."""
+        self.wait_for(lambda: node in self.pids())
+        return self.pids()[node]
+
     def live_nodes(self):
         live = []
         for node, pid in self.pids().items():
