@@ -74,16 +74,6 @@ class Labeler(Model, Protocol):
         """Returns the batch with this labeler's labels in place."""
 
 
-@runtime_checkable
-class FollowsLabeler(Protocol):
-    """An update rule whose state also depends on the weights of one of the run's labelers."""
-
-    labeler: Labeler
-
-    def follow(self, state: State, weights: Params) -> State:
-        """Is called after each update, with the labeler's weights."""
-
-
 class ObserverContext(NamedTuple):
     """What an observer knows of its run.
 

@@ -11,7 +11,6 @@ from acme_explore.agents.acting import ActorCore
 from acme_explore.agents.interfaces import (
     AuxiliaryModel,
     EpisodeObserver,
-    FollowsLabeler,
     Labeler,
     Model,
     ObserverContext,
@@ -181,12 +180,6 @@ class AgentSpec:
     def labelers(self) -> tuple[Labeler, ...]:
         prior = self.prior.labelers if self.prior else ()
         return tuple(dict.fromkeys(prior + self.online.labelers))
-
-    @property
-    def learners_labelers(self) -> tuple[Labeler, ...]:
-        """The labelers whose weights the learner needs, even if they run in other nodes."""
-        followed = (self.rule.labeler,) if isinstance(self.rule, FollowsLabeler) else ()
-        return tuple(dict.fromkeys(self.online.labelers + followed))
 
     @property
     def reads_prior(self) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.interfaces import AuxiliaryModel, FollowsLabeler, Labeler, State
+from acme_explore.agents.interfaces import AuxiliaryModel, Labeler, State
 from acme_explore.agents.spec import AgentSpec, PretrainStage, ReplaySource
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Metrics, update_if
@@ -84,8 +84,6 @@ def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _
                 batch_metrics["prior_reward"] = prior_batch.reward.mean()
                 batch = jax.tree.map(lambda *p: jnp.concatenate(p, axis=1), prior_batch, batch)
             state, metrics = rule.update(state, shard(batch), update_key)
-            if isinstance(rule, FollowsLabeler):
-                state = rule.follow(state, weights[rule.labeler.name])
             return state, metrics | batch_metrics
 
         state, every = states[rule.name], agent_spec.schedule.update_every

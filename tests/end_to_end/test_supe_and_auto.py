@@ -234,11 +234,10 @@ def test_auto_resumes_with_the_hold_that_it_was_trained_with(tmp_path, monkeypat
     [
         ["labelers=nodes", "chunk_length=5"],
         ["method=auto", "labelers=nodes", "envs_per_actor=2", "--launch=local_mt"],
-        ["method=auto", "labelers=nodes", "online_bonus=false", "--launch=single"],
     ],
     ids=str,
 )
-def test_supe_and_auto_learn_and_resume_with_labelers_as_nodes(skills_config, tmp_path, words):
+def test_supe_and_auto_learn_and_resume_over_reverb(skills_config, tmp_path, words):
     for more in ["max_steps=400"], ["max_steps=800", "--resume"]:
         with LiveRun(tmp_path, *words, *more, command=("train", skills_config)) as run:
             assert run.finish() == 0, run.stderr

@@ -11,17 +11,15 @@ body with many joints gets nowhere by holding an action, so its skills are learn
 data, by SUPE's auto-encoder. Where such a body has goals, `hindsight.py` replaces all of this.
 
 In place of RND, the bonus is 1 / (1 + visits) of the next state (`VisitCounts`). It fades while
-rewards keep coming, and the acting policy becomes an average of the actor (`AveragingSac`), so that
-the agent stays with a goal that it has found. The reward model reads the next state
-(`NextStateRewardModel`), and its minibatches oversample high rewards, so that it learns from the
-first success (`HighRewardSampler`).
+rewards keep coming, so that the agent stays with a goal that it has found. The reward model reads
+the next state (`NextStateRewardModel`), and its minibatches oversample high rewards, so that it
+learns from the first success (`HighRewardSampler`).
 """
 
 import dataclasses
 import math
 
 from acme_explore.agents.auto import hindsight
-from acme_explore.agents.auto.averaging import AveragingSac
 from acme_explore.agents.auto.choices import MOST_HELD_ACTIONS
 from acme_explore.agents.auto.config import AutoSettings
 from acme_explore.agents.auto.learning import NextStateRewardModel, ObservationStats, VisitCounts
@@ -109,9 +107,8 @@ def build(settings: AutoSettings, task: Task) -> AgentSpec:
     online = UniformSampler(layout, settings.utd_ratio, settings.batch_size - prior_batch_size)
     prior = UniformSampler(layout, settings.utd_ratio, prior_batch_size)
     reward_weights = (1 / horizon,) * horizon
-    sac, averages = Sac(settings, layout, prior_batch_size), settings.policy_tau < 1
     return AgentSpec(
-        rule=AveragingSac(sac, skills, visits) if averages else HighLevelSac(sac, skills),
+        rule=HighLevelSac(Sac(settings, layout, prior_batch_size), skills),
         acting=SkillActorCore(layout.action_size, warm_up),
         start_training=settings.start_training,
         online=ReplaySource(online, (*normalizers, *([visits] if settings.online_bonus else []))),

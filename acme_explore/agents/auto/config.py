@@ -35,9 +35,6 @@ class AutoSettings(SacSettings):
     init_temperature: float = _sac_setting("init_temperature", 0.03)
     num_qs: int = _sac_setting("num_qs", 2)
     num_min_qs: int = _sac_setting("num_min_qs", 1)
-    policy_tau: float = setting(
-        0.002, "The acting policy's Polyak step, once the bonus has faded.", gt=0, le=1
-    )
 
     skill_horizon: int | None = setting(
         None,
@@ -92,7 +89,7 @@ class AutoSettings(SacSettings):
 # run in the learner, since a stale bonus would send the agent back to where it has just been.
 _OPTIONS = dataclasses.asdict(AutoSettings()) | {"labelers": "learner"}
 
-_EARLIER = {"skills": "held", "normalize_rewards": False, "aux_weight": None, "policy_tau": 1.0}
+_EARLIER = {"skills": "held", "normalize_rewards": False, "aux_weight": None}
 
 METHODS = {
     "auto": Method(

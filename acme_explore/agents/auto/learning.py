@@ -182,14 +182,14 @@ class VisitCounts:
         if self._fades_over:
             is_rewarded = reward - lowest > REWARD_TOLERANCE * (jnp.abs(reward) + jnp.abs(lowest))
             state["rewarded"] = (1 - 1 / self._fades_over) * state["rewarded"] + is_rewarded
-        return state, {"curiosity": curiosity(state)}
+        return state, {"curiosity": _curiosity(state)}
 
     def weights(self, state: Params) -> Params:
         return state
 
     def label(self, weights: Params, batch: Batch) -> Batch:
         visits = weights["counts"][self._tiles(weights, batch)].mean(axis=-1)
-        bonus = self._coeff * curiosity(weights) / (1 + visits)
+        bonus = self._coeff * _curiosity(weights) / (1 + visits)
         return batch._replace(reward=batch.reward + bonus)
 
     def _tiles(self, weights: Params, batch: Batch) -> tuple[jax.Array, jax.Array]:
@@ -200,6 +200,5 @@ class VisitCounts:
         return jnp.arange(_TILINGS), slots.astype(jnp.int32)
 
 
-def curiosity(weights: Params) -> jax.Array:
-    """Returns the share of the bonus that is left, from the weights of `VisitCounts`."""
+def _curiosity(weights: Params) -> jax.Array:
     return 1 / (1 + weights["rewarded"])

@@ -32,7 +32,7 @@ class LabelClient:
         self._names = [labeler.name for labeler in experiment.labeler_nodes]
         self._online_names = [
             labeler.name
-            for labeler in experiment.agent_spec.learners_labelers
+            for labeler in experiment.agent_spec.online.labelers
             if labeler.name in self._names
         ]
         self._requests = 0
@@ -54,7 +54,7 @@ class LabelClient:
             self.receive()
 
     def online_weights(self) -> dict[str, Any]:
-        """Returns the weights that label online transitions, or that the update rule follows."""
+        """Returns the weights that label online transitions."""
         return {name: bundle.arrays for name, bundle in self._online_bundles().items()}
 
     def max_trainable_step(self) -> int:

@@ -13,10 +13,8 @@ def test_a_run_stored_without_the_newer_keys_goes_on_as_it_was_trained():
     own = {"env": "FetchReach-v4", "method": "auto"}
     stored = sources.plain(resolve(own, {}).flat()) | {"origin": {"source": "f", "overrides": {}}}
     assert (stored.pop("skills"), stored.pop("normalize_rewards")) == (None, True)
-    assert stored.pop("policy_tau") < 1
     for _ in range(2):  # The first resumption stores the keys, which the user's file still lacks.
         for source, values in ("f", own), ("config.yaml", stored):
             config = resolve_resumed(stored, source, values, {"max_steps": 5})
             assert (config.agent.skills, config.agent.normalize_rewards) == ("held", False)
-            assert config.agent.policy_tau == 1
         stored |= sources.plain(config.flat())
