@@ -6,12 +6,14 @@ prior_steps: 30_000
 method: explore
 use_rnd_online: true
 coeff: 2.0
-bc_coeff: 0.02
+bc_coeff: 0.3  # Cloning is what opens the door. With 0.1 or less, these networks do not hold it.
+policy_tau: 0.005
 by_method:
-  naive: {bc_coeff: 0.02}
-  oracle: {bc_coeff: 0.02}
+  naive: {bc_coeff: 0.3}
+  oracle: {bc_coeff: 0.3}
   supe:
     max_steps: 60_000
+    policy_tau: 1.0
     standardize_observations: false
     best_rows: 0
     rnd_learning_rate: 3e-4
@@ -31,7 +33,7 @@ by_method:
     linear_lr_decay: true
 
 seed: 0
-max_steps: 400_000
+max_steps: 100_000
 start_training: 2000
 labeler_start: 2000
 standardize_observations: true

@@ -101,17 +101,24 @@ def figures_of(points: Sequence[Point]) -> SuccessFigures:
 
 
 def table(curves: Curves) -> Iterator[str]:
-    """Yields the lines of a Markdown table with a row for each run."""
-    yield "| preset | method | launch | seed | steps | `held_step` | mean success | coverage |"
+    """Yields the lines of a Markdown table. A row is a method, and its cells list the seeds."""
+    yield "| preset | method | launch | seeds | steps | `held_step` | mean success | coverage |"
     yield "|---" * 8 + "|"
-    for key in sorted(curves):
-        last, (held, mean, _) = curves[key][-1], figures_of(curves[key])
-        steps = [f"{last.env_steps:,}", f"{held:,}" if held else "never"]
-        if key.method in _OFFLINE_METHODS:
-            steps = ["0", "0" if held else "never"]
-        coverage = "" if last.coverage is None else f"{last.coverage:.2f}"
-        cells = [*(f"`{name}`" for name in key[:3]), str(key.seed), *steps, f"{mean:.2f}", coverage]
+    for names, keys in itertools.groupby(sorted(curves), key=lambda key: key[:3]):
+        seeds, steps, *figures = zip(*(_cells(key, curves[key]) for key in keys), strict=True)
+        lists = seeds, steps if len(set(steps)) > 1 else steps[:1], *figures
+        cells = [f"`{name}`" for name in names] + [", ".join(filter(None, each)) for each in lists]
         yield f"| {' | '.join(cells)} |"
+
+
+def _cells(key: RunKey, points: Sequence[Point]) -> tuple[str, ...]:
+    """Returns a run's seed, steps, `held_step`, mean success and final coverage."""
+    last, (held, mean, _) = points[-1], figures_of(points)
+    steps = f"{last.env_steps:,}", f"{held:,}" if held else "never"
+    if key.method in _OFFLINE_METHODS:
+        steps = "0", "0" if held else "never"
+    coverage = "" if last.coverage is None else f"{last.coverage:.2f}"
+    return str(key.seed), *steps, f"{mean:.2f}", coverage
 
 
 def draw(curves: Curves, path: Path) -> None:

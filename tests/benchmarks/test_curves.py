@@ -27,8 +27,12 @@ def test_a_runs_curve_survives_the_file_and_is_drawn(finished_run, tmp_path):
 def test_the_table_gives_the_step_from_which_a_run_is_held():
     successes = [0.9, 0.2, 0.8, 0.9, 0.7]
     points = [Point(1000 * (n + 1), success, 0.5) for n, success in enumerate(successes)]
-    *_, line = curves.table({RunKey("maze", "supe", "single", 3): points})
-    assert line == "| `maze` | `supe` | `single` | 3 | 5,000 | 3,000 | 0.70 | 0.50 |"
+    failed = [point._replace(success=0.1) for point in points]
+    key = RunKey("maze", "supe", "single", 3)
+    _, _, line = curves.table({key: points, key._replace(seed=4): failed})
+    assert line == (
+        "| `maze` | `supe` | `single` | 3, 4 | 5,000 | 3,000, never | 0.70, 0.10 | 0.50, 0.50 |"
+    )
 
 
 def test_the_manuals_table_is_that_of_the_stored_curves():
