@@ -6,7 +6,7 @@ prior_steps: 30_000
 method: explore
 use_rnd_online: true
 coeff: 2.0
-bc_coeff: 0.3  # Cloning is what opens the door. With 0.1 or less, these networks do not hold it.
+bc_coeff: 0.3  # Cloning is what opens the door. With 0.02, these networks hardly ever do.
 policy_tau: 0.005
 by_method:
   naive: {bc_coeff: 0.3}
