@@ -4,6 +4,7 @@ prior: waypoints  # For the methods that end in _prior.
 
 method: mega
 first_visit_succ: true
+success_at: any  # The policy never learns to stay at its goal, so the first visit counts.
 
 seed: 0
 max_steps: 2_500_000

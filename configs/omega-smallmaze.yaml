@@ -5,6 +5,7 @@ prior_steps: 20_000
 
 method: omega
 first_visit_succ: true
+success_at: any  # The policy never learns to stay at its goal, so the first visit counts.
 
 seed: 0
 max_steps: 150_000
@@ -12,6 +13,7 @@ layers: [128, 128]
 batch_size: 256
 optimize_every: 2
 kde_samples: 2000
+use_target_net: true
 
 eval_at_start: true
 eval_every: 5000

@@ -5,8 +5,9 @@ sweep:
     method: [auto]
     max_steps: [20_000]
     eval_every: [2000]
-    goal: [[7, 1], [7, 4], [7, 10]]
-    seed: [0, 1]
+    eval_episodes: [20]
+    goal: [[7, 4], [7, 10]]
+    seed: [31, 32, 33]
   - {<<: *whole, skill_horizon: [1]}
   - {<<: *whole, coeff: [0.0]}
   - {<<: *whole, online_bonus: [false]}

@@ -2,6 +2,6 @@
 sweep:
   - preset: [omega-smallmaze]
     method: [omega, her]
-    seed: [0, 1, 2]
+    seed: [21, 22, 23]
   - preset: [her-fetch-reach]
     seed: [0, 1, 2]

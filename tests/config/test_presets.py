@@ -113,7 +113,6 @@ MEGA = {
     "eval_at_start": True,
     "eval_episodes": 30,
     "eval_every": 5000,
-    "success_at": "last",
 }
 SUNRISE = {
     "num_ensemble": 5,
@@ -137,11 +136,18 @@ TOOLKIT = {"eps": 1e-5, "max_grad_norm": 0.5, "traj_batch_size": 128, "policy_hi
 PPO = TOOLKIT | {"num_processes": 32, "num_steps": 128, "num_epochs": 4, "num_mini_batch": 4}
 PPO |= {"gamma": 0.99, "gae_lambda": 0.95, "clip_param": 0.2, "entropy_coef": 0.01, "disc_lr": 1e-4}
 OTHER_PAPERS = {
-    "mega-pointmaze": MEGA | {"max_steps": 2_500_000, "first_visit_succ": True},
+    "mega-pointmaze": MEGA
+    | {"max_steps": 2_500_000, "first_visit_succ": True, "success_at": "any"},
     "mega-antmaze": MEGA
-    | {"gamma": 0.99, "go_eexplore": 0.01, "optimize_every": 2, "max_episode_steps": 500},
+    | {"gamma": 0.99, "go_eexplore": 0.01, "optimize_every": 2, "max_episode_steps": 500}
+    | {"success_at": "any"},
     "omega-fetch-pickplace": MEGA
-    | {"her": "rfaab_1_5_2_1_1", "optimize_every": 4, "transition_to_dg": True},
+    | {
+        "her": "rfaab_1_5_2_1_1",
+        "optimize_every": 4,
+        "transition_to_dg": True,
+        "success_at": "last",
+    },
     **{f"sunrise-{task}": SUNRISE for task in ("cheetah", "walker2d", "hopper", "ant")},
     **{f"viskill-{name}": VISKILL for name in ("bipeg-transfer", "bipeg-board", "match-board")},
     "bco-halfcheetah": TOOLKIT | {"bco_expl_steps": 1000, "bco_inv_batch_size": 32, "lr": 1e-3},
@@ -221,7 +227,7 @@ def prior_for(name, folder):
     "name", sorted({*OF_OTHER_METHODS} - {*IMITATING, *WITH_SKILLS, *OF_AUTO, ARM})
 )
 def test_every_preset_of_the_other_methods_trains_and_evaluates(tmp_path, name):
-    start = "start_training" if name.startswith("sunrise") else "warm_up"
+    start = "start_training" if name.startswith(("sunrise", "halfcheetah")) else "warm_up"
     short = {"max_steps": 12, start: 8, "max_episode_steps": 4, "eval_episodes": 1}
     summary = acme_explore.train(name, short, out=tmp_path, launch="single")
     assert summary["critic_updates"] == 4 // preset_settings(name).get("optimize_every", 1)

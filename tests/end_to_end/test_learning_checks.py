@@ -8,6 +8,7 @@ import pytest
 from helpers import newest_checkpoint, rows, shared_file
 from learning_runs import derived_data, trained
 
+import acme_explore
 from acme_explore.benchmarks.comparison import difference
 from acme_explore.networks.numpy_policy import mean_action
 
@@ -25,10 +26,9 @@ def runs_of(study, preset, method, seeds=3):
     return found
 
 
-def test_omega_solves_the_small_maze_and_is_clearly_ahead_of_her():
+def test_omega_holds_the_small_maze_and_is_clearly_ahead_of_her():
     omega, her = (runs_of("goals-study", "omega-smallmaze", name) for name in ("omega", "her"))
-    best = {path: max(row["success"] for row in rows(path, "evaluation")) for path in omega}
-    assert sum(best[path] >= 0.7 and run["coverage"] == 1 for path, run in omega.items()) >= 2
+    assert all(run["held_step"] and run["coverage"] == 1 for run in omega.values())
     finals = ([run["final_success"] for run in each.values()] for each in (omega, her))
     assert difference(*finals).clearly_above_zero
 
@@ -75,6 +75,16 @@ def test_each_imitates_an_expert_on_the_pendulum(method):
         np.savez(prior, **arrays)
     runs = three_seeds(f"{method}-pendulum", prior=prior)
     assert all(evaluations[-1]["return"] >= -300 for evaluations in runs.values())
+
+
+def test_each_imitates_a_running_cheetah_from_five_episodes():
+    ((folder, expert),) = trained("halfcheetah-cpu", [100]).items()
+    if not (prior := derived_data("halfcheetah")).exists():
+        recording = {"policy": str(folder), "steps": 5000, "noise": 0.1, "workers": 1}
+        acme_explore.generate_data("halfcheetah-cpu", out=prior, **recording)
+    for method in "bc", "bco", "gail_sac", "gaifo_sac":
+        runs = trained("halfcheetah-cpu", [11, 12, 13], method=method, prior=prior).values()
+        assert all(run["final_return"] >= 0.8 * expert["final_return"] for run in runs), method
 
 
 @pytest.mark.parametrize("method", ["bc", "bco"])

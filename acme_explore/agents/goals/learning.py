@@ -76,7 +76,8 @@ class GoalLearner:
         return state._replace(target=target), metrics
 
     def weights(self, state: GoalState) -> Params:
-        return self._algorithm.inference_params(state.online)
+        networks = state.target if self._settings.use_target_net else state.online
+        return self._algorithm.inference_params(networks)
 
     def critic_updates(self, state: GoalState) -> jax.Array:
         return state.updates
