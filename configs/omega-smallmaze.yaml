@@ -13,7 +13,6 @@ layers: [128, 128]
 batch_size: 256
 optimize_every: 2
 kde_samples: 2000
-use_target_net: true
 
 eval_at_start: true
 eval_every: 5000

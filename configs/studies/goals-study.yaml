@@ -2,6 +2,6 @@
 sweep:
   - preset: [omega-smallmaze]
     method: [omega, her]
-    seed: [21, 22, 23]
+    seed: [31, 32, 33]
   - preset: [her-fetch-reach]
     seed: [0, 1, 2]

@@ -101,9 +101,6 @@ class GoalSettings:
     optimize_every: int = setting(1, "Environment steps for each update.", ge=1, le=10_000)
     target_network_update_frac: float = setting(0.05, "The targets' Polyak step.", gt=0, le=1)
     target_network_update_freq: int = setting(40, "Updates between Polyak steps.", ge=1, le=10**6)
-    use_target_net: bool = setting(
-        False, "Acts and evaluates with the target networks, which are steadier."
-    )
     td3_noise: float = setting(0.1, "`td3`: the noise on the target's action.", ge=0)
     td3_noise_clip: float = setting(0.3, "`td3`: the bound on the target's noise.", ge=0)
     td3_delay: int = setting(

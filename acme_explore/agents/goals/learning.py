@@ -76,8 +76,7 @@ class GoalLearner:
         return state._replace(target=target), metrics
 
     def weights(self, state: GoalState) -> Params:
-        networks = state.target if self._settings.use_target_net else state.online
-        return self._algorithm.inference_params(networks)
+        return self._algorithm.inference_params(state.online)
 
     def critic_updates(self, state: GoalState) -> jax.Array:
         return state.updates

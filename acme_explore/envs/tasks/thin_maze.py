@@ -13,7 +13,7 @@ from acme_explore.envs.tasks.steered_maze import SteeredMaze
 
 _MAX_MOVE = 0.95
 _CLEARANCE = 1e-3  # Keeps the point inside its cell, also once rounded to float32.
-_START_JITTER, _GOAL_JITTER = 0.45, 0.35
+_START_JITTER = 0.45
 _OPEN_TO_X, _OPEN_TO_Y = 1, 2
 
 # The openings and the goal's radius. Each word is a row, and each digit sums one cell's openings.
@@ -65,7 +65,8 @@ class ThinPointMaze(SteeredMaze):
 
     def __init__(self, layout: str, start: Cell, goal: Cell) -> None:
         openings, radius = _LAYOUTS[layout]
-        jitter = ((-_GOAL_JITTER, _GOAL_JITTER),)
+        margin = 0.5 - radius  # A goal any nearer a wall could be reached from behind that wall.
+        jitter = ((-margin, margin),)
         target = Goal(ThinMaze.with_openings(openings), goal, radius, jitter)
         super().__init__(start, target, _MAX_MOVE)
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (2,))

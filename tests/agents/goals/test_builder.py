@@ -114,8 +114,7 @@ def fingerprint(settings):
 
 
 def test_the_options_are_all_listed_and_a_fingerprint_repeats():
-    keys = {field.name for field in dataclasses.fields(GoalSettings)}
-    assert OPTIONS.keys() == keys - {"use_target_net"}  # Targets differ only after an update.
+    assert OPTIONS.keys() == {field.name for field in dataclasses.fields(GoalSettings)}
     assert fingerprint('{"method": "omega"}') == reach_bench(method="omega").act(12).fingerprint()
 
 

@@ -2,7 +2,6 @@
 
 import jax
 import numpy as np
-import pytest
 from goal_helpers import close
 
 from acme_explore.agents.goals.config import GoalSettings
@@ -40,15 +39,3 @@ def test_td3_moves_its_actor_and_targets_less_often():
     assert moves(lambda state: state.online.critics[1]) == [True] * 4
     assert moves(lambda state: state.online.actor) == [False, True, False, True]
     assert moves(lambda state: state.target.critics[0]) == [False, False, False, True]
-
-
-@pytest.mark.parametrize("alg", ["ddpg", "dqn"])
-def test_with_use_target_net_the_policy_is_the_target_network(alg):
-    plain, averaged = (
-        GoalLearner(GoalSettings(alg=alg, layers=(4,), use_target_net=use), 2, 2, 50)
-        for use in (False, True)
-    )
-    first, second = (plain.init(jax.random.key(seed)) for seed in (0, 1))
-    state = first._replace(target=second.online)
-    np.testing.assert_equal(*jax.device_get([plain.weights(state), plain.weights(first)]))
-    np.testing.assert_equal(*jax.device_get([averaged.weights(state), plain.weights(second)]))
