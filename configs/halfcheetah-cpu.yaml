@@ -14,10 +14,9 @@ by_method:
     bc_state_norm: true
     lr: 3e-3
     linear_lr_decay: true
-  bco:
+  bco:  # bc_state_norm would put its random steps far outside the range of the inputs.
     bco_expl_steps: 10_000
     bco_alpha_size: 10_000
-    bco_action_noise: 0.3  # Without noise, the inverse model learns the policy and not the body.
     bco_inv_epochs: 20
     bc_pre_num_epochs: 100
     lr: 3e-3

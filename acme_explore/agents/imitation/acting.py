@@ -16,14 +16,10 @@ Rngs = Sequence[np.random.Generator]
 
 @dataclasses.dataclass(frozen=True)
 class _SamplingActorCore:
-    """Samples the policy, but acts uniformly until the learner has `random_steps` transitions.
-
-    `action_noise` is the standard deviation of further noise on continuous actions.
-    """
+    """Samples the policy, but acts uniformly until the learner has `random_steps` transitions."""
 
     spec: TaskSpec
     random_steps: int = 0
-    action_noise: float = 0.0
     weight_names: tuple[str, ...] = ("policy",)
 
     def _sample(self, values: np.ndarray, step: int, rngs: Rngs) -> np.ndarray:
@@ -35,10 +31,7 @@ class _SamplingActorCore:
         if is_random:
             return np.array([rng.uniform(-1.0, 1.0, size) for rng in rngs], np.float32)
         noise = np.array([rng.standard_normal(size, np.float32) for rng in rngs])
-        actions = gaussian_sample(values, noise)
-        if self.action_noise:
-            actions += [rng.normal(0, self.action_noise, size) for rng in rngs]
-        return actions
+        return gaussian_sample(values, noise)
 
 
 class FeedForwardActorCore(_SamplingActorCore):

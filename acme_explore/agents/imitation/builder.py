@@ -44,12 +44,7 @@ from acme_explore.replay.frame_buffer import FrameLayout
 from acme_explore.replay.layouts import layout_of
 from acme_explore.replay.samplers import UniformSampler, all_buffers
 
-_NEED_CONTINUOUS_ACTIONS = (
-    "il_in_action_norm",
-    "il_out_action_norm",
-    "stochastic_policy",
-    "bco_action_noise",
-)
+_NEED_CONTINUOUS_ACTIONS = "il_in_action_norm", "il_out_action_norm", "stochastic_policy"
 _NEED_VECTOR_OBSERVATIONS = "bc_state_norm", "bc_noise"
 
 
@@ -65,7 +60,7 @@ def bco(settings: config.BcoSettings, task: Task) -> AgentSpec:
     inverse, exploration = settings.bco_inv_load, settings.bco_expl_load
     agent_spec = _agent_spec(
         Bco(settings, task, schedule),
-        _actor_core(settings, task, schedule.first_size, settings.bco_action_noise),
+        _actor_core(settings, task, random_steps=schedule.first_size),
         schedule=schedule,
         warm_start=WarmStart(
             policies=(RunReference("bco_inv_load", inverse),) if inverse else (),
@@ -119,11 +114,9 @@ def _agent_spec(rule: UpdateRule, acting: ActorCore, **fields: Any) -> AgentSpec
     return AgentSpec(rule, acting, 0, ReplaySource(all_buffers), supports_discrete=True, **fields)
 
 
-def _actor_core(
-    settings: config.PolicySettings, task: Task, random_steps: int = 0, action_noise: float = 0.0
-) -> ActorCore:
+def _actor_core(settings: config.PolicySettings, task: Task, random_steps: int = 0) -> ActorCore:
     actor_core = RecurrentActorCore if settings.recurrent_policy else FeedForwardActorCore
-    return actor_core(task.spec, random_steps, action_noise)
+    return actor_core(task.spec, random_steps)
 
 
 def _with_demonstrations(

@@ -116,9 +116,6 @@ class BcoSettings(CloneSettings):
         ge=0,
         le=10**6,
     )
-    bco_action_noise: float = setting(
-        0.0, "The noise on the policy's actions in later rollouts, where they span -1 to 1.", ge=0
-    )
     bco_inv_lr: float = setting(1e-3, "Adam's learning rate for the inverse model.", gt=0)
     bco_inv_epochs: int = setting(1, "The inverse model's epochs on each rollout.", ge=1, le=10_000)
     bco_inv_batch_size: int = setting(

@@ -65,8 +65,7 @@ OPTIONS = {
 def test_every_option_is_tested():
     groups = config.BcSettings, config.BcoSettings, config.GailSettings
     keys = {field.name for group in groups for field in dataclasses.fields(group)}
-    tested_elsewhere = {"bco_alpha", "bco_action_noise", "bco_expl_load", "bco_inv_load"}
-    assert keys - OPTIONS.keys() == tested_elsewhere | {"disc_pairs"}
+    assert keys - OPTIONS.keys() == {"bco_alpha", "bco_expl_load", "bco_inv_load", "disc_pairs"}
 
 
 @functools.cache
@@ -88,7 +87,6 @@ def test_no_option_is_ignored(key):
         ({"use_goal": True}, "plain array observations"),
         (CUE | {"use_goal": True}, "no observation 'desired_goal'"),
         (CUE | {"il_in_action_norm": True}, "is for continuous actions"),
-        (CUE | BCO | {"bco_action_noise": 0.1}, "is for continuous actions"),
         (CUE | SAC, "must be continuous"),
         ({"env": "toys:Studio", "pixels": True, "recurrent_policy": True}, "are for vectors"),
         ({"method": "gaifo", "il_out_action_norm": True}, "never reads"),
