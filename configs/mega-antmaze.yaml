@@ -6,6 +6,12 @@ prior: null
 method: mega
 first_visit_succ: true
 success_at: any  # The policy never learns to stay at its goal, so the first visit counts.
+by_method:
+  her: &first_visit {success_at: any}
+  omega: *first_visit
+  her_prior: *first_visit
+  mega_prior: *first_visit
+  omega_prior: *first_visit
 gamma: 0.99
 go_eexplore: 0.01
 optimize_every: 2

@@ -6,6 +6,12 @@ prior_steps: 20_000
 method: omega
 first_visit_succ: true
 success_at: any  # The policy never learns to stay at its goal, so the first visit counts.
+by_method:
+  her: &first_visit {success_at: any}
+  mega: *first_visit
+  her_prior: *first_visit
+  mega_prior: *first_visit
+  omega_prior: *first_visit
 
 seed: 0
 max_steps: 150_000

@@ -178,6 +178,12 @@ def test_presets_hold_the_papers_settings(name):
     assert preset_settings(name)["bc_pretrain_rollin"] == 0
 
 
+@pytest.mark.parametrize("name", ["omega-smallmaze", "mega-pointmaze", "mega-antmaze"])
+def test_every_goal_method_is_scored_alike_in_a_maze(name):
+    for method in "her", "mega", "omega", "her_prior", "mega_prior", "omega_prior":
+        assert preset_settings(name, method=method)["success_at"] == "any"
+
+
 def test_settings_for_one_method_yield_to_overrides_and_are_checked():
     assert (
         preset_settings("adroit-pen", method="jsrl", bc_pretrain_rollin=1)["bc_pretrain_rollin"]

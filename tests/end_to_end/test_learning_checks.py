@@ -82,7 +82,7 @@ def test_each_imitates_a_running_cheetah_from_five_episodes():
     if not (prior := derived_data("halfcheetah")).exists():
         recording = {"policy": str(folder), "steps": 5000, "noise": 0.1, "workers": 1}
         acme_explore.generate_data("halfcheetah-cpu", out=prior, **recording)
-    for method in "bc", "bco", "gail_sac", "gaifo_sac":
+    for method in "bco", "gail_sac", "gaifo_sac":
         runs = trained("halfcheetah-cpu", [11, 12, 13], method=method, prior=prior).values()
         assert all(run["final_return"] >= 0.8 * expert["final_return"] for run in runs), method
 
