@@ -50,7 +50,7 @@ def test_the_defaults_are_the_papers():
 def test_every_preset_has_the_common_keys(name):
     assert sources.read_source(name).keys() >= {"seed", "max_steps", "env", "prior", "method"}
     family = name.partition("-")[0]
-    other = "oracle" if name == "fetch-operator" else "explore"
+    other = {"fetch-operator": "oracle", "halfcheetah-cpu": "online"}.get(name, "explore")
     assert configured(source=name).run.method == (family if family in METHODS else other)
 
 
