@@ -52,9 +52,7 @@ def test_the_point_never_passes_a_wall(moves, row):
 
 @pytest.mark.parametrize("name", ["small", "large"])
 def test_no_goal_can_be_reached_from_behind_a_wall(name):
-    goal, rng = (
-        load_task(TaskSettings(f"maze/thin-{name}")).task_info.goal,
-        np.random.default_rng(0),
-    )
+    goal = load_task(TaskSettings(f"maze/thin-{name}")).task_info.goal
+    rng = np.random.default_rng(0)
     offsets = np.array([goal.place(rng) for _ in range(1000)]) - goal.maze.centre(goal.cell)
     assert 0.49 < abs(offsets).max() + goal.radius <= 0.5
