@@ -82,9 +82,10 @@ def test_each_imitates_a_running_cheetah_from_five_episodes():
     if not (prior := derived_data("halfcheetah")).exists():
         recording = {"policy": str(folder), "steps": 5000, "noise": 0.1, "workers": 1}
         acme_explore.generate_data("halfcheetah-cpu", out=prior, **recording)
-    for method in "bco", "gail_sac", "gaifo_sac":
-        runs = trained("halfcheetah-cpu", [11, 12, 13], method=method, prior=prior).values()
-        assert all(run["final_return"] >= 0.8 * expert["final_return"] for run in runs), method
+    runs = trained("halfcheetah-study", prior=prior).values()
+    imitators = [run for run in runs if run["method"] != "bc"]
+    assert len(imitators) == 9
+    assert min(run["final_return"] for run in imitators) >= 0.8 * expert["final_return"]
 
 
 @pytest.mark.parametrize("method", ["bc", "bco"])
