@@ -1,4 +1,4 @@
-# `auto` without each of its parts, on a point and on an ant: 48 runs.
+# `auto` without each of its parts, on a point, an ant and a hand: 63 runs.
 sweep:
   - &whole
     preset: [pointmaze-large]
@@ -14,6 +14,11 @@ sweep:
   - {<<: *whole, fade_bonus: [false]}
   - {<<: *whole, best_rows: [0]}
   - {<<: *whole, utd_ratio: [2]}
+  - <<: *whole  # With useless data.
+    goal: [[7, 1]]
+    prior: [random]
+    prior_steps: [20_000]
+    online_bonus: [true, false]
   - &ant  # `auto-suite` has these runs with all the parts.
     preset: [antmaze-medium-cpu]
     method: [auto]
@@ -22,3 +27,6 @@ sweep:
     seed: [31, 32, 33]
     skills: [held]
   - {<<: *ant, skills: [learned], slow_tiles: [false]}
+  - {<<: *ant, skills: [learned], online_bonus: [false]}
+  - {<<: *ant, skills: [learned], fade_bonus: [false]}
+  - {<<: *ant, preset: [door-cpu], max_steps: [30_000], skills: [learned], fade_bonus: [false]}
