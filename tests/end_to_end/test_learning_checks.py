@@ -85,7 +85,7 @@ def test_each_imitates_a_running_cheetah_from_five_episodes():
     runs = trained("halfcheetah-study", prior=prior).values()
     imitators = [run for run in runs if run["method"] != "bc"]
     assert len(imitators) == 9
-    assert min(run["final_return"] for run in imitators) >= 0.8 * expert["final_return"]
+    assert all(run["final_return"] >= 0.8 * expert["final_return"] for run in imitators)
 
 
 @pytest.mark.parametrize("method", ["bc", "bco"])
