@@ -4,8 +4,8 @@ import contextlib
 import dataclasses
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
-from typing import Literal
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,9 +31,13 @@ class Source:
       format: The name of its format.
       read: Yields the episodes. To save time, it may skip the columns whose paths it is given.
       size: The number of episodes or of file rows, as `unit` says.
-      warnings: Messages that say which stored arrays were left out, and why.
+      warnings: Messages that say what was left out or mended, and why. What is read is sound.
       cameras: The paths of images that are costly to read. Where one is `unused`, episodes hold a
         blank of its shape and type, which takes no memory.
+      damage: Messages that say what the file has lost, each with its fix. Training refuses it.
+      rate_hz: The steps in a second, if the file states them.
+      value_names: The names that the file gives to the values of a vector, such as its joints, by
+        the path of an observation or an action. There is one name for each value.
     """
 
     name: str
@@ -43,6 +47,14 @@ class Source:
     unit: Literal["episodes", "rows"] = "episodes"
     warnings: tuple[str, ...] = ()
     cameras: tuple[str, ...] = ()
+    damage: tuple[str, ...] = ()
+    rate_hz: float | None = None
+    value_names: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+
+    def stated(self) -> dict[str, Any]:
+        """Returns what a copy must keep beside the episodes, as entries for its `origin`."""
+        facts = {"damage": self.damage, "rate_hz": self.rate_hz, "value_names": self.value_names}
+        return {key: value for key, value in facts.items() if value}
 
     def with_blank_cameras(self) -> "Source":
         """Returns the source for a caller that needs only the shapes of its cameras."""

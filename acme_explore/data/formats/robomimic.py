@@ -27,7 +27,7 @@ def is_robomimic(path: Path) -> bool:
 def open_robomimic(path: Path, split: str | None = None) -> Source:
     """Opens all demos, or those that the mask `split` names."""
     with open_for_reading(path) as file:
-        demos, warnings = _demos(file), []
+        demos, damage = _demos(file), []
         is_isaac_lab = any("initial_state" in file["data"][demo] for demo in demos[:10])
         if split not in (None, ALL_DEMOS):
             named = _mask(file, str(split), path)
@@ -38,10 +38,13 @@ def open_robomimic(path: Path, split: str | None = None) -> Source:
                     "Remove prior_split."
                 )
             if absent := len(named) - len(demos):
-                warnings.append(f"`mask/{split}` names {absent:,} demos that the file lacks.")
+                damage.append(
+                    f"`mask/{split}` names {absent:,} demos that the file lacks. Copy the file "
+                    "again, make the mask again, or remove prior_split."
+                )
     format = "isaac_lab" if is_isaac_lab else "robomimic"
     source = episodic_source(str(path), format, lambda: _records(path, demos))
-    return dataclasses.replace(source, warnings=(*source.warnings, *warnings))
+    return dataclasses.replace(source, damage=tuple(damage))
 
 
 def _demos(file: h5py.File) -> list[str]:

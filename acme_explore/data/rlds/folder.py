@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pydantic
+
 from acme_explore.data.rlds import features, tfrecord
 from acme_explore.data.source import first_line
 from acme_explore.errors import InputError, check_format_version
@@ -18,6 +20,14 @@ FILE_FORMAT = "tfrecord"
 _DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 _BOUND = r"(?:(-?\d[\d_]*)(%|shard)?)?"
 _SLICE = re.compile(rf"([\w-]+)(?:\[{_BOUND}(:?){_BOUND}\])?")
+
+
+class Stated(pydantic.BaseModel):
+    """What `Source.stated` gave for the data that a dataset of ours was made from."""
+
+    damage: tuple[str, ...] = ()
+    rate_hz: float | None = pydantic.Field(None, gt=0, allow_inf_nan=False)
+    value_names: dict[str, tuple[str, ...]] = {}
 
 
 class Shard(NamedTuple):
@@ -59,6 +69,7 @@ class DatasetFolder:
             metadata = json.loads((path / file).read_bytes()) if (path / file).exists() else {}
             is_ours = "acme_explore" in metadata
             version = metadata["acme_explore"].get("format_version") if is_ours else FORMAT_VERSION
+            self.stated = Stated.model_validate(metadata["acme_explore"] if is_ours else {})
         except (
             *(FileNotFoundError, ValueError, LookupError),
             *(TypeError, AttributeError, RecursionError),

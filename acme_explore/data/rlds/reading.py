@@ -59,7 +59,8 @@ def open_folder(path: Path, split: str | None) -> Source:
     left_out = [*sorted(folder.steps.keys() - of_step), *sorted(folder.episode.keys() - of_episode)]
     warning = f"Left out, as not of a fixed shape and a plain type: {', '.join(left_out)}."
     size = sum(len(shard.wanted) for shard in shards)
-    return Source(name, "rlds", read, size, warnings=(warning,) if left_out else ())
+    warnings = (warning,) if left_out else ()
+    return Source(name, "rlds", read, size, warnings=warnings, **dict(folder.stated))
 
 
 def _check_steps(features: Features, name: str) -> None:

@@ -113,13 +113,15 @@ def _open(
     warnings = list(source.warnings)
     if parsed.left_out:
         warnings.append(f"Left out, as not numbers: {', '.join(parsed.left_out)}.")
+    damage = []
     if len(order.gaps):
         places = ", ".join(f"{number:,}" for number in parsed.numbers[order.rows[order.gaps[:3]]])
-        warnings.append(
+        damage.append(
             f"Steps are missing in {len(order.gaps):,} places, where episodes are cut: after row "
-            f"{places}."
+            f"{places}. Restore the rows or, if they were removed on purpose, give each piece its "
+            "own number in a column `episode`."
         )
-    return dataclasses.replace(source, warnings=tuple(warnings))
+    return dataclasses.replace(source, warnings=tuple(warnings), damage=tuple(damage))
 
 
 def _scalars(parsed: Parsed, name: str, table: str) -> np.ndarray:
