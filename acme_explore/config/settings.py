@@ -48,6 +48,7 @@ class TaskSettings:
         *("success_at", "first_visit_done", "show_goal", "achieved_goal", "goal_rollouts"),
         *("subtasks", "gw_mode", "gw_card_dirs", "gw_goal_info"),
         *("control_hz", "reward_classifier", "classifier_threshold"),
+        *("max_action_change", "has_operator"),
     )
 
     env: str = setting("", "A built-in task, a Gymnasium or Gym id, or `module:factory`.")
@@ -64,6 +65,10 @@ class TaskSettings:
     control_hz: float | None = setting(
         None, "For a robot: steps per second. Only one environment is made.", ge=0.1, le=10_000
     )
+    max_action_change: Bound | None = setting(
+        None, "For a robot: how far an action may change in one step. By default as in the data."
+    )
+    has_operator: bool = setting(True, "For a robot: whether a person may take over.")
     reward_classifier: str | None = setting(
         None, "A file from `classifier`. It replaces the rewards: 1 for a success, and else 0."
     )
