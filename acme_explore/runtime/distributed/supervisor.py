@@ -22,7 +22,12 @@ from acme_explore.runtime.system.private_network import private_network
 
 
 def run(
-    prepared: Prepared, cluster: Cluster | None, run_status: RunStatus, *, threaded: bool
+    prepared: Prepared,
+    cluster: Cluster | None,
+    run_status: RunStatus,
+    *,
+    threaded: bool,
+    key: str = "",
 ) -> None:
     """Launches generations until the run ends. `run_status` then holds the outcome.
 
