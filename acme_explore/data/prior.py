@@ -60,6 +60,11 @@ class PriorShard:
         return StoredShapes.from_json(path.read_bytes()) if path.exists() else None
 
     @property
+    def actions(self) -> np.ndarray:
+        """Each transition's action, in [-1, 1]."""
+        return np.delete(self._steps[:, -2 - self.action_size : -2], self._last_steps, axis=0)
+
+    @property
     def rewards(self) -> np.ndarray:
         """Each transition's reward, which is NaN where it is not known."""
         return np.delete(self._steps[:, -2], self._last_steps)

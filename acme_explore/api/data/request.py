@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from acme_explore.config import neighbours, sources, unused
+from acme_explore.config import sources, unused
 from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.config.validation import make_groups
 from acme_explore.data.source import OnProgress
@@ -53,7 +53,6 @@ def reading_warnings(
     """Returns a line for each of a command's settings that has no effect on reading `source`."""
     rules = _TRAINING_ONLY, *unused.prior_rules(settings, [source])
     return [
-        *neighbours.passed_over({"prior": source}, os.curdir),
         *unused.unused_warnings(rules, _changed(overrides)),
     ]
 
