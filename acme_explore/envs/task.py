@@ -12,6 +12,7 @@ from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.deadlines import close_or_warn
 from acme_explore.envs.goal_criterion import GoalCriterion, probe
 from acme_explore.envs.maze import Maze
+from acme_explore.envs.robot import driving
 from acme_explore.envs.spaces import flattened_keys, read_spec
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task_info import TaskInfo, task_info_of
@@ -82,6 +83,7 @@ def open_task(
     if not settings.env:
         raise InputError("No environment is set. Add one, such as env=Pendulum-v1.")
     if settings.control_hz:
+        cleanup.enter_context(driving(settings))
         environment = cleanup.enter_context(_make_environment(settings))
         task = _task_of(environment, settings, UNTESTED_GOALS)
         return dataclasses.replace(task, only_environment=environment)
