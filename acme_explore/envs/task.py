@@ -10,6 +10,7 @@ import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.deadlines import close_or_warn
+from acme_explore.envs.declared import Declared, declared_by
 from acme_explore.envs.goal_criterion import GoalCriterion, probe
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.robot import driving
@@ -38,6 +39,7 @@ class Task:
         default applies.
       enforced_limit: The simulator step at which a wrapper within the environment truncates.
       flattened_keys: The entries that a wrapper within the environment joins into one array.
+      declared: What the environment says of itself, to compare prior data with.
       gives_rewards: False if a trial step's reward was None.
       only_environment: Under `control_hz`, the one environment, in the process that has it open.
     """
@@ -51,6 +53,7 @@ class Task:
     states_time_limit: bool = dataclasses.field(default=True, compare=False)
     enforced_limit: int | None = dataclasses.field(default=None, compare=False)
     flattened_keys: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    declared: Declared = dataclasses.field(default_factory=Declared, compare=False)
     gives_rewards: bool = dataclasses.field(default=True, compare=False)
     only_environment: "Environment | None" = dataclasses.field(default=None, compare=False)
 
@@ -72,6 +75,12 @@ def load_task(settings: TaskSettings, check: Check | None = None) -> Task:
         return dataclasses.replace(open_task(settings, cleanup, check), only_environment=None)
 
 
+def read_task(settings: TaskSettings) -> Task:
+    """Returns the task without a reset or a step, since the environment may be a robot."""
+    with _make_environment(settings) as environment:
+        return _task_of(environment, settings, UNTESTED_GOALS)
+
+
 def open_task(
     settings: TaskSettings, cleanup: contextlib.ExitStack, check: Check | None = None
 ) -> Task:
@@ -80,8 +89,6 @@ def open_task(
     A robot must not be tried out, or be connected to twice. Its environment is neither reset nor
     stepped here, and stays open until `cleanup` closes it.
     """
-    if not settings.env:
-        raise InputError("No environment is set. Add one, such as env=Pendulum-v1.")
     if settings.control_hz:
         cleanup.enter_context(driving(settings))
         environment = cleanup.enter_context(_make_environment(settings))
@@ -108,6 +115,7 @@ def _task_of(environment: "Environment", settings: TaskSettings, goals: GoalCrit
         states_time_limit=environment.states_time_limit,
         enforced_limit=enforced_limit(environment.raw),
         flattened_keys=flattened_keys(environment.raw),
+        declared=declared_by(environment.raw, environment.spec, settings.env),
         gives_rewards=environment.gives_rewards,
     )
 
@@ -140,6 +148,8 @@ def make_raw_env(settings: TaskSettings) -> tuple[Any, int | None]:
 
 
 def _make_environment(settings: TaskSettings) -> "Environment":
+    if not settings.env:
+        raise InputError("No environment is set. Add one, such as env=Pendulum-v1.")
     env, time_limit = make_raw_env(settings)
     try:
         return _adapted(env, time_limit, settings)
