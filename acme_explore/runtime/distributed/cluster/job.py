@@ -15,6 +15,10 @@ from acme_explore.runtime.storage.restore import Resume
 
 FORMAT_VERSION = 1
 MAX_BYTES = 100_000  # The encoded job must fit in one argument of a command.
+AUTO_DEVICE_REFUSAL = (
+    "A scheduler gives only what it is asked for, so with device=auto the learner would get no "
+    "accelerator. Set device=gpu to ask for one, or device=cpu."
+)
 AUTO_DEVICE_WARNING = (
     "warning: device=auto asks the scheduler for no accelerator, so the learner may get only CPUs. "
     "Set device=gpu to ask for one, or device=cpu."
