@@ -36,6 +36,11 @@ def is_argument(key: str) -> bool:
     return key.partition(".")[0] == "env_kwargs"
 
 
+def changed_arguments(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Returns the names, as overrides spell them, of the arguments that differ."""
+    return [f"env_kwargs.{k}" for k in {**old, **new} if old.get(k, ...) != new.get(k, ...)]
+
+
 def scrubbed(text: str, env_kwargs: Mapping[str, Any]) -> str:
     """Returns a message or a log with the arguments' values hidden, also where it quotes them."""
     values = (value for value in _leaves(env_kwargs) if len(value) >= _MIN_SCRUBBED)
