@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 
 from acme_explore.errors import InputError
@@ -13,8 +14,9 @@ _config_folders: list[str] = []
 
 def search_also(folder: str) -> None:
     """Makes `import_user_module` look in a config file's folder too. Nothing is imported yet."""
-    if folder not in _config_folders:
-        _config_folders.append(folder)
+    if folder in _config_folders:
+        _config_folders.remove(folder)
+    _config_folders.append(folder)
 
 
 def import_user_module(name: str, *, setting: str) -> ModuleType:
@@ -23,13 +25,28 @@ def import_user_module(name: str, *, setting: str) -> ModuleType:
         if folder not in sys.path:  # Launchpad's node processes look there too.
             sys.path.append(folder)
     try:
-        return importlib.import_module(name)
+        module = importlib.import_module(name)
     except Exception as error:
         raise InputError(
             f"{setting}: importing '{name}' failed with {type(error).__name__}: {error}. "
             "The module must be installed, on PYTHONPATH, in the working directory or beside the "
             "config file."
         ) from error
+    _check_hides_none(name.partition(".")[0], setting)
+    return module
+
+
+def _check_hides_none(name: str, setting: str) -> None:
+    """Refuses an imported module if the working directory or the config's folder has another."""
+    if not (used := getattr(sys.modules.get(name), "__file__", None)):
+        return
+    for folder in os.getcwd(), *_config_folders[-1:]:
+        for other in Path(folder, f"{name}.py"), Path(folder, name, "__init__.py"):
+            if other.exists() and other.resolve() != Path(used).resolve():
+                raise InputError(
+                    f"{setting}: the module '{name}' could be {used} or {other}, and Python has "
+                    "imported the first. Rename or remove one of them."
+                )
 
 
 def import_user_function(path: str, *, setting: str) -> Callable:

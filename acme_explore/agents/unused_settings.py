@@ -17,19 +17,23 @@ if TYPE_CHECKING:
     from acme_explore.agents.spec import AgentSpec
 
 
-def rules(config: Config, agent_spec: "AgentSpec") -> Iterator[Rule]:
-    """Yields nothing for a user's own method, which may read any setting."""
+def rules(config: Config, agent_spec: "AgentSpec | None") -> Iterator[Rule]:
+    """Yields nothing for a user's own method, which may read any setting.
+
+    Without `agent_spec`, it yields only the rules that hold for every task.
+    """
     if config.run.method not in METHODS:
         return
     settings = config.agent
     yield "encoder_channels encoder_features crop_padding", not config.task.pixels, "without pixels"
     if isinstance(settings, RelabelSettings):
-        yield from _relabel_rules(settings, bool(agent_spec.labelers))
+        yield from _relabel_rules(settings, not agent_spec or bool(agent_spec.labelers))
     if isinstance(settings, ExploreSettings):
         yield "icvf_steps", not settings.use_icvf, "without use_icvf"
-        yield "use_icvf icvf_steps", not agent_spec.stages, "where no model starts from ICVF"
+        no_stages = agent_spec and not agent_spec.stages
+        yield "use_icvf icvf_steps", no_stages, "where no model starts from ICVF"
         yield "bc_pretrain_steps", not settings.bc_pretrain_rollin, "without bc_pretrain_rollin"
-    if isinstance(settings, AutoSettings):
+    if isinstance(settings, AutoSettings) and agent_spec:
         yield from _auto_rules(settings, learns_skills=len(agent_spec.stages) > 1)
     if isinstance(settings, GoalSettings):
         yield from _goal_rules(settings)

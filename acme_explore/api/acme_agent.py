@@ -205,6 +205,7 @@ class _LoopActor(Actor):
 
 
 def _config(source: str | Path, overrides: Mapping[str, Any] | None) -> Config:
-    config = resolve(sources.read_source(str(source)), sources.plain(overrides or {}))
+    changes = sources.plain(overrides or {})
+    config = resolve(sources.read_source(str(source), changes), changes)
     config = completed(config, "single")
     return dataclasses.replace(config, run=dataclasses.replace(config.run, labelers="learner"))

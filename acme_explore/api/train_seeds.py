@@ -106,5 +106,8 @@ def _run_together(
 
 
 def _is_robot(request: Request) -> bool:
-    values = request.folder.read_config() if request.resume else sources.read_source(request.source)
+    if request.resume:
+        values = request.folder.read_config()
+    else:
+        values = sources.read_source(request.source, request.overrides)
     return bool({**values, **request.overrides}.get("control_hz"))

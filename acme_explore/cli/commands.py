@@ -22,6 +22,7 @@ def train(options: argparse.Namespace) -> int:
             return [acme_explore.train(options.source, overrides, **launch, **shared)]
         if options.launch != "single":
             raise InputError("--seeds trains them in one program. Add --launch single.")
+        overrides |= {} if options.actors is None else {"actors": options.actors}
         return acme_explore.train_seeds(options.source, overrides, seeds=options.seeds, **shared)
 
     return _train_and_report(options, ["train", options.source], work, options.seeds)

@@ -1,10 +1,13 @@
 """The `acme-explore` command."""
 
+import argparse
+import contextlib
 import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from acme_explore.cli import cluster_commands
 from acme_explore.cli.arguments import make_parser
 from acme_explore.errors import InputError
 from acme_explore.report.streams import OutputLost, lasting_output
@@ -41,12 +44,23 @@ def _run(arguments: Sequence[str]) -> int:
     for number in set(stop_signals()) - {signal.SIGINT}:
         signal.signal(number, _exit_on_signal)
     try:
-        return options.command(options)
+        with _refusing_unused(options):
+            return options.command(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+def _refusing_unused(options: argparse.Namespace) -> contextlib.AbstractContextManager[None]:
+    """Has the typed settings refused if they have no effect. A sweep's may suit only some runs."""
+    if getattr(options, "allow_unused", True) or options.command is cluster_commands.sweep:
+        return contextlib.nullcontext()
+    from acme_explore.config.unused import refusing
+
+    keys = [word.partition("=")[0] for word in options.settings]
+    return refusing(keys + ["actors"] * bool(getattr(options, "actors", None)))
 
 
 def _exit_on_signal(number: int, frame: object) -> NoReturn:

@@ -26,6 +26,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "settings", nargs="*", metavar="key=value", help="changes; see `presets --settings`"
     )
+    parser.add_argument(
+        "--allow-unused", action="store_true", help="only warn of a change that has no effect"
+    )
 
 
 def add_launch_type(parser: argparse.ArgumentParser) -> None:

@@ -1,40 +1,76 @@
-"""Finds the files and modules that a config file names, and that lie beside it.
+"""Finds the files that a config file names, and that lie beside it or in the working directory.
 
-The working directory comes first, as it does for a path that is typed.
+A name that could mean two things is refused.
 """
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from acme_explore.errors import InputError
+
 GENERATED_SETS = "waypoints", "scripted", "mixed", "random"
-_PATH_KEYS = "prior", "from_run", "skills", "bco_expl_load", "bco_inv_load", "reward_classifier"
-_CODE_KEYS = "env", "method", "achieved_goal", "prior_reader", "value_net", "disc_net"
+PATH_KEYS = "prior", "from_run", "skills", "bco_expl_load", "bco_inv_load", "reward_classifier"
+CODE_KEYS = "env", "method", "achieved_goal", "prior_reader", "value_net", "disc_net"
+_KINDS_OF_SKILLS = "held", "learned", "hindsight"  # For ViSkill alone, `skills` names runs.
 
 
-def with_paths_beside(values: Mapping[str, Any], folder: str) -> dict[str, Any]:
-    """Returns settings in which each path that exists only in `folder` leads there."""
+def with_paths_beside(
+    values: Mapping[str, Any], folder: str, overrides: Mapping[str, Any] = {}
+) -> dict[str, Any]:
+    """Returns settings in which each path that exists only in `folder` leads there.
+
+    The values that `overrides` replace are left as they are.
+    """
     changed = dict(values)
-    for key in values.keys() & _PATH_KEYS:
-        changed[key] = paths_beside(values[key], folder)
+    loads_skills = "viskill" in _texts(overrides.get("method", values.get("method")))
+    for key in (values.keys() & PATH_KEYS) - overrides.keys():
+        words = _KINDS_OF_SKILLS if key == "skills" and not loads_skills else ()
+        built_in = GENERATED_SETS if key == "prior" else ()
+        changed[key] = paths_beside(key, values[key], folder, built_in=built_in, words=words)
     if isinstance(by_method := values.get("by_method"), dict):
         changed["by_method"] = {
-            name: with_paths_beside(own, folder) if isinstance(own, dict) else own
+            name: with_paths_beside(own, folder, {**overrides, "method": name})
+            if isinstance(own, dict)
+            else own
             for name, own in by_method.items()
         }
     return changed
 
 
-def paths_beside(value: Any, folder: str) -> Any:
-    """Does the same for one path, or a list of them. Other values are left to be refused."""
+def paths_beside(
+    key: str,
+    value: Any,
+    folder: str,
+    *,
+    built_in: Collection[str] = (),
+    words: Collection[str] = (),
+) -> Any:
+    """Does the same for one path, or a list of them. Other values are left to be refused.
+
+    `built_in` names stand for a file that the package provides, and `words` are never paths.
+    """
     if isinstance(value, list):
-        return [paths_beside(each, folder) for each in value]
-    if not isinstance(value, str) or not value or value in GENERATED_SETS:
+        return [paths_beside(key, each, folder, built_in=built_in, words=words) for each in value]
+    if not isinstance(value, str) or not value or value in words:
         return value
-    beside = os.path.join(folder, value)
-    return beside if os.path.exists(beside) and not os.path.exists(value) else value
+    if not os.path.exists(beside := os.path.join(folder, value)):
+        return value
+    if value in built_in:
+        raise InputError(
+            f"{key}={value} could mean the built-in '{value}' or {os.path.abspath(beside)}. Write "
+            f"./{value} for the second, or rename it to get the first."
+        )
+    if not os.path.exists(value):
+        return beside
+    if not os.path.samefile(value, beside):
+        raise InputError(
+            f"{key}={value} could mean {os.path.abspath(value)}, in the working directory, or "
+            f"{os.path.abspath(beside)}, beside the config file. Write the whole path of one."
+        )
+    return value
 
 
 def passed_over(values: Mapping[str, Any], folder: str) -> Iterator[str]:
@@ -42,7 +78,7 @@ def passed_over(values: Mapping[str, Any], folder: str) -> Iterator[str]:
 
     Call it once the modules have been imported.
     """
-    for key in _PATH_KEYS:
+    for key in PATH_KEYS:
         for name in _texts(values.get(key)):
             if not os.path.exists(beside := os.path.join(folder, name)):
                 continue
@@ -50,7 +86,7 @@ def passed_over(values: Mapping[str, Any], folder: str) -> Iterator[str]:
                 yield f"{key}={name} is the generated set. To read {beside}, write that path."
             elif os.path.exists(name) and not os.path.samefile(name, beside):
                 yield f"{key}={name} is read from the working directory, and {beside} is not read."
-    for key in _CODE_KEYS:
+    for key in CODE_KEYS:
         for name in _texts(values.get(key)):
             module = name.partition(":")[0].partition(".")[0]
             used = getattr(sys.modules.get(module), "__file__", None) if ":" in name else None

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from acme_explore.config.neighbours import with_paths_beside
+from acme_explore.config.neighbours import CODE_KEYS, PATH_KEYS, with_paths_beside
 from acme_explore.errors import InputError, suggest
 from acme_explore.import_paths import search_also
 
@@ -21,11 +22,12 @@ MAX_DEPTH = 8
 MAX_VALUES = 100_000
 STUDY_KEY = "sweep"
 # These hold paths and names, in which YAML would give a meaning to `#`, `[` or `: `.
-_TEXT_KEYS = (
-    *("env", "achieved_goal", "prior", "prior_split", "prior_reader", "method", "wandb_project"),
-    "from_run",
-)
-_SOURCE_KEYS = ("prior", "from_run")  # These take one source, or a list of sources.
+_TEXT_KEYS = *PATH_KEYS, *CODE_KEYS, "prior_split", "policy_ob_key", "wandb_project"
+_SOURCE_KEYS = "prior", "from_run", "skills"  # These take one path, or a list of paths.
+# YAML reads these words as text, and an environment would take any text for true.
+_MEANT_BY = {"on": "true", "yes": "true", "off": "false", "no": "false"}
+_MEANT_BY |= {form(w): meant for w, meant in _MEANT_BY.items() for form in (str.upper, str.title)}
+_MEANT_BY |= {"None": "null"}
 
 
 def presets() -> dict[str, str]:
@@ -38,23 +40,35 @@ def descriptions(texts: Mapping[str, str]) -> dict[str, str]:
     return {name: text.splitlines()[0].removeprefix("# ") for name, text in texts.items()}
 
 
-def read_source(source: str, also: Iterable[str] = ()) -> dict[str, Any]:
+def read_source(
+    source: str, overrides: Mapping[str, Any] = {}, also: Iterable[str] = ()
+) -> dict[str, Any]:
     """Returns the settings in a preset or a YAML file. `also` are more names to suggest.
 
-    A file's paths and modules are also looked for beside it.
+    A file's paths and modules are also looked for beside it, unless `overrides` replace them.
     """
     texts = shipped_texts()
     if source in texts:
+        check_no_file(source, "preset")
         return parse(texts[source], source)
     path = os.path.expanduser(source)
     if os.path.isfile(path):
         values = read_file(Path(path))
         search_also(module_folder(path, values))
-        return with_paths_beside(values, os.path.dirname(path))
+        return with_paths_beside(values, os.path.dirname(path), overrides)
     if source in shipped_texts("studies"):
         raise InputError(f"'{source}' is a study of many runs. Use `acme-explore sweep {source}`.")
     hint = suggest(source, [*texts, *also], otherwise="`acme-explore presets` lists them.")
     raise InputError(f"'{source}' is neither a preset nor a file. {hint}")
+
+
+def check_no_file(name: str, kind: str) -> None:
+    """Refuses the name of a preset or a study that a file has too."""
+    if os.path.isfile(name):
+        raise InputError(
+            f"'{name}' could mean the {kind} or the file {os.path.abspath(name)}. Write ./{name} "
+            f"for the file, or rename it to get the {kind}."
+        )
 
 
 def module_folder(path: str | Path, values: Mapping[str, Any]) -> str:
@@ -69,11 +83,13 @@ def read_file(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES:,} bytes: too large for a config file.")
-        values = parse(path.read_bytes(), path)
+        values = parse(content := path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold `key: value` lines, such as `env: Pendulum-v1`.")
+    if b"env_kwargs" in content and "origin" not in values:  # A run has stored its values as text.
+        _check_arguments(YAML(typ="safe", pure=True).compose(content), "", path)
     return values
 
 
@@ -91,8 +107,33 @@ def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
         elif key in _SOURCE_KEYS and text[0] + text[-1] == "[]" and not os.path.exists(text):
             values[key] = [name.strip().strip("'\"") for name in text[1:-1].split(",")]
         else:
-            values[key] = text if key in _TEXT_KEYS else parse(text, f"'{word}'")
+            values[key] = text if key in _TEXT_KEYS else _typed_value(key, text)
     return values
+
+
+def _typed_value(key: str, text: str) -> Any:
+    """Returns the value of one word, which has no comments: a bare `#` is part of its text."""
+    if text[0] not in "'\"[{" and re.search(r"(^|\s)#", text):
+        return text
+    value = parse(text, where := f"'{key}={text}'")
+    if key.startswith("env_kwargs"):
+        _check_arguments(YAML(typ="safe", pure=True).compose(text), key, where)
+    return value
+
+
+def _check_arguments(node: Node | None, key: str, where: object) -> None:
+    """Refuses a bare word such as `off` under `env_kwargs`, whose values have no declared type."""
+    if isinstance(node, MappingNode):
+        for name, value in node.value:
+            _check_arguments(value, f"{key}.{name.value}".lstrip("."), where)
+    elif isinstance(node, SequenceNode):
+        for value in node.value:
+            _check_arguments(value, key, where)
+    elif node and not node.style and "env_kwargs" in key and node.value in _MEANT_BY:
+        raise InputError(
+            f"{where}: {key} is {node.value}, which would reach the environment as text. Write "
+            f'{_MEANT_BY[node.value]}, or "{node.value}" with the quotes if you mean the text.'
+        )
 
 
 def parse_grid(words: Iterable[str]) -> dict[str, list[Any]]:

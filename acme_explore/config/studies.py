@@ -20,7 +20,7 @@ def studies() -> dict[str, str]:
 
 def combinations(source: str, grid: Mapping[str, Sequence[Any]]) -> list[Combination]:
     """Returns a sweep's runs. If `source` is a study, `grid` is added to each of its grids."""
-    grids = [{**study_grid, **grid} for study_grid in _grids(source)]
+    grids = [{**study_grid, **grid} for study_grid in _grids(source, grid)]
     for key, values in (pair for each in grids for pair in each.items()):
         if not isinstance(values, list) or not values:
             raise InputError(f"A sweep takes a list of values for {key}, such as [{values!r}].")
@@ -37,10 +37,14 @@ def combinations(source: str, grid: Mapping[str, Sequence[Any]]) -> list[Combina
 
 
 def is_study(source: str) -> bool:
-    return source in studies() or sources.STUDY_KEY in sources.read_source(source, also=studies())
+    if source in studies():
+        sources.check_no_file(source, "study")
+        return True
+    no_paths = dict.fromkeys(neighbours.PATH_KEYS)
+    return sources.STUDY_KEY in sources.read_source(source, no_paths, also=studies())
 
 
-def _grids(source: str) -> list[dict[str, Any]]:
+def _grids(source: str, overrides: Mapping[str, Any]) -> list[dict[str, Any]]:
     if not is_study(source):
         return [{"preset": [source]}]
     shipped = sources.shipped_texts("studies")
@@ -58,9 +62,5 @@ def _grids(source: str) -> list[dict[str, Any]]:
         return grids
     folder, presets = os.path.dirname(os.path.expanduser(source)), sources.presets()
     for each in grids:
-        if isinstance(names := each["preset"], list):
-            each["preset"] = [
-                name if str(name) in presets else neighbours.paths_beside(name, folder)
-                for name in names
-            ]
-    return [neighbours.with_paths_beside(each, folder) for each in grids]
+        each["preset"] = neighbours.paths_beside("preset", each["preset"], folder, built_in=presets)
+    return [neighbours.with_paths_beside(each, folder, overrides) for each in grids]

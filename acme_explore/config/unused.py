@@ -1,5 +1,11 @@
-"""Names the settings that a user gave, and that other settings leave without effect."""
+"""Names the settings that a user gave, and that other settings leave without effect.
 
+A setting that was typed on the command line is refused. The others get a warning, since a file or a
+sweep may serve several methods.
+"""
+
+import contextlib
+import contextvars
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
@@ -7,9 +13,33 @@ from typing import Any
 from acme_explore.config import sources
 from acme_explore.config.neighbours import GENERATED_SETS
 from acme_explore.config.settings import PriorSettings
+from acme_explore.errors import InputError
 
 # Keys separated by spaces, whether they are unused, and the end of "... has no effect".
 Rule = tuple[str, Any, str]
+_typed_keys = contextvars.ContextVar("typed_keys", default=frozenset[str]())
+
+
+def typed_keys() -> frozenset[str]:
+    """Returns the keys that were typed for the running command. `a.b` counts as `a`."""
+    return _typed_keys.get()
+
+
+@contextlib.contextmanager
+def refusing(keys: Iterable[str]) -> Iterator[None]:
+    """Declares the keys that were typed for the command which the block runs."""
+    token = _typed_keys.set(frozenset(key.partition(".")[0] for key in keys))
+    try:
+        yield
+    finally:
+        _typed_keys.reset(token)
+
+
+def warning_for(key: str, line: str) -> str:
+    """Returns `line`, which says what is wrong with `key`, or raises it if that key was typed."""
+    if key in typed_keys():
+        raise InputError(f"{line} To go on all the same, add --allow-unused.")
+    return line
 
 
 def defaults_of(*groups: type) -> dict[str, Any]:
@@ -30,10 +60,15 @@ def changed_keys(
 
 
 def unused_warnings(rules: Iterable[Rule], given: Collection[str]) -> list[str]:
-    """Returns a line for each rule that applies to some `given` keys. No key is named twice."""
+    """Returns a line for each rule that applies to some `given` keys. No key is named twice.
+
+    Raises `InputError` if one of those keys was typed.
+    """
     lines, unnamed = [], set(given)
     for keys, is_unused, reason in rules:
         if is_unused and (found := [key for key in keys.split() if key in unnamed]):
+            for key in found:
+                warning_for(key, f"{key} has no effect {reason}. Leave it out.")
             unnamed -= set(found)
             lines.append(f"{', '.join(found)} {'have' if found[1:] else 'has'} no effect {reason}.")
     return lines

@@ -1,5 +1,6 @@
 """Resolves a preset or file, and overrides, into a run's config."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,7 +21,7 @@ RESUMABLE_KEYS = (
     *("tensorboard", "wandb_project", "prior", "prior_download", "envs_per_actor"),
     *("device", "learner_devices", "labeler_device", "from_run"),
     *("stall_timeout", "max_restarts", "private_network", "eval_at_start", "keep_best"),
-    "reward_classifier",
+    *("reward_classifier", "max_action_change", "has_operator"),
 )
 
 
@@ -81,7 +82,8 @@ def resolve_resumed(
 ) -> Config:
     """Returns a stored run's config with the changes that are allowed, and refuses the rest.
 
-    Overrides from earlier launches still hold, so they need not be typed again.
+    Overrides from earlier launches still hold, so they need not be typed again. So does a value
+    that the run took from a default, which a later release may have changed.
     """
     before, origin = resolve(stored, {}), stored["origin"]
     if source == origin["source"] and source in sources.presets():
@@ -90,9 +92,13 @@ def resolve_resumed(
         kept = find_method(before.run.method).earlier_defaults
         earlier = {key: getattr(before.agent, key) for key in kept if values.get(key) is None}
         earlier = ({} if "origin" in values else origin["overrides"]) | earlier
-        after = resolve(values, {**earlier, **overrides})
+        changed = {**earlier, **overrides}
+        after = resolve(values, changed)
+        if after.run.method == before.run.method:
+            after = resolve(values, _unstated(before, values, changed) | changed)
         if not after.run.labelers:  # The first launch's type decided.
-            after = resolve(values, {**earlier, **overrides, "labelers": before.run.labelers})
+            run = dataclasses.replace(after.run, labelers=before.run.labelers)
+            after = dataclasses.replace(after, run=run)
 
     old, new = sources.plain(before.flat()), sources.plain(after.flat())
     if new.get("skill_horizon", 0) is None:  # `with_saved_horizon` then takes the checkpoint's.
@@ -107,6 +113,18 @@ def resolve_resumed(
             f"A resumed run cannot change {'; '.join(changes)}. Start a new run with another --out."
         )
     return after
+
+
+def _unstated(
+    stored: Config, values: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Returns the stored values that may not change, and that no file or override states."""
+    name = stored.run.method
+    by_method = _by_method(values.get("by_method") or {})
+    stated = {*RESUMABLE_KEYS, *(values.keys() - dropped_keys(values, name))}
+    stated |= {*by_method.get(name, ()), *by_method.get(find_method(name).variant_of or name, ())}
+    stated |= {key.partition(".")[0] for key in overrides}
+    return {key: value for key, value in sources.plain(stored.flat()).items() if key not in stated}
 
 
 def _by_method(value: Any) -> dict[str, dict[str, Any]]:

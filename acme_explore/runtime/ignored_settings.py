@@ -1,9 +1,11 @@
 """Tells the user of each setting of theirs that a run drops, or does not use.
 
 A preset's own settings are left out, since a preset serves several methods and launch types.
+A setting that was typed on the command line is refused: see `config.unused`.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -26,22 +28,33 @@ def setting_warnings(
     values: Mapping[str, Any],
     overrides: Mapping[str, Any],
     launch: str,
+    earlier: Mapping[str, Any] = {},
 ) -> list[str]:
     """Returns the warnings for the `values` of a user's file and for `overrides`.
 
-    `asked` is the config before the launch type changed it.
+    `asked` is the config before the launch type changed it. The `earlier` overrides of a resumed
+    run are never refused, so that the command which began a run also resumes it.
     """
     keys = [*overrides, *([] if "origin" in values else map(str, values))]
     flat = asked.flat()
     given = unused.changed_keys(keys, flat, _defaults(asked.run.method))
     given |= {"actors"} & overrides.keys()
     given -= {"actors"} if asked.run.actors == 1 else set()
-    rules = *_run_rules(experiment, launch), *unused_settings.rules(asked, experiment.agent_spec)
-    return [
-        *_dropped(values, overrides, asked),
-        *unused.unused_warnings(rules, given),
-        *task_warnings(experiment.task, given),
-    ]
+    own_rules = unused_settings.rules(asked, experiment.agent_spec)
+    rules = itertools.chain(_run_rules(experiment, launch), own_rules)
+    new = {key.partition(".")[0] for key in overrides if earlier.get(key, ...) != overrides[key]}
+    with unused.refusing(unused.typed_keys() & new):
+        return [
+            *_dropped(values, overrides, asked),
+            *unused.unused_warnings(rules, given),
+            *task_warnings(experiment.task, given),
+        ]
+
+
+def check_typed(config: Config) -> None:
+    """Refuses the typed settings that have no effect on any task, before a cluster is started."""
+    given = unused.changed_keys(unused.typed_keys(), config.flat(), _defaults(config.run.method))
+    unused.unused_warnings([*_config_rules(config), *unused_settings.rules(config, None)], given)
 
 
 def task_warnings(task: Task, given: set[str]) -> Iterator[str]:
@@ -51,9 +64,10 @@ def task_warnings(task: Task, given: set[str]) -> Iterator[str]:
     yield from unused.unused_warnings([("start", not is_maze, "outside a maze with a goal")], given)
     limit, argument = settings.max_episode_steps, settings.env_kwargs.get("max_episode_steps")
     if limit and enforced and enforced < limit:
-        yield (
+        yield unused.warning_for(
+            "max_episode_steps",
             f"max_episode_steps={limit} has no effect, since a TimeLimit within {settings.env} "
-            f"ends each episode after {enforced:,} steps."
+            f"ends each episode after {enforced:,} steps. Raise that limit.",
         )
     elif limit and argument and argument != limit:
         yield f"max_episode_steps={limit} and env_kwargs.max_episode_steps={argument} differ."
@@ -81,23 +95,31 @@ def _dropped(
         if not (isinstance(value, dict) and isinstance(before := values.get(key), dict)):
             continue
         if entries := [str(entry) for entry in before if entry not in value]:
-            yield (
+            line = (
                 f"{key}= replaces the file's whole mapping, and so drops {', '.join(entries)}. "
                 f"To change one entry, write {key}.NAME=VALUE."
             )
+            # Entries are dropped on purpose by `{}`, or along with what they describe.
+            is_meant = not value or key.partition("_")[0] in overrides
+            yield line if is_meant else unused.warning_for(key, line)
 
 
-def _run_rules(experiment: "Experiment", launch: str) -> Iterator[Rule]:
-    config, agent_spec = experiment.config, experiment.agent_spec
-    method = f"method={config.run.method}"
+def _config_rules(config: Config) -> Iterator[Rule]:
     yield (
         "actors envs_per_actor private_network labeler_device",
         config.task.control_hz,
         "with control_hz, which runs one environment",
     )
-    yield "eval_at_start keep_best", not config.run.eval_episodes, "with eval_episodes=0"
+    yield "max_action_change has_operator", not config.task.control_hz, "without control_hz"
+    yield "eval_at_start", not config.run.eval_episodes, "with eval_episodes=0"
     yield "prior_success_rewards", config.task.reward_classifier, "with reward_classifier"
     yield "classifier_threshold", not config.task.reward_classifier, "without reward_classifier"
+
+
+def _run_rules(experiment: "Experiment", launch: str) -> Iterator[Rule]:
+    config, agent_spec = experiment.config, experiment.agent_spec
+    method = f"method={config.run.method}"
+    yield from _config_rules(config)
     yield (
         "actors envs_per_actor max_restarts private_network labeler_device",
         launch == "single" and not config.task.control_hz,
@@ -108,8 +130,9 @@ def _run_rules(experiment: "Experiment", launch: str) -> Iterator[Rule]:
         yield from unused.prior_rules(config.prior, config.prior.sources)
     else:
         # If there is a source, the run says that it is not read, which covers its settings.
-        keys = " ".join(field.name for field in dataclasses.fields(PriorSettings))
-        yield keys, not config.prior.sources, f"in {method}, which uses no prior data"
+        keys = [field.name for field in dataclasses.fields(PriorSettings)]
+        keys = [key for key in keys if not config.prior.sources or key in unused.typed_keys()]
+        yield " ".join(keys), True, f"in {method}, which uses no prior data"
         yield "from_run", True, f"in {method}, which uses no prior data"
 
 

@@ -10,10 +10,12 @@ from helpers import SUPPORT
 
 import acme_explore
 from acme_explore import InputError, import_paths
-from acme_explore.config import neighbours, sources, studies
+from acme_explore.cli.main import main
+from acme_explore.config import neighbours, sources, studies, unused
 from acme_explore.data import generation
 from acme_explore.data.source import no_progress
 from acme_explore.runtime import configure
+from acme_explore.runtime.ignored_settings import check_typed
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.run_folder import RunFolder
 
@@ -110,17 +112,108 @@ def test_a_config_finds_its_module_and_data_beside_it_and_so_does_its_run(projec
     assert acme_explore.inspect_data(project / "logs.npz", env="run")["fits"]
 
 
-def test_a_file_that_is_passed_over_is_named(project):
+@pytest.mark.parametrize(
+    ("values", "words", "expected"),
+    [
+        (ONLINE, ["rnd_features=8"], "rnd_features has no effect"),
+        (ONLINE, ["prior=random"], "prior has no effect in method=online"),
+        (ONLINE, ["--actors=2"], "actors has no effect with --launch single"),
+        (ONLINE, ["--actors=2", "--seeds=0,1"], "actors has no effect with --launch single"),
+        (ONLINE, ["max_action_change=0.1"], "no effect without control_hz"),
+        (ONLINE | {"env_kwargs": {"at": 9}}, ["env_kwargs={trouble: null}"], "drops at"),
+        (ONLINE, ["env=unusual:limited", "env_kwargs.steps=9", "max_episode_steps=50"], "after 9"),
+    ],
+)
+def test_a_typed_setting_without_effect_is_refused(project, capsys, values, words, expected):
+    (project / "task.yaml").write_text(sources.to_yaml(values))
+    assert main(["train", "project/task.yaml", *words, "--launch=single", "--out=run"]) == 2
+    assert expected in capsys.readouterr().err and not RunFolder("run").path.exists()
+
+
+def test_only_the_typed_settings_are_refused():
+    with unused.refusing(["seed"]):
+        assert prepared(ONLINE | {"coeff": 3}, "seed=1", "rnd_features=8").warnings
+    with unused.refusing(["td3_delay"]), pytest.raises(InputError, match="td3_delay has no effect"):
+        check_typed(configure.resolve(HER, {"td3_delay": 3}))
+
+
+def test_the_data_commands_refuse_a_typed_setting_unless_it_is_allowed(project, capsys):
+    write_logs(project / "logs.npz")
+    words = ["data", "inspect", "project/logs.npz", "prior_steps=9"]
+    assert main(words) == 2 and "prior_steps has no effect" in capsys.readouterr().err
+    assert main([*words, "--allow-unused"]) == 0
+
+
+def test_a_path_that_could_mean_two_files_is_refused(project):
+    for folder in project, project.parent:
+        write_logs(folder / "logs.npz")
+    with pytest.raises(InputError, match=f"{project.parent}/logs.npz.* or {project}/logs.npz"):
+        prepared(EXPLORE | {"prior": "logs.npz"})
+    assert sources.read_source("project/task.yaml", {"prior": "another"})["prior"] == "logs.npz"
+
+
+@pytest.mark.parametrize("name", generation.BUILT_IN)
+def test_a_file_beside_the_config_with_a_generated_sets_name_is_refused(project, name):
+    (project / name).mkdir()
+    with pytest.raises(InputError, match=f"built-in '{name}' or {project / name}"):
+        prepared(EXPLORE | {"prior": name})
+    found = neighbours.with_paths_beside({"prior": f"./{name}", "from_run": name}, "project")
+    assert found == {"prior": f"project/./{name}", "from_run": f"project/{name}"}
+
+
+def test_a_module_that_could_be_two_files_is_refused(project):
     for folder in project, project.parent:
         shutil.copy(SUPPORT / "toys.py", folder / "my_robot.py")
-        write_logs(folder / "logs.npz")
-    (project / "random").mkdir()
-    run = prepared(EXPLORE | {"env": "my_robot:Corridor", "prior": ["logs.npz", "random"]})
-    assert run.experiment.config.prior.prior == (str(project.parent / "logs.npz"), "random")
-    data, generated, module = run.warnings
-    assert "project/logs.npz is not read" in data and "To read project/random" in generated
-    assert module.endswith("and not from project/my_robot.py.")
-    assert neighbours.GENERATED_SETS == generation.BUILT_IN
+    with pytest.raises(InputError, match=f"{project.parent}/my_robot.py or {project}/my_robot.py"):
+        prepared(ONLINE | {"env": "my_robot:Corridor"})
+
+
+@pytest.mark.parametrize("name", ["pendulum", "goals-study"])
+def test_a_file_with_the_name_of_a_preset_or_a_study_is_refused(project, name):
+    (project.parent / name).write_text("env: toys:Corridor")
+    with pytest.raises(InputError, match=rf"Write \./{name} for the file"):
+        studies.combinations(name, {}) and sources.read_source(name)
+    assert sources.read_source(f"./{name}") == {"env": "toys:Corridor"}
+
+
+@pytest.mark.parametrize(("method", "read"), [("auto", "learned"), ("viskill", "project/learned")])
+def test_skills_are_a_path_for_viskill_alone(project, method, read):
+    (project / "learned").mkdir()
+    own = {"skills": "learned"}
+    found = neighbours.with_paths_beside(
+        own | {"by_method": {method: own}}, "project", {"method": method}
+    )
+    assert found["skills"] == found["by_method"][method]["skills"] == read
+
+
+@pytest.mark.parametrize("key", [*neighbours.PATH_KEYS, "env_kwargs.scene"])
+@pytest.mark.parametrize("text", ["take #2.npz", "#2"])
+def test_a_typed_value_is_not_cut_at_a_hash(key, text):
+    assert sources.parse_overrides([f"{key}={text}"]) == {key: text}
+    assert sources.parse_overrides(sources.to_words({key: text})) == {key: text}
+
+
+@pytest.mark.parametrize("word", ["off", "No", "ON", "None"])
+def test_a_bare_word_that_would_reach_the_environment_as_text_is_refused(project, word):
+    file = project / "task.yaml"
+    for text in "env_kwargs: {arm: {motors: %s}}", "sweep: [{env_kwargs.motors: [%s]}]":
+        file.write_text(text % word)
+        with pytest.raises(InputError, match=f"motors is {word}"):
+            sources.read_file(file)
+        file.write_text(text % f"'{word}'")
+        assert word in str(sources.read_file(file))
+    with pytest.raises(InputError, match=f"motors is {word}"):
+        sources.parse_overrides([f"env_kwargs={{motors: {word}}}"])
+    stored = {"env_kwargs": {"motors": word}, "origin": {}}
+    file.write_text(sources.to_yaml(stored))
+    assert sources.read_file(file) == stored
+
+
+def test_a_resumed_run_keeps_a_default_that_has_since_changed():
+    stored = EXPLORE | {"tau": 0.5, "origin": {"source": "task.yaml", "overrides": {}}}
+    assert configure.resolve_resumed(stored, "task.yaml", EXPLORE, {}).agent.tau == 0.5
+    with pytest.raises(InputError, match=r"tau from 0\.5 to 0\.1"):
+        configure.resolve_resumed(stored, "task.yaml", EXPLORE | {"tau": 0.1}, {})
 
 
 def test_a_study_finds_the_files_beside_it(project):

@@ -148,7 +148,8 @@ def _request(
     changes = sources.plain(changes)
 
     if isinstance(settings, str | os.PathLike):
-        source, values = os.fspath(settings), sources.read_source(os.fspath(settings))
+        source = os.fspath(settings)
+        values = sources.read_source(source, changes)
     elif stored:
         source, values = stored["origin"]["source"], dict(stored)
     else:

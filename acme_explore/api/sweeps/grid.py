@@ -1,7 +1,6 @@
 """Expands lists of values into runs, and gives each a folder that a later sweep finds again."""
 
 import collections
-import functools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -47,11 +46,14 @@ class Run(NamedTuple):
 
 def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: str) -> list[Run]:
     """Returns a run for each combination. Raises `InputError` if any has invalid settings."""
-    wanted, read = studies.combinations(source, grid), functools.cache(sources.read_source)
+    wanted = studies.combinations(source, grid)
     varied, several = _varied([each for _, each in wanted]), len(dict(wanted)) > 1
-    planned = {}
+    planned, files = {}, {}
     for preset, overrides in wanted:
-        config = completed(configure.resolve(read(preset), overrides), launch)
+        kind = preset, str(overrides.get("method")), *overrides
+        if kind not in files:
+            files[kind] = sources.read_source(preset, overrides)
+        config = completed(configure.resolve(files[kind], overrides), launch)
         name = f"{_slug(preset)}-" * several + _name(overrides, varied, config.run.seed)
         planned[_identity(config, varied)] = preset, overrides, config, name
     # A study has several grids, which may overlap.

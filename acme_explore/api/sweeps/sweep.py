@@ -81,7 +81,7 @@ def sweep(
 
 
 def _arguments(run: Run, launch: str) -> list[str]:
-    options = [f"--out={run.folder.path}", f"--launch={launch}", "--auto-resume"]
+    options = [f"--out={run.folder.path}", f"--launch={launch}", "--auto-resume", "--allow-unused"]
     return ["train", run.source, *sources.to_words(run.overrides), *options]
 
 
