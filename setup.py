@@ -16,6 +16,7 @@ def where(marker, *requirements):
 
 CORE = [
     "chex>=0.1.90",
+    "cryptography>=42",
     "dm-env>=1.6",
     "dm-haiku>=0.0.17",
     "filelock>=3.12",
@@ -110,7 +111,7 @@ EXTRAS = {
 
 setup(
     name="acme-explore",
-    version="0.1.0",
+    version="0.2.0",
     description="Distributed ExPLORe: sparse-reward RL from unlabeled prior data",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

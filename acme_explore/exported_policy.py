@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.envs.action_limits import LARGEST_VALUE, LIMITS, ActionLimiter, state_of
 from acme_explore.envs.pixels import Camera, FrameStack, PixelSpec
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation, is_image, leaves
 from acme_explore.errors import InputError, NonFiniteError, check_format_version
@@ -21,6 +22,7 @@ from acme_explore.networks.numpy_policy import is_ensemble
 
 # A policy is written in the lowest format that can hold it, so that the most releases can read it.
 FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION, TREE_FORMAT_VERSION = 1, 2, 3, 4
+ROBOT_FORMAT_VERSION = 5  # A tree with limits, which an earlier release must not ignore.
 _TREE_PREFIX = "policy/"  # In the tree format, an array's name is this and then its path.
 _TRAINING_ONLY = re.compile(r"(inverse|skill_prior|skills/\d+/learning)/.*")
 _NON_LAYER_WEIGHTS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")
@@ -36,22 +38,40 @@ class ExportedPolicy:
     def __call__(self, observation: Any) -> np.ndarray:
         """Returns the action for one raw observation, or actions for a batch of arrays."""
         flat = self._stacked(observation) if self.spec.pixels else self._flattened(observation)
-        if not (self.spec.pixels or np.isfinite(flat).all()):
-            raise InputError("The policy cannot act on an observation that is NaN or infinite.")
+        if not (abs(state_of(self.spec, flat)) < LARGEST_VALUE).all():
+            raise InputError(
+                "The policy cannot act on an observation that is NaN or infinite, or beyond "
+                f"{LARGEST_VALUE:g}."
+            )
         action = self._act(flat)
         if np.isnan(action).any():
             raise InputError("The policy's network overflows on this observation. Check its units.")
-        return self.spec.to_env_action(action).astype(self.spec.env_action_type)
+        env_action = self.spec.to_env_action(action).astype(self.spec.env_action_type)
+        return self._limited(env_action, flat) if LIMITS in self.weights else env_action
 
     def reset(self) -> None:
         """Clears the stacked frames and other per-episode state. Call it before each episode."""
-        vars(self).pop("_act", None)
+        for name in "_act", "_limiter":
+            vars(self).pop(name, None)
         if self.spec.pixels:
             self._frames.clear()
 
     @functools.cached_property
     def _act(self) -> Callable[[np.ndarray], np.ndarray]:
         return begin_episode(self.weights)
+
+    @functools.cached_property
+    def _limiter(self) -> ActionLimiter:
+        return ActionLimiter(self.weights[LIMITS], self.spec)
+
+    def _limited(self, env_action: np.ndarray, flat: np.ndarray) -> np.ndarray:
+        previous = self._limiter.previous
+        if previous is not None and previous.shape[:-1] != flat.shape[:-1]:
+            raise InputError(
+                "A robot's policy remembers its last action. Call its reset() before you give it "
+                "another number of observations."
+            )
+        return self._limiter(env_action, flat)
 
     @functools.cached_property
     def _frames(self) -> FrameStack:
@@ -125,7 +145,7 @@ class ExportedPolicy:
             arrays["observation_size"] = spec.observation_size
             arrays["choices"] = np.array(spec.choices or (), np.int64)
         flat = leaves(self.weights)
-        if version == TREE_FORMAT_VERSION:
+        if version >= TREE_FORMAT_VERSION:
             arrays |= {
                 _TREE_PREFIX + k: v for k, v in flat.items() if not _TRAINING_ONLY.fullmatch(k)
             }
@@ -140,6 +160,8 @@ class ExportedPolicy:
 
     def _format_version(self) -> int:
         weights, pixels = self.weights, self.spec.pixels
+        if LIMITS in weights:
+            return ROBOT_FORMAT_VERSION
         is_nested = weights.keys() & {"skills", "columns", "horizon", "scales"}
         if is_nested or (pixels and "head" in weights):
             return TREE_FORMAT_VERSION
@@ -161,8 +183,8 @@ def load_policy(path: str | Path) -> ExportedPolicy:
         version = arrays["format_version"].item()
     except (OSError, EOFError, TypeError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a policy from `acme-explore export`: {error}") from error
-    if version not in range(FORMAT_VERSION, TREE_FORMAT_VERSION):
-        check_format_version(version, TREE_FORMAT_VERSION, path)
+    if version not in range(FORMAT_VERSION, ROBOT_FORMAT_VERSION):
+        check_format_version(version, ROBOT_FORMAT_VERSION, path)
     try:
         return _policy_in(arrays, version)
     except KeyError as error:
@@ -190,7 +212,7 @@ def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
         entry_shapes=() if shape is None else (tuple(shape.tolist()),),
         action_dtype=None if dtype is None else dtype.item(),
     )
-    if version == TREE_FORMAT_VERSION:
+    if version >= TREE_FORMAT_VERSION:
         flat = {
             k.removeprefix(_TREE_PREFIX): v for k, v in arrays.items() if k.startswith(_TREE_PREFIX)
         }

@@ -47,7 +47,7 @@ def pytest_runtest_call():
 
 def pytest_collection(session):
     """Starts JAX before a test module can. XLA reads its flags once, and they change rounding."""
-    for name in "ACME_EXPLORE_CACHE", "TFDS_DATA_DIR":
+    for name in "ACME_EXPLORE_CACHE", "ACME_EXPLORE_SECRETS", "TFDS_DATA_DIR":
         folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         session.config.add_cleanup(folder.cleanup)
         os.environ[name] = folder.name

@@ -216,4 +216,5 @@ def _launch(
     else:
         from acme_explore.runtime.distributed import supervisor
 
-        supervisor.run(prepared, request.cluster, run_status, threaded=request.launch == "local_mt")
+        threaded = request.launch == "local_mt"
+        supervisor.run(prepared, request.cluster, run_status, threaded=threaded, key=request.key)

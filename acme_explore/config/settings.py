@@ -291,11 +291,11 @@ class RunSettings:
     log_every: int = setting(1_000, "Environment steps between the learner's metrics.", ge=1)
     checkpoint_every: int = setting(
         10_000,
-        "Environment steps between checkpoints, each at the next episode's end if that is near.",
+        "Environment steps between checkpoints. For a robot, by default at most a minute's.",
         ge=1,
     )
     keep_checkpoints: int = setting(2, "Checkpoints kept on disk.", ge=1)
-    keep_best: bool = setting(False, "Also keeps the policy that evaluated best, for `--best`.")
+    keep_best: bool = setting(True, "Also keeps the policy that evaluated best.")
     node_timeout: float = setting(300.0, "Seconds that a node or host may take to start.", ge=10)
     stall_timeout: float = setting(
         45.0, "Seconds of silence before a node that has started counts as hung.", ge=5
@@ -303,7 +303,9 @@ class RunSettings:
     max_restarts: int = setting(
         3, "How often a node that dies may be restarted in one launch.", ge=0
     )
-    private_network: bool = setting(False, "Makes a single-host run unreachable from other hosts.")
+    private_network: bool = setting(
+        False, "Also cuts the nodes off from every network, for a simulator that opens ports."
+    )
     tensorboard: bool = setting(False, "Also writes metrics to `tensorboard/` in the run folder.")
     wandb_project: str | None = setting(None, "Also logs to this Weights & Biases project.")
 

@@ -4,6 +4,7 @@ Each is a flat array in the environment's own units, with a value for each of th
   largest: The largest magnitude.
   change: The largest change from one action to the next.
   first_low, first_high: The range of an episode's first action, which has none before it.
+  rest: A usual first action.
   pose_columns, pose_distance: Optional, for actions that are target positions. The target stays
     within that distance of that column of the state. Other values have an infinite distance.
 """
@@ -14,12 +15,21 @@ import numpy as np
 
 from acme_explore.envs.spec import TaskSpec
 
+# Drivers report "no reading" as the largest float, which overflows any network as infinity does.
+LARGEST_VALUE = 1e15
 LIMITS = "limits"
 Limits = dict[str, np.ndarray]
 
 
 def limited(
-    xp: Any, limits: Limits, *, action: Any, previous: Any, is_first: Any, state: Any
+    xp: Any,
+    limits: Limits,
+    spec: TaskSpec,
+    *,
+    action: Any,
+    previous: Any,
+    is_first: Any,
+    state: Any,
 ) -> Any:
     """Returns the nearest flat action within the limits. `xp` is NumPy or an ONNX graph.
 
@@ -35,7 +45,7 @@ def limited(
         action = clip(action, pose - distance, pose + distance)
     low = xp.where(is_first, limits["first_low"], previous - limits["change"])
     high = xp.where(is_first, limits["first_high"], previous + limits["change"])
-    return clip(action, low, high)
+    return clip(clip(action, low, high), np.array(spec.action_low), np.array(spec.action_high))
 
 
 def limits_without_data(spec: TaskSpec, change: float | tuple[float, ...] | np.ndarray) -> Limits:
@@ -47,6 +57,7 @@ def limits_without_data(spec: TaskSpec, change: float | tuple[float, ...] | np.n
         "change": change,
         "first_low": rest - change,
         "first_high": rest + change,
+        "rest": rest,
     }
 
 
@@ -75,10 +86,11 @@ class ActionLimiter:
         action = limited(
             np,
             self._limits,
+            spec,
             action=env_action.reshape(*observation.shape[:-1], spec.action_size),
             previous=0.0 if is_first else self.previous,
             is_first=is_first,
             state=state_of(spec, observation),
         )
-        self.previous = action.clip(spec.action_low, spec.action_high).astype(env_action.dtype)
+        self.previous = action.astype(env_action.dtype)
         return self.previous.reshape(env_action.shape).copy()

@@ -3,13 +3,15 @@
 import copy
 import dataclasses
 import math
+import traceback
 from typing import Any, NamedTuple
 
 import dm_env
 import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
-from acme_explore.deadlines import close_or_warn
+from acme_explore.deadlines import Hung, call_within, close_or_warn
+from acme_explore.envs.action_limits import LARGEST_VALUE, state_of
 from acme_explore.envs.clock import Clock
 from acme_explore.envs.pixels import FrameStack
 from acme_explore.envs.results import (
@@ -19,12 +21,14 @@ from acme_explore.envs.results import (
     intervention_in,
     success_in,
 )
+from acme_explore.envs.robot import Guard
 from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation
 from acme_explore.envs.success_classifier import SuccessClassifier
 from acme_explore.envs.task_info import task_info_of
-from acme_explore.errors import NonFiniteError
+from acme_explore.errors import NonFiniteError, RunFailed
 
 _FRAMES_PER_SECOND = 30
+_PARKING_SECONDS = 60.0
 
 
 class Outcome(NamedTuple):
@@ -55,12 +59,15 @@ class Environment(dm_env.Environment):
         self.task_info = task_info_of(env)
         # Whether this episode has succeeded so far; None if the environment does not say.
         self.success: bool | None = None
+        self.env_success: bool | None = None  # Its own opinion, if a classifier decides `success`.
         self.raw_observation: Any = None  # The latest observation, before flattening.
         self.info: dict[str, Any] = {}  # The info of the latest step.
         # The action that an operator took in the latest step, in place of the agent's.
         self.intervention: np.ndarray | None = None
         self.was_helped = False  # Whether an operator has intervened in this episode.
         self.clock = Clock(settings.control_hz) if settings.control_hz else None
+        self.guard = Guard(spec, settings, env.observation_space) if self.clock else None
+        self.limited: np.ndarray | None = None  # The latest action, if the guard changed it.
         self._classifier = None
         if path := settings.reward_classifier:
             self._classifier = SuccessClassifier(path, settings.classifier_threshold, spec)
@@ -89,20 +96,34 @@ class Environment(dm_env.Environment):
         self._steps = self._time_limit
 
     def reset(self) -> dm_env.TimeStep:
+        if self.clock:
+            self.clock.end_episode()
+            self.clock.check_stop()
         observation, self.info = checked_reset(self.raw, **self._next_reset)
         self._next_reset, self._steps, self.success = {"seed": None}, 0, None
-        self.was_helped = False
+        self.was_helped, self.env_success = False, None
         if self._frames:
             self._frames.clear()
         flat = self._finite(self._flatten(observation))
         if self._classifier:
             self._classifier.begin_episode(observation)
-        if self.clock:
+        if self.clock and self.guard:
+            self.guard.read(flat)
+            self.guard.begin_episode()
             self.clock.begin_episode()
         return dm_env.restart(flat)
 
     def step(self, action: np.ndarray) -> dm_env.TimeStep:
-        return self.interpret(self.simulate(self.own_action(action)))
+        if not self.guard:
+            return self.interpret(self.simulate(self.own_action(action)))
+        env_action = self.guard.checked(action)
+        is_changed = (env_action != self.own_action(action)).any()
+        self.limited = self.spec.from_env_actions(env_action.ravel()) if is_changed else None
+        timestep = self.interpret(self.simulate(env_action))
+        self.guard.read(timestep.observation)
+        if self.intervention is not None:
+            self.guard.follow_operator(self.intervention)
+        return timestep
 
     def own_action(self, action: np.ndarray) -> np.ndarray:
         """Returns an action, or a batch of them, in the raw environment's bounds and dtype."""
@@ -118,11 +139,15 @@ class Environment(dm_env.Environment):
                 self.clock.wait()
             observation, reward, terminated, truncated, self.info = checked_step(self.raw, action)
             self._steps += 1
+            if self.clock:
+                self.clock.note_observation()
             if (intervention := intervention_in(self.info, self.spec)) is not None:
                 self.intervention, self.was_helped = intervention, True
             total += self._reward_of(reward)
             if (success := success_in(self.info)) is not None:
                 self.success = success or bool(self.success and self._remembers_success)
+                if self._classifier:
+                    self.env_success = success or bool(self.env_success and self._remembers_success)
             truncated = truncated or self._steps >= self._time_limit
             if terminated or truncated:
                 break
@@ -139,8 +164,10 @@ class Environment(dm_env.Environment):
     def interpret(self, outcome: Outcome) -> dm_env.TimeStep:
         """Returns the time step for the outcome of `simulate`."""
         observation, reward = self._finite(outcome.observation), outcome.reward
-        if not math.isfinite(reward):
-            raise NonFiniteError(f"The environment's reward is NaN or infinite: {reward}.")
+        if not abs(reward) < LARGEST_VALUE:
+            raise NonFiniteError(
+                f"The environment's reward is NaN or infinite, or too large to learn: {reward}."
+            )
         if outcome.terminated:
             return dm_env.termination(reward, observation)
         if outcome.truncated:
@@ -168,8 +195,22 @@ class Environment(dm_env.Environment):
             self._owns_raw = False
             self.raw.close()
 
+    def park(self) -> str | None:
+        """Closes a robot. Returns what went wrong, if anything did."""
+        try:
+            call_within(_PARKING_SECONDS, self.close)
+            return None
+        except Hung as hung:
+            details = f"It had not returned after {_PARKING_SECONDS:.0f} s, and was here:\n{hung}"
+        except (Exception, SystemExit, KeyboardInterrupt):
+            details = traceback.format_exc()
+        return f"The robot may not be parked, since its close() failed. Check it.\n{details}"
+
     def __exit__(self, *exception: object) -> None:
-        close_or_warn("the environment", self.close)
+        if not self.guard:
+            close_or_warn("the environment", self.close)
+        elif problem := self.park():
+            raise RunFailed("robot", problem)
 
     def _reward_of(self, reward: float | None) -> float:
         if self._classifier:
@@ -198,9 +239,11 @@ class Environment(dm_env.Environment):
         return flat
 
     def _finite(self, observation: np.ndarray) -> np.ndarray:
+        values = state_of(self.spec, observation) if self._frames else observation
         # Counting takes a third as long as `all`.
-        if not (self._frames or np.count_nonzero(np.isfinite(observation)) == observation.size):
+        if np.count_nonzero(abs(values) < LARGEST_VALUE) != values.size:
             raise NonFiniteError(
-                f"The environment's observation is NaN or infinite: {observation}."
+                "The environment's observation is NaN or infinite, or beyond "
+                f"{LARGEST_VALUE:g}: {values}."
             )
         return observation

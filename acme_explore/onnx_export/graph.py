@@ -67,6 +67,13 @@ class Input(NamedTuple):
     shape: tuple[int, ...]
 
 
+class Output(NamedTuple):
+    name: str
+    value: Value
+    dtype: Any
+    shape: tuple[int, ...]
+
+
 class Graph:
     """A graph under construction. Every input and output has a leading batch axis.
 
@@ -98,6 +105,13 @@ class Graph:
     def carry(self, name: str, value: Value) -> None:
         self._next_states[name] = value
 
+    def keep_states_unless(self, condition: Value) -> None:
+        """Leaves the states of floats as they were in each row where [B] `condition` is false."""
+        for name, (dtype, shape) in self.states.items():
+            if dtype == "float32":
+                is_new, old = condition.reshape(*[1] * len(shape)), Value(self, STATE + name)
+                self.carry(name, self.where(is_new, self._next_states[name], old))
+
     def constant(self, array: np.ndarray) -> Value:
         name = f"constant_{next(self._numbers)}"
         self._constants.append(numpy_helper.from_array(array, name))
@@ -119,6 +133,9 @@ class Graph:
     def maximum(self, first: Value, second: Any) -> Value:
         return self.node("Max", first, second)
 
+    def minimum(self, first: Value, second: Any) -> Value:
+        return self.node("Min", first, second)
+
     def exp(self, value: Value) -> Value:
         return self.node("Exp", value)
 
@@ -128,20 +145,14 @@ class Graph:
     def arcsinh(self, value: Value) -> Value:
         return self.node("Asinh", value)
 
-    def to_model(
-        self, name: str, result: Value, dtype: Any, shape: Sequence[int]
-    ) -> onnx.ModelProto:
-        """Returns the model whose first output is `result`. The states follow, in one order."""
+    def to_model(self, first: Output, last: Output) -> onnx.ModelProto:
+        """Returns the model with these two outputs, and between them the states in one order."""
         inputs = [_declaration(key, *each) for key, each in self.inputs.items()]
-        outputs, results = [_declaration(name, dtype, shape)], [result]
-        for key, each in self.states.items():
-            inputs.append(_declaration(STATE + key, *each))
-            outputs.append(_declaration(NEXT_STATE + key, *each))
-            results.append(self._next_states[key])
-        naming = [
-            helper.make_node("Identity", [value.name], [output.name])
-            for value, output in zip(results, outputs, strict=True)
-        ]
+        inputs += [_declaration(STATE + key, *each) for key, each in self.states.items()]
+        states = (Output(NEXT_STATE + k, self._next_states[k], *v) for k, v in self.states.items())
+        results = first, *states, last
+        outputs = [_declaration(each.name, each.dtype, each.shape) for each in results]
+        naming = [helper.make_node("Identity", [each.value.name], [each.name]) for each in results]
         graph = helper.make_graph(self._nodes + naming, "policy", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", OPSET)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)

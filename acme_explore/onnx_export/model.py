@@ -5,20 +5,22 @@ import json
 import numpy as np
 import onnx
 
+from acme_explore.envs.action_limits import LARGEST_VALUE, LIMITS, Limits, limited
 from acme_explore.envs.spec import TaskSpec, leaves
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.onnx_export.episode import act
-from acme_explore.onnx_export.graph import NEXT_STATE, STATE, Graph, Value
-from acme_explore.onnx_export.observations import input_name, read_observation
+from acme_explore.onnx_export.graph import NEXT_STATE, STATE, Graph, Output, Value
+from acme_explore.onnx_export.observations import Frames, input_name, read_observation
 
-FORMAT_VERSION = 1
-ACTION = "action"
+FORMAT_VERSION = 2
+ACTION, IS_FINITE = "action", "is_finite"
 _USAGE = (
     "Call this policy once for each step. Every input and output has a leading batch axis. Give "
     "each `observation` input the environment's own values, and the environment `action`. Each "
     f"input `{STATE}NAME` is all zeros at an episode's first step, and afterwards the previous "
-    f"step's output `{NEXT_STATE}NAME`."
+    f"step's output `{NEXT_STATE}NAME`. Stop if the output `{IS_FINITE}` is false: the observation "
+    "was not finite, and the action is only a placeholder."
 )
 
 
@@ -31,9 +33,24 @@ def onnx_bytes(policy: ExportedPolicy) -> bytes:
             "it to a .npz file."
         )
     graph, spec = Graph(), policy.spec
-    action = act(graph, policy.weights, read_observation(graph, spec), spec)
+    observation = read_observation(graph, spec)
+    states = observation.states if isinstance(observation, Frames) else [observation]
+    action = act(graph, policy.weights, observation, spec)
+    is_finite = _is_finite(graph.concatenate([*states, action]))
+    action = graph.where(is_finite.reshape(1), action, 0.0)
+    if spec.choices:
+        best = graph.node("ArgMax", action, axis=-1, keepdims=0)
+        own = graph.node("Gather", np.array(spec.choices, spec.env_action_type), best)
+    else:
+        low, high = np.array(spec.action_low), np.array(spec.action_high)
+        own = action * ((high - low) / 2) + (high + low) / 2
+        if limits := policy.weights.get(LIMITS):
+            own = _limited(own, limits, spec, states, is_finite)
+        own = _within_bounds(own, spec)
+    graph.keep_states_unless(is_finite)
     model = graph.to_model(
-        ACTION, _env_action(action, spec), spec.env_action_type, spec.action_shape
+        Output(ACTION, own, spec.env_action_type, spec.action_shape),
+        Output(IS_FINITE, is_finite, bool, ()),
     )
     model.producer_name, model.doc_string = "acme-explore", _USAGE
     onnx.helper.set_model_props(model, _metadata(graph, spec))
@@ -41,17 +58,36 @@ def onnx_bytes(policy: ExportedPolicy) -> bytes:
     return model.SerializeToString()
 
 
-def _env_action(action: Value, spec: TaskSpec) -> Value:
-    graph, dtype = action.graph, spec.env_action_type
-    if spec.choices:
-        best = graph.node("ArgMax", action, axis=-1, keepdims=0)
-        return graph.node("Gather", np.array(spec.choices, dtype), best)
+def _is_finite(values: Value) -> Value:
+    """Returns [B] whether all of a row's values are of a size that a network can read."""
+    graph = values.graph
+    is_fine = graph.node("Less", graph.node("Abs", values), LARGEST_VALUE).astype(np.float32)
+    return graph.node("ReduceMin", is_fine, axes=[-1], keepdims=0).astype(bool)
+
+
+def _limited(
+    action: Value, limits: Limits, spec: TaskSpec, states: list[Value], is_finite: Value
+) -> Value:
+    """Applies a robot's limits. Without a finite observation it repeats the last action."""
+    graph = action.graph
+    previous = graph.state("action", "float32", [spec.action_size])
+    is_first = graph.node("Equal", graph.state("has_acted", "float32", ()), 0.0).reshape(1)
+    state = graph.concatenate(states) if states else None
+    now = limited(
+        graph, limits, spec, action=action, previous=previous, is_first=is_first, state=state
+    )
+    graph.carry("action", now)
+    graph.carry("has_acted", is_finite.astype(np.float32))
+    return graph.where(is_finite.reshape(1), now, graph.where(is_first, limits["rest"], previous))
+
+
+def _within_bounds(scaled: Value, spec: TaskSpec) -> Value:
+    graph, dtype = scaled.graph, spec.env_action_type
     low, high = np.array(spec.action_low), np.array(spec.action_high)
-    scaled = action * ((high - low) / 2) + (high + low) / 2
     # The bounds are applied in a type that holds them exactly, so that no rounding passes them.
     exact = np.promote_types(dtype, np.float32)
     lowest, highest = (graph.constant(bound.astype(exact)) for bound in (low, high))
-    clipped = graph.node("Min", graph.maximum(scaled.astype(exact), lowest), highest)
+    clipped = graph.minimum(graph.maximum(scaled.astype(exact), lowest), highest)
     return clipped.astype(dtype).reshape(*spec.action_shape)
 
 

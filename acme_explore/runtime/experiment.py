@@ -19,6 +19,7 @@ from acme_explore.agents.trainer import Trainer
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_COUNT, Config, RunSettings
 from acme_explore.data.known_labels import failure_reward
+from acme_explore.envs.action_limits import Limits
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.extras import ExtrasLayout
@@ -60,6 +61,7 @@ class Experiment:
 
     Attributes:
       checkpoint: The file to resume from, if any.
+      limits: The limits on a robot's actions.
       multi_seed: The executor shared with the other seeds that this process trains, if any.
     """
 
@@ -68,6 +70,7 @@ class Experiment:
     folder: Path
     checkpoint: Path | None = None
     placement: Placement = Placement()
+    limits: Limits | None = dataclasses.field(default=None, compare=False)
     multi_seed: MultiSeedExecutor | None = None
 
     def __post_init__(self) -> None:
@@ -78,7 +81,8 @@ class Experiment:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process builds the agent spec again, so that its parts need not be picklable.
-        return Experiment, (self.config, self.task, self.folder, self.checkpoint, self.placement)
+        fields = self.config, self.task, self.folder, self.checkpoint, self.placement, self.limits
+        return Experiment, fields
 
     @functools.cached_property
     def agent_spec(self) -> AgentSpec:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -45,6 +46,7 @@ class Request:
     Attributes:
       values: The content of a `source` on another host.
       robot: The connection to the environment, if that is a robot on another host.
+      key: The run's key, which the hosts of `cluster` must have.
     """
 
     source: str
@@ -55,13 +57,14 @@ class Request:
     cluster: Cluster | None = None
     values: Mapping[str, Any] | None = None
     robot: "RemoteRobot | None" = None
+    key: str = dataclasses.field(default="", repr=False)
 
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
     """A run that has passed every check and can be launched.
 
-    `origin` goes into config.yaml. `warnings` are for the user, and do not stop the run.
+    `origin` goes into config.yaml. `notes` and `warnings` are for the user.
     """
 
     experiment: "Experiment"
@@ -69,6 +72,7 @@ class Prepared:
     origin: dict[str, Any]
     start: ResumePoint
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def prepare(
@@ -89,6 +93,8 @@ def prepare(
         config = configure.resolve(values, request.overrides)
         folder.check_unused()
     asked, config = config, completed(config, request.launch)
+    if "checkpoint_every" not in {*values, *earlier["overrides"], *request.overrides}:
+        config = _with_robots_checkpoints(config)
     task = _task(request, config, on_progress, cleanup)
     if stored:
         check_spaces(folder.path, task)
@@ -101,6 +107,8 @@ def prepare(
     placement = Placement.on(request.cluster) if request.cluster else Placement()
     experiment = Experiment(config, task, folder.path, placement=placement)
     _check_rewards(experiment)
+    if not stored:
+        _check_operator(experiment)
     start = find_resume_point(experiment, folder)
     experiment = with_saved_horizon(dataclasses.replace(experiment, checkpoint=start.checkpoint))
     check_memory(replay_bytes(experiment), "Replay", "Lower replay_capacity or prior_window.")
@@ -143,7 +151,12 @@ def prepare(
     warnings += neighbours.passed_over(request.overrides if is_file else asked.flat(), os.curdir)
     if prior and not (experiment.checkpoint or request.robot):
         warnings += _prior_warnings(experiment, prior, on_progress)
-    return Prepared(experiment, prior, origin, start, (*warnings, *for_data))
+    notes: list[str] = []
+    if config.task.control_hz:
+        from acme_explore.runtime.robot.warm_up import with_limits
+
+        experiment, notes = with_limits(experiment, prior, {*own, *origin["overrides"]})
+    return Prepared(experiment, prior, origin, start, (*warnings, *for_data), tuple(notes))
 
 
 def _task(
@@ -178,6 +191,25 @@ def _check_rewards(experiment: "Experiment") -> None:
         )
 
 
+def _check_operator(experiment: "Experiment") -> None:
+    config = experiment.config
+    if config.task.control_hz and config.task.has_operator and experiment.agent_spec.transform:
+        raise InputError(
+            f"method={config.run.method} learns from skills, and cannot use an operator's single "
+            "actions. If nobody will take over, set has_operator=false. Otherwise use "
+            "method=explore."
+        )
+
+
+def _with_robots_checkpoints(config: Config) -> Config:
+    """Returns the config with a checkpoint for each minute of a robot's steps, or more often."""
+    if not config.task.control_hz:
+        return config
+    minute = math.ceil(60 * config.task.control_hz / config.task.action_repeat)
+    run = dataclasses.replace(config.run, checkpoint_every=min(config.run.checkpoint_every, minute))
+    return dataclasses.replace(config, run=run)
+
+
 def _prior_warnings(experiment: "Experiment", prior: Prior, progress: OnProgress) -> Iterator[str]:
     """Yields how each stored source disagrees with the environment. Generated sets cannot."""
     config, needs = experiment.config, experiment.agent_spec.prior_spec
@@ -202,8 +234,6 @@ def completed(config: Config, launch: str) -> Config:
     single = launch == "single" or bool(config.task.control_hz)
     if config.task.control_hz and config.run.labelers == "nodes":
         raise InputError("Under control_hz, labelers run in the learner. Remove labelers=nodes.")
-    if config.task.control_hz and os.name != "posix":
-        raise InputError("control_hz needs Linux or macOS. On Windows, use WSL.")
     in_learner = single or config.prior.has_labels
     run = dataclasses.replace(
         config.run,

@@ -1,4 +1,4 @@
-"""What version 0.1.0 stored must always open. Never write the files in released/ anew."""
+"""What earlier releases stored must always open. Never write the files in released/ anew."""
 
 import inspect
 import shutil
@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 import toys
 from data_helpers import read
-from helpers import ROOT, rows
+from helpers import ROOT, newest_checkpoint, rows
 from pytest import approx
 
 import acme_explore
@@ -17,6 +17,7 @@ from acme_explore.cli.commands import describe_run
 from acme_explore.envs.tasks.latch import Latch
 from acme_explore.files import digest_of
 from acme_explore.runtime.storage.bundle import Bundle
+from acme_explore.runtime.storage.chunk_log import read_chunks
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 RELEASED = ROOT / "tests/released"
@@ -25,6 +26,9 @@ RELEASED = ROOT / "tests/released"
 FAMILIES = {
     "supe": (toys.Corridor, [0.147359], -20),
     "auto": (toys.Corridor, [-0.036645], -20),
+    "auto_held": (toys.Corridor, [-0.053722], -20),
+    "auto_learned": (toys.Corridor, [0.037831], -20),
+    "auto_hindsight": (toys.Reach, [-0.060349, -0.028536], -10),
     "sunrise": (toys.Corridor, [0.093193], -20),
     "omega": (toys.Reach, [0.100410, 0.006695], -10),
     "gail": (toys.Corridor, [-0.439513], -20),
@@ -154,6 +158,9 @@ def saved_arrays(run):
     [
         ("supe", 132, 184),
         ("auto", 132, 184),
+        ("auto_held", 132, 368),
+        ("auto_learned", 132, 368),
+        ("auto_hindsight", 130, 180),
         ("sunrise", 132, 92),
         ("omega", 192, 152),
         ("gail", 128, 16),
@@ -170,6 +177,33 @@ def test_a_run_of_each_family_resumes_and_saves_the_same_keys(tmp_path, family, 
     assert (summary["env_steps"], summary["critic_updates"]) == (steps, updates)
     assert rows(run, "evaluation")[:-1] == rows(RELEASED / family, "evaluation")
     assert saved_arrays(run).items() >= saved_arrays(RELEASED / family).items()
+
+
+@pytest.mark.runs
+def test_a_robots_run_resumes_with_its_unsaved_steps_and_gains_limits(tmp_path):
+    run = shutil.copytree(RELEASED / "robot", tmp_path / "run")
+    assert acme_explore.load_run(run).policy([0.25]) == approx([-0.254996], abs=1e-5)
+    stored = stored_actions(run)
+    (run / "checkpoints/step_0000000127.safetensors").unlink()  # Only the robot has seven steps.
+    changes = {"prior": str(RELEASED / "robot_logs.csv"), "max_steps": 140, "eval_episodes": 0}
+    assert (
+        acme_explore.train(run / "config.yaml", changes, out=run, resume=True)["env_steps"] == 140
+    )
+    assert stored_actions(run)[:127] == stored and "limits" in newest_checkpoint(run).policy
+
+
+def stored_actions(run):
+    chunks = read_chunks(run, newest_checkpoint(run).log_position)
+    return [action for chunk in chunks for action in chunk.action[:-1, 0]]
+
+
+def test_an_onnx_model_gives_the_same_actions_as_its_run_does_now(tmp_path):
+    policy_helpers = pytest.importorskip("policy_helpers")
+    now = acme_explore.export(RELEASED / "auto_learned", out=tmp_path / "policy.onnx")
+    old, new = (policy_helpers.Model(p.read_bytes(), 1) for p in (RELEASED / "policy.onnx", now))
+    assert old.metadata["format_version"] == 1
+    for position in 0.0, 0.3, -0.5:
+        assert old([[position]]) == approx(new([[position]]), abs=1e-6)
 
 
 def assert_takes(function, arguments):

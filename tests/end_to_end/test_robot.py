@@ -26,7 +26,10 @@ from helpers import (
 
 import acme_explore
 from acme_explore.cli.main import main
+from acme_explore.data.source import no_progress
+from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.chunk_log import read_chunks
+from acme_explore.runtime.storage.run_folder import RunFolder
 
 HZ = 100
 
@@ -75,7 +78,7 @@ def test_fit_trains_evaluates_and_exports_with_one_environment_and_its_operator(
     logs, diary, tmp_path
 ):
     arm = robots.Robot(diary, helps=True)
-    settings = {"control_hz": HZ, "bc_coeff": 1.0, "prior_episodes": 1}
+    settings = {"control_hz": HZ, "bc_coeff": 1.0, "prior_episodes": 1, "max_action_change": 2}
     run = acme_explore.fit(arm, logs, settings=CORRIDOR, out=tmp_path / "run", **settings)
     policy, _ = run.policy, run.export(tmp_path / "policy.npz")
     acme_explore.export_data(run.path, out=tmp_path / "dataset")
@@ -180,14 +183,14 @@ def test_other_methods_and_images_run_at_a_fixed_rate(tmp_path, source, override
     if source in (STUDIO, IMITATE):
         acme_explore.generate_data(source, out=tmp_path / "logs", steps=300, workers=1)
         overrides = overrides | {"prior": str(tmp_path / "logs")}
-    settings = overrides | {"control_hz": 500, "eval_episodes": 1}
+    settings = overrides | {"control_hz": 200, "eval_episodes": 1, "has_operator": False}
     summary = acme_explore.train(source, settings, out=tmp_path / "run")
     assert summary["critic_updates"] and summary["final_return"] is not None
 
 
 @pytest.mark.slow
 def test_a_labeled_robots_run_is_finetuned_with_the_tasks_own_rewards(tmp_path):
-    settings = {"control_hz": 500, "eval_episodes": 0, "max_steps": 50, "max_episode_steps": 50}
+    settings = {"control_hz": 200, "eval_episodes": 0, "max_steps": 50, "max_episode_steps": 50}
     settings |= {"prior_steps": 1000, "prior_successes": [0]}
     acme_explore.train("pointmaze-umaze", settings, out=tmp_path / "first")
     assert acme_explore.finetune(tmp_path / "first", out=tmp_path / "second")["env_steps"] == 50
@@ -198,6 +201,8 @@ def test_a_labeled_robots_run_is_finetuned_with_the_tasks_own_rewards(tmp_path):
     [
         (["method=explore"], "would run more copies", ["made", "closed"]),
         (["method=explore", "prior=missing.npz"], "missing.npz", ["made", "closed"]),
+        (["method=supe"], "has_operator=false", ["made", "closed"]),
+        (["method=online", "prior=null"], "set max_action_change", ["made", "closed"]),
         (["method=gail"], "off-policy", ["made", "closed"]),
         (["labelers=nodes"], "Remove labelers=nodes", []),
         (["--seeds", "0,1", "--launch", "single"], "control_hz forbids", []),
@@ -228,3 +233,11 @@ def test_a_run_without_evaluation(train):
     run = train(eval_episodes=0, max_steps=200, method="online")
     assert summary(run)["status"] == "finished" and not rows(run, "evaluation")
     assert acme_explore.evaluate(run)["episodes"] == 10
+
+
+def test_a_robot_checkpoints_every_minute_unless_told_otherwise(diary, tmp_path):
+    values = {"env": "robots:Robot", "env_kwargs": {"diary": str(diary)}, "method": "online"}
+    values |= {"control_hz": 10, "max_action_change": 0.1}
+    for overrides, steps in ({}, 600), ({"checkpoint_every": 10_000}, 10_000):
+        request = Request("fit", overrides, RunFolder(tmp_path), "single", False, values=values)
+        assert prepare(request, no_progress).experiment.config.run.checkpoint_every == steps

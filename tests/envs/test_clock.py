@@ -11,6 +11,8 @@ class FakeTime:
     def monotonic(self):
         return self.now
 
+    time = monotonic
+
     def sleep(self, seconds):
         self.now += seconds + self.oversleep
 
@@ -29,6 +31,7 @@ def run(time, clock, durations):
         starts.append(round(time.now - 100, 6))
         lateness.append(round(clock.lateness, 6))
         time.now += duration
+        clock.note_observation()
     return starts, lateness
 
 
@@ -52,3 +55,26 @@ def test_a_slow_reset_makes_no_step_late_and_a_quick_one_keeps_the_beat(time):
     assert run(time, clock, [5.0]) == ([0.1], [0])
     clock.begin_episode()
     assert run(time, clock, [0, 0]) == ([5.1, 5.2], [0, 0])
+
+
+def test_no_step_starts_once_a_stop_has_come_during_the_wait(time):
+    clock = module.Clock(0.1)
+    clock.must_stop = lambda: time.now > 101
+    with pytest.raises(module.Stopped):
+        run(time, clock, [0, 0])
+    assert clock.steps == 1 and time.now < 101.1
+
+
+def test_an_action_for_an_old_observation_is_not_sent(time):
+    clock = module.Clock(10)
+    run(time, clock, [0])
+    time.now += 1.3
+    with pytest.raises(module.StaleAction, match=r"1\.3 s old"):
+        clock.wait()
+    assert clock.steps == 1
+
+
+def test_a_robot_that_usually_misses_its_period_stops_and_one_that_pauses_goes_on(time):
+    run(time, module.Clock(10), [0.7, 0.09, 0.09] * 50)
+    with pytest.raises(RuntimeError, match="steps at 5 Hz, and control_hz is 10"):
+        run(time, module.Clock(10), [0.2] * 60)

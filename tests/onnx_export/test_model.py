@@ -20,6 +20,7 @@ from policy_helpers import (
 )
 
 import acme_explore
+from acme_explore.envs.action_limits import limits_without_data
 from acme_explore.envs.chain import PROGRESS
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.networks.numpy_mlp import ACTIVATIONS
@@ -229,6 +230,35 @@ for step in range({len(steps)}):
     assert actions == pytest.approx([action[0] for _, action in steps], abs=1e-5), printed.stderr
 
 
+@pytest.mark.parametrize(
+    ("name", "states", "pose"),
+    [("run", (), False), ("run", (), True), ("supe", HELD, True), ("pixels", FRAMES, True)],
+)
+def test_a_robots_limits(assert_same_actions, name, states, pose):
+    weights, spec, env = released(name)
+    limits = limits_without_data(spec, 0.05) | {"largest": np.array([0.3])}
+    limits |= {"pose_columns": np.array([0]), "pose_distance": np.array([0.2])} if pose else {}
+    weights = shaken(weights) | {"limits": limits}
+    assert_same_actions(weights, spec, env, (*states, "action", "has_acted"))
+    actions = np.array([a for _, a in episode_of(ExportedPolicy(weights, spec), env, seed=0)])
+    assert abs(np.diff(actions, axis=0, prepend=0)).max() == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("reading", [np.nan, -np.inf, np.finfo("f4").max])
+def test_a_reading_that_is_not_finite_is_flagged_and_a_robot_keeps_its_action(reading):
+    weights, spec, _ = released("supe")
+    plain = Model(onnx_bytes(ExportedPolicy(weights, spec)), batch=2)
+    assert plain([[0.1], [reading]])[1] == 0 and plain.is_finite.tolist() == [True, False]
+    assert np.isfinite(plain([[0.1], [0.1]])).all() and plain.is_finite.all()
+
+    policy = ExportedPolicy(weights | {"limits": limits_without_data(spec, 0.001)}, spec)
+    robot = Model(onnx_bytes(policy), batch=1)
+    actions = [robot([[each]]).item() for each in (reading, 0.1, 0.1, reading, 0.1)]
+    assert actions == pytest.approx([0, 0.001, 0.002, 0.002, 0.003])
+    with pytest.raises(acme_explore.InputError, match="NaN or infinite"):
+        policy([reading])
+
+
 @pytest.mark.parametrize("name", ["policy.pt", "policy.onnx.gz", "policy.npy"])
 def test_an_unknown_suffix_is_refused_before_anything_is_read(tmp_path, name):
     with pytest.raises(acme_explore.InputError, match=r"\.npz for NumPy, or in \.onnx"):
@@ -240,7 +270,7 @@ def test_a_suffix_may_be_in_capitals_and_no_suffix_means_numpy(tmp_path):
     onnx = acme_explore.export(RELEASED / "run", out=tmp_path / "P.ONNX")
     model = Model(onnx.read_bytes(), batch=1)
     assert model.metadata == {
-        "format_version": 1,
+        "format_version": 2,
         "observations": {"observation": {"key": None, "dtype": "float32", "shape": [1]}},
         "states": {},
         "action": {"low": [-1], "high": [1]},

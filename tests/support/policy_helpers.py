@@ -67,7 +67,9 @@ class Model:
             for name, each in self.metadata["observations"].items()
         }
         names = ["action", *(each["next"] for each in self.metadata["states"].values())]
+        names += ["is_finite"] * (self.metadata["format_version"] > 1)
         actions, *state = self._session.run(names, inputs | self.state)
+        self.is_finite = state.pop() if "is_finite" in names else None
         self.state = dict(zip(self.state, state, strict=True))
         return actions
 

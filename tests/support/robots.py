@@ -5,6 +5,7 @@ import os
 import time
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import toys
 
@@ -17,9 +18,9 @@ class Robot(toys.Corridor):
     With `helps`, an operator takes every third step. The file `trouble_file` raises or hangs.
     """
 
-    def __init__(self, diary, helps=False, pays=True, **kwargs):
+    def __init__(self, diary, helps=False, pays=True, parks=True, **kwargs):
         super().__init__(**kwargs)
-        self._diary, self._helps, self._pays = diary, helps, pays
+        self._diary, self._helps, self._pays, self._parks = diary, helps, pays, parks
         self._write("made")
 
     def reset(self, **arguments):
@@ -38,10 +39,46 @@ class Robot(toys.Corridor):
 
     def close(self):
         self._write("closed")
+        if not self._parks:
+            raise RuntimeError("the brake is stuck")
 
     def _write(self, call, **details):
         with open(self._diary, "a") as file:
             file.write(json.dumps({"call": call, "process": os.getpid(), **details}) + "\n")
+
+
+class Arm(gymnasium.Env):
+    """Two joints that take targets in degrees, and a gripper. `readings` replace the sensors'."""
+
+    observation_space = gymnasium.spaces.Box(-180, 180, (3,), np.float32)
+    action_space = gymnasium.spaces.Box(np.float32([-180, -180, 0]), np.float32([180, 180, 1]))
+
+    def __init__(self, readings=()):
+        self.sent, self.operators_action, self._readings = [], None, list(readings)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.joints = self.np_random.uniform(-90, 90, 2)
+        return np.float32([7, *self.joints]), {}
+
+    def step(self, action):
+        self.sent.append(action)
+        info = {} if self.operators_action is None else {"intervene_action": self.operators_action}
+        self.joints = self.joints + (info.get("intervene_action", action)[:2] - self.joints) / 2
+        seen = self._readings.pop(0) if self._readings else [7, *self.joints]
+        return np.float32(seen), 0.0, False, False, info
+
+
+def arm_episodes(count=30, steps=200):
+    """Returns episodes whose targets lead the joints by up to 4 degrees, with one grasp each."""
+    arm, rng, episodes = Arm(), np.random.default_rng(0), []
+    for seed in range(count):
+        observations, arm.sent, aim = [arm.reset(seed=seed)[0]], [], rng.uniform(-90, 90, 2)
+        for step in range(steps):
+            target = arm.joints + (aim - arm.joints + rng.normal(0, 1, 2)).clip(-4, 4)
+            observations.append(arm.step(np.float32([*target, step > steps / 2]))[0])
+        episodes.append({"observations": np.array(observations), "actions": np.array(arm.sent)})
+    return episodes
 
 
 def read_diary(path, call=None):

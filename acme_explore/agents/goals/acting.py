@@ -28,6 +28,10 @@ class GoalActorCore:
     def __init__(self, settings: GoalSettings, space: GoalSpace, action_size: int) -> None:
         self._settings, self._space, self._action_size = settings, space, action_size
 
+    @property
+    def random_steps(self) -> int:
+        return self._settings.initial_explore
+
     def begin_episode(self, rng: np.random.Generator) -> Act:
         return _Episode(self._settings, self._space, self._action_size, rng).act
 

@@ -14,6 +14,7 @@ from acme_explore.agents.acting import (
     HasResetOptions,
 )
 from acme_explore.config.settings import RunSettings
+from acme_explore.envs.action_limits import LIMITS
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.subtask_evaluation import success_by_subtask
 from acme_explore.envs.task import Task
@@ -61,6 +62,8 @@ class GenericActor(Actor):
         if self._with_reset_options:
             options = self._with_reset_options.reset_options(self.weights, self.rng)
         self.environment.seed_next_reset(seed, options)
+        if (guard := self.environment.guard) and LIMITS in self.weights.get("policy", ()):
+            guard.limits = self.weights["policy"][LIMITS]
         self._act, self._steps = self._acting.begin_episode(self.rng), 0
 
     def select_action(self, observation: np.ndarray) -> np.ndarray:
@@ -86,7 +89,8 @@ class GenericActor(Actor):
         intervention, clock = self.environment.intervention, self.environment.clock
         if clock and isinstance(self._adder, ChunkAdder):
             self._adder.add_control(intervention is not None, clock.lateness)
-        taken = action if intervention is None else intervention
+        sent = action if self.environment.limited is None else self.environment.limited
+        taken = sent if intervention is None else intervention
         self._adder.add(taken, next_timestep, self.environment.success)
 
     def update(self, wait: bool = False) -> None:
@@ -121,11 +125,14 @@ def evaluate_policy(
     actor = GenericActor(environment, GreedyActorCore(), on_step, adder, max_steps)
     actor.weights = {"policy": weights}
     returns, lengths, successes, final_infos, helped = [], [], [], [], 0
+    own_successes = []
     for index in range(episodes):
         result = actor.run_episode(derive_seed(seed, "evaluation", index))
         returns.append(float(result["episode_return"]))
         lengths.append(result["episode_length"])
         successes.append(environment.success and not environment.was_helped)
+        if environment.env_success is not None:
+            own_successes.append(environment.env_success and not environment.was_helped)
         helped += environment.was_helped
         final_infos.append(environment.info)
     reported = any(success is not None for success in successes)
@@ -138,6 +145,7 @@ def evaluate_policy(
         "return": float(np.mean(returns)) if environment.gives_rewards else None,
         "return_std": float(np.std(returns)) if environment.gives_rewards else None,
         "episode_length": float(np.mean(lengths)),
+        **({"env_success": sum(own_successes) / episodes} if own_successes else {}),
         **({"helped_episodes": helped} if helped else {}),
         **success_by_subtask(environment, subtask_actor.run_episode, final_infos, seed),
     }

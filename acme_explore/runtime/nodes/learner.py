@@ -13,6 +13,7 @@ from acme_explore.agents.interfaces import OBSERVED, ObserverContext
 from acme_explore.agents.schedules import Progress, UpdateRange, next_multiple
 from acme_explore.agents.steps import Inputs
 from acme_explore.data.prior import Prior
+from acme_explore.envs.action_limits import LIMITS
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import Chunk
 from acme_explore.replay.extras import ROLLOUT_INFO
@@ -302,6 +303,8 @@ class LearnerNode(Learner):
             model.name: self._trainer.weights(model.name)
             for model in self._agent_spec.auxiliary_models
         }
+        if limits := self._experiment.limits:
+            auxiliary[LIMITS] = limits
         return {**weights, **auxiliary, **(self._observer.for_actors() if self._observer else {})}
 
     def _context_weights(self) -> dict[str, Any]:

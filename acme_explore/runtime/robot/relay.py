@@ -5,8 +5,10 @@ import uuid
 from collections.abc import Collection
 from typing import Any
 
+from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.robot.messages import Message
+from acme_explore.runtime.robot.warm_up import CLONE
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.checkpoints import env_steps_of
 from acme_explore.runtime.transport import interface as tables
@@ -24,12 +26,14 @@ class Relay:
       robots_requests: How many requests the robot has made. Each is a heartbeat.
     """
 
-    def __init__(self, experiment: Experiment, run_id: str) -> None:
+    def __init__(self, experiment: Experiment, run_id: str, clone: Weights | None = None) -> None:
+        """`clone` holds the weights from which the robot warms up."""
         self.status: str | None = None
         self.saved_steps = self.robots_requests = 0
         self._run = {"run": run_id, "max_steps": experiment.config.run.max_steps}
-        weights = map(tables.weights_table, experiment.agent_spec.acting.weight_names)
+        weights = map(tables.weights_table, (*experiment.agent_spec.acting.weight_names, CLONE))
         self._robot_reads = tables.EVALUATIONS, *weights
+        self._clone = {tables.weights_table(CLONE): (uuid.uuid4().hex, Bundle({}, clone or {}))}
         self._lock = threading.Lock()
         self._reports: list[dict[str, Any]] = []
         self.begin_generation(experiment)
@@ -39,7 +43,7 @@ class Relay:
         with self._lock:
             self._generation = uuid.uuid4().hex
             self._next_step = env_steps_of(experiment.checkpoint) if experiment.checkpoint else 0
-            self._slots: dict[str, tuple[str, Bundle]] = {}  # Each with its version.
+            self._slots: dict[str, tuple[str, Bundle]] = dict(self._clone)  # Each with its version.
             self._chunks: list[Bundle] = []
 
     def put(self, table: str, bundle: Bundle) -> None:

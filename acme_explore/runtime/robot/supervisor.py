@@ -5,13 +5,14 @@ import threading
 import time
 from collections.abc import Callable
 
-from acme_explore.deadlines import TICK_SECONDS, close_or_warn
+from acme_explore.deadlines import TICK_SECONDS
 from acme_explore.runtime.prepare import Prepared
 from acme_explore.runtime.robot.control_loop import ControlLoop
 from acme_explore.runtime.robot.learner_process import LearnerProcess
 from acme_explore.runtime.robot.messages import LEARNER, ROBOT
 from acme_explore.runtime.robot.relay import Relay
 from acme_explore.runtime.robot.remote import RemoteRobot
+from acme_explore.runtime.robot.warm_up import clone_of, recorded_shards
 from acme_explore.runtime.silence import describe_hang
 from acme_explore.runtime.status import SAVE_SECONDS, RunStatus, is_well_formed
 from acme_explore.runtime.storage.bundle import Bundle
@@ -45,8 +46,6 @@ def run(
 
     def abandon_once_saved() -> None:
         thread.join()
-        if environment := prepared.experiment.task.only_environment:
-            close_or_warn("the environment", environment.close)
         abandon()
 
     loop = ControlLoop(prepared.experiment, supervisor.relay.answer_robot, run_status.interrupt)
@@ -78,7 +77,9 @@ class _Silence:
 
 class _Supervisor:
     def __init__(self, prepared: Prepared, run_status: RunStatus) -> None:
-        self.relay = Relay(prepared.experiment, prepared.origin["id"])
+        shards = recorded_shards(prepared.experiment, prepared.prior)
+        clone = clone_of(shards, prepared.experiment.task.spec) if shards else None
+        self.relay = Relay(prepared.experiment, prepared.origin["id"], clone)
         self.is_cancelled = False
         self._experiment, self._prior = prepared.experiment, prepared.prior
         self._settings, self._run_status = prepared.experiment.config.run, run_status

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from acme_explore.errors import check_format_version
-from acme_explore.files import write_atomically
+from acme_explore.files import cache_folder, write_atomically
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
 
@@ -15,16 +15,21 @@ FORMAT_VERSION = 1
 class UnsavedSteps:
     """Keeps chunks in memory and in a folder, by the number of each one's first step.
 
+    What the folder's disk cannot take goes to the cache, which may be on another.
+
     Attributes:
       end: The number of the step after the newest chunk.
+      lost: The number of steps that no disk has taken.
     """
 
     def __init__(self, folder: Path) -> None:
         """Reads what an earlier launch left in `folder`."""
-        self._folder, self.end = folder, 0
+        self._folder, self.end, self.lost = folder, 0, 0
+        self._spare = cache_folder() / "robot" / folder.name
         self._chunks: dict[int, Chunk] = {}
         folder.mkdir(parents=True, exist_ok=True)
-        for path in sorted(folder.glob("step_*.safetensors")):
+        paths = (path for each in (folder, self._spare) for path in each.glob("step_*.safetensors"))
+        for path in sorted(paths, key=lambda path: path.name):
             try:
                 info, item = Bundle.decode(path.read_bytes())
                 version, first, chunk = info["format_version"], info["step"], Chunk.from_item(item)
@@ -39,7 +44,15 @@ class UnsavedSteps:
         first, self.end = self.end, self.end + chunk.length
         self._chunks[first] = chunk
         stored = Bundle({"format_version": FORMAT_VERSION, "step": first}, chunk.to_item())
-        write_atomically(self._path(first), stored.encode())
+        try:
+            write_atomically(self._folder / _name(first), stored.encode())
+        except OSError:
+            try:
+                self._spare.mkdir(parents=True, exist_ok=True)
+                write_atomically(self._spare / _name(first), stored.encode())
+            except OSError:
+                self.lost += chunk.length
+            raise
 
     def since(self, step: int) -> Iterator[tuple[int, Chunk]]:
         """Yields the unbroken run of chunks that starts at `step`, each with its first step."""
@@ -59,8 +72,10 @@ class UnsavedSteps:
     def forget_before(self, step: int) -> None:
         for first in [first for first, each in self._chunks.items() if first + each.length <= step]:
             del self._chunks[first]
-            with contextlib.suppress(OSError):
-                self._path(first).unlink()
+            for folder in self._folder, self._spare:
+                with contextlib.suppress(OSError):
+                    (folder / _name(first)).unlink()
 
-    def _path(self, first: int) -> Path:
-        return self._folder / f"step_{first:010d}.safetensors"
+
+def _name(first: int) -> str:
+    return f"step_{first:010d}.safetensors"

@@ -10,12 +10,12 @@ from typing import Any
 from acme_explore.errors import InputError
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.robot.messages import Exchange, Message
+from acme_explore.runtime.robot.messages import ROBOT, Exchange, Message
 from acme_explore.runtime.robot.unsaved_steps import UnsavedSteps
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.transport import interface as tables
-from acme_explore.runtime.transport.client import Command
+from acme_explore.runtime.transport.client import Command, NodeEvent
 
 _PERIOD_SECONDS = 0.05
 _REQUEST_BYTES = 8 * 2**20
@@ -90,6 +90,14 @@ class Uplink:
         try:
             while not self._closed.wait(_PERIOD_SECONDS):
                 self._take_turn()
+            self._store_new_chunks()
+            if self._unsaved and self._unsaved.lost:
+                text = (
+                    f"No disk could take {self._unsaved.lost:,} of the robot's steps. Unless the "
+                    "learner has saved them, they are lost."
+                )
+                warning = {"kind": NodeEvent.WARNING, "node": ROBOT, "text": text}
+                self._outbox.append((tables.REPORTS, Bundle(warning)))
             self._take_turn()
         except Exception as error:
             self.is_refused, self.is_working = isinstance(error, InputError), False

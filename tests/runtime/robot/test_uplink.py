@@ -117,3 +117,19 @@ def test_a_damaged_file_costs_only_its_own_steps(tmp_path):
         (0, 0),
         (2, 2),
     ]
+
+
+def test_steps_that_a_full_disk_cannot_take_go_to_the_cache_or_count_as_lost(tmp_path, monkeypatch):
+    monkeypatch.setenv("ACME_EXPLORE_CACHE", str(tmp_path / "cache"))
+    unsaved = UnsavedSteps(folder := tmp_path / "steps")
+    folder.rmdir()
+    with pytest.raises(OSError):
+        unsaved.add(chunk(7))
+    assert [each.episode for _, each in UnsavedSteps(folder).since(0)] == [7] and not unsaved.lost
+
+    folder.rmdir()
+    shutil.rmtree(tmp_path / "cache")
+    (tmp_path / "cache").touch()
+    with pytest.raises(OSError):
+        unsaved.add(chunk(8))
+    assert unsaved.lost == 2
