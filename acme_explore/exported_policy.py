@@ -46,7 +46,7 @@ class ExportedPolicy:
         action = self._act(flat)
         if np.isnan(action).any():
             raise InputError("The policy's network overflows on this observation. Check its units.")
-        env_action = self.spec.to_env_action(action).astype(self.spec.env_action_type)
+        env_action: np.ndarray = self.spec.to_env_action(action).astype(self.spec.env_action_type)
         return self._limited(env_action, flat) if LIMITS in self.weights else env_action
 
     def reset(self) -> None:

@@ -32,7 +32,8 @@ class Guard:
         self.limits: Limits | None = None
         if settings.max_action_change is not None:
             self.limits = limits_without_data(spec, stated_change(settings, spec))
-        self._spec, self._limiter = spec, None
+        self._spec = spec
+        self._limiter: ActionLimiter | None = None
         self._declared = max(1.0, _largest_bound(observation_space))
         self._largest_reading: float | None = None
 
@@ -55,7 +56,7 @@ class Guard:
         """Returns the environment's own action for one in [-1, 1], within the limits."""
         if not np.isfinite(action).all():
             raise NonFiniteError(f"The policy's action is {action}, and was not sent to the robot.")
-        env_action = self._spec.to_env_action(action).astype(self._spec.env_action_type)
+        env_action: np.ndarray = self._spec.to_env_action(action).astype(self._spec.env_action_type)
         return self._limiter(env_action, self._observation) if self._limiter else env_action
 
     def follow_operator(self, action: np.ndarray) -> None:

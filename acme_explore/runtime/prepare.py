@@ -127,9 +127,10 @@ def prepare(
             f"{', '.join(config.prior_names)} is not the data that this run was trained on. "
             "Point prior= at the original, or start a new run with another --out."
         )
+    overrides = {**earlier["overrides"], **request.overrides}
     origin = {
         "source": request.source,
-        "overrides": {**earlier["overrides"], **request.overrides},
+        "overrides": overrides,
         "launch": request.launch,
         "prior_fingerprint": fingerprint,
     }
@@ -155,7 +156,7 @@ def prepare(
     if config.task.control_hz:
         from acme_explore.runtime.robot.warm_up import with_limits
 
-        experiment, notes = with_limits(experiment, prior, {*own, *origin["overrides"]})
+        experiment, notes = with_limits(experiment, prior, {*own, *overrides})
     return Prepared(experiment, prior, origin, start, (*warnings, *for_data), tuple(notes))
 
 
