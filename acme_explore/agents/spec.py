@@ -156,6 +156,8 @@ class AgentSpec:
       eval_wrapper: Takes an environment and the policy's weights, and returns the environment for
         `eval --own-goals`.
       supports_discrete: Whether the algorithm can take discrete actions.
+      needs_time_limit: Whether the parts were sized by the task's time limit, so that a new run
+        must not rest on the default one.
       transform: Makes the transitions of both sources, if they are not single environment steps.
       description: What the builder chose for this task, and why. It is shown when a run starts.
     """
@@ -173,6 +175,7 @@ class AgentSpec:
     episode_observer: Callable[[ObserverContext], EpisodeObserver] | None = None
     eval_wrapper: Callable[[Any, Any], Any] | None = None
     supports_discrete: bool = False
+    needs_time_limit: bool = False
     transform: Transform | None = None
     description: str = ""
 

@@ -37,13 +37,13 @@ class _ObservationWrapper:
 
     def reset(self, **arguments: Any) -> tuple[Any, dict]:
         observation, info = self.env.reset(**arguments)
-        return self._transform(observation), info
+        return self.observation(observation), info
 
     def step(self, action: Any) -> tuple:
         observation, *rest = self.env.step(action)
-        return self._transform(observation), *rest
+        return self.observation(observation), *rest
 
-    def _transform(self, observation: Any) -> dict[str, Any]:
+    def observation(self, observation: Any) -> dict[str, Any]:
         raise NotImplementedError
 
 
@@ -67,7 +67,7 @@ class _VisibleGoal(_ObservationWrapper):
         observation, _, _, truncated, info = super().step(action)
         return observation, info["success"] + MIN_REWARD, False, truncated, info
 
-    def _transform(self, observation: Any) -> dict[str, Any]:
+    def observation(self, observation: Any) -> dict[str, Any]:
         return {STATE: observation, ACHIEVED: observation[:2], DESIRED: self.env.goal_position}
 
 
@@ -80,7 +80,7 @@ class _CustomAchievedGoal(_ObservationWrapper):
         self._achieved = import_user_function(str(settings.achieved_goal), setting="achieved_goal")
         first = env.reset(seed=0)[0]
         try:
-            shape = self._transform(first)[ACHIEVED].shape
+            shape = self.observation(first)[ACHIEVED].shape
         except Exception as error:
             raise InputError(
                 f"achieved_goal={settings.achieved_goal} failed with {type(error).__name__}: "
@@ -89,7 +89,7 @@ class _CustomAchievedGoal(_ObservationWrapper):
         achieved = gymnasium.spaces.Box(-np.inf, np.inf, shape)
         self.observation_space = {**env.observation_space, ACHIEVED: achieved}
 
-    def _transform(self, observation: Any) -> dict[str, Any]:
+    def observation(self, observation: Any) -> dict[str, Any]:
         return {**observation, ACHIEVED: np.ravel(self._achieved(observation)).astype(np.float32)}
 
 
@@ -105,7 +105,7 @@ class _FixedGoal(_ObservationWrapper):
         self._goal = np.array(observation[DESIRED])
         return observation, info
 
-    def _transform(self, observation: Any) -> dict[str, Any]:
+    def observation(self, observation: Any) -> dict[str, Any]:
         return {**observation, DESIRED: self._goal}
 
 

@@ -94,7 +94,8 @@ def _image_bytes(camera: Camera, values: Any, leading: tuple[int, ...]) -> np.nd
     image = np.asarray(values)
     shape = image.shape[len(leading) :]
     has_valid_dtype = camera.depth_range or image.dtype == np.uint8
-    if camera.shape not in (shape, (*shape, 1)) or not has_valid_dtype:
+    fits = camera.shape in (shape, (*shape, 1)) or _squeezed(shape) == _squeezed(camera.shape)
+    if not (fits and has_valid_dtype):
         raise ValueError(
             f"`{camera.key or 'observation'}` is {image.dtype} {shape}, and "
             f"{'depth' if camera.depth_range else 'uint8'} {camera.shape} is needed."
@@ -105,3 +106,7 @@ def _image_bytes(camera: Camera, values: Any, leading: tuple[int, ...]) -> np.nd
         fraction = np.nan_to_num((image.astype(np.float32) - near) / (far - near), nan=1.0)
         image = np.rint(255 * fraction.clip(0, 1)).astype(np.uint8)
     return image.reshape(*leading, -1)
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [length for length in shape if length != 1]

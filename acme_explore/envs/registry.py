@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
-from acme_explore import given
+from acme_explore import given, privacy
 from acme_explore.errors import InputError, suggest
 from acme_explore.import_paths import import_user_module
 from acme_explore.installation import has_extra, install_command, require_extra
 
 _LIBRARIES = ("gymnasium", "gym")
+_OUR_ARGUMENTS = "disable_env_checker", "max_episode_steps"
 # How the ids of Gymnasium-Robotics and MiniGrid begin.
 _SIMULATED = ("PointMaze", "AntMaze", "Fetch", "Adroit", "Hand", "Franka", "MiniGrid", "BabyAI")
 
@@ -74,7 +75,9 @@ def construct(name: str, factory: Any, /, *args: Any, **kwargs: Any) -> Any:
     except InputError:
         raise
     except Exception as error:
+        own = {key: value for key, value in kwargs.items() if key not in _OUR_ARGUMENTS}
+        cause = privacy.scrubbed(str(error), own)  # Gymnasium's errors quote every argument.
         raise InputError(
-            f"Making the environment '{name}' failed with {type(error).__name__}: {error}. "
+            f"Making the environment '{name}' failed with {type(error).__name__}: {cause}. "
             "Check env and env_kwargs."
         ) from error

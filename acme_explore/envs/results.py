@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.envs.autoreset import final_results
+from acme_explore.envs.global_generators import seed_global_generators
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError
 
@@ -17,6 +19,8 @@ _ADVICE = (
 # These are tested on every step. Making a union takes time, and so does testing an abstract class.
 _BOOLEAN, _SEQUENCE, _MAPPING = (bool, np.bool_), (tuple, list), (dict, Mapping)
 _REAL = (*_BOOLEAN, float, numbers.Real)
+_HIL_SUCCESS = "succeed", "next.success"  # Of HIL-SERL's and gym-hil's tasks, and gym-hil's button.
+_TAKEN_ACTION = "intervene_action", "teleop_action", "action_intervention"
 
 
 class InterfaceError(InputError):
@@ -24,7 +28,9 @@ class InterfaceError(InputError):
 
 
 def checked_reset(env: Any, **arguments: Any) -> tuple[Any, dict[str, Any]]:
-    """Resets the environment. Returns the observation and a copy of the info."""
+    """Returns the first observation and a copy of the info. It also seeds the global generators."""
+    if (seed := arguments.get("seed")) is not None:
+        seed_global_generators(seed)
     try:
         result = env.reset(**arguments)
     except TypeError as error:
@@ -48,13 +54,14 @@ def checked_step(env: Any, action: Any) -> tuple[Any, float | None, bool, bool, 
         _explain_unpacking(error, "step", 5)
         raise
     observation, reward, terminated, truncated, info = _values(result, "step", 5)
-    return (
-        observation,
-        None if reward is None else _number(reward, "reward"),
-        _flag(terminated, "terminated"),
-        _flag(truncated, "truncated"),
-        _copied(info, "step"),
-    )
+    reward, info = None if reward is None else _number(reward, "reward"), _copied(info, "step")
+    terminated, truncated = _flag(terminated, "terminated"), _flag(truncated, "truncated")
+    if terminated or truncated:
+        observation, info = _checked_final_results(env, observation, info)
+        # HIL-SERL and gym-hil report a time limit and an operator's abort as `terminated` too.
+        if any(key in info for key in _HIL_SUCCESS) and success_in(info) is False:
+            terminated, truncated = False, True
+    return observation, reward, terminated, truncated, info
 
 
 def success_in(info: Mapping[str, Any]) -> bool | None:
@@ -62,26 +69,51 @@ def success_in(info: Mapping[str, Any]) -> bool | None:
     for key in "success", "is_success":
         if (value := info.get(key)) is not None:
             return _is_success(value, key)
-    return None
+    if "succeed" not in info and "next.success" not in info:
+        return None
+    flags = [_is_success(info[key], key) for key in _HIL_SUCCESS if info.get(key) is not None]
+    return any(flags) if flags else None
 
 
 def intervention_in(info: Mapping[str, Any], spec: TaskSpec) -> np.ndarray | None:
     """Returns the action that an operator took, scaled as the agent's are, or None if none did.
 
-    The key `intervene_action` is HIL-SERL's (Luo et al., 2024).
+    HIL-SERL (Luo et al., 2024) sets `intervene_action` only then. gym-hil sets its action on every
+    step, and `is_intervention` says whose it is.
     """
-    if (value := info.get("intervene_action")) is None:
+    if (flag := info.get("is_intervention")) is None:
+        if info.get("intervene_action") is None:
+            return None
+    elif not _flag(flag, "is_intervention"):
         return None
+    key = next((key for key in _TAKEN_ACTION if info.get(key) is not None), None)
+    if not key:
+        raise InterfaceError(
+            "The environment's info['is_intervention'] is true, and the info does not say which "
+            "action was taken. Give it as info['teleop_action']."
+        )
+    value = info[key]
     try:
         action = np.asarray(value, np.float64).reshape(1, spec.env_action_size)
     except (TypeError, ValueError):
         action = np.array(np.nan)
     if not np.isfinite(action).all() or (spec.choices and action.item() not in spec.choices):
         raise InterfaceError(
-            f"The environment's info['intervene_action'] is {value!r:.80}. It must be an action "
+            f"The environment's info['{key}'] is {value!r:.80}. It must be an action "
             "of its action_space. Where nobody intervenes, leave it out."
         )
     return spec.from_env_actions(action)[0].clip(-1.0, 1.0)
+
+
+def _checked_final_results(env: Any, observation: Any, info: dict[str, Any]) -> tuple[Any, dict]:
+    try:
+        return final_results(env, observation, info)
+    except ValueError as error:
+        raise InterfaceError(
+            "The environment resets itself (autoreset), and the final observation in its info is "
+            f"not laid out as the others are: {error}. A wrapper that changes observations must "
+            "change that one too, or go inside the layer that resets."
+        ) from error
 
 
 def _is_success(value: Any, key: str) -> bool | None:
@@ -90,7 +122,7 @@ def _is_success(value: Any, key: str) -> bool | None:
         return bool(value >= 1)  # type: ignore[operator]
     if isinstance(value, Mapping):
         parts = [value["task"]] if "task" in value else list(value.values())
-    elif (array := np.asarray(value)).dtype.kind in "biuf":
+    elif (array := np.asarray(value)).dtype.kind in "biuf" or _holds_objects(value):
         parts = array.ravel().tolist()
     else:
         raise InterfaceError(
@@ -98,6 +130,11 @@ def _is_success(value: Any, key: str) -> bool | None:
             "dict or an array of such flags."
         )
     return all(part is not None and _is_success(part, key) for part in parts) if parts else None
+
+
+def _holds_objects(value: Any) -> bool:
+    """A vector environment keeps NumPy's flags in such an array."""
+    return isinstance(value, np.ndarray) and value.dtype == object
 
 
 def _values(result: Any, method: str, length: int) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.layers import layers
+from acme_explore.envs.layers import is_a, layers
 from acme_explore.envs.pixels import Camera, PixelSpec
 from acme_explore.envs.spec import DESIRED, STATE, TaskSpec, choose_keys, is_image, leaves
 from acme_explore.errors import InputError
@@ -37,12 +37,12 @@ def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
         "entry_shapes": tuple(tuple(map(int, each.shape)) for each in entries.values()),
         "entry_dtypes": tuple(np.dtype(each.dtype).name for each in entries.values()),
     }
-    if _is_a(actions, "Discrete") and actions.n <= _MAX_CHOICES:
+    if is_a(actions, "Discrete") and actions.n <= _MAX_CHOICES:
         choices = tuple(range(actions.start, actions.start + actions.n))
         ones = (-1.0,) * len(choices), (1.0,) * len(choices)
         dtype = np.dtype(actions.dtype).name
         return TaskSpec(size, keys, (), *ones, pixels, choices, action_dtype=dtype, **details)
-    if not _is_a(actions, "Box") or not np.issubdtype(actions.dtype, np.floating):
+    if not is_a(actions, "Box") or not np.issubdtype(actions.dtype, np.floating):
         raise InputError(
             f"'{name}' has actions {actions}. They must be a float Box, or a Discrete of at most "
             f"{_MAX_CHOICES:,}. Convert them in a wrapper."
@@ -67,7 +67,7 @@ def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
 def flattened_keys(env: Any) -> tuple[str, ...]:
     """Returns the entries that a `FlattenObservation` within the environment joins, in order."""
     for wrapper, inner in itertools.pairwise(layers(env)):
-        if _is_a(wrapper, "FlattenObservation") and isinstance(inner.observation_space, Mapping):
+        if is_a(wrapper, "FlattenObservation") and isinstance(inner.observation_space, Mapping):
             return tuple(leaves(inner.observation_space))
     return ()
 
@@ -117,7 +117,11 @@ def _read_pixels(entries: Mapping[str, Any], settings: TaskSettings) -> PixelSpe
 
 
 def _image_shape(space: Any, what: str) -> tuple[int, int, int]:
-    shape = (*space.shape, 1) if len(space.shape) == 2 else tuple(space.shape)
+    shape = tuple(space.shape)
+    # A vector environment of one adds an axis of one, and so does HIL-SERL's ChunkingWrapper.
+    while shape[:1] == (1,) and (len(shape) > 3 or (len(shape) == 3 and shape[2] > _MAX_CHANNELS)):
+        shape = shape[1:]
+    shape = (*shape, 1) if len(shape) == 2 else shape
     if len(shape) != 3 or shape[2] > _MAX_CHANNELS:
         raise InputError(
             f"{what} has shape {space.shape}. An image must be (height, width) or (height, width, "
@@ -135,7 +139,7 @@ def _depth_range(space: Any, settings: TaskSettings, what: str) -> tuple[float, 
 
 
 def _check_array(space: Any, what: str) -> None:
-    if not _is_a(space, "Box", "MultiBinary"):
+    if not is_a(space, "Box", "MultiBinary"):
         raise InputError(
             f"{what} is {space}, and only arrays (Box) are supported. Leave it out with "
             "observation_keys, or convert it in a wrapper."
@@ -144,7 +148,3 @@ def _check_array(space: Any, what: str) -> None:
 
 def _size(space: Any) -> int:
     return int(np.prod(space.shape))
-
-
-def _is_a(space: Any, *kinds: str) -> bool:
-    return any(base.__name__ in kinds for base in type(space).__mro__)

@@ -10,7 +10,9 @@ import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.deadlines import close_or_warn
+from acme_explore.envs.autoreset import turn_off_autoreset
 from acme_explore.envs.declared import Declared, declared_by
+from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.goal_criterion import GoalCriterion, probe
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.robot import driving
@@ -18,6 +20,7 @@ from acme_explore.envs.spaces import flattened_keys, read_spec
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task_info import TaskInfo, task_info_of
 from acme_explore.envs.time_limit import enforced_limit, longer_than_default
+from acme_explore.envs.vectors import as_single
 from acme_explore.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,10 +66,20 @@ class Task:
         lowest = self.task_info.min_reward
         return lowest and lowest * self.settings.action_repeat
 
-    def make_environment(self) -> "Environment":
+    def make_environment(self, seed: int | None = None) -> "Environment":
+        """`seed` is for a constructor that draws from the global generators."""
         if self.only_environment:
             return self.only_environment.borrowed()
-        return _make_environment(self.settings)
+        with contextlib.ExitStack() as cleanup:
+            with contextlib.nullcontext() if seed is None else own_global_generators(seed):
+                environment = cleanup.enter_context(_make_environment(self.settings))
+            if environment.spec != self.spec:
+                raise InputError(
+                    f"'{self.settings.env}' has other observations or actions than when it was "
+                    "first made. Its spaces must be the same each time."
+                )
+            cleanup.pop_all()
+        return environment
 
 
 def load_task(settings: TaskSettings, check: Check | None = None) -> Task:
@@ -81,17 +94,20 @@ def read_task(settings: TaskSettings) -> Task:
         return _task_of(environment, settings, UNTESTED_GOALS)
 
 
+@own_global_generators()
 def open_task(
     settings: TaskSettings, cleanup: contextlib.ExitStack, check: Check | None = None
 ) -> Task:
     """Does what `load_task` does, except under `control_hz`.
 
     A robot must not be tried out, or be connected to twice. Its environment is neither reset nor
-    stepped here, and stays open until `cleanup` closes it.
+    stepped here or by `check`, and stays open until `cleanup` closes it.
     """
     if settings.control_hz:
         cleanup.enter_context(driving(settings))
         environment = cleanup.enter_context(_make_environment(settings))
+        if check:
+            check(environment)
         task = _task_of(environment, settings, UNTESTED_GOALS)
         return dataclasses.replace(task, only_environment=environment)
     with _make_environment(settings) as environment:
@@ -125,8 +141,8 @@ def _check_reports_success(environment: "Environment", name: str) -> None:
     environment.step(np.zeros(environment.spec.action_size))
     if environment.success is None:
         raise InputError(
-            f"first_visit_done needs `success` or `is_success` in the info of '{name}'. Add one, "
-            "or set first_visit_done=false."
+            f"first_visit_done needs `success` in the info of '{name}'. Add it, or "
+            "set first_visit_done=false."
         )
 
 
@@ -172,6 +188,8 @@ def _adapted(env: Any, time_limit: int | None, settings: TaskSettings) -> "Envir
             f"The max_episode_steps of '{settings.env}' is {time_limit!r}, and must be a number of "
             "steps. Mend it in env_kwargs."
         )
+    env = as_single(env, settings.env)
+    turn_off_autoreset(env)
     for wrap in with_subtask_settings, with_grid_settings, with_goal_settings:
         env = wrap(env, settings)
     if chain := task_info_of(env).chain:

@@ -1,10 +1,12 @@
 """An operator's actions, and the built-in arm's scripted operator."""
 
+import types
+
 import numpy as np
 import pytest
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.results import InterfaceError, intervention_in
+from acme_explore.envs.results import InterfaceError, checked_step, intervention_in, success_in
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task import load_task
 
@@ -31,6 +33,36 @@ def test_no_key_and_none_mean_no_intervention():
 def test_what_is_no_action_is_refused(spec, given):
     with pytest.raises(InterfaceError, match="intervene_action"):
         intervention_in({"intervene_action": given}, spec)
+
+
+@pytest.mark.parametrize("key", ["teleop_action", "action_intervention", "intervene_action"])
+def test_gym_hils_action_counts_only_where_its_flag_is_true(key):
+    taken = intervention_in({key: [3, -1], "is_intervention": np.array([True])}, SPEC)
+    assert taken.tolist() == [0.5, -0.5]
+    assert intervention_in({key: [3, -1], "is_intervention": False}, SPEC) is None
+
+
+def test_an_intervention_without_its_action_is_refused():
+    with pytest.raises(InterfaceError, match=r"is_intervention.*teleop_action"):
+        intervention_in({"is_intervention": True}, SPEC)
+
+
+@pytest.mark.parametrize(
+    ("info", "success", "is_terminal"),
+    [
+        ({"succeed": 1}, True, True),
+        ({"succeed": True, "next.success": False}, True, True),  # The task's own test.
+        ({"succeed": False, "next.success": True}, True, True),  # The operator's button.
+        ({"succeed": False}, False, False),  # HIL-SERL's time limit, or an abort.
+        ({"succeed": False, "next.success": False}, False, False),
+        ({"success": False}, False, True),
+        ({}, None, True),
+    ],
+)
+def test_only_a_success_terminates_a_task_of_hil_serl_or_gym_hil(info, success, is_terminal):
+    env = types.SimpleNamespace(step=lambda action: (np.zeros(1), 0, 1, False, info))
+    assert checked_step(env, 0)[2:4] == (is_terminal, not is_terminal)
+    assert success_in(info) is success
 
 
 def test_the_arms_operator_helps_an_idle_policy_and_leaves_a_good_one_alone():

@@ -114,6 +114,7 @@ def build(settings: AutoSettings, task: Task) -> AgentSpec:
         online=ReplaySource(online, (*normalizers, *([visits] if settings.online_bonus else []))),
         prior=ReplaySource(prior, (reward_model, *normalizers, visits)),
         stages=tuple(stages),
+        needs_time_limit=not settings.skill_horizon or settings.fade_bonus,
         transform=SkillTransform(
             layout, skills.name, reward_weights, skills.encode, keeps_short=not learns_skills
         ),

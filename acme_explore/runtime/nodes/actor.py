@@ -37,9 +37,10 @@ class ActorNode:
             ChunkAdder(experiment.chunk_length, self._collect, task.spec.frame_stack)
             for _ in range(count)
         ]
+        seeds = _environment_seeds(experiment, index)
         self._actors = [
-            GenericActor(task.make_environment(), acting, client.keep_alive, adder)
-            for adder in self._adders
+            GenericActor(task.make_environment(seed), acting, client.keep_alive, adder)
+            for adder, seed in zip(self._adders, seeds, strict=False)
         ]
         vector_loop = VectorEnvLoop(self._actors, acting, self._begin_episode)
         self._vector_loop = vector_loop if count > 1 or self._schedule.collects_rollouts else None
@@ -109,6 +110,14 @@ class ActorNode:
         for actor, adder in zip(self._actors, self._adders, strict=True):
             actor.weights = {name: bundle.arrays for name, bundle in bundles.items()}
             actor.step = adder.version = bundles[self._experiment.agent_spec.rule.name].info["step"]
+
+
+def _environment_seeds(experiment: Experiment, index: int | None) -> Iterator[int | None]:
+    """Returns a seed for the constructor of each environment, which no other actor uses."""
+    if index is None:
+        return itertools.repeat(None)
+    run = experiment.config.run
+    return (derive_seed(run.seed, "environment", n) for n in itertools.count(index, run.actors))
 
 
 def _episode_numbers(experiment: Experiment, index: int | None) -> Iterator[int]:

@@ -73,6 +73,20 @@ class EpisodeStats:
         }
 
 
+def failure_warning(chunk: Chunk, reward_shift: float) -> str | None:
+    """Returns a warning if the chunk ends in a failure that costs less than going on would."""
+    if not (chunk.is_terminal[-1] and chunk.success[-2] == 0 and chunk.length > 1):
+        return None
+    *earlier, last = chunk.reward[:-1] + reward_shift
+    if np.mean(earlier) >= 0 or last < min(earlier):
+        return None
+    return (
+        "An episode has terminated without success, while each step has a negative reward. The "
+        "agent may learn to fail early. Report such an end as `truncated`, give it a penalty, or "
+        "raise reward_shift."
+    )
+
+
 class LearnerMeter:
     """Measures the learner's rates and lags between two rows of metrics."""
 

@@ -1,0 +1,33 @@
+"""The global random generators of Python, NumPy and PyTorch, from which many environments draw."""
+
+import contextlib
+import random
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+
+
+def seed_global_generators(seed: int) -> None:
+    random.seed(int(seed))
+    np.random.seed(seed % 2**32)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed + 1)  # From NumPy's seed it would draw NumPy's bits.
+
+
+@contextlib.contextmanager
+def own_global_generators(seed: int | None = None) -> Iterator[None]:
+    """Puts the generators back afterwards, so that what is seeded or drawn within disturbs nobody.
+
+    It also serves as a decorator.
+    """
+    with contextlib.ExitStack() as restoring:
+        restoring.callback(random.setstate, random.getstate())
+        restoring.callback(np.random.set_state, np.random.get_state(legacy=False))
+        if torch := sys.modules.get("torch"):
+            restoring.callback(torch.set_rng_state, torch.get_rng_state())
+            if torch.cuda.is_initialized():
+                restoring.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+        if seed is not None:
+            seed_global_generators(seed)
+        yield
