@@ -23,6 +23,15 @@ def jax_environment(threads: int | None, device: str = "auto") -> dict[str, str]
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Labeler nodes may share the learner's GPU.
     }
+    # JAX's share of a GPU, 75% by default, is a ceiling even without preallocation. It has two
+    # names, and JAX refuses to start if both are set.
+    preallocates = os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE", "0") not in (
+        "false",
+        "False",
+        "0",
+    )
+    if not preallocates and "XLA_CLIENT_MEM_FRACTION" not in os.environ:
+        variables["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.95"
     if threads == 1:  # Small networks run a sixth faster without handing work between threads.
         variables["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
         variables["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "0"

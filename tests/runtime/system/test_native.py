@@ -26,6 +26,21 @@ def test_callbacks_have_a_cpu_beside_the_accelerator(device, platforms):
     assert native.jax_environment(None, device)["JAX_PLATFORMS"] == platforms
 
 
+@pytest.mark.parametrize(
+    ("own", "share"),
+    [
+        ({}, "0.95"),
+        ({"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}, "0.95"),
+        ({"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.3"}, "0.3"),
+        ({"XLA_CLIENT_MEM_FRACTION": "0.3"}, None),  # JAX refuses both names together.
+        ({"XLA_PYTHON_CLIENT_PREALLOCATE": "true"}, None),  # It would reserve that share.
+    ],
+)
+def test_a_run_may_fill_the_gpu_unless_the_user_says_otherwise(monkeypatch, own, share):
+    monkeypatch.setattr(os, "environ", own)
+    assert native.jax_environment(None).get("XLA_PYTHON_CLIENT_MEM_FRACTION") == share
+
+
 @without_accelerators
 def test_a_missing_gpu_is_never_replaced_by_the_cpu():
     code = "from acme_explore.runtime.system import native; native.start_jax_here(1, 'gpu')"
