@@ -7,12 +7,12 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from acme_explore.agents.compilation import compile_now
 from acme_explore.agents.steps import Inputs, States
 from acme_explore.networks.optimizers import Metrics
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.samplers import Buffers
 
-_COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # Where the CPU has it.
 _BATCH_AXIS = "batch"
 
 Carry = tuple[States, dict[str, Metrics]]  # The states, and the metrics' totals.
@@ -42,11 +42,6 @@ class SingleDeviceExecutor:
 
     def compile(self, loop: Loop, carry: Carry, call: Call) -> Loop:
         return compile_now(jax.jit(loop, donate_argnums=0), carry, call)
-
-
-def compile_now(jitted: Any, *example: Any) -> Any:
-    """Compiles ahead of time, so that other shapes raise an error and never recompile silently."""
-    return jitted.lower(*example).compile(_COMPILER_OPTIONS)
 
 
 class DataParallelExecutor:

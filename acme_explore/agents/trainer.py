@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from acme_explore.agents.compilation import remove_damaged_programs
 from acme_explore.agents.executors import Call, Carry, Executor, SingleDeviceExecutor
 from acme_explore.agents.interfaces import LoadsPretrained, Model
 from acme_explore.agents.steps import Inputs, States, Step, key_for
@@ -40,6 +41,7 @@ class Trainer:
         precision: str | None = None,
         executor: Executor | None = None,
     ) -> None:
+        remove_damaged_programs(jax.config.jax_compilation_cache_dir)
         self._models = {model.name: model for model in models}
         self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
         self._steps = 0
