@@ -4,12 +4,13 @@ This file runs before the package's requirements can be imported, so it needs on
 """
 
 import argparse
+import contextlib
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent
@@ -27,14 +28,14 @@ REQUIREMENTS = """
 _GLIBC_VERSIONS = range(17, 29)  # pip takes only the platforms that are named.
 
 
-def download(python: str, machine: str) -> int:
+def download(requirements: str, python: str, machine: str) -> int:
     """Replaces the folder's wheels with those for Linux with this Python, and this processor."""
     platforms = [f"manylinux_2_{minor}" for minor in _GLIBC_VERSIONS] + ["manylinux2014"]
     with tempfile.TemporaryDirectory(prefix=".wheels-", dir=CHECKOUT) as fresh:
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", fresh]
         command += ["--only-binary=:all:", "--implementation=cp", f"--python-version={python}"]
         command += [f"--platform={platform}_{machine}" for platform in platforms]
-        if subprocess.run([*command, *REQUIREMENTS.split()]).returncode:
+        if subprocess.run([*command, *requirements.split()]).returncode:
             print(
                 "No wheel was changed. --download needs pip and a package index.", file=sys.stderr
             )
@@ -60,18 +61,10 @@ def install(folder: Path, wheels: Iterable[Path]) -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
-def check(options: argparse.Namespace) -> int:
-    with tempfile.TemporaryDirectory(prefix="gpu-check-") as folder:
-        install(Path(folder, "packages"), () if options.installed else WHEELS.glob("*.whl"))
-        from acme_explore.benchmarks.gpu.check import main
-
-        return main(Path(folder), options.only, options.cpu, options.out)
-
-
-def wheels_refusal() -> str | None:
+def wheels_refusal(requirements: str) -> str | None:
     """Returns why the folder's wheels cannot serve this Python, if they cannot."""
     major, minor = sys.version_info[:2]
-    fix = f"Run `python gpu_check.py --download --python {major}.{minor}` where there is a network."
+    command = f"python {sys.argv[0]} --download --python {major}.{minor}"
     # A wheel's name is its package, version, Python, ABI and platform.
     tags = [wheel.stem.split("-") for wheel in WHEELS.glob("*.whl")]
     fitting = {
@@ -79,30 +72,48 @@ def wheels_refusal() -> str | None:
         for name, version, *_, abi, _ in tags
         if abi in ("none", "abi3", f"cp{major}{minor}")
     }
-    if missing := sorted(set(REQUIREMENTS.split()) - fitting):
+    if missing := sorted(set(requirements.split()) - fitting):
         return (
-            f"{WHEELS} lacks {len(missing)} wheels for this Python, such as {missing[0]}. {fix} "
-            "If acme-explore's requirements are installed, add --installed instead."
+            f"{WHEELS} lacks {len(missing)} wheels for this Python, such as {missing[0]}. Run "
+            f"`{command}` where there is a network. If acme-explore's requirements are installed, "
+            "add --installed instead."
         )
     return None
+
+
+@contextlib.contextmanager
+def started(
+    parser: argparse.ArgumentParser, requirements: str
+) -> Iterator[tuple[argparse.Namespace, Path]]:
+    """Yields a script's options and a scratch folder, once the package can be imported.
+
+    It adds the options for wheels to `parser`. With --download it exits, and yields nothing.
+    """
+    add = parser.add_argument
+    add("--cpu", action="store_true", help="rehearse, with the CPU in the place of the GPU")
+    add("--installed", action="store_true", help="use the installed packages, and no wheels")
+    add("--download", action="store_true", help=f"fill {WHEELS.name}/, and do nothing else")
+    add("--python", default="3.12", metavar="VERSION", help="for --download; by default 3.12")
+    add("--machine", default="x86_64", choices=["x86_64", "aarch64"], help="for --download")
+    options = parser.parse_intermixed_args()
+    if options.download:
+        sys.exit(download(requirements, options.python, options.machine))
+    if not options.installed and (refusal := wheels_refusal(requirements)):
+        parser.error(refusal)
+    with tempfile.TemporaryDirectory(prefix="gpu-check-") as folder:
+        install(Path(folder, "packages"), () if options.installed else WHEELS.glob("*.whl"))
+        yield options, Path(folder)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     add = parser.add_argument
-    add("--cpu", action="store_true", help="rehearse, with the CPU in the place of the GPU")
-    add("--only", nargs="+", metavar="NAME", help="some families, `learning` or `speed`")
+    add("--only", nargs="+", metavar="NAME", help="some families, `learning`, `speed` or `seeds`")
     add("--out", type=Path, metavar="FILE.json", help="also write the results to this file")
-    add("--installed", action="store_true", help="use the installed packages, and no wheels")
-    add("--download", action="store_true", help=f"fill {WHEELS.name}/, and check nothing")
-    add("--python", default="3.12", metavar="VERSION", help="for --download; by default 3.12")
-    add("--machine", default="x86_64", choices=["x86_64", "aarch64"], help="for --download")
-    options = parser.parse_args()
-    if options.download:
-        return download(options.python, options.machine)
-    if not options.installed and (refusal := wheels_refusal()):
-        parser.error(refusal)
-    return check(options)
+    with started(parser, REQUIREMENTS) as (options, folder):
+        from acme_explore.benchmarks.gpu import check
+
+        return check.main(folder, options.only, options.cpu, options.out)
 
 
 if __name__ == "__main__":

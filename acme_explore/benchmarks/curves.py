@@ -1,4 +1,4 @@
-"""Keeps the curves of the ant and door studies in a CSV file, and draws and tabulates them.
+"""Keeps the curves of a study in a CSV file, and draws and tabulates them.
 
     python -m acme_explore.benchmarks.curves docs/ant-and-hand.csv [RUN or SWEEP ...]
 
@@ -13,17 +13,18 @@ import itertools
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import matplotlib
 import numpy as np
 
 from acme_explore.errors import InputError
 from acme_explore.files import write_atomically
 from acme_explore.report.metrics import read_rows
-from acme_explore.report.page import style
 from acme_explore.report.success import SuccessFigures, success_figures
 from acme_explore.runtime.storage.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _OFFLINE_METHODS = ("bc",)  # These count updates in place of steps, so they are drawn as levels.
 
@@ -72,15 +73,17 @@ def curves_of(paths: Iterable[Path]) -> Curves:
         folders = [RunFolder(file.parent) for file in sorted(path.rglob("config.yaml"))]
         if not folders:
             raise InputError(f"{path} holds no run. Name a run or a sweep.")
-        curves.update(map(_curve, folders))
+        for folder in folders:
+            summary = folder.read_summary()
+            if summary.get("status") != "finished" or summary.get("final_success") is None:
+                raise InputError(f"{folder.path} has not finished, or its task reports no success.")
+        curves.update(map(curve_of, folders))
     return curves
 
 
-def _curve(folder: RunFolder) -> tuple[RunKey, list[Point]]:
-    summary, config = folder.read_summary(), folder.read_config()
-    if summary.get("status") != "finished" or summary.get("final_success") is None:
-        raise InputError(f"{folder.path} has not finished, or its task reports no success.")
-    rows = read_rows(folder.metrics)
+def curve_of(folder: RunFolder) -> tuple[RunKey, list[Point]]:
+    """Returns a run's evaluations so far."""
+    config, rows = folder.read_config(), read_rows(folder.metrics)
     coverage = {row["env_steps"]: row.get("coverage") for row in rows if row["source"] == "learner"}
     points = [
         Point(row["env_steps"], row["success"], _rounded(coverage.get(row["env_steps"])))
@@ -123,6 +126,10 @@ def _cells(key: RunKey, points: Sequence[Point]) -> tuple[str, ...]:
 
 def draw(curves: Curves, path: Path) -> None:
     """Draws each preset's success under `single`: a thin line for each seed, and their mean."""
+    import matplotlib  # Late, since the GPU study writes curves without it.
+
+    from acme_explore.report.page import style
+
     curves = {key: points for key, points in sorted(curves.items()) if key.launch == "single"}
     presets = list(dict.fromkeys(key.preset for key in curves))
     colours = style.colours_for(sorted({key.method for key in curves}, key=_explore_first))
@@ -137,7 +144,7 @@ def draw(curves: Curves, path: Path) -> None:
 
 
 def _draw_method(
-    axes: "matplotlib.axes.Axes",
+    axes: "Axes",
     runs: Sequence[Sequence[Point]],
     method: str,
     colours: Mapping[str, str],

@@ -39,6 +39,10 @@ class Setup(NamedTuple):
     def changed(self, **settings: Any) -> "Setup":
         return self._replace(settings=dataclasses.replace(self.settings, **settings))
 
+    def as_explore(self) -> "Setup":
+        """Adds the prior data and both labelers, as in the paper's ant mazes."""
+        return self.changed(offline_ratio=0.5, use_rnd_offline=True, num_min_qs=1)
+
 
 PAPER = Setup(TransitionLayout(29, 8), ExploreSettings(start_training=0, offline_ratio=0))
 SMALL = Setup(TransitionLayout(4, 2), PAPER.settings).changed(
@@ -128,7 +132,7 @@ def against_sbx(setup: Setup, timing: Timing, python: str) -> dict[str, Any]:
 
 def against_matmul(setup: Setup, timing: Timing) -> dict[str, Any]:
     """Compares the useful FLOP/s of an ExPLORe step with the FLOP/s of a large matrix product."""
-    setup = setup.changed(offline_ratio=0.5, use_rnd_offline=True, num_min_qs=1)
+    setup = setup.as_explore()
     steps, gigaflop = learner_workload(setup), useful_flop(setup) / 1e9
     side = 2048 if jax.default_backend() == "cpu" else 8192
     matrix, multiply = jax.random.normal(jax.random.key(0), (side, side)), jax.jit(jnp.matmul)

@@ -136,7 +136,7 @@ def only_jax_and_the_wheels(folder):
         pytest.param(["explore"], marks=pytest.mark.runs, id="explore"),
         pytest.param([*list(FAMILIES)[1:5]], marks=pytest.mark.slow, id="sac"),
         pytest.param([*list(FAMILIES)[5:]], marks=pytest.mark.slow, id="others"),
-        pytest.param(["learning", "speed"], marks=pytest.mark.slow, id="learning"),
+        pytest.param(["learning", "speed", "seeds"], marks=pytest.mark.slow, id="learning"),
     ],
 )
 def test_a_rehearsal_passes_and_says_that_it_checked_no_gpu(tmp_path, parts):

@@ -17,11 +17,13 @@ from acme_explore.benchmarks.gpu.families import FAMILIES, TOLERANCE, largest_di
 from acme_explore.benchmarks.gpu.worker import Worker, WorkFailed
 from acme_explore.errors import InputError, suggest
 
-PARTS = (*FAMILIES, "learning", "speed")
+PARTS = (*FAMILIES, "learning", "speed", "seeds")
 SECONDS = 560  # With starting and cleaning up, that is under ten minutes.
 LEARNED_RETURN = -400  # Random actions get about -1,200, and the best policy about -150.
 # Unoptimised code compiles sooner, and rounds otherwise than a rehearsal's other side.
 _REFERENCE_FLAGS = "--xla_backend_optimization_level=0"
+_SPEED = "{steps_per_second:.1f} steps/s at the paper's size, {share_of_matmul:.1%} of a matmul's"
+_SEEDS = "{steps_per_second:.1f} steps/s in eight seeds at once, {times_one_seed:.2f} times one's"
 
 Result = dict[str, Any]  # `passed`, a line of `text`, and the part's figures.
 
@@ -88,10 +90,9 @@ def learned(run: Callable[[], dict[str, Any]]) -> Result:
     return {"passed": passed, "text": f"{text} (at least {LEARNED_RETURN})", **figures}
 
 
-def measured(run: Callable[[], dict[str, float]]) -> Result:
+def measured(text: str, run: Callable[[], dict[str, float]]) -> Result:
     figures = run()
-    text = "{steps_per_second:.1f} steps/s at the paper's size, {share_of_matmul:.1%} of a matmul's"
-    return {"passed": True, "text": text.format(**figures) + " FLOP/s", **figures}
+    return {"passed": True, "text": text.format(**figures), **figures}
 
 
 def _chosen_parts(only: Sequence[str] | None) -> list[str]:
@@ -137,7 +138,11 @@ def _results(
         run = device.start(work.learned_return, device.folder, rehearse)
         yield "learning", _or_failure(functools.partial(learned, run))
     if "speed" in names:
-        yield "speed", _or_failure(functools.partial(measured, device.start(work.paper_speed)))
+        speed = device.start(work.paper_speed)
+        yield "speed", _or_failure(functools.partial(measured, f"{_SPEED} FLOP/s", speed))
+    if "seeds" in names:
+        speed = device.start(work.seeds_speed, rehearse)
+        yield "seeds", _or_failure(functools.partial(measured, _SEEDS, speed))
 
 
 def _or_failure(judge: Callable[[], Result]) -> Result:

@@ -61,6 +61,15 @@ def paper_speed() -> dict[str, float]:
     return {"steps_per_second": result["steps_per_second"], "share_of_matmul": result["ratio"]}
 
 
+def seeds_speed(rehearse: bool) -> dict[str, float]:
+    """Measures eight seeds of that learner in one program. A rehearsal uses small networks."""
+    from acme_explore.benchmarks import learner, measuring
+
+    setup = (learner.SMALL if rehearse else learner.PAPER).as_explore()
+    result = learner.against_one_seed(setup, measuring.Timing(repeats=3, seconds=1.0))
+    return {"steps_per_second": result["ours"], "times_one_seed": result["ratio"]}
+
+
 @contextlib.contextmanager
 def _accelerator_code() -> Iterator[None]:
     """Makes a CPU run the critics and convolutions that an accelerator would, in place of its own.
