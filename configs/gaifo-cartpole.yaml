@@ -1,10 +1,9 @@
-# GAIfO on CartPole. Any reward above 0 teaches it to balance, whatever the expert does.
+# GAIfO on CartPole.
 env: CartPole-v1
 prior: null  # Give your demonstrations.
 
 method: gaifo
 num_processes: 8
-reward_type: gaifo
 disc_lr: 1e-3
 
 seed: 0

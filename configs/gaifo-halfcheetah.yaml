@@ -3,6 +3,7 @@ env: HalfCheetah-v4
 prior: null  # Give your demonstrations.
 
 method: gaifo
+use_proper_time_limits: false
 
 seed: 0
 max_steps: 10_000_000

@@ -8,7 +8,6 @@ num_epochs: 10
 num_mini_batch: 8
 gamma: 0.95
 entropy_coef: 0
-use_proper_time_limits: true
 linear_lr_decay: true
 reward_type: gaifo
 gail_reward_norm: true

@@ -7,6 +7,7 @@ lr: 3e-4
 reward_type: gail
 gail_reward_norm: true
 normalize_env: false
+use_proper_time_limits: false
 
 seed: 0
 max_steps: 5_000_000

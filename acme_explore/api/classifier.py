@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.api.data.request import showing_progress
-from acme_explore.config import sources
+from acme_explore.config import sources, unused
 from acme_explore.config.settings import Config
 from acme_explore.data.loading import load_prior
 from acme_explore.data.source import OnProgress
@@ -27,10 +27,18 @@ from acme_explore.runtime.configure import resolve
 _HELD_OUT_SHARE = 0.2
 _LOWEST_RECALL, _MOST_FALSE_POSITIVES = 0.5, 0.01
 _BLOCK_SIZE = 256
+_EXPLOITABLE = (
+    "A policy would learn to seek its false successes. Add failures that come close, or raise "
+    "classifier_threshold."
+)
 
 
 def train_classifier(
-    source: str | Path, overrides: Mapping[str, Any] | None = None, *, out: str | Path
+    source: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path,
+    force: bool = False,
 ) -> dict[str, Any]:
     """Trains a classifier on the labels of the prior data, for the setting `reward_classifier`.
 
@@ -42,11 +50,14 @@ def train_classifier(
       source: A preset's name, or a YAML file, with `prior_labels` or `prior_successes`.
       overrides: Settings to change.
       out: The new `.npz` file.
+      force: Writes it even if it takes over 1 % of the other states for a success.
     """
     path = Path(out).expanduser().absolute()
     if path.suffix.lower() != ".npz" or os.path.lexists(path):
         raise InputError(f"{path} must be a new file that ends in .npz. Choose another --out.")
-    config = resolve(sources.read_source(str(source)), sources.plain(overrides or {}))
+    given = sources.plain(overrides or {})
+    config = resolve(sources.read_source(str(source), given), given)
+    warnings = _setting_warnings(config, given)
     if not config.prior.has_labels:
         raise InputError(
             "A classifier needs examples of success. Say which they are with prior_labels, as in "
@@ -66,6 +77,12 @@ def train_classifier(
             float(np.mean(_probabilities(weights, each.where(kept)) >= threshold))
             for each, kept in zip((successes, others), held_out, strict=True)
         )
+        if false_positives > _MOST_FALSE_POSITIVES and not force:
+            raise InputError(
+                f"In held-out episodes the classifier takes {false_positives:.1%} of the other "
+                f"states for a success. {_EXPLOITABLE} Nothing was written. --force, or "
+                "force=True, writes it all the same."
+            )
         weights = fit(successes.observations, others.observations)
     changes: dict[str, Any] = {**PROBABILITY, "action_dtype": None}
     try:
@@ -81,8 +98,22 @@ def train_classifier(
         "failures": len(others.episodes),
         "recall": recall,
         "false_positives": false_positives,
-        "warnings": list(_warnings(recall, false_positives)),
+        "warnings": [*warnings, *_warnings(recall, false_positives)],
     }
+
+
+def _setting_warnings(config: Config, overrides: Mapping[str, Any]) -> list[str]:
+    groups = config.run, config.agent
+    of_training = {field.name for group in groups for field in dataclasses.fields(group)}
+    of_training -= {"seed", "method"}  # A method may change what the agent sees.
+    rules = [
+        (" ".join(sorted(of_training)), True, "on a classifier"),
+        *unused.prior_rules(config.prior, config.prior.sources),
+    ]
+    keys = unused.changed_keys(
+        overrides, config.flat(), unused.defaults_of(*map(type, groups), type(config.prior))
+    )
+    return unused.unused_warnings(rules, keys)
 
 
 def _examples(
@@ -134,7 +165,4 @@ def _warnings(recall: float, false_positives: float) -> Iterator[str]:
             "theirs, or lower classifier_threshold."
         )
     if false_positives > _MOST_FALSE_POSITIVES:
-        yield (
-            "A policy would learn to seek its false successes. Add failures that come close, or "
-            "raise classifier_threshold."
-        )
+        yield _EXPLOITABLE

@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable
+import sys
+import traceback
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,14 @@ from acme_explore.agents.registry import find_method
 from acme_explore.api.export_formats import encoder_for
 from acme_explore.config.settings import Config, RunSettings
 from acme_explore.envs.task import Task, open_task
-from acme_explore.errors import InputError
+from acme_explore.errors import InputError, RunFailed
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.files import write_atomically
 from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limit
-from acme_explore.runtime.storage.restore import open_run
+from acme_explore.runtime.storage.restore import open_policy
+from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import stored_task
 
 
@@ -29,12 +33,13 @@ def evaluate(
     captions: bool = False,
     env: str | None = None,
     own_goals: bool = False,
-    best: bool = False,
+    best: bool | None = False,
 ) -> dict[str, Any]:
     """Evaluates the run's newest policy with its mean action. The defaults are the run's own.
 
     Returns `env_steps`, `episodes`, `success`, `return`, `return_std`, `episode_length` and, if the
-    task has one, `score`. A task with subtasks adds `skill_NAME` and `handover_NAME`.
+    task has one, `score`. With a `reward_classifier`, `env_success` is the
+    environment's own. A task with subtasks adds `skill_NAME` and `handover_NAME`.
 
     Args:
       run: The run folder.
@@ -44,17 +49,20 @@ def evaluate(
       captions: Shows the step, return and success in the video.
       env: Another environment with the same spaces. If it gives no reward, the returns are None.
       own_goals: Scores the agent on goals that it chooses itself.
-      best: Evaluates the policy that `keep_best` kept.
+      best: True evaluates the best policy, and None the one that `export` gives.
     """
     if captions and not video:
         raise InputError("--captions go into a video. Add --video FILE.mp4.")
     if episodes == 0:
         raise InputError("eval_episodes=0 would evaluate nothing. Give --episodes 1 or more.")
     given = {"eval_episodes": episodes, "seed": seed}
-    config, checkpoint = open_run(run, {k: v for k, v in given.items() if v is not None}, best)
+    folder = RunFolder(run)
+    config = resolve(folder.read_config(), {k: v for k, v in given.items() if v is not None})
+    policy = open_policy(run, best)
     with LibraryOutput() as output, contextlib.ExitStack() as cleanup:
-        if config.task.control_hz:  # A reset may ask for a person.
-            output.release_stdout()
+        if config.task.control_hz:
+            _check_robot_is_free(folder)
+            output.release_stdout()  # A reset may ask for a person.
         task = _evaluation_task(run, config, env, cleanup)
         wrapper = _own_goals_wrapper(config, task) if own_goals else None
         if video:
@@ -64,13 +72,38 @@ def evaluate(
         else:
             environment, adder = cleanup.enter_context(task.make_environment()), None
         if wrapper:
-            environment = wrapper(environment, checkpoint.policy)
+            environment = wrapper(environment, policy.weights)
         count, seed = config.run.eval_episodes or RunSettings.eval_episodes, config.run.seed
         limit = evaluation_limit(config.run, task)
-        result = evaluate_policy(
-            environment, checkpoint.policy, episodes=count, seed=seed, adder=adder, max_steps=limit
+        with _driving(task):
+            result = evaluate_policy(
+                environment, policy.weights, episodes=count, seed=seed, adder=adder, max_steps=limit
+            )
+    return {"env_steps": policy.step, **result}
+
+
+def _check_robot_is_free(folder: RunFolder) -> None:
+    if folder.robot_in_use.exists():
+        raise InputError(
+            f"The robot of {folder.path} is running, or failed in its last launch, and evaluating "
+            "would move it. If it failed, check that this is safe, and then resume the run or "
+            f"remove {folder.robot_in_use}."
         )
-    return {"env_steps": checkpoint.env_steps, **result}
+
+
+@contextlib.contextmanager
+def _driving(task: Task) -> Iterator[None]:
+    """Closes a robot before anything else, and reports its errors as its failure."""
+    if not task.only_environment:
+        yield
+        return
+    with task.only_environment:
+        try:
+            yield
+        except (InputError, RunFailed):
+            raise
+        except Exception as error:
+            raise RunFailed("robot", traceback.format_exc()) from error
 
 
 def _evaluation_task(
@@ -95,18 +128,29 @@ def _own_goals_wrapper(config: Config, task: Task) -> Callable[[Any, Any], Any]:
     return wrapper
 
 
-def export(run: str | Path, *, out: str | Path, best: bool = False) -> Path:
-    """Writes the policy to a new `.npz` file for `load_policy`, or `.onnx`. Returns its path."""
+def export(run: str | Path, *, out: str | Path, best: bool | None = None) -> Path:
+    """Writes a policy to a new `.npz` file for `load_policy`, or `.onnx`. Returns its path.
+
+    It is the newest policy, unless that is clearly worse than the best. `best=True` asks for the
+    best, and `best=False` for the newest. A line on standard error says which it is.
+    """
     path = Path(out).expanduser().absolute()
     encode = encoder_for(path)
     if os.path.lexists(path):
-        raise InputError(f"{path} already exists. Remove it, or choose another --out.")
-    config, checkpoint = open_run(run, best=best)
-    with LibraryOutput():
-        policy = ExportedPolicy(checkpoint.policy, stored_task(run, config.task).spec)
+        raise InputError(f"{path} already exists. Choose another --out.")
+    policy = policy_of(run, best)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, encode(policy))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
     return path
+
+
+def policy_of(run: str | Path, best: bool | None) -> ExportedPolicy:
+    """Returns the policy that `export` writes, and says which it is."""
+    config, chosen = resolve(RunFolder(run).read_config(), {}), open_policy(run, best)
+    with LibraryOutput():
+        policy = ExportedPolicy(chosen.weights, stored_task(run, config.task).spec)
+    print(f"Using {chosen.description}.", file=sys.stderr)
+    return policy

@@ -15,6 +15,7 @@ from acme_explore.data.limits import check_memory
 from acme_explore.errors import InputError
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.memory import check_update_memory
 from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
 from acme_explore.runtime.storage.restore import Resume
 from acme_explore.runtime.storage.run_folder import RunFolder
@@ -81,6 +82,7 @@ def _check_alike(runs: Sequence[Prepared]) -> None:
         raise InputError("--seeds shares one device. Set learner_devices=1, or use `sweep`.")
     size = len(runs) * replay_bytes(runs[0].experiment)
     check_memory(size, "Replay for all seeds", "Lower replay_capacity, or train fewer at once.")
+    check_update_memory(runs[0].experiment, replay_bytes(runs[0].experiment), seeds=len(runs))
 
 
 def _run_together(

@@ -60,6 +60,8 @@ def make_parser() -> argparse.ArgumentParser:
         help="with --launch single: train these in one program, each into DIR/seed_N",
     )
 
+    train.add_argument("--private-settings", help=argparse.SUPPRESS)  # A file from `sweep`.
+
     add_cluster_commands(subparsers)
 
     data = add_command(subparsers, "data", None, "inspect, convert and make datasets")
@@ -72,6 +74,9 @@ def make_parser() -> argparse.ArgumentParser:
     add_source(classifier)
     add_settings(classifier)
     classifier.add_argument("--out", required=True, metavar="FILE.npz", help="the new file")
+    classifier.add_argument(
+        "--force", action="store_true", help="write it even if a policy could exploit it"
+    )
 
     evaluate = add_command(subparsers, "eval", commands.evaluate, "evaluate a run's newest policy")
     evaluate.add_argument("run", metavar="RUN", help="a run folder")
@@ -94,10 +99,17 @@ def make_parser() -> argparse.ArgumentParser:
     export = add_command(subparsers, "export", commands.export, "write a policy for NumPy or ONNX")
     export.add_argument("run", metavar="RUN", help="a run folder")
     export.add_argument("--out", required=True, metavar="FILE", help="the new .npz or .onnx file")
-    for reads_policy in evaluate, export:
-        reads_policy.add_argument(
-            "--best", action="store_true", help="the policy that keep_best=true has kept"
-        )
+    for reads_policy, default in (evaluate, False), (export, None):
+        which = reads_policy.add_mutually_exclusive_group()
+        for flag, best, text in (
+            ("--best", True, "the policy that evaluated best"),
+            ("--newest", False, "the newest checkpoint's policy"),
+        ):
+            which.add_argument(flag, action="store_const", const=best, dest="best", help=text)
+        reads_policy.set_defaults(best=default)
+    export.epilog = (
+        "By default it is the newest policy, unless that is clearly worse than the best."
+    )
 
     bench = add_command(subparsers, "bench", commands.bench, "measure speed beside a baseline")
     bench.add_argument("name", nargs="?", metavar="NAME", help="without it, lists the benchmarks")
@@ -137,8 +149,8 @@ def _add_data_commands(subparsers: Any) -> None:
         subparsers, "relabel", data_commands.relabel, "write a source with a run's learned labels"
     )
     a_task = "an environment, or a preset, YAML file or run"
-    for parser in export, relabel:
-        parser.add_argument("run", metavar="RUN", help="a run folder")
+    export.add_argument("run", metavar="RUN", help="a run folder, or one of its .chunks files")
+    relabel.add_argument("run", metavar="RUN", help="a run folder")
     for parser in inspect, import_, relabel:
         parser.add_argument("source", metavar="SOURCE", help="a file, a folder or a TFDS name")
     generate.add_argument("env", metavar="ENV", help=a_task)

@@ -8,6 +8,7 @@ import json
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import acme_explore
@@ -17,6 +18,10 @@ from acme_explore.installation import DEFAULT_LAUNCH
 
 def train(options: argparse.Namespace) -> int:
     def work(overrides: dict[str, Any], **shared: Any) -> list[dict[str, Any]]:
+        if options.private_settings:
+            from acme_explore.config.sources import read_file
+
+            overrides |= read_file(Path(options.private_settings))
         if not options.seeds:
             launch = {"launch": options.launch, "actors": options.actors}
             return [acme_explore.train(options.source, overrides, **launch, **shared)]
@@ -95,6 +100,8 @@ def evaluate(options: argparse.Namespace) -> int:
         print(json.dumps(result))
         return 0
     found = "" if result["success"] is None else f"success {result['success']:.0%}, "
+    if "env_success" in result:
+        found += f"the environment's own success {result['env_success']:.0%}, "
     found += f"score {result['score']:.3f}, " if "score" in result else ""
     if result["return"] is not None:
         mean, deviation = result["return"], result["return_std"]
@@ -127,7 +134,9 @@ def classifier(options: argparse.Namespace) -> int:
     from acme_explore.config.sources import parse_overrides
 
     overrides = parse_overrides(options.settings)
-    result = acme_explore.train_classifier(options.source, overrides, out=options.out)
+    result = acme_explore.train_classifier(
+        options.source, overrides, out=options.out, force=options.force
+    )
     print(f"Trained on {result['successes']:,} successes and {result['failures']:,} other states.")
     print(
         f"In held-out episodes it finds {result['recall']:.0%} of the successes, and takes "
@@ -210,6 +219,7 @@ def describe_run(summary: Mapping[str, Any]) -> str:
         ("held at step", "held_step", ","),
         ("mean success", "mean_success", ".0%"),
         ("evaluation success", "final_success", ".0%"),
+        ("environment's success", "final_env_success", ".0%"),
         ("evaluation return", "final_return", ",.1f"),
         ("evaluation score", "final_score", ".3f"),
         ("first success at step", "first_success_step", ","),

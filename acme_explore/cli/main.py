@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from acme_explore.cli import cluster_commands
 from acme_explore.cli.arguments import make_parser
-from acme_explore.errors import InputError
+from acme_explore.errors import InputError, RunFailed
 from acme_explore.report.streams import OutputLost, lasting_output
 from acme_explore.runtime.system.exiting import run_as_command
 from acme_explore.runtime.system.interrupt import stop_signals
@@ -49,6 +49,9 @@ def _run(arguments: Sequence[str]) -> int:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    except RunFailed as failure:
+        print(f"error: {failure}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 

@@ -20,6 +20,10 @@ METRICS = {
             "The number of an evaluation's episodes, and the standard deviation of their returns. "
             "An evaluation takes the mean action of the policy of exactly that step."
         ),
+        "env_success": (
+            "With a `reward_classifier`, which then decides `success`: an evaluation's success as "
+            "the environment reports it, if it does."
+        ),
         "score": "For Adroit and COG, the paper's score: the fraction of steps that are successes.",
         f"{SKILL}NAME": "The success rate of that subtask's skill alone, from a scripted start.",
         f"{HANDOVER}NAME": (

@@ -108,6 +108,8 @@ class Recorder:
             self._evaluations.append(dict(row))
             self._figures.update(final_success=row.get("success"), final_return=row.get("return"))
             self._figures["final_score"] = row.get("score")
+            if "env_success" in row:
+                self._figures["final_env_success"] = row["env_success"]
 
     def _wall_seconds(self) -> float:
         return round(self._earlier_seconds + time.monotonic() - self._launched_at, 2)

@@ -176,11 +176,10 @@ def _success_lost(run: Diagnosis) -> Verdict | None:
             advice = f"Lower {' or '.join(keys) or 'the learning rates'}. "
             if run.settings.get("policy_tau") == 1:
                 advice += "policy_tau=0.005 steadies the policy that acts. "
-            if not run.settings.get("keep_best"):
-                advice += "Set keep_best=true, so that "
+            if run.settings.get("keep_best"):
+                advice += "The best policy is kept, and `export --best` gives it."
             else:
-                advice += "Since keep_best is set, "
-            advice += "`export --best` gives the best policy."
+                advice += "Set keep_best=true, so that `export --best` gives the best policy."
             return Verdict("success_lost", "Success was reached and lost.", evidence, advice)
     return None
 

@@ -5,7 +5,9 @@ An algorithm's `WarmStart` names policies to start from, and experience for its 
 """
 
 import contextlib
-from collections.abc import Collection, Iterator
+import functools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -20,23 +22,46 @@ from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.files import digest_of
 from acme_explore.replay.chunks import Chunk, rebuild_episodes
+from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.storage.checkpoints import Checkpoint
-from acme_explore.runtime.storage.chunk_log import read_chunks
-from acme_explore.runtime.storage.restore import open_run
+from acme_explore.runtime.storage.chunk_log import read_chunks, read_whole_chunks
+from acme_explore.runtime.storage.restore import open_policy, open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import stored_task
 
 
+def run_experience(path: str | Path) -> tuple[Config, Source]:
+    """Returns a run's config, and its experience up to the newest checkpoint.
+
+    If `path` is one of a run's `.chunks` files, that is every step which can be read from it.
+    """
+    if (log := RunFolder(path).path).is_file() and log.suffix == ".chunks":
+        config = resolve(RunFolder(log.parent).read_config(), {})
+        chunks = functools.partial(read_whole_chunks, log.parent, log.name)
+        return config, _experience(log, chunks, stored_task(log.parent, config.task))
+    config, checkpoint = open_run(path, with_experience=True)
+    return config, experience(RunFolder(path), checkpoint, stored_task(path, config.task))
+
+
 def experience(folder: RunFolder, checkpoint: Checkpoint, task: Task) -> Source:
-    """Returns a run's episodes up to the checkpoint, in the environment's own format."""
-    folder.check_experience(checkpoint)
-    if not checkpoint.env_steps:
-        raise InputError(f"{folder.path} has no experience yet. Let it train further.")
+    """Returns a run's episodes up to the checkpoint."""
+    return _experience_before(folder, checkpoint.log_position, task)
+
+
+def _experience_before(folder: RunFolder, position: int, task: Task) -> Source:
+    folder.check_experience(position)
+    return _experience(folder.path, functools.partial(read_chunks, folder.path, position), task)
+
+
+def _experience(path: Path, chunks: Callable[[], Iterator[Chunk]], task: Task) -> Source:
+    """Returns the episodes of some chunks, in the environment's own format."""
+    if not (transitions := sum(chunk.length for chunk in chunks())):
+        raise InputError(f"{path} has no experience yet. Let it train further.")
     spec, metadata = task.spec, {RECORDED_IN: text(task.settings.env)}
 
     def read(unused: Collection[str]) -> Iterator[Episode]:
-        for steps in rebuild_episodes(read_chunks(folder.path, checkpoint.log_position)):
+        for steps in rebuild_episodes(chunks()):
             # The final step's entries are the next chunk's, if the run stopped in mid-episode.
             taken = {
                 "action": spec.to_env_action(steps["action"][:-1]).astype(spec.stored_action_type),
@@ -49,7 +74,7 @@ def experience(folder: RunFolder, checkpoint: Checkpoint, task: Task) -> Source:
             seen = spec.pixels.decode(observation) if spec.pixels else {"": observation}
             yield Episode(under("observation", seen) | columns, metadata=metadata)
 
-    return Source(str(folder.path), "run", read, checkpoint.env_steps, "rows")
+    return Source(str(path), "run", read, transitions, "rows")
 
 
 def check_warm_start(experiment: Experiment) -> None:
@@ -59,7 +84,7 @@ def check_warm_start(experiment: Experiment) -> None:
         assert isinstance(rule, LoadsPretrained)
         jax.eval_shape(lambda: rule.load_pretrained(rule.init(jax.random.key(0)), policies))
     if reference := experiment.agent_spec.warm_start.initial_experience:
-        config, _ = _open(reference, with_experience=True)
+        config, _ = _open(reference)
         needed = _first_rollout_size(experiment)
         if stored_task(reference.run, config.task).spec != experiment.task.spec:
             raise InputError(
@@ -75,7 +100,11 @@ def check_warm_start(experiment: Experiment) -> None:
 
 def pretrained_policies(experiment: Experiment) -> list[dict[str, Any]]:
     """Returns the policies of the earlier runs that the update rule starts from."""
-    return [_open(each)[1].policy for each in experiment.agent_spec.warm_start.policies]
+    policies = []
+    for reference in experiment.agent_spec.warm_start.policies:
+        with _naming_setting(reference.setting):
+            policies.append(open_policy(reference.run, reference.is_best).weights)
+    return policies
 
 
 def initial_chunks(experiment: Experiment) -> Iterator[Chunk]:
@@ -86,7 +115,7 @@ def initial_chunks(experiment: Experiment) -> Iterator[Chunk]:
     if not (reference := experiment.agent_spec.warm_start.initial_experience):
         return
     left, numbers = _first_rollout_size(experiment), dict[int, int]()
-    _, checkpoint = _open(reference, with_experience=True)
+    _, checkpoint = _open(reference)
     for chunk in read_chunks(RunFolder(reference.run).path, checkpoint.log_position):
         episode = numbers.setdefault(chunk.episode, -1 - len(numbers))
         yield chunk._replace(episode=episode, version=0, note=None)
@@ -100,8 +129,22 @@ def _first_rollout_size(experiment: Experiment) -> int:
     return rollout.stop
 
 
-def earlier_experience(experiment: Experiment) -> list[Source]:
-    """Returns the experience of the runs in `from_run`, as sources of unlabeled prior data."""
+def log_positions(experiment: Experiment, origin: Mapping[str, Any]) -> list[int]:
+    """Returns where the experience of each run in `from_run` ends for this run.
+
+    A resumed run takes them from its `origin`, so that the earlier runs may train on.
+    """
+    runs, stored = experiment.config.run.earlier_runs, origin.get("log_positions", [])
+    if experiment.checkpoint and len(stored) == len(runs):
+        return stored
+    return [_open(RunReference("from_run", run))[1].log_position for run in runs]
+
+
+def earlier_experience(experiment: Experiment, positions: Sequence[int] = ()) -> list[Source]:
+    """Returns the experience of the runs in `from_run`, as sources of unlabeled prior data.
+
+    By default it ends at their newest checkpoints, and otherwise at the `log_positions` given.
+    """
     agent_spec, runs = experiment.agent_spec, experiment.config.run.earlier_runs
     needs_other_data = agent_spec.prior_spec.episode_layout or agent_spec.reads_prior_labels
     if runs and (needs_other_data or not agent_spec.reads_prior):
@@ -109,15 +152,20 @@ def earlier_experience(experiment: Experiment) -> list[Source]:
             f"from_run gives unlabeled data, for which method={experiment.config.run.method} "
             "has no use. Choose one such as auto or explore."
         )
-    opened = (_open_on_same_spaces(run, experiment) for run in runs)
-    return [experience(RunFolder(old.folder), saved, old.task) for old, saved in opened]
+    sources = []
+    for run, position in zip(runs, positions or log_positions(experiment, {}), strict=True):
+        task = _on_same_spaces(run, experiment).task
+        with _naming_setting("from_run"):
+            sources.append(_experience_before(RunFolder(run), position, task))
+    return sources
 
 
 def reused_stages(experiment: Experiment) -> dict[str, Any]:
     """Returns the pre-trained weights of the last run in `from_run`, for the unchanged stages."""
     if not (experiment.agent_spec.stages and (runs := experiment.config.run.earlier_runs)):
         return {}
-    old, saved = _open_on_same_spaces(runs[-1], experiment)
+    old = _on_same_spaces(runs[-1], experiment)
+    _, saved = _open(RunReference("from_run", runs[-1]))
     # Not `old.agent_spec`, whose labels need rewards that a robot's run folder does not store.
     old_spec = find_method(old.config.run.method).build(old.config.agent, old.task)
     return {
@@ -130,21 +178,21 @@ def _stage_digests(agent_spec: AgentSpec) -> set[tuple[str, str]]:
     return {(s.model.name, digest_of(s.depends_on)) for s in agent_spec.stages if s.depends_on}
 
 
-def _open_on_same_spaces(run: str, experiment: Experiment) -> tuple[Experiment, Checkpoint]:
-    config, checkpoint = _open(RunReference("from_run", run), with_experience=True)
+def _on_same_spaces(run: str, experiment: Experiment) -> Experiment:
     with _naming_setting("from_run"):
+        config = resolve(RunFolder(run).read_config(), {})
         task = stored_task(run, config.task)
     if task.spec != experiment.task.spec:
         raise InputError(
             f"from_run: {run} has other observations or actions than "
             f"{experiment.config.task.env}. The new task may change only rewards, goals and starts."
         )
-    return Experiment(config, task, RunFolder(run).path), checkpoint
+    return Experiment(config, task, RunFolder(run).path)
 
 
-def _open(reference: RunReference, with_experience: bool = False) -> tuple[Config, Checkpoint]:
+def _open(reference: RunReference) -> tuple[Config, Checkpoint]:
     with _naming_setting(reference.setting):
-        return open_run(reference.run, best=reference.is_best, with_experience=with_experience)
+        return open_run(reference.run, with_experience=True)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import robots
-from helpers import CORRIDOR, STUDIO, rows, summary, train_alone
+from helpers import CORRIDOR, ROOT, STUDIO, rows, summary, train_alone
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,6 +11,7 @@ import acme_explore
 from acme_explore.api.classifier import held_out_episodes
 from acme_explore.cli.main import main
 from acme_explore.errors import InputError
+from acme_explore.runtime.nodes.env_loop import evaluate_policy
 
 
 @pytest.fixture(scope="module")
@@ -43,10 +44,27 @@ def test_an_environment_that_pays_nothing_is_learned(trained, logs, tmp_path):
     assert rows(run, "evaluation")[-1]["episode_length"] <= 5
 
 
+def test_the_environments_own_success_is_reported_beside_the_classifiers(trained):
+    fooled = {"reward_classifier": str(trained["path"]), "classifier_threshold": 1e-30}
+    with acme_explore.make_environment(CORRIDOR, fooled) as env:
+        weights = acme_explore.load_policy(ROOT / "tests/released/policy.npz").weights
+        result = evaluate_policy(env, weights, episodes=2, seed=0)
+    assert (result["success"], result["env_success"]) == (1, 0)
+
+
+def test_one_that_a_policy_could_exploit_is_written_only_if_forced(logs, tmp_path):
+    settings = {"prior": logs, "prior_labels": "flags", "classifier_threshold": 1e-4}
+    with pytest.raises(InputError, match="seek its false successes"):
+        acme_explore.train_classifier(CORRIDOR, settings, out=(out := tmp_path / "new.npz"))
+    assert not out.exists()
+    result = acme_explore.train_classifier(CORRIDOR, settings, out=out, force=True)
+    assert out.exists() and "false successes" in result["warnings"][-1]
+
+
 @pytest.mark.slow
 def test_a_classifier_of_images_runs_in_its_environment(tmp_path):
     settings = {"prior_labels": "ends_in_success", "prior_steps": 300}
-    result = acme_explore.train_classifier(STUDIO, settings, out=tmp_path / "images.npz")
+    result = acme_explore.train_classifier(STUDIO, settings, out=tmp_path / "i.npz", force=True)
     with acme_explore.make_environment(STUDIO, {"reward_classifier": str(result["path"])}) as env:
         env.reset()
         assert env.step(np.zeros(env.spec.action_size)).reward == env.success == 0
@@ -58,6 +76,7 @@ def test_refusals(trained, logs, finished_run, tmp_path, capsys):
         return capsys.readouterr().err
 
     assert "needs examples of success" in refusal("classifier", CORRIDOR)
+    assert "tau has no effect on a classifier" in refusal("classifier", CORRIDOR, "tau=0.5")
     assert "in 1 episodes" in refusal(
         "classifier", CORRIDOR, f"prior={logs}", "prior_successes=[3]"
     )

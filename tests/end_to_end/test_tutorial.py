@@ -41,7 +41,6 @@ class Client(NotebookClient):
 
 @pytest.mark.runs
 def test_the_tutorial_learns_with_a_bar_and_an_interrupt_saves(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     monkeypatch.delenv("PYTEST_CURRENT_TEST")  # Or the kernel would leave the descriptors alone.
     notebook = nbformat.read(TUTORIAL, as_version=4)

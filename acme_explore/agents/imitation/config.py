@@ -1,6 +1,7 @@
 """The settings and method names of the imitation family, plain PPO included.
 
-The keys and their defaults are those of Andrew Szot's rl-toolkit.
+The keys and their defaults are those of Andrew Szot's rl-toolkit, except that time limits are not
+taken for the end of the task.
 """
 
 import dataclasses
@@ -162,7 +163,9 @@ class PpoSettings(PolicySettings):
     )
     gamma: float = setting(0.99, "The discount.", ge=0, le=1)
     gae_lambda: float = setting(0.95, "The lambda of generalised advantage estimation.", ge=0, le=1)
-    use_proper_time_limits: bool = setting(False, "Sets the advantage to 0 at a time limit.")
+    use_proper_time_limits: bool = setting(
+        True, "Bootstraps from the next value at a time limit. False takes it for the task's end."
+    )
     normalize_env: bool = setting(True, "Standardises observations by their running moments.")
     num_epochs: int = setting(4, "Epochs on each rollout.", ge=1, le=1000)
     num_mini_batch: int = setting(4, "Minibatches in an epoch.", ge=1, le=65_536)

@@ -31,21 +31,20 @@ def advantages(
     reward: jax.Array,
     value: jax.Array,
     next_value: jax.Array,
-    ends_episode: jax.Array,
+    bootstraps: jax.Array,
     continues: jax.Array,
-    is_truncated: jax.Array,
     gamma: float,
     gae_lambda: float,
 ) -> jax.Array:
     """Returns [N] generalised advantage estimates, A[t] = delta[t] + gamma lambda A[t + 1].
 
-    delta is the TD error r + gamma V(s') - V(s), without V(s') at an episode's end. All arrays are
-    [N]. `continues` marks the transitions that are followed by the next step of the same episode.
-    `is_truncated` marks the ends of episodes whose advantage is set to 0.
+    delta is the TD error r + gamma V(s') - V(s), with V(s') only where `bootstraps` is true. All
+    arrays are [N]. `continues` marks the transitions that are followed by the next step of the same
+    episode.
     """
-    chex.assert_equal_shape([reward, value, next_value, ends_episode, continues, is_truncated])
-    td_error = reward + gamma * ~ends_episode * next_value - value
-    return discounted_sums(td_error * ~is_truncated, gamma * gae_lambda * continues, reverse=True)
+    chex.assert_equal_shape([reward, value, next_value, bootstraps, continues])
+    td_error = reward + gamma * bootstraps * next_value - value
+    return discounted_sums(td_error, gamma * gae_lambda * continues, reverse=True)
 
 
 def clipped_losses(

@@ -152,9 +152,8 @@ class Ppo:
             reward=rollout.reward,
             value=value,
             next_value=next_value,
-            ends_episode=info.ends_episode,
+            bootstraps=rollout.mask == 1 if settings.use_proper_time_limits else ~info.ends_episode,
             continues=~jnp.roll(info.starts_chunk, -1),
-            is_truncated=settings.use_proper_time_limits & info.ends_episode & (rollout.mask == 1),
             gamma=settings.gamma,
             gae_lambda=settings.gae_lambda,
         )

@@ -1,6 +1,7 @@
 """Passes a run's metrics to the user's callbacks and Acme loggers."""
 
-from collections.abc import Callable, Iterable, Mapping
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,6 +25,7 @@ class Callbacks:
 
     Attributes:
       stopped: Whether a callback stopped the run, before any signal did.
+      on_stop: Takes the evaluation for which a callback returned True.
       error: The first exception of a callback, to be raised once the run has saved.
     """
 
@@ -33,6 +35,7 @@ class Callbacks:
         self._callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
         self._interrupt = interrupt
         self.stopped = False
+        self.on_stop: Callable[[dict[str, Any]], None] = lambda evaluation: None
         self.error: BaseException | None = None
         if not all(map(callable, self._callbacks)):
             raise InputError(
@@ -43,10 +46,13 @@ class Callbacks:
     def write(self, row: Mapping[str, Any]) -> None:
         if row["source"] != "evaluation" or self.stopped:
             return
-        answers = [self._asks_to_stop(callback, row) for callback in self._callbacks]
-        if any(answers) and not self._interrupt.signal_number:
-            self.stopped = True
-            self._interrupt.stop()
+        with _saving_on_interrupt(self._interrupt):
+            answers = [self._asks_to_stop(callback, row) for callback in self._callbacks]
+            if (any(answers) or self.error) and not self._interrupt.signal_number:
+                self.stopped = True
+                self._interrupt.stop()
+                if any(answers):
+                    self.on_stop(dict(row))
 
     def rewind(self, env_steps: int) -> None:
         """Does nothing, so callbacks see the repeated evaluations again."""
@@ -59,22 +65,37 @@ class Callbacks:
             answer: Any = callback({key: value for key, value in row.items() if key != "source"})
         except (Exception, SystemExit) as error:
             self.error = self.error or error
-            return True
+            return False
         # A lambda that plots or saves returns something too, and must not stop the run.
         is_flag = isinstance(answer, bool) or getattr(answer, "dtype", None) == np.bool_
         return is_flag and bool(np.all(answer))
 
 
-def adapt_loggers(logger: Logger | Mapping[str, Logger] | None) -> list[MetricsLogger]:
+@contextlib.contextmanager
+def _saving_on_interrupt(interrupt: Interrupt) -> Iterator[None]:
+    """Takes a KeyboardInterrupt from the user's code for a first Ctrl-C, so that the run saves."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if interrupt.was_signalled:
+            raise
+        interrupt.stop()
+
+
+def adapt_loggers(
+    logger: Logger | Mapping[str, Logger] | None, interrupt: Interrupt
+) -> list[MetricsLogger]:
     """Returns a `MetricsLogger` for one Acme logger, or for each in a mapping by source."""
     if logger is None:
         return []
     if not isinstance(logger, Mapping):
-        return [_AcmeLogger(logger, "evaluation", with_learner=True)]
+        return [_AcmeLogger(logger, "evaluation", interrupt, with_learner=True)]
     for source in logger.keys() - set(_SOURCES):
         hint = suggest(str(source), _SOURCES, f"The sources are {', '.join(_SOURCES)}.")
         raise InputError(f"logger has the key '{source}', which is no source of metrics. {hint}")
-    return [_AcmeLogger(each, source, with_learner=False) for source, each in logger.items()]
+    return [
+        _AcmeLogger(each, source, interrupt, with_learner=False) for source, each in logger.items()
+    ]
 
 
 class _AcmeLogger:
@@ -83,7 +104,9 @@ class _AcmeLogger:
     Acme's `CSVLogger` takes its columns from the first row, and `TFSummaryLogger` takes no text.
     """
 
-    def __init__(self, logger: Logger, source: str, with_learner: bool) -> None:
+    def __init__(
+        self, logger: Logger, source: str, interrupt: Interrupt, with_learner: bool
+    ) -> None:
         if isinstance(logger, type) or not hasattr(logger, "write"):
             raise InputError(
                 "logger must be an Acme Logger, or another object with a method write(data), or a "
@@ -92,10 +115,13 @@ class _AcmeLogger:
         self.name = f"The logger {type(logger).__name__}"
         self._logger, self._source, self._with_learner = logger, source, with_learner
         self._learner: dict[str, Any] = {}
+        self._interrupt = interrupt
 
     def write(self, row: Mapping[str, Any]) -> None:
         if row["source"] == self._source:
-            self._logger.write({"env_steps": row["env_steps"]} | measurements(row) | self._learner)
+            values = {"env_steps": row["env_steps"]} | measurements(row) | self._learner
+            with _saving_on_interrupt(self._interrupt):
+                self._logger.write(values)
         elif row["source"] == "learner" and self._with_learner:
             self._learner = measurements(row, "learner/")
 

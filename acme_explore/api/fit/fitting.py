@@ -1,8 +1,8 @@
 """`fit`: trains on an environment and data that may be Python objects."""
 
 import contextlib
+import functools
 import os
-import tempfile
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -23,6 +23,7 @@ from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.prepare import Request
+from acme_explore.runtime.storage.best import keep_as_stopped
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.crashes import showing_crashes
@@ -55,9 +56,9 @@ def fit(
         of episode dicts, a path or a dataset's name, or a list of several of these.
       settings: A mapping, a YAML file or a preset's name. Without a file or a preset, the networks
         are small enough for a CPU, and the method is `explore`, or `online` if there is no prior.
-      out: The run folder. By default a new temporary folder.
+      out: The run folder. By default a new one in `runs/`, named after the time.
       callbacks: Functions that take each evaluation, a dict with `env_steps`, `success` and
-        `return`. If one returns True, the run saves and stops.
+        `return`. If one returns True, the run saves and stops, with the policy that it saw.
       logger: An Acme `Logger`, which gets each evaluation with the learner's newest metrics. A dict
         gives a logger each to the rows of `evaluation`, `episode` and `learner`.
       launch: `single` trains in this process. The others need an `env` that can be imported.
@@ -75,12 +76,12 @@ def fit(
     if resume is True and out is None:
         raise InputError("resume needs out, the folder of the run to continue.")
     listener = Callbacks(callbacks, interrupt := Interrupt())
-    loggers = [*adapt_loggers(logger), listener]
+    loggers = [*adapt_loggers(logger, interrupt), listener]
 
     with contextlib.ExitStack() as cleanup:
         output = cleanup.enter_context(LibraryOutput())
         display = cleanup.enter_context(Display(output.terminal))
-        folder = RunFolder(_temporary_folder(cleanup) if out is None else out)
+        folder = RunFolder(_new_folder(cleanup) if out is None else out)
         stored = folder.read_config() if resumes(resume, folder) else None
         request, environment, data = _request(
             env, prior, settings, overrides, folder, launch, stored
@@ -94,7 +95,8 @@ def fit(
             display.say("This run has finished. To train on, raise max_steps.")
             return run
         output.move_to(folder.log("launcher"), release_stdout=True)  # Callbacks may print.
-        display.say(f"The run is in {folder.path}" + ("" if out else ". Give out= to keep it."))
+        display.say(f"The run is in {folder.path}")
+        listener.on_stop = functools.partial(keep_as_stopped, folder.path)
         try:
             summary = train.run_prepared(
                 request, prepared, display, interrupt, launched_at, loggers
@@ -113,14 +115,33 @@ def fit(
     return run
 
 
-def _temporary_folder(cleanup: contextlib.ExitStack) -> str:
-    """Returns a new folder, which `cleanup` removes only if no run has started in it."""
-    path = tempfile.mkdtemp(prefix="acme-explore-")
+def _new_folder(cleanup: contextlib.ExitStack) -> Path:
+    """Returns a new folder in `runs/`, which `cleanup` removes only if no run has started in it."""
+    runs, name = Path("runs").absolute(), time.strftime("fit-%Y%m%d-%H%M%S")
+    if not runs.exists():
+        cleanup.callback(_remove_if_empty, runs)
+    path, number = runs / name, 1
+    try:
+        runs.mkdir(exist_ok=True)
+        while not _is_made(path):
+            number += 1
+            path = runs / f"{name}-{number}"
+    except OSError as error:
+        raise InputError(
+            f"Cannot make a run folder in {runs}: {error.strerror}. Give another as out=."
+        ) from error
     cleanup.callback(_remove_if_empty, path)
     return path
 
 
-def _remove_if_empty(path: str) -> None:
+def _is_made(path: Path) -> bool:
+    with contextlib.suppress(FileExistsError):  # Another `fit` began in the same second.
+        path.mkdir()
+        return True
+    return False
+
+
+def _remove_if_empty(path: Path) -> None:
     with contextlib.suppress(OSError):
         os.rmdir(path)
 

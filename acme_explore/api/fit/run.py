@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore import given
+from acme_explore.api.evaluate import evaluate, export, policy_of
 from acme_explore.api.fit.environments import (
     NamedEnvironment,
     is_environment,
@@ -16,9 +17,7 @@ from acme_explore.report import notebook
 from acme_explore.report.metrics import read_rows
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import RECORD_KEYS
-from acme_explore.runtime.storage.restore import open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.stored_task import stored_task
 
 
 class Run:
@@ -40,12 +39,21 @@ class Run:
     def policy(self) -> ExportedPolicy:
         """A function from the environment's observation to its action, as `load_policy` returns.
 
-        It is the newest checkpoint's, as of the first use. With frame stacks or another kind of
-        memory, call its `reset()` before each episode.
+        It is the newest policy as of the first use, or the one at which a callback stopped the run,
+        unless that is clearly worse than the best. A line on standard error says which. With frame
+        stacks or another kind of memory, call its `reset()` before each episode.
         """
-        config, checkpoint = open_run(self.path)
-        with LibraryOutput():
-            return ExportedPolicy(checkpoint.policy, stored_task(self.path, config.task).spec)
+        return policy_of(self.path, best=None)
+
+    @functools.cached_property
+    def best_policy(self) -> ExportedPolicy:
+        """The policy with the best evaluation."""
+        return policy_of(self.path, best=True)
+
+    @functools.cached_property
+    def newest_policy(self) -> ExportedPolicy:
+        """The newest checkpoint's policy."""
+        return policy_of(self.path, best=False)
 
     @property
     def metrics(self) -> list[dict[str, Any]]:
@@ -75,7 +83,7 @@ class Run:
         seed: int | None = None,
         env: Any = None,
         video: str | Path | None = None,
-        best: bool = False,
+        best: bool | None = None,
     ) -> dict[str, Any]:
         """Runs episodes, and returns their `success`, `return`, `return_std` and `episode_length`.
 
@@ -84,10 +92,8 @@ class Run:
           seed: Seeds the episodes. By default they are those of the run's own evaluations.
           env: Another environment with the same spaces, in any form that `fit` takes.
           video: A new MP4 file in which to record the episodes.
-          best: Evaluates the policy that `keep_best` kept.
+          best: True evaluates `best_policy`, and False `newest_policy`. By default it is `policy`.
         """
-        from acme_explore.api.evaluate import evaluate
-
         named = self._environment if env is None else _name_for(self.settings, env)
         name, factories = named[:2] if named else (None, {})
         with given.providing(factories):
@@ -95,10 +101,8 @@ class Run:
                 self.path, episodes=episodes, seed=seed, video=video, env=name, best=best
             )
 
-    def export(self, out: str | Path, *, best: bool = False) -> Path:
-        """Writes the policy to a new `.npz` or `.onnx` file, and returns its path."""
-        from acme_explore.api.evaluate import export
-
+    def export(self, out: str | Path, *, best: bool | None = None) -> Path:
+        """Writes a policy to a new `.npz` or `.onnx` file. `best` is as for `evaluate`."""
         return export(self.path, out=out, best=best)
 
     def report(self, out: str | Path | None = None) -> Path:

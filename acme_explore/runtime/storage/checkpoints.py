@@ -11,6 +11,7 @@ import numpy as np
 from acme_explore import trees
 from acme_explore.errors import InputError, check_format_version
 from acme_explore.files import write_atomically
+from acme_explore.runtime.storage import chunk_log
 from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
 
 FORMAT_VERSION = 1
@@ -52,7 +53,7 @@ class Checkpoint:
 def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
     info = {"format_version": FORMAT_VERSION, **vars(checkpoint)}
     arrays = {name: info.pop(name) for name in _ARRAY_FIELDS}
-    return Bundle(info | {"checksum": _checksum(info, arrays)}, arrays).encode()
+    return Bundle(info | {"checksum": checksum(info, arrays)}, arrays).encode()
 
 
 def write_checkpoint(run_folder: Path, env_steps: int, encoded: bytes, keep: int) -> Path:
@@ -80,18 +81,19 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         info, arrays = Bundle.decode(path.read_bytes())
         is_current = info["format_version"] == FORMAT_VERSION  # Other formats may sum differently.
-        if is_current and info.pop("checksum") != _checksum(info, arrays):
+        if is_current and info.pop("checksum") != checksum(info, arrays):
             raise ValueError("its checksum is wrong")
     except UNREADABLE as error:
         raise DamagedCheckpoint(
-            f"The checkpoint {path} is damaged ({error}). Restore it from a copy, or move it away "
-            "to go back to an earlier state."
+            f"The checkpoint {path} is damaged ({error}). Restore it from a copy. Without one, "
+            f"`acme-explore data export {path.parents[1] / chunk_log.FILE_NAME} --out DIR` "
+            "turns the run's experience into prior data for a new run."
         ) from error
     check_format_version(info.pop("format_version", None), FORMAT_VERSION, path)
     return Checkpoint(**info, **{name: arrays.get(name, {}) for name in _ARRAY_FIELDS})
 
 
-def _checksum(info: dict[str, Any], arrays: Any) -> int:
+def checksum(info: dict[str, Any], arrays: Any) -> int:
     """Returns a sum of CRCs, which does not depend on the order that decoding gives the arrays."""
     leaves = (np.asarray(leaf).tobytes() for leaf in trees.flatten(arrays))
     return sum(map(zlib.crc32, leaves)) + zlib.crc32(json.dumps(info).encode())

@@ -1,7 +1,9 @@
 """The record of a run's experience: every online chunk, in the learner's order."""
 
 import contextlib
+import itertools
 import os
+import shutil
 import struct
 import zlib
 from collections.abc import Iterator
@@ -20,8 +22,10 @@ class ChunkLog:
     """Appends chunks. A checkpoint stores a position here, in place of a copy of replay."""
 
     def __init__(self, folder: Path, position: int = 0) -> None:
-        """Opens the log and truncates it at `position`, since later updates were never saved."""
+        """Opens the log at `position`. Later chunks, whose updates are lost, are set aside."""
         self._path = folder / FILE_NAME
+        if unsaved_bytes(folder, position):
+            _set_aside(self._path, position)
         self._file = self._path.open("ab")
         self._file.truncate(position)
         if not position:
@@ -47,28 +51,54 @@ class ChunkLog:
         self._file.close()
 
 
-def read_chunks(folder: Path, position: int) -> Iterator[Chunk]:
+def unsaved_bytes(folder: Path, position: int) -> int:
+    """Returns the size of the chunks after `position`."""
+    path = folder / FILE_NAME
+    return max(0, path.stat().st_size - max(position, len(_HEADER))) if path.exists() else 0
+
+
+def next_set_aside(folder: Path) -> Path:
+    """Returns the file that will take the next chunks that are set aside."""
+    paths = (folder / f"experience.set-aside-{number}.chunks" for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _set_aside(log: Path, position: int) -> None:
+    """Stores the chunks after `position` as a log of their own."""
+    kept = next_set_aside(log.parent)
+    if not position:
+        log.replace(kept)
+        return
+    with log.open("rb") as source, kept.open("xb") as file:
+        source.seek(position)
+        file.write(_HEADER)
+        shutil.copyfileobj(source, file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def read_chunks(folder: Path, position: int, name: str = FILE_NAME) -> Iterator[Chunk]:
     """Yields the chunks before a committed position."""
-    for record in _records(folder, position):
+    for record in _records(folder / name, position):
         yield Chunk.from_item(safetensors.numpy.load(record))
 
 
-def read_whole_chunks(folder: Path) -> Iterator[Chunk]:
+def read_whole_chunks(folder: Path, name: str = FILE_NAME) -> Iterator[Chunk]:
     """Yields every chunk that can be read. A live run's log may end in the middle of a chunk."""
     with contextlib.suppress(OSError, ValueError, struct.error):
-        yield from read_chunks(folder, (folder / FILE_NAME).stat().st_size)
+        yield from read_chunks(folder, (folder / name).stat().st_size, name)
 
 
 def is_intact(folder: Path, position: int) -> bool:
     """Returns whether every chunk before `position` is present and passes its checksum."""
     try:
-        return all(_records(folder, position))
+        return all(_records(folder / FILE_NAME, position))
     except (OSError, ValueError, struct.error):
         return False
 
 
-def _records(folder: Path, position: int) -> Iterator[bytes]:
-    with (folder / FILE_NAME).open("rb") as file:
+def _records(path: Path, position: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
         if file.read(len(_HEADER)) != _HEADER:
             raise ValueError(f"{file.name} is not a chunk log of format version 1.")
         while file.tell() < position:

@@ -10,7 +10,13 @@ from acme_explore.config.settings import Config
 from acme_explore.errors import InputError
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.storage import chunk_log
-from acme_explore.runtime.storage.best import best_policy
+from acme_explore.runtime.storage.best import (
+    best_policy,
+    describe_evaluation,
+    evaluations,
+    is_clearly_worse,
+    stopped_policy,
+)
 from acme_explore.runtime.storage.checkpoints import (
     Checkpoint,
     DamagedCheckpoint,
@@ -38,6 +44,14 @@ class ResumePoint(NamedTuple):
     checkpoint: Path | None = None
     step: int = 0
     skipped: tuple[Skipped, ...] = ()
+
+
+class ChosenPolicy(NamedTuple):
+    """One of a run's policies. `description` says which, and why."""
+
+    step: int
+    weights: dict[str, Any]
+    description: str
 
 
 def resumes(resume: Resume, folder: RunFolder) -> bool:
@@ -70,6 +84,18 @@ def find_resume_point(experiment: "Experiment", folder: RunFolder) -> ResumePoin
     return ResumePoint(path, checkpoint.trained_steps[experiment.agent_spec.rule.name], skipped)
 
 
+def describe_lost_steps(folder: RunFolder, start: ResumePoint) -> list[str]:
+    """Returns a line if a resumed run has to set some of its experience aside."""
+    position = read_checkpoint(start.checkpoint).log_position if start.checkpoint else 0
+    if not chunk_log.unsaved_bytes(folder.path, position):
+        return []
+    kept = chunk_log.next_set_aside(folder.path)
+    return [
+        f"No checkpoint covers the experience after step {start.step:,}, so it moves to "
+        f"{kept.name}. `acme-explore data export {kept} --out DIR` makes prior data of it."
+    ]
+
+
 def with_saved_horizon(experiment: "Experiment") -> "Experiment":
     """Returns the experiment with its checkpoint's `skill_horizon`, if the default differs from it.
 
@@ -93,26 +119,60 @@ def saved_step(experiment: "Experiment") -> int | None:
     return None
 
 
-def open_run(
-    run: str | Path,
-    overrides: dict[str, Any] | None = None,
-    best: bool = False,
-    with_experience: bool = False,
-) -> tuple[Config, Checkpoint]:
+def open_run(run: str | Path, with_experience: bool = False) -> tuple[Config, Checkpoint]:
     """Returns a run's config and its newest intact checkpoint. It warns of any that it skips.
 
-    With `best`, the checkpoint's policy and step are replaced by those of the best evaluation.
     `with_experience` also skips checkpoints that the chunk log does not cover.
     """
     folder = RunFolder(run)
-    config = resolve(folder.read_config(), overrides or {})
+    return resolve(folder.read_config(), {}), _newest_checkpoint(folder, with_experience)
+
+
+def open_policy(run: str | Path, best: bool | None = None) -> ChosenPolicy:
+    """Returns a run's best policy or its newest, or with None the one that suits most uses.
+
+    That is the newest, or the one that a callback stopped at, unless it is clearly worse than the
+    best. A checkpoint is judged by the last evaluation before it.
+    """
+    folder = RunFolder(run)
+    kept = None if best is False else best_policy(folder.path)
+
+    def the_best(reason: str = "") -> ChosenPolicy:
+        assert kept
+        line = f"the best policy ({describe_evaluation(kept.evaluation)}){reason}"
+        return ChosenPolicy(kept.step, kept.weights, line)
+
+    if best:
+        if not kept:
+            raise InputError(
+                f"{folder.path} has kept no evaluated policy. That takes keep_best=true, and at "
+                "least one evaluation. Use its newest policy."
+            )
+        return the_best()
+    if best is None and (seen := stopped_policy(folder.path)):
+        name, step, weights = "the policy that stopped the run", seen.step, seen.weights
+        rows = [seen.evaluation]
+    else:
+        try:
+            checkpoint = _newest_checkpoint(folder, with_experience=False)
+        except InputError:
+            if not kept:
+                raise
+            return the_best(", since the run has no checkpoint that can be read")
+        name, step, weights = "the newest policy", checkpoint.env_steps, checkpoint.policy
+        rows = [row for row in evaluations(folder.path) if row["env_steps"] <= step] if kept else []
+    if kept and rows and is_clearly_worse(rows[-1], kept.evaluation):
+        return the_best(f", since {name} is clearly worse ({describe_evaluation(rows[-1])})")
+    if kept and kept.step > step and not rows:
+        return the_best(", which is newer than the last checkpoint")
+    return ChosenPolicy(step, weights, f"{name} (step {step:,})")
+
+
+def _newest_checkpoint(folder: RunFolder, with_experience: bool) -> Checkpoint:
     path, checkpoint, skipped = _newest_usable(folder, with_experience)
     for each in skipped:
         logging.getLogger(__name__).warning("warning: %s Using %s instead.", each.problem, path)
-    if best:
-        step, policy = best_policy(folder.path)
-        checkpoint = dataclasses.replace(checkpoint, env_steps=step, policy=policy)
-    return config, checkpoint
+    return checkpoint
 
 
 def _newest_usable(
@@ -129,7 +189,7 @@ def _newest_usable(
             continue
         try:
             if with_experience:
-                folder.check_experience(checkpoint)
+                folder.check_experience(checkpoint.log_position)
         except InputError as error:
             log = chunk_log.FILE_NAME
             skipped.append(Skipped(path, f"{log} is damaged or cut short before {path.name}."))

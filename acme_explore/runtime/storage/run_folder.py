@@ -17,9 +17,10 @@ from acme_explore.files import write_atomically
 from acme_explore.import_paths import search_also
 from acme_explore.report.metrics import read_rows
 from acme_explore.report.success import success_figures
-from acme_explore.runtime.storage import checkpoints, chunk_log
+from acme_explore.runtime.storage import checkpoints, chunk_log, provenance
 
 FORMAT_VERSION = 1
+POLICIES = "policies"
 _RECORDED_PACKAGES = (
     *("acme-explore", "dm-acme", "dm-launchpad", "dm-reverb", "jax", "dm-haiku", "optax", "numpy"),
     *("tensorflow", "tensorflow-datasets", "gym", "gymnasium", "gymnasium-robotics", "mujoco"),
@@ -44,7 +45,7 @@ class RunFolder:
         """Refuses a folder where a new run would overwrite anything."""
         files = (self.config, self.metrics, self.summary, self.path / chunk_log.FILE_NAME)
         taken = [file for file in files if file.exists()] + checkpoints.list_checkpoints(self.path)
-        if taken:
+        if taken := taken + sorted(self.path.glob(f"{POLICIES}/*.safetensors")):
             raise InputError(
                 f"{self.path} already holds a run ({taken[0].name}). Add --resume to continue it, "
                 "or choose another --out."
@@ -79,12 +80,18 @@ class RunFolder:
             lock.release()
 
     def write_config(self, config: Config, origin: Mapping[str, Any]) -> None:
+        """Writes the config. Its `origin` gains the digests of the code of every launch so far."""
+        stored = sources.read_file(self.config) if self.config.is_file() else {}
+        code = stored.get("origin", {}).get("code", {})
+        for name, digest in provenance.code_digests(config).items():
+            earlier = code.get(name, ["unknown"] if stored and not code else [])
+            code = code | {name: list(dict.fromkeys([*earlier, digest]))}
         installed = {name: installed_version(name) for name in _RECORDED_PACKAGES}
         record = {
             "format_version": FORMAT_VERSION,
             **config.flat(),
             "versions": {"python": platform.python_version(), **installed},
-            "origin": origin,
+            "origin": {**origin, "code": code, "classifier": provenance.classifier_digest(config)},
         }
         write_atomically(self.config, sources.to_yaml(record).encode())
 
@@ -99,13 +106,14 @@ class RunFolder:
         search_also(sources.module_folder(self.config, values))
         return values
 
-    def check_experience(self, checkpoint: checkpoints.Checkpoint) -> None:
-        """Raises `InputError` unless the chunk log is intact up to the checkpoint."""
+    def check_experience(self, position: int) -> None:
+        """Raises `InputError` unless the chunk log is intact up to a checkpoint's position."""
         log = self.path / chunk_log.FILE_NAME
-        if not chunk_log.is_intact(self.path, checkpoint.log_position):
+        if not chunk_log.is_intact(self.path, position):
             raise InputError(
                 f"{log} is missing, damaged or cut short, so replay cannot be restored. Copy the "
-                "whole run folder, or start a new run."
+                "whole run folder, or start a new run with another --out. "
+                f"`acme-explore data export {log} --out DIR` saves the steps before the damage."
             )
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:

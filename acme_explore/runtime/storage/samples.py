@@ -30,7 +30,7 @@ def read_samples(run_folder: Path, kind: str) -> dict[int, dict[str, np.ndarray]
     for path in sorted((run_folder / kind).glob("step_*.safetensors")):
         try:
             info, arrays = Bundle.decode(path.read_bytes())
-        except UNREADABLE:
+        except (FileNotFoundError, *UNREADABLE):  # A live run removes its older policies.
             continue
         check_format_version(info.get("format_version"), FORMAT_VERSION, path)
         samples[info["step"]] = arrays

@@ -33,21 +33,20 @@ def test_spectral_norm_leaves_a_largest_singular_value_of_one():
 
 
 @pytest.mark.parametrize(
-    ("ends", "is_truncated", "expected"),
+    ("ends", "is_terminal", "expected"),
     [
         (False, False, [2.477986, 1.682069, 1.898]),
-        (True, False, [0.5198, -0.4, 1.898]),
-        (True, True, [0.896, 0, 1.898]),
+        (True, True, [0.5198, -0.4, 1.898]),
+        (True, False, [0.7991285, -0.103, 1.898]),
     ],
 )
-def test_advantages(ends, is_truncated, expected):
+def test_advantages(ends, is_terminal, expected):
     found = losses.advantages(
         reward=array([1, 0, 2]),
         value=array([0.5, 0.4, 0.3]),
         next_value=array([0.4, 0.3, 0.2]),
-        ends_episode=np.array([False, ends, False]),
+        bootstraps=np.array([True, not is_terminal, True]),
         continues=np.array([True, not ends, False]),
-        is_truncated=np.array([False, is_truncated, False]),
         gamma=0.99,
         gae_lambda=0.95,
     )

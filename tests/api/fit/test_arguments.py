@@ -1,7 +1,7 @@
 """`fit`'s prior data, defaults, callbacks and refusals, without training."""
 
 import collections
-import tempfile
+import types
 
 import numpy as np
 import pytest
@@ -90,11 +90,21 @@ def test_only_true_stops_a_run_and_every_callback_sees_that_evaluation(answer, s
     assert callbacks.stopped == bool(interrupt.signal_number) == stops
 
 
+def test_a_keyboard_interrupt_in_the_users_code_asks_the_run_to_save():
+    def raising(evaluation):
+        raise KeyboardInterrupt
+
+    first, second = Interrupt(), Interrupt()
+    (callbacks := Callbacks(raising, first)).write(EVALUATION)
+    adapt_loggers(types.SimpleNamespace(write=raising), second)[0].write(EVALUATION)
+    assert first.signal_number and second.signal_number and not callbacks.stopped
+
+
 def test_acmes_csv_logger_gets_every_column_and_is_flushed(tmp_path):
     csv = pytest.importorskip("acme.utils.loggers.csv")
     with (tmp_path / "both.csv").open("a") as both, (tmp_path / "own.csv").open("a") as own:
-        loggers = adapt_loggers(csv.CSVLogger(both))
-        loggers += adapt_loggers({"episode": csv.CSVLogger(own)})
+        loggers = adapt_loggers(csv.CSVLogger(both), Interrupt())
+        loggers += adapt_loggers({"episode": csv.CSVLogger(own)}, Interrupt())
         for logger in loggers:
             logger.write({"source": "episode", "env_steps": 5, "return": -5})
             logger.write({"source": "learner", "env_steps": 10, "loss": 0.5})
@@ -131,7 +141,7 @@ def test_acmes_csv_logger_gets_every_column_and_is_flushed(tmp_path):
     ],
 )
 def test_a_refusal_names_the_fix_and_leaves_no_folder(arguments, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=message):
         acme_explore.fit(**{"env": Corridor} | arguments)
-    assert not list(tmp_path.glob("acme-explore-*"))
+    assert not list(tmp_path.iterdir())

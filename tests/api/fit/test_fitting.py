@@ -53,6 +53,13 @@ def test_a_callback_stops_the_run_cleanly(stopped):
     assert (run.settings["env"], run.settings["prior"]) == ("object:Corridor", "object:prior")
 
 
+def test_a_callback_that_stops_the_run_gets_the_policy_that_it_saw(stopped, capsys):
+    run, seen = stopped.run, stopped.seen[-1]
+    assert run.evaluate() == seen and run.evaluate(best=False)["env_steps"] > seen["env_steps"]
+    assert acme_explore.load_run(run.path).policy([0.3]) != run.newest_policy([0.3])
+    assert "the policy that stopped the run (step 400)" in capsys.readouterr().err
+
+
 def test_the_run_acts_and_evaluates_in_its_own_environment_or_another(stopped):
     class Generous(Corridor):
         def step(self, action):
@@ -110,13 +117,13 @@ def test_a_stopped_run_resumes_to_what_an_unbroken_run_on_a_file_gives(stopped, 
 
 
 @pytest.mark.runs
-def test_a_callbacks_exception_is_raised_after_the_run_has_saved(tmp_path):
+def test_a_callbacks_exception_is_raised_after_the_run_has_saved_under_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(KeyError, match="sucess"):
-        acme_explore.fit(
-            Corridor, settings=CORRIDOR, out=tmp_path, callbacks=lambda e: e["sucess"], **UNTRAINED
-        )
-    assert summary(tmp_path)["status"] == "stopped"
-    assert 50 <= summary(tmp_path)["env_steps"] == newest_checkpoint(tmp_path).env_steps < 100
+        acme_explore.fit(Corridor, settings=CORRIDOR, callbacks=lambda e: e["sucess"], **UNTRAINED)
+    (run,) = tmp_path.glob("runs/fit-*")
+    assert summary(run)["status"] == "stopped"
+    assert 50 <= summary(run)["env_steps"] == newest_checkpoint(run).env_steps < 100
 
 
 @pytest.mark.slow
@@ -134,7 +141,7 @@ def test_arrays_and_callbacks_work_with_a_process_for_each_node(tmp_path):
         labelers="learner",
     )
     assert run.summary["status"] == "stopped"
-    assert run.summary["critic_updates"] > 0 and run.evaluate(1)["env_steps"] >= 400
+    assert run.summary["critic_updates"] > 0 and run.evaluate(1, best=False)["env_steps"] >= 400
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from pathlib import Path
 from chunk_helpers import record_chunks
 from helpers import same_bits
 
-from acme_explore.runtime.storage.chunk_log import ChunkLog, read_chunks
+from acme_explore.runtime.storage.chunk_log import ChunkLog, read_chunks, read_whole_chunks
 
 
 def test_a_commit_closes_the_file_and_the_log_goes_on(tmp_path, monkeypatch):
@@ -29,3 +29,9 @@ def test_the_log_reopens_at_its_last_commit(tmp_path):
     log = ChunkLog(tmp_path, position)
     log.append(second)
     assert same_bits(list(read_chunks(tmp_path, log.commit())), [first, second])
+    assert same_bits(list(read_whole_chunks(tmp_path, "experience.set-aside-1.chunks")), [lost])
+
+    log.close()
+    ChunkLog(tmp_path).close()  # As in a run that has no checkpoint.
+    kept = read_whole_chunks(tmp_path, "experience.set-aside-2.chunks")
+    assert same_bits(list(kept), [first, second]) and not list(read_whole_chunks(tmp_path))

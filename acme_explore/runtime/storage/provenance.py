@@ -1,0 +1,43 @@
+"""Digests of the code and the classifier that a run was trained with."""
+
+import functools
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+from acme_explore.config.neighbours import CODE_KEYS
+from acme_explore.config.settings import Config
+from acme_explore.files import digest_of
+
+_PACKAGE = __name__.partition(".")[0]
+
+
+def code_digests(config: Config) -> dict[str, str]:
+    """Returns a digest of this package, and of each imported module that the settings name."""
+    values = config.flat()
+    paths = [path for key in CODE_KEYS if ":" in (path := values.get(key) or "")]
+    names = {path.partition(":")[0].partition(".")[0] for path in paths} - {_PACKAGE}
+    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in sorted(names)}
+    own = {name: _source_digest(Path(file)) for name, file in files.items() if file}
+    return {_PACKAGE: _package_digest(), **own}
+
+
+def classifier_digest(config: Config) -> str | None:
+    path = config.task.reward_classifier
+    return _file_digest(Path(path)) if path and os.path.isfile(path) else None
+
+
+@functools.cache
+def _package_digest() -> str:
+    return _source_digest(Path(str(sys.modules[_PACKAGE].__file__)))
+
+
+def _source_digest(file: Path) -> str:
+    """Hashes a module, or all the modules of the package whose `__init__.py` is given."""
+    files = sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
+    return digest_of([_file_digest(each) for each in files if each.is_file()])
+
+
+def _file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
