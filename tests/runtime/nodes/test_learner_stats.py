@@ -1,10 +1,11 @@
 """The episode statistics and maze coverage that the learner counts."""
 
 import numpy as np
+import pytest
 from chunk_helpers import record_chunks
 
 from acme_explore.envs.maze import Maze
-from acme_explore.runtime.nodes.learner_stats import EpisodeStats
+from acme_explore.runtime.nodes.learner_stats import EpisodeStats, failure_warning
 
 
 def test_episode_stats_follow_interleaved_episodes():
@@ -22,3 +23,20 @@ def test_coverage_counts_half_cell_squares_at_an_exact_step():
     path = np.array([[-1.4, 0.1], [-1.3, 0.2], [-0.9, 0.1], [1.0, 0.1], [0.1, -0.1]])
     stats.add(record_chunks([(4, False)], 4)[0]._replace(observation=path))
     assert [stats.at(step)["coverage"] * 8 for step in range(1, 5)] == [1, 2, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("rewards", "shift", "terminates", "succeeds", "warns"),
+    [
+        ([0, 0, 0], -1, True, 0, True),
+        ([-1, -1, -1], 0, True, 0, True),
+        ([0, 0, 0], 0, True, 0, False),
+        ([0, 0, -100], -1, True, 0, False),
+        ([0, 0, 0], -1, False, 0, False),
+        ([0, 0, 1], -1, True, 1, False),
+    ],
+)
+def test_a_failure_that_stops_the_paying_is_warned_of(rewards, shift, terminates, succeeds, warns):
+    (chunk,) = record_chunks([(3, terminates)], 3)
+    chunk = chunk._replace(reward=np.float32([*rewards, 0]), success=np.int8([0, 0, succeeds, 0]))
+    assert bool(failure_warning(chunk, shift)) == warns
