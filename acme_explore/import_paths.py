@@ -1,6 +1,7 @@
 """Loads a user's code by import path."""
 
-import importlib
+import contextlib
+import importlib.util
 import os
 import sys
 from collections.abc import Callable
@@ -21,9 +22,7 @@ def search_also(folder: str) -> None:
 
 def import_user_module(name: str, *, setting: str) -> ModuleType:
     """Imports a module from the installed packages, the working directory or a config's folder."""
-    for folder in os.getcwd(), *_config_folders:
-        if folder not in sys.path:  # Launchpad's node processes look there too.
-            sys.path.append(folder)
+    _extend_path()
     try:
         module = importlib.import_module(name)
     except Exception as error:
@@ -34,6 +33,21 @@ def import_user_module(name: str, *, setting: str) -> ModuleType:
         ) from error
     _check_hides_none(name.partition(".")[0], setting)
     return module
+
+
+def find_user_module(name: str) -> Path | None:
+    """Returns the file of a top-level module, if it has one here, without importing it."""
+    _extend_path()
+    with contextlib.suppress(ImportError, ValueError):
+        spec = importlib.util.find_spec(name)
+        return Path(spec.origin) if spec and spec.has_location and spec.origin else None
+    return None
+
+
+def _extend_path() -> None:
+    for folder in os.getcwd(), *_config_folders:
+        if folder not in sys.path:  # Launchpad's node processes look there too.
+            sys.path.append(folder)
 
 
 def _check_hides_none(name: str, setting: str) -> None:

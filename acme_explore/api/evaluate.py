@@ -12,6 +12,7 @@ from typing import Any
 from acme_explore.agents.registry import find_method
 from acme_explore.api.export_formats import encoder_for
 from acme_explore.config.settings import Config, RunSettings
+from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.task import Task, open_task
 from acme_explore.errors import InputError, RunFailed
 from acme_explore.exported_policy import ExportedPolicy
@@ -19,11 +20,13 @@ from acme_explore.files import write_atomically
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limit
+from acme_explore.runtime.nodes.evaluator import evaluation_environment
 from acme_explore.runtime.storage.restore import open_policy
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.stored_task import stored_task
+from acme_explore.runtime.storage.stored_task import changed_spaces, check_spaces, stored_task
 
 
+@own_global_generators()
 def evaluate(
     run: str | Path,
     *,
@@ -70,7 +73,8 @@ def evaluate(
 
             environment, adder = cleanup.enter_context(record_video(task, Path(video), captions))
         else:
-            environment, adder = cleanup.enter_context(task.make_environment()), None
+            made = evaluation_environment(task, config.run.seed)
+            environment, adder = cleanup.enter_context(made), None
         if wrapper:
             environment = wrapper(environment, policy.weights)
         count, seed = config.run.eval_episodes or RunSettings.eval_episodes, config.run.seed
@@ -110,13 +114,13 @@ def _evaluation_task(
     run: str | Path, config: Config, env: str | None, cleanup: contextlib.ExitStack
 ) -> Task:
     if not env:
-        return open_task(config.task, cleanup)
+        check_spaces(run, task := open_task(config.task, cleanup))
+        return task
     other = open_task(dataclasses.replace(config.task, env=env), cleanup)
-    trained = stored_task(run, config.task).spec
-    if other.spec != trained or other.spec.entry_shapes != trained.entry_shapes:
+    if change := changed_spaces(stored_task(run, config.task), other, observation_bounds=False):
         raise InputError(
             f"{env} has other observations or actions than {config.task.env}, which the run was "
-            "trained in. Choose another --env."
+            f"trained in: {change}. Choose another --env."
         )
     return other
 

@@ -115,8 +115,9 @@ def _typed_value(key: str, text: str) -> Any:
     """Returns the value of one word, which has no comments: a bare `#` is part of its text."""
     if text[0] not in "'\"[{" and re.search(r"(^|\s)#", text):
         return text
-    value = parse(text, where := f"'{key}={text}'")
-    if key.startswith("env_kwargs"):
+    is_argument = key.startswith("env_kwargs")  # Its text may hold a password.
+    value = parse(text, where := f"The value of {key}" if is_argument else f"'{key}={text}'")
+    if is_argument:
         _check_arguments(YAML(typ="safe", pure=True).compose(text), key, where)
     return value
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import pydantic
 
+from acme_explore import privacy
 from acme_explore.config.settings import Config, PriorSettings, RunSettings, TaskSettings
 from acme_explore.errors import InputError, suggest
 
@@ -52,7 +53,8 @@ def _check(field: dataclasses.Field, declared: Any, value: Any) -> Any:
         if not isinstance(value, bool) or isinstance(checked, bool):
             return checked
         problem = "should be a number"  # Pydantic would read `true` as 1.
-    shown = json.dumps(value, ensure_ascii=False)
+    is_private = field.name == "env_kwargs" and isinstance(value, str | list | dict)
+    shown = privacy.HIDDEN if is_private else json.dumps(value, ensure_ascii=False)
     raise InputError(
         f"{field.name}={shown:.80} is not valid: {problem}. "
         f"({field.name}: {field.metadata.get('description', 'no description')})"

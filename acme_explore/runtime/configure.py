@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from acme_explore import privacy
 from acme_explore.agents.registry import find_method, owners_of_keys
 from acme_explore.config import sources
 from acme_explore.config.settings import Config, RunSettings
@@ -106,8 +107,9 @@ def resolve_resumed(
     changes = [
         f"{key} from {old.get(key)} to {value}"
         for key, value in new.items()
-        if value != old.get(key) and key not in RESUMABLE_KEYS
+        if value != old.get(key) and key not in (*RESUMABLE_KEYS, "env_kwargs")
     ]
+    changes += privacy.changed_arguments(old["env_kwargs"], new["env_kwargs"])
     if changes:
         raise InputError(
             f"A resumed run cannot change {'; '.join(changes)}. Start a new run with another --out."

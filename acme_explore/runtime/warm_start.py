@@ -28,7 +28,7 @@ from acme_explore.runtime.storage.checkpoints import Checkpoint
 from acme_explore.runtime.storage.chunk_log import read_chunks, read_whole_chunks
 from acme_explore.runtime.storage.restore import open_policy, open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.stored_task import stored_task
+from acme_explore.runtime.storage.stored_task import changed_spaces, reopened_task, stored_task
 
 
 def run_experience(path: str | Path) -> tuple[Config, Source]:
@@ -86,10 +86,11 @@ def check_warm_start(experiment: Experiment) -> None:
     if reference := experiment.agent_spec.warm_start.initial_experience:
         config, _ = _open(reference)
         needed = _first_rollout_size(experiment)
-        if stored_task(reference.run, config.task).spec != experiment.task.spec:
+        earlier = stored_task(reference.run, config.task)
+        if change := changed_spaces(earlier, experiment.task, observation_bounds=False):
             raise InputError(
                 f"{reference.setting}: {reference.run} has other observations or actions than "
-                f"{experiment.config.task.env}. Name a run on this task."
+                f"{experiment.config.task.env}: {change}. Name a run on this task."
             )
         if (found := sum(chunk.length for chunk in initial_chunks(experiment))) < needed:
             raise InputError(
@@ -154,7 +155,7 @@ def earlier_experience(experiment: Experiment, positions: Sequence[int] = ()) ->
         )
     sources = []
     for run, position in zip(runs, positions or log_positions(experiment, {}), strict=True):
-        task = _on_same_spaces(run, experiment).task
+        task = _on_same_spaces(run, experiment)
         with _naming_setting("from_run"):
             sources.append(_experience_before(RunFolder(run), position, task))
     return sources
@@ -164,8 +165,9 @@ def reused_stages(experiment: Experiment) -> dict[str, Any]:
     """Returns the pre-trained weights of the last run in `from_run`, for the unchanged stages."""
     if not (experiment.agent_spec.stages and (runs := experiment.config.run.earlier_runs)):
         return {}
-    old = _on_same_spaces(runs[-1], experiment)
-    _, saved = _open(RunReference("from_run", runs[-1]))
+    config, saved = _open(RunReference("from_run", runs[-1]))
+    with _naming_setting("from_run"):
+        old = Experiment(config, reopened_task(runs[-1], config.task), RunFolder(runs[-1]).path)
     # Not `old.agent_spec`, whose labels need rewards that a robot's run folder does not store.
     old_spec = find_method(old.config.run.method).build(old.config.agent, old.task)
     return {
@@ -178,16 +180,15 @@ def _stage_digests(agent_spec: AgentSpec) -> set[tuple[str, str]]:
     return {(s.model.name, digest_of(s.depends_on)) for s in agent_spec.stages if s.depends_on}
 
 
-def _on_same_spaces(run: str, experiment: Experiment) -> Experiment:
+def _on_same_spaces(run: str, experiment: Experiment) -> Task:
     with _naming_setting("from_run"):
-        config = resolve(RunFolder(run).read_config(), {})
-        task = stored_task(run, config.task)
-    if task.spec != experiment.task.spec:
+        task = stored_task(run, resolve(RunFolder(run).read_config(), {}).task)
+    if change := changed_spaces(task, experiment.task, observation_bounds=False):
         raise InputError(
-            f"from_run: {run} has other observations or actions than "
-            f"{experiment.config.task.env}. The new task may change only rewards, goals and starts."
+            f"from_run: {run} has other observations or actions than {experiment.config.task.env}: "
+            f"{change}. The new task may change only rewards, goals and starts."
         )
-    return Experiment(config, task, RunFolder(run).path)
+    return task
 
 
 def _open(reference: RunReference) -> tuple[Config, Checkpoint]:

@@ -9,9 +9,11 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import CORRIDOR, SUPPORT, LiveRun, rows, run_command, summary
+from helpers import CORRIDOR, SUPPORT, LiveRun, rows, run_command, summary, train_alone
 
 import acme_explore
 from acme_explore.api.sweeps import pool
@@ -75,21 +77,70 @@ def test_a_resumed_run_is_given_the_values_of_an_edited_file(finished_run, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("settings", "options", "gpus", "warns"),
+    ("settings", "options", "gpus"),
     [
-        ({}, [], [], True),
-        ({}, ["--gpus=1"], [], False),
-        ({"device": "cpu"}, [], [], False),
-        ({"device": "gpu", "learner_devices": 2}, [], ["2"], False),
-        ({"device": "cpu", "labeler_device": "gpu", "labelers": "nodes"}, [], ["1"], False),
-        ({"device": "cpu", "labeler_device": "gpu", "labelers": "learner"}, [], [], False),
+        ({}, ["--gpus=1"], []),
+        ({"device": "cpu"}, [], []),
+        ({"device": "gpu", "learner_devices": 2}, [], ["2"]),
+        ({"device": "cpu", "labeler_device": "gpu", "labelers": "nodes"}, [], ["1"]),
+        ({"device": "cpu", "labeler_device": "gpu", "labelers": "learner"}, [], []),
     ],
 )
-def test_an_array_asks_for_the_gpus_that_it_uses(tmp_path, capsys, settings, options, gpus, warns):
+def test_an_array_asks_for_the_gpus_that_it_uses(tmp_path, settings, options, gpus):
     grid = {key: [value] for key, value in settings.items()}
     text = acme_explore.sweep(CORRIDOR, grid, out=tmp_path, sbatch=options, dry_run=True)["text"]
     assert re.findall(r"--gres=gpu:(\d+)", text) == gpus
-    assert ("device=auto" in capsys.readouterr().err) == warns
+
+
+def test_an_array_refuses_to_leave_the_device_to_chance(tmp_path):
+    with pytest.raises(acme_explore.InputError, match="device=auto"):
+        acme_explore.sweep(CORRIDOR, {}, out=tmp_path, sbatch=[], dry_run=True)
+
+
+def test_the_values_of_env_kwargs_show_in_no_command_and_no_name(tmp_path):
+    grid = {"env_kwargs.password": ["hunter2", "hunter3"]}
+    text = acme_explore.sweep(CORRIDOR, grid, out=tmp_path, dry_run=True)["text"]
+    stored = [json.loads(Path(file).read_text()) for file in re.findall(r"-settings=(\S+)", text)]
+    assert "hunter" not in text
+    assert stored == [{"env_kwargs.password": word} for word in grid["env_kwargs.password"]]
+
+
+def test_other_data_is_refused_and_other_code_is_named(tmp_path, monkeypatch, capfd):
+    def write_logs(start):
+        steps = np.linspace(start, 0.5, 40)[:, None]
+        np.savez(logs, observations=steps, actions=steps, timeouts=np.arange(40) % 10 == 9)
+
+    def sweep():
+        grid = {key: [value] for key, value in settings.items()}
+        return acme_explore.sweep(CORRIDOR, grid, out=tmp_path / "sweep", launch="single")
+
+    monkeypatch.syspath_prepend(tmp_path)
+    (module := tmp_path / "swept_env.py").write_text("from toys import Corridor\n")
+    logs = tmp_path / "logs.npz"
+    settings = {"env": "swept_env:Corridor", "prior": str(logs), "max_steps": 5, "eval_episodes": 0}
+    write_logs(0.0)
+    train_alone(CORRIDOR, tmp_path / "sweep/seed_0", **settings)
+    write_logs(0.0)  # The same content, at a later time.
+    assert len(sweep()["runs"]) == 1 and "has changed" not in capfd.readouterr().err
+    module.write_text("from toys import Corridor  # Mended.\n")
+    sweep()
+    assert "The code of swept_env has changed since seed_0" in capfd.readouterr().err
+    write_logs(0.1)
+    with pytest.raises(acme_explore.InputError, match=r"logs\.npz has changed"):
+        sweep()
+
+
+def test_one_run_at_a_time_drives_a_robot_and_none_after_a_failure(tmp_path, monkeypatch, capfd):
+    grid = {"control_hz": [50], "seed": [0, 1], "device": ["cpu"]}
+    for options in {"parallel": 2}, {"sbatch": []}:
+        with pytest.raises(acme_explore.InputError, match="one run drives at a time"):
+            acme_explore.sweep(CORRIDOR, grid, out=tmp_path, launch="single", **options)
+    monkeypatch.setattr(pool, "_PROGRAM", (sys.executable, "-S", "-c", "raise SystemExit(1)"))
+    monkeypatch.setattr(sweeping, "_check", lambda *arguments, here: None)
+    monkeypatch.setattr(sweeping.loky, "cpu_count", lambda: 8)
+    acme_explore.sweep(CORRIDOR, grid, out=tmp_path, launch="single")
+    assert "1 at a time" in capfd.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["seed_0"]
 
 
 def test_every_device_of_a_sweep_is_checked_before_a_run_starts(tmp_path, monkeypatch):

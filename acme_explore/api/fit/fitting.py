@@ -19,6 +19,7 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.config.validation import make_groups
 from acme_explore.data.in_memory import name_sources
 from acme_explore.data.source import Source
+from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
@@ -32,6 +33,7 @@ from acme_explore.runtime.system.interrupt import Interrupt
 _NO_FILE = "fit"  # The `source` of a run whose settings came from no preset or file.
 
 
+@own_global_generators()
 def fit(
     env: Any = None,
     prior: Any = None,

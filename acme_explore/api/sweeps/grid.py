@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acme_explore import privacy
 from acme_explore.config import sources, studies
 from acme_explore.config.settings import Config
 from acme_explore.errors import InputError
@@ -18,6 +19,7 @@ _VALUE_LENGTH, _NAME_LENGTH = 32, 160
 # A resumed run may change these, but they affect what a run learns or how that is measured.
 _RESULT_KEYS = (
     *("max_steps", "eval_every", "eval_episodes", "eval_at_start", "from_run"),
+    *("reward_classifier", "max_action_change"),
     *("actors", "envs_per_actor", "chunk_length", "max_label_lag"),
 )
 
@@ -69,7 +71,8 @@ def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: st
         if identity in earlier:
             runs.append(_continued(preset, overrides, config, earlier[identity]))
             continue
-        folder = RunFolder(out / (f"{name}-{identity[:6]}" if uses[name] > 1 else name))
+        is_unclear = uses[name] > 1 or any(_is_hidden(key, overrides.get(key)) for key in varied)
+        folder = RunFolder(out / (f"{name}-{identity[:6]}" if is_unclear else name))
         if folder.config.exists():
             raise InputError(
                 f"{folder.path} holds a run with other settings. Choose another --out."
@@ -124,11 +127,17 @@ def _identity(config: Config, varied: Sequence[str]) -> str:
 
 def _name(overrides: Mapping[str, Any], varied: Sequence[str], seed: int) -> str:
     parts = [
-        f"{_slug(key)}_{_slug(overrides[key])}-"
+        f"{_slug(key)}-"
+        if _is_hidden(key, overrides[key])
+        else f"{_slug(key)}_{_slug(overrides[key])}-"
         for key in varied
         if key in overrides.keys() - {"seed"}
     ]
     return f"{''.join(parts)[:_NAME_LENGTH]}seed_{seed}"
+
+
+def _is_hidden(key: str, value: Any) -> bool:
+    return privacy.is_argument(key) and not privacy.is_public(value)
 
 
 def _slug(value: Any) -> str:

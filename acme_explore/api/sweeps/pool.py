@@ -25,8 +25,8 @@ def run_all(
 ) -> None:
     """Runs each run's `acme-explore` arguments in a child process, `at_once` at a time.
 
-    Each run sees only its share of `gpus`. A run that fails does not stop the others. On Ctrl-C,
-    SIGTERM or SIGHUP, every running one saves.
+    Each run sees only its share of `gpus`. A run that fails does not stop the others, unless it
+    may have driven a robot. On Ctrl-C, SIGTERM or SIGHUP, every running one saves.
     """
     waiting, interrupt = list(work), Interrupt()
     running: dict[subprocess.Popen, Run] = {}
@@ -43,7 +43,10 @@ def run_all(
                     process = _start(run, arguments, least_used)
                     running[process], gpus_of[process] = run, least_used
                 for process in [process for process in running if process.poll() is not None]:
-                    display.say(_outcome(running.pop(process), process.returncode))
+                    display.say(_outcome(run := running.pop(process), process.returncode))
+                    if process.returncode and run.config.task.control_hz and waiting:
+                        display.say("The next run would move the robot, so the sweep ends here.")
+                        waiting.clear()
                 done = len(work) - len(waiting) - len(running)
                 display.show_activity("runs", done, len(work))
                 time.sleep(_TICK_SECONDS)

@@ -3,9 +3,9 @@
 import collections
 import contextlib
 import dataclasses
+import json
 import os
 import shlex
-import sys
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
@@ -13,6 +13,8 @@ from typing import Any
 
 import loky
 
+from acme_explore import privacy
+from acme_explore.api.sweeps import earlier
 from acme_explore.api.sweeps.grid import Run, expand
 from acme_explore.api.sweeps.pool import run_all
 from acme_explore.api.train import check_launch_type
@@ -23,7 +25,7 @@ from acme_explore.installation import DEFAULT_LAUNCH
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.prepare import Request, prepare
-from acme_explore.runtime.storage.restore import resumes
+from acme_explore.runtime.storage.restore import check_leave, resumes
 from acme_explore.runtime.system.checks import check_machine, visible_gpus
 
 
@@ -39,8 +41,8 @@ def sweep(
 ) -> dict[str, Any]:
     """Trains every combination of the values in `grid`, each into a folder in `out`.
 
-    Finished runs are left alone, and unfinished ones resume. A finished run whose settings would
-    give other results is refused. Returns `runs`, each folder's summary (empty if it has none), and
+    Finished runs are left alone, and unfinished ones resume. A run that has trained on other
+    data, or has finished with settings that give other results, is refused. Returns `runs`, each folder's summary (empty if it has none), and
     `text`: SLURM's answer, or with `dry_run` the commands.
 
     Args:
@@ -49,7 +51,7 @@ def sweep(
       out: The folder for the run folders.
       launch: The launch type of each run, as for `train`.
       parallel: How many run at once. By default as many as the cores and the GPUs allow, or all
-        under SLURM.
+        under SLURM. With `control_hz` it is one, and a run that fails ends the sweep.
       sbatch: Submits a SLURM array with these options, which may be none, and does not wait.
       dry_run: Starts nothing.
     """
@@ -61,8 +63,17 @@ def sweep(
     missing = [run for run in runs if not run.is_finished]
     commands = [_arguments(run, launch) for run in missing]
     text = ""
+    if any(run.config.task.control_hz for run in missing):
+        _check_one_driver(parallel, sbatch)
+        for run in missing:
+            check_leave(run.folder, "auto")
+        parallel = 1
     if sbatch is not None:
-        _warn_of_auto_devices(missing, sbatch)
+        _check_devices(missing, sbatch)
+    with LibraryOutput() as output, Display(output.terminal) as display:
+        earlier.check_data(runs, display.show_activity)
+        for warning in earlier.code_warnings(runs):
+            display.say(f"warning: {warning}")
     if missing and dry_run:
         text = "".join(f"acme-explore {shlex.join(command)}\n" for command in commands)
         if sbatch is not None:
@@ -82,7 +93,19 @@ def sweep(
 
 def _arguments(run: Run, launch: str) -> list[str]:
     options = [f"--out={run.folder.path}", f"--launch={launch}", "--auto-resume", "--allow-unused"]
-    return ["train", run.source, *sources.to_words(run.overrides), *options]
+    private = {key: value for key, value in run.overrides.items() if privacy.is_argument(key)}
+    if private:  # They may hold a password, which a process list or a batch script would show.
+        options.append(f"--private-settings={privacy.write_private(json.dumps(private))}")
+    shown = {key: value for key, value in run.overrides.items() if key not in private}
+    return ["train", run.source, *sources.to_words(shown), *options]
+
+
+def _check_one_driver(parallel: int | None, sbatch: Sequence[str] | None) -> None:
+    if sbatch is not None or (parallel or 1) > 1:
+        raise InputError(
+            "With control_hz the environment may be a robot, which one run drives at a time, and "
+            "which no scheduler may start. Leave out --parallel and --slurm."
+        )
 
 
 def _check(runs: Sequence[Run], launch: str, display: Display, here: bool) -> None:
@@ -122,12 +145,12 @@ def _runs_that_fit(runs: Sequence[Run], launch: str, gpus: int) -> int:
     return max(1, count)
 
 
-def _warn_of_auto_devices(runs: Sequence[Run], options: Sequence[str]) -> None:
+def _check_devices(runs: Sequence[Run], options: Sequence[str]) -> None:
     from acme_explore.runtime.distributed.cluster import job, slurm
 
     has_gpus = slurm.asks_for_gpus(options) or any(run.gpus(auto=False) for run in runs)
     if not has_gpus and any(run.config.run.device == "auto" for run in runs):
-        print(job.AUTO_DEVICE_WARNING, file=sys.stderr)
+        raise InputError(job.AUTO_DEVICE_REFUSAL)
 
 
 def _submit_array(

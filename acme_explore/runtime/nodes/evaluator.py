@@ -1,17 +1,26 @@
 """Evaluation: the evaluator node, and the learner's requests to it."""
 
 import contextlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acme_explore.envs.environment import Environment
+from acme_explore.envs.task import Task
 from acme_explore.runtime.acme_compat import Saveable
-from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limit
 from acme_explore.runtime.storage.best import keep_candidate
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import EVALUATED, EVALUATIONS
+from acme_explore.seeds import derive_seed
+
+if TYPE_CHECKING:  # `eval` needs no JAX.
+    from acme_explore.runtime.experiment import Experiment
+
+
+def evaluation_environment(task: Task, seed: int) -> Environment:
+    return task.make_environment(derive_seed(seed, "evaluation environment"))
 
 
 class _Abandoned(Exception):
@@ -24,11 +33,11 @@ class EvaluatorNode:
     A request stays in its table until it is done, so a restart loses none.
     """
 
-    def __init__(self, experiment: Experiment, client: NodeClient) -> None:
+    def __init__(self, experiment: "Experiment", client: NodeClient) -> None:
         self._run = experiment.config.run
         self._client = client
         self._max_steps = evaluation_limit(self._run, experiment.task)
-        self._environment = experiment.task.make_environment()
+        self._environment = evaluation_environment(experiment.task, self._run.seed)
 
     def step(self) -> bool:
         request, done = map(self._client.transport.latest, (EVALUATIONS, EVALUATED))
@@ -65,7 +74,7 @@ class EvaluationRequests(Saveable):
     An unanswered request is saved in the checkpoint, so that the learning curve has no gap.
     """
 
-    def __init__(self, experiment: Experiment, client: NodeClient) -> None:
+    def __init__(self, experiment: "Experiment", client: NodeClient) -> None:
         self._experiment, self._client = experiment, client
         self._last: Bundle | None = None
 

@@ -9,18 +9,19 @@ from pathlib import Path
 from acme_explore.config.neighbours import CODE_KEYS
 from acme_explore.config.settings import Config
 from acme_explore.files import digest_of
+from acme_explore.import_paths import find_user_module
 
-_PACKAGE = __name__.partition(".")[0]
+PACKAGE = __name__.partition(".")[0]
 
 
 def code_digests(config: Config) -> dict[str, str]:
-    """Returns a digest of this package, and of each imported module that the settings name."""
-    values = config.flat()
-    paths = [path for key in CODE_KEYS if ":" in (path := values.get(key) or "")]
-    names = {path.partition(":")[0].partition(".")[0] for path in paths} - {_PACKAGE}
-    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in sorted(names)}
-    own = {name: _source_digest(Path(file)) for name, file in files.items() if file}
-    return {_PACKAGE: _package_digest(), **own}
+    """Returns a digest of this package, and of each module of the user's that the settings name."""
+    values, digests = config.flat(), {PACKAGE: _package_digest()}
+    for path in filter(None, map(values.get, CODE_KEYS)):
+        name = path.partition(":")[0].partition(".")[0]
+        if ":" in path and name not in digests and (file := find_user_module(name)):
+            digests[name] = _source_digest(file)
+    return digests
 
 
 def classifier_digest(config: Config) -> str | None:
@@ -30,7 +31,7 @@ def classifier_digest(config: Config) -> str | None:
 
 @functools.cache
 def _package_digest() -> str:
-    return _source_digest(Path(str(sys.modules[_PACKAGE].__file__)))
+    return _source_digest(Path(str(sys.modules[PACKAGE].__file__)))
 
 
 def _source_digest(file: Path) -> str:

@@ -1,0 +1,75 @@
+"""Compares the runs that a sweep reuses with today's data and code."""
+
+import collections
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from acme_explore.api.sweeps.grid import Run
+from acme_explore.config.neighbours import GENERATED_SETS
+from acme_explore.data.prior import Prior
+from acme_explore.data.source import OnProgress
+from acme_explore.envs.task import open_task
+from acme_explore.errors import InputError
+from acme_explore.files import digest_of
+from acme_explore.runtime.prepare import load_checked_prior
+from acme_explore.runtime.same_prior import is_same_prior
+from acme_explore.runtime.storage import provenance
+from acme_explore.runtime.storage.checkpoints import list_checkpoints
+
+
+def check_data(runs: Sequence[Run], on_progress: OnProgress) -> None:
+    """Refuses a sweep in which a run has trained on other data than a new run would get."""
+    priors: dict[str, Prior | None] = {}
+    for run in _trained(runs):
+        config, stored = run.config, run.folder.read_config()
+        changed, origin = [], stored["origin"]
+        if origin.get("classifier") not in (None, provenance.classifier_digest(config)):
+            changed = [str(config.task.reward_classifier)]
+        # A generated set follows from the settings and the code.
+        names = [name for name in config.prior_names if name not in GENERATED_SETS]
+        if names and origin["prior_fingerprint"]:
+            kind = digest_of([config.task, config.prior, config.run.method, config.agent, names])
+            if kind not in priors:
+                priors[kind] = _todays_prior(run, on_progress)
+            prior = priors[kind]
+            if not is_same_prior(
+                prior.fingerprint() if prior else None, config.prior.sources, stored
+            ):
+                changed += names
+        if changed:
+            raise InputError(
+                f"{' or '.join(changed)} has changed since {run.folder.path} was trained on it. "
+                "Put the earlier data back, or choose another --out."
+            )
+
+
+def code_warnings(runs: Sequence[Run]) -> Iterator[str]:
+    """Yields a line for each module that has changed since some of the runs trained.
+
+    A change need not affect any result, so it is not refused.
+    """
+    stale = collections.defaultdict(list)
+    for run in _trained(runs):
+        earlier = run.folder.read_config()["origin"].get("code", {})
+        for module, digest in provenance.code_digests(run.config).items():
+            if earlier.get(module) != [digest] and (earlier or module == provenance.PACKAGE):
+                stale[module].append(run.folder.path.name)
+    for module, names in stale.items():
+        more = f" and {len(names) - 3} more" if names[3:] else ""
+        yield (
+            f"The code of {module} has changed since {', '.join(names[:3])}{more} trained. If "
+            "that could affect the results, choose another --out."
+        )
+
+
+def _trained(runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if run.is_finished or list_checkpoints(run.folder.path)]
+
+
+def _todays_prior(run: Run, on_progress: OnProgress) -> Prior | None:
+    from acme_explore.runtime.experiment import Experiment
+
+    config = run.config
+    with contextlib.ExitStack() as cleanup:
+        experiment = Experiment(config, open_task(config.task, cleanup), run.folder.path)
+        return load_checked_prior(experiment, on_progress)
