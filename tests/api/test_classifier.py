@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import acme_explore
 from acme_explore.api.classifier import held_out_episodes
 from acme_explore.cli.main import main
+from acme_explore.envs.success_classifier import SuccessClassifier
 from acme_explore.errors import InputError
 from acme_explore.runtime.nodes.env_loop import evaluate_policy
 
@@ -44,9 +45,9 @@ def test_an_environment_that_pays_nothing_is_learned(trained, logs, tmp_path):
     assert rows(run, "evaluation")[-1]["episode_length"] <= 5
 
 
-def test_the_environments_own_success_is_reported_beside_the_classifiers(trained):
-    fooled = {"reward_classifier": str(trained["path"]), "classifier_threshold": 1e-30}
-    with acme_explore.make_environment(CORRIDOR, fooled) as env:
+def test_the_environments_own_success_is_reported_beside_the_classifiers(trained, monkeypatch):
+    monkeypatch.setattr(SuccessClassifier, "__call__", lambda self, observation: True)
+    with acme_explore.make_environment(CORRIDOR, {"reward_classifier": trained["path"]}) as env:
         weights = acme_explore.load_policy(ROOT / "tests/released/policy.npz").weights
         result = evaluate_policy(env, weights, episodes=2, seed=0)
     assert (result["success"], result["env_success"]) == (1, 0)

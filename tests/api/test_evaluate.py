@@ -40,11 +40,11 @@ def test_a_maze_policy_takes_gymnasiums_own_observation(tmp_path):
 
 
 def test_files_from_a_later_release_or_with_pickles_are_refused(finished_run, tmp_path):
-    np.savez(tmp_path / "later.npz", format_version=5)
+    np.savez(tmp_path / "later.npz", format_version=99)
     np.savez(tmp_path / "empty.npz", format_version=2)
     np.savez(tmp_path / "pickled.npz", format_version=np.array([{}]))
     for name, message in (
-        ("later.npz", "has format version 5"),
+        ("later.npz", "has format version 99"),
         ("empty.npz", "lacks"),
         ("pickled.npz", "allow_pickle"),
     ):

@@ -122,6 +122,18 @@ def test_a_run_gives_its_best_policy_and_eval_scores_the_newest(fallen):
     assert acme_explore.evaluate(run.path, episodes=1)["env_steps"] == 600
 
 
+def test_the_policy_that_stopped_a_run_is_given_until_the_run_resumes(fallen):
+    run = fallen(0.9)
+    best.keep_candidate(run, 590, {"w": np.array(590)})
+    best.keep_as_stopped(run, evaluation(590, 0.9))
+    assert [open_policy(run, best).step for best in (None, True, False)] == [590, 200, 600]
+    assert open_policy(run).weights == {"w": 590}
+    best.keep_as_stopped(run, evaluation(590, 0.1))  # As by a callback that has lost patience.
+    assert open_policy(run).step == 200
+    best.BestPolicyKeeper(run)
+    assert open_policy(run).step == 600
+
+
 def test_the_best_policy_is_given_if_no_checkpoint_can_be_read(fallen):
     run = fallen(0.9)
     for path in run.glob("checkpoints/*"):
