@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from acme_explore.api.run_description import describe_run
 from acme_explore.config import sources
+from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.installation import DEFAULT_LAUNCH, require_launchpad
 from acme_explore.report.display import Display
@@ -18,9 +19,11 @@ from acme_explore.report.quiet import LibraryOutput
 from acme_explore.report.recorder import Recorder
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.prepare import Prepared, Request, prepare
+from acme_explore.runtime.storage.best import BestPolicyKeeper
+from acme_explore.runtime.storage.provenance import classifier_digest
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.stored_task import SPACES_FILE, stores_spaces, write_spaces
+from acme_explore.runtime.storage.stored_task import check_spaces_file, keep_spaces
 from acme_explore.runtime.system.checks import check_machine
 from acme_explore.runtime.system.crashes import logging_crashes, showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 LAUNCH_TYPES = ("local_mp", "local_mt", "single")
 
 
+@own_global_generators()
 def train(
     source: str | Path,
     overrides: Mapping[str, Any] | None = None,
@@ -137,12 +141,10 @@ def claim(request: Request, prepared: Prepared, cleanup: contextlib.ExitStack) -
     if request.resume:
         return
     task, path = prepared.experiment.task, request.folder.path
-    if stores_spaces(task.settings) and (path / SPACES_FILE).exists():
-        raise InputError(f"{path} already holds a {SPACES_FILE}. Choose another out.")
+    check_spaces_file(path, task.settings)
     cleanup.enter_context(request.folder.claimed())
     request.folder.check_unused()  # Another run may have used it since the first check.
-    if stores_spaces(task.settings):
-        write_spaces(path, task.spec)
+    keep_spaces(path, task)
 
 
 def is_finished(request: Request, prepared: Prepared) -> bool:
@@ -170,6 +172,7 @@ def run_prepared(
             if not prepared.experiment.multi_seed:  # Seeds share one process, and its handler.
                 cleanup.enter_context(logging_crashes(folder.log("launcher")))
             folder.write_config(config, prepared.origin)
+            loggers.insert(0, BestPolicyKeeper(folder.path, classifier_digest(config)))
             recorder = Recorder(
                 folder.metrics, loggers, display, config.run, prepared.start.step, launched_at
             )

@@ -16,6 +16,7 @@ from acme_explore.agents.acting import (
 from acme_explore.config.settings import RunSettings
 from acme_explore.envs.action_limits import LIMITS
 from acme_explore.envs.environment import Environment
+from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.subtask_evaluation import success_by_subtask
 from acme_explore.envs.task import Task
 from acme_explore.networks.numpy_mlp import Weights
@@ -106,6 +107,7 @@ def evaluation_limit(run: RunSettings, task: Task) -> int | None:
     return _ENDLESS_EVALUATION_STEPS if task.episode_steps > reachable else None
 
 
+@own_global_generators()
 def evaluate_policy(
     environment: Environment,
     weights: Weights,

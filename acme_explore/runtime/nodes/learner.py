@@ -26,7 +26,12 @@ from acme_explore.runtime.nodes.control_stats import ControlStats
 from acme_explore.runtime.nodes.evaluator import EvaluationRequests
 from acme_explore.runtime.nodes.label_client import LabelClient
 from acme_explore.runtime.nodes.labeler import send_labeler_state
-from acme_explore.runtime.nodes.learner_stats import EpisodeStats, LabelSampler, LearnerMeter
+from acme_explore.runtime.nodes.learner_stats import (
+    EpisodeStats,
+    LabelSampler,
+    LearnerMeter,
+    failure_warning,
+)
 from acme_explore.runtime.nodes.online_replay import OnlineReplay, training_batch
 from acme_explore.runtime.nodes.pretraining import run_stages, start_from_stages, transformed_prior
 from acme_explore.runtime.nodes.prior_replay import PriorReplay, labeled_buffer, make_prior_replay
@@ -69,6 +74,7 @@ class LearnerNode(Learner):
         self._observer = make_observer(context) if make_observer else None
         self._replay = OnlineReplay(experiment, self._observer)
         self._episode_stats = EpisodeStats(experiment.task.maze)
+        self._has_warned_of_failures = False
         self._control_hz = experiment.config.task.control_hz
         self._control_stats = ControlStats(self._control_hz) if self._control_hz else None
         self._ranges = ExperienceRanges(prior if self._agent_spec.prior else None)
@@ -187,6 +193,10 @@ class LearnerNode(Learner):
         steps_before = self._replay.env_steps - chunk.length
         self._meter.observe({"weight_lag": steps_before - chunk.version}, chunk.length)
         self._at_episode_end |= chunk.ends_episode
+        shift = self._experiment.config.task.reward_shift
+        if not self._has_warned_of_failures and (warning := failure_warning(chunk, shift)):
+            self._has_warned_of_failures = True
+            self._client.warn(warning)
         self._observe(chunk)
 
     def _observe(self, chunk: Chunk) -> None:
