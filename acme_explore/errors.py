@@ -44,3 +44,8 @@ def check_format_version(found: object, supported: int, what: object) -> None:
             f"{what} has format version {found}, and this release reads version {supported}. "
             "Use the release that wrote it, or a newer one."
         )
+
+
+def printable(line: str) -> str:
+    """Escapes control characters, since names from a data file must not control the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

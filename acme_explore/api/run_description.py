@@ -6,6 +6,7 @@ import numpy as np
 
 from acme_explore.data.prior import Prior
 from acme_explore.envs.time_limit import describe_default_limit
+from acme_explore.runtime.memory import update_bytes
 from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
 
 
@@ -18,15 +19,13 @@ def describe_run(request: Request, prepared: Prepared) -> list[str]:
     launch = f"{request.launch}, seed={run.seed}, actors={run.actors}{labelers}"
     if control_hz := experiment.config.task.control_hz:
         launch = f"one environment at {control_hz:g} Hz, seed={run.seed}"
+    memory = f"Replay takes {replay_bytes(experiment) / 1e6:,.1f} MB"
+    if experiment.task.spec.pixels:
+        memory += f", and an update about {update_bytes(experiment) / 1e6:,.0f} MB"
     lines = [
         f"Training {run.method} on {experiment.config.task.env} for {run.max_steps:,} steps "
-        f"({launch}). Replay takes {replay_bytes(experiment) / 1e6:,.1f} MB."
+        f"({launch}). {memory}."
     ]
-    if request.robot:
-        port = request.robot.port
-        lines.append(
-            f"The learner listens on port {port} of every interface, without authentication."
-        )
     if prior:
         lines += _describe_prior(prior, prepared)
     elif names:
@@ -42,6 +41,7 @@ def describe_run(request: Request, prepared: Prepared) -> list[str]:
             f"With a time limit of {experiment.task.episode_steps:,} steps an episode may never "
             f"end, so evaluation cuts each at {limit:,}. See max_episode_steps."
         )
+    lines += prepared.notes
     lines += [f"warning: {warning}" for warning in prepared.warnings]
     if request.resume:
         none_yet = "" if experiment.checkpoint else ": the run stopped before its first checkpoint"

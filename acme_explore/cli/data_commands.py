@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import acme_explore
-from acme_explore.errors import InputError
+from acme_explore.errors import InputError, printable
 
 
 def inspect(options: argparse.Namespace) -> int:
@@ -50,7 +50,7 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
 
 def _print_dataset(result: Mapping[str, Any]) -> int:
     for warning in result.get("warnings", ()):
-        print(_printable(f"warning: {warning}"))
+        print(printable(f"warning: {warning}"))
     for split, counts in result["splits"].items():
         print(f"{split}: {counts['transitions']:,} transitions in {counts['episodes']:,} episodes")
     print(f"The dataset is in {result['path']}")
@@ -58,7 +58,7 @@ def _print_dataset(result: Mapping[str, Any]) -> int:
 
 
 def _describe(report: Mapping[str, Any], plot: str | None) -> str:
-    from acme_explore.data.ranges import describe_ranges
+    from acme_explore.data.validate.inspection import describe_ranges
 
     lengths, unobserved = report["episode_lengths"], report["rows"] - report["transitions"]
     transitions, reward_sum = f"{report['transitions']:,}", report["reward_sum"]
@@ -69,6 +69,7 @@ def _describe(report: Mapping[str, Any], plot: str | None) -> str:
         "splits": ", ".join(report["splits"]) * (len(report["splits"]) > 1),
         "episodes": f"{report['episodes']:,}, of which {report['terminals']:,} end in a terminal",
         "transitions": transitions,
+        "rate": report["rate_hz"] and f"{report['rate_hz']:.4g} steps a second",
         "lengths": f"{lengths['min']:,} to {lengths['max']:,}, median {lengths['median']:,.0f}",
         "reward sum": "no rewards" if reward_sum is None else f"{reward_sum:,.2f}",
         "fits": f"{report['env']}: {'yes' if report['fits'] else 'no'}" if "env" in report else "",
@@ -83,9 +84,4 @@ def _describe(report: Mapping[str, Any], plot: str | None) -> str:
     lines += [f"  {path:<{width}}  {shape}" for path, shape in report["shapes"].items()]
     lines += describe_ranges(report["ranges"])
     lines += ["", *(f"warning: {warning}" for warning in report["warnings"])]
-    return "\n".join(map(_printable, lines if report["warnings"] else [*lines, "No warnings."]))
-
-
-def _printable(line: str) -> str:
-    """Escapes control characters, since names from a data file must not control the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+    return "\n".join(map(printable, lines if report["warnings"] else [*lines, "No warnings."]))

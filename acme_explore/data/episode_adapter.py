@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from acme_explore.data.episode import (
     text,
     under,
 )
-from acme_explore.data.joining import StoredShapes
 from acme_explore.data.source import Source
+from acme_explore.data.validate.order import Layout, Order, flattened_keys, in_order, is_tuple
 from acme_explore.envs.spec import choose_keys, flatten_observation, is_image
 from acme_explore.envs.task import Task
 from acme_explore.envs.tasks import point_maze
@@ -31,17 +32,24 @@ _STATE_KEYS = ("state_observation", "observation")
 class EpisodeAdapter:
     """Renames, selects and flattens an episode's entries, and changes their coordinate frame.
 
-    With `for_training`, the result has only flat observations, flat actions and labels.
+    With `for_training`, the result has only flat observations, flat actions and labels. Of the
+    task's entries, it then reads only the `read_keys`, if there are any.
 
     Attributes:
       observation_keys: The selected entries of the observations, under their new names.
       unused: The paths of the stored columns that are dropped, which a reader may skip.
       is_own_recording: Whether the stored episodes carry `recorded_in`.
-      stored_shapes: The shapes of the selected entries, before they are joined.
+      orders: What puts the `observation`, and the `action` if there is one, in the task's order.
     """
 
     def __init__(
-        self, source: Source, settings: PriorSettings, task: Task | None, *, for_training: bool
+        self,
+        source: Source,
+        settings: PriorSettings,
+        task: Task | None,
+        *,
+        for_training: bool,
+        read_keys: Sequence[str] = (),
     ) -> None:
         first = next(source.with_blank_cameras().episodes())
         self.is_own_recording = RECORDED_IN in first.metadata
@@ -56,7 +64,7 @@ class EpisodeAdapter:
             kept = {key: getattr(settings, key) for key in ("prior_rewards", "prior_actions")}
             settings = PriorSettings(**kept)
         self._name, self._settings, self._task = source.name, settings, task
-        self._frame = self._find_frame()
+        self._source, self._read_keys, self._frame = source, read_keys, self._find_frame()
         flatten = for_training or settings.prior_flatten
         self._flat_observations = flatten or _changes_observations(self._frame)
         self._flat_actions = flatten or bool(self._frame.action_matrix)
@@ -68,13 +76,22 @@ class EpisodeAdapter:
         self.observation_keys = self._observation_keys(observations)
         actions = entries_of(first.columns, "action")
         self._action_keys = self._choose_actions(actions)
-        # A matrix puts the values in the environment's order, whatever the stored one is.
-        moved = self._frame.observation_matrix, self._frame.action_matrix
-        self.stored_shapes = StoredShapes(
-            {key: observations[key].shape[1:] for key in self.observation_keys if not moved[0]},
-            {key: actions[key].shape[1:] for key in self._action_keys if not moved[1]},
+        names = entries_of(source.value_names, "observation")
+        layout = Layout.of_entries(
+            {key: observations[key] for key in self.observation_keys},
+            {new: names[old] for new, old in self._stored_key.items() if old in names},
             bool(self.is_own_recording or settings.prior_observation_keys),
         )
+        self.orders = {"observation": Order("observation", layout)}
+        if chosen := {key: actions[key] for key in self._action_keys}:
+            layout = Layout.of_entries(chosen, entries_of(source.value_names, "action"), True)
+            self.orders["action"] = Order("action", layout)
+        # A matrix puts the values in the environment's order, whatever the stored one is.
+        if task and self._flat_observations and not self._frame.observation_matrix:
+            self.orders["observation"].match(task, may_lack_entries=bool(read_keys))
+        is_continuous = chosen and self._flat_actions and not (task and task.spec.choices)
+        if task and is_continuous and not self._frame.action_matrix:
+            self.orders["action"].match(task)
 
         stored_keys = (self._stored_key[key] for key in self.observation_keys)
         used = {
@@ -88,12 +105,32 @@ class EpisodeAdapter:
             if for_training or root(path) in ("observation", "action", *LABELS)
         }
 
+    @property
+    def value_names(self) -> dict[str, Sequence[str]]:
+        """The names that the source gives to values, by their paths in the adapted episodes."""
+        is_flat = {"observation": self._flat_observations, "action": self._flat_actions}
+        matrices = {"observation": self._frame.observation_matrix}
+        matrices["action"] = self._frame.action_matrix
+        found: dict[str, Sequence[str]] = {}
+        for field, order in self.orders.items():
+            if not is_flat[field]:
+                found |= under(field, order.layout.names)
+            elif order.layout.names and not matrices[field]:
+                found[field] = order.layout.joined_names()
+        return found
+
+    def stated(self) -> dict[str, Any]:
+        """Returns `Source.stated` for a copy of the adapted episodes."""
+        names = {path: tuple(each) for path, each in self.value_names.items()}
+        return dataclasses.replace(self._source, value_names=names).stated()
+
     def __call__(self, episode: Episode, index: int) -> Episode:
         """Returns the adapted episode. `index` is the episode's number in its source."""
         stored = entries_of(episode.columns, "observation")
         observations = {key: stored[self._stored_key[key]] for key in self.observation_keys}
+        observations = self.orders["observation"](observations)
         stored = entries_of(episode.columns, "action")
-        actions = {key: stored[key] for key in self._action_keys}
+        actions = self.orders["action"](stored) if self._action_keys else {}
         if self._pixel_task:
             observations = {"": self._as_frames(observations, self._pixel_task)}
         elif self._flat_observations:
@@ -133,7 +170,9 @@ class EpisodeAdapter:
     def _observation_keys(self, entries: Entries) -> tuple[str, ...]:
         wanted: Sequence[str] | None = self._settings.prior_observation_keys
         if wanted is None and self._flat_observations and "" not in entries:
-            wanted = self._task.spec.observation_keys if self._task else None
+            if task := self._task:
+                wanted = self._read_keys or task.spec.observation_keys
+                wanted = wanted or flattened_keys(list(entries), task)
             state = [key for key in _STATE_KEYS if key in entries and self._task]
             images = [key for key, c in entries.items() if is_image(c.dtype, c.shape[1:])]
             default_keys = images if self._pixel_task else vector_keys(entries)
@@ -150,7 +189,7 @@ class EpisodeAdapter:
         keys = self._choose(list(entries), wanted, "prior_action_keys", "action")
         if not self._flat_actions:
             return keys
-        if wanted is None and len(keys) > 1:
+        if wanted is None and len(keys) > 1 and not is_tuple(keys):
             raise InputError(
                 f"{self._name} has dict actions. Set prior_action_keys to some of "
                 f"{', '.join(keys)}, in the order in which the environment takes them."
@@ -168,7 +207,10 @@ class EpisodeAdapter:
             raise InputError(
                 f"{self._name} has plain array {field}s, with no keys. Remove {setting}."
             )
-        return choose_keys(keys, wanted, where=self._name, what=field)
+        if wanted is None:
+            return tuple(in_order(keys))
+        groups = (choose_keys(keys, [key], where=self._name, what=field) for key in wanted)
+        return tuple(key for group in groups for key in in_order(group))
 
     def _require_numeric(
         self, entries: Entries, keys: tuple[str, ...], field: str
@@ -238,7 +280,7 @@ class EpisodeAdapter:
 
 def vector_keys(entries: Entries) -> list[str]:
     """Returns the sorted keys of the entries that are neither text nor images."""
-    return sorted(
+    return in_order(
         k for k, c in entries.items() if is_numeric(c) and not is_image(c.dtype, c.shape[1:])
     )
 

@@ -24,8 +24,10 @@ from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text,
 from acme_explore.data.source import OnProgress, no_progress
 from acme_explore.envs.chain import SUBTASK
 from acme_explore.envs.environment import Environment
+from acme_explore.envs.global_generators import own_global_generators
+from acme_explore.envs.new_run import check_hidden_state
 from acme_explore.envs.spec import chosen_entries, is_image
-from acme_explore.envs.task import load_task
+from acme_explore.envs.task import Task, load_task
 from acme_explore.envs.tasks import catalog, waypoints
 from acme_explore.envs.tasks.point_maze import open_point_maze
 from acme_explore.errors import InputError
@@ -59,8 +61,14 @@ class Job:
 
 
 def is_built_in(name: str) -> bool:
-    """Returns whether `name` is a generated set. A user's file named `mixed` takes precedence."""
-    return name in BUILT_IN and not (name == "mixed" and os.path.exists(name))
+    """Returns whether `name` is a generated set. A file of such a name is given as ./NAME."""
+    return name in BUILT_IN
+
+
+def check_recordable(task: Task) -> None:
+    """Refuses an environment whose recording would depend on state that the dataset lacks."""
+    with task.make_environment() as environment:
+        check_hidden_state(environment.raw, task.settings.env)
 
 
 def workers_for(steps: int) -> int:
@@ -84,7 +92,8 @@ def generate(
 
 def _in_this_process(job: Job) -> Generator[Episode, None, None]:
     with contextlib.ExitStack() as cleanup:
-        yield from map(_recorder(job, cleanup), itertools.count())
+        apart = own_global_generators()  # A seeded reset seeds them, and they are the caller's.
+        yield from map(apart(apart(_recorder)(job, cleanup)), itertools.count())
 
 
 def _in_parallel(job: Job, workers: int) -> Generator[Episode, None, None]:
@@ -134,7 +143,7 @@ def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episod
         return lambda index: _episode(
             wander(steps, derive_seed(job.seed, "waypoints", index * steps))
         )
-    environment = cleanup.enter_context(load_task(job.task).make_environment())
+    environment = cleanup.enter_context(load_task(job.task).make_environment(job.seed))
     record = _demonstrate if job.policy in ("scripted", "mixed") else _roll_out
     return functools.partial(record, job, environment, _policy(job, environment))
 

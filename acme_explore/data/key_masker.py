@@ -1,6 +1,5 @@
 """`KeyMasker`: hides entries of the data's observations, such as goals, from an algorithm."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,17 +12,14 @@ class KeyMasker:
     """Replaces the `unread` entries of flat observations with zeros, or adds them as zeros.
 
     Attributes:
-      unmasked_task: The task with only the other entries, which are the ones to read from the data.
+      read_keys: The other entries, which are the ones to read from the data.
     """
 
     def __init__(self, task: Task, unread: Sequence[str]) -> None:
         spec, name = task.spec, task.settings.env
         keys = spec.observation_keys or ()
         hidden = choose_keys(keys, unread, where=name)
-        kept = tuple(key for key in keys if key not in hidden)
-        self.unmasked_task = dataclasses.replace(
-            task, spec=dataclasses.replace(spec, observation_keys=kept)
-        )
+        self.read_keys = kept = tuple(key for key in keys if key not in hidden)
         self._size, self._kept = spec.observation_size, spec.columns(kept, name)
         is_maze = task.maze and {ACHIEVED, STATE} == set(kept)
         self._maze_columns = spec.columns([ACHIEVED, STATE], name) if is_maze else ()

@@ -133,7 +133,10 @@ def _stored_flags(episode: Episode, name: str) -> np.ndarray:
                 raise InputError(
                     f"{name}: `{path}` must be true or false, once for each episode or each step."
                 )
-            flags = flags.astype(float).ravel()[: episode.rows]
+            flags, last = np.split(flags.astype(float).ravel(), [episode.rows])
+            # A step with no action can only be flagged for the state that the last action reached.
+            if (last >= 1).any():
+                flags[-1] = 1
             return np.where(np.isnan(flags), np.nan, flags >= 1)
     raise InputError(
         f"prior_labels=flags, but {name} has no `success` or `is_success`. `acme-explore data "

@@ -1,6 +1,6 @@
 """Reads a source, and passes its episodes through an adapter and the filters."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data import filters
@@ -16,10 +16,14 @@ def selected(
     adapt: Callable[[Episode, int], Episode],
     on_progress: OnProgress,
     activity: str = "reading",
+    unused: Collection[str] = (),
 ) -> Iterator[Episode]:
-    """Yields at least one episode, adapted and filtered, or raises InputError."""
+    """Yields at least one episode, adapted and filtered, or raises InputError.
+
+    `unused` are the columns that `adapt` does not need. An `EpisodeAdapter` knows them itself.
+    """
     chosen = filters.chosen_episodes(source, settings, on_progress)
-    unused = adapt.unused if isinstance(adapt, EpisodeAdapter) else ()
+    unused = adapt.unused if isinstance(adapt, EpisodeAdapter) else unused
     stored = source.episodes(unused=unused, on_progress=on_progress, activity=activity)
     any_left = False
     for index, episode in enumerate(stored):

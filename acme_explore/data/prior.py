@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from acme_explore.data.episode import Episode
-from acme_explore.data.joining import STORED_SHAPES, StoredShapes
 from acme_explore.data.task_adapter import ACTION_LIMIT
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.replay.chunks import stacks
@@ -20,7 +19,7 @@ _STEPS = "steps.float32"
 _FRAMES = "frames.uint8"
 _LENGTHS = "lengths.npy"
 _INFO = "info.json"
-_SHAPES = "stored_shapes.json"
+FINDINGS = "findings.json"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,10 +53,9 @@ class PriorShard:
         return np.load(self.folder / _LENGTHS)
 
     @property
-    def stored_shapes(self) -> StoredShapes | None:
-        """The shapes that the source's entries had before they were joined."""
-        path = self.folder / _SHAPES
-        return StoredShapes.from_json(path.read_bytes()) if path.exists() else None
+    def findings(self) -> str:
+        """What the validator found during conversion, as JSON. It is null if none ran."""
+        return (self.folder / FINDINGS).read_text("utf-8")
 
     @property
     def actions(self) -> np.ndarray:
@@ -146,10 +144,12 @@ class Prior:
     """All the prior data of a run.
 
     `weights` set how often each shard is sampled. Without them, all transitions are equally likely.
+    `warnings` are the validator's, for the user to see at every start.
     """
 
     shards: tuple[PriorShard, ...]
     weights: tuple[float, ...] | None = None
+    warnings: tuple[str, ...] = dataclasses.field(default=(), compare=False)
 
     @property
     def transitions(self) -> int:
@@ -184,7 +184,7 @@ class Prior:
 
 
 def write_shard(folder: Path, episodes: Iterable[Episode], frame_stack: int | None = None) -> None:
-    """Writes a shard to an empty folder, one episode of `training_episodes` at a time."""
+    """Writes a shard to an empty folder, one converted episode at a time."""
     digest, lengths, clipped = hashlib.sha256(), [], 0
     with (folder / _STEPS).open("wb") as steps_file, (folder / _FRAMES).open("wb") as frames_file:
         for episode in episodes:
@@ -202,8 +202,6 @@ def write_shard(folder: Path, episodes: Iterable[Episode], frame_stack: int | No
                 digest.update(content.tobytes())
                 file.write(content.tobytes())
     np.save(folder / _LENGTHS, lengths)
-    if STORED_SHAPES in episode.metadata:
-        (folder / _SHAPES).write_bytes(episode.metadata[STORED_SHAPES].item())
     digest.update(np.array(lengths).data)
     sizes = observation.shape[1], action.shape[1]
     counts = len(lengths), sum(lengths) - len(lengths), clipped
@@ -219,6 +217,7 @@ def is_complete(folder: Path) -> bool:
     """Returns whether a folder holds a shard with nothing lost to a crash or a file cleaner."""
     try:
         shard = read_shard(folder)
+        json.loads(shard.findings)
         return shard.lengths.sum() == len(shard._steps) == len(shard._observations)
     except (OSError, ValueError, TypeError, EOFError):
         return False

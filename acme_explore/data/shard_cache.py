@@ -3,7 +3,10 @@
 import contextlib
 import os
 import shutil
+import socket
 import time
+import uuid
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,15 +14,19 @@ from typing import Any
 import filelock
 
 from acme_explore.data.episode import Episode
-from acme_explore.data.prior import PriorShard, is_complete, read_shard, write_shard
+from acme_explore.data.prior import FINDINGS, PriorShard, is_complete, read_shard, write_shard
 from acme_explore.data.source import OnProgress
 from acme_explore.errors import InputError
 from acme_explore.files import cache_folder, digest_of, scratch_folder
 
-# Raise it with any change to what a reader, a setting or a filter gives, or to a shard's files.
-CONVERSION_VERSION = 3
+# Raise it with any change to what a reader, a setting, a filter or the validator gives, or to a
+# shard's files.
+CONVERSION_VERSION = 4
+MAX_UNUSED_BYTES = 20 * 10**9
+_MAX_UNUSED_SECONDS = 30 * 24 * 3600
 _LOCK_POLL_SECONDS = 2
-_UNUSED_SECONDS = 24 * 3600  # Until then, a run that is starting may need an outdated shard.
+_UNSIGNED = "unsigned-"  # Begins the name of a shard that cannot be found without converting again.
+_IN_USE = ".in-use-"
 
 
 def cached_shard(
@@ -28,29 +35,38 @@ def cached_shard(
     episodes: Callable[[], Iterable[Episode]],
     on_progress: OnProgress,
     frame_stack: int | None = None,
+    findings: Callable[[], str] = lambda: "null",
 ) -> PriorShard:
     """Returns a shard from the cache, and first writes it from `episodes()` if it is missing.
+
+    The shard's files stay in the cache for as long as the returned object lives.
 
     Args:
       kind: Plain data that names the source and its settings. A new shard outdates the others of
         its kind.
       signature: Plain data that changes whenever the source does. If it is None, the episodes are
         always converted.
+      findings: Returns the JSON to keep with the shard, once the episodes have been read.
     """
-    kind_folder = cache_folder() / "priors" / digest_of(kind)
+    kind_folder = cache_folder() / "priors" / digest_of([CONVERSION_VERSION, kind])
+    folder = kind_folder / digest_of(signature)
+    if signature is not None and not os.access(kind_folder, os.W_OK) and is_complete(folder):
+        return read_shard(folder)
     with writing_cache(), _locked(kind_folder, on_progress):
-        folder = kind_folder / digest_of([CONVERSION_VERSION, signature])
-        if signature is None or not is_complete(folder):
+        if is_new := signature is None or not is_complete(folder):
             with scratch_folder(kind_folder / "new") as scratch:
                 write_shard(scratch, episodes(), frame_stack)
+                (scratch / FINDINGS).write_text(found := findings(), "utf-8")
                 if signature is None:
-                    folder = kind_folder / read_shard(scratch).fingerprint
+                    content = digest_of([read_shard(scratch).fingerprint, found])
+                    folder = kind_folder / f"{_UNSIGNED}{content}"
                 if not is_complete(folder):
                     shutil.rmtree(folder, ignore_errors=True)
                     scratch.rename(folder)
-        os.utime(folder)
-        _remove_outdated(kind_folder)
-        return read_shard(folder)
+        shard = _held(folder)
+    if is_new:
+        _sweep(folder)
+    return shard
 
 
 @contextlib.contextmanager
@@ -84,7 +100,56 @@ def _locked(kind_folder: Path, on_progress: OnProgress) -> Iterator[None]:
         lock.release()
 
 
-def _remove_outdated(kind_folder: Path) -> None:
-    for folder in kind_folder.iterdir():
-        if folder.is_dir() and time.time() - folder.stat().st_mtime > _UNUSED_SECONDS:
-            shutil.rmtree(folder, ignore_errors=True)
+def _held(folder: Path) -> PriorShard:
+    """Returns the shard, and locks a file of its own in the folder until it is dropped."""
+    shard, path = read_shard(folder), folder / f"{_own_prefix()}{uuid.uuid4().hex}"
+    lock, owner = filelock.FileLock(path, thread_local=False), os.getpid()
+    lock.acquire()
+
+    def release() -> None:
+        if os.getpid() == owner:  # A forked process shares its parent's lock.
+            with contextlib.suppress(OSError):
+                lock.release()
+                path.unlink(missing_ok=True)
+
+    weakref.finalize(shard, release)
+    os.utime(folder)
+    return shard
+
+
+def _own_prefix() -> str:
+    return f"{_IN_USE}{digest_of(socket.gethostname())}-"
+
+
+def _sweep(newest: Path) -> None:
+    """Removes the unused shards that are outdated, old, or beyond `MAX_UNUSED_BYTES`."""
+    used_at, kept_bytes = {}, 0
+    for folder in newest.parent.parent.glob("*/[!.]*"):
+        with contextlib.suppress(OSError):
+            used_at[folder] = folder.stat().st_mtime
+    for folder in sorted(used_at, key=used_at.__getitem__, reverse=True):
+        # Under its kind's lock, nobody starts to use a shard. A kind that is busy is left alone.
+        with contextlib.suppress(OSError), filelock.FileLock(folder.parent / ".lock", timeout=0):
+            if any(map(_is_held, folder.glob(f"{_IN_USE}*"))):
+                continue
+            size = sum(file.stat().st_size for file in folder.iterdir())
+            is_outdated = folder.parent == newest.parent or folder.name.startswith(_UNSIGNED)
+            if is_outdated or _is_old(used_at[folder]) or kept_bytes + size > MAX_UNUSED_BYTES:
+                shutil.rmtree(folder)
+            else:
+                kept_bytes += size
+
+
+def _is_held(path: Path) -> bool:
+    # Not every network file system shows another host's locks.
+    if not (path.name.startswith(_own_prefix()) or _is_old(path.stat().st_mtime)):
+        return True
+    try:
+        with filelock.FileLock(path, timeout=0):
+            return False
+    except filelock.Timeout:
+        return True
+
+
+def _is_old(seconds: float) -> bool:
+    return time.time() - seconds > _MAX_UNUSED_SECONDS

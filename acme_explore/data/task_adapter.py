@@ -1,17 +1,15 @@
 """`TaskAdapter`: converts stored episodes to the form that an agent trains on, or refuses them."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.episode import LABELS, Episode, describe, pad_last_step, text
+from acme_explore.data.episode import LABELS, Episode, describe
 from acme_explore.data.episode_adapter import EpisodeAdapter
-from acme_explore.data.joining import STORED_SHAPES
 from acme_explore.data.key_masker import KeyMasker
-from acme_explore.data.pipeline import selected
-from acme_explore.data.source import OnProgress, Source
+from acme_explore.data.source import Source
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 
@@ -42,10 +40,8 @@ class TaskAdapter(EpisodeAdapter):
         )
         self._needs_actions, self._may_lack_labels = actions, settings.has_labels
         self._masker = KeyMasker(task, unread) if unread else None
-        read_task = self._masker.unmasked_task if self._masker else task
-        super().__init__(source, settings, read_task, for_training=True)
-        if self._masker:  # It finds each entry's place itself.
-            self.stored_shapes = self.stored_shapes._replace(observation={})
+        read_keys = self._masker.read_keys if self._masker else ()
+        super().__init__(source, settings, task, for_training=True, read_keys=read_keys)
         self._spec, self._env, self._maze = task.spec, task.settings.env, task.maze
         self._positions = self._in_walls = 0
 
@@ -121,55 +117,6 @@ class TaskAdapter(EpisodeAdapter):
                 f"{self._env} needs {needed[0]} and {needed[1]}. Use data from this environment, "
                 "or set observation_keys, prior_observation_keys or prior_frame."
             )
-
-
-def training_episodes(
-    source: Source,
-    settings: PriorSettings,
-    task: Task,
-    *,
-    labeled: bool,
-    unread: Sequence[str] = (),
-    actions: bool = True,
-    on_progress: OnProgress,
-) -> Iterator[Episode]:
-    """Yields the selected episodes, adapted to the task, with at least one transition each.
-
-    Actions are not yet clipped. Rewards and terminals are dropped here unless `labeled` is set or
-    the settings ask for labels, and actions unless `actions` is, so that no node ever receives
-    them. An episode's only metadata is its `StoredShapes`.
-    """
-    # With repeated actions a reward is a sum over simulator steps, which were not recorded.
-    true_labels = task.task_info.labels if labeled and task.settings.action_repeat == 1 else None
-    labeled = labeled or settings.has_labels
-    adapter = TaskAdapter(source, settings, task, labeled and not true_labels, unread, actions)
-    rng, any_left = np.random.default_rng(settings.prior_seed), False
-    metadata = {STORED_SHAPES: text(adapter.stored_shapes.to_json())}
-    for episode in selected(source, settings, adapter, on_progress):
-        if true_labels:  # The stored rewards may be dense, or for another goal.
-            reward, discount = true_labels(episode.columns["observation"][1:], rng)
-            reward, discount = map(pad_last_step, (reward, discount))
-            episode = Episode({**episode.columns, "reward": reward, "discount": discount})
-        elif labeled:
-            episode = _with_stored_labels(episode, source.name)
-        if episode.transitions:
-            any_left = True
-            yield dataclasses.replace(episode, metadata=metadata)
-    adapter.check_inside_maze()
-    if not any_left:
-        raise InputError(f"{source.name} holds no transitions: no episode has two steps.")
-
-
-def _with_stored_labels(episode: Episode, name: str) -> Episode:
-    if "reward" not in episode.columns:
-        raise InputError(
-            f"{name} has no rewards, or prior_rewards=false drops them, and this method trains on "
-            "the data's own. Choose a method for unlabeled data, such as explore."
-        )
-    if not (episode.ends_unobserved and episode.terminated):
-        return episode
-    # Repeat the last observation to keep the terminal reward. Its discount of 0 masks the copy.
-    return Episode({name: np.concatenate([c, c[-1:]]) for name, c in episode.columns.items()})
 
 
 def _check_finite(column: np.ndarray, what: str) -> None:

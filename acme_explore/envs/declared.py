@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.envs.layers import layers, own_attribute
+from acme_explore.envs.layers import is_a, layers, own_attribute
 from acme_explore.envs.spec import TaskSpec, flatten_observation, leaves
 from acme_explore.errors import InputError
 
@@ -40,6 +40,8 @@ class Declared:
 
 def declared_by(env: Any, spec: TaskSpec, name: str) -> Declared:
     """Reads the spaces and attributes of the raw environment that the setting `name` made."""
+    from acme_explore.envs.tasks.catalog import TASKS
+
     space = env.observation_space
     spaces = leaves(space) if isinstance(space, Mapping) else {"": space}
     compared = {key: spaces[key] for key in state_sizes(spec)}
@@ -52,7 +54,7 @@ def declared_by(env: Any, spec: TaskSpec, name: str) -> Declared:
         () if spec.observation_keys else _flattened(env),
         _stated_names(env, "observation", name),
         _stated_names(env, "action", name).get("", ()),
-        is_registered and library in _SIMULATORS,
+        name in TASKS or (is_registered and library in _SIMULATORS),
     )
 
 
@@ -74,7 +76,7 @@ def _bound(spaces: Mapping[str, Any], end: str) -> tuple[float | None, ...]:
 
 def _flattened(env: Any) -> tuple[tuple[str, tuple[int, ...]], ...]:
     for wrapper, inner in itertools.pairwise(layers(env)):
-        if any(base.__name__ == "FlattenObservation" for base in type(wrapper).__mro__):
+        if is_a(wrapper, "FlattenObservation"):
             return tuple(_parts(inner.observation_space, ""))
     return ()
 

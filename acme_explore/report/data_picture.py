@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from acme_explore.data.inspection import Inspection
+from acme_explore.data.validate.inspection import Inspection
 from acme_explore.envs.maze import Maze
 
 _BAR_COLOUR = "#3b6ea8"

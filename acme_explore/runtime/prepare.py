@@ -6,28 +6,31 @@ import functools
 import math
 import os
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from acme_explore.config import neighbours, sources
+from acme_explore.config import sources
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import Config
-from acme_explore.data.comparison import shard_warnings
-from acme_explore.data.generation import is_built_in
 from acme_explore.data.limits import check_memory
-from acme_explore.data.loading import load_prior
+from acme_explore.data.loading import load_valid_prior
 from acme_explore.data.locating import absolute_source
 from acme_explore.data.prior import Prior
-from acme_explore.data.ranges import TaskRanges
 from acme_explore.data.source import OnProgress
 from acme_explore.deadlines import Hung, call_within
+from acme_explore.envs.new_run import check_new_run
 from acme_explore.envs.task import Task, load_task, open_task
-from acme_explore.envs.trial import check_interface
 from acme_explore.errors import InputError
 from acme_explore.runtime import configure
 from acme_explore.runtime.ignored_settings import setting_warnings
-from acme_explore.runtime.same_prior import is_same_prior
-from acme_explore.runtime.storage.restore import ResumePoint, find_resume_point, with_saved_horizon
+from acme_explore.runtime.memory import check_update_memory
+from acme_explore.runtime.same_prior import check_same_prior, prior_origin
+from acme_explore.runtime.storage.restore import (
+    ResumePoint,
+    describe_lost_steps,
+    find_resume_point,
+    with_saved_horizon,
+)
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import check_spaces
 
@@ -84,7 +87,7 @@ def prepare(
     """
     folder = request.folder
     stored = folder.read_config() if request.resume else None
-    values = request.values or sources.read_source(request.source)
+    values = request.values or sources.read_source(request.source, request.overrides)
     if stored:
         earlier = stored["origin"]
         config = configure.resolve_resumed(stored, request.source, values, request.overrides)
@@ -102,56 +105,48 @@ def prepare(
     # This loads JAX, so it comes after the checks that need none.
     from acme_explore.runtime.experiment import Experiment, Placement
     from acme_explore.runtime.prior_fit import fitted_to_prior
-    from acme_explore.runtime.warm_start import check_warm_start
+    from acme_explore.runtime.warm_start import check_warm_start, log_positions
 
     placement = Placement.on(request.cluster) if request.cluster else Placement()
     experiment = Experiment(config, task, folder.path, placement=placement)
     _check_rewards(experiment)
     if not stored:
         _check_operator(experiment)
+        _check_time_limit(experiment)
+    is_preset, path = request.source in sources.presets(), os.path.expanduser(request.source)
+    is_file = not is_preset and os.path.isfile(path)
+    # Without a file, `values` are a preset's or `fit`'s defaults, unless another host sent them.
+    own = values if is_file or (request.cluster and not is_preset) else {}
+    given = asked, own, request.overrides, request.launch, earlier["overrides"]
+    setting_warnings(experiment, *given)  # It refuses a typed setting before any data is read.
     start = find_resume_point(experiment, folder)
     experiment = with_saved_horizon(dataclasses.replace(experiment, checkpoint=start.checkpoint))
     check_memory(replay_bytes(experiment), "Replay", "Lower replay_capacity or prior_window.")
+    check_update_memory(experiment, replay_bytes(experiment))
     if not experiment.checkpoint:
         check_warm_start(experiment)
-    prior = load_checked_prior(experiment, on_progress)
+    positions = log_positions(experiment, earlier)
+    prior = load_checked_prior(experiment, on_progress, positions)
     has_other_hosts = bool(request.cluster or request.robot)
     experiment, for_data = fitted_to_prior(experiment, prior, has_other_hosts=has_other_hosts)
-    fingerprint = prior.fingerprint() if prior else None
-    if (
-        stored
-        and experiment.checkpoint
-        and not is_same_prior(fingerprint, config.prior.sources, stored)
-    ):
-        raise InputError(
-            f"{', '.join(config.prior_names)} is not the data that this run was trained on. "
-            "Point prior= at the original, or start a new run with another --out."
-        )
+    for_data += prior.warnings if prior else ()
+    if stored and experiment.checkpoint:
+        for_data += check_same_prior(prior, config, stored, folder)
     overrides = {**earlier["overrides"], **request.overrides}
     origin = {
         "source": request.source,
         "overrides": overrides,
         "launch": request.launch,
-        "prior_fingerprint": fingerprint,
+        **prior_origin(prior),
+        "log_positions": positions,
     }
     if config.task.control_hz:  # The robot keeps its unsaved steps under this name.
         origin["id"] = earlier.get("id") or uuid.uuid4().hex
-    is_preset, path = request.source in sources.presets(), os.path.expanduser(request.source)
-    is_file = not is_preset and os.path.isfile(path)
     if beside := sources.module_folder(path, values) if is_file else earlier.get("folder"):
         origin["folder"] = beside  # Later commands look there for the user's modules.
 
-    # Without a file, `values` are a preset's or `fit`'s defaults, unless another host sent them.
-    own = values if is_file or (request.cluster and not is_preset) else {}
-    warnings = setting_warnings(experiment, asked, own, request.overrides, request.launch)
-    if is_preset and os.path.isfile(path):
-        warnings.append(f"'{path}' is the preset. For the file of that name, write ./{path}.")
-    if is_file:
-        stated = {key: value for key, value in own.items() if key not in request.overrides}
-        warnings += neighbours.passed_over(stated, os.path.dirname(path) or os.curdir)
-    warnings += neighbours.passed_over(request.overrides if is_file else asked.flat(), os.curdir)
-    if prior and not (experiment.checkpoint or request.robot):
-        warnings += _prior_warnings(experiment, prior, on_progress)
+    warnings = setting_warnings(experiment, *given)
+    warnings += describe_lost_steps(folder, start) if stored else []
     notes: list[str] = []
     if config.task.control_hz:
         from acme_explore.runtime.robot.warm_up import with_limits
@@ -166,7 +161,7 @@ def _task(
     if request.robot:
         on_progress(f"waiting for the robot on port {request.robot.port}", 0, None)
         return request.robot.wait_for_task(config)
-    trial = functools.partial(check_interface, seconds=config.run.stall_timeout)
+    trial = functools.partial(check_new_run, settings=config.task, seconds=config.run.stall_timeout)
     check = None if request.resume else trial
     if cleanup:
         return _in_time(config, lambda: open_task(config.task, cleanup, check))
@@ -192,6 +187,15 @@ def _check_rewards(experiment: "Experiment") -> None:
         )
 
 
+def _check_time_limit(experiment: "Experiment") -> None:
+    config = experiment.config
+    if experiment.agent_spec.needs_time_limit and not experiment.task.states_time_limit:
+        raise InputError(
+            f"method={config.run.method} derives its settings from the length of an episode, and "
+            f"'{config.task.env}' states none. Set max_episode_steps."
+        )
+
+
 def _check_operator(experiment: "Experiment") -> None:
     config = experiment.config
     if config.task.control_hz and config.task.has_operator and experiment.agent_spec.transform:
@@ -209,18 +213,6 @@ def _with_robots_checkpoints(config: Config) -> Config:
     minute = math.ceil(60 * config.task.control_hz / config.task.action_repeat)
     run = dataclasses.replace(config.run, checkpoint_every=min(config.run.checkpoint_every, minute))
     return dataclasses.replace(config, run=run)
-
-
-def _prior_warnings(experiment: "Experiment", prior: Prior, progress: OnProgress) -> Iterator[str]:
-    """Yields how each stored source disagrees with the environment. Generated sets cannot."""
-    config, needs = experiment.config, experiment.agent_spec.prior_spec
-    named = zip(config.prior.sources, prior.shards, strict=False)  # Earlier runs come last.
-    if stored := [(name, shard) for name, shard in named if not is_built_in(name)]:
-        progress("comparing the data with the environment", 0, None)
-        task = _in_time(config, lambda: TaskRanges.measure(experiment.task))
-        for name, shard in stored:
-            for warning in shard_warnings(shard, task, needs.unread_entries, needs.reads_actions):
-                yield f"{name}: {warning}"
 
 
 def replay_bytes(experiment: "Experiment") -> int:
@@ -253,11 +245,13 @@ def completed(config: Config, launch: str) -> Config:
     return dataclasses.replace(config, task=task, run=run, prior=prior)
 
 
-def load_checked_prior(experiment: "Experiment", on_progress: OnProgress) -> Prior | None:
+def load_checked_prior(
+    experiment: "Experiment", on_progress: OnProgress, positions: Sequence[int] = ()
+) -> Prior | None:
     from acme_explore.runtime.warm_start import earlier_experience
 
     config, agent_spec = experiment.config, experiment.agent_spec
-    recorded = earlier_experience(experiment)
+    recorded = earlier_experience(experiment, positions)
     if not agent_spec.reads_prior:
         return None
     if not (config.prior.prior or recorded):
@@ -276,13 +270,15 @@ def load_checked_prior(experiment: "Experiment", on_progress: OnProgress) -> Pri
             "equally likely. Set prior_weights=null."
         )
     prior_spec = agent_spec.prior_spec
-    prior = load_prior(
+    prior = load_valid_prior(
         config.prior,
         experiment.task,
         labeled=agent_spec.reads_prior_labels,
         unread=prior_spec.unread_entries,
         actions=prior_spec.reads_actions,
         recorded=recorded,
+        resumed=bool(experiment.checkpoint),
+        step_seconds=config.run.node_timeout,
         on_progress=on_progress,
     )
     held = min(prior.transitions, experiment.prior_capacity)

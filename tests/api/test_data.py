@@ -215,7 +215,9 @@ def test_an_export_is_the_runs_experience_and_another_runs_prior(finished_run, t
 
 
 def test_an_export_has_the_environments_own_actions_and_rewards(train, tmp_path):
-    run = train(env="toys:Awkward", method="online", max_steps=10, reward_shift=-3)
+    run = train(
+        env="toys:Awkward", method="online", max_steps=10, max_episode_steps=20, reward_shift=-3
+    )
     acme_explore.export_data(run, out=tmp_path / "data")
     (episode,) = read(tmp_path / "data")
     assert episode.columns["action"][:-1, 0] == approx(episode.columns["observation"][1:, 3])
@@ -227,12 +229,12 @@ def test_an_export_has_the_environments_own_actions_and_rewards(train, tmp_path)
 def test_relabel_gives_the_learned_reward_mask_and_bonus(train, tmp_path):
     run = train(reward_shift=2, coeff=10, max_steps=1500)
     # Far from the goal, about to reach it, and where the agent has never been.
-    states = np.array([[0.0], [0.75], [-9.0], [0.0]])
-    columns = {"observations": states, "actions": states * 0 + 1, "timeouts": [0, 0, 0, 1]}
-    source = write_hdf5(tmp_path / "a.h5", **columns, rewards=[np.nan] * 4, extra=[1, 2, 3, 4])
+    states, row = np.array([[0.0], [0.75], [-9.0], *[[0.0]] * 200]), np.arange(203)
+    columns = {"observations": states, "actions": states * 0 + 1, "timeouts": row == 202}
+    source = write_hdf5(tmp_path / "a.h5", **columns, rewards=row * np.nan, extra=row)
     assert main(["data", "relabel", str(run), str(source), "--out", str(tmp_path / "out")]) == 0
     labeled = read(tmp_path / "out")[0].columns
-    assert (labeled["observation"] == states).all() and labeled["extra"].tolist() == [1, 2, 3, 4]
+    assert (labeled["observation"] == states).all() and (labeled["extra"] == row).all()
     assert labeled["reward"][:2] == approx([-1, 0], abs=0.35)
     assert labeled["discount"][:2] == approx([1, 0], abs=0.35)
     assert labeled["bonus"][2] > 10 * labeled["bonus"][0] > 0

@@ -9,13 +9,11 @@ from helpers import CORRIDOR, shared_file
 from unusual import Arm
 
 import acme_explore
-from acme_explore.data.ranges import describe_ranges
 from acme_explore.data.source import no_progress
+from acme_explore.data.validate.inspection import describe_ranges
 from acme_explore.report.data_picture import is_ours
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.run_folder import RunFolder
-
-PARTS = {"speed": np.zeros(2), "place": np.zeros(4)}
 
 
 def arm_file(path, observe=lambda values: values, act=lambda values: values):
@@ -30,15 +28,12 @@ def arm_file(path, observe=lambda values: values, act=lambda values: values):
 
 
 def findings(path, env, **settings):
-    """Returns the warnings of `train`, after checking that `data inspect` finds the same."""
+    """Returns the warnings of `train`, which are the same once the data is in the cache."""
     overrides = {"env": env, "prior": str(path), **settings}
     request = Request(str(CORRIDOR), overrides, RunFolder(path.parent / "run"), "single", False)
-    inspected = acme_explore.inspect_data(path, settings, env=env)["warnings"]
-    for _ in "converted", "cached":
-        warnings = prepare(request, no_progress).warnings
-        found = [w.removeprefix(f"{path}: ") for w in warnings if w.startswith(str(path))]
-        assert [w[:30] for w in found] == [w[:30] for w in inspected if "episode " not in w]
-    return found
+    converted, cached = (prepare(request, no_progress).warnings for _ in range(2))
+    assert converted == cached
+    return [w.removeprefix(f"{path}: ") for w in cached if w.startswith(str(path))]
 
 
 @pytest.mark.parametrize(
@@ -67,37 +62,18 @@ def test_columns_in_another_order_leave_the_declared_bounds(tmp_path):
     stored = np.load(shared_file("classic_control/expert_pendulum.npz"))
     arrays = {key: stored[key][:1000] for key in ("obs", "actions", "episode_starts")}
     np.savez(tmp_path / "swapped.npz", **arrays | {"obs": arrays["obs"][:, ::-1]})
-    (found,) = findings(tmp_path / "swapped.npz", "Pendulum-v1")
-    assert re.search(r"beyond the bounds of Pendulum-v1: `observation\[0\]`.* -1 to 1", found)
-
-
-@pytest.mark.parametrize(
-    ("env", "observation", "action", "settings", "expected"),
-    [
-        ("flattened", PARTS, (2,), {}, r"prior_observation_keys=\[speed,place\]"),
-        ("in_rows", PARTS, (6,), {}, "sorted order .place, speed.*with prior_observation_keys"),
-        ("flattened", PARTS, (2,), {"prior_observation_keys": ["speed", "place"]}, None),
-        ("in_parts", np.zeros(6), (2,), {}, "sorted order .place, speed.*with observation_keys"),
-        ("in_parts", np.zeros(6), (2,), {"observation_keys": ["speed", "place"]}, None),
-        ("in_parts", PARTS, (2,), {}, None),
-        ("in_parts", PARTS, (2,), {"prior_observation_keys": ["speed", "place"]}, "agree"),
-        ("in_rows", np.zeros((3, 2)), (2, 3), {}, r"`observation` has shape \(3, 2\)"),
-        ("in_rows", np.zeros((2, 3)), (3, 2), {}, r"`action` has shape \(3, 2\)"),
-        ("in_rows", np.zeros((1, 2, 3)), (6,), {}, None),
-    ],
-)
-def test_an_order_that_may_differ_is_named(tmp_path, env, observation, action, settings, expected):
-    episode = {"observations": [observation] * 5, "actions": np.zeros((4, *action))}
-    (tmp_path / "logs.pkl").write_bytes(pickle.dumps([episode]))
-    found = findings(tmp_path / "logs.pkl", f"unusual:{env}", **settings)
-    assert len(found) == bool(expected) and all(re.search(expected, each) for each in found), found
+    cause = r"beyond the bounds of Pendulum-v1: `observation\[0\]`.* -1 to 1"
+    with pytest.raises(acme_explore.InputError, match=cause):
+        findings(tmp_path / "swapped.npz", "Pendulum-v1")
+    report = acme_explore.inspect_data(tmp_path / "swapped.npz", env="Pendulum-v1")
+    assert re.search(cause, report["misfit"]) and -1 <= report["ranges"][0]["seen"][0] < 0
 
 
 def test_each_range_is_printed_beside_the_environments(tmp_path):
     path = arm_file(tmp_path / "arm.pkl")
     rows = acme_explore.inspect_data(path, env="unusual:Arm")["ranges"]
     assert rows[2] == {"name": "action[0]", "data": [-20, 20], "bounds": [-20, 20]}
-    assert rows[1]["bounds"] == [None, None] and 4 < rows[1]["seen"][0] < 5 < rows[1]["seen"][1] < 6
+    assert rows[1]["bounds"] == [None, None] and "seen" not in rows[1]
     assert describe_ranges(rows)[-1].split() == ["action[1]", *["-20", "to", "20"] * 2]
     alone = acme_explore.inspect_data(path)["ranges"]
     assert alone == [{key: row[key] for key in ("name", "data")} for row in rows]
@@ -113,6 +89,8 @@ def test_each_range_is_printed_beside_the_environments(tmp_path):
         ("d4rl/pen-human-v0.hdf5", "adroit-pen"),
         ("d4rl/relocate-human-v1.hdf5", "adroit-relocate"),
         ("her_npz/data_fetch_random_10.npz", "dex-fetch-pickplace"),
+        ("her_npz/data_fetch_random_100.npz", "dex-fetch-pickplace"),
+        ("dapg/door-v0_demos.pickle", "adroit-door"),
         ("waypoints", "carmaze"),
         ("scripted", "chain/latch"),
     ],

@@ -83,7 +83,7 @@ def test_entries_are_renamed_chosen_and_flattened_as_the_environments_are(nested
     batch = all_rows(load(nested, task, **right))
     assert (batch.observation.tolist(), batch.action.tolist()) == ([[1, 2, 3, 4]], [[0.5]])
     reordered = load(nested, task, **right, prior_observation_keys=("b", "a"))
-    assert all_rows(reordered).observation.tolist() == [[4, 1, 2, 3]]
+    assert all_rows(reordered).observation.tolist() == [[1, 2, 3, 4]]  # The names decide.
     for wrong, message in [
         ({"prior_rename": {}}, "has no observation 'a/x'"),
         ({"prior_rename": {"grop": "b"}}, "Did you mean 'grip'"),

@@ -1,12 +1,16 @@
 """Generated prior data, for the ant, the hand and scripted tasks."""
 
+import shutil
+
 import numpy as np
 import pytest
-from data_helpers import all_rows, load, read
+from data_helpers import CORRIDOR_TASK, TWO_ROWS, all_rows, load
+from helpers import write_hdf5
 
 import acme_explore
-from acme_explore.config.settings import TaskSettings
+from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.data import generation
+from acme_explore.data.loading import load_valid_prior
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 
@@ -53,10 +57,20 @@ def test_the_hands_data_is_generated_once(monkeypatch):
     assert np.isnan(unlabeled.reward).all() and set(labeled.reward) == {-1, 0}
 
 
-def test_a_users_own_dataset_named_mixed_is_still_read(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["scripted", "random"])
+def test_a_name_that_is_both_a_generated_set_and_data_is_refused(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
-    acme_explore.generate_data("Pendulum-v1", out="mixed", steps=7, workers=1)
-    assert [episode.transitions for episode in read("mixed")] == [7]
+    settings = PriorSettings(name, prior_steps=40)
+    (tmp_path / name / "checkpoints").mkdir(parents=True)  # A run of that name is no dataset.
+    assert load_valid_prior(settings, CORRIDOR_TASK, labeled=False).transitions == 40
+    shutil.rmtree(name)
+    write_hdf5(tmp_path / name, **TWO_ROWS)
+    with pytest.raises(InputError, match=f"both a generated set and {tmp_path / name}"):
+        load_valid_prior(settings, CORRIDOR_TASK, labeled=False)
+    with pytest.raises(InputError, match=f"Write ./{name}"):
+        acme_explore.inspect_data(name)
+    assert acme_explore.inspect_data(f"./{name}")["transitions"] == 1
+    assert load_valid_prior(settings, CORRIDOR_TASK, labeled=False, resumed=True).transitions == 40
 
 
 def test_mixed_refuses_a_script_that_never_fails(monkeypatch):

@@ -72,6 +72,11 @@ def test_flags_for_each_step(tmp_path, task):
     assert found[1][:6].tolist() == [1, 1, 1, 1, 1, 0]
 
 
+def test_a_success_on_the_step_after_the_last_action_counts(tmp_path, task):
+    path = episodes_file(tmp_path, {"success": [0, 0, 0, 1]}, {"success": [0, 0, 0, 0]})
+    assert_rewards(labels(task, path, prior_labels="flags"), ENDS_WELL, FAILED)
+
+
 def test_flat_arrays_with_a_flag_for_each_episode(tmp_path, task):
     rows = {name: np.zeros((6, 1)) for name in ("observations", "next_observations", "actions")}
     np.savez(tmp_path / "a.npz", **rows, timeouts=[0, 0, 1] * 2, success=[False, True])

@@ -1,6 +1,6 @@
 """`relabel_data`: writes a dataset with the labels that a run's labelers give it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +8,16 @@ import jax
 import numpy as np
 
 from acme_explore.agents.label_breakdown import LabelBreakdown
-from acme_explore.api.data.request import data_settings, showing_progress
+from acme_explore.api.data.request import data_settings, locate_source, showing_progress
 from acme_explore.data.episode import Episode
 from acme_explore.data.episode_adapter import EpisodeAdapter
-from acme_explore.data.locating import absolute_source, locate
+from acme_explore.data.locating import absolute_source
 from acme_explore.data.pipeline import selected
 from acme_explore.data.saving import DatasetWriter
 from acme_explore.data.source import ONLY_SPLIT
 from acme_explore.data.task_adapter import ACTION_LIMIT, TaskAdapter
+from acme_explore.data.validate.verdict import check_source
+from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import stacks
@@ -37,7 +39,7 @@ def relabel_data(
     """Writes a source as RLDS, with the run's learned `reward`, mask (`discount`) and `bonus`.
 
     The source is read with the run's own keys and frame, unless `overrides` change them. Returns
-    the dataset's `path`, and counts under `splits`.
+    the dataset's `path`, counts under `splits`, and `warnings`.
     """
     writer = DatasetWriter(out)
     config, checkpoint = open_run(run)
@@ -48,11 +50,14 @@ def relabel_data(
         start_jax_here(config.run.threads)  # Or JAX would reserve most of a live run's GPU.
         settings, task = data_settings(run, overrides)
         assert task is not None
+        if task.declared.is_simulator:  # A goal method needs the resets that test its goals.
+            task = load_task(task.settings)
         experiment = Experiment(config, task, RunFolder(run).path)
         label = _make_label_function(experiment, checkpoint)
-        opened = locate(str(source), settings, task, on_progress).open(settings.prior_split)
+        opened = locate_source(source, settings, task, on_progress).open(settings.prior_split)
         adapt = EpisodeAdapter(opened, settings, task, for_training=False)
         reads_actions = experiment.agent_spec.prior_spec.reads_actions
+        warnings = check_source(opened, settings, task, on_progress, reads_actions)
         to_task = TaskAdapter(opened, settings, task, labeled=False, actions=reads_actions)
 
         def relabel(stored: Episode, index: int) -> Episode:
@@ -61,16 +66,14 @@ def relabel_data(
                 column[episode.rows :] = 0  # RLDS's last step, where no action was taken.
             return episode.with_columns({**episode.columns, **labels})
 
-        def episodes() -> Iterator[Episode]:
-            yield from selected(opened, settings, relabel, on_progress, "relabeling")
-            to_task.check_inside_maze()
-
+        episodes = selected(opened, settings, relabel, on_progress, "relabeling")
         origin = {
             "source": absolute_source(str(source)),
             "run": str(RunFolder(run).path),
             "env_steps": checkpoint.env_steps,
+            **adapt.stated(),
         }
-        return writer.write(lambda: {ONLY_SPLIT: episodes()}, origin)
+        return writer.write(lambda: {ONLY_SPLIT: episodes}, origin) | {"warnings": warnings}
 
 
 def _make_label_function(

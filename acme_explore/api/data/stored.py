@@ -6,14 +6,20 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from acme_explore.api.data.request import data_settings, reading_warnings, showing_progress
+from acme_explore.api.data.request import (
+    data_settings,
+    locate_source,
+    reading_warnings,
+    showing_progress,
+)
 from acme_explore.data.episode import Episode
 from acme_explore.data.episode_adapter import EpisodeAdapter
-from acme_explore.data.inspection import adapted_ranges, inspect
-from acme_explore.data.locating import absolute_source, locate
+from acme_explore.data.locating import absolute_source
 from acme_explore.data.pipeline import selected
 from acme_explore.data.saving import DatasetWriter
 from acme_explore.data.shard_cache import CONVERSION_VERSION
+from acme_explore.data.validate.inspection import inspect
+from acme_explore.data.validate.verdict import check_source
 from acme_explore.errors import InputError
 from acme_explore.files import digest_of, write_atomically
 
@@ -32,7 +38,8 @@ def inspect_data(
     Args:
       source: Anything that `prior=` takes.
       overrides: Settings for the data or the task, such as `{"prior_split": "val"}`.
-      env: An environment, preset, YAML file or run. Adds `fits`, and `misfit` with the reason.
+      env: An environment, preset, YAML file or run. Adds `fits`, and `misfit` with the reason
+        for which `train` would refuse the data.
       plot: A .png, .pdf or .svg file for a picture of episode lengths and state coverage.
     """
     picture = Path(plot).expanduser().absolute() if plot else None
@@ -43,13 +50,14 @@ def inspect_data(
         _check_replaceable(picture)
     with showing_progress() as on_progress:
         settings, task = data_settings(env, overrides)
-        location = locate(str(source), settings, task, on_progress)
+        unused = reading_warnings(str(source), settings, overrides)
+        location = locate_source(source, settings, task, on_progress)
         found = inspect(location.open(settings.prior_split), settings, task, on_progress)
         if picture:
             from acme_explore.report.data_picture import draw
 
             _save(picture, draw(found, Path(source).name, task.maze if task else None, format))
-        warnings = [*found.report["warnings"], *reading_warnings(str(source), settings, overrides)]
+        warnings = [*found.report["warnings"], *unused]
         return found.report | {"warnings": warnings, "splits": location.splits()}
 
 
@@ -62,22 +70,21 @@ def import_data(
 ) -> dict[str, Any]:
     """Writes a source as an RLDS dataset. Returns its `path`, and counts under `splits`.
 
-    The arguments are as for `inspect_data`. Data that does not fit `env` is refused. The result's
-    `warnings` name what was left out, and what may be in another order than in `env`.
+    The arguments are as for `inspect_data`. Damaged data is refused, and so is whatever `train`
+    would refuse for `env`. The result's `warnings` are those that `train` would print.
     """
     with showing_progress() as on_progress:
         settings, task = data_settings(env, overrides)
-        location = locate(str(source), settings, task, on_progress)
+        location = locate_source(source, settings, task, on_progress)
         stamp = digest_of([CONVERSION_VERSION, location.signature, settings, task])
         writer = DatasetWriter(out, stamp if location.signature else None)
         warnings = set(reading_warnings(str(source), settings, overrides))
 
         def episodes(split: str) -> Iterator[Episode]:
             opened = location.open(split)
-            warnings.update(opened.warnings)
-            if task and settings.prior_actions:
-                warnings.update(adapted_ranges(opened, settings, task, on_progress)[1])
+            warnings.update(check_source(opened, settings, task, on_progress))
             adapt = EpisodeAdapter(opened, settings, task, for_training=False)
+            origin.update(adapt.stated())
             return selected(opened, settings, adapt, on_progress, f"importing {split}:")
 
         def splits() -> dict[str, Iterator[Episode]]:
@@ -89,8 +96,8 @@ def import_data(
             for key, value in dataclasses.asdict(settings).items()
             if getattr(settings, key) != getattr(type(settings)(), key)
         }
-        result = writer.write(splits, {"source": absolute_source(str(source)), **changed})
-        return result | {"warnings": sorted(warnings)}
+        origin = {"source": absolute_source(str(source)), **changed}
+        return writer.write(splits, origin) | {"warnings": sorted(warnings)}
 
 
 def _check_replaceable(picture: Path) -> None:

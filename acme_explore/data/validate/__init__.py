@@ -1,0 +1,1 @@
+"""The one validator of prior data, which training and the `data` commands share."""
