@@ -43,7 +43,8 @@ def sweep(
 
     Finished runs are left alone, and unfinished ones resume. A run that has trained on other
     data, or has finished with settings that give other results, is refused. Returns `runs`, each
-    folder's summary (empty if it has none), and `text`: SLURM's answer, or with `dry_run` the commands.
+    folder's summary (empty if it has none), and `text`: SLURM's answer, or with `dry_run` the
+    commands.
 
     Args:
       source: The name of a preset or a study, or a YAML file that holds either.
