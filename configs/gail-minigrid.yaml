@@ -9,7 +9,6 @@ prior_steps: 640  # About 200 episodes.
 method: gail
 num_processes: 8
 normalize_env: false
-reward_type: gail
 disc_lr: 1e-3
 # Once the policy is near deterministic, advantages are noise, and a full step can ruin the policy.
 entropy_coef: 0.05

@@ -5,6 +5,7 @@ They run the same compiled update as `train`, in the caller's thread and with no
 
 import dataclasses
 import itertools
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,8 @@ class LoopLearner(Learner):
 
     def __init__(self, experiment: Experiment, logger: Logger) -> None:
         prior = load_checked_prior(experiment, no_progress)
+        for warning in prior.warnings if prior else ():
+            warnings.warn(warning, stacklevel=3)
         experiment, _ = fitted_to_prior(experiment, prior)
         self.experiment, self.steps, self._logger = experiment, 0, logger
         self._chunks: list[Chunk] = []

@@ -1,6 +1,5 @@
 """`train_classifier`: learns to recognise success, for an environment that pays no reward."""
 
-import contextlib
 import dataclasses
 import os
 from collections.abc import Iterator, Mapping
@@ -12,12 +11,12 @@ import numpy as np
 from acme_explore.api.data.request import showing_progress
 from acme_explore.config import sources, unused
 from acme_explore.config.settings import Config
-from acme_explore.data.loading import load_prior
+from acme_explore.data.loading import load_valid_prior
 from acme_explore.data.source import OnProgress
 from acme_explore.data.success_examples import Examples, success_examples
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.success_classifier import PROBABILITY
-from acme_explore.envs.task import open_task
+from acme_explore.envs.task import read_task
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.files import write_atomically
@@ -67,7 +66,7 @@ def train_classifier(
         from acme_explore.agents.success_classifier import classifier_trainer
 
         rng = np.random.default_rng(config.run.seed)
-        spec, successes, others = _examples(config, rng, on_progress)
+        spec, successes, others, of_data = _examples(config, rng, on_progress)
         on_progress("training the classifier", 0, None)
         fit, threshold = classifier_trainer(spec, config.run.seed), config.task.classifier_threshold
         episodes = held_out_episodes(successes.episodes, others.episodes, rng)
@@ -98,7 +97,7 @@ def train_classifier(
         "failures": len(others.episodes),
         "recall": recall,
         "false_positives": false_positives,
-        "warnings": [*warnings, *_warnings(recall, false_positives)],
+        "warnings": [*warnings, *of_data, *_warnings(recall, false_positives)],
     }
 
 
@@ -118,14 +117,13 @@ def _setting_warnings(config: Config, overrides: Mapping[str, Any]) -> list[str]
 
 def _examples(
     config: Config, rng: np.random.Generator, on_progress: OnProgress
-) -> tuple[TaskSpec, Examples, Examples]:
+) -> tuple[TaskSpec, Examples, Examples, list[str]]:
     settings = config.prior
     rewards = settings.prior_success_rewards or (0.0, 1.0)
-    with contextlib.ExitStack() as cleanup:
-        # The settings may name the very classifier that is to be made.
-        task = open_task(dataclasses.replace(config.task, reward_classifier=None), cleanup)
-        settings = dataclasses.replace(settings, prior_success_rewards=rewards)
-        prior = load_prior(settings, task, labeled=False, actions=False, on_progress=on_progress)
+    # The settings may name the very classifier that is to be made.
+    task = read_task(dataclasses.replace(config.task, reward_classifier=None))
+    settings = dataclasses.replace(settings, prior_success_rewards=rewards)
+    prior = load_valid_prior(settings, task, labeled=False, actions=False, on_progress=on_progress)
     row_bytes = task.spec.observation_size * (1 if task.spec.pixels else 4)
     successes, others = success_examples(prior, rewards[1], row_bytes, rng)
     counts = [len(set(each.episodes)) for each in (successes, others)]
@@ -135,7 +133,7 @@ def _examples(
             f"a classifier needs each in at least 2. A stored reward is a success from "
             f"{rewards[1]:g} on, which prior_success_rewards changes."
         )
-    return task.spec, successes, others
+    return task.spec, successes, others, list(prior.warnings)
 
 
 def held_out_episodes(

@@ -4,9 +4,7 @@ A name that could mean two things is refused.
 """
 
 import os
-import sys
-from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from acme_explore.errors import InputError
@@ -71,33 +69,6 @@ def paths_beside(
             f"{os.path.abspath(beside)}, beside the config file. Write the whole path of one."
         )
     return value
-
-
-def passed_over(values: Mapping[str, Any], folder: str) -> Iterator[str]:
-    """Yields a line for each file in `folder` that a setting names, and that is not the one used.
-
-    Call it once the modules have been imported.
-    """
-    for key in PATH_KEYS:
-        for name in _texts(values.get(key)):
-            if not os.path.exists(beside := os.path.join(folder, name)):
-                continue
-            if name in GENERATED_SETS and not (name == "mixed" and os.path.exists(name)):
-                yield f"{key}={name} is the generated set. To read {beside}, write that path."
-            elif os.path.exists(name) and not os.path.samefile(name, beside):
-                yield f"{key}={name} is read from the working directory, and {beside} is not read."
-    for key in CODE_KEYS:
-        for name in _texts(values.get(key)):
-            module = name.partition(":")[0].partition(".")[0]
-            used = getattr(sys.modules.get(module), "__file__", None) if ":" in name else None
-            for file in f"{module}.py", os.path.join(module, "__init__.py"):
-                beside = os.path.join(folder, file)
-                if (
-                    used
-                    and os.path.exists(beside)
-                    and Path(used).resolve() != Path(beside).resolve()
-                ):
-                    yield f"{key}={name} is imported from {used}, and not from {beside}."
 
 
 def _texts(value: Any) -> list[str]:

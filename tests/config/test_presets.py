@@ -151,10 +151,12 @@ OTHER_PAPERS = {
     **{f"sunrise-{task}": SUNRISE for task in ("cheetah", "walker2d", "hopper", "ant")},
     **{f"viskill-{name}": VISKILL for name in ("bipeg-transfer", "bipeg-board", "match-board")},
     "bco-halfcheetah": TOOLKIT | {"bco_expl_steps": 1000, "bco_inv_batch_size": 32, "lr": 1e-3},
-    "gaifo-halfcheetah": PPO | {"max_steps": 10_000_000, "reward_type": "airl", "lr": 1e-3},
+    "gaifo-halfcheetah": PPO
+    | {"use_proper_time_limits": False}
+    | {"max_steps": 10_000_000, "reward_type": "airl", "lr": 1e-3},
     "gail-halfcheetah": PPO
     | {"max_steps": 5_000_000, "lr": 3e-4, "reward_type": "gail", "gail_reward_norm": True}
-    | {"normalize_env": False},
+    | {"normalize_env": False, "use_proper_time_limits": False},
 }
 OF_OTHER_METHODS = [
     name for name in acme_explore.presets() if preset_settings(name)["method"] != "explore"

@@ -31,10 +31,7 @@ def check_data(runs: Sequence[Run], on_progress: OnProgress) -> None:
             kind = digest_of([config.task, config.prior, config.run.method, config.agent, names])
             if kind not in priors:
                 priors[kind] = _todays_prior(run, on_progress)
-            prior = priors[kind]
-            if not is_same_prior(
-                prior.fingerprint() if prior else None, config.prior.sources, stored
-            ):
+            if not is_same_prior(priors[kind], config.prior.sources, stored, run.folder):
                 changed += names
         if changed:
             raise InputError(
@@ -69,7 +66,9 @@ def _trained(runs: Sequence[Run]) -> list[Run]:
 def _todays_prior(run: Run, on_progress: OnProgress) -> Prior | None:
     from acme_explore.runtime.experiment import Experiment
 
-    config = run.config
+    config, checkpoint = run.config, max(list_checkpoints(run.folder.path), default=None)
     with contextlib.ExitStack() as cleanup:
-        experiment = Experiment(config, open_task(config.task, cleanup), run.folder.path)
-        return load_checked_prior(experiment, on_progress)
+        task = open_task(config.task, cleanup)
+        return load_checked_prior(
+            Experiment(config, task, run.folder.path, checkpoint), on_progress
+        )
