@@ -1,8 +1,10 @@
 """RLDS without TensorFlow. test_rlds.py compares the same code with TFDS."""
 
 import functools
+import hashlib
 import http.server
 import json
+import shutil
 import threading
 
 import numpy as np
@@ -45,6 +47,48 @@ def test_every_type_comes_back_as_it_was_written(tmp_path):
         assert {k: (a.dtype, a.shape, a.tolist()) for k, a in ours.items()} == {
             k: (a.dtype, a.shape, a.tolist()) for k, a in given.items()
         }
+
+
+def write_as_others_do(folder, record, change=lambda description: None):
+    """Writes records as they are given, without what marks a dataset as this package's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(writing, "_record", lambda record: record)
+        writing.write_dataset(folder, "theirs", {"train": record}, {})
+    description = json.loads((folder / "features.json").read_text())
+    change(description["featuresDict"]["features"])
+    (folder / "features.json").write_text(json.dumps(description))
+    return read(folder)
+
+
+@pytest.mark.parametrize(
+    ("reward", "terminal", "rows", "discount"),
+    [
+        ([0, 0, 1], True, 3, [1, 1, 0]),  # Open X-Embodiment's template.
+        ([0, 0, 1], False, 3, [1, 1, 1]),
+        ([0, 1, 0], True, 2, [1, 0]),  # As RLDS defines it.
+    ],
+)
+def test_a_last_step_that_holds_the_reward_counts(tmp_path, reward, terminal, rows, discount):
+    last = np.arange(3) == 2
+    steps = {"observation": np.c_[0.0:3], "action": np.ones((3, 1)), "reward": np.float32(reward)}
+    steps |= {"is_last": last, "is_terminal": last & terminal}
+    (episode,) = write_as_others_do(tmp_path, [{f"steps/{k}": c for k, c in steps.items()}])
+    assert (episode.rows, episode.total_reward) == (rows, 1)
+    assert episode.columns["discount"][:rows].tolist() == discount
+
+
+def test_optional_metadata_that_is_absent_is_nan(tmp_path):
+    steps = {"steps/observation": np.zeros((2, 1))}
+    episodes = write_as_others_do(
+        tmp_path,
+        [steps | {"success": np.array([True])}, steps],
+        lambda described: described["success"]["tensor"].update(optional=True),
+    )
+    np.testing.assert_equal([episode.metadata["success"] for episode in episodes], [1, np.nan])
+
+
+def test_a_share_may_have_a_fraction(counted):
+    assert len(read(counted, "train[12.6%:87.4%]")) == 2
 
 
 def test_floats_that_are_not_packed_are_read():
@@ -151,5 +195,26 @@ def test_a_public_set_downloads_without_tfds_and_a_failure_leaves_nothing(tmp_pa
             preparing.prepare(catalog.OgbenchMaze(url=f"{url}/absent.npz"), tmp_path / "data")
         assert {path.name for path in tmp_path.glob("data/*/*/*")} <= {".lock"}
         folder = preparing.prepare(catalog.OgbenchMaze(url=f"{url}/maze.npz"), tmp_path / "data")
+        assert read(folder)[0].columns["observation"].ravel().tolist() == [0, 1, 2]
+        content = (tmp_path / "maze.npz").read_bytes()
+        noted = json.loads((folder / "metadata.json").read_text())["acme_explore"]["downloads"]
+        digest = hashlib.sha256(content).hexdigest()
+        assert noted == {"train": {"bytes": len(content), "sha256": digest}}
+
+        shutil.rmtree(folder)
+        (tmp_path / "maze.npz").write_bytes(content + b" ")
+        with pytest.raises(ValueError, match="not the file that was first downloaded"):
+            preparing.prepare(catalog.OgbenchMaze(url=f"{url}/maze.npz"), tmp_path / "data")
         server.shutdown()
-    assert read(folder)[0].columns["observation"].ravel().tolist() == [0, 1, 2]
+
+
+def test_a_download_that_ends_early_is_refused(tmp_path):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 9\r\n\r\nabc")
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        dataset = catalog.OgbenchMaze(url=f"http://127.0.0.1:{server.server_port}/a.npz")
+        with pytest.raises(OSError, match="ended after 3 of 9 bytes"):
+            preparing.prepare(dataset, tmp_path)

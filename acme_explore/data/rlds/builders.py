@@ -7,7 +7,7 @@ import filelock
 import tensorflow_datasets as tfds
 
 # Importing TFDS imports this module, so `offline` may be half loaded at this point.
-from acme_explore.data.rlds import catalog, offline, writing
+from acme_explore.data.rlds import catalog, offline, preparing, writing
 
 
 class EpisodeBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -45,8 +45,7 @@ class EpisodeBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registrat
         return tfds.core.DatasetInfo(builder=self, description=self.__doc__, disable_shuffling=True)
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
-        splits = self._dataset.splits(dl_manager.download)
-        writing.write_dataset(Path(self.data_dir), self.name, splits, origin={})
+        preparing.write(self._dataset, Path(self.data_dir))
         self.info.read_from_directory(self.data_dir)
 
 

@@ -39,7 +39,7 @@ def encode(column: np.ndarray) -> Values:
 
 def decode(example: Example, key: str, feature: Feature, where: str) -> np.ndarray:
     """Returns a column, or raises ValueError if the values do not fit the feature."""
-    dtype, shape, encoding = feature
+    dtype, shape, encoding, _ = feature
     if encoding == "none" and dtype != TEXT:
         numbers = example.values(key, "float_list" if dtype.kind == "f" else "int64_list")
         return np.array(numbers).astype(dtype, copy=False).reshape(-1, *shape)

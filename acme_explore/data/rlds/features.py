@@ -19,12 +19,13 @@ _ENCODINGS = ("none", "bytes", "zlib")
 class Feature(NamedTuple):
     """How one step's value is stored. `encoding` is `none`, `bytes`, `zlib` or `image`.
 
-    Only an image's `shape` may hold None.
+    Only an image's `shape` may hold None. A record may lack a feature that `is_optional`.
     """
 
     dtype: np.dtype
     shape: tuple[Any, ...]
     encoding: str = "none"
+    is_optional: bool = False
 
 
 # By path. A feature that does not stack into an array is None.
@@ -69,7 +70,7 @@ def _leaves(descriptions: Mapping[str, Any], prefix: str = "") -> Features:
 def _leaf(description: Any) -> Feature | None:
     kind, content = _unwrapped(description)
     if kind == "Text":
-        return Feature(TEXT, ())
+        return Feature(TEXT, (), is_optional=bool(content.get("optional")))
     if kind == "ClassLabel":
         return Feature(np.dtype(np.int64), ())
     if kind == "BBoxFeature":
@@ -87,7 +88,8 @@ def _leaf(description: Any) -> Feature | None:
         is_readable = dtype == np.uint8 or (name in ("uint16", "float32") and shape[-1] == 1)
         return Feature(dtype, shape, "image") if is_readable else None
     encoding = content.get("encoding", "").lower() or "none"
-    return Feature(dtype, shape, encoding) if None not in shape and encoding in _ENCODINGS else None
+    feature = Feature(dtype, shape, encoding, bool(content.get("optional")))
+    return feature if None not in shape and encoding in _ENCODINGS else None
 
 
 def to_json(features: Mapping[str, Feature]) -> dict[str, Any]:

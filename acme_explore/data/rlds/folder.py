@@ -18,7 +18,7 @@ INFO, FEATURES, METADATA = "dataset_info.json", "features.json", "metadata.json"
 FILE_FORMAT = "tfrecord"
 
 _DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
-_BOUND = r"(?:(-?\d[\d_]*)(%|shard)?)?"
+_BOUND = r"(?:(-?\d[\d_]*(?:\.\d+(?=%))?)(%|shard)?)?"
 _SLICE = re.compile(rf"([\w-]+)(?:\[{_BOUND}(:?){_BOUND}\])?")
 
 
@@ -123,20 +123,20 @@ class DatasetFolder:
                 raise ValueError("a slice needs a colon, as in train[:10]")
             last = str(int(first) + 1) if int(first) != -1 else None
         lengths = [shard.length for shard in shards]
-        start = _position(int(first), unit, lengths) if first else 0
-        stop = _position(int(last), unit, lengths) if last else sum(lengths)
+        start = _position(float(first), unit, lengths) if first else 0
+        stop = _position(float(last), unit, lengths) if last else sum(lengths)
         for shard in shards:
             if wanted := range(max(start, 0), min(stop, shard.length)):
                 yield shard._replace(wanted=wanted)
             start, stop = start - shard.length, stop - shard.length
 
 
-def _position(bound: int, unit: str | None, lengths: list[int]) -> int:
+def _position(bound: float, unit: str | None, lengths: list[int]) -> int:
     """Returns the number of records before one bound of a slice."""
     if unit == "shard":
-        return sum(lengths[:bound])
+        return sum(lengths[: int(bound)])
     total = sum(lengths)
-    position = round(bound * total / 100) if unit == "%" else bound
+    position = round(bound * total / 100 if unit == "%" else bound)
     if abs(position) > total:
         raise ValueError(f"it has only {total:,} episodes")
     return position + total if position < 0 else position

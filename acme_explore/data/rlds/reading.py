@@ -12,7 +12,7 @@ from PIL import Image
 from acme_explore.data import limits
 from acme_explore.data.episode import FLAGS, LABELS, Episode, entries_of, root
 from acme_explore.data.rlds.columns import decode
-from acme_explore.data.rlds.features import STEPS, Feature, Features
+from acme_explore.data.rlds.features import STEPS, TEXT, Feature, Features
 from acme_explore.data.rlds.folder import FEATURES, DatasetFolder
 from acme_explore.data.rlds.tfrecord import Example
 from acme_explore.data.rlds.writing import ENDS_UNOBSERVED
@@ -43,6 +43,7 @@ def open_folder(path: Path, split: str | None) -> Source:
     default = next(iter(folder.splits)) if len(folder.splits) == 1 else ONLY_SPLIT
     shards = folder.select(split or default)
     from_tfds_d4rl = folder.name.startswith("d4rl_") and ENDS_UNOBSERVED not in folder.episode
+    may_act_last = not (from_tfds_d4rl or ENDS_UNOBSERVED in folder.episode)  # Ours say so.
 
     def read(unused: Collection[str]) -> Iterator[Episode]:
         skipped = set(unused) - set(LABELS)  # A discount can tell where the real steps end.
@@ -53,7 +54,7 @@ def open_folder(path: Path, split: str | None) -> Source:
             columns = {key: _column(example, f"{STEPS}/{key}", f, where) for key, f in used.items()}
             _check_lengths(columns, where)
             metadata = {key: _value(example, key, f, where) for key, f in of_episode.items()}
-            for episode in _episodes(columns, metadata):
+            for episode in _episodes(columns, metadata, may_act_last):
                 yield _repaired(episode) if from_tfds_d4rl else episode
 
     left_out = [*sorted(folder.steps.keys() - of_step), *sorted(folder.episode.keys() - of_episode)]
@@ -81,10 +82,17 @@ def _column(example: Example, key: str, feature: Feature, where: str) -> np.ndar
 
 
 def _value(example: Example, key: str, feature: Feature, where: str) -> np.ndarray:
+    """Returns an episode's metadata. An optional number is a float, which is NaN if absent."""
+    is_text = feature.dtype == TEXT
+    dtype = feature.dtype
+    if feature.is_optional and not is_text:
+        dtype = np.promote_types(dtype, np.float32)
+    if feature.is_optional and key not in example:
+        return np.full(feature.shape, b"" if is_text else np.nan, dtype)
     column = _column(example, key, feature, where)
     if len(column) != 1:
         raise _mismatch(key, f"it has {len(column)} values", where)
-    return column[0, ...]
+    return column[0, ...].astype(dtype, copy=False)
 
 
 def _mismatch(key: str, cause: str, where: str) -> InputError:
@@ -102,7 +110,9 @@ def _check_lengths(columns: Mapping[str, np.ndarray], where: str) -> None:
         raise InputError(f"{where}: {found} steps. Store every field in every step.")
 
 
-def _episodes(columns: dict[str, np.ndarray], metadata: dict[str, np.ndarray]) -> Iterator[Episode]:
+def _episodes(
+    columns: dict[str, np.ndarray], metadata: dict[str, np.ndarray], may_act_last: bool
+) -> Iterator[Episode]:
     """Yields one episode, or several if the record's flags show a reset inside it."""
     steps = len(next(iter(columns.values())))
     if not steps:
@@ -112,8 +122,9 @@ def _episodes(columns: dict[str, np.ndarray], metadata: dict[str, np.ndarray]) -
     has_terminals = "is_terminal" in columns and ENDS_UNOBSERVED not in metadata
     first, last, terminal = (np.ravel(columns.pop(flag, np.zeros(steps))) != 0 for flag in FLAGS)
     columns |= {name: columns[name].reshape(-1) for name in LABELS if name in columns}
+    stored_discount = columns.get("discount", np.ones(steps, np.float32))
     if "reward" in columns or "discount" in columns or has_terminals:
-        discount = np.array(columns.get("discount", np.ones(steps, np.float32)))
+        discount = np.array(stored_discount)
         discount[:-1][terminal[1:]] = 0
         columns["discount"] = discount
 
@@ -122,7 +133,21 @@ def _episodes(columns: dict[str, np.ndarray], metadata: dict[str, np.ndarray]) -
     whole = Episode(columns, unobserved, end_flagged, metadata)
     starts = np.flatnonzero(first[1:] | last[:-1]) + 1
     for start, stop in itertools.pairwise([0, *starts, steps]):
-        yield whole.segment(start, stop)
+        own = {path: column[start:stop] for path, column in columns.items()}
+        if may_act_last and _acts_in_last_step(own, terminal[stop - 1]):
+            discount = np.where(terminal, 0, stored_discount)[start:stop]
+            yield Episode(own | {"discount": discount}, True, True, metadata)
+        else:
+            yield whole.segment(start, stop)
+
+
+def _acts_in_last_step(columns: Mapping[str, np.ndarray], is_terminal: bool) -> bool:
+    """Returns whether the last step has a real action and its reward, though RLDS ignores them.
+
+    Open X-Embodiment's template puts an episode's only reward there, beside `is_terminal`.
+    """
+    is_paid = np.nan_to_num(columns.get("reward", np.zeros(1)), posinf=0, neginf=0) != 0
+    return bool(is_paid[-1] and (is_terminal or not is_paid[:-1].any()))
 
 
 def _repaired(episode: Episode) -> Episode:

@@ -104,6 +104,9 @@ class Example:
             raise ValueError("it is no tf.train.Example") from error
         self._features: dict[str, Any] = {entry.key: entry.value for entry in entries}
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._features
+
     def values(self, key: str, kind: str) -> Values:
         """Returns a feature, which must be a `bytes_list`, `float_list` or `int64_list`."""
         feature = self._features.get(key)
