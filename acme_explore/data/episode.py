@@ -9,6 +9,8 @@ import numpy as np
 FLAGS = ("is_first", "is_last", "is_terminal")
 LABELS = ("reward", "discount")
 RECORDED_IN = "recorded_in"  # Metadata: the environment, in data that this package recorded.
+# Metadata: whether the recorded episode goes on after a gap, so that this end is no outcome.
+CUT_AT_GAP = "cut_at_gap"
 _SUCCESS_NAMES = ("success", "successes", "is_success", "succeed", "successful")
 T = TypeVar("T")
 
@@ -104,9 +106,9 @@ def under(name: str, entries: Mapping[str, T]) -> dict[str, T]:
 
 
 def is_success_flag(path: str) -> bool:
-    """Returns whether a path such as `success` or `infos/is_success` names a flag of success."""
+    """Returns whether a path such as `success` or `infos/next.success` names a flag of success."""
     is_seen = root(path).removeprefix("next_").startswith(("obs", "act"))
-    return path.rpartition("/")[2].lower() in _SUCCESS_NAMES and not is_seen
+    return path.replace(".", "/").rpartition("/")[2].lower() in _SUCCESS_NAMES and not is_seen
 
 
 def is_numeric(column: Any) -> bool:

@@ -1,6 +1,5 @@
-"""Opens prior data that is already in Python: a dict of arrays, or episodes."""
+"""Opens prior data that is already in Python: a dict of arrays, episodes or transitions."""
 
-import contextlib
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
@@ -11,8 +10,10 @@ import numpy as np
 from acme_explore import given
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.episodic import episodic_source
-from acme_explore.data.formats.flat import flat_source
+from acme_explore.data.formats.flat import dict_source
 from acme_explore.data.formats.python_values import record_of
+from acme_explore.data.formats.resets import without_resets
+from acme_explore.data.formats.serl import is_transition, open_transitions
 from acme_explore.data.source import Source
 from acme_explore.errors import InputError
 
@@ -40,9 +41,12 @@ def _open(content: Any, name: str) -> Source:
                 f"{name}: `{path}` must hold numbers, with one shape in every step. Give episodes "
                 "of different lengths as a list of dicts."
             )
-        return flat_source(name, "arrays", lambda: contextlib.nullcontext(record.arrays))
-    records = [record_of(each, f"{name}, episode {i}") for i, each in enumerate(_items(content))]
-    return episodic_source(name, "episodes", lambda: records)
+        return dict_source(name, "arrays", record)
+    items = _items(content)
+    if is_transition(items[0]):
+        return open_transitions(items, name)
+    records = [record_of(each, f"{name}, episode {i}") for i, each in enumerate(items)]
+    return without_resets(episodic_source(name, "episodes", lambda: records))
 
 
 def _items(content: Any) -> list[Any]:

@@ -27,7 +27,6 @@ from acme_explore.envs.tasks.catalog import TASKS, can_wander
 from acme_explore.errors import InputError
 from acme_explore.files import cache_folder, file_signature
 
-_SIMULATORS = ("acme_explore", "gym", "gymnasium", "gymnasium_robotics", "minigrid")
 _TFDS_NAME = re.compile(r"[a-z]\w*(/[\w=,.+-]+)?(:[\d.*]+)?", re.ASCII)
 _FILE_SUFFIX = re.compile(r"\.[a-z]\w*$", re.IGNORECASE)
 _RLDS_INFO = "dataset_info.json"
@@ -87,6 +86,10 @@ def _open_folder(folder: Path) -> Source:
     with reading(folder):
         if is_zarr(folder):
             return open_zarr(folder)
+        if _has_minaris_tables(folder):
+            from acme_explore.data.formats.minari import open_minari_tables
+
+            return open_minari_tables(folder)
         from acme_explore.data.formats.lerobot.reading import open_lerobot
 
         return open_lerobot(folder)
@@ -155,12 +158,11 @@ def _dataset_in(folder: Path) -> Path | None:
         return folder
     if (folder / _MINARI_DATA).is_file():
         return folder / _MINARI_DATA
-    if folder.name == "data" and (folder / "metadata.json").is_file() and (folder / "0").is_dir():
-        raise InputError(
-            f"{folder} is in Minari's Arrow storage, which is not read. Save it with "
-            "data_format='hdf5'."
-        )
-    return None
+    return folder if _has_minaris_tables(folder) else None
+
+
+def _has_minaris_tables(folder: Path) -> bool:
+    return (folder / "metadata.json").is_file() and any(folder.glob("[0-9]*/part-0.*"))
 
 
 def _rlds(folder: Path) -> Location:
@@ -250,10 +252,7 @@ def _generated(
 
 def _is_simulated(task: Task) -> bool:
     """Returns whether the environment is one of this package's, or of a library of simulators."""
-    raw = task.only_environment and task.only_environment.raw
-    library = type(getattr(raw, "unwrapped", raw)).__module__.partition(".")[0]
-    is_named = ":" not in task.settings.env and library in _SIMULATORS
-    return is_named or task.settings.env in TASKS or bool(task.maze)
+    return task.declared.is_simulator or task.settings.env in TASKS or bool(task.maze)
 
 
 def _has_default_episodes(task: TaskSettings) -> bool:

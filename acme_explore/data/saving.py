@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore.data.episode import Episode
-from acme_explore.data.inspection import Totals
+from acme_explore.data.validate.inspection import Totals
 from acme_explore.errors import InputError
 from acme_explore.files import scratch_folder
 
@@ -78,9 +78,7 @@ class DatasetWriter:
             return None
 
     def _occupied_error(self) -> InputError:
-        return InputError(
-            f"{self.path} already holds something else. Remove it, or choose another --out."
-        )
+        return InputError(f"{self.path} already holds something else. Choose another --out.")
 
 
 def _write_rlds(*arguments: Any) -> None:

@@ -1,5 +1,6 @@
 """LeRobot's versions 2 and 3, with cameras, and the export to version 3."""
 
+import dataclasses
 import io
 import json
 import os
@@ -11,16 +12,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from data_helpers import contents, load, open_source, read
+from data_helpers import all_rows, contents, load, open_source, read
 from helpers import shared_file
 from PIL import Image
 from pytest import approx
 
 import acme_explore
 from acme_explore import InputError
+from acme_explore.api.data import recorded
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text
 from acme_explore.data.formats import parquet
-from acme_explore.data.formats.lerobot import cameras, writing
+from acme_explore.data.formats.lerobot import cameras, statistics, writing
 
 LENGTHS = 4, 7, 5
 STARTS = 0, 4, 11
@@ -109,6 +111,7 @@ def test_the_real_sample_is_read_without_its_missing_videos():
     path = shared_file("lerobot_v2")
     source = open_source(path / "meta/info.json")
     assert "cam_high`, since its video files are missing" in source.warnings[0]
+    assert (source.rate_hz, source.value_names["action"][3]) == (30, "kLeftElbow")
     first = next(source.episodes())
     assert set(first.columns) == {"observation/state", "action"}
     assert first.metadata["task"] == b"Pick up the yellow bottle on the table."
@@ -203,6 +206,41 @@ def test_done_is_terminal_only_if_it_can_be_told_from_a_time_limit(tmp_path, fla
     assert all(episode.columns["discount"][:-1].all() for episode in episodes)
 
 
+def test_with_done_alone_an_episode_that_ends_on_its_reward_is_terminal(tmp_path):
+    outcomes = {"next.done": np.isin(range(16), [3, 10, 15])}
+    outcomes["next.reward"] = np.float32(np.isin(range(16), [3, 14, 15]))
+    root = write_dataset(tmp_path, 3, video=False, **outcomes)
+    assert [episode.terminated for episode in read(root)] == [True, False, False]
+    assert all_rows(load(root, labeled=True)).reward[:4].tolist() == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("renumbered", [False, True])
+def test_an_episode_is_cut_where_frames_were_removed(copy, renumbered):
+    file = copy / "data/chunk-000/file-000.parquet"
+    rows = pq.read_table(file).take(np.delete(np.arange(11), [6, 7])).to_pydict()
+    write_table(file, rows | ({"frame_index": [*range(4), *range(5)]} if renumbered else {}))
+    file = copy / "meta/episodes/chunk-000/file-001.parquet"
+    write_table(file, pq.read_table(file).to_pydict() | {"length": [5]})
+    source = open_source(copy)
+    episodes = list(source.episodes())
+    assert "Frames are missing in 1 places" in source.warnings[0] and not source.damage
+    assert [(e.rows, e.metadata["cut_at_gap"]) for e in episodes[1:3]] == [(2, True), (3, False)]
+    frames = episodes[2].columns["observation/images/top"]
+    assert frames.mean(axis=(1, 2, 3)) == approx([80, 90, 100], abs=3)
+
+
+def test_timestamps_that_contradict_the_rate_are_damage(tmp_path):
+    change_info(write_dataset(tmp_path, 3, video=False), fps=10)
+    assert "fps of 10, and the timestamps have 30 rows" in open_source(tmp_path).damage[0]
+
+
+@pytest.mark.parametrize("names", [["hip"], [["hip"]], {"motors": ["hip"]}, {"hip": 0}])
+def test_each_way_to_name_joints(tmp_path, names):
+    features = {"action": {"dtype": "float32", "names": names}}
+    change_info(write_dataset(tmp_path, 3, video=False), features=features)
+    assert open_source(tmp_path).value_names == {"action": ("hip",)}
+
+
 def test_images_in_rows_and_features_with_other_names(tmp_path):
     def png(level):
         content = io.BytesIO()
@@ -229,6 +267,10 @@ def test_a_runs_export_reads_back_equal(finished_run, tmp_path):
     info = json.loads((tmp_path / "a/meta/info.json").read_text())
     assert (info["fps"], info["total_frames"]) == (10, rlds["splits"]["train"]["rows"])
     assert {"observation.state", "action", "next.reward", "next.done"} < set(info["features"])
+    rows = pq.read_table(next(tmp_path.glob("a/data/*/*")))
+    assert rows["observation.environment_state"] == rows["observation.state"]
+    acme_explore.export_data(finished_run, out=tmp_path / "no rate", format="lerobot")
+    assert [open_source(tmp_path / name).rate_hz for name in ("a", "no rate")] == [10, None]
     with pytest.raises(InputError, match="RLDS has no timestamps"):
         acme_explore.export_data(finished_run, out=tmp_path / "b", fps=10)
 
@@ -243,6 +285,8 @@ def test_an_export_with_cameras_in_several_files(tmp_path, monkeypatch):
         columns["observation/arm/joints"] = rng.random((length + 1, 2), np.float32)
         columns["observation/depth"] = rng.random((length + 1, 4, 4, 1), np.float32)
         columns["observation/wrist"] = rng.integers(256, size=(length + 1, 4, 4, 3), dtype=np.uint8)
+        columns["observation/grey"] = columns["observation/wrist"][..., :1]
+        columns["observation/state"] = rng.random((length + 1, 1), np.float32)
         return Episode(columns, metadata={RECORDED_IN: text("Arm-v0")})
 
     monkeypatch.setattr(writing, "_FILE_MB", 0)
@@ -252,7 +296,28 @@ def test_an_export_with_cameras_in_several_files(tmp_path, monkeypatch):
     assert contents(read(tmp_path)) == contents(episodes)
 
     joints = np.concatenate([e.columns["observation/arm/joints"][:-1] for e in episodes])
-    statistics = json.loads((tmp_path / "meta/stats.json").read_text())
+    stats = json.loads((tmp_path / "meta/stats.json").read_text())
     for name in "min", "max", "mean", "std":
-        assert statistics["observation.arm.joints"][name] == approx(getattr(joints, name)(axis=0))
-    assert np.shape(statistics["observation.images.wrist"]["mean"]) == (3, 1, 1)
+        assert stats["observation.arm.joints"][name] == approx(getattr(joints, name)(axis=0))
+    assert stats["observation.state"]["q99"][:2] == approx(np.quantile(joints, 0.99, axis=0))
+    assert len(stats["observation.state"]["q01"]) == 3
+    for camera in "wrist", "grey":
+        assert np.shape(stats[f"observation.images.{camera}"]["mean"]) == (3, 1, 1)
+
+
+def test_a_robots_export_has_its_rate(finished_run, tmp_path, monkeypatch):
+    config, source = recorded.run_experience(finished_run)
+    on_robot = dataclasses.replace(config.task, control_hz=20, action_repeat=2)
+    opened = dataclasses.replace(config, task=on_robot), source
+    monkeypatch.setattr(recorded, "run_experience", lambda run: opened)
+    for format in "rlds", "lerobot":
+        acme_explore.export_data(finished_run, out=tmp_path / format, format=format)
+        assert open_source(tmp_path / format).rate_hz == 10
+
+
+def test_quantiles_come_from_rows_all_over_a_large_dataset(monkeypatch):
+    monkeypatch.setattr(statistics, "_SAMPLE_VALUES", 300)
+    feature = statistics.FeatureStatistics(is_image=False)
+    for episode in np.arange(9900.0).reshape(100, 99):
+        feature.add(episode)
+    assert feature.overall()["q90"] == approx([0.9 * 9900], rel=0.01)

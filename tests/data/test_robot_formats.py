@@ -73,7 +73,7 @@ def test_a_robomimic_mask_is_a_split():
     path = shared_file("robomimic/lift_low_dim.hdf5")
     valid = open_source(path, prior_split="valid")
     assert [episode.rows for episode in valid.episodes()] == [59]
-    assert valid.warnings == ("`mask/valid` names 19 demos that the file lacks.",)
+    assert valid.damage[0].startswith("`mask/valid` names 19 demos that the file lacks.")
     assert [episode.rows for episode in read(path, prior_split="train")] == [58]
     refused(path, "none of the 40 demos", prior_split="20_percent")
     refused(path, "no mask 'test'.* all, 20_percent", prior_split="test")
@@ -99,6 +99,28 @@ def test_isaac_labs_demos_are_read_in_the_order_of_their_numbers(tmp_path):
     assert_inspects_and_imports(tmp_path / "demos", tmp_path / "out")
 
 
+@pytest.mark.parametrize(
+    ("attributes", "actions", "rate_hz"),
+    [
+        ({"env_args": {"env_kwargs": {"control_freq": 20}}, "bddl_file_name": "a"}, [1, 2], 20),
+        ({"env_args": {"sim_args": {"dt": 0.01, "decimation": 2}}}, [0, 1, 2], 50),
+        ({"env_args": []}, [0, 1, 2], None),
+    ],
+    ids=["LIBERO's observations follow their actions", "Isaac Lab", "another writer"],
+)
+def test_what_the_attributes_of_robomimics_layout_say(tmp_path, attributes, actions, rate_hz):
+    import h5py
+
+    names = "actions", "obs/joint_states", "robot_states"
+    path = write_hdf5(tmp_path / "a.h5", **{f"data/demo_0/{name}": np.c_[0.0:3] for name in names})
+    with h5py.File(path, "a") as file:
+        file["data"].attrs.update({key: json.dumps(value) for key, value in attributes.items()})
+    source = open_source(path)
+    (episode,) = source.episodes()
+    assert episode.columns["action"][: episode.rows, 0].tolist() == actions
+    assert (episode.transitions, source.rate_hz) == (2, rate_hz)
+
+
 def test_a_maniskill_group_is_an_episode_whatever_its_flags(tmp_path):
     arrays = {"obs/agent/qpos": np.c_[0.0:4], "actions": np.zeros((3, 1)), "truncated": [0, 0, 0]}
     columns = {f"traj_{n}/{name}": array for n in (2, 10) for name, array in arrays.items()}
@@ -114,7 +136,7 @@ def test_a_maniskill_group_is_an_episode_whatever_its_flags(tmp_path):
 
 @pytest.mark.parametrize(
     ("group", "state", "fix"),
-    [("data/demo_0", "states", "dataset_states_to_obs"), ("traj_0", "env_states", "--obs-mode")],
+    [("data/demo_0", "states", "dataset_states_to_obs"), ("traj_0", "env_states", "--traj-path")],
 )
 def test_a_recording_of_states_alone_names_the_tool_that_adds_observations(
     tmp_path, group, state, fix
@@ -200,8 +222,9 @@ def test_a_missing_zarr_chunk_is_not_read_as_zeros(tmp_path):
     store = shutil.copytree(shared_file(PUSH_T), tmp_path / "a", copy_function=shutil.copyfile)
     (store / "data/n_contacts/0.0").unlink()
     (store / "data/img/0.0.0.0").unlink()
-    report = acme_explore.inspect_data(store)  # It does not read the camera.
-    assert "`data/n_contacts` lacks a chunk at row 0" in report["warnings"][-1]
+    source = open_source(store)
+    assert "`data/n_contacts` lacks a chunk at row 0" in source.damage[0]
+    assert len(list(source.with_blank_cameras().episodes())) == 3
     refused(store, "`data/img` lacks the file of its chunk at row 0")
     (store / "meta/episode_ends/0").unlink()
     refused(store, "`meta/episode_ends` lacks")
@@ -257,11 +280,23 @@ def test_serls_transitions_end_at_dones_and_where_the_next_does_not_follow(tmp_p
     assert source.format == "serl"
     states = [[0, 1, 2], [2, 3, 4], [10, 11], [20, 21, 22], [30, 31]]
     assert column(episodes, "observation/state") == states
-    assert [episode.terminated for episode in episodes] == [True, False, False, True, False]
+    assert [episode.terminated for episode in episodes] == [True, False, False, False, False]
     assert [episode.end_flagged for episode in episodes] == [True, True, False, True, False]
     assert episodes[0].columns["observation/wrist"].shape == (3, 4, 4, 3)
     assert all_rows(load(tmp_path / "a", labeled=True)).reward.sum() == 1
     assert_inspects_and_imports(tmp_path / "a", tmp_path / "out")
+
+
+@pytest.mark.parametrize(("usual", "success"), [(0, 1), (-1, 0)])
+def test_without_infos_only_a_reward_tells_serls_success_from_its_time_limit(
+    tmp_path, usual, success
+):
+    steps = [transition(x, done=x % 10 == 1) for x in (0, 1, 10, 11)]
+    for step, reward in zip(steps, (usual, success, usual, usual), strict=True):
+        del step["infos"]
+        step["rewards"] = reward
+    (tmp_path / "a").write_bytes(pickle.dumps(steps))
+    assert [episode.terminated for episode in read(tmp_path / "a")] == [True, False]
 
 
 def test_a_list_of_transitions_may_have_gymnasiums_flags(tmp_path):

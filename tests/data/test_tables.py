@@ -104,6 +104,7 @@ def test_a_table_as_it_is_really_saved_reads_like_a_clean_one(table, name):
         (with_arrays("[{} ... {}]"), "row 2, which is an array that was shortened"),
         (with_arrays("[{} {}]").replace(" -3", ""), "2 values|cells of shape"),
         ("Title\n" + CLEAN.replace("8.5", "#DIV/0!"), "`obs_2` has '#DIV/0!' in row 7"),
+        (CLEAN.replace("-2", "(2.0)"), "row 3, which is how spreadsheets may show a negative"),
         (CLEAN + CLEAN, "has 'step' in row 7"),
         (GERMAN.replace("8,5", "1.008,5"), "separator of thousands"),
         (GERMAN.replace(";4;", ";4.000;"), "both decimal points and commas.*4.000"),
@@ -135,7 +136,8 @@ def test_other_files_that_spreadsheets_save(tmp_path):
         with pytest.raises(InputError, match=message):
             open_source(tmp_path / name)
     (tmp_path / "windows").write_text("Winkel in °\n" + GERMAN, "cp1252")
-    assert lengths(open_source(tmp_path / "windows")) == [3, 2]
+    with pytest.raises(InputError, match=r"not UTF-8: it has b'Winkel in \\xb0.*CSV in UTF-8"):
+        open_source(tmp_path / "windows")
 
 
 def test_settings_choose_and_order_the_columns(tmp_path, table):
@@ -173,6 +175,9 @@ def test_an_environments_keys_choose_the_columns(table):
         ("episode,done\n0,0\n0,1\n0,", [3]),
         ("episode,step\n0,0\n0,1\n0,3\n0,4", [2, 2]),
         ("episode,step\n0,0\n0,5\n0,10", [3]),
+        ("episode,step\n0,0\n0,5\n0,10\n0,20", [3, 1]),
+        ("episode,time\n0,0\n0,0.11\n0,0.2\n0,0.9\n0,1", [3, 2]),
+        ("env,episode\n0,0\n1,0\n0,0\n1,1\n1,1", [2, 1, 2]),
         ("step,done\n2,0\n0,0\n1,1", [2, 1]),
         ("time\n2025-01-01 10:00:00\n2025-01-01 10:00:00.5\n2025-01-01 10:00:00", [2, 1]),
     ],
@@ -181,6 +186,16 @@ def test_where_episodes_end(table, text, expected):
     header, *rows = text.splitlines()
     lines = [f"obs,action,{header}", *(f"{i},0,{row}" for i, row in enumerate(rows))]
     assert lengths(table("\n".join(lines))) == expected
+
+
+def test_what_a_table_states_of_itself(table):
+    rows = (f"0,{step},{50 * step},1,2,3,4" for step in (0, 1, 2, 4))
+    source = table("\n".join(["episode,step,Time (ms),obs_hip,obs.knee,act_0,act_1", *rows]))
+    assert source.rate_hz == pytest.approx(20)
+    assert source.value_names == {"observation": ("hip", "knee")}
+    assert source.damage[0].startswith("Steps are missing in 1 places")
+    assert [episode.metadata["cut_at_gap"] for episode in source.episodes()] == [True, False]
+    assert table("obs,action,episode,time\n1,0,0,0\n2,0,0,50").rate_hz is None  # In what unit?
 
 
 def test_which_ends_are_terminal(table):

@@ -1,6 +1,6 @@
 """`generate_data` and `export_data`: datasets recorded from a policy, or from a run."""
 
-import functools
+import dataclasses
 import math
 import os
 from collections.abc import Iterable, Mapping
@@ -26,10 +26,9 @@ from acme_explore.exported_policy import ExportedPolicy, load_policy
 from acme_explore.runtime.storage.restore import open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import stored_task
-from acme_explore.runtime.warm_start import experience
+from acme_explore.runtime.warm_start import run_experience
 
 _MAX_WORKERS = 256
-_DEFAULT_FPS = 30
 _MAX_FPS = 10_000
 
 
@@ -79,6 +78,7 @@ def generate_data(
                 "`data generate` runs several copies of the environment, which control_hz forbids. "
                 "If it is a simulator, add control_hz=null."
             )
+        generation.check_recordable(task)
         job = generation.Job(task.settings, _find_policy(name, task), int(steps), seed, noise)
         episodes = generation.generate(job, workers=workers, on_progress=on_progress)
         origin = {"env": task.settings.env, "policy": name, "seed": seed, "noise": noise}
@@ -90,43 +90,53 @@ def generate_data(
 
 
 def export_data(
-    run: str | Path, *, out: str | Path, format: str = "rlds", fps: int | None = None
+    run: str | Path, *, out: str | Path, format: str = "rlds", fps: float | None = None
 ) -> dict[str, Any]:
     """Writes a run's experience, up to its newest checkpoint, as a dataset.
 
     Returns its `path`, and counts under `splits`.
 
     Args:
-      run: A run folder.
+      run: A run folder, or one of its `.chunks` files, of which every readable step is written.
       out: The new dataset's folder.
       format: `rlds`, or `lerobot` for LeRobot's version 3.
-      fps: The steps in a second, for LeRobot's timestamps. By default 30.
+      fps: The steps in a second, for LeRobot's timestamps. By default the robot's, or else 30.
     """
     if format not in ("rlds", "lerobot"):
         raise InputError(f"--format {format} is not valid: it must be rlds or lerobot.")
     if fps is not None and format != "lerobot":
         raise InputError("RLDS has no timestamps. Remove --fps, or add --format lerobot.")
-    fps = _DEFAULT_FPS if fps is None else fps
-    _check_range("fps", fps, 1, _MAX_FPS)
-    write_files = functools.partial(_write_lerobot, fps=fps) if format == "lerobot" else None
-    folder, writer = RunFolder(run), DatasetWriter(out, write_files=write_files)
-    config, checkpoint = open_run(run, with_experience=True)
+    if fps is not None:
+        _check_range("fps", fps, 1, _MAX_FPS)
+    write_files = _write_lerobot if format == "lerobot" else None
+    writer = DatasetWriter(out, write_files=write_files)
     with showing_progress() as on_progress:
-        source = experience(folder, checkpoint, stored_task(folder.path, config.task))
+        config, source = run_experience(run)
         episodes = source.episodes(on_progress=on_progress, activity="exporting")
-        return writer.write(lambda: {ONLY_SPLIT: episodes}, {"run": str(folder.path)})
+        hz = config.task.control_hz
+        source = dataclasses.replace(source, rate_hz=fps or (hz and hz / config.task.action_repeat))
+        origin = {"run": str(RunFolder(run).path), **source.stated()}
+        return writer.write(lambda: {ONLY_SPLIT: episodes}, origin)
 
 
 def _write_lerobot(
-    folder: Path, name: str, splits: Mapping[str, Iterable[Episode]], origin: object, *, fps: int
+    folder: Path, name: str, splits: Mapping[str, Iterable[Episode]], origin: Mapping[str, Any]
 ) -> None:
     from acme_explore.data.formats.lerobot.writing import write_lerobot
 
+    fps = origin.get("rate_hz")
+    if fps and fps == int(fps):
+        fps = int(fps)  # LeRobot declares a whole number.
     write_lerobot(folder, splits[ONLY_SPLIT], fps=fps)
 
 
 def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
     if generation.is_built_in(name):
+        if is_run(name) or os.path.isfile(name):
+            raise InputError(
+                f"'{name}' is both a built-in policy and ./{name}. Write ./{name} for that, or "
+                "rename it."
+            )
         return name
     if is_run(name):
         config, checkpoint = open_run(name)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.data import limits
+from acme_explore.data.episode import is_success_flag
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.deferred import Deferred, rows_of
 from acme_explore.data.formats.episodic import Record, episodic_source
@@ -20,6 +21,9 @@ from acme_explore.errors import InputError
 _ENDS = "meta/episode_ends"
 _MARKERS = tuple(f"{_ENDS}/{name}" for name in METADATA_FILES)
 _NOT_OBSERVED = ("done", "success", "timestamp", "stage")
+_HOW_TO_MEND = (
+    "Copy the store again. If those rows are all zero, save it with write_empty_chunks=True."
+)
 
 
 def is_zarr(path: Path) -> bool:
@@ -36,7 +40,7 @@ def open_zarr(path: Path) -> Source:
         bounds = _bounds(store, prefix + _ENDS, path)
         data = f"{prefix}data/"
         names = {n.removeprefix(data): n for n in sorted(store.metadata) if n.startswith(data)}
-        paths, warnings, missing = _paths(list(names)), [], {}
+        paths, warnings, damage, missing = _paths(list(names)), [], [], {}
         for key, name in list(names.items()):
             obstacle = store.obstacle(name)
             if obstacle and fields.field_of(paths[key]) in (None, "observation"):
@@ -51,11 +55,14 @@ def open_zarr(path: Path) -> Source:
             limits.check_source_size(limits.declared_bytes([array]), f"{path}: `{name}`")
             if (row := store.first_missing_row(name, array)) is None:
                 continue
-            # Zarr 3 writes no file for a chunk of zeros, which is usual for rewards and flags.
-            if array.size == array.shape[0] and fields.field_of(paths[key]) != "action":
-                warnings.append(f"`{name}` lacks a chunk at row {row:,}, read as its fill value.")
-            else:
+            is_learned_from = fields.field_of(paths[key]) or is_success_flag(paths[key])
+            lack = f"`{name}` lacks a chunk at row {row:,}, read as its fill value."
+            if array.size != array.shape[0] or fields.field_of(paths[key]) == "action":
                 missing[key] = row
+            elif is_learned_from and not store.is_format_3(name):
+                damage.append(f"{lack} {_HOW_TO_MEND}")
+            else:  # Zarr 3 writes no file for a chunk of zeros, which is usual for rewards.
+                warnings.append(lack)
 
     def records() -> Iterator[Record]:
         with open_store(path) as store:
@@ -68,7 +75,7 @@ def open_zarr(path: Path) -> Source:
                 yield Record({p: rows_of(a, start, stop - start) for p, a in arrays.items()})
 
     source = episodic_source(str(path), "zarr", records)
-    return dataclasses.replace(source, warnings=(*source.warnings, *warnings))
+    return dataclasses.replace(source, warnings=(*source.warnings, *warnings), damage=tuple(damage))
 
 
 def _prefix(store: ZarrStore, path: Path) -> str:
@@ -120,8 +127,7 @@ def _refusing(array: Any, missing_row: int, where: str) -> Deferred:
     def read(start: int, stop: int) -> np.ndarray:
         if stop > missing_row:
             raise InputError(
-                f"{where} lacks the file of its chunk at row {missing_row:,}. Copy the store "
-                "again. If those rows are all zero, save it with write_empty_chunks=True."
+                f"{where} lacks the file of its chunk at row {missing_row:,}. {_HOW_TO_MEND}"
             )
         return array[start:stop]
 

@@ -1,6 +1,5 @@
 """Reads lists of episode dicts: DAPG's pickles, AWAC's and COG's `.npy`, and a user's reader."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -10,9 +9,10 @@ import numpy as np
 from acme_explore.data import limits
 from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.fields import UnknownLayout
-from acme_explore.data.formats.flat import flat_source
+from acme_explore.data.formats.flat import dict_source
 from acme_explore.data.formats.npy import NpyArray
 from acme_explore.data.formats.python_values import is_sequence, record_of
+from acme_explore.data.formats.resets import without_resets
 from acme_explore.data.formats.safe_pickle import load_pickle
 from acme_explore.data.formats.serl import is_transition, open_transitions
 from acme_explore.data.source import Source, first_line
@@ -63,15 +63,14 @@ def open_with_reader(path: Path, reader: str) -> Source:
                 f"{first_line(error)}."
             ) from error
 
-    return episodic_source(str(path), reader, lambda: _records(episodes(), path))
+    return without_resets(episodic_source(str(path), reader, lambda: _records(episodes(), path)))
 
 
 def _open(content: Any, path: Path, format_of: Callable[[Record], str]) -> Source:
     if isinstance(content, np.ndarray) and content.ndim == 0:
         content = content.item()
     if isinstance(content, Mapping):  # D4RL's arrays, saved as one dict.
-        arrays = record_of(content, str(path)).arrays
-        return flat_source(str(path), "d4rl", lambda: contextlib.nullcontext(arrays))
+        return dict_source(str(path), "d4rl", record_of(content, str(path)))
     if not is_sequence(content):
         raise UnknownLayout(
             f"{path} holds a {type(content).__name__}. Store a list of episode dicts."
@@ -81,7 +80,7 @@ def _open(content: Any, path: Path, format_of: Callable[[Record], str]) -> Sourc
     if is_transition(content[0]):
         return open_transitions(content, str(path))
     format = format_of(next(_records(content, path)))
-    return episodic_source(str(path), format, lambda: _records(content, path))
+    return without_resets(episodic_source(str(path), format, lambda: _records(content, path)))
 
 
 def _records(episodes: Iterable[Any], path: Path) -> Iterator[Record]:

@@ -1,20 +1,19 @@
 """Reads formats that store each episode by itself."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from acme_explore.data import limits
-from acme_explore.data.episode import Episode, describe, is_numeric, is_success_flag
-from acme_explore.data.formats import fields
+from acme_explore.data.episode import Episode, describe, is_numeric, is_success_flag, root
+from acme_explore.data.formats import fields, timing
+from acme_explore.data.formats.assembly import assemble
 from acme_explore.data.formats.fields import Arrays
 from acme_explore.data.source import Source, reading
 from acme_explore.envs.spec import is_image
 from acme_explore.errors import InputError
-
-_TASK_ENDS = ("terminal", "timeout", "done")
 
 
 class Record(NamedTuple):
@@ -111,8 +110,9 @@ def _checked_source(name: str, format: str, records: Callable[[], Iterable[Recor
         labels = _labels_of(record) if labels is None else labels
         if _labels_of(record) != labels:
             raise _SomeLackLabels
-        per_step = {path: a for path, a in record.arrays.items() if _has_rows(a, count)}
-        steps.left_out.update(record.irregular, record.arrays.keys() - per_step.keys())
+        stored = {path: a for path, a in record.arrays.items() if root(path) != fields.FINAL}
+        per_step = {path: a for path, a in stored.items() if _has_rows(a, count)}
+        steps.left_out.update(record.irregular, stored.keys() - per_step.keys())
         before = steps.examples or {}
         for path in filter(fields.field_of, steps.add(per_step, leading=1)):
             here, there = (
@@ -139,15 +139,37 @@ def _checked_source(name: str, format: str, records: Callable[[], Iterable[Recor
             limits.check_decoded_size(limits.declared_bytes(decoded), where)
             rows = fields.by_field(steps.load(record.arrays, where, skipped))
             count = _count_rows(record.arrays, where)
+            telling = _telling(record.arrays, count, where)
+            dropped = telling.keys() - rows.keys()
             details = metadata.load(record.metadata, where)
-            for episode in _episodes(rows, count, details, cameras.values()):
+            for episode in _episodes(rows | telling, count, details, cameras.values()):
+                kept = {path: c for path, c in episode.columns.items() if path not in dropped}
                 blanks = {p: _blank(examples[stored], episode.steps) for stored, p in blank.items()}
-                yield episode.with_columns({**episode.columns, **blanks})
+                yield episode.with_columns(kept | blanks)
 
     left_out = ", ".join(sorted(steps.left_out | metadata.left_out))
     warnings = [f"Left out, as not alike in every step: {left_out}."] if left_out else []
     paths = tuple(dict.fromkeys(cameras.values()))
-    return Source(name, format, read, episodes, warnings=tuple(warnings), cameras=paths)
+    source = Source(name, format, read, episodes, warnings=tuple(warnings), cameras=paths)
+    return timing.cut_at_gaps(source, [*timing.CLOCKS, "infos/timestamp"])
+
+
+def _telling(arrays: Arrays, count: int, where: str) -> dict[str, np.ndarray]:
+    """Returns the arrays that change what the fields mean, which not every episode need have."""
+    named, telling = fields.by_field(arrays), {}
+    for path in filter(fields.is_telling, arrays):
+        with reading(f"{where}: `{path}`"):
+            array = np.asarray(arrays[path][...])
+        observed = named.get(path.replace(fields.FINAL, "observation", 1))
+        if (
+            root(path) == fields.FINAL
+            and observed is not None
+            and array.shape == observed.shape[1:]
+        ):
+            array = np.broadcast_to(array, (count, *array.shape))  # It is stored once.
+        if _has_rows(array, count):
+            telling[path] = fields.loaded(path, array, where)
+    return telling
 
 
 def _cameras(arrays: Arrays) -> dict[str, str]:
@@ -179,8 +201,22 @@ def _numbered(records: Callable[[], Iterable[Record]], name: str) -> Iterator[tu
                     f"{where}: `{path}` must hold numbers, with one shape in every step."
                 )
         lengths = {a.shape[:1] for path, a in record.arrays.items() if fields.field_of(path)}
-        if lengths not in ({(0,)}, {(0,), (1,)}):
-            yield where, record
+        if lengths - {()} not in ({(0,)}, {(0,), (1,)}):
+            yield where, record._replace(arrays=_with_flags_by_row(record.arrays, where))
+
+
+def _with_flags_by_row(arrays: Arrays, where: str) -> Arrays:
+    """Puts a flag for the whole episode, as d3rlpy and `imitation` have it, on the last row."""
+    arrays = fields.respelled(arrays)
+    whole = {
+        path: arrays.pop(path)
+        for path in list(arrays)
+        if fields.field_of(path) in fields.TASK_ENDS and arrays[path].shape == ()
+    }
+    for path, flag in whole.items():
+        count = _count_rows(arrays, where)
+        arrays[path] = (np.arange(count) == count - 1) & bool(flag[...])
+    return arrays
 
 
 def _count_rows(arrays: Arrays, where: str) -> int:
@@ -213,19 +249,33 @@ def _kind(path: str, example: np.ndarray) -> tuple:
 def _episodes(
     rows: dict[str, np.ndarray], count: int, metadata: Arrays, cameras: Collection[str]
 ) -> Iterator[Episode]:
-    """Yields one episode, or several if `next_observations` shows a reset inside it.
+    """Yields one episode, or several if a flag or `next_observations` shows a reset inside it.
 
     The cameras are not compared, so that the episodes are the same whether or not they are read.
     """
     if "reward" in rows:
-        rows["reward"] = rows["reward"][:count]
-    flags = [rows[name][-1] for name in _TASK_ENDS if name in rows]
+        rows["reward"] = _rewards_of_actions(rows, count)
+    for path in filter(is_success_flag, rows):
+        rows[path] = rows[path][-count:]  # With a row more, the first is the reset's, as in Minari.
+    flags = [rows[name][-1] for name in fields.TASK_ENDS if name in rows]
     # Formats with no flag for a time limit end their episodes by their structure alone.
     end_flagged = any(flags) or "timeout" not in rows
     compared = {path: c for path, c in rows.items() if path.removeprefix("next_") not in cameras}
-    stops = np.flatnonzero(fields.successor_jumps(compared)[: count - 1]) + 1
+    # A flag may stay on from a success to the end. `terminals` may also go off again without one.
+    done = np.any([rows.get(name, np.zeros(count, bool)) for name in ("timeout", "done")], axis=0)
+    stops = (
+        np.flatnonzero(fields.successor_jumps(compared)[: count - 1] | done[:-1] & ~done[1:]) + 1
+    )
     for start, stop in itertools.pairwise([0, *stops.tolist(), count]):
         segment = {path: c[start : stop if stop < count else None] for path, c in rows.items()}
-        yield fields.assemble(
-            segment, stop - start, end_flagged=stop == count and end_flagged, metadata=metadata
-        )
+        is_flagged = end_flagged if stop == count else bool(done[stop - 1])
+        yield assemble(segment, stop - start, end_flagged=is_flagged, metadata=metadata)
+
+
+def _rewards_of_actions(rows: Mapping[str, np.ndarray], count: int) -> np.ndarray:
+    """Drops a spare reward. AWAC's is the last. Otherwise a blank first one is the reset's."""
+    reward = rows["reward"]
+    is_blank = np.nan_to_num(reward[[0, -1]]) == 0
+    has_reset = np.isnan(reward[0]) or (is_blank[0] and not is_blank[1])
+    is_awac = bool(fields.names_for(rows, "next_observation"))
+    return reward[-count:] if has_reset and not is_awac else reward[:count]

@@ -1,11 +1,12 @@
-"""Code that all formats share: the spellings of fields, and the assembly of rows into episodes."""
+"""Code that all formats share: the spellings of fields, their checks and their types."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
-from acme_explore.data.episode import Episode, entries_of, is_numeric, pad_last_step, root
+from acme_explore.data.episode import entries_of, is_numeric, root
 from acme_explore.errors import InputError
 
 # Arrays here need only a shape, a dtype and slices, so that files are checked before they are read.
@@ -14,21 +15,31 @@ T = TypeVar("T")
 
 _SPELLINGS = {
     "observation": ("observations", "obs"),
-    "next_observation": ("next_observations", "next_obs"),
-    "action": ("actions", "acts", "acs"),
-    "reward": ("rewards", "rews"),
+    "next_observation": ("next_observations", "next_obs", "obs_next"),
+    "action": ("actions", "acts", "acs", "act"),
+    "reward": ("rewards", "rews", "rew"),
     "discount": (),
     "masks": (),
     "terminal": ("terminals", "terminations", "terminated"),
-    "timeout": ("timeouts", "truncations", "truncated"),
+    "timeout": ("timeouts", "truncations", "truncated", "time_outs"),
     "done": ("dones",),
     "episode_end": ("episode_terminals", "is_last"),
     "episode_start": ("episode_starts", "is_first"),
 }
 _FIELD_OF = {name: field for field, names in _SPELLINGS.items() for name in (field, *names)}
-END_FLAGS = ("terminal", "timeout", "done", "episode_end", "episode_start")
-_SCALARS = ("reward", "discount", *END_FLAGS)
+TASK_ENDS = ("terminal", "timeout", "done")
+END_FLAGS = (*TASK_ENDS, "episode_end", "episode_start")
+SCALARS = ("reward", "discount", *END_FLAGS)
 _SUCCESSOR_TOLERANCE = 1e-6
+
+# The last observation of an episode, which an environment that resets itself reports apart.
+FINAL = "final_observation"
+_FINAL = re.compile(r"((infos?|extras)/)?(final|terminal)_(obs|observations?)(?=/|$)")
+# Entries of a step's info that change what its row means.
+GYM_TIME_LIMIT = "TimeLimit.truncated"
+INTERVENTION_FLAG = "is_intervention"
+OPERATORS_ACTIONS = ("intervene_action", "teleop_action", "action_intervention")
+_TELLING_INFOS = (GYM_TIME_LIMIT, INTERVENTION_FLAG, *OPERATORS_ACTIONS)
 
 
 class UnknownLayout(InputError):
@@ -38,6 +49,35 @@ class UnknownLayout(InputError):
 def field_of(path: str) -> str | None:
     """Returns the field that a stored path spells, or None for a path such as `infos/qpos`."""
     return _FIELD_OF.get(root(path))
+
+
+def is_info(path: str, names: Collection[str]) -> bool:
+    """Returns whether a path is one of `names`, at any depth of an info but not of a field."""
+    return not field_of(path) and any(f"/{path}".endswith((f"/{n}", f".{n}")) for n in names)
+
+
+def is_telling(path: str) -> bool:
+    """Returns whether an array that is no field changes what the fields mean, so is always read."""
+    return bool(_FINAL.match(path)) or is_info(path, _TELLING_INFOS)
+
+
+def respelled(arrays: Mapping[str, T]) -> dict[str, T]:
+    """Renames the final observation to `FINAL`, and TorchRL's `next/reward` and so on to fields.
+
+    TorchRL's flags outside `next` are about the row's own observation, and are dropped.
+    """
+    renamed, outcomes = {}, {}
+    for path, array in arrays.items():
+        field = field_of(path[5:]) if path.startswith(("next/", "next.")) else None
+        if field == "observation" or field in SCALARS:
+            (inner,) = by_field({path[5:]: array})
+            outcomes[f"next_{inner}" if field == "observation" else inner] = array
+        else:
+            final = _FINAL.match(path)
+            renamed[FINAL + path[final.end() :] if final else path] = array
+    replaced = set(map(field_of, outcomes))
+    replaced |= set(TASK_ENDS) if replaced & set(TASK_ENDS) else set()
+    return {path: a for path, a in renamed.items() if field_of(path) not in replaced} | outcomes
 
 
 def names_for(arrays: Arrays, field: str) -> list[str]:
@@ -66,18 +106,19 @@ def check_fields(arrays: Arrays, where: object) -> None:
             raise InputError(f"{where} has both `{'` and `'.join(spellings)}`. Keep one of them.")
     for path, array in arrays.items():
         field = field_of(path)
-        may_be_text = field is None or (field not in _SCALARS and "/" in path)
+        may_be_text = field is None or (field not in SCALARS and "/" in path)
         if field and not (array.shape and (may_be_text or is_numeric(array))):
             raise InputError(f"{where}: `{path}` must be an array of numbers, a row per step.")
-        if field in _SCALARS and ("/" in path or np.prod(array.shape[1:]) != 1):
+        if field in SCALARS and ("/" in path or np.prod(array.shape[1:]) != 1):
             raise InputError(
                 f"{where}: `{path}` has shape {array.shape}. Store one number per step in "
                 f"`{root(path)}`."
             )
     if "is_terminal" in arrays:
         raise InputError(
-            f"{where} has `is_terminal`, which in RLDS comes one step after the action that ended "
-            "the task. Store `terminals`, true on that action's own row."
+            f"{where} has `is_terminal`, which in RLDS and Dreamer comes one step after the action "
+            "that ended the task. Store `terminals`, true on that action's own row. That row must "
+            "hold the observation before the action, and the reward after it."
         )
     _check_successors(by_field(arrays), where)
 
@@ -124,7 +165,18 @@ def loaded(path: str, array: np.ndarray, where: object) -> np.ndarray:
         raise InputError(f"{where}: `{path}` holds NaN. Store flags as true and false, or 1 and 0.")
     if field in END_FLAGS:
         return array.reshape(-1) != 0
-    return array.reshape(-1) if field in _SCALARS else array
+    return array.reshape(-1) if field in SCALARS else array
+
+
+def differs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Returns [N] flags for the rows of two arrays that differ by more than rounding."""
+    if first.dtype.kind == second.dtype.kind == "f":
+        coarser = min(first.dtype, second.dtype, key=lambda dtype: dtype.itemsize)
+        first, second = first.astype(coarser), second.astype(coarser)
+        unequal = ~np.isclose(first, second, rtol=0, atol=_SUCCESSOR_TOLERANCE, equal_nan=True)
+    else:
+        unequal = first != second
+    return unequal.any(axis=tuple(range(1, unequal.ndim)))
 
 
 def successor_jumps(rows: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -132,40 +184,5 @@ def successor_jumps(rows: Mapping[str, np.ndarray]) -> np.ndarray:
     observations = entries_of(rows, "observation")
     jumps = np.zeros(len(next(iter(observations.values()))) - 1, bool)
     for key, successors in entries_of(rows, "next_observation").items():
-        stored, following = successors[: len(jumps)], observations[key][1:]
-        if stored.dtype.kind == following.dtype.kind == "f":
-            coarser = min(stored.dtype, following.dtype, key=lambda dtype: dtype.itemsize)
-            stored, following = stored.astype(coarser), following.astype(coarser)
-            differs = ~np.isclose(
-                stored, following, rtol=0, atol=_SUCCESSOR_TOLERANCE, equal_nan=True
-            )
-        else:
-            differs = stored != following
-        jumps |= differs.any(axis=tuple(range(1, differs.ndim)))
+        jumps |= differs(successors[: len(jumps)], observations[key][1:])
     return jumps
-
-
-def assemble(rows: Mapping[str, np.ndarray], count: int, **details: Any) -> Episode:
-    """Returns an episode made from `count` rows, whose arrays are named by field.
-
-    No observation is invented. If the source has no final observation, the episode ends with the
-    observation of the last row.
-    """
-    columns = {path: c for path, c in rows.items() if root(path) not in END_FLAGS}
-    masks = columns.get("masks")
-    if masks is not None and masks.size == len(masks) and "discount" not in rows:
-        # Where SERL and OGBench store `masks`, their other flags say only where episodes end.
-        columns["discount"] = columns.pop("masks").reshape(-1).astype(np.float32)
-    elif "terminal" in rows or "reward" in rows:
-        discount = columns.get("discount", np.ones(count, np.float32))
-        columns["discount"] = discount * ~rows.get("terminal", np.zeros(count, bool))
-    for path in names_for(rows, "next_observation"):
-        observed = path.removeprefix("next_")
-        columns[observed] = np.concatenate([columns[observed][:count], columns.pop(path)[-1:]])
-
-    steps = len(next(iter(entries_of(columns, "observation").values())))
-    columns = {
-        path: pad_last_step(column) if len(column) < steps else column[:steps]
-        for path, column in columns.items()
-    }
-    return Episode(columns, ends_unobserved=steps == count, **details)

@@ -3,14 +3,19 @@
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
 from acme_explore.data import limits
 from acme_explore.data.episode import Episode, is_numeric, is_success_flag
-from acme_explore.data.formats import fields
+from acme_explore.data.formats import fields, timing
+from acme_explore.data.formats.assembly import assemble
+from acme_explore.data.formats.batches import Batch, find_batch
+from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.fields import Arrays
+from acme_explore.data.formats.python_values import record_of
+from acme_explore.data.formats.resets import find_resets, without_resets
 from acme_explore.data.source import Source, reading
 from acme_explore.errors import InputError
 
@@ -18,36 +23,100 @@ Rows = dict[str, np.ndarray]
 OpenArrays = Callable[[], contextlib.AbstractContextManager[Arrays]]
 
 _BLOCK_BYTES = 16 * 2**20
+_RING = ("pos", "full")
+_EPISODE_NUMBERS = (
+    *("episode", "episode_id", "episode_ids", "episode_index", "traj_ids", "collector/traj_ids"),
+)
 _ANTMAZE_SHAPES = {"observation": (29,), "action": (8,)}
 _ANT_POSE = slice(7)  # The torso's position and orientation.
 _ANT_STRIDE = 0.6  # Twice the furthest that the ant moves in a step.
 
 
-def flat_source(name: str, format: str, open_arrays: OpenArrays) -> Source:
-    """Returns a source of the arrays that `open_arrays` gives, after checking their shapes."""
-    with open_arrays() as stored:
-        rows = _check(stored, name)
-        paths = [path for path, array in stored.items() if _has_rows(array, rows)]
-        flags = _episode_flags(stored, paths, rows, name)
-        left_out = [path for path in stored if path not in (*paths, *flags)]
+def flat_source(
+    name: str, format: str, open_arrays: OpenArrays, starts: Sequence[int] = ()
+) -> Source:
+    """Returns a source of the arrays that `open_arrays` gives, after checking their shapes.
+
+    `starts` are the rows at which another environment's log starts.
+    """
+    with open_arrays() as arrays:
+        stored = fields.respelled(arrays)
+        batch = find_batch(stored, name)
+        if batch and batch.is_by_episode:
+            return _stacked_source(name, format, open_arrays, batch)
+        first = next(batch.logs(stored, name)) if batch else stored
+        rows = _check(first, name)
+        paths = [path for path, array in first.items() if _has_rows(array, rows)]
         limits.check_source_size(
-            limits.declared_bytes(stored[path] for path in paths),
+            limits.declared_bytes(first[path] for path in paths),
             f"{name}: `{paths[0]}` and the other arrays of {rows:,} rows",
         )
 
+        def logs(stored: Arrays, unused: Collection[str]) -> Iterator[Iterator[Episode]]:
+            """Yields each environment's episodes."""
+            used = [path for path in paths if _is_needed(path) or path not in unused]
+            for log in batch.logs(stored, name) if batch else [stored]:
+                for start, stop in _stretches(stored, rows, starts):
+                    blocks = _blocks({path: log[path] for path in used}, start, stop, name)
+                    yield _episodes(blocks, name)
+
+        resets = find_resets(logs(stored, paths))
+        episodes = itertools.chain.from_iterable(map(resets.removed, logs(stored, paths)))
+        flags = {} if batch else _episode_flags(stored, rows, episodes)
+        kept = *paths, *flags, *_RING
+        left_out = [path for path in stored if not (fields.field_of(path) or path in kept)]
+
     def read(unused: Collection[str]) -> Iterator[Episode]:
-        with open_arrays() as stored:
-            used = {p: stored[p] for p in paths if fields.field_of(p) or p not in unused}
-            episodes = _episodes(_blocks(used, rows, name), name)
-            for index, episode in enumerate(episodes):
+        with open_arrays() as arrays:
+            mended = map(resets.removed, logs(fields.respelled(arrays), unused))
+            for index, episode in enumerate(itertools.chain.from_iterable(mended)):
                 own = {path: np.array(each[index]) for path, each in flags.items()}
-                yield dataclasses.replace(episode, metadata=own) if own else episode
+                yield (
+                    dataclasses.replace(episode, metadata={**episode.metadata, **own})
+                    if own
+                    else episode
+                )
 
     warnings = [f"Left out, as not a row per step: {', '.join(left_out)}."] if left_out else []
-    return Source(name, format, read, rows, "rows", tuple(warnings))
+    size = rows * (batch.size if batch else 1)
+    source = resets.noted_in(Source(name, format, read, size, "rows", tuple(warnings)))
+    return timing.cut_at_gaps(source, timing.CLOCKS)
 
 
-def _episode_flags(stored: Arrays, paths: list[str], rows: int, name: str) -> Rows:
+def dict_source(name: str, format: str, record: Record) -> Source:
+    """Returns a source of flat arrays that are in memory."""
+    ring = {key: record.metadata[key] for key in _RING if key in record.metadata}
+    return flat_source(name, format, lambda: contextlib.nullcontext({**record.arrays, **ring}))
+
+
+def _stacked_source(name: str, format: str, open_arrays: OpenArrays, batch: Batch) -> Source:
+    def records() -> Iterator[Record]:
+        with open_arrays() as arrays:
+            for index, episode in enumerate(batch.members(arrays, name)):
+                yield record_of(episode, f"{name}, episode {index}")
+
+    return without_resets(episodic_source(name, format, records))
+
+
+def _is_needed(path: str) -> bool:
+    return bool(fields.field_of(path)) or fields.is_telling(path) or path in _EPISODE_NUMBERS
+
+
+def _stretches(stored: Arrays, rows: int, starts: Sequence[int]) -> list[tuple[int, int]]:
+    """Returns the ranges of rows that follow one another, oldest first.
+
+    A replay buffer of Stable-Baselines3 writes its next row at `pos`. One that saves memory has
+    already put the newest row's next observation there.
+    """
+    if not all(key in stored and stored[key].shape == () for key in _RING):
+        return list(itertools.pairwise([0, *starts, rows]))
+    position, is_full = (int(stored[key][...]) for key in _RING)
+    oldest = position + (not fields.names_for(stored, "next_observation"))
+    stretches = [(oldest, rows)] * is_full + [(0, min(position, rows))]
+    return [(start, stop) for start, stop in stretches if 0 <= start < stop]
+
+
+def _episode_flags(stored: Arrays, rows: int, episodes: Iterator[Episode]) -> Rows:
     """Returns the flags of success that have one value for each episode, in place of each row."""
     found = {
         path: array
@@ -56,8 +125,7 @@ def _episode_flags(stored: Arrays, paths: list[str], rows: int, name: str) -> Ro
     }
     if not (found := {path: array for path, array in found.items() if array.shape[0] < rows}):
         return {}
-    blocks = _blocks({path: stored[path] for path in paths if fields.field_of(path)}, rows, name)
-    count = sum(1 for _ in _episodes(blocks, name))
+    count = sum(1 for _ in episodes)
     return {path: np.asarray(array[:]) for path, array in found.items() if array.shape[0] == count}
 
 
@@ -70,46 +138,70 @@ def _check(stored: Arrays, name: str) -> int:
     for path, array in stored.items():
         if fields.field_of(path) and array.shape[0] != stored[first].shape[0]:
             raise fields.mismatch(name, stored, path, first)
-    if not {*fields.END_FLAGS, "next_observation"} & set(map(fields.field_of, stored)):
+    rows = stored[first].shape[0]
+    is_numbered = any(path in stored and stored[path].shape == (rows,) for path in _EPISODE_NUMBERS)
+    marks = {*fields.END_FLAGS, "next_observation"} & set(map(fields.field_of, stored))
+    if not (marks or is_numbered):
         raise InputError(
             f"{name} does not say where episodes end. Add `timeouts` or `terminals`, true on "
             "each episode's last row, or `next_observations`."
         )
-    return stored[first].shape[0]
+    return rows
 
 
 def _has_rows(array: np.ndarray, rows: int) -> bool:
     return array.shape[:1] == (rows,) and 0 not in array.shape and fields.is_storable(array)
 
 
-def _blocks(stored: Arrays, rows: int, name: str) -> Iterator[Rows]:
-    row_bytes = limits.declared_bytes(stored.values()) // rows
+def _blocks(stored: Arrays, first: int, stop: int, name: str) -> Iterator[Rows]:
+    row_bytes = sum(limits.declared_bytes([a]) // a.shape[0] for a in stored.values())
     limits.check_episode_size(row_bytes, f"{name}: a single row")
     length = max(1, _BLOCK_BYTES // row_bytes)
-    for start in range(0, rows, length):
+    for start in range(first, stop, length):
         block = {}
         for path, array in stored.items():
             with reading(f"{name}: `{path}`, from row {start:,},"):
-                block[path] = fields.loaded(path, array[start : start + length], name)
+                block[path] = fields.loaded(path, array[start : min(start + length, stop)], name)
         yield fields.by_field(block)
 
 
 def _episodes(blocks: Iterator[Rows], name: str) -> Iterator[Episode]:
     pending: list[Rows] = []
-    first_row = 0
+    first_row, any_seen = 0, False
     for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
         assert block is not None
         ends, flagged = _ends(block, following)
+        any_seen = any_seen or bool(_is_written(block, "observation").any())
         start = 0
         for stop in np.flatnonzero(ends) + 1:
             rows = _joined([*pending, _slice(block, start, stop)])
             count = len(next(iter(rows.values())))
-            yield fields.assemble(rows, count, end_flagged=bool(flagged[stop - 1]))
+            is_flagged = bool(flagged[stop - 1])
+            if any_seen and not following and stop == len(ends) and "episode_end" not in rows:
+                # A buffer that was never filled ends in rows of zeros, as a padded episode does.
+                written = len(np.trim_zeros(_is_written(rows), "b"))
+                count, is_flagged = written, is_flagged and written == count
+            if count:
+                yield assemble(_slice(rows, 0, count), count, end_flagged=is_flagged)
             pending, start, first_row = [], stop, first_row + count
         if start < len(ends):
             pending.append(_slice(block, start, len(ends)))
             size = sum(limits.declared_bytes(piece.values()) for piece in pending)
             limits.check_episode_size(size, f"{name}: the episode that starts at row {first_row:,}")
+
+
+def _is_written(rows: Rows, field: str | None = None) -> np.ndarray:
+    """Returns which rows hold anything but zeros, in one field or in any.
+
+    A discrete observation of 0 is a state like any other, so it counts.
+    """
+    written = np.zeros(len(next(iter(rows.values()))), bool)
+    for path, column in rows.items():
+        own = fields.field_of(path)
+        if own and field in (None, own) and is_numeric(column):
+            values = column.reshape(len(column), -1)
+            written |= values.any(axis=1) | (own == "observation" and column.dtype.kind == "i")
+    return written
 
 
 def _ends(block: Rows, following: Rows | None) -> tuple[np.ndarray, np.ndarray]:
@@ -126,6 +218,9 @@ def _ends(block: Rows, following: Rows | None) -> tuple[np.ndarray, np.ndarray]:
     else:
         flagged = flag("terminal")[:-1] & ~_ant_walks_on(rows)
     flagged |= flag("timeout")[:-1] | flag("done")[:-1] | flag("episode_start")[1:]
+    for path in _EPISODE_NUMBERS:
+        if path in rows and rows[path].ndim == 1:
+            flagged |= fields.differs(rows[path][:-1], rows[path][1:])
     ends = flagged | fields.successor_jumps(rows)
     if not following:
         ends[-1] = True

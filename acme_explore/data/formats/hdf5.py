@@ -1,6 +1,7 @@
 """Reads HDF5 files: D4RL's flat layout, d3rlpy's two layouts, Minari's and ManiSkill's."""
 
 import contextlib
+import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ import h5py
 import numpy as np
 
 from acme_explore.data import limits
+from acme_explore.data.episode import LABELS, Episode, pad_last_step
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.flat import flat_source
@@ -37,7 +39,20 @@ def open_hdf5(path: Path) -> Source:
     if {"columns", "num_episodes"} <= set(names):
         return episodic_source(str(path), "d3rlpy", lambda: _d3rlpy_records(path))
     format = "d3rlpy" if "episode_terminals" in names else "d4rl"
-    return flat_source(str(path), format, lambda: _flat_arrays(path))
+    source = flat_source(str(path), format, lambda: _flat_arrays(path))
+    if "discrete_action" in names and "version" not in names:
+        return dataclasses.replace(source, read=lambda unused: map(_on_time, source.read(unused)))
+    return source
+
+
+def _on_time(episode: Episode) -> Episode:
+    """Before it stored a `version`, d3rlpy put an action's reward and terminal on the next row."""
+    late = (path for path in LABELS if path in episode.columns)
+    columns = {
+        **episode.columns,
+        **{path: pad_last_step(episode.columns[path][1:]) for path in late},
+    }
+    return dataclasses.replace(episode, columns=columns, ends_unobserved=False)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -52,7 +53,9 @@ def _records(path: Path, metadata: fields.Arrays) -> Iterator[Record]:
                 raise InputError(
                     f"{path}: `{name}` has no `obs`, as in ManiSkill's published demonstrations, "
                     "and `env_states` is not an observation. Add them with `python -m "
-                    "mani_skill.trajectory.replay_trajectory --obs-mode state --save-traj`."
+                    "mani_skill.trajectory.replay_trajectory --traj-path "
+                    f"{shlex.quote(str(path))} --obs-mode state --save-traj`. It records rewards "
+                    "only with --record-rewards."
                 )
             if "truncated" in stored:  # The group is the episode, whatever its last row says.
                 stored["infos/truncated"] = stored.pop("truncated")

@@ -42,8 +42,8 @@ class NpyArray:
                     f"it has {size_bytes - self._start:,}. Copy or save it again."
                 )
 
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        if self._fortran_order or self.dtype.hasobject:
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        if rows is ... or self._fortran_order or self.dtype.hasobject:
             return self.whole()[rows]
         start, stop, _ = rows.indices(self.shape[0])
         row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize

@@ -15,6 +15,7 @@ from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.flat import flat_source
 from acme_explore.data.formats.npy import NpyArray
 from acme_explore.data.formats.python_values import Stacker, is_sequence, record_of
+from acme_explore.data.formats.resets import without_resets
 from acme_explore.data.source import Source
 from acme_explore.errors import InputError
 
@@ -24,15 +25,16 @@ Members = dict[str, NpyArray]
 def open_npz(path: Path) -> Source:
     with _members(path) as members:
         names, by_episode = set(members), _is_by_episode(members)
+        is_flat = all(_is_column(members[name]) for name in fields.names_for(members, "terminal"))
     if {"obs", "acts", "indices"} <= names:
         return episodic_source(str(path), "imitation", lambda: _imitation_records(path))
     if by_episode:
         format = "her" if "acs" in names else "npz"
-        return episodic_source(str(path), format, lambda: _stacked_records(path))
+        return without_resets(episodic_source(str(path), format, lambda: _stacked_records(path)))
     if "episode_starts" in names:
         return flat_source(str(path), "stable_baselines", lambda: _flat(path, "episode_returns"))
     found = set(map(fields.field_of, names)) - {None}
-    if found == {"observation", "action", "terminal"}:
+    if found == {"observation", "action", "terminal"} and is_flat:
         return flat_source(str(path), "ogbench", lambda: _ogbench(path))
     return flat_source(str(path), "npz", lambda: _flat(path))
 
@@ -59,14 +61,21 @@ def _members(path: Path) -> Iterator[Members]:
 
 
 def _is_by_episode(members: Members) -> bool:
-    """Returns whether the first axis counts episodes rather than steps."""
+    """Returns whether the arrays are lists of episodes, which may differ in length, or HER's."""
     scalars = [a for name, a in members.items() if fields.field_of(name) in fields.END_FLAGS]
-    if any(not a.dtype.hasobject and math.prod(a.shape[1:]) == 1 for a in scalars):
+    if any(map(_is_column, scalars)):
         return False
     for name in fields.names_for(members, "action") or fields.names_for(members, "observation"):
         array = members[name]
-        return len(array.shape) >= (1 if array.dtype.hasobject else 2 if name == "acs" else 3)
+        has_objects = any(a.dtype.hasobject for n, a in members.items() if fields.field_of(n))
+        if array.dtype.hasobject or name == "acs":
+            return len(array.shape) >= (1 if array.dtype.hasobject else 2)
+        return has_objects and not scalars and len(array.shape) >= 3
     return False
+
+
+def _is_column(array: NpyArray) -> bool:
+    return not array.dtype.hasobject and math.prod(array.shape[1:]) == 1
 
 
 @contextlib.contextmanager

@@ -26,11 +26,17 @@ class Stacker:
         """Adds a value under `path`. A list of dicts, one per step, becomes an array per key."""
         self._visited += 1
         limits.check_nesting(path, self._visited, self._where)
-        if isinstance(value, np.ndarray) and value.dtype == object:
+        if _has_objects(value):
             value = value.tolist()
-        if is_sequence(value) and len(value) and all(isinstance(v, Mapping) for v in value):
-            keys = dict.fromkeys(key for step in value for key in step)
-            value = {key: [step.get(key) for step in value] for key in keys}
+        if isinstance(value, list | tuple) and value and is_sequence(value[0]):
+            size = 8 * len(value) * len(value[0])
+            limits.check_memory(size, f"{self._where}: `{path}`", "Store it in HDF5.")
+        if isinstance(value, list) and (fields.is_telling(path) or "final_info" in path):
+            value = _filled([_filled(v.tolist() if _has_objects(v) else v) for v in value])
+        if is_sequence(value) and len(value) and all(map(_are_dicts, value)):
+            value = list(map(_by_key, value))  # Each step has a dict for each environment.
+        if _are_dicts(value):
+            value = _by_key(value)
         if isinstance(value, Mapping):
             for key, inner in value.items():
                 self.add(f"{path}/{key}", inner)
@@ -57,6 +63,41 @@ class Stacker:
 
 def is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _has_objects(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == object
+
+
+def _are_dicts(value: Any) -> bool:
+    return is_sequence(value) and len(value) > 0 and all(isinstance(v, Mapping) for v in value)
+
+
+def _by_key(steps: Any) -> dict[Any, list[Any]]:
+    keys = dict.fromkeys(key for step in steps for key in step)
+    return {key: [step.get(key) for step in steps] for key in keys}
+
+
+def _filled(steps: Any) -> Any:
+    """Puts zeros where a list has None: some of an info is reported only where it applies."""
+    if not isinstance(steps, list):
+        return steps
+    example = next((step for step in steps if step is not None), None)
+    if example is None:
+        return None
+    if isinstance(example, list):
+        blank: Any = [_blank(each) for each in example]
+    else:
+        blank = _blank(example)
+    return [blank if step is None else step for step in steps]
+
+
+def _blank(example: Any) -> Any:
+    """Returns None for what is not plainly numbers, whose entries are filled in their turn."""
+    if isinstance(example, Mapping):
+        return {}
+    is_plain = isinstance(example, np.ndarray | np.generic | int | float)
+    return np.zeros_like(example) if is_plain else None
 
 
 def record_of(episode: Any, where: str) -> Record:

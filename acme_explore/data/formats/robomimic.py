@@ -1,15 +1,19 @@
 """Reads robomimic's HDF5 layout, which Isaac Lab and LIBERO write too: a group for each demo."""
 
 import dataclasses
+import json
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
 from acme_explore.data.episode import root
 from acme_explore.data.formats import fields
+from acme_explore.data.formats.deferred import rows_of
 from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.folders import natural_order
 from acme_explore.data.formats.hdf5_arrays import arrays_in, open_for_reading
@@ -29,6 +33,7 @@ def open_robomimic(path: Path, split: str | None = None) -> Source:
     with open_for_reading(path) as file:
         demos, damage = _demos(file), []
         is_isaac_lab = any("initial_state" in file["data"][demo] for demo in demos[:10])
+        rate_hz = _rate_hz(file["data"].attrs.get("env_args"))
         if split not in (None, ALL_DEMOS):
             named = _mask(file, str(split), path)
             demos = [demo for demo in demos if demo in named]
@@ -44,7 +49,20 @@ def open_robomimic(path: Path, split: str | None = None) -> Source:
                 )
     format = "isaac_lab" if is_isaac_lab else "robomimic"
     source = episodic_source(str(path), format, lambda: _records(path, demos))
-    return dataclasses.replace(source, damage=tuple(damage))
+    return dataclasses.replace(source, damage=tuple(damage), rate_hz=rate_hz)
+
+
+def _rate_hz(env_args: object) -> float | None:
+    """Returns robosuite's `control_freq`, or the rate that Isaac Lab's `sim_args` give."""
+    try:
+        arguments = json.loads(env_args if isinstance(env_args, bytes) else str(env_args))
+        if simulator := arguments.get("sim_args"):
+            rate = 1 / (simulator["dt"] * simulator["decimation"])
+        else:
+            rate = float(arguments["env_kwargs"]["control_freq"])
+    except (ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError):
+        return None  # Other writers put what they like there, or nothing.
+    return rate if 0 < rate < math.inf else None
 
 
 def _demos(file: h5py.File) -> list[str]:
@@ -77,8 +95,26 @@ def _records(path: Path, demos: list[str]) -> Iterator[Record]:
                     f"{path}: `data/{demo}` has no `obs`, and `states` is the simulator's state, "
                     "not an observation. Add them with robomimic's dataset_states_to_obs.py."
                 )
+            if "bddl_file_name" in file["data"].attrs and _is_liberos(stored):
+                stored = _without_first_action(stored)
             if "dones" in stored:  # It can mean a success, the last row, or either.
                 stored["infos/dones"] = stored.pop("dones")
             if isinstance(success := group.attrs.get("success"), np.bool_ | np.number):
                 metadata["success"] = np.array(bool(success))
             yield Record(stored, metadata)
+
+
+def _is_liberos(stored: fields.Arrays) -> bool:
+    """Returns whether LIBERO's create_dataset.py made the observations, and not robomimic."""
+    has_successors = bool(fields.names_for(stored, "next_observation"))
+    return {"robot_states", "actions"} <= stored.keys() and not has_successors
+
+
+def _without_first_action(stored: fields.Arrays) -> dict[str, Any]:
+    """LIBERO stores each action beside the observation that it led to."""
+    return {
+        path: rows_of(array, 1, max(0, array.shape[0] - 1))
+        if path in ("actions", "rewards", "dones", "states") and array.shape
+        else array
+        for path, array in stored.items()
+    }

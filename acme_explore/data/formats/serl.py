@@ -9,16 +9,20 @@ import numpy as np
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.python_values import record_of
+from acme_explore.data.formats.resets import without_resets
 from acme_explore.data.source import Source
 from acme_explore.errors import InputError
 
 _FLAG_FIELDS = ("done", "masks", "terminal", "timeout")
+_SUCCESS_KEYS = ("succeed", "next.success")  # The second is gym-hil's button.
 
 
 def is_transition(item: Any) -> bool:
     """Returns whether a list's item is one step, as opposed to a dict of an episode's arrays."""
-    if not (isinstance(item, Mapping) and "next_observations" in item):
+    if not isinstance(item, Mapping):
         return False
+    if "next_observations" not in item:
+        return _is_number(_field(item, "reward")) and _field(item, "next_observation") is not None
     is_one_step = any(_is_number(item.get(key)) for key in ("dones", "masks", "rewards"))
     has_one_action = getattr(item.get("actions"), "ndim", None) == 1
     return is_one_step or (has_one_action and getattr(item.get("masks"), "shape", None) == (1,))
@@ -36,8 +40,14 @@ def open_transitions(transitions: Sequence[Any], name: str) -> Source:
         flagged = _flag(transitions, key, 0, name)
         ends |= flagged
         stopped |= flagged & (field_of[key] == "terminal" and "masks" not in field_of)
+    flagged_fields = {field_of[key] for key in flag_keys}
+    if flagged_fields == {"done", "timeout"}:  # As Stable-Baselines3 stores them.
+        timeouts = (key for key in flag_keys if field_of[key] == "timeout")
+        stopped = ends & ~_flag(transitions, next(timeouts), 0, name)
     # HIL-SERL's robots report their time limit as `done`, so `masks` is 0 there too.
-    terminal = stopped & ~np.array([_has_not_succeeded(each) for each in transitions])
+    is_untold = flagged_fields == {"done", "masks"} and (stopped == ends).all()
+    is_paid = _is_paid(transitions, ends) if is_untold else np.ones_like(ends)
+    terminal = stopped & np.array(list(map(_has_succeeded, transitions, is_paid)))
     ends |= stopped
     bounds = sorted({0, *(np.flatnonzero(ends) + 1), len(transitions)})
 
@@ -51,7 +61,11 @@ def open_transitions(transitions: Sequence[Any], name: str) -> Source:
             arrays = _without_stacking_axis(record.arrays)
             yield record._replace(arrays=arrays | flags)
 
-    return episodic_source(name, "serl", records)
+    return without_resets(episodic_source(name, "serl", records))
+
+
+def _field(transition: Mapping[str, Any], field: str) -> Any:
+    return next((v for key, v in transition.items() if fields.field_of(str(key)) == field), None)
 
 
 def _is_number(value: Any) -> bool:
@@ -76,9 +90,18 @@ def _flag(transitions: Sequence[Any], key: str, default: int, name: str) -> np.n
     return np.array([value != 0 for value in values])
 
 
-def _has_not_succeeded(transition: Mapping[str, Any]) -> bool:
-    infos = transition.get("infos")
-    return isinstance(infos, Mapping) and _scalar(infos.get("succeed")) == 0
+def _has_succeeded(transition: Mapping[str, Any], default: bool) -> bool:
+    """Returns what the info says, which HIL-SERL's buffers do not keep."""
+    infos = transition.get("infos", transition.get("info"))
+    told = [_scalar(infos.get(key)) for key in _SUCCESS_KEYS] if isinstance(infos, Mapping) else []
+    return any(told) or (default and told[:1] != [0])
+
+
+def _is_paid(transitions: Sequence[Any], ends: np.ndarray) -> np.ndarray:
+    """Returns which steps have a reward above 0, or beyond those of all steps that end nothing."""
+    rewards = np.array([_scalar(_field(each, "reward")) for each in transitions], float)
+    usual = rewards[~ends] if not ends.all() else np.zeros(1)
+    return ~((rewards <= min(0, usual.max())) & (rewards >= usual.min()))
 
 
 def _without_stacking_axis(arrays: fields.Arrays) -> dict[str, np.ndarray]:

@@ -61,14 +61,16 @@ class ZarrStore:
                 return "does not hold numbers"
         return None
 
+    def is_format_3(self, name: str) -> bool:
+        return all("codecs" in metadata for metadata in self.metadata[name])
+
     def open(self, name: str) -> Any:
         if obstacle := self.obstacle(name):
             raise InputError(
                 f"{self._path}: `{name}` {obstacle}, and is not read. Store it as numbers, with a "
                 "standard compressor such as Blosc."
             )
-        is_format_3 = all("codecs" in metadata for metadata in self.metadata[name])
-        if is_format_3 and self._zarr.__version__.startswith("2."):
+        if self.is_format_3(name) and self._zarr.__version__.startswith("2."):
             raise InputError(
                 f"{self._path} is in Zarr's format 3, whose library needs Python 3.11 or later. "
                 "Import it there with `acme-explore data import`, or save it with zarr_format=2."

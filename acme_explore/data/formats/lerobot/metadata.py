@@ -24,9 +24,20 @@ Model = TypeVar("Model", bound=pydantic.BaseModel)
 class Feature(pydantic.BaseModel):
     dtype: str
     shape: list[int] | None = None
+    names: Any = None
     info: dict[str, Any] | None = pydantic.Field(
         None, validation_alias=pydantic.AliasChoices("info", "video_info")
     )
+
+    @property
+    def value_names(self) -> tuple[str, ...]:
+        """Writers give a list, a list in a list, or lists under keys such as `motors`."""
+        groups = list(self.names.values()) if isinstance(self.names, dict) else self.names
+        if isinstance(self.names, dict) and all(isinstance(place, int) for place in groups):
+            return tuple(sorted(self.names, key=self.names.__getitem__))  # A teleoperator's.
+        groups = groups if isinstance(groups, list) else []
+        names = [name for each in groups for name in (each if isinstance(each, list) else [each])]
+        return tuple(names) if all(isinstance(name, str) for name in names) else ()
 
     @property
     def is_depth(self) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from acme_explore.data import limits
-from acme_explore.data.episode import RECORDED_IN, root, text
+from acme_explore.data.episode import CUT_AT_GAP, RECORDED_IN, root, text
 from acme_explore.data.formats import fields, lerobot
 from acme_explore.data.formats.deferred import Deferred
 from acme_explore.data.formats.episodic import Record, episodic_source
@@ -42,7 +42,13 @@ def open_lerobot(folder: Path) -> Source:
     with reading(folder):
         dataset = _Dataset(read_metadata(Path(os.path.abspath(folder))))
         source = episodic_source(str(folder), "lerobot", dataset.records)
-    return dataclasses.replace(source, warnings=(*source.warnings, *dataset.warnings))
+    return dataclasses.replace(
+        source,
+        warnings=(*source.warnings, *dataset.warnings),
+        damage=tuple(dataset.damage),
+        rate_hz=dataset.rate_hz,
+        value_names=dataset.value_names(),
+    )
 
 
 class _Dataset:
@@ -50,7 +56,8 @@ class _Dataset:
 
     def __init__(self, metadata: Metadata) -> None:
         self._metadata, self._root = metadata, metadata.root
-        self._spans, self.warnings = episode_spans(metadata)
+        self._spans, self.warnings, self.damage = episode_spans(metadata)
+        self._has_gaps = any(span.continues for span in self._spans)
         with open_parquet(self._spans[0].file) as file:
             schema = file.schema_arrow
         limits.check_nesting("", len(schema), self._root)
@@ -58,10 +65,24 @@ class _Dataset:
         features = metadata.info.features
         videos = [key for key, feature in features.items() if feature.dtype == "video"]
         self._videos = [key for key in videos if self._has_video(key)]
-        keys = [key for key in schema.names if key not in (*_BOOKKEEPING, *videos)]
+        notes = self._read_notes()
+        skipped = *_BOOKKEEPING, *videos, *notes.get("copies", ())
+        keys = [key for key in schema.names if key not in skipped]
         self._paths = _paths([*keys, *self._videos], [*self._images, *self._videos])
-        self._export = self._read_export(keys)
+        self._export = notes if notes and self._is_unchanged(notes, keys) else None
         self._columns = dict(self._describe(keys))
+        # The first exports did not note whether their 30 was the run's rate.
+        has_rate = notes.get("has_rate", not notes or metadata.info.fps != 30)
+        self.rate_hz = metadata.info.fps if has_rate else None
+
+    def value_names(self) -> dict[str, tuple[str, ...]]:
+        features = self._metadata.info.features
+        return {
+            column.path: features[key].value_names
+            for key, column in self._columns.items()
+            if root(column.path) in ("observation", "action") and key in features
+            if column.shape == (len(features[key].value_names),)
+        }
 
     def records(self) -> Iterator[Record]:
         with contextlib.closing(ParquetRows(self._root / lerobot.FINAL_OBSERVATIONS)) as finals:
@@ -82,7 +103,10 @@ class _Dataset:
         _replace_flags(arrays)
         if self._export:
             return Record(arrays, {RECORDED_IN: text(self._export[RECORDED_IN])})
-        return Record(arrays, {"task": text(self._metadata.episodes[span.episode].task)})
+        metadata = {"task": text(self._metadata.episodes[span.episode].task)}
+        return Record(
+            arrays, metadata | ({CUT_AT_GAP: np.array(span.continues)} if self._has_gaps else {})
+        )
 
     def _deferred(
         self, key: str, column: _Column, parts: list[tuple[ParquetRows, int, int]]
@@ -91,6 +115,8 @@ class _Dataset:
             pieces = []
             for rows, first, last in parts:
                 values = self._values(rows, key, first, last)
+                if key in self._images and self._export:
+                    values = values[..., : column.shape[-1]]  # A grey camera is stored in colour.
                 if values[0].size != np.prod(column.shape) or not _fits(values, column.dtype):
                     raise InputError(
                         f"{rows.path}: `{key}` is {values.dtype} {values.shape[1:]}, but "
@@ -146,8 +172,10 @@ class _Dataset:
             self.warnings.append(f"Left out `{key}`, since its video files are missing.")
             return False
         # Some versions of LeRobot's merger gave episodes one another's places.
-        for (file, start, span), (other, later, _) in itertools.pairwise(sorted(places)):
-            if file == other and (later - start) * self._metadata.info.fps < span.length - 1.5:
+        places = [(file, start + span.first_second, span) for file, start, span in places]
+        for (file, start, span), (other, later, after) in itertools.pairwise(sorted(places)):
+            overlaps = (later - start) * self._metadata.info.fps < span.length - 1.5
+            if file == other and span.episode != after.episode and overlaps:
                 self.warnings.append(
                     f"Left out `{key}`, since meta/episodes gives the frames of episode "
                     f"{span.episode} to another episode too."
@@ -167,20 +195,24 @@ class _Dataset:
 
         return Deferred((span.length, *size, 3), np.dtype(np.uint8), read)
 
-    def _read_export(self, keys: list[str]) -> dict[str, Any] | None:
-        """Returns what `data export` noted, unless the dataset has been changed since."""
+    def _read_notes(self) -> dict[str, Any]:
+        """Returns what `data export` noted, with the episodes' lengths then, or nothing."""
         path = self._root / lerobot.FINAL_OBSERVATIONS
         if not path.is_file():
-            return None
+            return {}
         with reading(path), open_parquet(path) as file:
             notes = json.loads((file.schema_arrow.metadata or {})[lerobot.FINAL_OBSERVATIONS_KEY])
             check_format_version(notes["version"], lerobot.FINAL_OBSERVATIONS_VERSION, path)
             lengths = file.read(["length"], use_threads=False)["length"].to_pylist()
-        is_unchanged = lengths == [span.length for span in self._spans]
-        if is_unchanged and set(keys) == set(notes["columns"]) and not self._videos:
-            return notes
-        self.warnings.append(f"Left out {path.name}, since the dataset was changed after it.")
-        return None
+        return notes | {"lengths": lengths}
+
+    def _is_unchanged(self, notes: dict[str, Any], keys: list[str]) -> bool:
+        has_same_rows = notes["lengths"] == [span.length for span in self._spans]
+        if has_same_rows and set(keys) == set(notes["columns"]) and not self._videos:
+            return True
+        name = Path(lerobot.FINAL_OBSERVATIONS).name
+        self.warnings.append(f"Left out {name}, since the dataset was changed after it.")
+        return False
 
 
 def _holds_images(kind: pa.DataType) -> bool:
@@ -217,17 +249,29 @@ def _paths(keys: list[str], camera_keys: list[str]) -> dict[str, str]:
 def _replace_flags(arrays: dict[str, Any]) -> None:
     """Replaces `done` and `timeout` by `terminal`, where the data tells it from a time limit.
 
-    Only an episode's last row can be terminal. Push-T flags the last two as done.
+    Only an episode's last row can be terminal. Push-T flags the last two as done. LeRobot's
+    recorder for HIL-SERL stores no cause, and there a success ends the episode on its reward.
     """
     done, timeout = arrays.pop("done", None), arrays.pop("timeout", None)
-    telling = arrays.get("success") if timeout is None else timeout
-    if done is None or telling is None or "terminal" in arrays:
+    success, reward = arrays.get("success"), arrays.get("reward")
+    if done is None or "terminal" in arrays or all(a is None for a in (timeout, success, reward)):
         return
 
+    def last(flag: Deferred) -> bool:
+        return bool(fields.loaded("done", flag[...], "A flag")[-1])
+
+    def has_ended_task() -> bool:
+        if timeout is not None:
+            return not last(timeout)
+        if success is not None:
+            return last(success)
+        assert reward is not None
+        *others, paid = reward[...].ravel()
+        return bool(paid > max(others, default=0))
+
     def read(start: int, stop: int) -> np.ndarray:
-        ended, told = (fields.loaded("done", flag[...], "A flag") for flag in (done, telling))
-        terminal = np.zeros(len(ended), bool)
-        terminal[-1] = ended[-1] and (told[-1] if timeout is None else not told[-1])
+        terminal = np.zeros(done.shape[0], bool)
+        terminal[-1] = last(done) and has_ended_task()
         return terminal[start:stop]
 
     arrays["terminal"] = Deferred(done.shape[:1], np.dtype(bool), read)

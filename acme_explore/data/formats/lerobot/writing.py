@@ -15,32 +15,40 @@ from PIL import Image
 
 from acme_explore.data.episode import RECORDED_IN, Episode, root
 from acme_explore.data.formats import lerobot
+from acme_explore.data.formats.lerobot.statistics import FeatureStatistics, Statistics
 from acme_explore.data.formats.parquet import from_numpy
 
 _FILE_MB = 100
 _FILES_IN_A_CHUNK = 1000
 _DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
-Statistics = dict[str, np.ndarray]
+_STATE, _ENVIRONMENT_STATE = "observation.state", "observation.environment_state"
+_DEFAULT_FPS = 30
 
 
-def write_lerobot(folder: Path, episodes: Iterable[Episode], *, fps: int) -> None:
+def write_lerobot(folder: Path, episodes: Iterable[Episode], *, fps: float | None) -> None:
     """Writes episodes that this package recorded. The environment's name is the task's text.
 
-    Cameras become PNG images, since a video would change their pixels.
+    Cameras become PNG images, since a video would change their pixels. LeRobot needs a rate, so
+    one is made up if `fps` is None, and is then not read back.
     """
     episodes = (episode for episode in episodes if episode.transitions)
     first = next(episodes)
     env = first.metadata[RECORDED_IN].item().decode()
     keys = {path: _key(path, column) for path, column in first.columns.items()}
+    copies = _copies(first, keys)
+    keys = {path: f"{key}_entry" if key in copies else key for path, key in keys.items()}
     entries: list[dict[str, Any]] = []
-    statistics: list[dict[str, Statistics]] = []
+    statistics: dict[str, FeatureStatistics] = {}
     notes = {
         "version": lerobot.FINAL_OBSERVATIONS_VERSION,
         RECORDED_IN: env,
+        "has_rate": fps is not None,
+        "copies": list(copies),
         "columns": {key: [path, first.columns[path].shape[1:]] for path, key in keys.items()}
         | {"next.done": ["done", []], "next.truncated": ["timeout", []]},
     }
+    fps = fps or _DEFAULT_FPS
     with (
         contextlib.closing(_Appender(folder, _DATA_PATH)) as data,
         contextlib.closing(_Appender(folder, lerobot.FINAL_OBSERVATIONS, notes)) as finals,
@@ -48,17 +56,23 @@ def write_lerobot(folder: Path, episodes: Iterable[Episode], *, fps: int) -> Non
         for index, episode in enumerate(itertools.chain([first], episodes)):
             start = entries[-1]["dataset_to_index"] if entries else 0
             rows = _rows(episode, keys, index=index, start=start, fps=fps)
+            rows |= {key: _joined(episode, paths)[:-1] for key, paths in copies.items()}
             place = data.append(rows)
-            last = {keys[p]: c[-1:] for p, c in episode.columns.items() if root(p) == "observation"}
+            last = {
+                keys[path]: _stored(column[-1:])
+                for path, column in episode.columns.items()
+                if root(path) == "observation"
+            }
             finals.append(last | {"length": np.array([episode.transitions])})
-            statistics.append({key: _statistics(values) for key, values in rows.items()})
-            entries.append(_entry(index, env, start, episode.transitions, place, statistics[-1]))
+            statistics = statistics or {k: FeatureStatistics(_is_image(v)) for k, v in rows.items()}
+            own = {key: statistics[key].add(values) for key, values in rows.items()}
+            entries.append(_entry(index, env, start, episode.transitions, place, own))
 
     file = folder / "meta/episodes/chunk-000/file-000.parquet"
     file.parent.mkdir(parents=True)
     pq.write_table(pa.Table.from_pylist(entries), file)
     pq.write_table(_tasks(env), folder / "meta/tasks.parquet")
-    overall = {key: _combined([each[key] for each in statistics]) for key in rows}
+    overall = {key: each.overall() for key, each in statistics.items()}
     info = {
         "codebase_version": "v3.0",
         "robot_type": None,
@@ -111,7 +125,28 @@ class _Appender:
 
 
 def _is_image(values: np.ndarray) -> bool:
-    return values.dtype == np.uint8 and values.ndim == 4 and values.shape[-1] == 3
+    return values.dtype == np.uint8 and values.ndim == 4 and values.shape[-1] in (1, 3)
+
+
+def _stored(column: np.ndarray) -> np.ndarray:
+    """Gives a grey camera three equal channels, as the encoders of LeRobot's policies need."""
+    return column.repeat(3 // column.shape[-1], axis=-1) if _is_image(column) else column
+
+
+def _copies(episode: Episode, keys: Mapping[str, str]) -> dict[str, list[str]]:
+    """Returns the features that LeRobot's policies need besides, with the paths that each joins.
+
+    They find the robot's state by one name, and need a camera or the environment's state.
+    """
+    seen = {path: c for path, c in sorted(episode.columns.items()) if root(path) == "observation"}
+    vectors = [path for path, column in seen.items() if column.ndim <= 2]
+    needed = [_STATE] + [_ENVIRONMENT_STATE] * (not any(map(_is_image, seen.values())))
+    return {key: vectors for key in needed if vectors and [keys[p] for p in vectors] != [key]}
+
+
+def _joined(episode: Episode, paths: list[str]) -> np.ndarray:
+    parts = [episode.columns[path].reshape(episode.steps, -1) for path in paths]
+    return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
 def _key(path: str, column: np.ndarray) -> str:
@@ -126,11 +161,11 @@ def _key(path: str, column: np.ndarray) -> str:
 
 
 def _rows(
-    episode: Episode, keys: Mapping[str, str], *, index: int, start: int, fps: int
+    episode: Episode, keys: Mapping[str, str], *, index: int, start: int, fps: float
 ) -> dict[str, np.ndarray]:
     frame = np.arange(episode.transitions, dtype=np.int64)
     return {
-        **{keys[path]: column[:-1] for path, column in episode.columns.items()},
+        **{keys[path]: _stored(column[:-1]) for path, column in episode.columns.items()},
         "next.done": frame == frame[-1],
         "next.truncated": (frame == frame[-1]) & (not episode.terminated),
         "timestamp": (frame / fps).astype(np.float32),
@@ -158,31 +193,6 @@ def _feature(values: np.ndarray) -> dict[str, Any]:
         names = ["height", "width", "channels"]
         return {"dtype": "image", "shape": values.shape[1:], "names": names}
     return {"dtype": values.dtype.name, "shape": values.shape[1:] or (1,), "names": None}
-
-
-def _statistics(values: np.ndarray) -> Statistics:
-    """Returns what LeRobot normalises by. An image's are [3, 1, 1], for pixels from 0 to 1."""
-    count = np.array([len(values)])
-    if _is_image(values):
-        sample = values[:: max(1, len(values) // 100)]
-        values = sample.reshape(-1, 3, 1, 1) / 255
-    values = values.reshape(len(values), *(values.shape[1:] or (1,))).astype(np.float64)
-    moments = {name: getattr(values, name)(axis=0) for name in ("min", "max", "mean", "std")}
-    return moments | {"count": count}
-
-
-def _combined(episodes: list[Statistics]) -> Statistics:
-    each = {name: np.stack([episode[name] for episode in episodes]) for name in episodes[0]}
-    counts = each["count"][:, 0]
-    mean = np.average(each["mean"], axis=0, weights=counts)
-    variance = np.average(each["std"] ** 2 + (each["mean"] - mean) ** 2, axis=0, weights=counts)
-    return {
-        "min": each["min"].min(axis=0),
-        "max": each["max"].max(axis=0),
-        "mean": mean,
-        "std": np.sqrt(variance),
-        "count": counts.sum(keepdims=True),
-    }
 
 
 def _entry(

@@ -20,6 +20,7 @@ _REPLACED = {
 }
 # One number with a decimal comma, or a list of them that spaces or semicolons separate.
 _DECIMAL_COMMA = r"^[-+]?\d*,\d+(e[-+]?\d+)?$|\d,\d+(e[-+]?\d+)?[\s;]+[-+]?\d|\d[\s;]+[-+]?\d+,\d"
+_IN_BRACKETS = r"^\(\s*[\d.]+(e[-+]?\d+)?\s*\)$"
 _THOUSANDS = r"^-?\d{1,3}((\.\d{3})+,|(,\d{3})+\.)\d+$"
 
 
@@ -73,6 +74,10 @@ class CellReader:
         text = pc.if_else(pc.is_in(text, _BLANKS), None, text)
         refuse(pc.match_substring(text, "..."), "is an array that was shortened for printing")
         refuse(pc.match_substring_regex(text, _THOUSANDS), "has a separator of thousands")
+        refuse(
+            pc.match_substring_regex(text, _IN_BRACKETS),
+            "is how spreadsheets may show a negative number, in place of a minus sign",
+        )
         for pattern, replacement in _REPLACED.items():
             text = pc.replace_substring_regex(text, pattern, replacement)
         has_comma = pc.match_substring_regex(text, _DECIMAL_COMMA)

@@ -26,6 +26,7 @@ def _numbering(*things: str) -> tuple[str, ...]:
 # What a single column can hold, and the names that say so.
 ROLES = {
     "episode": _numbering("episode", "ep", "eps", "trajectory", "traj", "demo", "rollout", "trial"),
+    "env": _numbering("env", "environment"),
     "step": _numbering("step", "timestep", "time_step", "frame"),
     "time": ("time", "timestamp", "time_stamp", "t", "time_s", "time_ms"),
     "reward": ("reward", "rewards", "rew", "r", "next_reward"),
@@ -34,7 +35,7 @@ ROLES = {
     "done": ("done", "dones", "next_done", "is_last", "episode_end"),
     "start": ("episode_start", "episode_starts", "is_first"),
     "mask": ("mask", "masks"),
-    "success": ("success", "is_success", "next_success"),
+    "success": ("success", "is_success", "next_success", "succeed"),
 }
 
 
@@ -68,7 +69,7 @@ def find_layout(
             f"{table} has no columns that are named as observations, such as obs_0 and obs_1. "
             f"Choose them with prior_observation_keys, from {_listed(names)}."
         )
-    vectors |= columns.successors(vectors)
+    vectors |= columns.successors(vectors) | columns.finals(vectors)
     if settings.prior_actions:
         vectors |= columns.vectors("action", settings.prior_action_keys or ())
     joined = {name for group in vectors.values() for name in group}
@@ -133,11 +134,7 @@ class _Columns:
 
     def successors(self, observations: Mapping[str, list[str]]) -> dict[str, list[str]]:
         """Returns the columns of the next observation, whose names add the word `next`."""
-        following = {
-            tuple(word for word in words if word != "next"): name
-            for name, words in self._words.items()
-            if "next" in words
-        }
+        following = self._marked("next")
         names = [name for group in observations.values() for name in group]
         lacking = [name for name in names if self._words[name] not in following]
         if len(lacking) == len(names):
@@ -150,6 +147,24 @@ class _Columns:
         return {
             f"next_{path}": [following[self._words[name]] for name in group]
             for path, group in observations.items()
+        }
+
+    def finals(self, observations: Mapping[str, list[str]]) -> dict[str, list[str]]:
+        """Returns the columns of the final observation, whose names add `final` or `terminal`."""
+        final = self._marked("final") | self._marked("terminal")
+        if any(self._words[name] not in final for group in observations.values() for name in group):
+            return {}
+        return {
+            f"final_{path}": [final[self._words[name]] for name in group]
+            for path, group in observations.items()
+        }
+
+    def _marked(self, mark: str) -> dict[Words, str]:
+        """Returns the columns whose names have the word `mark`, by their other words."""
+        return {
+            tuple(word for word in words if word != mark): name
+            for name, words in self._words.items()
+            if mark in words
         }
 
     def roles(self, chosen: Mapping[str, str | None], joined: set[str]) -> dict[str, str]:
@@ -200,6 +215,21 @@ class _Columns:
             f"{self._table} has no column '{key}', which {setting} names. "
             + suggest(key, names, f"It has {_listed(names)}.")
         )
+
+
+def value_names(names: Sequence[str], field: str) -> tuple[str, ...]:
+    """Returns a vector's column names without `obs_` or the like, unless they only count."""
+    prefix = rf"({'|'.join(_PREFIXES[field])})[\W_]+"
+    own = tuple(re.sub(f"^{prefix}", "", name, flags=re.IGNORECASE) for name in names)
+    return own if len({_stem(_words(name)) for name in own}) > 1 else ()
+
+
+def seconds_in(name: str) -> float | None:
+    """Returns the seconds in the unit of a column of times, if its name gives one."""
+    found = re.fullmatch(
+        r"(?:t|time|time_?stamp)[ _]*[ _(\[](m?)s(?:ec|econds)?[)\]]?", name.lower()
+    )
+    return (1e-3 if found[1] else 1.0) if found else None
 
 
 def _words(name: str) -> Words:

@@ -1,5 +1,6 @@
 """Finds the delimiter and the column names of a CSV file, and reads its rows."""
 
+import contextlib
 import csv
 import dataclasses
 import io
@@ -61,10 +62,13 @@ def find_table(path: Path) -> CsvFile | None:
 
     The names are the row that has the most words, preferably over a row of its own width.
     """
+    with path.open("rb") as content:
+        if b"\0" in content.read(_SAMPLE_CHARACTERS):
+            return None
     with _open(path) as file:
         sample = file.read(_SAMPLE_CHARACTERS)
     candidates, has_numbers_only = [], False
-    for delimiter in _DELIMITERS if "\0" not in sample else ():
+    for delimiter in _DELIMITERS:
         rows = _first_rows(sample, delimiter)
         are_numbers = [[bool(_NUMBER.match(cell)) for cell in row] for _, row in rows]
         has_numbers_only |= bool(rows) and all(len(row) > 1 and all(row) for row in are_numbers)
@@ -82,8 +86,17 @@ def find_table(path: Path) -> CsvFile | None:
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
-def _open(path: Path) -> IO[str]:
-    return path.open(encoding="utf-8-sig", errors="replace", newline="")
+@contextlib.contextmanager
+def _open(path: Path) -> Iterator[IO[str]]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        around = error.object[max(0, error.start - 12) : error.end + 12]
+        raise UnknownLayout(
+            f"{path} is in no known format, or is text that is not UTF-8: it has {around!r}. Save "
+            "a table as CSV in UTF-8."
+        ) from error
 
 
 def _split(file: IO[str], delimiter: str) -> Iterator[list[str]]:

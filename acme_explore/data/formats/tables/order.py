@@ -5,22 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acme_explore.data.formats import timing
 from acme_explore.errors import InputError
 
 
 class Order(NamedTuple):
-    """A table's episodes. `ends` and `gaps` count rows after they are put in order.
+    """A table's episodes. All but `rows` count rows after they are put in order.
 
     Attributes:
       rows: The table's rows in order.
       ends: Whether each row is the last of an episode.
       gaps: The rows after which steps are missing, and which therefore end an episode.
+      pauses: The rows after which the time skips or stands still, which end an episode too.
       is_marked: Whether the table has numbered episodes, or steps that start again.
     """
 
     rows: np.ndarray
     ends: np.ndarray
     gaps: np.ndarray
+    pauses: np.ndarray
     is_marked: bool
 
 
@@ -28,20 +31,44 @@ def find_order(
     table: str,
     roles: Mapping[str, str],
     *,
+    env: np.ndarray | None,
     episode: np.ndarray | None,
     step: np.ndarray | None,
     flagged: np.ndarray,
     numbers: np.ndarray,
 ) -> Order:
-    """Returns the order of a table's rows.
+    """Returns the order of a table's rows: each environment's in turn, if it has several.
 
     Args:
       roles: The names of the columns, for messages.
+      env: [N] the number of each row's environment.
       episode: [N] ranks of each row's episode.
       step: [N] values of the column of steps, or else of times.
       flagged: [N] whether a flag says that the row ends an episode.
       numbers: [N] the rows' own numbers, for messages.
     """
+    if env is None or len(np.unique(env)) == 1:
+        return _order_of_one(table, roles, episode, step, flagged, numbers)
+    by_env, orders = np.argsort(env, kind="stable"), []
+    starts = np.unique(env[by_env], return_index=True)[1]
+    for start, own in zip(starts, np.split(by_env, starts[1:]), strict=True):
+        episodes, steps = (None if column is None else column[own] for column in (episode, step))
+        order = _order_of_one(table, roles, episodes, steps, flagged[own], numbers[own])
+        gaps, pauses = start + order.gaps, start + order.pauses
+        orders.append(order._replace(rows=own[order.rows], gaps=gaps, pauses=pauses))
+    *arrays, are_marked = zip(*orders, strict=True)
+    rows, ends, gaps, pauses = map(np.concatenate, arrays)
+    return Order(rows, ends, gaps, pauses, any(are_marked))
+
+
+def _order_of_one(
+    table: str,
+    roles: Mapping[str, str],
+    episode: np.ndarray | None,
+    step: np.ndarray | None,
+    flagged: np.ndarray,
+    numbers: np.ndarray,
+) -> Order:
     rows, is_count = np.arange(len(flagged)), "step" in roles
     name = roles.get("step", roles.get("time"))
     goes_back = np.zeros(len(rows) - 1, bool)
@@ -71,9 +98,14 @@ def find_order(
     if is_marked:
         # A flag may stay on to an episode's end, or come before a row for the final observation.
         flagged = flagged & ~np.append(flagged[1:] | ends[1:], False)
-    gaps = np.zeros(0, int) if step is None else _gaps(step[rows], (ends | flagged)[:-1])
-    ends[gaps] = True
-    return Order(rows, ends | flagged, gaps, is_marked)
+    ends |= flagged
+    gaps = pauses = np.zeros(0, int)
+    if step is not None:
+        gaps = _gaps(step[rows], ends[:-1])
+        ends[gaps] = True
+        pauses = np.flatnonzero(timing.breaks_in(step[rows], ends[:-1]))
+        ends[pauses] = True
+    return Order(rows, ends, gaps, pauses, is_marked)
 
 
 def _sorted(

@@ -13,12 +13,14 @@ import pyarrow as pa
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data import limits
+from acme_explore.data.episode import CUT_AT_GAP, root
+from acme_explore.data.formats import timing
 from acme_explore.data.formats.deferred import Deferred
 from acme_explore.data.formats.flat import flat_source
 from acme_explore.data.formats.parquet import open_parquet
-from acme_explore.data.formats.tables.columns import Layout, find_layout
+from acme_explore.data.formats.tables.columns import Layout, find_layout, seconds_in, value_names
 from acme_explore.data.formats.tables.csv_file import CsvFile
-from acme_explore.data.formats.tables.order import find_order
+from acme_explore.data.formats.tables.order import Order, find_order
 from acme_explore.data.formats.tables.parsing import Block, Parsed, parse
 from acme_explore.data.source import Source
 from acme_explore.envs.task import Task
@@ -74,14 +76,17 @@ def _open(
     limits.check_nesting("", len(names), table)
     layout = find_layout(table, names, settings, task.spec.observation_keys if task else None)
     joined = {name for group in layout.vectors.values() for name in group}
-    optional = {*layout.others, *{layout.roles.get("time", "")} - joined}
+    optional = {*layout.others, *{layout.roles.get(role, "") for role in ("time", "env")} - joined}
     parsed = parse(table, blocks, episode=layout.roles.get("episode"), optional=optional)
     roles = {role: name for role, name in layout.roles.items() if name in parsed.columns}
     values = {role: _scalars(parsed, name, table) for role, name in roles.items()}
+    if "env" in values:
+        values["env"] = np.nan_to_num(values["env"])
     flagged, terminal = _flags(values, len(parsed.numbers))
     order = find_order(
         table,
         roles,
+        env=values.get("env"),
         episode=values.get("episode"),
         step=values.get("step", values.get("time")),
         flagged=flagged,
@@ -98,6 +103,8 @@ def _open(
         order.ends[-1] = True
 
     arrays: dict[str, Any] = {"episode_terminals": order.ends}
+    if len(cuts := np.append(order.gaps, order.pauses)):
+        arrays[CUT_AT_GAP] = np.isin(np.arange(len(order.rows)), cuts)
     for path, group in layout.vectors.items():
         arrays[path] = _ordered([parsed.columns[name] for name in group], order.rows, vector=True)
     if _has_discrete_actions(layout, parsed, task, is_text=format == "csv"):
@@ -109,19 +116,50 @@ def _open(
         kept[f"infos/{name.replace('/', '_')}"] = parsed.columns[name]
     arrays |= {path: _ordered([kept[path]], order.rows) for path in sorted(kept)}
 
-    source = flat_source(table, format, lambda: contextlib.nullcontext(arrays))
-    warnings = list(source.warnings)
+    starts = np.flatnonzero(np.diff(values["env"][order.rows])) + 1 if "env" in values else ()
+    source = flat_source(table, format, lambda: contextlib.nullcontext(arrays), list(starts))
+    return _described(source, layout, parsed, order)
+
+
+def _described(source: Source, layout: Layout, parsed: Parsed, order: Order) -> Source:
+    """Adds what the table states of itself, and what is missing from it."""
+
+    def cuts(rows: np.ndarray) -> str:
+        places = ", ".join(f"{number:,}" for number in parsed.numbers[order.rows[rows[:3]]])
+        return f"in {len(rows):,} places, where episodes are cut: after row {places}."
+
+    warnings, damage = list(source.warnings), list(source.damage)
     if parsed.left_out:
         warnings.append(f"Left out, as not numbers: {', '.join(parsed.left_out)}.")
-    damage = []
+    if len(order.pauses):
+        warnings.append(f"The time skips or stands still {cuts(order.pauses)}")
     if len(order.gaps):
-        places = ", ".join(f"{number:,}" for number in parsed.numbers[order.rows[order.gaps[:3]]])
         damage.append(
-            f"Steps are missing in {len(order.gaps):,} places, where episodes are cut: after row "
-            f"{places}. Restore the rows or, if they were removed on purpose, give each piece its "
-            "own number in a column `episode`."
+            f"Steps are missing {cuts(order.gaps)} Restore the rows or, if they were removed on "
+            "purpose, give each piece its own number in a column `episode`."
         )
-    return dataclasses.replace(source, warnings=tuple(warnings), damage=tuple(damage))
+    names = {
+        path: value_names(group, root(path))
+        for path, group in layout.vectors.items()
+        if root(path) in ("observation", "action")
+        if all(parsed.columns[name].ndim == 1 for name in group)
+    }
+    return dataclasses.replace(
+        source,
+        warnings=tuple(warnings),
+        damage=tuple(damage),
+        rate_hz=_rate_hz(parsed, order),
+        value_names={path: own for path, own in names.items() if own},
+    )
+
+
+def _rate_hz(parsed: Parsed, order: Order) -> float | None:
+    """Returns the rate of a column of times whose name gives its unit."""
+    for name, times in parsed.columns.items():
+        if (unit := seconds_in(name)) and times.ndim == 1:
+            period = timing.period_of(times[order.rows], order.ends[:-1])
+            return period and 1 / (unit * period)
+    return None
 
 
 def _scalars(parsed: Parsed, name: str, table: str) -> np.ndarray:

@@ -1,0 +1,127 @@
+"""Makes an episode of the rows that a file holds for it, whichever way its writer aligned them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from acme_explore.data.episode import (
+    CUT_AT_GAP,
+    LABELS,
+    Episode,
+    entries_of,
+    is_numeric,
+    is_success_flag,
+    pad_last_step,
+    root,
+    under,
+)
+from acme_explore.data.formats import fields
+
+Rows = Mapping[str, np.ndarray]
+
+
+def assemble(rows: Rows, count: int, **details: Any) -> Episode:
+    """Returns an episode made from `count` rows, whose arrays are named by field.
+
+    No observation is invented. If the source has no final observation, the episode ends with the
+    observation of the last row.
+    """
+    consumed = *fields.END_FLAGS, "next_observation", fields.FINAL, CUT_AT_GAP
+    columns = {path: c for path, c in rows.items() if root(path) not in consumed}
+    columns |= _operators_actions(rows, count) | _final_infos(rows)
+    masks, terminal = columns.get("masks"), _terminals(rows, count)
+    if masks is not None and masks.size == len(masks) and "discount" not in rows:
+        # Where SERL and OGBench store `masks`, their other flags say only where episodes end.
+        columns["discount"] = columns.pop("masks").reshape(-1).astype(np.float32)
+    elif terminal is not None or "reward" in rows:
+        discount = columns.get("discount", np.ones(count, np.float32))
+        columns["discount"] = discount if terminal is None else discount * ~terminal
+    for path, final in under("observation", _final_observation(rows)).items():
+        columns[path] = np.concatenate([columns[path][:count], final])
+
+    steps = len(next(iter(entries_of(columns, "observation").values())))
+    if steps == count and _starts_with_reset(rows):
+        taken = [p for p in columns if root(p) in ("action", *LABELS) or is_success_flag(p)]
+        columns, count = columns | {path: columns[path][1:] for path in taken}, count - 1
+    columns = {
+        path: pad_last_step(column) if len(column) < steps else column[:steps]
+        for path, column in columns.items()
+    }
+    if CUT_AT_GAP in rows:
+        details["metadata"] = {**details.get("metadata", {}), CUT_AT_GAP: rows[CUT_AT_GAP][-1, ...]}
+    return Episode(columns, ends_unobserved=steps == count, **details)
+
+
+def _terminals(rows: Rows, count: int) -> np.ndarray | None:
+    """Returns which actions ended the task, if the rows tell that from a time limit."""
+    if "terminal" in rows or "done" not in rows:
+        return rows.get("terminal")
+    timeout = rows.get("timeout", _info(rows, count, fields.GYM_TIME_LIMIT))
+    return None if timeout is None else rows["done"] & (timeout.reshape(count) == 0)
+
+
+def _info(rows: Rows, count: int, *names: str) -> np.ndarray | None:
+    """Returns what the steps reported under one of `names`, without the entry of a reset."""
+    found = (c for path, c in rows.items() if fields.is_info(path, names) and is_numeric(c))
+    return next((column[-count:] for column in found if len(column) >= count), None)
+
+
+def _operators_actions(rows: Rows, count: int) -> dict[str, np.ndarray]:
+    """Returns the actions that were carried out, if an operator replaced some of the policy's.
+
+    HIL-SERL reports an operator's action only where there is one. gym-hil reports one in every
+    step, beside a flag.
+    """
+    action, flag = rows.get("action"), _info(rows, count, fields.INTERVENTION_FLAG)
+    names = fields.OPERATORS_ACTIONS[: 1 if flag is None else None]
+    operators = _info(rows, count, *names)
+    if action is None or operators is None or operators.shape != action.shape:
+        return {}
+    told = operators if flag is None else flag
+    taken = np.nan_to_num(told).reshape(count, -1).any(axis=1)
+    action = action.copy()
+    action[taken] = operators[taken]
+    return {"action": action}
+
+
+def _final_infos(rows: Rows) -> dict[str, np.ndarray]:
+    """Returns the flags of success, with their last row from `final_info` where there is one.
+
+    After a reset in the same step, the rest of the info is about the next episode.
+    """
+    mended = {}
+    for path, final in rows.items():
+        plain = path.replace("final_info/", "")
+        if plain != path and is_success_flag(path) and plain in rows and final[-1].any():
+            mended[plain] = np.concatenate([rows[plain][:-1], final[-1:].astype(rows[plain].dtype)])
+    return mended
+
+
+def _final_observation(rows: Rows) -> dict[str, np.ndarray]:
+    """Returns the [1, ...] entries of the observation after the last row, if it was recorded."""
+    seen = entries_of(rows, "observation")
+    final = {key: column[-1:] for key, column in entries_of(rows, fields.FINAL).items()}
+    fits = all(key in final and final[key].shape[1:] == c.shape[1:] for key, c in seen.items())
+    has_ended = all(name not in rows for name in fields.TASK_ENDS) or any(
+        rows[name][-1] for name in fields.END_FLAGS if name in rows and name != "episode_start"
+    )
+    # Rows that end no episode hold zeros or NaN there, or an earlier episode's value.
+    if fits and has_ended and any(is_numeric(c) and np.nan_to_num(c).any() for c in final.values()):
+        return {key: final[key].astype(column.dtype) for key, column in seen.items()}
+    return {key: column[-1:] for key, column in entries_of(rows, "next_observation").items()}
+
+
+def _starts_with_reset(rows: Rows) -> bool:
+    """Returns whether a row holds the action and reward that led to its observation.
+
+    The first row is then the reset, with a dummy action. TD-MPC2 fills it with NaN. DrQ-v2, ExORL
+    and Dreamer fill it with zeros, beside a `discount` of 1.
+    """
+    action, reward = rows.get("action"), rows.get("reward")
+    if action is None or reward is None or action.dtype.kind != "f" or len(action) < 2:
+        return False
+    if np.isnan(action[0]).all() and np.isnan(reward[0]):
+        return not np.isnan(action[1:]).any()
+    is_dummy = "discount" in rows and (rows["discount"][0], reward[0]) == (1, 0)
+    return bool(is_dummy and not action[0].any() and action[1].any() and action[-1].any())
