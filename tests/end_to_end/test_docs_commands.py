@@ -107,7 +107,7 @@ def test_the_data_guide_goes_from_numpy_arrays_to_a_run(tmp_path):
 
 @pytest.mark.runs
 def test_the_robot_guide_goes_from_logs_to_a_policy_that_works(tmp_path):
-    arm, make_logs = blocks("robots.md", "python")
+    arm, make_logs, _ = blocks("robots.md", "python")
     (tmp_path / "my_arm.py").write_text(arm)
     settings = blocks("robots.md", "yaml")[0].replace("control_hz: 10", "control_hz: 200")
     (tmp_path / "arm.yaml").write_text(f"{settings}threads: 1\n")
