@@ -14,7 +14,7 @@ install: .venv/.installed
 	@bash install.sh
 
 demo: install
-	@$(BIN)/acme-explore train pointmaze-large --actors 2 --out "$(OUT)"
+	@$(BIN)/acme-explore train pointmaze-large --out "$(OUT)"
 	@$(BIN)/acme-explore report "$(OUT)" --out "$(OUT)/report.html"
 
 test: install

@@ -52,6 +52,8 @@ def maze_run(tmp_path_factory):
 def shortened(words):
     naming = words[:2] if words[0] == "data" else words
     settings = [cut for word in naming for cut in CUTS.get(word, ())]
+    if words[0] in ("train", "finetune") and settings:
+        settings.append("--allow-unused")  # Not every method or source uses these cuts.
     if words[0] in TRAINING:
         lengths = [word for word in words if word.startswith("max_steps=")]
         words = [word.replace("0,1,2", "0") for word in words if word not in lengths]
