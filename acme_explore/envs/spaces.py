@@ -1,13 +1,12 @@
 """Reads Gym's and Gymnasium's spaces, which are alike but share no base class."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.layers import is_a, layers
+from acme_explore.envs.layers import is_a
 from acme_explore.envs.pixels import Camera, PixelSpec
 from acme_explore.envs.spec import DESIRED, STATE, TaskSpec, choose_keys, is_image, leaves
 from acme_explore.errors import InputError
@@ -62,14 +61,6 @@ def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
         )
     shape = tuple(actions.shape)
     return TaskSpec(size, keys, shape, *bounds, pixels, action_dtype=dtype, **details)
-
-
-def flattened_keys(env: Any) -> tuple[str, ...]:
-    """Returns the entries that a `FlattenObservation` within the environment joins, in order."""
-    for wrapper, inner in itertools.pairwise(layers(env)):
-        if is_a(wrapper, "FlattenObservation") and isinstance(inner.observation_space, Mapping):
-            return tuple(leaves(inner.observation_space))
-    return ()
 
 
 def _read_observations(

@@ -16,7 +16,7 @@ from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.goal_criterion import GoalCriterion, probe
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.robot import driving
-from acme_explore.envs.spaces import flattened_keys, read_spec
+from acme_explore.envs.spaces import read_spec
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task_info import TaskInfo, task_info_of
 from acme_explore.envs.time_limit import enforced_limit, longer_than_default
@@ -41,7 +41,6 @@ class Task:
       states_time_limit: Whether the environment or the settings give a time limit. Otherwise the
         default applies.
       enforced_limit: The simulator step at which a wrapper within the environment truncates.
-      flattened_keys: The entries that a wrapper within the environment joins into one array.
       declared: What the environment says of itself, to compare prior data with.
       gives_rewards: False if a trial step's reward was None.
       only_environment: Under `control_hz`, the one environment, in the process that has it open.
@@ -55,7 +54,6 @@ class Task:
     episode_steps: int = dataclasses.field(default=DEFAULT_TIME_LIMIT, compare=False)
     states_time_limit: bool = dataclasses.field(default=True, compare=False)
     enforced_limit: int | None = dataclasses.field(default=None, compare=False)
-    flattened_keys: tuple[str, ...] = dataclasses.field(default=(), compare=False)
     declared: Declared = dataclasses.field(default_factory=Declared, compare=False)
     gives_rewards: bool = dataclasses.field(default=True, compare=False)
     only_environment: "Environment | None" = dataclasses.field(default=None, compare=False)
@@ -130,7 +128,6 @@ def _task_of(environment: "Environment", settings: TaskSettings, goals: GoalCrit
         episode_steps=environment.episode_steps,
         states_time_limit=environment.states_time_limit,
         enforced_limit=enforced_limit(environment.raw),
-        flattened_keys=flattened_keys(environment.raw),
         declared=declared_by(environment.raw, environment.spec, settings.env),
         gives_rewards=environment.gives_rewards,
     )

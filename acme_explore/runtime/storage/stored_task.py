@@ -19,14 +19,6 @@ FORMAT_VERSION = 1
 _SPEC, _DECLARED = pydantic.TypeAdapter(TaskSpec), pydantic.TypeAdapter(Declared)
 
 
-def stores_spaces(settings: TaskSettings) -> bool:
-    return _is_out_of_reach(settings)
-
-
-def write_spaces(run: Path, spec: TaskSpec) -> None:
-    keep_spaces(run, Task(TaskSettings(), spec))
-
-
 def check_spaces_file(run: Path, settings: TaskSettings) -> None:
     """Refuses a folder in which a new run would overwrite a spaces.json that is not a run's."""
     if (run / SPACES_FILE).exists():
