@@ -1,6 +1,7 @@
 """`write_report`: reads runs, finished or live, and writes an HTML page. It changes no run."""
 
 import base64
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore import privacy
 from acme_explore.agents.registry import METHODS
 from acme_explore.api.verdicts import read_diagnosis
 from acme_explore.config import sources
@@ -147,10 +149,12 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
     paths = [os.path.normpath(folder.path) for folder in folders]
     parent = os.path.commonpath([os.path.dirname(path) for path in paths])
     task_info, presets, records = functools.cache(_task_info), sources.presets(), []
-    for folder, path, values in zip(folders, paths, stored, strict=True):
+    arguments = _numbered([values.get("env_kwargs", {}) for values in stored])
+    for folder, path, values, shown in zip(folders, paths, stored, arguments, strict=True):
         # A run from an earlier release lacks the newer keys, and behaved as their defaults do.
         known = {key: value for key, value in defaults(values["method"]).items() if key in used}
         settings = {key: value for key, value in (known | values).items() if key not in RECORD_KEYS}
+        settings["env_kwargs"] = shown
         source = values["origin"]["source"]
         settings[PRESET] = source if source in presets else None
         task = {
@@ -168,7 +172,7 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
                 name=os.fsencode(os.path.relpath(path, parent)).decode(errors="replace"),
                 status=summary.get("status") or NO_SUMMARY,
                 diagnosis=diagnosis,
-                failure=_failure(folder, summary),
+                failure=_failure(folder, summary, values.get("env_kwargs", {})),
                 task_info=task_info(json.dumps(task)),
                 visits=functools.partial(_visits, folder.path),
                 label_samples=functools.partial(read_samples, folder.path, LABELS),
@@ -178,7 +182,26 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
     return records
 
 
-def _failure(folder: RunFolder, summary: Mapping[str, Any]) -> Failure | None:
+def _numbered(runs: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Returns each run's `env_kwargs` without values. Where those differ, a number tells which."""
+    seen = collections.defaultdict(list)
+    for name, value in (item for arguments in runs for item in arguments.items()):
+        if not (privacy.is_public(value) or value in seen[name]):
+            seen[name].append(value)
+    return [
+        privacy.without_values(arguments)
+        | {
+            name: f"(hidden {seen[name].index(value) + 1})"
+            for name, value in arguments.items()
+            if not privacy.is_public(value) and len(seen[name]) > 1 and value in seen[name]
+        }
+        for arguments in runs
+    ]
+
+
+def _failure(
+    folder: RunFolder, summary: Mapping[str, Any], env_kwargs: Mapping[str, Any]
+) -> Failure | None:
     """Returns why a run failed. For a run without a summary, it has the newest log's end."""
     if summary and summary.get("status") != "failed":
         return None
@@ -192,7 +215,8 @@ def _failure(folder: RunFolder, summary: Mapping[str, Any]) -> Failure | None:
         node, error = named[1], error[named.end() :]
     else:
         node = max(logs, key=lambda name: logs[name].stat().st_mtime, default="")
-    return Failure(node, error, _log_end(logs[node]) if node in logs else "")
+    log_end = _log_end(logs[node]) if node in logs else ""
+    return Failure(node, privacy.scrubbed(error, env_kwargs), privacy.scrubbed(log_end, env_kwargs))
 
 
 def _log_end(log: Path) -> str:

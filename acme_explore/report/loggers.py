@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+from acme_explore import privacy
 from acme_explore.config.settings import Config, RunSettings
 from acme_explore.errors import InputError
 from acme_explore.report.metrics import Row
@@ -105,16 +106,20 @@ class _WeightsAndBiases:
 
         id_file = folder / "wandb_id"  # So that a resumed run continues the same W&B run.
         run_id = id_file.read_text() if id_file.exists() else None
+        arguments = privacy.without_values(config.task.env_kwargs)
         try:
             self._run: Any = wandb.init(
                 project=config.run.wandb_project,
                 name=folder.name,
                 dir=folder,
-                config=config.flat(),
+                config=config.flat() | {"env_kwargs": arguments},
                 id=run_id,
                 resume="allow",
                 reinit="create_new",  # Seeds may share a process.
-                settings=wandb.Settings(console="off", silent=True),
+                # Its metadata has the command line, and saved code has the changes to config files.
+                settings=wandb.Settings(
+                    console="off", silent=True, x_disable_meta=True, save_code=False
+                ),
             )
         except wandb.Error as error:
             raise InputError(
