@@ -15,6 +15,7 @@ from acme_explore.errors import InputError, suggest
 from acme_explore.installation import require_launchpad
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
+from acme_explore.runtime.network.tunnel import listen
 from acme_explore.runtime.prepare import Request, completed
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
@@ -62,7 +63,7 @@ def node(
 def run_host(
     job: "Job", host: str, *, actors: int | None = None, head: str | None = None
 ) -> dict[str, Any]:
-    """Does the work of `node`. `head` is Reverb's `address[:port]`, if a scheduler chose it."""
+    """Does the work of `node`. `head` is the head's `address[:port]`, if a scheduler chose it."""
     cluster = job.cluster
     if actors is not None:
         cluster = cluster.with_host(host, actors=actors)
@@ -88,9 +89,8 @@ def run_host(
             kubernetes.wait_for_pods(job, Display(sys.stderr))
         folder, overrides = RunFolder(job.out), job.overrides_on(host)
         resume = resumes(job.resume, folder)
-        return run_request(
-            Request(job.source, overrides, folder, "local_mp", resume, cluster, job.values)
-        )
+        request = Request(job.source, overrides, folder, "local_mp", resume, cluster, job.values)
+        return run_request(dataclasses.replace(request, key=job.key))
     with LibraryOutput() as output, Display(output.terminal) as display:
         from acme_explore.runtime.distributed.cluster import worker
 
@@ -106,14 +106,14 @@ def _run_beside_robot(job: "Job", host: str) -> dict[str, Any]:
     robot = cluster.robot_host()
     if host != cluster.head:
         config = completed(job.config(host), "single")
-        return robot_host.run(config, cluster, folder, job.resume)
+        return robot_host.run(config, cluster, folder, job.resume, job.key)
     resume = resumes(job.resume, folder)
     request = Request(
         job.source, job.overrides_on(host), folder, "single", resume, None, job.values
     )
     if robot == host:
         return run_request(request)
-    with RemoteRobot(cluster.ports[0], job.name) as remote:
+    with RemoteRobot(listen(cluster, cluster.ports[0]), job.name, job.key) as remote:
         return run_request(dataclasses.replace(request, robot=remote))
 
 
@@ -130,10 +130,11 @@ def launch(
     """Starts every host in the `cluster` file, and returns the engine's output.
 
     `ssh` waits for the run to end, and raises as `train` does. The other engines return once the
-    job is submitted. With `dry_run`, it starts nothing and returns what it would have sent.
+    job is submitted. With `dry_run`, it starts nothing and returns what it would have sent,
+    except for the key and the settings, which are in a private file that the text names.
     """
     require_launchpad("A run on a cluster")
-    from acme_explore.runtime.distributed.cluster.job import AUTO_DEVICE_WARNING, Job
+    from acme_explore.runtime.distributed.cluster.job import AUTO_DEVICE_REFUSAL, Job
 
     if engine not in ENGINES:
         raise InputError(f"Unknown engine '{engine}'. Use one of {', '.join(ENGINES)}.")
@@ -147,7 +148,7 @@ def launch(
             )
     module = importlib.import_module(f"acme_explore.runtime.distributed.cluster.{engine}")
     if engine != "ssh" and _leaves_device_to_chance(job, engine):
-        print(AUTO_DEVICE_WARNING, file=sys.stderr)
+        raise InputError(AUTO_DEVICE_REFUSAL)
     return module.describe(job) if dry_run else module.start(job)
 
 
@@ -166,7 +167,7 @@ def _leaves_device_to_chance(job: "Job", engine: str) -> bool:
 def firewall(cluster: str | Path) -> str:
     """Returns input for `nft -f` that lets only the cluster's hosts reach the run's ports.
 
-    The rules are for the head, since Reverb has no authentication.
+    The rules are for the head. They add to the run's key, and also cover JAX's coordinator.
     """
     hosts = read_cluster(cluster)
     addresses = {found for host in hosts.hosts for found in _addresses(hosts.address(host))}

@@ -33,10 +33,10 @@ print("imports")
 _LAUNCHPAD_PROBES = {
     "Reverb and Launchpad": """
 import acme, launchpad, reverb
-server = reverb.Server([reverb.Table.queue("check", 1)])
-assert "check" in server.localhost_client().server_info(timeout=20)
-server.stop()
-print("a server starts and answers")
+from acme_explore.runtime.distributed.server import temporary_server
+with temporary_server([reverb.Table.queue("check", 1)]) as address:
+    assert "check" in reverb.Client(address).server_info(timeout=20)
+print("a server starts and answers, and opens no port")
 """,
     "TFDS": """
 import acme_explore.data.rlds.builders

@@ -14,6 +14,7 @@ import reverb
 from acme_explore.benchmarks.transport import NULL_ENV, UncachedTransport, experiment_for
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.distributed.reverb_transport import make_reverb_tables
+from acme_explore.runtime.distributed.server import temporary_server
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.transport.client import NodeClient
 
@@ -22,9 +23,9 @@ _SETTINGS = NULL_ENV | {"method": "explore", "labelers": "nodes"}
 
 
 def _serve() -> None:
-    server = reverb.Server(make_reverb_tables(experiment_for(_SETTINGS).tables()))
-    print(server.port, flush=True)
-    sys.stdin.read()
+    with temporary_server(make_reverb_tables(experiment_for(_SETTINGS).tables())) as address:
+        print(address, flush=True)
+        sys.stdin.read()
 
 
 def _chunk(length: int) -> Chunk:
@@ -81,7 +82,7 @@ def _measure(server: psutil.Popen, address: str) -> dict[str, float]:
 def main() -> None:
     command = [sys.executable, "-m", "acme_explore.benchmarks.server", "--serve"]
     with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
-        costs = _measure(server, f"localhost:{int(server.stdout.readline())}")
+        costs = _measure(server, server.stdout.readline().strip())
     print(json.dumps({f"{name}_ms": round(cost, 2) for name, cost in costs.items()}))
 
 

@@ -20,6 +20,7 @@ from acme_explore.envs.task import load_task
 from acme_explore.replay.chunks import Chunk, rebuild_episodes
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.distributed.reverb_transport import ReverbTransport, make_reverb_tables
+from acme_explore.runtime.distributed.server import temporary_server
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.adder import ChunkAdder
@@ -113,11 +114,8 @@ def serving(experiment: Experiment) -> Iterator[Callable[[str], NodeClient]]:
     """Starts a Reverb server, and yields a function that connects a node by its name."""
     tables = experiment.tables()
     enlarged = dataclasses.replace(tables, queues=dict.fromkeys(tables.queues, _QUEUE_SIZE))
-    server = reverb.Server(make_reverb_tables(enlarged))
-    try:
-        yield lambda node: NodeClient(node, UncachedTransport(server.localhost_client(), 30))
-    finally:
-        server.stop()
+    with temporary_server(make_reverb_tables(enlarged)) as address:
+        yield lambda node: NodeClient(node, UncachedTransport(reverb.Client(address), 30))
 
 
 class UncachedTransport(ReverbTransport):
@@ -135,12 +133,9 @@ def _acme_replay(experiment: Experiment) -> Iterator[tuple[adders.Adder, Iterato
     table = reverb.Table.queue(
         reverb_adders.DEFAULT_PRIORITY_TABLE, _QUEUE_SIZE, signature=signature
     )
-    server = reverb.Server([table])
-    try:
-        client = server.localhost_client()
+    with temporary_server([table]) as address:
+        client = reverb.Client(address)
         dataset = datasets.make_reverb_dataset(
             client.server_address, batch_size=_EPISODE_STEPS, num_parallel_calls=1
         )
         yield reverb_adders.NStepTransitionAdder(client, 1, 0.99), dataset.as_numpy_iterator()
-    finally:
-        server.stop()

@@ -60,5 +60,5 @@ def add_cluster_commands(subparsers: Any) -> None:
     node.add_argument("--host", required=True, metavar="NAME", help="which host this is")
     node.add_argument("--actors", type=int, metavar="N", help="join with this many actors")
     node.add_argument("--head", metavar="ADDRESS[:PORT]", help="overrides the cluster file's")
-    node.add_argument("--job", help=argparse.SUPPRESS)  # The encoded `Job`, from `launch`.
+    node.add_argument("--job", help=argparse.SUPPRESS)  # A file with the encoded `Job`, or `-`.
     node.add_argument("--watch-input", action="store_true", help=argparse.SUPPRESS)

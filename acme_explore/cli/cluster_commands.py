@@ -6,8 +6,10 @@ import signal
 import sys
 import threading
 import time
+from pathlib import Path
 
 import acme_explore
+from acme_explore import privacy
 from acme_explore.cli.commands import describe_run
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 
@@ -20,7 +22,7 @@ def node(options: argparse.Namespace) -> int:
     from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
 
     if options.job:
-        job = Job.decode(options.job)
+        job = Job.decode(_read_job(options.job))
     elif options.source and options.cluster and options.out:
         overrides = parse_overrides(options.settings)
         job = Job.of(options.source, overrides, options.cluster, options.out, options.resume)
@@ -35,7 +37,9 @@ def node(options: argparse.Namespace) -> int:
         print("Stopped." if step is None else f"Interrupted at step {step:,}.")
         return 128 + interruption.signal_number
     except RunFailed as failure:
-        print(f"error: {failure}", file=sys.stderr)
+        # This goes to a scheduler's log, which is outside the run folder.
+        arguments = job.config(job.cluster.head).task.env_kwargs
+        print(f"error: {privacy.scrubbed(str(failure), arguments)}", file=sys.stderr)
         return failure.EXIT_CODE if isinstance(failure, QueueTimeout) else 1
     if options.host == job.cluster.head:
         print(f"{describe_run(summary)}\nThe run is in {job.out}")
@@ -98,6 +102,16 @@ def _brief(summary: dict) -> str:
         f"{label} {summary[k]:{form}}" for label, k, form in figures if summary.get(k) is not None
     )
     return ", ".join([summary.get("status", "failed"), *describe_success(summary), *known])
+
+
+def _read_job(file: str) -> bytes:
+    try:
+        return sys.stdin.buffer.readline() if file == "-" else Path(file).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the file that `launch` wrote for this job: {error.strerror}. Set "
+            "ACME_EXPLORE_SECRETS to a folder that all hosts share, and launch again."
+        ) from error
 
 
 def _stop_when_input_closes() -> None:

@@ -51,7 +51,16 @@ class Cluster:
 
     hosts: dict[str, Any] = setting({}, "The hosts, by name.", max_length=MAX_HOSTS)
     port: int | None = setting(
-        None, "Reverb's port, by default 7300. JAX's coordinator takes the next.", ge=1024, le=65534
+        None,
+        "The head's port, by default 7300. JAX's coordinator takes the next.",
+        ge=1024,
+        le=65534,
+    )
+    listen_address: str | None = setting(
+        None, "The head's own address, if a router forwards its `address` to it."
+    )
+    trusted_network: bool = setting(
+        False, "Allows a learner on several hosts, whose ports cannot ask for the run's key."
     )
     command: str | None = setting(None, "ssh, SLURM: the path of `acme-explore` on the hosts.")
     workdir: str | None = setting(
@@ -79,7 +88,7 @@ class Cluster:
 
     @property
     def ports(self) -> list[int]:
-        """Reverb's port, and the port of JAX's coordinator if the learner spans hosts."""
+        """The head's port, and the port of JAX's coordinator if the learner spans hosts."""
         first = self.port or DEFAULT_PORT
         return [first, first + 1] if len(self.learners) > 1 else [first]
 
@@ -103,7 +112,7 @@ class Cluster:
         return self.hosts[name].address or name
 
     def endpoint(self, offset: int = 0) -> str:
-        """Returns the head's `address:port`, for Reverb's port plus `offset`."""
+        """Returns the head's `address:port`, for its port plus `offset`."""
         return f"{self.address(self.head)}:{self.ports[0] + offset}"
 
     def with_host(self, name: str, **changes: Any) -> "Cluster":
@@ -125,15 +134,13 @@ def read_cluster(path: str | Path) -> Cluster:
 def parse_cluster(values: Mapping[str, Any], where: object) -> Cluster:
     """Returns the checked cluster. Refusals start with `where`."""
     cluster: Cluster = _checked(values, Cluster, where)
+    if cluster.listen_address:
+        _check_address(cluster.listen_address, where)
     hosts = {}
     for name, entry in cluster.hosts.items():
         hosts[name] = host = _checked(entry, Host, f"{where}, host '{name}'")
         for text in filter(None, (name, host.address)):
-            if not all(map(_NAME.fullmatch, text.split("."))):
-                raise InputError(
-                    f"{where}: '{text}' is no host name or IPv4 address. Use letters, digits, "
-                    "dots and dashes. A user goes under `ssh`, and a port under `port`."
-                )
+            _check_address(text, where)
         if bad := [key for key in host.environment if not _VARIABLE.fullmatch(key)]:
             raise InputError(f"{where}, host '{name}': '{bad[0]}' cannot name a variable.")
         if not (host.nodes or host.actors):
@@ -141,6 +148,14 @@ def parse_cluster(values: Mapping[str, Any], where: object) -> Cluster:
     cluster = dataclasses.replace(cluster, hosts=hosts)
     _check_placement(cluster, where)
     return cluster
+
+
+def _check_address(text: str, where: object) -> None:
+    if not all(map(_NAME.fullmatch, text.split("."))):
+        raise InputError(
+            f"{where}: '{text}' is no host name or IPv4 address. Use letters, digits, dots and "
+            "dashes. A user goes under `ssh`, and a port under `port`."
+        )
 
 
 def _checked(values: Any, group: type, where: object) -> Any:

@@ -1,6 +1,7 @@
 # GKE: one learner over a TPU slice of two hosts. Add learner_devices=4 labelers=learner.
 image: registry.example.com/acme-explore:tpu
 volume_claim: runs
+trusted_network: true  # JAX's ports need no key. The run's NetworkPolicy must be enforced.
 hosts:
   learner-0: &tpu
     nodes: [learner]

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import signal
 import sys
 import time
@@ -28,15 +27,18 @@ from helpers import (
 from hosts import sh, start_sshd
 
 import acme_explore
+from acme_explore.runtime.network.keys import run_key
 
 PROGRAM = Path(sys.executable).with_name("acme-explore")
 LEARNER = {"nodes": ["reverb", "learner"]}
 
 
-def node(network, cluster, host, *arguments, source=CORRIDOR):
+def node(network, cluster, host, *arguments, source=CORRIDOR, prefix=()):
     options = "--cluster", cluster, "--host", host
     out = network.private / "run"
-    return LiveRun(out, *arguments, *options, command=("node", source), on=network.on(host))
+    return LiveRun(
+        out, *arguments, *options, command=("node", source), on=[*network.on(host), *prefix]
+    )
 
 
 def ssh_cluster(network, workdir=SUPPORT, **hosts):
@@ -86,6 +88,8 @@ def test_ssh_brings_back_a_lost_host_and_leaves_nothing_when_it_is_killed(networ
     daemons = {host: network.processes(host) for host in ("head", "b")}
     with over_ssh(network, cluster, CORRIDOR, ENDLESS, name=HOSTILE) as run:
         saved = run.wait_for_checkpoint()
+        process_list = sh("ps", "-A", "-ww", "e")
+        assert "--watch-input" in process_list and run_key(HOSTILE) not in process_list
         for pid in set(network.processes("b")) - set(daemons["b"]):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(int(pid), signal.SIGKILL)
@@ -143,13 +147,22 @@ def test_actors_join_and_leave_and_strangers_are_refused(network):
     settings = ENDLESS, ONLINE, "env_kwargs.trouble=raise", f"env_kwargs.trouble_file={trigger}"
     settings += ("eval_every=1e6",)
     with node(network, cluster, "head", *settings) as run:
+        other_user = "env", f"ACME_EXPLORE_SECRETS={network.folder / 'secrets'}"
+        with node(network, cluster, "b", *settings, "seed=7", prefix=other_user) as stranger:
+            assert stranger.process.wait(120) == 2
+            refusal = stranger.process.communicate()[1]
+            assert "has another key" in refusal and "seed" not in refusal
+        assert "'b'" not in run.log("launcher")
+        assert network.ports("head") == [f"{network.address('head')}:7300"]
         with node(network, cluster, "b", *settings, "seed=7") as stranger:
             assert stranger.process.wait(120) == 2
             assert "seed is 7 here and 0 there" in stranger.process.communicate()[1]
         run.wait_for(lambda: "'b' cannot join" in run.log("launcher"))
 
         with node(network, cluster, "b", *settings) as first:
-            run.wait_for_checkpoint()
+            saved = run.wait_for_checkpoint()
+            assert network.stranger_at(7300) == "b''" and not network.ports("b")
+            run.wait_for_checkpoint(after=saved)
             first.process.terminate()
             assert first.process.wait(20) == 143
         run.wait_for(lambda: "host_b is gone" in run.log("launcher"), within=20)
@@ -179,9 +192,11 @@ def test_hosts_end_by_themselves_when_the_head_is_killed(network):
 @pytest.mark.faults
 def test_a_learner_on_two_hosts_learns_and_survives_the_loss_of_one(network):
     hosts = network.placed(head=LEARNER | {"actors": 1}, b={"nodes": ["learner"]})
-    cluster = write_cluster(network.folder, hosts)
+    cluster = write_cluster(network.folder, hosts, trusted_network=True)
     with node(network, cluster, "b", ENDLESS), node(network, cluster, "head", ENDLESS) as run:
         run.wait_for_checkpoint()
+        (coordinator,) = (port for port in network.ports("head") if port.endswith(":7301"))
+        assert network.address("head") in coordinator
         os.kill(run.pid("learner_1"), signal.SIGKILL)
         run.wait_for(lambda: rows(run.out, "restart"), within=60)
         run.wait_for_checkpoint(after=max(900, saved_step(run.out) + 300))
@@ -202,7 +217,8 @@ def test_a_learner_on_two_hosts_learns_and_survives_the_loss_of_one(network):
 )
 def test_other_methods_run_with_a_learner_and_actors_on_two_hosts(network, words):
     hosts = network.placed(head=LEARNER | {"actors": 1}, b={"nodes": ["learner"], "actors": 1})
-    cluster, words = write_cluster(network.folder, hosts), [*words, "max_steps=512"]
+    cluster = write_cluster(network.folder, hosts, trusted_network=True)
+    words = [*words, "max_steps=512"]
     with (
         node(network, cluster, "b", *words, source=REACH),
         node(network, cluster, "head", *words, source=REACH) as run,
@@ -212,16 +228,19 @@ def test_other_methods_run_with_a_learner_and_actors_on_two_hosts(network, words
 
 
 @pytest.mark.parametrize(
-    "private",
-    [pytest.param(False, marks=pytest.mark.slow), pytest.param(True, marks=pytest.mark.faults)],
+    "word",
+    [
+        pytest.param("--launch=local_mp", marks=pytest.mark.faults),
+        pytest.param("--launch=local_mt", marks=pytest.mark.slow),
+        pytest.param("private_network=true", marks=pytest.mark.slow),
+    ],
 )
-def test_a_private_run_cannot_be_reached_from_another_host(network, private):
-    settings = ENDLESS, ONLINE, f"private_network={private}", "--actors", 1
-    with LiveRun(network.folder / "run", *settings, on=network.on("head")) as run:
-        run.wait_for_checkpoint()
-        port = re.search(r"listens on port (\d+)", run.log("launcher"))[1]
-        assert network.can_connect("b", network.address("head"), port) is not private
-        assert network.can_connect("head", "127.0.0.1", port) is not private
+def test_a_run_on_one_host_opens_no_port_at_any_time(network, word):
+    with LiveRun(network.folder / "run", ENDLESS, ONLINE, word, on=network.on("head")) as run:
+        run.wait_for(lambda: network.ports("head") or saved_step(run.out))
+        assert not network.ports("head")
+        actor = run.pid("nodes" if "local_mt" in word else "actor_0")
+        assert (str(actor) in network.processes("head")) == ("private" not in word)
         run.stop()
 
 

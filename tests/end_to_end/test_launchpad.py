@@ -51,8 +51,7 @@ def test_sigterm_to_every_process_saves_and_the_run_resumes(tmp_path):
         run.wait_for_checkpoint()
         processes = [psutil.Process(pid) for pid in (run.process.pid, *run.pids().values())]
         listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
-        assert len(listening) == 1
-        assert f"listens on port {listening[0].laddr.port} of every" in run.log("launcher")
+        assert not listening
         for process in processes:  # As a cluster's scheduler does.
             process.terminate()
         assert run.finish(within=20) == 143

@@ -36,7 +36,7 @@ ONLY_IN = {
     "tensorflow_datasets": ("data/rlds/",),
     "tensorflow": ("runtime/distributed/",),
     "onnx": ("onnx_export/",),
-    "fcntl": ("runtime/system/netns_proxy.py",),
+    "fcntl": ("runtime/system/exec_child.py",),
     "tree": (),
     "pickle": ("data/formats/safe_pickle.py",),
 }
@@ -172,7 +172,7 @@ def test_tensorboard_starts():
 def test_only_the_launchpad_runtime_needs_linux():
     calls = re.compile(r"sched_[gs]etaffinity|/proc/|prctl|os\.fork|pidfd")
     allowed = ("runtime/distributed/", "benchmarks/")
-    allowed += ("runtime/system/exec_child.py", "runtime/system/netns_proxy.py")
+    allowed += ("runtime/system/exec_child.py",)
     for path in MODULES.values():
         if not path.relative_to(PACKAGE).as_posix().startswith(allowed):
             assert not calls.search(path.read_text()), path

@@ -22,6 +22,7 @@ import acme_explore
 from acme_explore.runtime.distributed.cluster import slurm as engine
 
 pytestmark = pytest.mark.faults
+LEARNER = {"nodes": ["learner"], "device": "cpu"}
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def wait_for(condition, folder, within=240):
 
 def test_a_job_is_preempted_runs_out_of_time_and_still_ends(slurm, tmp_path):
     shell, out = slurm("only"), tmp_path / HOSTILE
-    cluster = write_cluster(tmp_path, {"main": {"nodes": ["learner"]}, "cpu": {"actors": 1}})
+    cluster = write_cluster(tmp_path, {"main": LEARNER, "cpu": {"actors": 1}})
     (slow_down := tmp_path / "slow_down").touch()
     settings = "method=online", "env_kwargs.trouble=slow", f"env_kwargs.trouble_file={slow_down}"
     settings += "max_steps=3000", "--cluster", cluster, "--out", out
@@ -79,7 +80,7 @@ def test_a_job_is_preempted_runs_out_of_time_and_still_ends(slurm, tmp_path):
 
 def test_a_job_of_two_components_runs_to_the_end(slurm, tmp_path):
     shell, out = slurm("first", "second"), tmp_path / "run"
-    hosts = {"cpu": {"actors": 2}, "main": {"nodes": ["learner"], "memory_gb": 4}}
+    hosts = {"cpu": {"actors": 2}, "main": LEARNER | {"memory_gb": 4}}
     arguments = "--cluster", write_cluster(tmp_path, hosts), "--out", out
     shell(*program("launch", "slurm", CORRIDOR, "method=online", *arguments))
     wait_for(lambda: not shell("squeue", "--noheader"), tmp_path)
@@ -107,7 +108,9 @@ while [[ $SLURM_JOB_ID == $SLURM_ARRAY_JOB_ID && -z $SLURM_RESTART_COUNT ]]; do 
     )
     monkeypatch.setattr(engine, "THIS_PROGRAM", f"bash {stand_in}")
     monkeypatch.chdir(tmp_path)
-    array = acme_explore.sweep(CORRIDOR, {"seed": [0, 1]}, out="a", sbatch=[], dry_run=True)
+    array = acme_explore.sweep(
+        CORRIDOR, {"seed": [0, 1], "device": ["cpu"]}, out="a", sbatch=[], dry_run=True
+    )
     job, last = shell("bash", input=array["text"]).split()[-1], ["1"]
     tasks = "squeue", "--noheader", "--array", "--format=%K"
     wait_for(lambda: shell(*tasks).split() == last and "1" in starts.read_text(), tmp_path)
@@ -119,7 +122,7 @@ while [[ $SLURM_JOB_ID == $SLURM_ARRAY_JOB_ID && -z $SLURM_RESTART_COUNT ]]; do 
 def test_an_array_runs_what_is_missing(slurm, tmp_path):
     shell, out = slurm("only"), tmp_path / HOSTILE
     counts = tmp_path / f"counts {HOSTILE}"
-    settings = "method=online", f"env_kwargs.step_counts={json.dumps(str(counts))}"
+    settings = "method=online", "device=cpu", f"env_kwargs.step_counts={json.dumps(str(counts))}"
     sweep = program("sweep", CORRIDOR, *settings, "--launch=single", "--slurm", "--out", out)
     for seeds in "0,1", "0,1,2":
         assert "Submitted" in shell(*sweep, "--seeds", seeds)

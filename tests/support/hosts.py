@@ -3,12 +3,13 @@
 import contextlib
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import psutil
-from helpers import require_root_and
+from helpers import SUPPORT, require_root_and
 
 _ENTER = 'hostname "$1" && { [ -z "$2" ] || mount -t tmpfs none "$2"; } && shift 2 && exec "$@"'
 
@@ -66,6 +67,21 @@ class Network(contextlib.ExitStack):
     def can_connect(self, host, address, port):
         dial = "timeout", "5", "bash", "-c", f"exec 3<>/dev/tcp/{address}/{port}"
         return subprocess.run([*self.on(host), *dial], capture_output=True).returncode == 0
+
+    def ports(self, host):
+        """Returns the addresses on which anything listens on a host."""
+        lines = sh(*self.on(host), "ss", "--listening", "--tcp", "--udp", "--numeric", "-H")
+        return [line.split()[4] for line in lines.splitlines()]
+
+    def stranger_at(self, port):
+        """Has a peer without the key try the head's port, and keep silent connections open there.
+
+        Returns the representation of the bytes that it got.
+        """
+        script = [sys.executable, str(SUPPORT / "strangers.py"), self.address("head"), str(port)]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        peer = self.enter_context(subprocess.Popen([*self.on("stranger"), *script], **pipes))
+        return peer.stdout.readline().strip()
 
     def serve(self, host, *command, port=None):
         """Starts a daemon on a host, and waits until it listens on `port`."""

@@ -33,12 +33,12 @@ class ForkServer:
         modules: Sequence[str],
         variables: Mapping[str, str],
         log: Path,
-        network_pid: int | None = None,
+        offline: bool = False,
     ) -> None:
         self._connection, server_end = multiprocessing.Pipe()
         with server_end:
             command = [sys.executable, str(_SERVER), str(server_end.fileno()), *modules]
-            self.process = NodeProcess(command, variables, log, network_pid, [server_end.fileno()])
+            self.process = NodeProcess(command, variables, log, offline, [server_end.fileno()])
         self._children: list[ForkedProcess] = []
 
     def start(

@@ -24,7 +24,6 @@ class ProcessGroup(contextlib.ExitStack):
     """A context manager for the node processes of `host`.
 
     Entering starts them, and leaving kills them, Reverb last. `log_path` gives a node's log file.
-    `network_pid` is a process whose private network the nodes join.
 
     Libraries read their environment variables when they are imported, and those depend on a node's
     device. So the nodes of each device are forks of one server.
@@ -37,7 +36,6 @@ class ProcessGroup(contextlib.ExitStack):
         log_path: Callable[[str], Path],
         *,
         is_head: bool,
-        network_pid: int | None = None,
     ) -> None:
         super().__init__()
         run = generation.experiment.config.run
@@ -48,7 +46,7 @@ class ProcessGroup(contextlib.ExitStack):
         if generation.threaded:
             self._devices = {ALL_NODES: run.device}
         self._commands = make_commands(generation, list(self._devices))
-        self._threads, self._log_path, self._network_pid = run.threads, log_path, network_pid
+        self._threads, self._log_path, self._offline = run.threads, log_path, run.private_network
         self._processes: dict[str, ForkedProcess] = {}
         self._servers: dict[str, ForkServer] = {}
         self._restarts = dict.fromkeys(self._commands, 0)
@@ -102,7 +100,7 @@ class ProcessGroup(contextlib.ExitStack):
     def _start_server(self, device: str) -> None:
         variables = node_environment(device, self._threads, self._scratch)
         log = Path(self._scratch, f"fork_server_{device}.log")
-        self._servers[device] = ForkServer(_SHARED_MODULES, variables, log, self._network_pid)
+        self._servers[device] = ForkServer(_SHARED_MODULES, variables, log, self._offline)
         self.callback(self._servers[device].close)
 
     def _start(self, name: str) -> None:

@@ -2,14 +2,17 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import launchpad as lp
 import reverb
 from launchpad import address as lp_address
+from launchpad.launch import worker_manager
 
 from acme_explore.runtime.distributed.reverb_transport import make_reverb_tables
+from acme_explore.runtime.distributed.server import grpc_address, start_server
 from acme_explore.runtime.distributed.serving import serve
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.base import NodeSpec
@@ -23,21 +26,21 @@ class Generation:
     """One launch of the program. A run starts a new one whenever it loses a vital node.
 
     `name` prefixes the names of the tables, so a node left over from an earlier generation cannot
-    read or write them. With `threaded`, all nodes are threads of one process.
+    read or write them. `socket` leads to Reverb from this host. With `threaded`, all nodes are
+    threads of one process.
     """
 
     experiment: Experiment
     specs: Sequence[NodeSpec]
     name: str
-    reverb_address: str
+    socket: Path
     threaded: bool = False
 
 
 def make_commands(generation: Generation, processes: Sequence[str]) -> dict[str, list[str]]:
     """Builds the whole program, and returns the commands of one host's `processes`."""
-    server = lp.ReverbNode(
-        functools.partial(_tables, generation.experiment.tables(), generation.name)
-    )
+    make_tables = functools.partial(_tables, generation.experiment.tables(), generation.name)
+    server = _ReverbNode(make_tables, generation.socket)
     timeout_seconds = round(generation.experiment.config.run.node_timeout)
     nodes = {REVERB: server}
     for spec in generation.specs:
@@ -49,7 +52,7 @@ def make_commands(generation: Generation, processes: Sequence[str]) -> dict[str,
     for name, node in nodes.items():
         program.add_node(node, label=name)
 
-    server.reverb_address.bind(_FixedAddress(generation.reverb_address))
+    server.reverb_address.bind(_FixedAddress(grpc_address(generation.socket)))
     # Nodes ignore a SIGTERM sent to the whole job, so that the supervisor can have them save.
     flags = ["--lp_termination_notice_secs=-1", "--nolp_worker_manager_registers_signals"]
     return {name: _executable(nodes[name], name).command_as_list + flags for name in processes}
@@ -67,6 +70,18 @@ def _executable(node: lp.PyNode, label: str) -> Any:
 
 def _tables(tables: Tables, generation: str) -> list[reverb.Table]:
     return make_reverb_tables(tables, generation) + make_reverb_tables(Tables({}, (MANIFEST,)))
+
+
+class _ReverbNode(lp.ReverbNode):
+    """Serves on a Unix socket. Launchpad's own node would open a port on every interface."""
+
+    def __init__(self, make_tables: Callable[[], list[reverb.Table]], socket: Path) -> None:
+        super().__init__(make_tables)
+        self._make_tables, self._socket = make_tables, socket
+
+    def run(self) -> None:
+        self._server = start_server(self._make_tables(), self._socket)
+        worker_manager.wait_for_stop()
 
 
 @dataclasses.dataclass(frozen=True)

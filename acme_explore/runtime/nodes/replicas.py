@@ -1,5 +1,6 @@
 """A learner over several devices or hosts. The other hosts repeat the first host's calls."""
 
+import os
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -11,8 +12,10 @@ from acme_explore.agents.steps import Inputs, learner_step
 from acme_explore.agents.trainer import Trainer
 from acme_explore.replay.layouts import AnyBuffer
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.network.tunnel import EVERY_INTERFACE, own_address
 from acme_explore.runtime.storage.bundle import Bundle, restore_tree
 from acme_explore.runtime.system.checks import check_count
+from acme_explore.runtime.system.native import bypass_http_proxy
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import replica_table
 
@@ -26,13 +29,21 @@ def open_devices(experiment: Experiment, rank: int) -> DataParallelExecutor | No
     """
     run, hosts = experiment.config.run, experiment.placement.learner_hosts
     if hosts > 1:
+        head, _, port = experiment.placement.coordinator.partition(":")
+        address = own_address(head) or EVERY_INTERFACE
+        bypass_http_proxy(head)
         jax.distributed.initialize(
             experiment.placement.coordinator,
             hosts,
             rank,
             cluster_detection_method="deactivate",  # Under SLURM it would hide all GPUs but one.
             initialization_timeout=round(run.node_timeout),
+            coordinator_bind_address=f"[{address}]:{port}"
+            if ":" in address
+            else f"{address}:{port}",
         )
+    elif run.learner_devices > 1:
+        os.environ["NCCL_SOCKET_IFNAME"] = "lo"  # NCCL opens ports even among one machine's GPUs.
     found = jax.local_device_count() if run.device in ("auto", jax.default_backend()) else 0
     check_count("device", run.device, run.learner_devices, found)
     return DataParallelExecutor(run.learner_devices) if hosts * run.learner_devices > 1 else None

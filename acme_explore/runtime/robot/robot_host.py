@@ -1,11 +1,12 @@
 """Runs the robot on its own computer, for a learner on another host."""
 
 import contextlib
+import functools
 import signal
 
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import Config
-from acme_explore.deadlines import close_or_warn
+from acme_explore.envs.new_run import check_new_run
 from acme_explore.envs.task import open_task
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.report.display import Display
@@ -20,7 +21,9 @@ from acme_explore.runtime.system import exiting
 from acme_explore.runtime.system.interrupt import Interrupt
 
 
-def run(config: Config, cluster: Cluster, folder: RunFolder, resume: Resume) -> dict[str, str]:
+def run(
+    config: Config, cluster: Cluster, folder: RunFolder, resume: Resume, key: str
+) -> dict[str, str]:
     """Runs the control loop until the run ends, and returns its `status`. Raises as `train` does.
 
     On this host, `folder` gets only the robot's log and its unsaved steps.
@@ -32,14 +35,13 @@ def run(config: Config, cluster: Cluster, folder: RunFolder, resume: Resume) -> 
         output = cleanup.enter_context(LibraryOutput())
         output.move_to(folder.log(ROBOT), release_stdout=True)  # A reset may ask for a person.
         display = cleanup.enter_context(Display(output.terminal))
-        task = open_task(config.task, cleanup)
+        check = functools.partial(check_new_run, settings=config.task, seconds=0)
+        task = open_task(config.task, cleanup, None if resume else check)
         experiment = Experiment(config, task, folder.path)
         head = cluster.address(cluster.head), cluster.ports[0]
-        exchange = connection_to(*head, config, task, folder.path.name)
+        exchange = connection_to(*head, config, task, folder.path.name, key)
 
         def exit_while_stuck() -> None:
-            assert task.only_environment
-            close_or_warn("the environment", task.only_environment.close)
             display.say(f"error: {loop.failure or 'The environment hangs.'}")
             if exiting.is_command():
                 display.__exit__()

@@ -2,16 +2,15 @@
 
 import importlib.util
 import os
-import socket
 import subprocess
 import sys
 
 from acme_explore.config.cluster import Cluster, this_host_alone
 from acme_explore.config.settings import RunSettings
 from acme_explore.errors import InputError
+from acme_explore.runtime.network.tunnel import listen
 from acme_explore.runtime.system.native import jax_environment
-from acme_explore.runtime.system.private_network import private_network
-from acme_explore.runtime.system.processes import python_path
+from acme_explore.runtime.system.processes import child_command, python_path
 
 _COUNT_DEVICES = "from acme_explore.runtime.system import native; print(native.count_devices({!r}))"
 _PROBE_SECONDS = 120
@@ -36,25 +35,20 @@ def check_machine(
         probe_devices("labeler_device", run.labeler_device)
     if cluster and host == cluster.head:
         for port in cluster.ports:
-            _check_port(port)
+            listen(cluster, port).close()
     if run.private_network and launch != "single":
-        with private_network(port=0):
-            pass
+        _check_private_network()
 
 
-def _check_port(port: int) -> None:
-    """Refuses a port in use. gRPC would share it, and split the connections between two runs."""
-    try:
-        socket.create_server(("", port)).close()
-    except OSError as error:
-        raise port_in_use(port) from error
-
-
-def port_in_use(port: int) -> InputError:
-    return InputError(
-        f"Port {port} is in use here, perhaps by another run. Set another `port` in the cluster "
-        "file."
-    )
+def _check_private_network() -> None:
+    command = child_command([sys.executable, "-I", "-S", "-c", ""], offline=True)
+    trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if trial.returncode:
+        cause = trial.stderr.strip().rpartition("\n")[2]
+        raise InputError(
+            f"private_network: this system refuses a network namespace ({cause}). Allow "
+            "unprivileged user namespaces, or remove the setting, since the run itself needs none."
+        )
 
 
 def probe_devices(setting: str, kind: str, count: int = 1) -> None:

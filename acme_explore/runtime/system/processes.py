@@ -23,7 +23,7 @@ class NodeProcess:
     """A node's process, which writes its output to `log` and dies with the supervisor.
 
     It runs in its own session, so that Ctrl-C reaches only the supervisor. It inherits the open
-    files in `descriptors`.
+    files in `descriptors`. With `offline`, it has a network of its own, which leads nowhere.
     """
 
     def __init__(
@@ -31,13 +31,13 @@ class NodeProcess:
         command: Sequence[str],
         variables: Mapping[str, str],
         log: Path,
-        network_pid: int | None,
+        offline: bool | None,
         descriptors: Sequence[int] = (),
     ) -> None:
         self._log = log
         with log.open("ab") as output:
             self._process = subprocess.Popen(
-                child_command(command, network_pid),
+                child_command(command, bool(offline)),
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -77,15 +77,15 @@ def describe_exit(code: int, log: Path) -> str:
     return "\n".join([f"Its process {how}. The end of {log}:", *lines])
 
 
-def child_command(command: Sequence[str], network_pid: int | None = None) -> list[str]:
+def child_command(command: Sequence[str], offline: bool = False) -> list[str]:
     """Wraps a command so that it dies with this process.
 
-    With `network_pid`, the command also joins that process's private network.
+    With `offline`, the command also gets a network namespace of its own.
     """
     if sys.platform != "linux":  # Only Linux can tie a process to its parent.
         return list(command)
     script = [sys.executable, "-I", "-S", str(_EXEC_CHILD)]
-    return [*script, str(os.getpid()), str(network_pid or 0), *command]
+    return [*script, str(os.getpid()), str(int(offline)), *command]
 
 
 def python_path() -> str:

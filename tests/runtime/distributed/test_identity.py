@@ -8,7 +8,7 @@ from acme_explore.envs.task import load_task
 from acme_explore.runtime.distributed.cluster import identity
 from acme_explore.runtime.distributed.cluster.job import Job
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.identity import differences
+from acme_explore.runtime.identity import differences, run_identity
 
 HOSTS = {"head": {"nodes": ["learner"]}, "b": {"actors": 2}}
 
@@ -25,6 +25,9 @@ def test_hosts_must_agree_on_the_run_the_release_and_the_specs(tmp_path, monkeyp
     assert differing(config=job.config("b", {"threads": 3, "prior": "elsewhere"})) == []
     assert differing(config=job.config("b", {"tau": 0.5})) == ["tau"]
     assert differing(folder=tmp_path / "other") == ["the run's name"]
+    secret = job.config("b", {"env_kwargs.password": "made-up"})
+    assert differing(config=secret) == ["env_kwargs.password differs"]
+    assert "made-up" not in str(run_identity(secret, "run"))
     wider = load_task(job.config("b", {"env": "toys:Awkward"}).task)
     assert "the environment's observation_size" in differing(task=wider)
     monkeypatch.setattr("acme_explore.runtime.identity._release", lambda: "another")

@@ -13,6 +13,7 @@ from helpers import CORRIDOR, same_bits
 
 from acme_explore.replay.chunks import rebuild_episodes
 from acme_explore.runtime.distributed.reverb_transport import ReverbTransport, make_reverb_tables
+from acme_explore.runtime.distributed.server import temporary_server
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.labeler import LabelerNode
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
@@ -27,11 +28,8 @@ from acme_explore.runtime.transport.interface import ConnectionLost, Tables
 @contextlib.contextmanager
 def serving(tables):
     """Yields a function that connects to a new server."""
-    server = reverb.Server(make_reverb_tables(tables))
-    try:
-        yield lambda **limits: ReverbTransport(server.localhost_client(), 1, **limits)
-    finally:
-        server.stop()
+    with temporary_server(make_reverb_tables(tables)) as address:
+        yield lambda **limits: ReverbTransport(reverb.Client(address), 1, **limits)
 
 
 def prepared(tmp_path, **overrides):
@@ -102,12 +100,11 @@ def test_a_read_whose_item_never_comes_ends(is_cancelled):
 
 
 def test_a_node_of_an_earlier_generation_cannot_write():
-    server = reverb.Server(make_reverb_tables(Tables({"queue": 9}, ()), "new"))
-    stale = ReverbTransport(server.localhost_client(), 1, "old")
-    for call in stale.poll, lambda: stale.put("queue", Bundle({}), lambda: None):
-        with pytest.raises(ConnectionError):
-            call()
-    server.stop()
+    with temporary_server(make_reverb_tables(Tables({"queue": 9}, ()), "new")) as address:
+        stale = ReverbTransport(reverb.Client(address), 1, "old")
+        for call in stale.poll, lambda: stale.put("queue", Bundle({}), lambda: None):
+            with pytest.raises(ConnectionError):
+                call()
 
 
 def test_a_chunk_that_is_sent_again_counts_once(tmp_path):
@@ -127,7 +124,7 @@ def test_a_chunk_that_is_sent_again_counts_once(tmp_path):
 def test_a_lost_server_is_named():
     with serving(Tables({"queue": 1}, ())) as connect:
         transport = connect()
-    with pytest.raises(ConnectionError, match="Reverb server at localhost"):
+    with pytest.raises(ConnectionError, match="Reverb server at unix:"):
         transport.poll()
 
 

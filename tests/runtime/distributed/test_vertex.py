@@ -16,6 +16,7 @@ from acme_explore.runtime.distributed.cluster import vertex
 
 HEAD = {"nodes": ["learner"], "actors": 1, "device": "cpu"}
 A100 = {"device": "gpu", "accelerator": "A100"}
+V100 = {"device": "gpu", "accelerator": "V100"}
 
 
 def worker_pools(cluster, out, folder):
@@ -41,6 +42,7 @@ def planned_pool(folder, host, **settings):
         ({"cpus": 8, "memory_gb": 31}, "n1-highmem-8"),
         ({"cpus": 96}, "n1-standard-96"),
         (A100, "a2-highgpu-1g"),
+        (V100 | {"cpus": 8}, "n1-standard-8"),
     ],
     ids=str,
 )
@@ -55,6 +57,9 @@ def test_a_host_gets_the_smallest_machine_that_holds_it(tmp_path, host, expected
         ({"memory_gb": 700}, 1, "96 and 624"),
         (A100 | {"cpus": 16}, 1, "has 12 and 85"),
         (A100, 32, "No machine has 32 A100s"),
+        (V100 | {"actors": 4}, 1, "needs 10 CPUs .* has 8 and 52"),
+        (V100 | {"cpus": 32}, 2, "has 16 and 104"),
+        ({"device": "gpu", "accelerator": "T4"}, 8, "No machine has 8 T4s"),
     ],
 )
 def test_a_host_that_no_machine_holds_is_refused(tmp_path, host, devices, message):
@@ -92,6 +97,7 @@ def test_the_example_makes_a_request_that_the_client_library_accepts(tmp_path):
     assert types == ["n1-standard-8"] * 2
     requirements = next(tmp_path.glob("0/*/requirements.txt")).read_text().split()
     assert {"jax[cuda12]", "jax==0.6.2"} <= set(requirements)
+    assert next(tmp_path.glob(f"0/*/{vertex.JOB_FILE}")).stat().st_mode & 0o777 == 0o600
     for image in tmp_path / "0/Dockerfile", ROOT / "launch/Dockerfile":
         assert "libosmesa6" in image.read_text() and "ENV MUJOCO_GL=osmesa" in image.read_text()
 

@@ -1,4 +1,7 @@
-"""`Job`: everything that a host needs to know about a run, which travels as one line of JSON."""
+"""`Job`: everything that a host needs to know about a run, which travels as one line of JSON.
+
+That line holds the run's key and `env_kwargs`, so it is never an argument of a command.
+"""
 
 import dataclasses
 import json
@@ -10,18 +13,14 @@ from acme_explore.config import sources
 from acme_explore.config.cluster import Cluster, parse_cluster, read_cluster
 from acme_explore.config.settings import Config
 from acme_explore.errors import InputError, RunFailed, check_format_version
-from acme_explore.runtime import configure
+from acme_explore.runtime import configure, ignored_settings
+from acme_explore.runtime.network.keys import run_key
 from acme_explore.runtime.storage.restore import Resume
 
-FORMAT_VERSION = 1
-MAX_BYTES = 100_000  # The encoded job must fit in one argument of a command.
+FORMAT_VERSION = 2
 AUTO_DEVICE_REFUSAL = (
     "A scheduler gives only what it is asked for, so with device=auto the learner would get no "
     "accelerator. Set device=gpu to ask for one, or device=cpu."
-)
-AUTO_DEVICE_WARNING = (
-    "warning: device=auto asks the scheduler for no accelerator, so the learner may get only CPUs. "
-    "Set device=gpu to ask for one, or device=cpu."
 )
 
 
@@ -45,6 +44,7 @@ class Job:
     cluster: Cluster
     out: str
     resume: Resume
+    key: str = dataclasses.field(repr=False)
     scheduler: str | None = None
 
     @classmethod
@@ -57,13 +57,23 @@ class Job:
         resume: Resume,
     ) -> "Job":
         """Reads and checks the user's files and settings, and returns their job."""
-        changes, values = sources.plain(overrides or {}), sources.read_source(str(source))
+        changes = sources.plain(overrides or {})
+        values = sources.read_source(str(source), changes)
         if "actors" in changes:
             raise InputError(f"actors= has no effect here. Set `actors` on the hosts in {cluster}.")
         shipped = None if str(source) in sources.presets() else sources.plain(values)
-        job = cls(str(source), shipped, changes, read_cluster(cluster), str(out), resume)
-        if job.config(job.cluster.head).run.private_network:
-            raise InputError("private_network would shut out the other hosts. Set it to false.")
+        hosts, key = read_cluster(cluster), run_key(Path(out).name)
+        job = cls(str(source), shipped, changes, hosts, str(out), resume, key)
+        ignored_settings.check_typed(config := job.config(hosts.head))
+        if len(hosts.learners) > 1 and config.run.private_network:
+            raise InputError("private_network would part the learner's hosts. Set it to false.")
+        if len(hosts.learners) > 1 and not hosts.trusted_network:
+            raise InputError(
+                "A learner on several hosts opens ports for JAX, which cannot ask for a key. "
+                "Whoever reaches them can disturb or stop the run. If only people whom you trust "
+                f"can reach these hosts, add `trusted_network: true` to {cluster}. If not, put "
+                "`learner` on one host."
+            )
         return job
 
     @classmethod
@@ -76,19 +86,16 @@ class Job:
             raise InputError("--job takes what `acme-explore launch` writes.") from error
 
     def encode(self) -> str:
-        """Returns the job as JSON, with `$` escaped because Kubernetes would expand it."""
-        line = json.dumps({"format_version": FORMAT_VERSION, **dataclasses.asdict(self)})
-        if len(line) > MAX_BYTES:
-            raise InputError(f"Settings and cluster are over {MAX_BYTES:,} bytes. Shorten them.")
-        return line.replace("$", r"\u0024")
+        return json.dumps({"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}) + "\n"
 
     @property
     def name(self) -> str:
         return Path(self.out).name
 
-    def arguments(self, host: str) -> list[str]:
-        """Returns what follows `acme-explore` in the command that runs a host."""
-        return ["node", "--host", host, "--job", self.encode()]
+    @staticmethod
+    def arguments(host: str, file: str) -> list[str]:
+        """Returns what follows `acme-explore` to run a host. `file` holds the encoded job there."""
+        return ["node", "--host", host, "--job", file]
 
     def queued_by(self, scheduler: str) -> "Job":
         """Returns the job as a scheduler runs it. It resumes, since it may be started again."""

@@ -1,12 +1,14 @@
 """The Kubernetes engine.
 
-A run is a Job for each host, a Service that gives the pods their names, and a NetworkPolicy that
-admits only the run's own pods.
+A run is a Job for each host, a Secret with the encoded job, a Service that gives the pods their
+names, and a NetworkPolicy that admits only the run's own pods.
 """
 
+import base64
 import dataclasses
 import io
 import re
+import shlex
 import socket
 import time
 from pathlib import PurePosixPath
@@ -14,27 +16,34 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from acme_explore import privacy
 from acme_explore.config import sources
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.files import digest_of
 from acme_explore.report.display import Display
 from acme_explore.runtime.distributed.cluster import shell
 from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
+from acme_explore.runtime.network.tunnel import EVERY_INTERFACE
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import host_node
 
 _RUN_LABEL = "acme-explore/run"
 _ACCELERATORS = {"gpu": "nvidia.com/gpu", "tpu": "google.com/tpu"}
+_SECRET_FOLDER = "/etc/acme_explore"
 _SAVE_SECONDS = 60
 _POLL_SECONDS = 2.0
 
 
 def describe(job: Job) -> str:
-    return "".join(map(_document, _manifests(job)))
+    secret, *others = map(_document, _manifests(job))
+    file = shlex.quote(str(privacy.write_private(secret)))
+    note = f"# The run's Secret is not shown. Apply it with: kubectl apply --filename {file}\n"
+    return "".join([note, *others])
 
 
 def start(job: Job) -> str:
-    answer = shell.submit(["kubectl", "apply", "--filename", "-"], describe(job))
+    manifests = "".join(map(_document, _manifests(job)))
+    answer = shell.submit(["kubectl", "apply", "--filename", "-"], manifests)
     return f"{answer}To follow it: kubectl logs --follow job/{_pod(job, job.cluster.head)}\n"
 
 
@@ -77,11 +86,15 @@ def _resolves(name: str) -> bool:
 
 
 def _manifests(job: Job) -> list[dict[str, Any]]:
+    """Returns the run's objects, the Secret first."""
     _check(job)
     name, cluster = _name(job), job.cluster
     for host in cluster.hosts:
         cluster = cluster.with_host(host, address=f"{_pod(job, host)}.{name}")
+    # A pod has one interface, and its name may not resolve yet when it starts.
+    cluster = dataclasses.replace(cluster, listen_address=EVERY_INTERFACE)
     job = dataclasses.replace(job, cluster=cluster).queued_by("kubernetes")
+    content = {"job": base64.b64encode(job.encode().encode()).decode()}
     run_pods = {"matchLabels": {_RUN_LABEL: name}}
     service = {
         "clusterIP": "None",
@@ -95,9 +108,13 @@ def _manifests(job: Job) -> list[dict[str, Any]]:
         "ingress": [{"from": [{"podSelector": run_pods}]}],
     }
     return [
-        _object(job, "v1", "Service", name, service),
-        _object(job, "networking.k8s.io/v1", "NetworkPolicy", name, policy),
-        *(_object(job, "batch/v1", "Job", _pod(job, h), _job_spec(job, h)) for h in cluster.hosts),
+        _object(job, "v1", "Secret", _secret(job), data=content, immutable=True),
+        _object(job, "v1", "Service", name, spec=service),
+        _object(job, "networking.k8s.io/v1", "NetworkPolicy", name, spec=policy),
+        *(
+            _object(job, "batch/v1", "Job", _pod(job, host), spec=_job_spec(job, host))
+            for host in cluster.hosts
+        ),
     ]
 
 
@@ -114,9 +131,9 @@ def _check(job: Job) -> None:
         )
 
 
-def _object(job: Job, version: str, kind: str, name: str, spec: dict[str, Any]) -> dict[str, Any]:
+def _object(job: Job, version: str, kind: str, name: str, **fields: Any) -> dict[str, Any]:
     metadata = {"name": name, "labels": {_RUN_LABEL: _name(job)}}
-    return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, **fields}
 
 
 def _job_spec(job: Job, host: str) -> dict[str, Any]:
@@ -127,10 +144,13 @@ def _job_spec(job: Job, host: str) -> dict[str, Any]:
         "terminationGracePeriodSeconds": _SAVE_SECONDS,
         "nodeSelector": job.cluster.hosts[host].node_selector,
         "containers": [_container(job, host)],
+        "volumes": [{"name": "job", "secret": {"secretName": _secret(job), "defaultMode": 0o440}}],
     }
     if host == job.cluster.head:
         claim = {"claimName": job.cluster.volume_claim}
-        pod["volumes"] = [{"name": "data", "persistentVolumeClaim": claim}]
+        pod["volumes"].append({"name": "data", "persistentVolumeClaim": claim})
+    if host in job.cluster.learners:  # A pod's own has 64 MB, which NCCL can fill.
+        pod["volumes"].append({"name": "shared-memory", "emptyDir": {"medium": "Memory"}})
     final = [2, QueueTimeout.EXIT_CODE]
     rules = [
         {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
@@ -151,16 +171,19 @@ def _container(job: Job, host: str) -> dict[str, Any]:
     container: dict[str, Any] = {
         "name": "node",
         "image": cluster.image,
-        "args": job.arguments(host),
+        "args": job.arguments(host, f"{_SECRET_FOLDER}/job"),
         "workingDir": _workdir(job),
+        "volumeMounts": [{"name": "job", "mountPath": _SECRET_FOLDER, "readOnly": True}],
         "resources": {
             "requests": {"cpu": str(job.cpus(host))} | ({"memory": f"{memory}G"} if memory else {}),
             "limits": {_ACCELERATORS[kind]: str(count)} if count else {},
         },
     }
     variables = {}
+    if host in cluster.learners:
+        container["volumeMounts"].append({"name": "shared-memory", "mountPath": "/dev/shm"})
     if host == cluster.head:
-        container["volumeMounts"] = [{"name": "data", "mountPath": _workdir(job)}]
+        container["volumeMounts"].append({"name": "data", "mountPath": _workdir(job)})
         # Downloads, converted data and pre-training would otherwise vanish with the pod.
         variables["ACME_EXPLORE_CACHE"] = str(PurePosixPath(_workdir(job), ".cache/acme_explore"))
     if kind == "tpu":  # GKE sets these only for the pods of one indexed Job.
@@ -177,6 +200,11 @@ def _workdir(job: Job) -> str:
 
 def _name(job: Job) -> str:
     return f"run-{_slug(job.name)}{digest_of(job.out)[:6]}"
+
+
+def _secret(job: Job) -> str:
+    """Returns the Secret's name. Other settings change it, so they cannot reach older Jobs."""
+    return f"{_name(job)}-{digest_of(job.encode())[:8]}"
 
 
 def _pod(job: Job, host: str) -> str:

@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 
+from acme_explore import privacy
 from acme_explore.errors import InputError
 from acme_explore.runtime.distributed.cluster import shell
 from acme_explore.runtime.distributed.cluster.job import Job
@@ -87,7 +88,7 @@ def _script(job: Job, hosts: Sequence[str], on_one_machine: bool) -> str:
         "#!/bin/bash",
         # A job that an array's task submits inherits these, and would requeue that task.
         "unset SLURM_ARRAY_JOB_ID SLURM_ARRAY_TASK_ID",
-        f"job={shlex.quote(job.encode())}",
+        f"job={shlex.quote(str(privacy.write_private(job.encode())))}",
         f'node=({program} node --job "$job" --head "{address}:{cluster.port or _JOB_PORT}")',
     ]
     for group, host in enumerate(hosts[1:], start=1):

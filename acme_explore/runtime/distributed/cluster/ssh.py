@@ -1,4 +1,7 @@
-"""The ssh engine. A host stops when its standard input closes, so none outlives the launcher."""
+"""The ssh engine.
+
+A host reads its job from standard input, and stops when that closes, so none outlives the launcher.
+"""
 
 import collections
 import contextlib
@@ -10,6 +13,7 @@ import threading
 import time
 from concurrent import futures
 
+from acme_explore import privacy
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.runtime.distributed.cluster import shell
 from acme_explore.runtime.distributed.cluster.job import Job
@@ -25,14 +29,15 @@ _LEAVE_SECONDS = 5.0
 
 
 def describe(job: Job) -> str:
-    lines = [f"{shlex.join(_command(job, host))} &" for host in job.cluster.hosts]
+    file = shlex.quote(str(privacy.write_private(job.encode())))
+    commands = (_command(job, host, job.arguments(host, "-")) for host in job.cluster.hosts)
+    lines = [f"{shlex.join(command)} < {file} &" for command in commands]
     return "\n".join([*lines, "wait", ""])
 
 
 def start(job: Job) -> str:
     """Runs every host, and waits for the head to end. Raises as `train` does."""
     shell.require("ssh")
-    job.encode()  # Refuses a job that is too long before any host is contacted.
     with futures.ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda host: _check(job, host), job.cluster.hosts))
     interrupt, sessions = Interrupt(), {}
@@ -52,10 +57,10 @@ def start(job: Job) -> str:
     return ""
 
 
-def _command(job: Job, host: str, arguments: list[str] | None = None) -> list[str]:
+def _command(job: Job, host: str, arguments: list[str]) -> list[str]:
     cluster = job.cluster
     program = shell.quote_path(cluster.command or "acme-explore")
-    remote = f"exec {program} {shlex.join(arguments or job.arguments(host))}"
+    remote = f"exec {program} {shlex.join(arguments)}"
     if cluster.workdir:
         remote = f"cd -- {shell.quote_path(cluster.workdir)} && {remote}"
     # ssh takes the first value of an option, so the cluster file's options override these.
@@ -85,7 +90,7 @@ class _Session:
 
     def __init__(self, job: Job, host: str) -> None:
         self._process = subprocess.Popen(
-            _command(job, host, [*job.arguments(host), "--watch-input"]),
+            _command(job, host, [*job.arguments(host, "-"), "--watch-input"]),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -95,6 +100,8 @@ class _Session:
         )
         self._relay = threading.Thread(target=self._relay_output, args=(host,), daemon=True)
         self._relay.start()
+        with contextlib.suppress(OSError):  # ssh has failed, which its exit code will show.
+            print(job.encode(), end="", file=self._process.stdin, flush=True)
 
     @property
     def code(self) -> int | None:
@@ -102,7 +109,8 @@ class _Session:
 
     def stop(self) -> None:
         assert self._process.stdin
-        self._process.stdin.close()
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
 
     def close(self, seconds: float) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,5 +1,6 @@
 """The Vertex AI engine. It chooses each host's machine, and `vertex_program` launches them."""
 
+import dataclasses
 import importlib.util
 import json
 import os
@@ -7,7 +8,9 @@ from typing import Any, NamedTuple
 
 from acme_explore.errors import InputError
 from acme_explore.runtime.distributed.cluster.job import Job
+from acme_explore.runtime.network.tunnel import EVERY_INTERFACE
 
+JOB_FILE = "acme_explore_job.json"  # In the image's working directory.
 _MAX_POOLS = 4
 _MEMORY_GB_PER_CPU = 3
 GPUS = ("T4", "P4", "P100", "V100", "A100")  # The GPUs that XManager can request.
@@ -27,6 +30,13 @@ _N1 = sorted(
 )
 _BY_A100S = {n: _MachineType(12 * n, 85 * n, f"a2-highgpu-{n}g") for n in (1, 2, 4, 8)}
 _BY_A100S[16] = _MachineType(96, 1360, "a2-megagpu-16g")
+# The most CPUs that an N1 machine may have, for each number of each GPU that it can have.
+_MAX_CPUS = {
+    "T4": {1: 48, 2: 48, 4: 96},
+    "P4": {1: 24, 2: 48, 4: 96},
+    "P100": {1: 16, 2: 32, 4: 96},
+    "V100": {1: 12, 2: 24, 4: 48, 8: 96},
+}
 
 
 def describe(job: Job) -> str:
@@ -35,7 +45,7 @@ def describe(job: Job) -> str:
         {
             "machine_type": _machine_type(job, hosts[0]).name,
             "machine": machine(job, hosts[0]),
-            "commands": [job.arguments(host) for host in hosts],
+            "commands": [job.arguments(host, JOB_FILE) for host in hosts],
         }
         for hosts in _pools(job)
     ]
@@ -71,11 +81,14 @@ def _machine_type(job: Job, host: str) -> _MachineType:
     if count and entry.accelerator not in GPUS:
         raise InputError(f"Host '{host}' needs a GPU. Set its `accelerator`: {', '.join(GPUS)}.")
     types, cpus = _N1, job.cpus(host)
-    if count and entry.accelerator == "A100":
-        if count not in _BY_A100S:
-            counts = ", ".join(map(str, _BY_A100S))
-            raise InputError(f"No machine has {count} A100s. Set learner_devices to {counts}.")
-        types = [_BY_A100S[count]]
+    if count:
+        limits = _MAX_CPUS.get(entry.accelerator)
+        if count not in (counts := limits or _BY_A100S):
+            raise InputError(
+                f"No machine has {count} {entry.accelerator}s. Set learner_devices to one of "
+                f"{', '.join(map(str, counts))}."
+            )
+        types = [n1 for n1 in _N1 if n1.cpus <= limits[count]] if limits else [_BY_A100S[count]]
     memory_gb = entry.memory_gb or _MEMORY_GB_PER_CPU * cpus
     for each in types:
         if each.cpus >= cpus and each.memory_gb >= memory_gb:
@@ -96,7 +109,9 @@ def _checked(job: Job) -> Job:
             f"Vertex AI takes {_MAX_POOLS - 1} kinds of machine beside the head. Give more hosts "
             "the same `cpus` and `memory_gb`."
         )
-    return job.queued_by("vertex")
+    # The head's name may lead to its container through the platform's own routing.
+    cluster = dataclasses.replace(job.cluster, listen_address=EVERY_INTERFACE)
+    return dataclasses.replace(job, cluster=cluster).queued_by("vertex")
 
 
 def _pools(job: Job) -> list[list[str]]:

@@ -21,6 +21,7 @@ from xmanager.cloud import docker_lib
 import acme_explore
 from acme_explore.errors import InputError
 from acme_explore.runtime.distributed.cluster.job import Job
+from acme_explore.runtime.distributed.cluster.vertex import JOB_FILE
 
 _NOT_SHIPPED = shutil.ignore_patterns(".*", "__pycache__")
 
@@ -32,7 +33,7 @@ def launch(job: Job, machines: Mapping[str, Mapping[str, Any]]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         code = _gather_code(job, Path(scratch, "code"))
         for host in sorted(machines, key=lambda host: host != job.cluster.head):
-            node = _HostNode(_exec_host, job.arguments(host), head)
+            node = _HostNode(_exec_host, job.arguments(host, JOB_FILE), head)
             if host == job.cluster.head:
                 head.assign(node)
             program.add_node(node, label=host)
@@ -89,7 +90,7 @@ def _exec_host(arguments: list[str], head: lp.Address) -> None:
 
 
 def _gather_code(job: Job, folder: Path) -> Path:
-    """Copies the `workdir` and this package, so that the hosts run the code checked here."""
+    """Copies the `workdir`, the job, and this package, so that hosts run the code checked here."""
     if job.cluster.workdir:
         shutil.copytree(os.path.expanduser(job.cluster.workdir), folder, ignore=_NOT_SHIPPED)
     for source, name in (
@@ -97,6 +98,8 @@ def _gather_code(job: Job, folder: Path) -> Path:
         (importlib.resources.files("acme_explore.configs"), "acme_explore/configs"),
     ):
         shutil.copytree(str(source), folder / name, ignore=_NOT_SHIPPED, dirs_exist_ok=True)
+    (folder / JOB_FILE).touch(0o600)
+    (folder / JOB_FILE).write_text(job.encode(), "utf-8")
     return folder
 
 

@@ -17,14 +17,16 @@ from acme_explore.runtime.distributed.cluster.identity import SETTINGS_FROM_HEAD
 from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
 from acme_explore.runtime.distributed.process_group import ProcessGroup
 from acme_explore.runtime.distributed.program import Generation
+from acme_explore.runtime.distributed.server import grpc_address
 from acme_explore.runtime.experiment import Experiment, Placement
 from acme_explore.runtime.identity import differences
+from acme_explore.runtime.network.keys import other_key
+from acme_explore.runtime.network.tunnel import Tunnel, private_socket
 from acme_explore.runtime.nodes.base import Role
 from acme_explore.runtime.nodes.specs import node_specs
 from acme_explore.runtime.prepare import completed
 from acme_explore.runtime.silence import silence_limit
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.system import native
 from acme_explore.runtime.system.checks import check_machine
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import NodeEvent, host_node
@@ -42,12 +44,13 @@ def run(job: Job, host: str, display: Display) -> dict[str, Any]:
     config = completed(job.config(host), "local_mp")
     experiment = Experiment(config, load_task(config.task), RunFolder(job.out).path)
     check_machine(config.run, "local_mp", job.cluster, host)
-    native.bypass_http_proxy(job.cluster.address(job.cluster.head))
     with (
         tempfile.TemporaryDirectory() as logs,
-        contextlib.closing(HostClient(job.cluster.endpoint())) as client,
+        private_socket() as socket,
+        Tunnel.to_head(socket, job.cluster, job.key) as tunnel,
+        contextlib.closing(HostClient(grpc_address(socket))) as client,
     ):
-        worker = _Worker(job, host, experiment, client, Path(logs), display)
+        worker = _Worker(job, host, experiment, socket, tunnel, client, Path(logs), display)
         return {"status": worker.run()}
 
 
@@ -59,11 +62,14 @@ class _Worker:
         job: Job,
         host: str,
         experiment: Experiment,
+        socket: Path,
+        tunnel: Tunnel,
         client: HostClient,
         logs: Path,
         display: Display,
     ) -> None:
         self._job, self._host, self._experiment = job, host, experiment
+        self._socket, self._tunnel = socket, tunnel
         self._client, self._logs, self._display = client, logs, display
         self._node, self._worker_id = host_node(host), uuid.uuid4().hex
         self._interrupt = Interrupt()
@@ -102,7 +108,7 @@ class _Worker:
             placement=Placement.on(cluster, head_resumes=bool(manifest["resumes"])),
         )
         specs = node_specs(experiment, None, cluster)
-        return Generation(experiment, specs, self._generation, cluster.endpoint())
+        return Generation(experiment, specs, self._generation, self._socket)
 
     def _serve(self, generation: Generation) -> None:
         """Runs this host's nodes from when the head admits the host until the generation ends."""
@@ -141,6 +147,8 @@ class _Worker:
         contacts, run = self._client.contacts, self._experiment.config.run
         self._silence = (self._silence + _TICK_SECONDS) * (contacts == self._contacts)
         self._contacts = contacts
+        if self._tunnel.has_met_other_key and not contacts:  # Later, no stranger may end the run.
+            raise other_key(self._job.cluster.endpoint())
         _, limit = silence_limit(run, has_started=contacts > 0)
         failure, advice = RunFailed, "Check that the run is going there, and the firewall."
         if self._job.scheduler and not contacts:
