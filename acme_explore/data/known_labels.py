@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.episode import Episode, is_numeric, is_success_flag
+from acme_explore.data.episode import CUT_AT_GAP, Episode, is_numeric, is_success_flag
 from acme_explore.data.source import Source
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
@@ -67,14 +67,15 @@ def with_known_labels(source: Source, settings: PriorSettings) -> Source:
 
     def read(unused: Collection[str]) -> Iterator[Episode]:
         unused, index, any_known = [path for path in unused if not is_success_flag(path)], 0, False
-        for index, episode in enumerate(source.read(unused)):
+        for episode in source.read(unused):
             labeled = _labeled(episode, settings, index in listed, source.name)
             any_known |= not np.isnan(labeled.columns["reward"]).all()
             yield labeled
-        if beyond := sorted(listed - set(range(index + 1))):
+            index += not episode.metadata.get(CUT_AT_GAP)  # The pieces of an episode count once.
+        if beyond := sorted(listed - set(range(index))):
             raise InputError(
                 f"prior_successes names episode {beyond[0]}, and {source.name} has the episodes 0 "
-                f"to {index}."
+                f"to {index - 1}."
             )
         if not any_known:
             raise InputError(
@@ -98,7 +99,8 @@ def _labeled(episode: Episode, settings: PriorSettings, is_listed: bool, name: s
         known = np.flatnonzero(~np.isnan(success))
         reward[known] = np.take(settings.prior_success_rewards, success[known].astype(int))
         discount[known] = 1
-        if success[-1] == 1:  # As in SERL, a success that ends the episode is terminal.
+        # As in SERL, a success that ends the episode is terminal.
+        if success[-1] == 1 and not episode.metadata.get(CUT_AT_GAP):
             discount[rows - 1] = 0
     discount[np.isnan(reward)] = np.nan
     return episode.with_columns({**episode.columns, "reward": reward, "discount": discount})
@@ -120,7 +122,7 @@ def _successes(episode: Episode, kind: object, name: str) -> np.ndarray:
     if kind in ("successes", "failures"):
         success[:] = kind == "successes"
     elif kind == "ends_in_success":
-        success[:-1], success[-1] = 0, 1
+        success[:-1], success[-1] = 0, not episode.metadata.get(CUT_AT_GAP)
     return success
 
 
@@ -133,7 +135,13 @@ def _stored_flags(episode: Episode, name: str) -> np.ndarray:
                 raise InputError(
                     f"{name}: `{path}` must be true or false, once for each episode or each step."
                 )
-            flags, last = np.split(flags.astype(float).ravel(), [episode.rows])
+            flags = flags.astype(float).ravel()
+            # gym-hil reports the task's own success, and beside it the operator's button.
+            for name_beside in "succeed", "next.success":
+                other = stored.get(path.removesuffix(path.rpartition("/")[2]) + name_beside)
+                if other is not None and is_numeric(other) and other.size == size:
+                    flags = np.fmax(flags, other.ravel())
+            flags, last = np.split(flags, [episode.rows])
             # A step with no action can only be flagged for the state that the last action reached.
             if (last >= 1).any():
                 flags[-1] = 1

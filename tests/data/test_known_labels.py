@@ -77,6 +77,19 @@ def test_a_success_on_the_step_after_the_last_action_counts(tmp_path, task):
     assert_rewards(labels(task, path, prior_labels="flags"), ENDS_WELL, FAILED)
 
 
+def test_a_piece_before_a_gap_has_no_outcome_and_no_number_of_its_own(tmp_path, task):
+    cuts = ({"cut_at_gap": is_cut} for is_cut in (False, True, False, False))
+    found = labels(task, episodes_file(tmp_path, *cuts), prior_successes=(1,))
+    assert_rewards(found, UNKNOWN, FAILED, ENDS_WELL, UNKNOWN)
+    assert found[1][3:9].tolist() == [1, 1, 1, 1, 1, 0]
+
+
+def test_the_operators_button_is_a_success_too(tmp_path, task):
+    infos = [{"succeed": False, "next.success": step == 2} for step in range(3)]
+    path = episodes_file(tmp_path, {"infos": infos})
+    assert_rewards(labels(task, path, prior_labels="flags"), ENDS_WELL)
+
+
 def test_flat_arrays_with_a_flag_for_each_episode(tmp_path, task):
     rows = {name: np.zeros((6, 1)) for name in ("observations", "next_observations", "actions")}
     np.savez(tmp_path / "a.npz", **rows, timeouts=[0, 0, 1] * 2, success=[False, True])

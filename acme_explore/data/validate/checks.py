@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from acme_explore.data.episode import Episode, is_success_flag, root
+from acme_explore.data.episode import CUT_AT_GAP, Episode, is_success_flag, root
 from acme_explore.data.validate.rewards import REWARD_TOLERANCE, SHIFTS, expected_rewards
 from acme_explore.envs.task import Task
 
@@ -21,6 +21,7 @@ _RESET = "The observation jumps inside an episode, as at an unmarked reset"
 _TERMINAL_RUN = "Terminal flags come in a run, on consecutive rows"
 _TERMINAL_INSIDE = "A terminal flag lies inside an episode, which goes on"
 _NO_END_FLAG = "The end flag is missing, so the episode counts as truncated"
+_GAP = "Rows are missing, so the episode is cut"
 _REFUSED = ", which `train` refuses where it needs the value"
 _ONE_STEP = "An episode has one step, and so no transition"
 _LAST_REWARD = "The last step holds a reward, which RLDS does not count. Rewards may be a step late"
@@ -110,7 +111,8 @@ class Checks:
 
     def _check_flags(self, episode: Episode) -> None:
         if not episode.end_flagged:
-            self._record(_NO_END_FLAG, [max(0, episode.rows - 1)])
+            finding = _GAP if episode.metadata.get(CUT_AT_GAP) else _NO_END_FLAG
+            self._record(finding, [max(0, episode.rows - 1)])
         if not episode.transitions:
             self._record(_ONE_STEP, [0])
         if self._labels and "discount" in episode.columns and episode.rows:

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from acme_explore.data.episode import RECORDED_IN, Episode, entries_of, is_numeric
+from acme_explore.data.episode import CUT_AT_GAP, RECORDED_IN, Episode, entries_of, is_numeric
 
 GOAL = "infos/goal"
 REWARD_TOLERANCE = 1e-3
@@ -58,7 +58,9 @@ def with_last_reward(episode: Episode) -> Episode:
     reward = episode.columns["reward"].copy()
     is_padding = not episode.ends_unobserved and not np.nan_to_num(reward[-1])
     is_kept = episode.ends_unobserved and episode.terminated
-    if is_padding or is_kept or not _last_stands_out(reward, is_real=episode.ends_unobserved):
+    if is_padding or is_kept or episode.metadata.get(CUT_AT_GAP):
+        return episode
+    if not _last_stands_out(reward, is_real=episode.ends_unobserved):
         return episode
     actions = filter(is_numeric, entries_of(episode.columns, "action").values())
     has_last_action = any(np.nan_to_num(column[-1]).any() for column in actions)
