@@ -18,8 +18,6 @@ class Robot(toys.Corridor):
     With `helps`, an operator takes every third step. The file `trouble_file` raises or hangs.
     """
 
-    max_steps = 20
-
     def __init__(self, diary, helps=False, pays=True, parks=True, **kwargs):
         super().__init__(**kwargs)
         self._diary, self._helps, self._pays, self._parks = diary, helps, pays, parks

@@ -19,6 +19,7 @@ class Corridor(gymnasium.Env):
 
     observation_space = spaces.Box(-1.0, 1.0, (1,), np.float32)
     action_space = spaces.Box(-1.0, 1.0, (1,), np.float32)
+    max_steps = 20
 
     def __init__(self, trouble=None, trouble_at=None, trouble_file=None, step_counts=None):
         self.trouble, self.trouble_at, self.trouble_file = trouble, trouble_at, trouble_file
