@@ -1,6 +1,7 @@
 """Loads a user's code by import path."""
 
 import contextlib
+import hashlib
 import importlib.util
 import os
 import sys
@@ -51,16 +52,30 @@ def _extend_path() -> None:
 
 
 def _check_hides_none(name: str, setting: str) -> None:
-    """Refuses an imported module if the working directory or the config's folder has another."""
-    if not (used := getattr(sys.modules.get(name), "__file__", None)):
+    """Refuses an imported module if the working directory or the config's folder has another.
+
+    An installed copy of the same source is no other.
+    """
+    if not (file := getattr(sys.modules.get(name), "__file__", None)):
         return
-    for folder in os.getcwd(), *_config_folders[-1:]:
-        for other in Path(folder, f"{name}.py"), Path(folder, name, "__init__.py"):
-            if other.exists() and other.resolve() != Path(used).resolve():
-                raise InputError(
-                    f"{setting}: the module '{name}' could be {used} or {other}, and Python has "
-                    "imported the first. Rename or remove one of them."
-                )
+    used, folders = Path(file).resolve(), (os.getcwd(), *_config_folders[-1:])
+    forms = f"{name}.py", f"{name}/__init__.py"
+    local = {Path(folder, form).resolve() for folder in folders for form in forms}
+    for other in filter(Path.exists, sorted(local - {used})):
+        if used in local or source_digest(used) != source_digest(other):
+            raise InputError(
+                f"{setting}: the module '{name}' could be {used} or {other}, and Python has "
+                "imported the first. Rename or remove one of them."
+            )
+
+
+def source_digest(file: Path) -> str:
+    """Hashes a module, or all the modules of the package whose `__init__.py` is given."""
+    digest = hashlib.sha256()
+    for each in sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]:
+        with contextlib.suppress(OSError):  # Such as an editor's dangling link.
+            digest.update(each.read_bytes())
+    return digest.hexdigest()[:16]
 
 
 def import_user_function(path: str, *, setting: str) -> Callable:

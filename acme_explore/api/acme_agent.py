@@ -24,12 +24,13 @@ from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.acme_compat import Actor, Adder, Learner, Logger, NoOpLogger
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.memory import check_update_memory
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.nodes.pretraining import run_stages, start_from_stages, transformed_prior
 from acme_explore.runtime.nodes.prior_replay import make_prior_replay
 from acme_explore.runtime.nodes.replicas import inputs_of, learner_trainer
-from acme_explore.runtime.prepare import completed, load_checked_prior
+from acme_explore.runtime.prepare import completed, load_checked_prior, replay_bytes
 from acme_explore.runtime.prior_fit import fitted_to_prior
 from acme_explore.runtime.system.native import start_jax_here
 from acme_explore.runtime.transport.client import NodeClient
@@ -89,6 +90,7 @@ class LoopLearner(Learner):
     """Holds replay and the models. `steps` counts the environment steps that it has handled."""
 
     def __init__(self, experiment: Experiment, logger: Logger) -> None:
+        check_update_memory(experiment, replay_bytes(experiment))
         prior = load_checked_prior(experiment, no_progress)
         for warning in prior.warnings if prior else ():
             warnings.warn(warning, stacklevel=3)

@@ -41,12 +41,8 @@ def run_experience(path: str | Path) -> tuple[Config, Source]:
         chunks = functools.partial(read_whole_chunks, log.parent, log.name)
         return config, _experience(log, chunks, stored_task(log.parent, config.task))
     config, checkpoint = open_run(path, with_experience=True)
-    return config, experience(RunFolder(path), checkpoint, stored_task(path, config.task))
-
-
-def experience(folder: RunFolder, checkpoint: Checkpoint, task: Task) -> Source:
-    """Returns a run's episodes up to the checkpoint."""
-    return _experience_before(folder, checkpoint.log_position, task)
+    task = stored_task(path, config.task)
+    return config, _experience_before(RunFolder(path), checkpoint.log_position, task)
 
 
 def _experience_before(folder: RunFolder, position: int, task: Task) -> Source:

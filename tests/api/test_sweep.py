@@ -105,6 +105,7 @@ def test_the_values_of_env_kwargs_show_in_no_command_and_no_name(tmp_path):
     assert stored == [{"env_kwargs.password": word} for word in grid["env_kwargs.password"]]
 
 
+@pytest.mark.runs
 def test_other_data_is_refused_and_other_code_is_named(tmp_path, monkeypatch, capfd):
     def write_logs(start):
         steps = np.linspace(start, 0.5, 40)[:, None]

@@ -168,6 +168,14 @@ def test_a_module_that_could_be_two_files_is_refused(project):
         prepared(ONLINE | {"env": "my_robot:Corridor"})
 
 
+def test_an_installed_module_is_refused_only_if_it_hides_other_source(project):
+    shutil.copy(SUPPORT / "toys.py", project)
+    assert prepared(ONLINE).experiment
+    (project / "toys.py").write_text("")
+    with pytest.raises(InputError, match=f"{SUPPORT}/toys.py or {project}/toys.py"):
+        prepared(ONLINE)
+
+
 @pytest.mark.parametrize("name", ["pendulum", "goals-study"])
 def test_a_file_with_the_name_of_a_preset_or_a_study_is_refused(project, name):
     (project.parent / name).write_text("env: toys:Corridor")

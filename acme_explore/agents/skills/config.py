@@ -10,7 +10,7 @@ from acme_explore.agents.method import Method, built_in
 from acme_explore.config.settings import MAX_COUNT, MAX_LAYERS, check_layers, setting
 from acme_explore.errors import InputError
 
-_OPTIONS = {"show_goal": True, "success_at": "last", "keep_best": True}
+_OPTIONS = {"show_goal": True, "success_at": "last"}
 _AGENTS = {"ddpg_her": "ddpg", "ddpgbc": "ddpgbc", "dex": "dex"}
 
 

@@ -77,16 +77,16 @@ def _set_aside(log: Path, position: int) -> None:
         os.fsync(file.fileno())
 
 
-def read_chunks(folder: Path, position: int, name: str = FILE_NAME) -> Iterator[Chunk]:
+def read_chunks(folder: Path, position: int) -> Iterator[Chunk]:
     """Yields the chunks before a committed position."""
-    for record in _records(folder / name, position):
-        yield Chunk.from_item(safetensors.numpy.load(record))
+    return map(_decode, _records(folder / FILE_NAME, position))
 
 
 def read_whole_chunks(folder: Path, name: str = FILE_NAME) -> Iterator[Chunk]:
     """Yields every chunk that can be read. A live run's log may end in the middle of a chunk."""
     with contextlib.suppress(OSError, ValueError, struct.error):
-        yield from read_chunks(folder, (folder / name).stat().st_size, name)
+        path = folder / name
+        yield from map(_decode, _records(path, path.stat().st_size, skip_damaged=True))
 
 
 def is_intact(folder: Path, position: int) -> bool:
@@ -97,12 +97,17 @@ def is_intact(folder: Path, position: int) -> bool:
         return False
 
 
-def _records(path: Path, position: int) -> Iterator[bytes]:
+def _decode(record: bytes) -> Chunk:
+    return Chunk.from_item(safetensors.numpy.load(record))
+
+
+def _records(path: Path, position: int, skip_damaged: bool = False) -> Iterator[bytes]:
     with path.open("rb") as file:
         if file.read(len(_HEADER)) != _HEADER:
             raise ValueError(f"{file.name} is not a chunk log of format version 1.")
         while file.tell() < position:
             size, checksum = _SIZE_AND_CHECKSUM.unpack(file.read(_SIZE_AND_CHECKSUM.size))
-            if size > position or zlib.crc32(record := file.read(size)) != checksum:
+            if 0 < size <= position and zlib.crc32(record := file.read(size)) == checksum:
+                yield record
+            elif not (skip_damaged and 0 < size <= position):
                 raise ValueError(f"{file.name} is damaged before byte {file.tell():,}.")
-            yield record

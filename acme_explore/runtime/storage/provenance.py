@@ -8,8 +8,7 @@ from pathlib import Path
 
 from acme_explore.config.neighbours import CODE_KEYS
 from acme_explore.config.settings import Config
-from acme_explore.files import digest_of
-from acme_explore.import_paths import find_user_module
+from acme_explore.import_paths import find_user_module, source_digest
 
 PACKAGE = __name__.partition(".")[0]
 
@@ -20,25 +19,17 @@ def code_digests(config: Config) -> dict[str, str]:
     for path in filter(None, map(values.get, CODE_KEYS)):
         name = path.partition(":")[0].partition(".")[0]
         if ":" in path and name not in digests and (file := find_user_module(name)):
-            digests[name] = _source_digest(file)
+            digests[name] = source_digest(file)
     return digests
 
 
 def classifier_digest(config: Config) -> str | None:
     path = config.task.reward_classifier
-    return _file_digest(Path(path)) if path and os.path.isfile(path) else None
+    if not (path and os.path.isfile(path)):
+        return None
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
 
 
 @functools.cache
 def _package_digest() -> str:
-    return _source_digest(Path(str(sys.modules[PACKAGE].__file__)))
-
-
-def _source_digest(file: Path) -> str:
-    """Hashes a module, or all the modules of the package whose `__init__.py` is given."""
-    files = sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
-    return digest_of([_file_digest(each) for each in files if each.is_file()])
-
-
-def _file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return source_digest(Path(str(sys.modules[PACKAGE].__file__)))

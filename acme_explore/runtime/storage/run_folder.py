@@ -113,7 +113,7 @@ class RunFolder:
             raise InputError(
                 f"{log} is missing, damaged or cut short, so replay cannot be restored. Copy the "
                 "whole run folder, or start a new run with another --out. "
-                f"`acme-explore data export {log} --out DIR` saves the steps before the damage."
+                f"`acme-explore data export {log} --out DIR` saves the steps that can be read."
             )
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:

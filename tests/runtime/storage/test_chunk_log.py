@@ -5,7 +5,12 @@ from pathlib import Path
 from chunk_helpers import record_chunks
 from helpers import same_bits
 
-from acme_explore.runtime.storage.chunk_log import ChunkLog, read_chunks, read_whole_chunks
+from acme_explore.runtime.storage.chunk_log import (
+    ChunkLog,
+    is_intact,
+    read_chunks,
+    read_whole_chunks,
+)
 
 
 def test_a_commit_closes_the_file_and_the_log_goes_on(tmp_path, monkeypatch):
@@ -35,3 +40,16 @@ def test_the_log_reopens_at_its_last_commit(tmp_path):
     ChunkLog(tmp_path).close()  # As in a run that has no checkpoint.
     kept = read_whole_chunks(tmp_path, "experience.set-aside-2.chunks")
     assert same_bits(list(kept), [first, second]) and not list(read_whole_chunks(tmp_path))
+
+
+def test_the_chunks_after_a_damaged_one_can_still_be_read(tmp_path):
+    chunks, log = record_chunks([(3, True), (2, False)], chunk_length=8), ChunkLog(tmp_path)
+    log.append(chunks[0])
+    first_end = log.commit()
+    log.append(chunks[1])
+    end = log.commit()
+    content = bytearray((path := tmp_path / "experience.chunks").read_bytes())
+    content[first_end - 1] ^= 1
+    path.write_bytes(content)
+    assert same_bits(list(read_whole_chunks(tmp_path)), [chunks[1]])
+    assert not is_intact(tmp_path, end)
