@@ -20,6 +20,7 @@ from acme_explore.data.formats.diffusion_policy import is_zarr, open_zarr
 from acme_explore.data.formats.episode_lists import open_with_reader
 from acme_explore.data.formats.folders import folder_signature
 from acme_explore.data.formats.recognition import OTHER_FORMATS, has_demos, open_file
+from acme_explore.data.rlds.catalog import DATASETS
 from acme_explore.data.shard_cache import writing_cache
 from acme_explore.data.source import ALL_DEMOS, ONLY_SPLIT, OnProgress, Source, no_progress, reading
 from acme_explore.envs.task import Task
@@ -68,10 +69,20 @@ def locate(
     with reading(path):
         if not name or not os.path.exists(path):
             return _registered(name, settings, on_progress)
+        if name.partition("/")[0] in DATASETS and not _FILE_SUFFIX.search(name):
+            raise InputError(
+                f"'{name}' could mean the built-in dataset or {path.absolute()}. Write ./{name} "
+                "for that, or rename it."
+            )
         if reader := settings.prior_reader:
             return Location(None, _without_splits(name, lambda: open_with_reader(path, reader)))
         path = _dataset_at(path)
         if (path / _RLDS_INFO).is_file():
+            if (path / "state.json").is_file():
+                raise InputError(
+                    f"{path} was saved by Hugging Face's `datasets`, as `imitation` now saves "
+                    f"rollouts, and is not RLDS. {OTHER_FORMATS}"
+                )
             return _rlds(path)
         if path.is_dir():
             opened = _without_splits(name, lambda: _open_folder(path))

@@ -238,6 +238,31 @@ def test_a_log_that_was_never_reset_keeps_every_step():
     assert "nothing was reset" in source.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("cells", "ends", "has_next"),
+    [
+        ([0, 1, 2, 0, 1, 0, 1, 2, 0, 1, 2, 0], [1, 6, 9], False),
+        ([0, 1, 0, 1, 0, 1, 0, 1, 0], [1, 5, 7], True),
+    ],
+    ids=["next step", "same step"],
+)
+def test_a_fixed_start_shows_the_resets_of_one_hot_states(cells, ends, has_next):
+    states = np.eye(3)[cells]
+    log = {"obs": states[:-1], "terminals": np.isin(range(len(cells) - 1), ends)}
+    episodes = in_memory(log | ({"next_obs": states[1:]} if has_next else {})).episodes()
+    found = [episode.columns["observation"].argmax(axis=1).tolist() for episode in episodes]
+    if has_next:
+        assert found == [[0, 1], [0, 1, 0, 1], [0, 1]]
+    else:
+        assert found == [[0, 1, 2], [0, 1, 0, 1, 2], [0, 1, 2]]
+
+
+def test_frames_without_actions_have_no_axis_of_environments():
+    frames = np.random.default_rng(0).integers(256, size=(5, 4, 4, 3), dtype=np.uint8)
+    (episode,) = in_memory({"obs": frames[:-1], "next_obs": frames[1:]}).episodes()
+    assert (episode.columns["observation"] == frames).all()
+
+
 def test_axes_that_nothing_tells_apart_are_refused():
     flags = np.zeros((12, 12), bool)
     flags[3, 4] = flags[8, 2] = True

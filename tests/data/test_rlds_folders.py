@@ -9,6 +9,7 @@ import threading
 
 import numpy as np
 import pytest
+from data_helpers import open_source
 from helpers import shared_file
 from rlds_helpers import EVERY_TYPE
 
@@ -171,6 +172,14 @@ def test_the_built_in_names_work_without_tfds(by_name):
     }.items():
         with pytest.raises(InputError, match=message):
             by_name(name)
+
+
+def test_a_folder_with_a_built_in_name_is_ambiguous(counted, monkeypatch):
+    monkeypatch.chdir(counted)
+    (counted / "random_rollouts").symlink_to(counted)
+    with pytest.raises(InputError, match=r"Write \./random_rollouts for that"):
+        open_source("random_rollouts")
+    assert open_source("./random_rollouts").size == 4
 
 
 def test_a_dataset_that_tfds_has_prepared_is_found_by_its_name(by_name, tmp_path):

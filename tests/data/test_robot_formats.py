@@ -121,6 +121,17 @@ def test_what_the_attributes_of_robomimics_layout_say(tmp_path, attributes, acti
     assert (episode.transitions, source.rate_hz) == (2, rate_hz)
 
 
+def test_robocasas_rewards_are_a_row_late(tmp_path):
+    import h5py
+
+    demo = {"actions": np.c_[0.0:3], "obs/joints": np.c_[0.0:3], "rewards": [0.0, 0, 1]}
+    path = write_hdf5(tmp_path / "a.h5", **{f"data/demo_0/{name}": a for name, a in demo.items()})
+    with h5py.File(path, "a") as file:
+        file["data/demo_0"].attrs["ep_meta"] = json.dumps({"layout_id": 3})
+    rows = all_rows(load(path, labeled=True))
+    assert (rows.observation.ravel().tolist(), rows.reward.tolist()) == ([0, 1], [0, 1])
+
+
 def test_a_maniskill_group_is_an_episode_whatever_its_flags(tmp_path):
     arrays = {"obs/agent/qpos": np.c_[0.0:4], "actions": np.zeros((3, 1)), "truncated": [0, 0, 0]}
     columns = {f"traj_{n}/{name}": array for n in (2, 10) for name, array in arrays.items()}
@@ -319,6 +330,12 @@ def test_a_list_of_transitions_may_have_gymnasiums_flags(tmp_path):
 def test_serl_transitions_that_are_refused(tmp_path, change, message):
     (tmp_path / "a").write_bytes(pickle.dumps([transition(0), transition(1) | change]))
     refused(tmp_path / "a", message)
+
+
+def test_hugging_faces_folder_is_not_taken_for_damaged_rlds(tmp_path):
+    for name in "dataset_info.json", "state.json":
+        (tmp_path / name).write_text("{}")
+    refused(tmp_path, "is not RLDS.*prior_reader")
 
 
 def test_any_other_files_refusal_points_to_prior_reader(tmp_path):

@@ -109,7 +109,8 @@ def _batch_shape(stored: Arrays) -> tuple[int, ...] | None:
     vectors = [shapes[path] for path in fields.names_for(stored, "action")] or seen
     if not seen or any(math.prod(shape[2:]) != 1 for shape in scalars):
         return None
-    if not scalars and len(vectors[0]) < 3:
+    is_camera = vectors is seen and stored[fields.names_for(stored, "observation")[0]].dtype == "u1"
+    if not scalars and len(vectors[0]) < (5 if is_camera else 3):
         return None
     shape = (vectors if "action" in map(fields.field_of, stored) else scalars or seen)[0][:2]
     if len(shape) < 2 or 0 in shape:

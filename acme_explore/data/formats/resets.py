@@ -112,6 +112,12 @@ def find_resets(logs: Iterable[Iterable[Episode]]) -> Resets:
     usual = np.concatenate([_changes(_seen(episode, slice(1, -1))) for episode in sample])
     bounds = _JUMP * usual.max(axis=0) if len(usual) >= _MIN_STEPS else np.inf
     last, across, first = np.mean([_jumps(*pair, bounds) for pair in ends], axis=0).tolist()
+    # Where every episode starts alike, as on a grid, that start shows the reset without a jump.
+    at_start = [_all_return_to(sample[0], ends, step) for step in (0, 1)]
+    if at_start == [False, True]:
+        last, across, first, bounds = 0, 0, 1, np.inf
+    elif at_start == [True, False] and is_joined:
+        last, first = 1, 0
     unpaid = np.mean([_is_unpaid(following) for _, following in ends])
     # Without next observations, some of these ends may be where two logs were joined.
     may_be_next_step = bool(unpaid == 1 if is_joined else unpaid >= 0.5)
@@ -154,6 +160,17 @@ def _jumps(ended: Episode, following: Episode, bounds: np.ndarray | float) -> li
     return [bool((_changes(step) > bounds).any()) for step in steps]
 
 
+def _all_return_to(first: Episode, ends: list[tuple[Episode, Episode]], step: int) -> bool:
+    """Returns whether, after each of several ends, one step has the log's first observation."""
+    start = _seen(first, slice(1))
+    seen = [_seen(each, slice(step, step + 1)) for _, each in ends if each.steps > step]
+    return len(seen) > 1 and all(_are_alike(start, each) for each in seen)
+
+
+def _are_alike(first: list[np.ndarray], second: list[np.ndarray]) -> bool:
+    return not any(fields.differs(*pair).any() for pair in zip(first, second, strict=True))
+
+
 def _seen(episode: Episode, steps: slice) -> list[np.ndarray]:
     entries = entries_of(episode.columns, "observation")
     return [entries[key][steps] for key in sorted(entries) if is_numeric(entries[key])]
@@ -173,8 +190,8 @@ def _changes(entries: list[np.ndarray]) -> np.ndarray:
 
 def _is_joined(ended: Episode, following: Episode) -> bool:
     """Returns whether an episode's final observation is the next one's first."""
-    pairs = zip(_seen(ended, slice(-1, None)), _seen(following, slice(1)), strict=True)
-    return not (ended.ends_unobserved or any(fields.differs(*pair).any() for pair in pairs))
+    final, first = _seen(ended, slice(-1, None)), _seen(following, slice(1))
+    return not ended.ends_unobserved and _are_alike(final, first)
 
 
 def _is_unpaid(episode: Episode) -> bool:

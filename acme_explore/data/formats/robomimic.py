@@ -95,8 +95,7 @@ def _records(path: Path, demos: list[str]) -> Iterator[Record]:
                     f"{path}: `data/{demo}` has no `obs`, and `states` is the simulator's state, "
                     "not an observation. Add them with robomimic's dataset_states_to_obs.py."
                 )
-            if "bddl_file_name" in file["data"].attrs and _is_liberos(stored):
-                stored = _without_first_action(stored)
+            stored = _aligned(stored, group)
             if "dones" in stored:  # It can mean a success, the last row, or either.
                 stored["infos/dones"] = stored.pop("dones")
             if isinstance(success := group.attrs.get("success"), np.bool_ | np.number):
@@ -104,17 +103,23 @@ def _records(path: Path, demos: list[str]) -> Iterator[Record]:
             yield Record(stored, metadata)
 
 
-def _is_liberos(stored: fields.Arrays) -> bool:
-    """Returns whether LIBERO's create_dataset.py made the observations, and not robomimic."""
-    has_successors = bool(fields.names_for(stored, "next_observation"))
-    return {"robot_states", "actions"} <= stored.keys() and not has_successors
+def _aligned(stored: dict[str, Any], group: h5py.Group) -> dict[str, Any]:
+    """Puts each action and its reward on the row of the observation before them.
 
-
-def _without_first_action(stored: fields.Arrays) -> dict[str, Any]:
-    """LIBERO stores each action beside the observation that it led to."""
-    return {
-        path: rows_of(array, 1, max(0, array.shape[0] - 1))
-        if path in ("actions", "rewards", "dones", "states") and array.shape
-        else array
-        for path, array in stored.items()
+    Two projects make their observations with scripts of their own, which store no `next_obs`.
+    """
+    if fields.names_for(stored, "next_observation"):
+        return stored
+    if "bddl_file_name" in group.parent.attrs and "robot_states" in stored:
+        # LIBERO stores each action beside the observation that it led to.
+        first_rows = dict.fromkeys(("actions", "rewards", "dones", "states"), 1)
+    elif "layout_id" in str(group.attrs.get("ep_meta")) and "rewards" in stored:
+        # RoboCasa pays for the row's own state, so the last action has no known outcome.
+        first_rows = {"actions": 0, "rewards": 1, "dones": 1}
+    else:
+        return stored
+    return stored | {
+        path: rows_of(stored[path], first, max(0, stored[path].shape[0] - 1))
+        for path, first in first_rows.items()
+        if path in stored and stored[path].shape
     }
