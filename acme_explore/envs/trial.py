@@ -1,4 +1,4 @@
-"""Takes a few steps in an environment before a run, to check it and to see its observations."""
+"""Tries an environment out before a run, to check it and to see its observations."""
 
 import contextlib
 import copy
@@ -65,8 +65,8 @@ def first_episode(environment: Environment, repeat: int, seconds: float) -> Firs
         with autoreset.recording_resets(env) as resets:
             for steps in range(1, most_steps + 1):
                 resets.clear()
-                action = spec.to_env_action(rng.uniform(-reach, reach, spec.action_size))
-                action = int(action) if spec.choices else action.astype(spec.env_action_type)
+                scaled = spec.to_env_action(rng.uniform(-reach, reach, spec.action_size))
+                action = int(scaled) if spec.choices else scaled.astype(spec.env_action_type)
                 earlier = copy.deepcopy(observation)
                 observation, _, terminated, truncated, info = checked_step(env, action)
                 if terminated or truncated:
