@@ -10,7 +10,6 @@ import numpy as np
 
 from acme_explore.envs.layers import is_a, layers, own_attribute
 from acme_explore.envs.spec import TaskSpec, flatten_observation, leaves
-from acme_explore.errors import InputError
 
 MAX_DIMENSIONS = 256  # Later ones, which are mostly an image's, are not compared.
 _NO_BOUND = 1e30
@@ -52,8 +51,8 @@ def declared_by(env: Any, spec: TaskSpec, name: str) -> Declared:
         _bound(compared, "low"),
         _bound(compared, "high"),
         () if spec.observation_keys else _flattened(env),
-        _stated_names(env, "observation", name),
-        _stated_names(env, "action", name).get("", ()),
+        _stated_names(env, "observation"),
+        _stated_names(env, "action").get("", ()),
         name in TASKS or (is_registered and library in _SIMULATORS),
     )
 
@@ -86,11 +85,13 @@ def _parts(space: Any, path: str) -> Iterator[tuple[str, tuple[int, ...]]]:
     if isinstance(space, Mapping | Sequence):
         for key, inner in space.items() if isinstance(space, Mapping) else enumerate(space):
             yield from _parts(inner, f"{path}/{key}".removeprefix("/"))
+    elif is_a(space, "Discrete", "MultiDiscrete"):  # These are flattened to one-hot vectors.
+        yield path, (int(np.sum(space.n if is_a(space, "Discrete") else space.nvec)),)
     else:
         yield path, tuple(map(int, space.shape or ()))
 
 
-def _stated_names(env: Any, field: str, name: str) -> dict[str, tuple[str, ...]]:
+def _stated_names(env: Any, field: str) -> dict[str, tuple[str, ...]]:
     """Returns the outermost `observation_names` or `action_names`, where they still apply."""
     attribute, space = f"{field}_names", getattr(env, f"{field}_space")
     for layer in layers(env):
@@ -99,15 +100,14 @@ def _stated_names(env: Any, field: str, name: str) -> dict[str, tuple[str, ...]]
     else:
         return {}
     by_key = leaves(stated) if isinstance(stated, Mapping) else {"": stated}
-    if not all(isinstance(each, list | tuple | np.ndarray) for each in by_key.values()):
-        raise InputError(
-            f"The {attribute} of '{name}' must be a list with a name for each value, or for a "
-            "Dict space a dict of such lists."
-        )
     spaces = leaves(space) if isinstance(space, Mapping) else {"": space}
-    # A wrapper may have changed the space, and a Discrete's names are those of its choices.
+    # A wrapper may have changed the space, and an environment may use the attribute otherwise,
+    # as for the choices of a Discrete.
     return {
         key: tuple(map(str, names))
         for key, names in by_key.items()
-        if key in spaces and spaces[key].shape and len(names) == math.prod(spaces[key].shape)
+        if isinstance(names, list | tuple | np.ndarray)
+        and key in spaces
+        and spaces[key].shape
+        and len(names) == math.prod(spaces[key].shape)
     }

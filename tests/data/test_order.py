@@ -99,6 +99,17 @@ def test_named_values_are_taken_in_the_environments_order():
     assert first(valid(task, joints("toe", "hip", "knee"))) == [1, 2, 3]
 
 
+@pytest.mark.parametrize("names", [{0: "left", 1: "right"}, ["left", "right"], len])
+def test_an_attribute_that_does_not_name_the_values_is_left_alone(names):
+    assert task_of(actions=spaces.Discrete(2), action_names=names).declared.action_names == ()
+
+
+def test_a_flattened_choice_is_one_hot():
+    space = spaces.Dict([("speed", box(2)), ("gear", spaces.Discrete(3))])
+    source = source_of({"gear": np.float32([0, 1, 0]), "speed": PARTS["speed"]})
+    assert first(valid(task_of("flattened", observations=space), source)) == [7, 8, 0, 1, 0]
+
+
 def test_sources_in_different_orders_are_refused_if_the_environment_states_none():
     task = task_of(observations=box(3), actions=box(3))
     assert not valid(task, joints(*JOINTS), joints(*JOINTS)).warnings

@@ -89,8 +89,8 @@ def test_any_mixture_of_faults_is_judged(method):
 
 
 def test_train_ends_with_the_verdicts_on_a_hopeless_run(train, tmp_path):
-    """Episodes end before the goal is in reach, and the prior data lies outside the corridor."""
-    far = np.linspace(5, 6, 100, dtype=np.float32)[:, None]
+    """Episodes end before the goal is in reach, and the prior data lies just past its end."""
+    far = np.linspace(1.3, 1.45, 100, dtype=np.float32)[:, None]
     ends = {"terminals": np.zeros(100, bool), "timeouts": np.arange(100) % 10 == 9}
     prior = write_hdf5(tmp_path / "far.hdf5", observations=far, actions=0 * far, **ends)
     run = train(prior=str(prior), max_episode_steps=3, discount=1, coeff=1e-6)

@@ -35,6 +35,7 @@ _TRAINING_ONLY = (
     True,
     "on a dataset, which holds the raw rewards",
 )
+_READING_ONLY = "traj_frac", True, "on episodes that are generated"
 
 
 def data_settings(
@@ -86,7 +87,7 @@ def recording_warnings(task: Task, overrides: Mapping[str, Any] | None) -> list[
     """Returns a line for each way in which recorded episodes may not be what was meant."""
     given = _changed(overrides)
     return [
-        *unused.unused_warnings([_TRAINING_ONLY], given),
+        *unused.unused_warnings([_TRAINING_ONLY, _READING_ONLY], given),
         *task_warnings(task, given),
         *([] if task.states_time_limit else [describe_default_limit(task.settings.env)]),
     ]
