@@ -13,6 +13,7 @@ from acme_explore.agents.registry import find_method
 from acme_explore.api.export_formats import encoder_for
 from acme_explore.config.settings import Config, RunSettings
 from acme_explore.envs.global_generators import own_global_generators
+from acme_explore.envs.new_run import check_hidden_state
 from acme_explore.envs.task import Task, open_task
 from acme_explore.errors import InputError, RunFailed
 from acme_explore.exported_policy import ExportedPolicy
@@ -116,7 +117,8 @@ def _evaluation_task(
     if not env:
         check_spaces(run, task := open_task(config.task, cleanup))
         return task
-    other = open_task(dataclasses.replace(config.task, env=env), cleanup)
+    settings = dataclasses.replace(config.task, env=env)
+    other = open_task(settings, cleanup, lambda made: check_hidden_state(made.raw, env))
     if change := changed_spaces(stored_task(run, config.task), other, observation_bounds=False):
         raise InputError(
             f"{env} has other observations or actions than {config.task.env}, which the run was "

@@ -164,7 +164,9 @@ def _add_data_commands(subparsers: Any) -> None:
     export.add_argument(
         "--format", choices=("rlds", "lerobot"), default="rlds", help="by default rlds"
     )
-    export.add_argument("--fps", type=int, help="steps per second, for lerobot; by default 30")
+    export.add_argument(
+        "--fps", type=int, help="steps per second, for lerobot; by default the robot's, or else 30"
+    )
     inspect.add_argument(
         "--plot",
         nargs="?",

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from acme_explore.config.neighbours import CODE_KEYS, PATH_KEYS, with_paths_beside
 from acme_explore.errors import InputError, suggest
@@ -130,7 +130,9 @@ def _check_arguments(node: Node | None, key: str, where: object) -> None:
     elif isinstance(node, SequenceNode):
         for value in node.value:
             _check_arguments(value, key, where)
-    elif node and not node.style and "env_kwargs" in key and node.value in _MEANT_BY:
+    elif isinstance(node, ScalarNode) and not node.style and node.value in _MEANT_BY:
+        if "env_kwargs" not in key:
+            return
         raise InputError(
             f"{where}: {key} is {node.value}, which would reach the environment as text. Write "
             f'{_MEANT_BY[node.value]}, or "{node.value}" with the quotes if you mean the text.'

@@ -4,6 +4,7 @@ The learner stores each policy that it sends for evaluation. When the result arr
 far is stored together with its evaluation, so that it outlasts checkpoints and rows of metrics.
 """
 
+import contextlib
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -94,7 +95,10 @@ def best_policy(run_folder: Path) -> EvaluatedPolicy | None:
 
 
 def evaluations(run_folder: Path) -> list[Row]:
-    return read_rows(RunFolder(run_folder).metrics, "evaluation")
+    """Returns no rows if the metrics are damaged, since a policy can be given without them."""
+    with contextlib.suppress(ValueError):
+        return read_rows(RunFolder(run_folder).metrics, "evaluation")
+    return []
 
 
 def is_clearly_worse(evaluation: Row, best: Row) -> bool:
