@@ -43,7 +43,7 @@ class LearnerProcess(contextlib.ExitStack):
         with child_end:
             command = [sys.executable, "-m", __name__, str(child_end.fileno())]
             variables = node_environment(run.device, run.threads, scratch)
-            self.process = NodeProcess(command, variables, log, None, [child_end.fileno()])
+            self.process = NodeProcess(command, variables, log, False, [child_end.fileno()])
         append_log(log, f"Process {self.process.pid}.")
         task = dataclasses.replace(experiment.task, only_environment=None)
         arguments = connection, (dataclasses.replace(experiment, task=task), prior)
