@@ -55,7 +55,7 @@ def tls_context(key: str, *, is_head: bool) -> ssl.SSLContext:
 def other_key(endpoint: str) -> InputError:
     """Returns the refusal for a host whose head does not present the run's certificate."""
     return InputError(
-        f"The run at {endpoint} has another key. If it is yours, copy the file `key` from the "
-        f"machine on which you started it to {privacy.key_file()} here, and give --out the same "
-        "last name. If not, set another `port` in the cluster file."
+        f"The run at {endpoint} has another key. If it is yours, give --out the same last name as "
+        f"there, and copy your key from the machine that started it to {privacy.key_file()}. If "
+        "not, set another `port` in the cluster file."
     )
