@@ -99,13 +99,13 @@ def run_host(
 
 def _run_beside_robot(job: "Job", host: str) -> dict[str, Any]:
     """Runs a host under `control_hz`, which needs no Launchpad."""
+    config = completed(job.config(host), "single")  # It refuses a system without Unix sockets.
     from acme_explore.runtime.robot import robot_host
     from acme_explore.runtime.robot.remote import RemoteRobot
 
     cluster, folder = job.cluster, RunFolder(job.out)
     robot = cluster.robot_host()
     if host != cluster.head:
-        config = completed(job.config(host), "single")
         return robot_host.run(config, cluster, folder, job.resume, job.key)
     resume = resumes(job.resume, folder)
     request = Request(

@@ -31,13 +31,13 @@ class NodeProcess:
         command: Sequence[str],
         variables: Mapping[str, str],
         log: Path,
-        offline: bool | None,
+        offline: bool,
         descriptors: Sequence[int] = (),
     ) -> None:
         self._log = log
         with log.open("ab") as output:
             self._process = subprocess.Popen(
-                child_command(command, bool(offline)),
+                child_command(command, offline),
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
