@@ -184,7 +184,7 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
 
 def _numbered(runs: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """Returns each run's `env_kwargs` without values. Where those differ, a number tells which."""
-    seen = collections.defaultdict(list)
+    seen: dict[str, list[Any]] = collections.defaultdict(list)
     for name, value in (item for arguments in runs for item in arguments.items()):
         if not (privacy.is_public(value) or value in seen[name]):
             seen[name].append(value)

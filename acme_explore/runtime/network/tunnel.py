@@ -96,7 +96,7 @@ class Tunnel(contextlib.AbstractContextManager):
     @classmethod
     def to_head(cls, path: Path, cluster: Cluster, key: str) -> "Tunnel":
         """Returns the tunnel of another host, on which `path` then leads to the head's socket."""
-        listener = socket.create_server(str(path), family=socket.AF_UNIX)  # type: ignore[arg-type]
+        listener = socket.create_server(str(path), family=socket.AF_UNIX)
         return cls(listener, (cluster.address(cluster.head), cluster.ports[0]), key)
 
     def __exit__(self, *exception: object) -> None:
