@@ -8,6 +8,7 @@ import pytest
 import toys
 from helpers import (
     CHAIN,
+    ROOT,
     LiveRun,
     exported_successes,
     newest_checkpoint,
@@ -99,7 +100,10 @@ def test_skills_from_separate_runs_and_missing_ones(finished_run, tmp_path):
         ({"prior_steps": 15}, "needs 25.*each subtask"),
         ({"skills": runs[0]}, "holds 1 skills, and the task has 2"),
         ({"skills": finished_run}, "holds 0 skills"),
-        ({"skills": finished_run, "ckpt_episode": "best"}, "kept no evaluated policy"),
+        (
+            {"skills": ROOT / "tests/released/run", "ckpt_episode": "best"},
+            "kept no evaluated policy",
+        ),
         ({"skills": runs, "hidden_dims": [32, 16]}, "other sizes"),
     ):
         with pytest.raises(InputError, match=message):
@@ -112,6 +116,7 @@ def test_skills_from_separate_runs_and_missing_ones(finished_run, tmp_path):
 
 def test_the_best_skills_can_be_taken_in_place_of_the_latest(chained, tmp_path):
     run = shutil.copytree(chained, tmp_path / "run")
+    (run / "policies/best.safetensors").unlink()
     keep_candidate(run, 6000, jax.tree.map(np.ones_like, newest_checkpoint(run).policy))
     for which, is_marked in ("best", True), ("latest", False):
         (policy,) = pretrained_policies(experiment_of(CHAIN, skills=str(run), ckpt_episode=which))
