@@ -24,9 +24,16 @@ _RESTART_SECONDS = 0.5
 @contextlib.contextmanager
 def private_socket() -> Iterator[Path]:
     """Yields a path for a Unix socket, in a new folder that only this user can enter."""
+    import fcntl  # Windows lacks it, and starts no server.
+
     # A socket's path is limited to 107 bytes, which a deep TMPDIR would exceed.
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
-        yield Path(folder, "socket")
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH)  # Or systemd may clear it after ten days.
+            yield Path(folder, "socket")
+        finally:
+            os.close(descriptor)
 
 
 def listen(cluster: Cluster, port: int) -> socket.socket:
