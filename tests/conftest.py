@@ -47,10 +47,11 @@ def pytest_runtest_call():
 
 def pytest_collection(session):
     """Starts JAX before a test module can. XLA reads its flags once, and they change rounding."""
-    for name in "ACME_EXPLORE_CACHE", "ACME_EXPLORE_SECRETS", "TFDS_DATA_DIR":
+    for name in "ACME_EXPLORE_CACHE", "ACME_EXPLORE_SECRETS", "TFDS_DATA_DIR", "TMPDIR":
         folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         session.config.add_cleanup(folder.cleanup)
         os.environ[name] = folder.name
+    tempfile.tempdir = None  # Robots' locks lie there, and each worker has robots of its own.
     # Most of a short run is compiling, and this halves it.
     flags = native.jax_environment(threads=1)["XLA_FLAGS"]
     os.environ["XLA_FLAGS"] = f"{flags} --xla_backend_optimization_level=1"

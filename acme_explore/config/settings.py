@@ -48,7 +48,7 @@ class TaskSettings:
         *("success_at", "first_visit_done", "show_goal", "achieved_goal", "goal_rollouts"),
         *("subtasks", "gw_mode", "gw_card_dirs", "gw_goal_info"),
         *("control_hz", "reward_classifier", "classifier_threshold"),
-        *("max_action_change", "has_operator"),
+        *("max_action_change", "has_operator", "robot_name"),
     )
 
     env: str = setting("", "A built-in task, a Gymnasium or Gym id, or `module:factory`.")
@@ -69,6 +69,9 @@ class TaskSettings:
         None, "For a robot: how far an action may change in one step. By default as in the data."
     )
     has_operator: bool = setting(True, "For a robot: whether a person may take over.")
+    robot_name: str | None = setting(
+        None, "For a robot: tells it from others that this machine drives with the same module."
+    )
     reward_classifier: str | None = setting(
         None, "A file from `classifier`. It replaces the rewards: 1 for a success, and else 0."
     )

@@ -5,8 +5,10 @@ Each is a flat array in the environment's own units, with a value for each of th
   change: The largest change from one action to the next.
   first_low, first_high: The range of an episode's first action, which has none before it.
   rest: A usual first action.
-  pose_columns, pose_distance: Optional, for actions that are target positions. The target stays
-    within that distance of that column of the state. Other values have an infinite distance.
+  pose_columns, pose_scale, pose_offset, pose_distance: Optional, for actions that are target
+    positions. The pose is that column of the state, times the scale, plus the offset. The target
+    stays within that distance of it. Other values have an infinite distance.
+The optional `largest_reading` is one number: the largest magnitude of the data's states.
 """
 
 from typing import Any
@@ -41,14 +43,15 @@ def limited(
 
     action = clip(action, -limits["largest"], limits["largest"])
     if "pose_columns" in limits:
-        pose, distance = state.take(limits["pose_columns"], axis=-1), limits["pose_distance"]
+        seen, distance = state.take(limits["pose_columns"], axis=-1), limits["pose_distance"]
+        pose = seen * limits["pose_scale"] + limits["pose_offset"]
         action = clip(action, pose - distance, pose + distance)
     low = xp.where(is_first, limits["first_low"], previous - limits["change"])
     high = xp.where(is_first, limits["first_high"], previous + limits["change"])
     return clip(clip(action, low, high), np.array(spec.action_low), np.array(spec.action_high))
 
 
-def limits_without_data(spec: TaskSpec, change: float | tuple[float, ...] | np.ndarray) -> Limits:
+def limits_without_data(spec: TaskSpec, change: float | np.ndarray) -> Limits:
     """Returns limits by which an episode's actions start from 0, or else from the nearest bound."""
     low, high = np.array([spec.action_low, spec.action_high], np.float64)
     change, rest = np.full(spec.action_size, change, np.float64), np.clip(0.0, low, high)

@@ -12,6 +12,7 @@ import numpy as np
 
 from acme_explore.envs.layers import is_a, layers, own_attribute
 from acme_explore.envs.spec import leaves
+from acme_explore.envs.time_limit import enforced_limit
 
 # Of Gymnasium and Isaac Lab, of Gym and ManiSkill, and of Stable-Baselines3.
 FINAL_OBSERVATION_KEYS = "final_obs", "final_observation", "terminal_observation"
@@ -60,8 +61,6 @@ def recording_resets(env: Any) -> Iterator[list[Any]]:
 
     Only this shows that an environment resets itself without saying so.
     """
-    from unittest import mock  # Imported late, since it is slow to load and only a trial needs it.
-
     results: list[Any] = []
 
     def recorded(reset: Any) -> Any:
@@ -71,11 +70,41 @@ def recording_resets(env: Any) -> Iterator[list[Any]]:
 
         return call
 
-    with contextlib.ExitStack() as patches:
+    with contextlib.ExitStack() as restore:
         for layer in layers(env):
-            if hasattr(layer, "__dict__") and (reset := own_attribute(layer, "reset")):
-                patches.enter_context(mock.patch.object(layer, "reset", recorded(reset)))
+            own, reset = getattr(layer, "__dict__", None), own_attribute(layer, "reset")
+            if own is not None and reset:
+                if "reset" in own:
+                    restore.callback(own.update, reset=reset)
+                else:
+                    restore.callback(own.pop, "reset", None)
+                own["reset"] = recorded(reset)
         yield results
+
+
+def has_final_observation(info: Mapping[str, Any]) -> bool:
+    return any(key in info for key in FINAL_OBSERVATION_KEYS)
+
+
+def is_declared_at(env: Any, steps: int) -> bool:
+    """Whether an end after `steps` steps is one at which the environment says that it resets.
+
+    A wrapper's time limit may come before the environment's own end.
+    """
+    return declares_autoreset(env) and steps != enforced_limit(env)
+
+
+def describe_lost_observation(env: Any, name: str) -> str:
+    is_isaac_lab = any(is_a(each, "ManagerBasedRLEnv", "DirectRLEnv") for each in layers(env))
+    return (
+        f"'{name}' resets itself in an episode's last step (autoreset), and does not give the "
+        "observation on which the episode ended. That step would seem to lead to the next "
+        "episode's start. "
+    ) + (
+        "Set compute_final_obs=True in its cfg."
+        if is_isaac_lab
+        else "Leave the reset to the caller, or put that observation in info['final_obs']."
+    )
 
 
 def is_result_of_reset(observation: Any, results: list[Any]) -> bool:

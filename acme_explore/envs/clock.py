@@ -29,11 +29,13 @@ class Clock:
       in_episode: Whether the environment has been reset, and has not reached its last step.
       lateness: The seconds by which the latest step started after its time.
       must_stop: Is asked just before each step and each reset.
+      is_closed: Whether the robot's parking has begun, perhaps in another thread.
     """
 
     def __init__(self, hz: float) -> None:
         self.steps, self.in_episode, self.lateness = 0, False, 0.0
         self.must_stop: Callable[[], bool] = lambda: False
+        self.is_closed = self._was_suspended = False
         self._period, self._due = 1 / hz, -float("inf")
         self._is_first_step, self._started = True, 0.0
         self._intervals: list[float] = []
@@ -45,13 +47,18 @@ class Clock:
         self.note_observation()
 
     def end_episode(self) -> None:
-        self.in_episode = False
+        self.in_episode = self._was_suspended = False
+
+    def note_suspension(self) -> None:
+        self._was_suspended = True
 
     def note_observation(self) -> None:
-        self._observed_at = time.time()  # The monotonic clock stands while a computer sleeps.
+        """A call that was suspended may have read its sensors before, so the older time stays."""
+        if not self._was_suspended:
+            self._observed_at = time.time()  # The monotonic clock stands while a computer sleeps.
 
     def check_stop(self) -> None:
-        if self.must_stop():
+        if self.is_closed or self.must_stop():
             raise Stopped
 
     def wait(self) -> None:
@@ -70,7 +77,7 @@ class Clock:
                 f"An action was not sent, since its observation was {age:.1f} s old. The process "
                 "was suspended, or this computer is too slow for the policy."
             )
-        started = time.monotonic()
+        started, self._was_suspended = time.monotonic(), False
         if not self._is_first_step:
             self._intervals.append(started - self._started)
             self._window_seconds += self._intervals[-1]

@@ -11,8 +11,10 @@ import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.deadlines import Hung, call_within, close_or_warn
+from acme_explore.envs import autoreset
 from acme_explore.envs.action_limits import LARGEST_VALUE, state_of
 from acme_explore.envs.clock import Clock
+from acme_explore.envs.driver import postponing_signals
 from acme_explore.envs.pixels import FrameStack
 from acme_explore.envs.results import (
     InterfaceError,
@@ -74,7 +76,7 @@ class Environment(dm_env.Environment):
             self.task_info = dataclasses.replace(
                 self.task_info, min_reward=0.0, score_steps=None, labels=None
             )
-        self._owns_raw = True
+        self._name, self._owns_raw, self._has_ended_itself = settings.env, True, False
         self._ends_at_success = settings.first_visit_done
         self._remembers_success = settings.remembers_success
         self._action_dtype = env.action_space.dtype
@@ -119,11 +121,25 @@ class Environment(dm_env.Environment):
         env_action = self.guard.checked(action)
         is_changed = (env_action != self.own_action(action)).any()
         self.limited = self.spec.from_env_actions(env_action.ravel()) if is_changed else None
-        timestep = self.interpret(self.simulate(env_action))
+        with autoreset.recording_resets(self.raw) as resets:
+            timestep = self.interpret(self.simulate(env_action))
+        if timestep.last() and self.needs_rewards:
+            self._check_final_observation(resets, timestep.observation)
         self.guard.read(timestep.observation)
+        self.guard.read_reward(timestep.reward)
         if self.intervention is not None:
             self.guard.follow_operator(self.intervention)
         return timestep
+
+    def _check_final_observation(self, resets: list[Any], observation: np.ndarray) -> None:
+        """A robot has no trial, so only its training shows that it resets itself."""
+        assert self.guard
+        if not self._has_ended_itself or autoreset.has_final_observation(self.info):
+            return
+        has_moved = not np.array_equal(observation, self.guard.observation)
+        is_reset = has_moved and autoreset.is_result_of_reset(self.raw_observation, resets)
+        if is_reset or autoreset.is_declared_at(self.raw, self._steps):
+            raise InterfaceError(autoreset.describe_lost_observation(self.raw, self._name))
 
     def own_action(self, action: np.ndarray) -> np.ndarray:
         """Returns an action, or a batch of them, in the raw environment's bounds and dtype."""
@@ -141,6 +157,7 @@ class Environment(dm_env.Environment):
             self._steps += 1
             if self.clock:
                 self.clock.note_observation()
+                self._has_ended_itself = terminated or truncated
             if (intervention := intervention_in(self.info, self.spec)) is not None:
                 self.intervention, self.was_helped = intervention, True
             total += self._reward_of(reward)
@@ -197,12 +214,19 @@ class Environment(dm_env.Environment):
 
     def park(self) -> str | None:
         """Closes a robot. Returns what went wrong, if anything did."""
+        assert self.clock
+        self.clock.is_closed |= self._owns_raw
+        is_parked = False
         try:
-            call_within(_PARKING_SECONDS, self.close)
+            with postponing_signals():
+                call_within(_PARKING_SECONDS, self.close)
+                is_parked = True
             return None
         except Hung as hung:
             details = f"It had not returned after {_PARKING_SECONDS:.0f} s, and was here:\n{hung}"
         except (Exception, SystemExit, KeyboardInterrupt):
+            if is_parked:  # A postponed signal has raised.
+                raise
             details = traceback.format_exc()
         return f"The robot may not be parked, since its close() failed. Check it.\n{details}"
 

@@ -9,15 +9,21 @@ import numpy as np
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.envs import autoreset
 from acme_explore.envs.environment import Environment
-from acme_explore.envs.layers import held_environments, is_a, layers, own_attribute
+from acme_explore.envs.layers import held_environments, is_a, own_attribute
 from acme_explore.envs.spec import is_image, leaves
-from acme_explore.envs.time_limit import counted_limit, enforced_limit
-from acme_explore.envs.trial import FirstEpisode, check_interface, first_episode
+from acme_explore.envs.time_limit import counted_limit
+from acme_explore.envs.trial import (
+    FirstEpisode,
+    check_interface,
+    depends_on_statistics,
+    first_episode,
+)
 from acme_explore.errors import InputError
 
 # A wrapper's running statistics, what they scale, and Stable-Baselines3's switch for that.
 _STATISTICS = (
     ("obs_rms", "observations", "norm_obs"),
+    ("ob_rms", "observations", "norm_obs"),
     ("return_rms", "rewards", "norm_reward"),
     ("ret_rms", "rewards", "norm_reward"),
 )
@@ -29,6 +35,7 @@ def check_new_run(environment: Environment, settings: TaskSettings, seconds: flo
     check_hidden_state(env, name)
     _check_images(environment, settings)
     _check_is_no_bare_lerobot(env, name)
+    _check_own_normalizers(environment, name, seconds)
     if environment.clock:
         if not (environment.states_time_limit or counted_limit(env)):
             raise _no_time_limit(name, "states no time limit")
@@ -45,27 +52,44 @@ def check_new_run(environment: Environment, settings: TaskSettings, seconds: flo
 def check_hidden_state(env: Any, name: str) -> None:
     """Refuses state that changes what the environment gives, and that no run or dataset keeps."""
     for layer in held_environments(env):
-        kind = type(layer).__name__
         if is_a(layer, "AsyncVectorEnv", "SubprocVecEnv"):
             raise InputError(
-                f"'{name}' is a vector environment in another process ({kind}), whose wrappers and "
-                "random generators are out of reach. Give the environment itself."
+                f"'{name}' is a vector environment in another process ({type(layer).__name__}), "
+                "whose wrappers and random generators are out of reach. Give the environment "
+                "itself."
             )
-        switches = (own_attribute(layer, each) for each in ("update_running_mean", "training"))
-        if any(switch is False for switch in switches):
-            continue
-        for attribute, what, switch in _STATISTICS:
+        for attribute, what, switch in () if _is_frozen(layer) else _STATISTICS:
             statistics = own_attribute(layer, attribute)
             is_running = isinstance(statistics, Mapping) or hasattr(statistics, "update")
             if is_running and own_attribute(layer, switch) is not False:
-                frozen = "training" if is_a(layer, "VecNormalize") else "update_running_mean"
-                raise InputError(
-                    f"{kind} in '{name}' scales {what} by running statistics. Each copy of the "
-                    "environment would learn its own, and none would reach a checkpoint, an "
-                    "evaluation or an exported policy. Remove the wrapper: method=auto and PPO "
-                    "standardise for themselves. Or load fixed statistics into it, and set its "
-                    f"{frozen} to False."
-                )
+                raise _running_statistics(layer, name, what)
+
+
+def _check_own_normalizers(environment: Environment, name: str, seconds: float) -> None:
+    """Finds a normaliser under any name. A robot cannot be tried, so there its class must tell."""
+    for layer in held_environments(environment.raw):
+        if environment.clock:
+            values = list(getattr(layer, "__dict__", {}).values())
+            is_running = any(is_a(value, "RunningMeanStd") for value in values)
+            is_running &= not (_is_frozen(layer) or is_a(layer, "VecNormalize"))
+        else:
+            is_running = depends_on_statistics(environment, layer, seconds)
+        if is_running:
+            raise _running_statistics(layer, name, "what it gives")
+
+
+def _is_frozen(layer: Any) -> bool:
+    return any(own_attribute(layer, each) is False for each in ("update_running_mean", "training"))
+
+
+def _running_statistics(layer: Any, name: str, what: str) -> InputError:
+    frozen = "training" if is_a(layer, "VecNormalize") else "update_running_mean"
+    return InputError(
+        f"{type(layer).__name__} in '{name}' scales {what} by running statistics. Each copy of the "
+        "environment would learn its own, and none would reach a checkpoint, an evaluation or an "
+        "exported policy. Remove the wrapper: method=auto and PPO standardise for themselves. Or "
+        f"load fixed statistics into it, and set its {frozen} to False."
+    )
 
 
 def _check_images(environment: Environment, settings: TaskSettings) -> None:
@@ -95,22 +119,9 @@ def _check_is_no_bare_lerobot(env: Any, name: str) -> None:
 
 
 def _check_final_observation(env: Any, episode: FirstEpisode, name: str) -> None:
-    if not episode.has_ended or episode.has_final_observation:
-        return
-    # A wrapper's time limit may come before the environment's own end.
-    is_declared = autoreset.declares_autoreset(env) and episode.steps != enforced_limit(env)
-    if is_declared or episode.ends_on_a_reset:
-        is_isaac_lab = any(is_a(each, "ManagerBasedRLEnv", "DirectRLEnv") for each in layers(env))
-        raise InputError(
-            f"'{name}' resets itself in an episode's last step (autoreset), and does not give the "
-            "observation on which the episode ended. That step would seem to lead to the next "
-            "episode's start. "
-            + (
-                "Set compute_final_obs=True in its cfg."
-                if is_isaac_lab
-                else "Leave the reset to the caller, or put that observation in info['final_obs']."
-            )
-        )
+    is_reset = episode.ends_on_a_reset or autoreset.is_declared_at(env, episode.steps)
+    if episode.has_ended and is_reset and not episode.has_final_observation:
+        raise InputError(autoreset.describe_lost_observation(env, name))
 
 
 def _check_ends_by_itself(env: Any, episode: FirstEpisode, name: str) -> None:

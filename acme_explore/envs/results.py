@@ -21,6 +21,8 @@ _BOOLEAN, _SEQUENCE, _MAPPING = (bool, np.bool_), (tuple, list), (dict, Mapping)
 _REAL = (*_BOOLEAN, float, numbers.Real)
 _HIL_SUCCESS = "succeed", "next.success"  # Of HIL-SERL's and gym-hil's tasks, and gym-hil's button.
 _TAKEN_ACTION = "intervene_action", "teleop_action", "action_intervention"
+# LeRobot's keys are members of an enum, and mean what these of gym-hil's do.
+_TELEOP_EVENTS = {"success": "next.success", "is_intervention": "is_intervention"}
 
 
 class InterfaceError(InputError):
@@ -178,4 +180,9 @@ def _copied(info: Any, method: str) -> dict[str, Any]:
         raise InterfaceError(
             f"The last value from the environment's {method}() must be a dict, {_ADVICE}"
         )
-    return dict(info or {})
+    copied = dict(info or {})
+    for key in info or ():
+        if type(key) is not str and type(key).__name__ == "TeleopEvents":
+            name = _TELEOP_EVENTS.get(key.value, key)
+            copied[name] = copied.get(name) or copied[key]
+    return copied

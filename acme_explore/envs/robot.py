@@ -1,13 +1,6 @@
 """What stands between the agent and an environment that has `control_hz`."""
 
-import contextlib
-import os
-import signal
-import tempfile
-import threading
-from collections.abc import Iterator
-from pathlib import Path
-from typing import NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +8,9 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.action_limits import ActionLimiter, Limits, limits_without_data, state_of
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError, NonFiniteError
-from acme_explore.files import digest_of
 
-_WILD_FACTOR = 1000
+# How many times the largest value so far counts as wild. A contact force or a prize is a leap too.
+_WILD_BOUNDED, _WILD_UNBOUNDED, _WILD_REWARD = 100, 1000, 1_000_000
 _NO_BOUND = 1e9  # A larger bound stands for infinity.
 
 
@@ -26,16 +19,17 @@ class Guard:
 
     Attributes:
       limits: Those of the policy that acts. They apply from the next episode.
+      observation: The latest that `read` has accepted.
     """
 
-    def __init__(self, spec: TaskSpec, settings: TaskSettings, observation_space: object) -> None:
+    def __init__(self, spec: TaskSpec, settings: TaskSettings, observation_space: Any) -> None:
         self.limits: Limits | None = None
         if settings.max_action_change is not None:
             self.limits = limits_without_data(spec, stated_change(settings, spec))
         self._spec = spec
         self._limiter: ActionLimiter | None = None
-        self._declared = max(1.0, _largest_bound(observation_space))
-        self._largest_reading: float | None = None
+        self._declared, self._is_bounded = _largest_bound(observation_space)
+        self._largest_reading = self._largest_reward = 0.0  # Both stay 0 until the first.
 
     def begin_episode(self) -> None:
         self._limiter = ActionLimiter(self.limits, self._spec) if self.limits else None
@@ -43,21 +37,35 @@ class Guard:
     def read(self, observation: np.ndarray) -> None:
         """Takes each flat observation. One that no sensor could have measured raises."""
         largest = float(np.abs(state_of(self._spec, observation)).max(initial=0.0))
-        usual = max(self._declared, self._largest_reading or largest)
-        if largest > _WILD_FACTOR * usual:
+        recorded = float((self.limits or {}).get("largest_reading", 0.0))
+        known = max(self._largest_reading, recorded)
+        usual = max(1.0, self._declared, known or (0.0 if self._is_bounded else largest))
+        # The bounds alone may be careless, so they get the wider margin until a reading agrees.
+        factor = _WILD_BOUNDED if self._is_bounded and known else _WILD_UNBOUNDED
+        if largest > factor * usual:
             raise NonFiniteError(
                 f"The robot's observation holds {largest:g}, where nothing has exceeded {usual:g} "
-                "so far, so that step is not stored. Check the sensor. If such a value is right, "
+                "so far, so it is not stored. Check the sensor. If such a value is right, "
                 "declare it in the bounds of observation_space."
             )
-        self._largest_reading, self._observation = max(usual, largest), observation
+        self._largest_reading, self.observation = max(usual, largest), observation
+
+    def read_reward(self, reward: float) -> None:
+        """Raises for a reward that would outweigh all others for the rest of the run."""
+        usual = max(1.0, self._largest_reward or abs(reward))
+        if abs(reward) > _WILD_REWARD * usual:
+            raise NonFiniteError(
+                f"The robot's reward is {reward:g}, where none has exceeded {usual:g} in size so "
+                "far, so that step is not stored. Check the sensor, or scale the rewards down."
+            )
+        self._largest_reward = max(usual, abs(reward))
 
     def checked(self, action: np.ndarray) -> np.ndarray:
         """Returns the environment's own action for one in [-1, 1], within the limits."""
         if not np.isfinite(action).all():
             raise NonFiniteError(f"The policy's action is {action}, and was not sent to the robot.")
         env_action: np.ndarray = self._spec.to_env_action(action).astype(self._spec.env_action_type)
-        return self._limiter(env_action, self._observation) if self._limiter else env_action
+        return self._limiter(env_action, self.observation) if self._limiter else env_action
 
     def follow_operator(self, action: np.ndarray) -> None:
         """Measures the next change from this action in [-1, 1], which the robot really took."""
@@ -78,61 +86,11 @@ def stated_change(settings: TaskSettings, spec: TaskSpec) -> np.ndarray:
     return np.full(spec.action_size, change)
 
 
-def _largest_bound(space: object) -> float:
+def _largest_bound(space: object) -> tuple[float, bool]:
+    """Returns the largest magnitude that a space declares, and whether all of it has bounds."""
     if parts := getattr(space, "spaces", None):
-        return max(map(_largest_bound, parts.values() if hasattr(parts, "values") else parts))
-    bounds = np.abs(np.array([getattr(space, name, 0) for name in ("low", "high")], np.float64))
-    return float(bounds[bounds < _NO_BOUND].max(initial=0.0))
-
-
-@contextlib.contextmanager
-def driving(settings: TaskSettings) -> Iterator[None]:
-    """Holds a robot for this process, from before its environment is made until it is closed.
-
-    Meanwhile a signal that would end the process unwinds it, so that the robot is closed.
-    """
-    from acme_explore.envs.tasks import catalog
-
-    if os.name != "posix":
-        raise InputError("control_hz needs Linux or macOS. On Windows, use WSL.")
-    with contextlib.ExitStack() as cleanup:
-        if settings.env not in catalog.TASKS:  # Each copy of a simulator is a robot of its own.
-            cleanup.enter_context(_locked(settings))
-        if threading.current_thread() is threading.main_thread():
-            for number in signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP:
-                if signal.getsignal(number) == signal.SIG_DFL:
-                    signal.signal(number, _unwind)
-                    cleanup.callback(signal.signal, number, signal.SIG_DFL)
-        yield
-
-
-def _unwind(number: int, frame: object) -> NoReturn:
-    """Ctrl-Z acts as Ctrl-C, since a suspended process would leave its last command in force."""
-    raise KeyboardInterrupt if number == signal.SIGTSTP else SystemExit(128 + number)
-
-
-@contextlib.contextmanager
-def _locked(settings: TaskSettings) -> Iterator[None]:
-    """Locks a folder and not a file, since the machine's other users can then open it too."""
-    import fcntl
-
-    name = digest_of([settings.env, settings.env_kwargs])
-    folder = Path(tempfile.gettempdir(), f"acme-explore-robot-{name}")
-    with contextlib.suppress(FileExistsError):
-        folder.mkdir()
-        folder.chmod(0o755)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"The robot '{settings.env}' is in use by another command on this machine. Wait "
-                "for that one, or stop it. A second robot needs other env_kwargs."
-            ) from None
-        try:
-            yield
-        finally:  # Closing is not enough if the robot's driver has forked.
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
-    finally:
-        os.close(descriptor)
+        inner = parts.values() if hasattr(parts, "values") else parts
+        largest, is_bounded = zip(*map(_largest_bound, inner), strict=True)
+        return max(largest), all(is_bounded)
+    bounds = np.abs(np.array([getattr(space, end, np.inf) for end in ("low", "high")], np.float64))
+    return float(bounds[bounds < _NO_BOUND].max(initial=0.0)), bool((bounds < _NO_BOUND).all())

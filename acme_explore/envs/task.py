@@ -1,5 +1,6 @@
 """A task: an environment's settings, and what is known about it before it runs."""
 
+import atexit
 import contextlib
 import dataclasses
 import numbers
@@ -10,12 +11,12 @@ import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.deadlines import close_or_warn
+from acme_explore.envs import driver
 from acme_explore.envs.autoreset import turn_off_autoreset
 from acme_explore.envs.declared import Declared, declared_by
 from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.goal_criterion import GoalCriterion, probe
 from acme_explore.envs.maze import Maze
-from acme_explore.envs.robot import driving
 from acme_explore.envs.spaces import read_spec
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task_info import TaskInfo, task_info_of
@@ -88,7 +89,11 @@ def load_task(settings: TaskSettings, check: Check | None = None) -> Task:
 
 def read_task(settings: TaskSettings) -> Task:
     """Returns the task without a reset or a step, since the environment may be a robot."""
-    with _make_environment(settings) as environment:
+    # Closing a second copy would park a robot that another command is driving.
+    with (
+        driver.locked(driver.lock_name(settings), shared=True),
+        _make_environment(settings) as environment,
+    ):
         return _task_of(environment, settings, UNTESTED_GOALS)
 
 
@@ -102,8 +107,7 @@ def open_task(
     stepped here or by `check`, and stays open until `cleanup` closes it.
     """
     if settings.control_hz:
-        cleanup.enter_context(driving(settings))
-        environment = cleanup.enter_context(_make_environment(settings))
+        environment = _open_robot(settings, cleanup)
         if check:
             check(environment)
         task = _task_of(environment, settings, UNTESTED_GOALS)
@@ -115,6 +119,23 @@ def open_task(
         if settings.first_visit_done:
             _check_reports_success(environment, settings.env)
         return _task_of(environment, settings, goal_criterion)
+
+
+def _open_robot(settings: TaskSettings, cleanup: contextlib.ExitStack) -> "Environment":
+    cleanup.enter_context(driver.locked(name := driver.lock_name(settings)))
+    cleanup.enter_context(driver.unwinding_on_signals())
+    environment = _make_environment(settings)
+    if (inner := driver.lock_name(settings, environment.raw)) != name:
+        # If this is refused, the robot is another command's, and so is not closed.
+        cleanup.enter_context(driver.locked(inner))
+    cleanup.enter_context(environment)
+    # Python ends a daemon thread without unwinding it.
+    atexit.register(environment.park)
+    cleanup.callback(atexit.unregister, environment.park)
+    clock = environment.clock
+    assert clock
+    cleanup.enter_context(driver.handling(["SIGCONT"], lambda _: clock.note_suspension()))
+    return environment
 
 
 def _task_of(environment: "Environment", settings: TaskSettings, goals: GoalCriterion) -> Task:

@@ -2,9 +2,10 @@
 
 import contextlib
 import copy
+import re
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from acme_explore.envs.results import InterfaceError, checked_reset, checked_ste
 
 _EPISODES, _STEPS = 8, 25
 _SECONDS = 5.0  # A slow simulator takes fewer episodes.
+_STATISTIC = re.compile(r"(^|_)(mean|mu|var|variance|std|sigma|m2)(_|$)", re.IGNORECASE)
 
 
 class FirstEpisode(NamedTuple):
@@ -35,19 +37,52 @@ class FirstEpisode(NamedTuple):
     ends_on_a_reset: bool = False
 
 
-def check_interface(environment: Environment, seconds: float) -> None:
-    """Raises `InterfaceError` if a reset or a step gives what the agent cannot read."""
+def check_interface(environment: Environment, seconds: float) -> list[Any] | None:
+    """Raises `InterfaceError` if a reset or a step gives what the agent cannot read.
+
+    Returns the observations and the reward of that seeded step, or None if it was not taken.
+    """
     if environment.clock:  # A robot is never tried out.
-        return
+        return None
     environment.needs_rewards = False  # Whether it must give them depends on the method.
 
-    def take_a_step() -> None:
+    def take_a_step() -> list[Any]:
         environment.seed_next_reset(0)
-        environment.reset()
-        environment.step(np.zeros(environment.spec.action_size))
+        first = environment.reset()
+        second = environment.step(np.zeros(environment.spec.action_size))
+        return [first.observation.tobytes(), second.observation.tobytes(), second.reward]
 
     with _leaving_faults_to_the_run():
-        call_within(seconds, take_a_step)
+        return call_within(seconds, take_a_step)
+    return None
+
+
+def depends_on_statistics(environment: Environment, layer: Any, seconds: float) -> bool:
+    """Whether a seeded step repeats only once the layer's statistics have been put back."""
+    if not (before := _statistics_in(layer)):
+        return False
+    with _leaving_faults_to_the_run():
+        check_interface(environment, seconds)
+        if _statistics_in(layer) == before:
+            return False
+        own = vars(layer).items()  # A count belongs to the statistics too.
+        kept = {k: v for k, v in own if isinstance(v, int | float) or _statistics_in({k: v})}
+        kept = copy.deepcopy(kept)
+        first, second = (check_interface(environment, seconds) for _ in range(2))
+        vars(layer).update(kept)
+        return first != second and first == check_interface(environment, seconds)
+    return False
+
+
+def _statistics_in(holder: Any, depth: int = 2) -> list[bytes]:
+    """Returns the means and spreads among an object's attributes, and among theirs."""
+    own, found = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {}), []
+    for key, value in list(own.items()):
+        if isinstance(value, float | np.floating | np.ndarray):
+            found += [np.asarray(value).tobytes()] if _STATISTIC.search(str(key)) else []
+        elif depth and not (hasattr(type(value), "step") or isinstance(value, type)):
+            found += _statistics_in(value, depth - 1)
+    return found
 
 
 def first_episode(environment: Environment, repeat: int, seconds: float) -> FirstEpisode | None:
@@ -70,7 +105,7 @@ def first_episode(environment: Environment, repeat: int, seconds: float) -> Firs
                 earlier = copy.deepcopy(observation)
                 observation, _, terminated, truncated, info = checked_step(env, action)
                 if terminated or truncated:
-                    is_given = any(key in info for key in autoreset.FINAL_OBSERVATION_KEYS)
+                    is_given = autoreset.has_final_observation(info)
                     is_reset = not is_given and autoreset.is_result_of_reset(observation, resets)
                     if is_reset and autoreset.are_equal(earlier, observation):
                         # Nothing has moved, so the true observation would look the same.

@@ -85,8 +85,65 @@ def prepare(
 
     Under `control_hz`, the task's one environment stays open until `cleanup` closes it.
     """
-    folder = request.folder
-    stored = folder.read_config() if request.resume else None
+    stored = request.folder.read_config() if request.resume else None
+    given = _read_settings(request, stored)
+    config = completed(given.config, request.launch)
+    if "checkpoint_every" not in {*given.values, *given.overrides}:
+        config = _with_robots_checkpoints(config)
+    task = _task(request, config, on_progress, cleanup)
+    if stored:
+        check_spaces(request.folder.path, task)
+
+    # These load JAX, so they come after the checks that need none.
+    from acme_explore.runtime.prior_fit import fitted_to_prior
+    from acme_explore.runtime.robot.limits import with_limits
+    from acme_explore.runtime.warm_start import log_positions
+
+    experiment = _checked_experiment(request, config, task)
+    given.warnings(experiment, request)  # It refuses a typed setting before any data is read.
+    experiment, start = _at_resume_point(experiment, request.folder)
+
+    positions = log_positions(experiment, given.earlier)
+    prior = load_checked_prior(experiment, on_progress, positions)
+    has_other_hosts = bool(request.cluster or request.robot)
+    experiment, for_data = fitted_to_prior(experiment, prior, has_other_hosts=has_other_hosts)
+    experiment, notes = with_limits(experiment, prior, {*given.own, *given.overrides})
+
+    warnings = given.warnings(experiment, request)
+    warnings += describe_lost_steps(request.folder, start) if stored else []
+    warnings += [*for_data, *(prior.warnings if prior else ())]
+    if stored and experiment.checkpoint:
+        warnings += check_same_prior(prior, config, stored, request.folder)
+    origin = _origin(request, given, prior, positions)
+    return Prepared(experiment, prior, origin, start, tuple(warnings), tuple(notes))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Given:
+    """A request's settings, and where they came from.
+
+    Attributes:
+      config: What was asked for, before the launch type changes it.
+      values: The content of the source.
+      own: Those `values` that the user wrote, as opposed to a preset's or `fit`'s defaults.
+      overrides: Those of this command, and of a resumed run's earlier ones.
+      earlier: The `origin` of a resumed run.
+      module_folder: Where later commands look for the user's modules.
+    """
+
+    config: Config
+    values: Mapping[str, Any]
+    own: Mapping[str, Any]
+    overrides: dict[str, Any]
+    earlier: Mapping[str, Any]
+    module_folder: str | None
+
+    def warnings(self, experiment: "Experiment", request: Request) -> list[str]:
+        typed = request.overrides, request.launch, self.earlier["overrides"]
+        return setting_warnings(experiment, self.config, self.own, *typed)
+
+
+def _read_settings(request: Request, stored: dict[str, Any] | None) -> _Given:
     values = request.values or sources.read_source(request.source, request.overrides)
     if stored:
         earlier = stored["origin"]
@@ -94,65 +151,62 @@ def prepare(
     else:
         earlier = {"overrides": {}}
         config = configure.resolve(values, request.overrides)
-        folder.check_unused()
-    asked, config = config, completed(config, request.launch)
-    if "checkpoint_every" not in {*values, *earlier["overrides"], *request.overrides}:
-        config = _with_robots_checkpoints(config)
-    task = _task(request, config, on_progress, cleanup)
-    if stored:
-        check_spaces(folder.path, task)
-
-    # This loads JAX, so it comes after the checks that need none.
-    from acme_explore.runtime.experiment import Experiment, Placement
-    from acme_explore.runtime.prior_fit import fitted_to_prior
-    from acme_explore.runtime.warm_start import check_warm_start, log_positions
-
-    placement = Placement.on(request.cluster) if request.cluster else Placement()
-    experiment = Experiment(config, task, folder.path, placement=placement)
-    _check_rewards(experiment)
-    if not stored:
-        _check_operator(experiment)
-        _check_time_limit(experiment)
+        request.folder.check_unused()
     is_preset, path = request.source in sources.presets(), os.path.expanduser(request.source)
     is_file = not is_preset and os.path.isfile(path)
-    # Without a file, `values` are a preset's or `fit`'s defaults, unless another host sent them.
-    own = values if is_file or (request.cluster and not is_preset) else {}
-    given = asked, own, request.overrides, request.launch, earlier["overrides"]
-    setting_warnings(experiment, *given)  # It refuses a typed setting before any data is read.
+    is_from_another_host = request.cluster and not is_preset
+    return _Given(
+        config,
+        values,
+        own=values if is_file or is_from_another_host else {},
+        overrides={**earlier["overrides"], **request.overrides},
+        earlier=earlier,
+        module_folder=sources.module_folder(path, values) if is_file else earlier.get("folder"),
+    )
+
+
+def _checked_experiment(request: Request, config: Config, task: Task) -> "Experiment":
+    from acme_explore.runtime.experiment import Experiment, Placement
+
+    placement = Placement.on(request.cluster) if request.cluster else Placement()
+    experiment = Experiment(config, task, request.folder.path, placement=placement)
+    _check_rewards(experiment)
+    if not request.resume:
+        _check_operator(experiment)
+        _check_time_limit(experiment)
+    return experiment
+
+
+def _at_resume_point(
+    experiment: "Experiment", folder: RunFolder
+) -> tuple["Experiment", ResumePoint]:
+    """Adds the checkpoint, if there is one, and makes the checks that depend on it."""
+    from acme_explore.runtime.warm_start import check_warm_start
+
     start = find_resume_point(experiment, folder)
     experiment = with_saved_horizon(dataclasses.replace(experiment, checkpoint=start.checkpoint))
     check_memory(replay_bytes(experiment), "Replay", "Lower replay_capacity or prior_window.")
     check_update_memory(experiment, replay_bytes(experiment))
     if not experiment.checkpoint:
         check_warm_start(experiment)
-    positions = log_positions(experiment, earlier)
-    prior = load_checked_prior(experiment, on_progress, positions)
-    has_other_hosts = bool(request.cluster or request.robot)
-    experiment, for_data = fitted_to_prior(experiment, prior, has_other_hosts=has_other_hosts)
-    for_data += prior.warnings if prior else ()
-    if stored and experiment.checkpoint:
-        for_data += check_same_prior(prior, config, stored, folder)
-    overrides = {**earlier["overrides"], **request.overrides}
+    return experiment, start
+
+
+def _origin(
+    request: Request, given: _Given, prior: Prior | None, positions: Sequence[int]
+) -> dict[str, Any]:
     origin = {
         "source": request.source,
-        "overrides": overrides,
+        "overrides": given.overrides,
         "launch": request.launch,
         **prior_origin(prior),
         "log_positions": positions,
     }
-    if config.task.control_hz:  # The robot keeps its unsaved steps under this name.
-        origin["id"] = earlier.get("id") or uuid.uuid4().hex
-    if beside := sources.module_folder(path, values) if is_file else earlier.get("folder"):
-        origin["folder"] = beside  # Later commands look there for the user's modules.
-
-    warnings = setting_warnings(experiment, *given)
-    warnings += describe_lost_steps(folder, start) if stored else []
-    notes: list[str] = []
-    if config.task.control_hz:
-        from acme_explore.runtime.robot.warm_up import with_limits
-
-        experiment, notes = with_limits(experiment, prior, {*own, *overrides})
-    return Prepared(experiment, prior, origin, start, (*warnings, *for_data), tuple(notes))
+    if given.config.task.control_hz:  # The robot keeps its unsaved steps under this name.
+        origin["id"] = given.earlier.get("id") or uuid.uuid4().hex
+    if given.module_folder:
+        origin["folder"] = given.module_folder
+    return origin
 
 
 def _task(

@@ -1,5 +1,6 @@
 """State that hides in an environment: running statistics, and the global random generators."""
 
+import contextlib
 import random
 import sys
 import types
@@ -13,7 +14,7 @@ from gymnasium.vector import SyncVectorEnv
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.global_generators import own_global_generators
-from acme_explore.envs.new_run import check_hidden_state
+from acme_explore.envs.new_run import check_hidden_state, check_new_run
 from acme_explore.envs.task import load_task
 from acme_explore.envs.trial import random_episodes
 from acme_explore.errors import InputError
@@ -31,6 +32,37 @@ class VecNormalize:
         self.venv, self.training = toys.Corridor(), training
         self.norm_obs, self.norm_reward = norm_obs, norm_reward
         self.obs_rms = self.ret_rms = wrappers.utils.RunningMeanStd()
+
+
+class Centered(gymnasium.ObservationWrapper):
+    """Keeps a running mean, which it subtracts or only logs. Its noise follows no seed."""
+
+    def __init__(self, subtracts=True, noise=0.0, has_class=False):
+        super().__init__(toys.Corridor())
+        self.subtracts, self.noise, self.rng = subtracts, noise, np.random.default_rng(0)
+        self.seen = types.SimpleNamespace(mean=0.5, count=1)
+        self.rms = wrappers.utils.RunningMeanStd() if has_class else None
+
+    def observation(self, observation):
+        self.seen.count += 1
+        self.seen.mean += (observation - self.seen.mean) / self.seen.count
+        return observation - self.subtracts * self.seen.mean + self.noise * self.rng.normal()
+
+
+@pytest.mark.parametrize(
+    ("kwargs", "hz", "is_refused"),
+    [
+        ({}, None, True),
+        ({"has_class": True}, 10, True),
+        ({"subtracts": False}, None, False),
+        ({"subtracts": False, "noise": 0.1}, None, False),
+    ],
+)
+def test_a_normaliser_of_the_users_own_is_refused_but_not_a_logger(kwargs, hz, is_refused):
+    settings = TaskSettings(f"{__name__}:Centered", kwargs, control_hz=hz)
+    refusal = pytest.raises(InputError, match=r"Centered.*running statistics")
+    with refusal if is_refused else contextlib.nullcontext():
+        assert load_task(settings, lambda made: check_new_run(made, settings, 60)).spec
 
 
 def normalized():

@@ -1,5 +1,6 @@
 """An operator's actions, and the built-in arm's scripted operator."""
 
+import enum
 import types
 
 import numpy as np
@@ -40,6 +41,16 @@ def test_gym_hils_action_counts_only_where_its_flag_is_true(key):
     taken = intervention_in({key: [3, -1], "is_intervention": np.array([True])}, SPEC)
     assert taken.tolist() == [0.5, -0.5]
     assert intervention_in({key: [3, -1], "is_intervention": False}, SPEC) is None
+
+
+@pytest.mark.parametrize("has_succeeded", [False, True])
+def test_lerobots_events_are_read_as_gym_hils_keys_are(has_succeeded):
+    events = enum.Enum("TeleopEvents", {"SUCCESS": "success", "IS_INTERVENTION": "is_intervention"})
+    given = {events.SUCCESS: has_succeeded, events.IS_INTERVENTION: True, "teleop_action": [3, -1]}
+    env = types.SimpleNamespace(step=lambda action: (0, 0.0, True, False, given))
+    *_, terminated, truncated, info = checked_step(env, 0)
+    assert success_in(info) is terminated is has_succeeded and truncated is not has_succeeded
+    assert intervention_in(info, SPEC).tolist() == [0.5, -0.5]
 
 
 def test_an_intervention_without_its_action_is_refused():

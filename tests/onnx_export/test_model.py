@@ -237,7 +237,9 @@ for step in range({len(steps)}):
 def test_a_robots_limits(assert_same_actions, name, states, pose):
     weights, spec, env = released(name)
     limits = limits_without_data(spec, 0.05) | {"largest": np.array([0.3])}
-    limits |= {"pose_columns": np.array([0]), "pose_distance": np.array([0.2])} if pose else {}
+    if pose:
+        limits |= {"pose_columns": np.array([0]), "pose_distance": np.array([0.2])}
+        limits |= {"pose_scale": np.array([0.5]), "pose_offset": np.array([0.1])}
     weights = shaken(weights) | {"limits": limits}
     assert_same_actions(weights, spec, env, (*states, "action", "has_acted"))
     actions = np.array([a for _, a in episode_of(ExportedPolicy(weights, spec), env, seed=0)])

@@ -53,25 +53,32 @@ class Arm(gymnasium.Env):
     observation_space = gymnasium.spaces.Box(-180, 180, (3,), np.float32)
     action_space = gymnasium.spaces.Box(np.float32([-180, -180, 0]), np.float32([180, 180, 1]))
 
-    def __init__(self, readings=()):
+    def __init__(self, readings=(), scale=1, offset=0, has_names=False):
         self.sent, self.operators_action, self._readings = [], None, list(readings)
+        self.scale, self.offset, self.reward = scale, offset, 0.0
+        if has_names:
+            self.observation_names = ["volts", "shoulder", "elbow"]
+            self.action_names = ["shoulder", "elbow", "grip"]
+
+    def observe(self):
+        return np.float32([7, *(self.joints * self.scale + self.offset)])
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.joints = self.np_random.uniform(-90, 90, 2)
-        return np.float32([7, *self.joints]), {}
+        return self.observe(), {}
 
     def step(self, action):
         self.sent.append(action)
         info = {} if self.operators_action is None else {"intervene_action": self.operators_action}
         self.joints = self.joints + (info.get("intervene_action", action)[:2] - self.joints) / 2
-        seen = self._readings.pop(0) if self._readings else [7, *self.joints]
-        return np.float32(seen), 0.0, False, False, info
+        seen = self._readings.pop(0) if self._readings else self.observe()
+        return np.float32(seen), self.reward, False, False, info
 
 
-def arm_episodes(count=30, steps=200):
+def arm_episodes(count=30, steps=200, **kwargs):
     """Returns episodes whose targets lead the joints by up to 4 degrees, with one grasp each."""
-    arm, rng, episodes = Arm(), np.random.default_rng(0), []
+    arm, rng, episodes = Arm(**kwargs), np.random.default_rng(0), []
     for seed in range(count):
         observations, arm.sent, aim = [arm.reset(seed=seed)[0]], [], rng.uniform(-90, 90, 2)
         for step in range(steps):

@@ -2,15 +2,15 @@
 
 import contextlib
 import gc
-import signal
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
 
 from acme_explore.deadlines import TICK_SECONDS, Hung, Where, call_watched
+from acme_explore.envs.action_limits import LIMITS
 from acme_explore.envs.clock import StaleAction, Stopped
+from acme_explore.envs.driver import handling
 from acme_explore.errors import InputError
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.experiment import Experiment
@@ -75,7 +75,8 @@ class ControlLoop:
             on_stuck()
 
         error, is_clean = None, False
-        with _stopping_on_job_signals(self._interrupt):
+        # Ctrl-Z and SIGQUIT act as Ctrl-C, since either would leave the last command in force.
+        with handling(["SIGTSTP", "SIGQUIT"], lambda _: self._interrupt.stop()):
             try:
                 with _few_pauses(), contextlib.suppress(Stopped):
                     call_watched(self._take_turns, self._is_hung, give_up_while_stuck)
@@ -89,8 +90,9 @@ class ControlLoop:
 
     def _close(self, error: str | None, is_clean: bool) -> None:
         """Closes the robot, and stays in touch until the learner has its steps and ends the run."""
-        unparked = self._park()
+        unparked = None
         try:
+            unparked = self._park()
             if is_clean and not unparked:
                 self._in_use.unlink(missing_ok=True)
                 while not self._must_stop():
@@ -109,6 +111,10 @@ class ControlLoop:
                 return
             time.sleep(_IDLE_SECONDS)
         self._steps = self.uplink.first_step
+        # An evaluation may come first, of a policy that an earlier release left without limits.
+        assert self._environment.guard
+        policy = self._weights()[self._experiment.agent_spec.rule.name].arrays
+        self._environment.guard.limits = policy.get(LIMITS, self._environment.guard.limits)
         self._in_use.touch()
         while not (self._must_stop() or self._has_no_work()):
             try:
@@ -212,17 +218,6 @@ class ControlLoop:
             self._client.report(NodeEvent.FAILED, traceback=self.failure)
         self._client.close()
         self.uplink.close()
-
-
-@contextlib.contextmanager
-def _stopping_on_job_signals(interrupt: Interrupt) -> Iterator[None]:
-    """Makes Ctrl-Z and SIGQUIT act as Ctrl-C. Either would leave the last command in force."""
-    with contextlib.ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            for number in signal.SIGTSTP, signal.SIGQUIT:
-                before = signal.signal(number, lambda *_: interrupt.stop())
-                restore.callback(signal.signal, number, before or signal.SIG_DFL)
-        yield
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import types
 
 import numpy as np
 import pytest
@@ -104,6 +105,16 @@ def test_a_stale_action_ends_the_episode(lab, monkeypatch):
 
     run = lab(max_steps=5)
     monkeypatch.setattr(clock, "time", SuspendedTime)
+    run.after("closed", 1, run.finish)
+    assert run.run() == [*EPISODE[:4], *EPISODE[:3], "closed"]
+
+
+def test_a_step_during_which_the_process_was_suspended_gives_a_stale_action(lab, monkeypatch):
+    lost = []
+    later = types.SimpleNamespace(**vars(time) | {"time": lambda: time.time() + sum(lost)})
+    monkeypatch.setattr(clock, "time", later)
+    run = lab(max_steps=5)
+    run.after("step", 3, lambda: (lost.append(60), signal.raise_signal(signal.SIGCONT)))
     run.after("closed", 1, run.finish)
     assert run.run() == [*EPISODE[:4], *EPISODE[:3], "closed"]
 

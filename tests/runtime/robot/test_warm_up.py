@@ -13,15 +13,11 @@ from acme_explore.data.episode import Episode
 from acme_explore.data.prior import Prior, read_shard, write_shard
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.env_loop import GenericActor
-from acme_explore.runtime.robot.warm_up import CLONE, WarmUpActorCore, clone_of, with_limits
+from acme_explore.runtime.robot.limits import with_limits
+from acme_explore.runtime.robot.warm_up import CLONE, WarmUpActorCore, clone_of
 
 ARM = {"env": "robots:Arm", "max_episode_steps": 100}
 HZ = {"control_hz": 10_000}
-
-
-@pytest.fixture(autouse=True)
-def own_locks(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
 
 
 def prior_of(folder, experiment, episodes):
@@ -58,6 +54,50 @@ def test_targets_stay_as_near_to_the_pose_as_in_the_data_from_the_first_step(tmp
         assert abs(sent[0, :2] - seen[0, 1:]).max() == pytest.approx(4, abs=1e-3)
         assert abs(sent[:, :2] - seen[:, 1:]).max() < 4.001 and sent[0, 2] < 1e-4
         assert (abs(np.diff(sent, axis=0)) < limits["change"] + 1e-3).all()
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(np.pi / 180, 0), (-0.25, 100)])
+def test_a_target_starts_at_a_pose_that_is_observed_in_other_units(tmp_path, scale, offset):
+    units = {"env_kwargs": {"scale": scale, "offset": offset}}
+    experiment = experiment_of(CORRIDOR, **ARM, **HZ, **units)
+    episodes = robots.arm_episodes(steps=40, **units["env_kwargs"])
+    limits = with_limits(experiment, prior_of(tmp_path, experiment, episodes), ())[0].limits
+    seen, sent = play(experiment, StochasticActorCore(3, 1), {"policy": {"limits": limits}})
+    assert abs(sent[:, :2] - (seen[:, 1:] - offset) / scale).max() == pytest.approx(4, abs=0.01)
+
+
+def test_a_velocity_that_depends_on_the_pose_is_no_target(tmp_path):
+    experiment, rng = experiment_of(CORRIDOR, **HZ), np.random.default_rng(0)
+    places = rng.uniform(-1, 1, (50, 1, 1)) * 0.8 ** np.arange(11)[:, None]
+    episodes = [{"observations": each, "actions": np.diff(each, axis=0) * 4} for each in places]
+    for each in episodes:
+        each["actions"] += rng.normal(0, 0.01, (10, 1))
+    limits = with_limits(experiment, prior_of(tmp_path, experiment, episodes), ())[0].limits
+    assert "pose_columns" not in limits
+
+
+def test_without_data_a_target_starts_at_the_pose_of_its_name_or_is_refused():
+    settings = ARM | HZ | {"method": "online", "max_action_change": 3.0}
+    with pytest.raises(InputError, match=r"bounds of an observed value.*action_names"):
+        with_limits(experiment_of(CORRIDOR, **settings), None, ())
+    experiment = experiment_of(CORRIDOR, **settings, env_kwargs={"has_names": True})
+    limits = with_limits(experiment, None, ())[0].limits
+    seen, sent = play(experiment, StochasticActorCore(3, 1), {"policy": {"limits": limits}})
+    assert abs(seen[0, 1:]).max() > 20 and abs(sent[:, :2] - seen[:, 1:]).max() < 3.001
+
+
+def test_an_earlier_runs_random_steps_set_no_limit(tmp_path):
+    experiment = experiment_of(CORRIDOR, **HZ, prior=None)
+    earlier = prior_of(tmp_path, experiment, robots.corridor_episodes(5))
+    with pytest.raises(InputError, match="would explore at random"):
+        with_limits(experiment, earlier, ())
+
+
+def test_data_whose_actions_never_change_is_refused(tmp_path):
+    experiment = experiment_of(CORRIDOR, **HZ)
+    prior = prior_of(tmp_path, experiment, robots.corridor_episodes(5, drift=2))
+    with pytest.raises(InputError, match="No action changes"):
+        with_limits(experiment, prior, ())
 
 
 @pytest.mark.parametrize(("stated", "largest"), [(None, 0.1), (0.5, 0.5)])
