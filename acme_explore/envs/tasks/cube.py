@@ -1,8 +1,6 @@
 """OGBench's arm with one cube (Park et al., 2025), and play data from OGBench's oracle."""
 
-import contextlib
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
@@ -10,6 +8,7 @@ import numpy as np
 from ogbench.manipspace.envs.cube_env import CubeEnv
 from ogbench.manipspace.oracles.plan.cube_plan import CubePlanOracle
 
+from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.errors import InputError
 
@@ -44,7 +43,7 @@ class Cube(gymnasium.Wrapper):
         observation, info = self._playground.reset(seed=seed)
         oracle = CubePlanOracle(self._playground)
         observations, actions = [observation], []
-        with _global_seed(seed):
+        with own_global_generators(seed):  # The oracle takes no other.
             oracle.reset(observation, info)
             for _ in range(steps):
                 actions.append(np.clip(oracle.select_action(observation, info), -1, 1))
@@ -66,14 +65,3 @@ def _labels(goal: np.ndarray, next_observations: np.ndarray, rng: Any = None) ->
     position = _TABLE_MIDDLE + next_observations[:, _CUBE] / _UNITS_PER_METRE
     missed = np.linalg.norm(position - goal, axis=1) > _GOAL_RADIUS
     return 0.0 - missed, missed.astype(float)
-
-
-@contextlib.contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
-    """Seeds NumPy's global generator for a while, since the oracle takes no other."""
-    state = np.random.get_state()
-    np.random.seed(seed % 2**32)
-    try:
-        yield
-    finally:
-        np.random.set_state(state)
