@@ -22,6 +22,7 @@ from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limit
 from acme_explore.runtime.nodes.evaluator import evaluation_environment
+from acme_explore.runtime.robot.stored_limits import with_current_limits
 from acme_explore.runtime.storage.restore import open_policy
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import changed_spaces, check_spaces, stored_task
@@ -64,6 +65,7 @@ def evaluate(
     config = resolve(folder.read_config(), {k: v for k, v in given.items() if v is not None})
     policy = open_policy(run, best)
     with LibraryOutput() as output, contextlib.ExitStack() as cleanup:
+        weights = with_current_limits(policy.weights, run, config, will_move=True)
         if config.task.control_hz:
             _check_robot_is_free(folder)
             output.release_stdout()  # A reset may ask for a person.
@@ -77,12 +79,12 @@ def evaluate(
             made = evaluation_environment(task, config.run.seed)
             environment, adder = cleanup.enter_context(made), None
         if wrapper:
-            environment = wrapper(environment, policy.weights)
+            environment = wrapper(environment, weights)
         count, seed = config.run.eval_episodes or RunSettings.eval_episodes, config.run.seed
         limit = evaluation_limit(config.run, task)
         with _driving(task):
             result = evaluate_policy(
-                environment, policy.weights, episodes=count, seed=seed, adder=adder, max_steps=limit
+                environment, weights, episodes=count, seed=seed, adder=adder, max_steps=limit
             )
     return {"env_steps": policy.step, **result}
 
@@ -157,6 +159,7 @@ def policy_of(run: str | Path, best: bool | None) -> ExportedPolicy:
     """Returns the policy that `export` writes, and says which it is."""
     config, chosen = resolve(RunFolder(run).read_config(), {}), open_policy(run, best)
     with LibraryOutput():
-        policy = ExportedPolicy(chosen.weights, stored_task(run, config.task).spec)
+        weights = with_current_limits(chosen.weights, run, config, will_move=False)
+        policy = ExportedPolicy(weights, stored_task(run, config.task).spec)
     print(f"Using {chosen.description}.", file=sys.stderr)
     return policy

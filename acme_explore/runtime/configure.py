@@ -22,7 +22,7 @@ RESUMABLE_KEYS = (
     *("tensorboard", "wandb_project", "prior", "prior_download", "envs_per_actor"),
     *("device", "learner_devices", "labeler_device", "from_run"),
     *("stall_timeout", "max_restarts", "private_network", "eval_at_start", "keep_best"),
-    *("reward_classifier", "max_action_change", "has_operator"),
+    *("reward_classifier", "max_action_change", "has_operator", "robot_name"),
 )
 
 

@@ -110,7 +110,8 @@ def _config_rules(config: Config) -> Iterator[Rule]:
         config.task.control_hz,
         "with control_hz, which runs one environment",
     )
-    yield "max_action_change has_operator", not config.task.control_hz, "without control_hz"
+    for_robots = "max_action_change has_operator robot_name"
+    yield for_robots, not config.task.control_hz, "without control_hz"
     yield "eval_at_start", not config.run.eval_episodes, "with eval_episodes=0"
     yield "prior_success_rewards", config.task.reward_classifier, "with reward_classifier"
     yield "classifier_threshold", not config.task.reward_classifier, "without reward_classifier"
