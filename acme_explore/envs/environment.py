@@ -123,7 +123,7 @@ class Environment(dm_env.Environment):
         self.limited = self.spec.from_env_actions(env_action.ravel()) if is_changed else None
         with autoreset.recording_resets(self.raw) as resets:
             timestep = self.interpret(self.simulate(env_action))
-        if timestep.last() and self.needs_rewards:
+        if timestep.last() and self.needs_rewards:  # An evaluation stores no step.
             self._check_final_observation(resets, timestep.observation)
         self.guard.read(timestep.observation)
         self.guard.read_reward(timestep.reward)

@@ -101,7 +101,7 @@ def first_episode(environment: Environment, repeat: int, seconds: float) -> Firs
             for steps in range(1, most_steps + 1):
                 resets.clear()
                 scaled = spec.to_env_action(rng.uniform(-reach, reach, spec.action_size))
-                action = int(scaled) if spec.choices else scaled.astype(spec.env_action_type)
+                action: Any = int(scaled) if spec.choices else scaled.astype(spec.env_action_type)
                 earlier = copy.deepcopy(observation)
                 observation, _, terminated, truncated, info = checked_step(env, action)
                 if terminated or truncated:

@@ -88,7 +88,7 @@ def prepare(
     stored = request.folder.read_config() if request.resume else None
     given = _read_settings(request, stored)
     config = completed(given.config, request.launch)
-    if "checkpoint_every" not in {*given.values, *given.overrides}:
+    if "checkpoint_every" not in given.robots_keys:
         config = _with_robots_checkpoints(config)
     task = _task(request, config, on_progress, cleanup)
     if stored:
@@ -107,7 +107,7 @@ def prepare(
     prior = load_checked_prior(experiment, on_progress, positions)
     has_other_hosts = bool(request.cluster or request.robot)
     experiment, for_data = fitted_to_prior(experiment, prior, has_other_hosts=has_other_hosts)
-    experiment, notes = with_limits(experiment, prior, {*given.own, *given.overrides})
+    experiment, notes = with_limits(experiment, prior, given.robots_keys)
 
     warnings = given.warnings(experiment, request)
     warnings += describe_lost_steps(request.folder, start) if stored else []
@@ -137,6 +137,12 @@ class _Given:
     overrides: dict[str, Any]
     earlier: Mapping[str, Any]
     module_folder: str | None
+
+    @property
+    def robots_keys(self) -> set[str]:
+        """The keys that the user set for a robot. A simulator's stored run lists every key."""
+        is_simulators = "origin" in self.own and not self.own.get("control_hz")
+        return {*self.overrides, *(() if is_simulators else self.own)}
 
     def warnings(self, experiment: "Experiment", request: Request) -> list[str]:
         typed = request.overrides, request.launch, self.earlier["overrides"]

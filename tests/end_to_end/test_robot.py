@@ -155,6 +155,8 @@ def test_a_partition_costs_no_step_and_a_signal_stops_both_hosts(network, robot,
 
     with node("head") as head, node("arm") as arm:
         head.wait_for_checkpoint()
+        assert network.ports("head") == [f"{network.address('head')}:7300"]
+        assert network.stranger_at(7300) == "b''" and not network.ports("arm")
         network.set_cable("arm", "down")
         cut_at = steps_taken(diary)
         arm.wait_for(lambda: steps_taken(diary) > cut_at + 20 * HZ)
@@ -174,7 +176,7 @@ def test_a_partition_costs_no_step_and_a_signal_stops_both_hosts(network, robot,
     ("source", "overrides"),
     [
         (STUDIO, {}),
-        (REACH, {"goal_radius": 0.1}),
+        (REACH, {"goal_radius": 0.1, "max_episode_steps": 10, "max_action_change": 0.5}),
         (IMITATE, {"method": "bc", "max_steps": 2}),
         ("pointmaze-umaze", {"method": "auto", "max_steps": 1200, "max_episode_steps": 50}),
     ],
@@ -233,6 +235,20 @@ def test_a_run_without_evaluation(train):
     run = train(eval_episodes=0, max_steps=200, method="online")
     assert summary(run)["status"] == "finished" and not rows(run, "evaluation")
     assert acme_explore.evaluate(run)["episodes"] == 10
+
+
+def test_a_simulators_run_does_not_ask_a_robot_for_random_steps(finished_run, tmp_path):
+    robot = {"control_hz": 10, "method": "online", "prior": None}
+    with pytest.raises(acme_explore.InputError, match="would explore at random"):
+        acme_explore.train(finished_run / "config.yaml", robot, out=tmp_path / "run")
+
+
+@pytest.mark.launchpad
+def test_a_users_own_loop_gets_no_robot(diary):
+    robot = {"env": "robots:Robot", "env_kwargs": {"diary": str(diary)}, "control_hz": 10}
+    with pytest.raises(acme_explore.InputError, match="Your own loop"):
+        acme_explore.make_environment(CORRIDOR, robot)
+    assert not robots.calls(diary)
 
 
 def test_a_robot_checkpoints_every_minute_unless_told_otherwise(diary, tmp_path):

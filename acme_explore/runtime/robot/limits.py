@@ -30,14 +30,23 @@ def with_limits(
     at random without having been asked to, or if it could never change its action.
     """
     task = experiment.task
-    if not task.settings.control_hz or task.spec.choices:
+    if not task.settings.control_hz:
         return experiment, []
     shards = recorded_shards(experiment, prior)
+    is_asked_to_explore = "start_training" in stated or experiment.checkpoint
+    if task.spec.choices:
+        if shards or is_asked_to_explore:
+            return experiment, []
+        raise InputError(
+            "This robot would explore at random, and discrete actions have no limits. Give data "
+            "with actions and a method that reads them. If any choice is safe at any time, set "
+            "start_training to the number of random steps."
+        )
     if task.settings.max_action_change is not None:
         origin = "By max_action_change"
     elif shards:
         origin = "As in the prior data"
-    elif "start_training" in stated or experiment.checkpoint:
+    elif is_asked_to_explore:
         origin = "With no data and no max_action_change"
     else:
         raise InputError(
@@ -107,13 +116,14 @@ def _declared_pose(task: Task, change: np.ndarray) -> Limits:
     Without names, raises `InputError` if the bounds suggest one, since starting from 0 would then
     throw the robot across its range.
     """
-    spec, declared, seen = task.spec, task.declared, []
+    spec, declared = task.spec, task.declared
+    seen: list[str | None] = []
     for key, size in state_sizes(spec).items():
         seen += declared.observation_names.get(key) or [None] * size
     bounds = set(zip(declared.low, declared.high, strict=True))
     for own in () if declared.action_names else zip(spec.action_low, spec.action_high, strict=True):
         # Values of every kind are normalised to within ±1, so such bounds say nothing.
-        if max(map(abs, own)) > 1 and tuple(np.float32(own).tolist()) in bounds:
+        if max(map(abs, own)) > 1 and tuple(np.array(own, np.float32).tolist()) in bounds:
             raise InputError(
                 f"An action of '{task.settings.env}' has the bounds of an observed value, "
                 f"[{own[0]:g}, {own[1]:g}], and no prior data shows whether it is a target "

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import robots
-from helpers import CORRIDOR, STUDIO
+from helpers import CORRIDOR, IMITATE, STUDIO
 from workbench import Workbench, experiment_of
 
 from acme_explore import InputError
@@ -91,6 +91,13 @@ def test_an_earlier_runs_random_steps_set_no_limit(tmp_path):
     earlier = prior_of(tmp_path, experiment, robots.corridor_episodes(5))
     with pytest.raises(InputError, match="would explore at random"):
         with_limits(experiment, earlier, ())
+
+
+def test_discrete_actions_are_random_only_if_asked_for():
+    experiment = experiment_of(IMITATE, env="CartPole-v1", env_kwargs={}, method="bc", **HZ)
+    with pytest.raises(InputError, match="discrete actions have no limits"):
+        with_limits(experiment, None, ())
+    assert with_limits(experiment, None, ["start_training"])[0].limits is None
 
 
 def test_data_whose_actions_never_change_is_refused(tmp_path):
