@@ -36,7 +36,7 @@ ONLY_IN = {
     "tensorflow_datasets": ("data/rlds/",),
     "tensorflow": ("runtime/distributed/",),
     "onnx": ("onnx_export/",),
-    "fcntl": ("envs/robot.py", "runtime/system/exec_child.py", "runtime/network/tunnel.py"),
+    "fcntl": ("envs/driver.py", "runtime/system/exec_child.py", "runtime/network/tunnel.py"),
     "tree": (),
     "pickle": ("data/formats/safe_pickle.py",),
 }
