@@ -199,8 +199,8 @@ def write_shard(folder: Path, episodes: Iterable[Episode], frame_stack: int | No
             clipped += int((np.abs(action) > 2 - ACTION_LIMIT).sum())
             lengths.append(episode.steps)
             for file, content in (steps_file, steps), (frames_file, observation[:, floats:]):
-                digest.update(content.tobytes())
-                file.write(content.tobytes())
+                digest.update(data := content.tobytes())
+                file.write(data)
     np.save(folder / _LENGTHS, lengths)
     digest.update(np.array(lengths).data)
     sizes = observation.shape[1], action.shape[1]

@@ -167,7 +167,7 @@ class JumpDetector:
 
     def __init__(self, sample: list[np.ndarray]) -> None:
         """`sample` holds [T + 1, size] observations for some episodes."""
-        largest = np.abs(np.nan_to_num(np.concatenate(sample))).max(axis=0)
+        largest = np.abs(_finite(np.concatenate(sample))).max(axis=0)
         self._is_angle = np.isclose(largest, np.pi, atol=0.01)
         sample = [states for states in sample if len(states) > 1] or [np.zeros((2, len(largest)))]
         changes = np.concatenate([self._changes(states) for states in sample])
@@ -175,7 +175,8 @@ class JumpDetector:
         median, usual, self._most = np.quantile(sizes, [0.5, _USUAL, _MOST], 0, method="lower")
         self._moving = median > 0
         successors = np.concatenate([states[1:] for states in sample])
-        self._is_velocity = _is_velocity(successors, changes.clip(-self._most, self._most))
+        is_velocity = _is_velocity(successors, changes.clip(-self._most, self._most))
+        self._bounds = np.where(self._moving & ~is_velocity, _JUMP * self._most, np.inf)
         self._steady = self._most <= _STEADY * usual
         outliers, jumps = ((sizes > k * self._most).sum(axis=0) for k in (_JUMP / 2, _JUMP))
         self._clear_cut = self._steady & (outliers - jumps <= np.maximum(jumps, 1) / 2)
@@ -183,7 +184,9 @@ class JumpDetector:
     def steps(self, states: np.ndarray) -> np.ndarray:
         """Returns the steps after which the [T + 1, size] observations jump."""
         sizes = np.abs(self._changes(states))
-        jumps = (sizes > _JUMP * self._most) & self._moving & ~self._is_velocity
+        jumps = sizes > self._bounds
+        if not jumps.any():
+            return np.zeros(0, int)
         unusual = ((sizes > self._most) & self._moving).sum(axis=1)
         return np.flatnonzero(
             (jumps & self._clear_cut).any(axis=1)
@@ -192,8 +195,15 @@ class JumpDetector:
         )
 
     def _changes(self, states: np.ndarray) -> np.ndarray:
-        changes = np.nan_to_num(np.diff(states, axis=0), posinf=0, neginf=0)
-        return np.where(self._is_angle, (changes + np.pi) % (2 * np.pi) - np.pi, changes)
+        changes = _finite(states[1:] - states[:-1])
+        if self._is_angle.any():
+            changes[:, self._is_angle] = (changes[:, self._is_angle] + np.pi) % (2 * np.pi) - np.pi
+        return changes
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    is_finite = np.isfinite(values)
+    return values if is_finite.all() else np.where(is_finite, values, 0)
 
 
 def _is_velocity(values: np.ndarray, changes: np.ndarray) -> np.ndarray:
@@ -201,6 +211,11 @@ def _is_velocity(values: np.ndarray, changes: np.ndarray) -> np.ndarray:
     size = values.shape[1]
     if not 1 < size <= _MAX_CORRELATED_VALUES or len(values) < 2:
         return np.zeros(size, bool)
-    correlation = np.corrcoef(np.nan_to_num(values), changes, rowvar=False)[:size, size:]
+    correlation = _standardised(_finite(values)).T @ _standardised(changes) / len(values)
     np.fill_diagonal(correlation, 0)
     return (correlation > _VELOCITY_CORRELATION).any(axis=1)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    centred = values - values.mean(axis=0, dtype=np.float64).astype(values.dtype)
+    return centred / np.sqrt(np.mean(centred**2, axis=0))

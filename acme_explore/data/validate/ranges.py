@@ -58,9 +58,13 @@ class Values:
 
     def add(self, rows: np.ndarray) -> None:
         rows = rows[:, :MAX_DIMENSIONS]
-        finite = np.isfinite(rows)
-        self.low = np.minimum(self.low, rows.min(axis=0, initial=np.inf, where=finite))
-        self.high = np.maximum(self.high, rows.max(axis=0, initial=-np.inf, where=finite))
+        columns = rows.T.copy()  # NumPy reduces short rows several times more slowly.
+        low, high = columns.min(axis=1, initial=np.inf), columns.max(axis=1, initial=-np.inf)
+        if not np.isfinite([low, high]).all():
+            finite = np.isfinite(columns)
+            low = columns.min(axis=1, initial=np.inf, where=finite)
+            high = columns.max(axis=1, initial=-np.inf, where=finite)
+        self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
         self._sample.add(rows)
 
     def sample(self) -> np.ndarray:
@@ -93,6 +97,10 @@ class States:
         self._values.add(states)
         self._changes.add(np.abs(np.diff(states[:, :MAX_DIMENSIONS], axis=0)))
 
+    @property
+    def extremes(self) -> np.ndarray:
+        return np.array([self._values.low, self._values.high])
+
     def summary(self, outliers: float = _OUTLIERS) -> Summary:
         values, sample = self._values, self._values.sample()
         low, high = np.quantile(sample, [outliers, 1 - outliers], axis=0)
@@ -123,8 +131,11 @@ class Ranges:
             return
         self.actions.add(_actions_in(actions, self._task.spec))
         self._count += len(actions)
-        self._beyond += (np.abs(actions) > _BEYOND).sum(axis=0)
-        self._far_beyond += (np.abs(actions) > _FAR_BEYOND).sum(axis=0)
+        if (sizes := np.abs(actions)).max() > _BEYOND:
+            self._beyond += (sizes > _BEYOND).sum(axis=0)
+            self._far_beyond += (sizes > _FAR_BEYOND).sum(axis=0)
+        if not _outside(self.states.extremes, *self._bounds).any():
+            return
         if (strayed := _outside(states, *self._bounds).any(axis=1).sum()) > self._most_strayed:
             self.straying, self._most_strayed = actions[:_REPLAYED_STEPS].clip(-1, 1), strayed
 
@@ -268,7 +279,7 @@ def _actions_in(actions: np.ndarray, spec: TaskSpec) -> np.ndarray:
     if spec.choices:
         return spec.to_env_action(actions)[:, None].astype(np.float32)
     low, high = np.array([spec.action_low, spec.action_high])
-    return low + (actions + 1) * (high - low) / 2
+    return actions * ((high - low) / 2) + (high + low) / 2
 
 
 def _outside(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
