@@ -191,7 +191,7 @@ def test_the_possible_returns(run, expected):
         ({"logged": {"prior_reached": 0.1}}, None, ""),
         ({"rates": [0, 0.9, 0.8, 0.55, 0.3]}, "success_lost", "30% at step 500"),
         ({"rates": [0.95, 0, 0.1, 0.95]}, "success_lost", "The latest is 95%"),
-        ({"rates": [0.7, 0.7, 0.1]}, "success_lost", "keep_best=true"),
+        ({"rates": [0.7, 0.7, 0.1]}, "success_lost", "export --best"),
         ({"rates": [0.5, 0, 0.4, 0.7]}, None, ""),
         ({"rates": [0.9, 0, 1, 1, 1]}, None, ""),  # It is held in the end.
     ],
