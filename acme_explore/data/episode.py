@@ -1,6 +1,7 @@
 """`Episode`: one RLDS episode, held as an array for each field."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ RECORDED_IN = "recorded_in"  # Metadata: the environment, in data that this pack
 # Metadata: whether the recorded episode goes on after a gap, so that this end is no outcome.
 CUT_AT_GAP = "cut_at_gap"
 _SUCCESS_NAMES = ("success", "successes", "is_success", "succeed", "successful")
+# The task's own success, and the operator's button. Either one counts.
+GYM_HIL_SUCCESSES = ("succeed", "next.success")
 T = TypeVar("T")
 
 
@@ -90,6 +93,7 @@ class Episode:
         }
 
 
+@functools.lru_cache(4096)
 def root(path: str) -> str:
     """Returns the field of a path, such as `observation` for `observation/state`."""
     return path.partition("/")[0]

@@ -9,7 +9,13 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.episode import CUT_AT_GAP, Episode, is_numeric, is_success_flag
+from acme_explore.data.episode import (
+    CUT_AT_GAP,
+    GYM_HIL_SUCCESSES,
+    Episode,
+    is_numeric,
+    is_success_flag,
+)
 from acme_explore.data.source import Source
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
@@ -136,10 +142,9 @@ def _stored_flags(episode: Episode, name: str) -> np.ndarray:
                     f"{name}: `{path}` must be true or false, once for each episode or each step."
                 )
             flags = flags.astype(float).ravel()
-            # gym-hil reports the task's own success, and beside it the operator's button.
-            for name_beside in "succeed", "next.success":
-                other = stored.get(path.removesuffix(path.rpartition("/")[2]) + name_beside)
-                if other is not None and is_numeric(other) and other.size == size:
+            for name_beside, other in stored.items():
+                is_gym_hils = name_beside.rpartition("/")[2] in GYM_HIL_SUCCESSES
+                if is_gym_hils and is_numeric(other) and other.size == size:
                     flags = np.fmax(flags, other.ravel())
             flags, last = np.split(flags, [episode.rows])
             # A step with no action can only be flagged for the state that the last action reached.

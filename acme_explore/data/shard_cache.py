@@ -21,7 +21,7 @@ from acme_explore.files import cache_folder, digest_of, scratch_folder
 
 # Raise it with any change to what a reader, a setting, a filter or the validator gives, or to a
 # shard's files.
-CONVERSION_VERSION = 4
+CONVERSION_VERSION = 5
 MAX_UNUSED_BYTES = 20 * 10**9
 _MAX_UNUSED_SECONDS = 30 * 24 * 3600
 _LOCK_POLL_SECONDS = 2

@@ -8,8 +8,6 @@ from pytest import approx
 from stating import stating, task_of, valid
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.data.episode import Episode
-from acme_explore.data.source import Source
 from acme_explore.envs.task import read_task
 
 DENSE = [-0.9, -0.7, -0.6, -0.4]
@@ -33,7 +31,16 @@ def test_an_outcome_on_the_last_row_is_kept_as_a_terminal(rewards, how):
     assert "kept as a terminal in 1 episodes" in prior.warnings[0]
 
 
-@pytest.mark.parametrize("rewards", [[1, 1, 1], [0, 0, 1, 1], [*DENSE, -0.1], [0.5, 1.5]], ids=str)
+@pytest.mark.parametrize(
+    "rewards",
+    [
+        *([1, 1, 1], [0, 0, 1, 1], [*DENSE, -0.1], [0.5, 1.5]),
+        [0.5, 0.6, 1.2],  # Two noisy rewards say little about their range.
+        [*[-2] * 9, -1.8, -1.7, -1.5],  # An arm that was idle at first.
+        [1, 1, 1, 0],
+    ],
+    ids=str,
+)
 def test_a_time_limit_stays_one(rewards):
     batch = all_rows(valid(task_of(), rows(rewards), labeled=True))
     assert batch.reward == approx(rewards[:-1]) and batch.mask.all()
@@ -44,21 +51,13 @@ def test_unlabeled_data_does_not_show_where_the_rewards_are():
     assert paid.fingerprint() == unpaid.fingerprint() and not paid.warnings
 
 
-@pytest.mark.parametrize(
-    ("stored", "last_action", "rewards", "masks"),
-    [
-        ([0, 0, 1], 0.5, [0, 0, 1], [1, 1, 0]),
-        ([0, 0, 1], 0.0, [0, 1], [1, 0]),
-        ([-1, -1, 0], 0.0, [-1, -1], [1, 1]),  # Padding.
-        ([5, 7, 99], 0.5, [5, 7], [1, 1]),  # RLDS allows anything there.
-    ],
-)
-def test_a_reward_on_the_last_step_of_rlds(stored, last_action, rewards, masks):
-    columns = {"observation": np.zeros((3, 2)), "action": np.full((3, 2), last_action)}
-    episode = Episode(columns | {"reward": np.float32(stored), "discount": np.ones(3)})
-    source = Source("logs", "rlds", lambda unused: iter([episode]), 1)
+@pytest.mark.parametrize("blank", [0, np.nan])
+@pytest.mark.parametrize("usual", [-1, 1])
+def test_a_row_for_the_final_observation_is_no_outcome(usual, blank):
+    stored = {"observations": np.zeros((4, 2)), "rewards": [usual] * 3 + [0]}
+    source = stating([stored | {"actions": [[0.5, 0.5]] * 3 + [[blank, blank]]}])
     batch = all_rows(valid(task_of(), source, labeled=True))
-    assert (batch.reward.tolist(), batch.mask.tolist()) == (rewards, masks)
+    assert batch.reward.tolist() == [usual] * 3 and batch.mask.all()
 
 
 @pytest.mark.parametrize("shift", [-1, 0, 1])

@@ -214,6 +214,12 @@ def test_with_done_alone_an_episode_that_ends_on_its_reward_is_terminal(tmp_path
     assert all_rows(load(root, labeled=True)).reward[:4].tolist() == [0, 0, 0, 1]
 
 
+def test_a_dense_reward_that_peaks_at_the_time_limit_is_no_success(tmp_path):
+    outcomes = {"next.done": np.isin(range(16), [3, 10, 15]), "next.reward": np.arange(16.0)}
+    episodes = read(write_dataset(tmp_path, 3, video=False, **outcomes))
+    assert [episode.terminated for episode in episodes] == [n < max(LENGTHS) for n in LENGTHS]
+
+
 @pytest.mark.parametrize("renumbered", [False, True])
 def test_an_episode_is_cut_where_frames_were_removed(copy, renumbered):
     file = copy / "data/chunk-000/file-000.parquet"

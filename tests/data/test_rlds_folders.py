@@ -78,6 +78,18 @@ def test_a_last_step_that_holds_the_reward_counts(tmp_path, reward, terminal, ro
     assert episode.columns["discount"][:rows].tolist() == discount
 
 
+@pytest.mark.parametrize(
+    ("reward", "terminal", "rows"),
+    [([3, 4, 4], True, 2), ([-1, -1, 5], False, 3), ([5, 7, 9], False, 2)],
+)
+def test_a_last_step_that_only_fills_the_record_does_not(tmp_path, reward, terminal, rows):
+    last = np.arange(3) == 2
+    steps = {"observation": np.c_[0.0:3], "action": np.ones((3, 1)), "reward": np.float32(reward)}
+    steps |= {"is_last": last, "is_terminal": last & terminal}
+    (episode,) = write_as_others_do(tmp_path, [{f"steps/{k}": c for k, c in steps.items()}])
+    assert (episode.rows, episode.terminated) == (rows, terminal)
+
+
 def test_optional_metadata_that_is_absent_is_nan(tmp_path):
     steps = {"steps/observation": np.zeros((2, 1))}
     episodes = write_as_others_do(

@@ -1,5 +1,7 @@
 """Makes an episode of the rows that a file holds for it, whichever way its writer aligned them."""
 
+import dataclasses
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,8 +19,11 @@ from acme_explore.data.episode import (
     under,
 )
 from acme_explore.data.formats import fields
+from acme_explore.data.source import Source
 
 Rows = Mapping[str, np.ndarray]
+
+_SAMPLE_EPISODES = 24
 
 
 def assemble(rows: Rows, count: int, **details: Any) -> Episode:
@@ -29,7 +34,8 @@ def assemble(rows: Rows, count: int, **details: Any) -> Episode:
     """
     consumed = *fields.END_FLAGS, "next_observation", fields.FINAL, CUT_AT_GAP
     columns = {path: c for path, c in rows.items() if root(path) not in consumed}
-    columns |= _operators_actions(rows, count) | _final_infos(rows)
+    if not all(map(fields.field_of, rows)):
+        columns |= _operators_actions(rows, count) | _final_infos(rows)
     masks, terminal = columns.get("masks"), _terminals(rows, count)
     if masks is not None and masks.size == len(masks) and "discount" not in rows:
         # Where SERL and OGBench store `masks`, their other flags say only where episodes end.
@@ -41,24 +47,37 @@ def assemble(rows: Rows, count: int, **details: Any) -> Episode:
         columns[path] = np.concatenate([columns[path][:count], final])
 
     steps = len(next(iter(entries_of(columns, "observation").values())))
-    if steps == count and _starts_with_reset(rows):
-        taken = [p for p in columns if root(p) in ("action", *LABELS) or is_success_flag(p)]
-        columns, count = columns | {path: columns[path][1:] for path in taken}, count - 1
     columns = {
         path: pad_last_step(column) if len(column) < steps else column[:steps]
         for path, column in columns.items()
     }
     if CUT_AT_GAP in rows:
         details["metadata"] = {**details.get("metadata", {}), CUT_AT_GAP: rows[CUT_AT_GAP][-1, ...]}
-    return Episode(columns, ends_unobserved=steps == count, **details)
+    episode = Episode(columns, ends_unobserved=steps == count, **details)
+    return _moved_up(episode) if _starts_with_nan(episode) else episode
+
+
+def without_dummy_actions(source: Source) -> Source:
+    """Realigns a source that stores a `discount`, if all its first episodes start with a dummy.
+
+    DrQ-v2, ExORL and Dreamer store the action and reward that led to each observation, and zeros
+    beside the first. One such start proves nothing, since a real action may be 0 too.
+    """
+    sample = itertools.islice(source.with_blank_cameras().episodes(), _SAMPLE_EPISODES)
+    if not all(map(_starts_with_zeros, sample)):
+        return source
+    return dataclasses.replace(source, read=lambda unused: map(_moved_up, source.read(unused)))
 
 
 def _terminals(rows: Rows, count: int) -> np.ndarray | None:
     """Returns which actions ended the task, if the rows tell that from a time limit."""
-    if "terminal" in rows or "done" not in rows:
-        return rows.get("terminal")
-    timeout = rows.get("timeout", _info(rows, count, fields.GYM_TIME_LIMIT))
-    return None if timeout is None else rows["done"] & (timeout.reshape(count) == 0)
+    if "terminal" in rows:  # Gym's `done` was stored as that, as rlkit did, at a time limit too.
+        ended, timeout = rows["terminal"], _info(rows, count, fields.GYM_TIME_LIMIT)
+        return ended if timeout is None else ended & (timeout.reshape(count) == 0)
+    told = _info(rows, count, fields.GYM_TIME_LIMIT, fields.ISAAC_TIME_LIMIT)
+    if "done" not in rows or (timeout := rows.get("timeout", told)) is None:
+        return None
+    return rows["done"] & (timeout.reshape(count) == 0)
 
 
 def _info(rows: Rows, count: int, *names: str) -> np.ndarray | None:
@@ -112,16 +131,27 @@ def _final_observation(rows: Rows) -> dict[str, np.ndarray]:
     return {key: column[-1:] for key, column in entries_of(rows, "next_observation").items()}
 
 
-def _starts_with_reset(rows: Rows) -> bool:
-    """Returns whether a row holds the action and reward that led to its observation.
-
-    The first row is then the reset, with a dummy action. TD-MPC2 fills it with NaN. DrQ-v2, ExORL
-    and Dreamer fill it with zeros, beside a `discount` of 1.
-    """
-    action, reward = rows.get("action"), rows.get("reward")
-    if action is None or reward is None or action.dtype.kind != "f" or len(action) < 2:
+def _starts_with_nan(episode: Episode) -> bool:
+    """Returns whether the first row is the reset, with TD-MPC2's NaN for its action and reward."""
+    action, reward = episode.columns.get("action"), episode.columns.get("reward")
+    if action is None or reward is None or not episode.ends_unobserved or len(action) < 2:
         return False
-    if np.isnan(action[0]).all() and np.isnan(reward[0]):
-        return not np.isnan(action[1:]).any()
-    is_dummy = "discount" in rows and (rows["discount"][0], reward[0]) == (1, 0)
-    return bool(is_dummy and not action[0].any() and action[1].any() and action[-1].any())
+    return bool(np.isnan(reward[0]) and np.isnan(action[0]).all() and np.isfinite(action[1:]).all())
+
+
+def _starts_with_zeros(episode: Episode) -> bool:
+    action, reward = episode.columns.get("action"), episode.columns.get("reward")
+    if action is None or reward is None or not episode.ends_unobserved or len(action) < 2:
+        return False
+    is_dummy = (episode.columns["discount"][0], reward[0]) == (1, 0) and not action[0].any()
+    return bool(is_dummy and action.dtype.kind == "f" and action[1].any() and action[-1].any())
+
+
+def _moved_up(episode: Episode) -> Episode:
+    """Returns the episode with each action and its outcome on the row before."""
+    moved = {
+        path: pad_last_step(column[1:])
+        for path, column in episode.columns.items()
+        if root(path) in ("action", *LABELS) or is_success_flag(path)
+    }
+    return dataclasses.replace(episode, columns={**episode.columns, **moved}, ends_unobserved=False)

@@ -79,9 +79,9 @@ def find_batch(stored: Arrays, name: str) -> Batch | None:
     """Returns how arrays are batched, or None if they have a row for each step."""
     if (shape := _batch_shape(stored)) is None:
         return None
-    if shape[1] == 1:
-        return Batch(shape, 0, False)
     seen = stored[fields.names_for(stored, "observation")[0]].shape
+    if shape[1] == seen[1] == 1:
+        return Batch(shape, 0, False)
     sample = _sample(stored)
     flags = _flags(stored, shape)
     # A flag may stay on from a success to the episode's end.
@@ -115,7 +115,10 @@ def _batch_shape(stored: Arrays) -> tuple[int, ...] | None:
     shape = (vectors if "action" in map(fields.field_of, stored) else scalars or seen)[0][:2]
     if len(shape) < 2 or 0 in shape:
         return None
-    if shape[1] == 1:  # Rewards of shape (steps, 1) are usual without such an axis too.
+    is_one_step = vectors is not seen and len(vectors[0]) > 2 and seen[0][:2] == (shape[0], 2)
+    if (
+        shape[1] == 1 and not is_one_step
+    ):  # Rewards of shape (steps, 1) are usual without such an axis too.
         has_axis = scalars and all(len(each) > 2 for each in seen)
         return shape if has_axis and {each[1:2] for each in shapes.values()} == {(1,)} else None
     fitting = shape, (shape[0] + 1, shape[1]), (shape[0], shape[1] + 1)

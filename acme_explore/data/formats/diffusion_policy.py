@@ -20,7 +20,7 @@ from acme_explore.errors import InputError
 
 _ENDS = "meta/episode_ends"
 _MARKERS = tuple(f"{_ENDS}/{name}" for name in METADATA_FILES)
-_NOT_OBSERVED = ("done", "success", "timestamp", "stage")
+_NOT_OBSERVED = ("timestamp", "timestamps", "stage")
 _HOW_TO_MEND = (
     "Copy the store again. If those rows are all zero, save it with write_empty_chunks=True."
 )
@@ -108,16 +108,16 @@ def _paths(keys: list[str]) -> dict[str, str]:
     has_action = bool(fields.names_for(dict.fromkeys(keys), "action"))
     paths = {}
     for key in keys:
-        field = fields.field_of(key)
+        field, is_info = fields.field_of(key), key in _NOT_OBSERVED or is_success_flag(key)
         if key.startswith("action") and not has_action:
             paths[key] = f"action/{key}"
         elif field not in (None, "observation", "next_observation", "timeout", "done"):
             paths[key] = key
-        elif field in ("timeout", "done") or key.startswith(("action", "next_")):
+        elif field in ("timeout", "done") or key.startswith(("action", "next_")) or is_info:
             paths[key] = f"infos/{key}"
         else:
             inner = key.partition("/")[2] if field else ""
-            paths[key] = f"infos/{key}" if key in _NOT_OBSERVED else f"observation/{inner or key}"
+            paths[key] = f"observation/{inner or key}"
     return paths
 
 

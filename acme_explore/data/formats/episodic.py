@@ -1,19 +1,32 @@
 """Reads formats that store each episode by itself."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from acme_explore.data import limits
-from acme_explore.data.episode import Episode, describe, is_numeric, is_success_flag, root
+from acme_explore.data.episode import (
+    CUT_AT_GAP,
+    Episode,
+    describe,
+    is_numeric,
+    is_success_flag,
+    root,
+)
 from acme_explore.data.formats import fields, timing
-from acme_explore.data.formats.assembly import assemble
+from acme_explore.data.formats.assembly import assemble, without_dummy_actions
 from acme_explore.data.formats.fields import Arrays
 from acme_explore.data.source import Source, reading
 from acme_explore.envs.spec import is_image
 from acme_explore.errors import InputError
+
+_ONE_DEMO_EACH = ("robomimic", "isaac_lab")
+_UNCLEAR_SPARE = (
+    "Each episode has a reward more than actions, and both the first and the last are 0. The last "
+    "is dropped. If the first is the reset's, store the rewards without it."
+)
 
 
 class Record(NamedTuple):
@@ -105,6 +118,7 @@ def _checked_source(name: str, format: str, records: Callable[[], Iterable[Recor
     steps, metadata = _Schema(), _Schema()
     episodes = size_bytes = 0
     cameras: dict[str, str] = {}
+    spares = set()
     for where, record in _numbered(records, name):
         count = _count_rows(record.arrays, where)
         labels = _labels_of(record) if labels is None else labels
@@ -123,12 +137,18 @@ def _checked_source(name: str, format: str, records: Callable[[], Iterable[Recor
                 "in all episodes."
             )
         metadata.add(record.metadata, leading=0)
+        spares.add(_spare_reward(record.arrays, count, where))
         cameras = _cameras(per_step)
         others = (array for path, array in per_step.items() if path not in cameras)
         episode_bytes = limits.declared_bytes([*others, *record.metadata.values()])
         limits.check_episode_size(episode_bytes, where)
         limits.check_source_size(size_bytes := size_bytes + episode_bytes, name)
         episodes += 1
+    stored_fields = set(map(fields.field_of, steps.examples or ()))
+    has_reset_reward = "first" in spares and "last" not in spares
+    # In a record that is known to be one episode, a jump is where rows were removed.
+    is_whole = format in _ONE_DEMO_EACH or any(map(is_success_flag, metadata.examples or ()))
+    gap = {CUT_AT_GAP: np.array(False)} if is_whole and "next_observation" in stored_fields else {}
 
     def read(unused: Collection[str]) -> Iterator[Episode]:
         examples = steps.examples or {}
@@ -141,7 +161,11 @@ def _checked_source(name: str, format: str, records: Callable[[], Iterable[Recor
             count = _count_rows(record.arrays, where)
             telling = _telling(record.arrays, count, where)
             dropped = telling.keys() - rows.keys()
-            details = metadata.load(record.metadata, where)
+            details = gap | metadata.load(record.metadata, where)
+            if "reward" in rows:
+                rows["reward"] = rows["reward"][
+                    slice(-count, None) if has_reset_reward else slice(count)
+                ]
             for episode in _episodes(rows | telling, count, details, cameras.values()):
                 kept = {path: c for path, c in episode.columns.items() if path not in dropped}
                 blanks = {p: _blank(examples[stored], episode.steps) for stored, p in blank.items()}
@@ -149,9 +173,11 @@ def _checked_source(name: str, format: str, records: Callable[[], Iterable[Recor
 
     left_out = ", ".join(sorted(steps.left_out | metadata.left_out))
     warnings = [f"Left out, as not alike in every step: {left_out}."] if left_out else []
+    warnings += [_UNCLEAR_SPARE] * (spares - {None} == {"either"})
     paths = tuple(dict.fromkeys(cameras.values()))
     source = Source(name, format, read, episodes, warnings=tuple(warnings), cameras=paths)
-    return timing.cut_at_gaps(source, [*timing.CLOCKS, "infos/timestamp"])
+    source = without_dummy_actions(source) if "discount" in stored_fields else source
+    return timing.with_clock(source, steps.examples or {})
 
 
 def _telling(arrays: Arrays, count: int, where: str) -> dict[str, np.ndarray]:
@@ -253,8 +279,6 @@ def _episodes(
 
     The cameras are not compared, so that the episodes are the same whether or not they are read.
     """
-    if "reward" in rows:
-        rows["reward"] = _rewards_of_actions(rows, count)
     for path in filter(is_success_flag, rows):
         rows[path] = rows[path][-count:]  # With a row more, the first is the reset's, as in Minari.
     flags = [rows[name][-1] for name in fields.TASK_ENDS if name in rows]
@@ -269,13 +293,26 @@ def _episodes(
     for start, stop in itertools.pairwise([0, *stops.tolist(), count]):
         segment = {path: c[start : stop if stop < count else None] for path, c in rows.items()}
         is_flagged = end_flagged if stop == count else bool(done[stop - 1])
-        yield assemble(segment, stop - start, end_flagged=is_flagged, metadata=metadata)
+        is_cut = CUT_AT_GAP in metadata and stop < count and not is_flagged
+        own = {**metadata, CUT_AT_GAP: np.array(True)} if is_cut else metadata
+        yield assemble(segment, stop - start, end_flagged=is_flagged, metadata=own)
 
 
-def _rewards_of_actions(rows: Mapping[str, np.ndarray], count: int) -> np.ndarray:
-    """Drops a spare reward. AWAC's is the last. Otherwise a blank first one is the reset's."""
-    reward = rows["reward"]
-    is_blank = np.nan_to_num(reward[[0, -1]]) == 0
-    has_reset = np.isnan(reward[0]) or (is_blank[0] and not is_blank[1])
-    is_awac = bool(fields.names_for(rows, "next_observation"))
-    return reward[-count:] if has_reset and not is_awac else reward[:count]
+def _spare_reward(arrays: Arrays, count: int, where: str) -> str | None:
+    """Returns which reward may be the one too many: the `first`, the `last` or `either`.
+
+    A reset's is blank. AWAC's, beside next observations, is the last. None says that it is all one.
+    """
+    paths = fields.names_for(arrays, "reward")
+    if not paths or arrays[paths[0]].shape[0] == count:
+        return None
+    if fields.names_for(arrays, "next_observation"):
+        return "last"
+    with reading(f"{where}: `{paths[0]}`"):
+        reward = np.ravel(arrays[paths[0]][...])
+    is_paid = np.nan_to_num(reward) != 0
+    if is_paid[0] or np.isnan(reward[-1]):
+        return "last"
+    if is_paid[-1] or np.isnan(reward[0]):
+        return "first"
+    return "either" if is_paid.any() else None

@@ -1,12 +1,13 @@
 """Code that all formats share: the spellings of fields, their checks and their types."""
 
+import functools
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
-from acme_explore.data.episode import entries_of, is_numeric, root
+from acme_explore.data.episode import entries_of, is_numeric, is_success_flag, root
 from acme_explore.errors import InputError
 
 # Arrays here need only a shape, a dtype and slices, so that files are checked before they are read.
@@ -37,9 +38,10 @@ FINAL = "final_observation"
 _FINAL = re.compile(r"((infos?|extras)/)?(final|terminal)_(obs|observations?)(?=/|$)")
 # Entries of a step's info that change what its row means.
 GYM_TIME_LIMIT = "TimeLimit.truncated"
+ISAAC_TIME_LIMIT = "time_outs"
 INTERVENTION_FLAG = "is_intervention"
 OPERATORS_ACTIONS = ("intervene_action", "teleop_action", "action_intervention")
-_TELLING_INFOS = (GYM_TIME_LIMIT, INTERVENTION_FLAG, *OPERATORS_ACTIONS)
+_TELLING_INFOS = (GYM_TIME_LIMIT, ISAAC_TIME_LIMIT, INTERVENTION_FLAG, *OPERATORS_ACTIONS)
 
 
 class UnknownLayout(InputError):
@@ -51,7 +53,8 @@ def field_of(path: str) -> str | None:
     return _FIELD_OF.get(root(path))
 
 
-def is_info(path: str, names: Collection[str]) -> bool:
+@functools.lru_cache(4096)
+def is_info(path: str, names: tuple[str, ...]) -> bool:
     """Returns whether a path is one of `names`, at any depth of an info but not of a field."""
     return not field_of(path) and any(f"/{path}".endswith((f"/{n}", f".{n}")) for n in names)
 
@@ -77,7 +80,12 @@ def respelled(arrays: Mapping[str, T]) -> dict[str, T]:
             renamed[FINAL + path[final.end() :] if final else path] = array
     replaced = set(map(field_of, outcomes))
     replaced |= set(TASK_ENDS) if replaced & set(TASK_ENDS) else set()
-    return {path: a for path, a in renamed.items() if field_of(path) not in replaced} | outcomes
+    return {
+        path: array
+        for path, array in renamed.items()
+        if field_of(path) not in replaced
+        if not (is_success_flag(path) and f"next/{path}" in renamed)
+    } | outcomes
 
 
 def names_for(arrays: Arrays, field: str) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from acme_explore.data import limits
 from acme_explore.data.episode import Episode, is_numeric, is_success_flag
 from acme_explore.data.formats import fields, timing
-from acme_explore.data.formats.assembly import assemble
+from acme_explore.data.formats.assembly import assemble, without_dummy_actions
 from acme_explore.data.formats.batches import Batch, find_batch
 from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.fields import Arrays
@@ -20,10 +20,13 @@ from acme_explore.data.source import Source, reading
 from acme_explore.errors import InputError
 
 Rows = dict[str, np.ndarray]
+Stretch = tuple[int, int]  # The start and stop of rows that follow one another.
 OpenArrays = Callable[[], contextlib.AbstractContextManager[Arrays]]
 
 _BLOCK_BYTES = 16 * 2**20
+_CLEANRL = {"logprobs", "values"}
 _RING = ("pos", "full")
+_VALID = "valids"  # In OGBench's compact form, 0 on the row of each final observation.
 _EPISODE_NUMBERS = (
     *("episode", "episode_id", "episode_ids", "episode_index", "traj_ids", "collector/traj_ids"),
 )
@@ -33,11 +36,11 @@ _ANT_STRIDE = 0.6  # Twice the furthest that the ant moves in a step.
 
 
 def flat_source(
-    name: str, format: str, open_arrays: OpenArrays, starts: Sequence[int] = ()
+    name: str, format: str, open_arrays: OpenArrays, stretches: Sequence[Stretch] = ()
 ) -> Source:
     """Returns a source of the arrays that `open_arrays` gives, after checking their shapes.
 
-    `starts` are the rows at which another environment's log starts.
+    `stretches` are the logs that the arrays hold end to end, if they hold several.
     """
     with open_arrays() as arrays:
         stored = fields.respelled(arrays)
@@ -46,6 +49,8 @@ def flat_source(
             return _stacked_source(name, format, open_arrays, batch)
         first = next(batch.logs(stored, name)) if batch else stored
         rows = _check(first, name)
+        if any(start < 0 or stop > rows for start, stop in stretches):
+            raise InputError(f"{name} has {rows:,} rows, fewer than it states. Save it again.")
         paths = [path for path, array in first.items() if _has_rows(array, rows)]
         limits.check_source_size(
             limits.declared_bytes(first[path] for path in paths),
@@ -56,11 +61,13 @@ def flat_source(
             """Yields each environment's episodes."""
             used = [path for path in paths if _is_needed(path) or path not in unused]
             for log in batch.logs(stored, name) if batch else [stored]:
-                for start, stop in _stretches(stored, rows, starts):
+                for start, stop in stretches or _stretches(stored, rows):
                     blocks = _blocks({path: log[path] for path in used}, start, stop, name)
                     yield _episodes(blocks, name)
 
-        resets = find_resets(logs(stored, paths))
+        end_flags = {path for path in stored if fields.field_of(path) in fields.END_FLAGS}
+        is_like_cleanrl = end_flags == {"dones"} and stored.keys() >= _CLEANRL
+        resets = find_resets(logs(stored, paths), is_like_cleanrl)
         episodes = itertools.chain.from_iterable(map(resets.removed, logs(stored, paths)))
         flags = {} if batch else _episode_flags(stored, rows, episodes)
         kept = *paths, *flags, *_RING
@@ -80,7 +87,8 @@ def flat_source(
     warnings = [f"Left out, as not a row per step: {', '.join(left_out)}."] if left_out else []
     size = rows * (batch.size if batch else 1)
     source = resets.noted_in(Source(name, format, read, size, "rows", tuple(warnings)))
-    return timing.cut_at_gaps(source, timing.CLOCKS)
+    source = without_dummy_actions(source) if "discount" in paths else source
+    return timing.with_clock(source, paths)
 
 
 def dict_source(name: str, format: str, record: Record) -> Source:
@@ -93,23 +101,46 @@ def _stacked_source(name: str, format: str, open_arrays: OpenArrays, batch: Batc
     def records() -> Iterator[Record]:
         with open_arrays() as arrays:
             for index, episode in enumerate(batch.members(arrays, name)):
-                yield record_of(episode, f"{name}, episode {index}")
+                record = record_of(episode, f"{name}, episode {index}")
+                yield record._replace(arrays=_without_padding(fields.respelled(record.arrays)))
 
     return without_resets(episodic_source(name, format, records))
 
 
+def _without_padding(arrays: Rows) -> Rows:
+    """Removes the rows of zeros that bring an episode to the length of the longest."""
+    seen = {path: arrays[path] for path in fields.names_for(arrays, "observation")}
+    written = _is_written(seen)
+    steps = len(written)
+    if written[-1] or not written.any():
+        return arrays
+    for path, array in arrays.items():
+        if (field := fields.field_of(path)) in ("action", "reward", *fields.END_FLAGS):
+            own = _is_written({path: array})[-steps:]
+            if field in fields.END_FLAGS:  # A flag may stay on through the padding.
+                own[1:] &= ~own[:-1]
+            written[steps - len(own) :] |= own
+    padding = steps - len(np.trim_zeros(written, "b"))
+    by_step = (path for path, array in arrays.items() if array.ndim and abs(len(array) - steps) < 2)
+    return arrays | {path: arrays[path][: len(arrays[path]) - padding] for path in by_step}
+
+
 def _is_needed(path: str) -> bool:
-    return bool(fields.field_of(path)) or fields.is_telling(path) or path in _EPISODE_NUMBERS
+    return (
+        bool(fields.field_of(path))
+        or fields.is_telling(path)
+        or path in (*_EPISODE_NUMBERS, _VALID)
+    )
 
 
-def _stretches(stored: Arrays, rows: int, starts: Sequence[int]) -> list[tuple[int, int]]:
-    """Returns the ranges of rows that follow one another, oldest first.
+def _stretches(stored: Arrays, rows: int) -> list[Stretch]:
+    """Returns the stretches of rows that were written, oldest first.
 
     A replay buffer of Stable-Baselines3 writes its next row at `pos`. One that saves memory has
     already put the newest row's next observation there.
     """
     if not all(key in stored and stored[key].shape == () for key in _RING):
-        return list(itertools.pairwise([0, *starts, rows]))
+        return [(0, rows)]
     position, is_full = (int(stored[key][...]) for key in _RING)
     oldest = position + (not fields.names_for(stored, "next_observation"))
     stretches = [(oldest, rows)] * is_full + [(0, min(position, rows))]
@@ -177,8 +208,9 @@ def _episodes(blocks: Iterator[Rows], name: str) -> Iterator[Episode]:
             rows = _joined([*pending, _slice(block, start, stop)])
             count = len(next(iter(rows.values())))
             is_flagged = bool(flagged[stop - 1])
-            if any_seen and not following and stop == len(ends) and "episode_end" not in rows:
-                # A buffer that was never filled ends in rows of zeros, as a padded episode does.
+            is_last = not following and stop == len(ends)
+            if any_seen and (is_last or not is_flagged) and "episode_end" not in rows:
+                # A buffer that was never filled ends in rows of zeros. Tianshou joins several.
                 written = len(np.trim_zeros(_is_written(rows), "b"))
                 count, is_flagged = written, is_flagged and written == count
             if count:
@@ -196,11 +228,13 @@ def _is_written(rows: Rows, field: str | None = None) -> np.ndarray:
     A discrete observation of 0 is a state like any other, so it counts.
     """
     written = np.zeros(len(next(iter(rows.values()))), bool)
+    seen = [rows[path].dtype.kind for path in fields.names_for(rows, "observation")]
+    if set(seen) == {"i"}:
+        return ~written
     for path, column in rows.items():
         own = fields.field_of(path)
         if own and field in (None, own) and is_numeric(column):
-            values = column.reshape(len(column), -1)
-            written |= values.any(axis=1) | (own == "observation" and column.dtype.kind == "i")
+            written |= column.reshape(len(column), -1).any(axis=1)
     return written
 
 
@@ -215,6 +249,9 @@ def _ends(block: Rows, following: Rows | None) -> tuple[np.ndarray, np.ndarray]:
 
     if "episode_end" in rows:  # d3rlpy may flag `terminals` on rows before the end.
         flagged = flag("episode_end")[:-1].copy()
+    elif _VALID in rows and rows[_VALID].ndim == 1:  # `terminals` is on for the row before too.
+        is_final = flag("terminal") & (rows[_VALID] == 0)
+        flagged = is_final[:-1] | flag("terminal")[:-1] & ~is_final[1:]
     else:
         flagged = flag("terminal")[:-1] & ~_ant_walks_on(rows)
     flagged |= flag("timeout")[:-1] | flag("done")[:-1] | flag("episode_start")[1:]
@@ -235,7 +272,7 @@ def _ant_walks_on(rows: Rows) -> np.ndarray:
     leave a hole in unlabeled data, just where the goal is.
     """
     shapes = {name: rows[name].shape[1:] for name in _ANTMAZE_SHAPES if name in rows}
-    if shapes != _ANTMAZE_SHAPES or "timeout" not in rows:
+    if shapes != _ANTMAZE_SHAPES or "timeout" not in rows or not np.any(rows.get("terminal", 0)):
         return np.array(False)
     pose = rows["observation"][:, _ANT_POSE]
     is_an_ant = np.isclose(np.linalg.norm(pose[1:, 3:], axis=1), 1, atol=1e-3)  # A unit quaternion.

@@ -1,4 +1,4 @@
-"""Reads HDF5 files: D4RL's flat layout, d3rlpy's two layouts, Minari's and ManiSkill's."""
+"""Reads HDF5 files: D4RL's flat layout, d3rlpy's two, Minari's, ManiSkill's and Tianshou's."""
 
 import contextlib
 import dataclasses
@@ -38,11 +38,29 @@ def open_hdf5(path: Path) -> Source:
         return open_maniskill(path)
     if {"columns", "num_episodes"} <= set(names):
         return episodic_source(str(path), "d3rlpy", lambda: _d3rlpy_records(path))
+    if {"_meta", "last_index"} <= set(names):
+        return _open_tianshou(path)
     format = "d3rlpy" if "episode_terminals" in names else "d4rl"
     source = flat_source(str(path), format, lambda: _flat_arrays(path))
     if "discrete_action" in names and "version" not in names:
         return dataclasses.replace(source, read=lambda unused: map(_on_time, source.read(unused)))
     return source
+
+
+def _open_tianshou(path: Path) -> Source:
+    """Opens a saved replay buffer: one ring, or one for each environment, end to end.
+
+    `last_index` is each ring's newest row.
+    """
+    with open_for_reading(path) as file:
+        newest, starts = np.ravel(file["last_index"]), np.ravel(file.get("_offset", 0))
+        sizes = np.ravel(file["_lengths"] if "_lengths" in file else file.attrs["_size"])
+    stretches = []
+    for start, size, last in np.array([starts, sizes, newest], int).T.tolist():
+        stretches += [(last + 1, start + size), (start, last + 1)] * (size > 0)
+    if not (stretches := [(start, stop) for start, stop in stretches if start < stop]):
+        raise InputError(f"{path} is empty: its buffer holds no steps.")
+    return flat_source(str(path), "tianshou", lambda: _flat_arrays(path, "_meta"), stretches)
 
 
 def _on_time(episode: Episode) -> Episode:
@@ -56,9 +74,10 @@ def _on_time(episode: Episode) -> Episode:
 
 
 @contextlib.contextmanager
-def _flat_arrays(path: Path) -> Iterator[fields.Arrays]:
+def _flat_arrays(path: Path, group: str | None = None) -> Iterator[fields.Arrays]:
     with open_for_reading(path) as file:
-        arrays = arrays_in({n: file[n] for n in file if n not in _FILE_METADATA}, path)
+        stored = file[group] if group else {n: file[n] for n in file if n not in _FILE_METADATA}
+        arrays = arrays_in(stored, path)
         for name, array in arrays.items():
             _check_was_written(array, f"{path}: `{name}` of shape {array.shape}")
         yield {name: JpegFrames.if_encoded(array) for name, array in arrays.items()}

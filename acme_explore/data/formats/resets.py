@@ -37,6 +37,19 @@ _NO_RESET = (
     "Each episode starts from the observation at which the one before ended, with no jump, so it "
     "is taken that nothing was reset. If the environment reset itself, store `final_obs`."
 )
+_TOO_SHORT = (
+    "Each episode starts from the observation at which the one before ended, and they are too "
+    "short to show which step is the reset. Any step that may be is left out. Store `final_obs`, "
+    "and no row for a reset."
+)
+_UNPAID_STARTS = (
+    "Only the first row of each episode has a reward of 0. If that row is a reset, as in "
+    "Gymnasium's next-step mode, or if the rewards are a row late, mend the file."
+)
+_CLEANRL = (
+    "The arrays are named as in CleanRL, whose `dones` are true on the row after an episode's end. "
+    "Store them as `episode_starts`. If they are true on its last row, store them as `timeouts`."
+)
 _LATE_FLAGS = (
     "The observation jumps into each episode's last row, and not after it, so that row belongs to "
     "the next episode. If the flags mark first rows, as CleanRL's `dones` do, store them as "
@@ -101,8 +114,11 @@ def without_resets(source: Source) -> Source:
     return resets.noted_in(mended)
 
 
-def find_resets(logs: Iterable[Iterable[Episode]]) -> Resets:
-    """Returns where the resets are. Each of `logs` holds one environment's episodes in order."""
+def find_resets(logs: Iterable[Iterable[Episode]], is_like_cleanrl: bool = False) -> Resets:
+    """Returns where the resets are. Each of `logs` holds one environment's episodes in order.
+
+    Arrays that are named like CleanRL's must show that their flags are not a row late.
+    """
     sample, ends = _sample(logs)
     joined = [pair for pair in ends if _is_joined(*pair)]
     is_joined = 2 * len(joined) > len(ends)
@@ -127,13 +143,19 @@ def find_resets(logs: Iterable[Iterable[Episode]]) -> Resets:
     if is_joined:
         in_first_row = is_only_unpaid or (may_be_next_step and first >= last and first > 0)
         in_last_row = not is_only_unpaid and last > 0 and (last >= first or not in_first_row)
+        are_too_short = len(usual) < _MIN_STEPS <= len(ends) and _moves(ends)
+        if are_too_short and not (in_first_row or in_last_row):
+            return Resets(may_be_next_step, True, (_TOO_SHORT,))
         notes = [_NEXT_STEP] * in_first_row + [_SAME_STEP] * in_last_row
         return Resets(in_first_row, in_last_row, tuple(notes or [_NO_RESET]))
+    if is_like_cleanrl and (across < _MIN_JUMPS or all(_ends_unpaid(each) for each, _ in ends)):
+        return Resets(damage=(_CLEANRL,))
     if may_be_next_step and first > 2 * across and (first >= _MIN_JUMPS or is_only_unpaid):
         return Resets(in_first_row=True, warnings=(_NEXT_STEP,), bounds=bounds)
     if len(ends) > 1 and last >= _MIN_JUMPS and not (across or first):
         return Resets(damage=(_LATE_FLAGS,))
-    return Resets()
+    is_suspect = is_only_unpaid and unpaid == 1 and len(ends) > 1
+    return Resets(warnings=(_UNPAID_STARTS,) * bool(is_suspect and "reward" in sample[0].columns))
 
 
 def _sample(
@@ -158,6 +180,10 @@ def _jumps(ended: Episode, following: Episode, bounds: np.ndarray | float) -> li
     pairs = zip(_seen(ended, slice(-1, None)), _seen(following, slice(1)), strict=True)
     steps = _seen(ended, slice(-2, None)), [*map(np.concatenate, pairs)], _seen(following, slice(2))
     return [bool((_changes(step) > bounds).any()) for step in steps]
+
+
+def _moves(ends: list[tuple[Episode, Episode]]) -> bool:
+    return any(any(_jumps(*pair, bounds=0.0)) for pair in ends)
 
 
 def _all_return_to(first: Episode, ends: list[tuple[Episode, Episode]], step: int) -> bool:
@@ -196,6 +222,12 @@ def _is_joined(ended: Episode, following: Episode) -> bool:
 
 def _is_unpaid(episode: Episode) -> bool:
     return "reward" not in episode.columns or bool(episode.columns["reward"][0] == 0)
+
+
+def _ends_unpaid(episode: Episode) -> bool:
+    """Returns whether the last row alone has a reward of 0, as a reset's row has."""
+    reward = episode.columns.get("reward", np.ones(1))
+    return bool(reward[-1] == 0 and reward[:-1].all())
 
 
 def _without_final_observation(episode: Episode) -> Episode:

@@ -49,7 +49,7 @@ def open_robomimic(path: Path, split: str | None = None) -> Source:
                 )
     format = "isaac_lab" if is_isaac_lab else "robomimic"
     source = episodic_source(str(path), format, lambda: _records(path, demos))
-    return dataclasses.replace(source, damage=tuple(damage), rate_hz=rate_hz)
+    return dataclasses.replace(source, damage=tuple(damage), rate_hz=rate_hz or source.rate_hz)
 
 
 def _rate_hz(env_args: object) -> float | None:

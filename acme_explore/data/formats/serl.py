@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.data.episode import GYM_HIL_SUCCESSES
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.python_values import record_of
@@ -14,7 +15,6 @@ from acme_explore.data.source import Source
 from acme_explore.errors import InputError
 
 _FLAG_FIELDS = ("done", "masks", "terminal", "timeout")
-_SUCCESS_KEYS = ("succeed", "next.success")  # The second is gym-hil's button.
 
 
 def is_transition(item: Any) -> bool:
@@ -93,8 +93,9 @@ def _flag(transitions: Sequence[Any], key: str, default: int, name: str) -> np.n
 def _has_succeeded(transition: Mapping[str, Any], default: bool) -> bool:
     """Returns what the info says, which HIL-SERL's buffers do not keep."""
     infos = transition.get("infos", transition.get("info"))
-    told = [_scalar(infos.get(key)) for key in _SUCCESS_KEYS] if isinstance(infos, Mapping) else []
-    return any(told) or (default and told[:1] != [0])
+    infos = infos if isinstance(infos, Mapping) else {}
+    told = [_scalar(infos.get(key)) for key in GYM_HIL_SUCCESSES]
+    return any(told) or (default and told[0] != 0)
 
 
 def _is_paid(transitions: Sequence[Any], ends: np.ndarray) -> np.ndarray:

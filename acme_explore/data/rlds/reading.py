@@ -144,10 +144,15 @@ def _episodes(
 def _acts_in_last_step(columns: Mapping[str, np.ndarray], is_terminal: bool) -> bool:
     """Returns whether the last step has a real action and its reward, though RLDS ignores them.
 
-    Open X-Embodiment's template puts an episode's only reward there, beside `is_terminal`.
+    Open X-Embodiment's template puts an episode's only reward there, beside `is_terminal`. Other
+    writers fill that step with a copy of the one before.
     """
-    is_paid = np.nan_to_num(columns.get("reward", np.zeros(1)), posinf=0, neginf=0) != 0
-    return bool(is_paid[-1] and (is_terminal or not is_paid[:-1].any()))
+    taken = [c for path, c in columns.items() if root(path) in ("action", "reward")]
+    if len(taken) > 1 and all(len(c) > 1 and np.array_equal(c[-1], c[-2]) for c in taken):
+        return False
+    reward = np.nan_to_num(columns.get("reward", np.zeros(1)), posinf=0, neginf=0)
+    is_only_outcome = (reward[:-1] == reward[0]).all() and (reward[:-1] != reward[-1]).all()
+    return bool(reward[-1] and (is_terminal or is_only_outcome))
 
 
 def _repaired(episode: Episode) -> Episode:

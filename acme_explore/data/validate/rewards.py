@@ -1,10 +1,8 @@
 """Mends stored rewards that are a step off, or that would be lost with an episode's last row."""
 
-import dataclasses
-
 import numpy as np
 
-from acme_explore.data.episode import CUT_AT_GAP, RECORDED_IN, Episode, entries_of, is_numeric
+from acme_explore.data.episode import CUT_AT_GAP, RECORDED_IN, Episode, entries_of
 
 GOAL = "infos/goal"
 REWARD_TOLERANCE = 1e-3
@@ -12,6 +10,7 @@ SHIFTS = {"late": 1, "early": -1}
 
 _MAZE2D_GOAL_RADIUS = 0.5
 _BONUS = 3.0  # How far beyond dense rewards a last one stands out, in units of their range.
+_MIN_REWARDS = 8  # Fewer understate that range, so the last must lie further out.
 
 
 def expected_rewards(episode: Episode, env: str | None) -> dict[str, np.ndarray]:
@@ -55,40 +54,36 @@ def with_last_reward(episode: Episode) -> Episode:
     Only a terminal action can be used without its next observation. A reward like the episode's
     others is no outcome, and is dropped with its row.
     """
-    reward = episode.columns["reward"].copy()
-    is_padding = not episode.ends_unobserved and not np.nan_to_num(reward[-1])
-    is_kept = episode.ends_unobserved and episode.terminated
-    if is_padding or is_kept or episode.metadata.get(CUT_AT_GAP):
+    if not episode.ends_unobserved or episode.terminated or episode.metadata.get(CUT_AT_GAP):
         return episode
-    if not _last_stands_out(reward, is_real=episode.ends_unobserved):
+    if _is_padding(episode) or not _last_stands_out(episode.columns["reward"]):
         return episode
-    actions = filter(is_numeric, entries_of(episode.columns, "action").values())
-    has_last_action = any(np.nan_to_num(column[-1]).any() for column in actions)
-    is_own = episode.ends_unobserved or (has_last_action and not episode.terminated)
-    if not is_own:  # With no action on the last step, its reward is for the action before.
-        reward[-2:] = reward[-1], 0
     discount = episode.columns["discount"].copy()
-    discount[-1 if is_own else -2] = 0
-    columns = {**episode.columns, "reward": reward, "discount": discount}
-    return dataclasses.replace(episode, columns=columns, ends_unobserved=is_own)
+    discount[-1] = 0
+    return episode.with_columns({**episode.columns, "discount": discount})
 
 
-def _last_stands_out(reward: np.ndarray, is_real: bool) -> bool:
-    """Returns whether the last reward lies beyond the others, as a success or a crash does.
+def _is_padding(episode: Episode) -> bool:
+    """Returns whether the last row holds the final observation, with zeros or NaN beside it."""
+    actions = entries_of(episode.columns, "action").values()
+    acts = [np.nan_to_num(column) != 0 for column in actions if column.dtype.kind == "f"]
+    stops = any(each.any() for each in acts) and not any(each[-1].any() for each in acts)
+    return stops and not np.nan_to_num(episode.columns["reward"][-1])
 
-    RLDS allows any value on its last step. Unless it `is_real`, it counts only if the episode has
-    no other outcome.
-    """
+
+def _last_stands_out(reward: np.ndarray) -> bool:
+    """Returns whether the last reward lies beyond the others, as a success or a crash does."""
     last, others = float(reward[-1]), reward[:-1][~np.isnan(reward[:-1])].astype(float)
     if not len(others):
         return bool(len(reward) > 1 and np.nan_to_num(last))
-    gap, spread = max(last - others.max(), others.min() - last), np.ptp(others)
+    if last == 0 and others.max() >= 0:  # Nothing is paid. Only after costs is that a success.
+        return False
+    gap = max(last - others.max(), others.min() - last)
     if len(others) == 1:  # One reward may be dense, unless it is what sparse tasks pay.
         return bool(gap > 0 and others[0] in (0, -1) and last in (0, 1))
-    if not is_real:
-        return bool(gap > 0 and not spread)
-    is_staged = np.mean(np.diff(others) == 0) >= 0.5
-    return bool(gap > (0 if is_staged else _BONUS * spread))
+    counts_stages = (reward % 1 == 0).all() and np.mean(np.diff(others) == 0) >= 0.5
+    margin = 0 if counts_stages else _BONUS * max(1, _MIN_REWARDS / len(others)) ** 2
+    return bool(gap > margin * np.ptp(others) + REWARD_TOLERANCE)
 
 
 def _agree(rewards: np.ndarray, others: np.ndarray) -> bool:

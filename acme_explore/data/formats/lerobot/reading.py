@@ -58,6 +58,7 @@ class _Dataset:
         self._metadata, self._root = metadata, metadata.root
         self._spans, self.warnings, self.damage = episode_spans(metadata)
         self._has_gaps = any(span.continues for span in self._spans)
+        self._longest = max(episode.length for episode in metadata.episodes.values())
         with open_parquet(self._spans[0].file) as file:
             schema = file.schema_arrow
         limits.check_nesting("", len(schema), self._root)
@@ -100,7 +101,7 @@ class _Dataset:
                 parts.append((finals, number, number + 1))
             arrays[column.path] = self._deferred(key, column, parts)
         arrays |= {self._paths[key]: self._video(key, span) for key in self._videos}
-        _replace_flags(arrays)
+        _replace_flags(arrays, self._metadata.episodes[span.episode].length == self._longest)
         if self._export:
             return Record(arrays, {RECORDED_IN: text(self._export[RECORDED_IN])})
         metadata = {"task": text(self._metadata.episodes[span.episode].task)}
@@ -246,11 +247,12 @@ def _paths(keys: list[str], camera_keys: list[str]) -> dict[str, str]:
     return paths
 
 
-def _replace_flags(arrays: dict[str, Any]) -> None:
+def _replace_flags(arrays: dict[str, Any], is_longest: bool) -> None:
     """Replaces `done` and `timeout` by `terminal`, where the data tells it from a time limit.
 
     Only an episode's last row can be terminal. Push-T flags the last two as done. LeRobot's
-    recorder for HIL-SERL stores no cause, and there a success ends the episode on its reward.
+    recorder for HIL-SERL stores no cause, and there a success ends the episode on its reward. The
+    longest episodes may have met the time limit, at which a dense reward is often the highest.
     """
     done, timeout = arrays.pop("done", None), arrays.pop("timeout", None)
     success, reward = arrays.get("success"), arrays.get("reward")
@@ -267,7 +269,8 @@ def _replace_flags(arrays: dict[str, Any]) -> None:
             return last(success)
         assert reward is not None
         *others, paid = reward[...].ravel()
-        return bool(paid > max(others, default=0))
+        others = others or [0.0]
+        return bool(paid > max(others) + is_longest * (max(others) - min(others)))
 
     def read(start: int, stop: int) -> np.ndarray:
         terminal = np.zeros(done.shape[0], bool)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.formats.fields import UnknownLayout
+from acme_explore.data.formats.fields import OPERATORS_ACTIONS, UnknownLayout
 from acme_explore.errors import InputError, suggest
 
 Words = tuple[str, ...]
@@ -28,9 +28,16 @@ ROLES = {
     "episode": _numbering("episode", "ep", "eps", "trajectory", "traj", "demo", "rollout", "trial"),
     "env": _numbering("env", "environment"),
     "step": _numbering("step", "timestep", "time_step", "frame"),
-    "time": ("time", "timestamp", "time_stamp", "t", "time_s", "time_ms"),
+    "time": ("time", "timestamp", "time_stamp", "t", "time_s", "time_ms", "time_us", "time_ns"),
     "reward": ("reward", "rewards", "rew", "r", "next_reward"),
-    "terminal": ("terminal", "terminals", "terminated", "termination", "terminations"),
+    "terminal": (
+        "terminal",
+        "terminals",
+        "terminated",
+        "termination",
+        "terminations",
+        "next_terminated",
+    ),
     "timeout": ("timeout", "timeouts", "truncated", "truncation", "truncations", "next_truncated"),
     "done": ("done", "dones", "next_done", "is_last", "episode_end"),
     "start": ("episode_start", "episode_starts", "is_first"),
@@ -72,6 +79,7 @@ def find_layout(
     vectors |= columns.successors(vectors) | columns.finals(vectors)
     if settings.prior_actions:
         vectors |= columns.vectors("action", settings.prior_action_keys or ())
+        vectors |= columns.operators_actions()
     joined = {name for group in vectors.values() for name in group}
     roles = columns.roles(settings.prior_columns or {}, joined)
     others = [name for name in names if name not in joined and name not in roles.values()]
@@ -159,6 +167,14 @@ class _Columns:
             for path, group in observations.items()
         }
 
+    def operators_actions(self) -> dict[str, list[str]]:
+        """Returns the numbered columns of the action that an operator gave."""
+        groups = {
+            f"infos/{key}": [n for n, w in self._words.items() if w != _stem(w) == _words(key)]
+            for key in OPERATORS_ACTIONS
+        }
+        return {path: self._in_order(names) for path, names in groups.items() if names}
+
     def _marked(self, mark: str) -> dict[Words, str]:
         """Returns the columns whose names have the word `mark`, by their other words."""
         return {
@@ -178,6 +194,9 @@ class _Columns:
             found = [name for name in found if name not in taken]
             if role == "time" and "step" in roles | given:
                 continue
+            # Beside TorchRL's `next` column, the plain one is about the row's own observation.
+            # gym-hil's `succeed` is kept as an info, and counts too.
+            found = [name for name in found if self._words[name][0] == "next"] or found
             if len(found) > 1:
                 raise InputError(
                     f"{self._table} has several columns that could be the {role}: "
@@ -225,11 +244,14 @@ def value_names(names: Sequence[str], field: str) -> tuple[str, ...]:
 
 
 def seconds_in(name: str) -> float | None:
-    """Returns the seconds in the unit of a column of times, if its name gives one."""
-    found = re.fullmatch(
-        r"(?:t|time|time_?stamp)[ _]*[ _(\[](m?)s(?:ec|econds)?[)\]]?", name.lower()
-    )
-    return (1e-3 if found[1] else 1.0) if found else None
+    """Returns the seconds in the unit of a column of times: 0 if its name gives none.
+
+    Returns None for any other column.
+    """
+    time = r"(?:t|time|time_?stamps?)(?:[ _]*[ _(\[]([mun]?)s(?:ec|econds)?[)\]]?)?"
+    if not (found := re.fullmatch(time, name.lower())):
+        return None
+    return {None: 0.0, "": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9}[found[1]]
 
 
 def _words(name: str) -> Words:

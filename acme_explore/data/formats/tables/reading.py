@@ -117,8 +117,10 @@ def _open(
     arrays |= {path: _ordered([kept[path]], order.rows) for path in sorted(kept)}
 
     starts = np.flatnonzero(np.diff(values["env"][order.rows])) + 1 if "env" in values else ()
-    source = flat_source(table, format, lambda: contextlib.nullcontext(arrays), list(starts))
-    return _described(source, layout, parsed, order)
+    logs = list(itertools.pairwise([0, *starts, len(order.rows)]))
+    source = flat_source(table, format, lambda: contextlib.nullcontext(arrays), logs)
+    rate_hz = _rate_hz(parsed, order, settings.prior_columns or {})
+    return dataclasses.replace(_described(source, layout, parsed, order), rate_hz=rate_hz)
 
 
 def _described(source: Source, layout: Layout, parsed: Parsed, order: Order) -> Source:
@@ -148,18 +150,21 @@ def _described(source: Source, layout: Layout, parsed: Parsed, order: Order) -> 
         source,
         warnings=tuple(warnings),
         damage=tuple(damage),
-        rate_hz=_rate_hz(parsed, order),
         value_names={path: own for path, own in names.items() if own},
     )
 
 
-def _rate_hz(parsed: Parsed, order: Order) -> float | None:
-    """Returns the rate of a column of times whose name gives its unit."""
-    for name, times in parsed.columns.items():
-        if (unit := seconds_in(name)) and times.ndim == 1:
-            period = timing.period_of(times[order.rows], order.ends[:-1])
-            return period and 1 / (unit * period)
-    return None
+def _rate_hz(parsed: Parsed, order: Order, chosen: Mapping[str, str | None]) -> float | None:
+    """Returns the rate of the `chosen` column of times, or of one that is named as such."""
+    units = {name: seconds_in(name) for name in parsed.columns}
+    if "time" in chosen:
+        units = {name: unit or 0.0 for name, unit in units.items() if name == chosen["time"]}
+    rates = (
+        timing.rate_of(parsed.columns[name][order.rows], order.ends[:-1], unit)
+        for name, unit in sorted(units.items(), key=lambda item: not item[1])
+        if unit is not None and parsed.columns[name].ndim == 1
+    )
+    return next(filter(None, rates), None)
 
 
 def _scalars(parsed: Parsed, name: str, table: str) -> np.ndarray:
