@@ -225,3 +225,22 @@ def test_rows_that_are_missing_at_even_intervals_still_cut(tmp_path):
     assert [episode.rows for episode in source.episodes()] == [5] * 12
     assert source.rate_hz == approx(10)
     assert as_table(tmp_path, timed(TIMES, "time"), prior_columns={"time": None}).rate_hz is None
+
+
+def test_a_first_reward_of_zero_that_no_jump_explains_is_reported():
+    log = {"obs": np.c_[1.0:31], "actions": np.ones((30, 1)), "dones": np.arange(30) % 10 == 9}
+    source = stating(log | {"rewards": np.arange(30.0) % 10})
+    assert "Only the first row" in source.warnings[0]
+    assert [episode.rows for episode in source.episodes()] == [10] * 3
+    assert not stating(log | {"rewards": np.ones(30)}).warnings
+
+
+def test_zarr_gives_its_rate_and_no_success_as_an_observation(tmp_path):
+    store = pytest.importorskip("zarr").open_group(str(tmp_path / "a"), mode="w")
+    arrays = joined(WALKS, state="obs", action="actions", is_success="terminals")
+    for name, array in (arrays | {"timestamp": 1.7e9 + np.arange(13) / 10}).items():
+        store[f"data/{name}"] = array
+    store["meta/episode_ends"] = np.array([4, 10, 13])
+    source = open_source(tmp_path / "a")
+    assert source.rate_hz == approx(10, rel=1e-3)
+    assert np.flatnonzero(all_rows(valid(task_of(), source, **FLAGS)).reward).tolist() == [3]
