@@ -47,15 +47,25 @@ def pytest_runtest_call():
 
 def pytest_collection(session):
     """Starts JAX before a test module can. XLA reads its flags once, and they change rounding."""
-    for name in "ACME_EXPLORE_CACHE", "ACME_EXPLORE_SECRETS", "TFDS_DATA_DIR", "TMPDIR":
+    for name in "ACME_EXPLORE_CACHE", "ACME_EXPLORE_SECRETS", "TFDS_DATA_DIR":
         folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         session.config.add_cleanup(folder.cleanup)
         os.environ[name] = folder.name
-    tempfile.tempdir = None  # Robots' locks lie there, and each worker has robots of its own.
     # Most of a short run is compiling, and this halves it.
     flags = native.jax_environment(threads=1)["XLA_FLAGS"]
     os.environ["XLA_FLAGS"] = f"{flags} --xla_backend_optimization_level=1"
     native.start_jax_here(threads=1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_temporary_folder(tmp_path_factory):
+    """Robots' locks lie there, and each worker has robots of its own."""
+    tmp_path_factory.getbasetemp()  # The tests' folders stay where pytest keeps them.
+    temporary = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with temporary as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", folder)
+        patch.setattr(tempfile, "tempdir", folder)
+        yield
 
 
 @pytest.fixture
