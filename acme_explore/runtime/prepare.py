@@ -67,7 +67,8 @@ class Request:
 class Prepared:
     """A run that has passed every check and can be launched.
 
-    `origin` goes into config.yaml. `notes` and `warnings` are for the user.
+    `origin` goes into config.yaml. `notes` and `warnings` are for the user. `recorded` is the data
+    for a robot's warm-up, which it has even if the method reads no `prior`.
     """
 
     experiment: "Experiment"
@@ -76,6 +77,7 @@ class Prepared:
     start: ResumePoint
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    recorded: Prior | None = None
 
 
 def prepare(
@@ -96,7 +98,7 @@ def prepare(
 
     # These load JAX, so they come after the checks that need none.
     from acme_explore.runtime.prior_fit import fitted_to_prior
-    from acme_explore.runtime.robot.limits import with_limits
+    from acme_explore.runtime.robot.limits import load_robots_prior, with_limits
     from acme_explore.runtime.warm_start import log_positions
 
     experiment = _checked_experiment(request, config, task)
@@ -107,15 +109,16 @@ def prepare(
     prior = load_checked_prior(experiment, on_progress, positions)
     has_other_hosts = bool(request.cluster or request.robot)
     experiment, for_data = fitted_to_prior(experiment, prior, has_other_hosts=has_other_hosts)
-    experiment, notes = with_limits(experiment, prior, given.robots_keys)
+    recorded = prior or load_robots_prior(experiment, on_progress)
+    experiment, notes = with_limits(experiment, recorded, given.robots_keys)
 
     warnings = given.warnings(experiment, request)
     warnings += describe_lost_steps(request.folder, start) if stored else []
-    warnings += [*for_data, *(prior.warnings if prior else ())]
+    warnings += [*for_data, *(recorded.warnings if recorded else ())]
     if stored and experiment.checkpoint:
         warnings += check_same_prior(prior, config, stored, request.folder)
     origin = _origin(request, given, prior, positions)
-    return Prepared(experiment, prior, origin, start, tuple(warnings), tuple(notes))
+    return Prepared(experiment, prior, origin, start, tuple(warnings), tuple(notes), recorded)
 
 
 @dataclasses.dataclass(frozen=True)

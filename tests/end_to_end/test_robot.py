@@ -251,6 +251,17 @@ def test_a_users_own_loop_gets_no_robot(diary):
     assert not robots.calls(diary)
 
 
+def test_a_method_without_prior_data_still_takes_a_robots_limits_from_it(tmp_path):
+    logs = robots.write_episodes(tmp_path / "logs.npy", robots.arm_episodes(steps=40))
+    values = {"env": "robots:Arm", "method": "online", "control_hz": 10, "max_episode_steps": 9}
+    request = Request(
+        "fit", {}, RunFolder(tmp_path), "single", False, values=values | {"prior": logs}
+    )
+    prepared = prepare(request, no_progress)
+    assert prepared.experiment.limits["pose_distance"][:2] == pytest.approx(4, abs=0.01)
+    assert prepared.recorded and not prepared.prior
+
+
 def test_a_robot_checkpoints_every_minute_unless_told_otherwise(diary, tmp_path):
     values = {"env": "robots:Robot", "env_kwargs": {"diary": str(diary)}, "method": "online"}
     values |= {"control_hz": 10, "max_action_change": 0.1}

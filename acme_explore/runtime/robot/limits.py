@@ -5,7 +5,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from acme_explore.data.generation import is_built_in
+from acme_explore.data.loading import load_valid_prior
 from acme_explore.data.prior import Prior, PriorShard
+from acme_explore.data.source import OnProgress
 from acme_explore.envs.action_limits import Limits, limits_without_data
 from acme_explore.envs.declared import state_sizes
 from acme_explore.envs.robot import stated_change
@@ -19,6 +22,25 @@ _QUANTILE = 0.99  # So that a glitch or an unmarked reset sets no limit.
 _POSE_QUANTILE = 0.999  # Pressing on something takes a distant target, and only a few steps.
 _POSE_SHARE = 0.25  # A target stays within this share of its range from the pose.
 _SLOW_SECONDS, _SLOW_STEPS = 2.0, 10  # Without data, crossing the action range takes both.
+
+
+def load_robots_prior(experiment: Experiment, on_progress: OnProgress) -> Prior | None:
+    """Loads a robot's recordings for a method that does not learn from them."""
+    task, settings = experiment.task, experiment.config.prior
+    is_recorded = settings.sources and not any(map(is_built_in, settings.sources))
+    if not (task.settings.control_hz and is_recorded and settings.prior_actions):
+        return None
+    unlabeled = dataclasses.replace(settings, prior_labels="none", prior_successes=None)
+    try:
+        resumed = bool(experiment.checkpoint)
+        return load_valid_prior(
+            unlabeled, task, labeled=False, resumed=resumed, on_progress=on_progress
+        )
+    except InputError as error:
+        raise InputError(
+            f"{error}\nA robot takes its limits and its warm-up from the prior data, whatever the "
+            "method. To do without, set prior=null."
+        ) from error
 
 
 def with_limits(
@@ -39,8 +61,8 @@ def with_limits(
             return experiment, []
         raise InputError(
             "This robot would explore at random, and discrete actions have no limits. Give data "
-            "with actions and a method that reads them. If any choice is safe at any time, set "
-            "start_training to the number of random steps."
+            "with actions. If any choice is safe at any time, set start_training to the number of "
+            "random steps."
         )
     if task.settings.max_action_change is not None:
         origin = "By max_action_change"
@@ -51,8 +73,7 @@ def with_limits(
     else:
         raise InputError(
             "This robot would explore at random, and no prior data shows how far it may move in a "
-            "step. Give data with actions and a method that reads them, or set max_action_change "
-            "in the action's own units."
+            "step. Give data with actions, or set max_action_change in the action's own units."
         )
     limits = action_limits(shards, task)
     is_frozen = task.episode_steps > 1 and not limits["change"].any()

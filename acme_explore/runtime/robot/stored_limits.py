@@ -44,14 +44,16 @@ def _derived(run: str | Path, config: Config) -> Limits:
     # These load JAX, which other runs do not need here.
     from acme_explore.runtime.experiment import Experiment
     from acme_explore.runtime.prepare import load_checked_prior
-    from acme_explore.runtime.robot.limits import action_limits
+    from acme_explore.runtime.robot.limits import action_limits, load_robots_prior
     from acme_explore.runtime.robot.warm_up import recorded_shards
 
     task, folder = stored_task(run, config.task), RunFolder(run).path
     # With a checkpoint, the data is not refused for what the run has already trained on.
     experiment = Experiment(config, task, folder, checkpoint=folder)
     try:
-        if not (shards := recorded_shards(experiment, load_checked_prior(experiment, no_progress))):
+        prior = load_checked_prior(experiment, no_progress)
+        shards = recorded_shards(experiment, prior or load_robots_prior(experiment, no_progress))
+        if not shards:
             raise InputError("The run has no prior actions.")
     except InputError:
         if config.task.max_action_change is None:

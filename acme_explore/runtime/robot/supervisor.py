@@ -77,7 +77,7 @@ class _Silence:
 
 class _Supervisor:
     def __init__(self, prepared: Prepared, run_status: RunStatus) -> None:
-        shards = recorded_shards(prepared.experiment, prepared.prior)
+        shards = recorded_shards(prepared.experiment, prepared.recorded)
         clone = clone_of(shards, prepared.experiment.task.spec) if shards else None
         self.relay = Relay(prepared.experiment, prepared.origin["id"], clone)
         self.is_cancelled = False
