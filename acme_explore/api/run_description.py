@@ -28,6 +28,8 @@ def describe_run(request: Request, prepared: Prepared) -> list[str]:
     ]
     if prior:
         lines += _describe_prior(prior, prepared)
+    elif prepared.recorded:
+        lines.append("This method uses the prior data only for the robot's limits and warm-up.")
     elif names:
         lines.append(f"This method uses no prior data, so {', '.join(names)} is not read.")
     if description := experiment.agent_spec.description:

@@ -133,7 +133,8 @@ def _run_rules(experiment: "Experiment", launch: str) -> Iterator[Rule]:
         # If there is a source, the run says that it is not read, which covers its settings.
         keys = [field.name for field in dataclasses.fields(PriorSettings)]
         keys = [key for key in keys if not config.prior.sources or key in unused.typed_keys()]
-        yield " ".join(keys), True, f"in {method}, which uses no prior data"
+        is_robots = config.task.control_hz and config.prior.sources  # Its limits come from them.
+        yield " ".join(keys), not is_robots, f"in {method}, which uses no prior data"
         yield "from_run", True, f"in {method}, which uses no prior data"
 
 
