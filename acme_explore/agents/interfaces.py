@@ -12,7 +12,7 @@ import numpy as np
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Metrics
 from acme_explore.replay.batch import Batch
-from acme_explore.replay.buffer import TransitionLayout
+from acme_explore.replay.buffer import BufferView, TransitionLayout
 from acme_explore.replay.chunks import Chunk
 from acme_explore.replay.extras import BatchWithExtras
 from acme_explore.replay.samplers import Sampler
@@ -80,12 +80,14 @@ class ObserverContext(NamedTuple):
     Attributes:
       sample_prior: Returns that many unlabeled transitions. None if no prior data is read.
       keep_alive: To be called every few seconds during long work, or the learner counts as hung.
+      prior_view: Returns the learner's buffer of prior data, once the observer has been made.
     """
 
     seed: int
     buffer_size: int
     sample_prior: Callable[[int, np.random.Generator], Batch] | None = None
     keep_alive: Callable[[], None] = lambda: None
+    prior_view: Callable[[], BufferView] | None = None
 
 
 class EpisodeObserver(Protocol):

@@ -5,6 +5,7 @@ Beside `numpy_policy`'s entries, the weights may hold:
   skills: A whole policy for each subtask, by its number, in place of the layers.
   chain: How the skills are chained, if there are several. `Hierarchy` lists its entries.
   horizon, decoder: The outputs choose a skill, which `HeldSkill` runs for that many steps.
+  open_loop, actions, edit: The outputs are several actions, which `OpenLoop` edits and takes.
 """
 
 import functools
@@ -36,6 +37,8 @@ def begin_episode(weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
         held = HeldSkill()
         choose = _exact_choice if "decoder" in weights else mean_action
         return lambda observation: held.act(weights, observation, choose)
+    if "open_loop" in weights:
+        return functools.partial(OpenLoop().act, weights)
     if "gru" in weights:
         memory = Memory(weights)
         return lambda observation: best_action(weights, memory.outputs(weights, observation))
@@ -98,6 +101,31 @@ class HeldSkill:
         inputs = np.concatenate([network_input(weights, observation), skill], axis=-1)
         values = forward(weights["decoder"], inputs)
         return values[..., : values.shape[-1] // 2].clip(-1.0, 1.0)
+
+
+def edited(xp: Any, weights: Weights, planned: Any, edit: Any, noise: Any) -> Any:
+    """Returns [..., steps, size] actions from a clone's outputs and one [..., 1, size] edit."""
+    actions, own = weights["actions"], weights["open_loop"]
+    change = (xp.tanh(edit) * own["bound"] + noise) * (own["unit"] * actions["std"])
+    return ((planned * actions["std"] + actions["mean"]).clip(-1.0, 1.0) + change).clip(-1.0, 1.0)
+
+
+class OpenLoop:
+    """Plans `steps` actions at a time, and takes them all. `noise` gives a plan's [size] noise."""
+
+    def __init__(self, noise: Callable[[int], Any] = lambda size: 0.0) -> None:
+        self._noise = noise
+        self._plan: list[np.ndarray] = []
+
+    def act(self, weights: Weights, observation: np.ndarray) -> np.ndarray:
+        if not self._plan:
+            x, size = network_input(weights, observation), len(weights["actions"]["mean"])
+            planned = forward(weights, x).reshape(*x.shape[:-1], -1, size)
+            planned = planned[..., : int(weights["open_loop"]["steps"]), :]
+            edit = forward(weights["edit"], x)[..., None, :]
+            plan = edited(np, weights, planned, edit, self._noise(size))
+            self._plan = list(np.moveaxis(plan, -2, 0))
+        return self._plan.pop(0)
 
 
 class Hierarchy:
