@@ -41,7 +41,7 @@ class Trainer:
         precision: str | None = None,
         executor: Executor | None = None,
     ) -> None:
-        remove_damaged_programs(jax.config.jax_compilation_cache_dir)
+        remove_damaged_programs(jax.config.values["jax_compilation_cache_dir"])
         self._models = {model.name: model for model in models}
         self._seed = np.uint32(seed)  # An argument, so that all seeds share the compiled code.
         self._steps = 0

@@ -134,13 +134,19 @@ def main() -> int:
     add("--runs", type=Path, default=Path("runs/gpu-study"), metavar="DIR", help="the runs' folder")
     add("--curves", type=Path, default=CURVES, metavar="FILE.csv", help="the file to add to")
     with gpu_check.started(parser, f"{gpu_check.REQUIREMENTS} {SIMULATOR}") as (options, _):
+        from acme_explore.errors import InputError
+        from acme_explore.runtime.system.checks import probe_devices
+
         if options.minutes <= 0 or options.seeds < 1:
             parser.error("--minutes and --seeds must be above 0.")
         if options.settings and options.curves.resolve() == CURVES:
             parser.error(f"{CURVES} is for the paper's settings. Name another file with --curves.")
         try:
+            probe_devices("device", "cpu" if options.cpu else "gpu")  # Before the data is made.
             options.runs.mkdir(parents=True, exist_ok=True)
             save_curves(options.runs, options.curves)  # So that a bad path costs no training.
+        except InputError as error:
+            parser.error(f"{error}\nTo rehearse without a GPU, add --cpu.")
         except OSError as error:
             parser.error(f"Cannot write to --runs or --curves: {error}")
         except (KeyError, ValueError):

@@ -1,6 +1,7 @@
 """The GPU study keeps the paper's settings, goes on after a cut, and adds to earlier curves."""
 
 import argparse
+import os
 import runpy
 import subprocess
 import sys
@@ -66,6 +67,13 @@ def test_it_protects_other_results(tmp_path, arguments, message):
     result = run_python(SCRIPT, "--installed", "--cpu", *arguments, cwd=tmp_path)
     assert result.returncode == 2 and message in result.stderr
     assert (tmp_path / "a.csv").read_text() == "x\n1\n"
+
+
+def test_it_refuses_without_a_gpu_before_it_makes_anything(tmp_path):
+    variables = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    result = run_python(SCRIPT, "--installed", "--curves", "a.csv", cwd=tmp_path, env=variables)
+    assert result.returncode == 2 and "add --cpu" in result.stderr
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.slow
