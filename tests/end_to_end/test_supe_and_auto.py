@@ -105,6 +105,7 @@ def test_finetuning_is_refused_before_launch(finished_run, tmp_path, overrides, 
 )
 def test_auto_learns_in_any_units_and_its_bonus_fades(tmp_path, units):
     settings = {"method": "auto", "env": "toys:in_units", "env_kwargs": units}
+    settings |= {"max_episode_steps": 1000}
     run = train_alone(WINDOWS, tmp_path / "run", **settings)
     assert exported_successes(run, toys.in_units(**units), tmp_path, version=4) == 1
     assert rows(run, "learner")[-1]["curiosity"] < 0.2
@@ -146,6 +147,7 @@ def test_auto_learns_skills_for_many_joints_and_needs_no_particular_rewards(tmp_
 def test_auto_holds_actions_if_the_data_has_no_skills(tmp_path, steps, given, skills, reason):
     prior = str(centipede_prior(tmp_path, steps)) if steps else "random"
     settings = {"method": "auto", "env": "toys:Centipede", "prior": prior, "skills": given}
+    settings |= {"max_episode_steps": 1000}
     request = Request(str(WINDOWS), settings, RunFolder(tmp_path / "run"), "single", False)
     prepared = prepare(request, no_progress)
     assert prepared.experiment.config.agent.skills == skills

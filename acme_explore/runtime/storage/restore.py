@@ -135,6 +135,7 @@ def open_policy(run: str | Path, best: bool | None = None) -> ChosenPolicy:
     best. A checkpoint is judged by the last evaluation before it.
     """
     folder = RunFolder(run)
+    folder.read_config()  # It refuses a folder that holds no run.
     kept = None if best is False else best_policy(folder.path)
 
     def the_best(reason: str = "") -> ChosenPolicy:
