@@ -22,7 +22,7 @@ from acme_explore.networks.numpy_policy import is_ensemble
 
 # A policy is written in the lowest format that can hold it, so that the most releases can read it.
 FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION, TREE_FORMAT_VERSION = 1, 2, 3, 4
-ROBOT_FORMAT_VERSION = 5  # A tree with limits, which an earlier release must not ignore.
+LATEST_FORMAT_VERSION = 5  # A tree with entries that an earlier release must not ignore.
 _TREE_PREFIX = "policy/"  # In the tree format, an array's name is this and then its path.
 _TRAINING_ONLY = re.compile(r"(inverse|skill_prior|skills/\d+/learning)/.*")
 _NON_LAYER_WEIGHTS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")
@@ -160,8 +160,8 @@ class ExportedPolicy:
 
     def _format_version(self) -> int:
         weights, pixels = self.weights, self.spec.pixels
-        if LIMITS in weights:
-            return ROBOT_FORMAT_VERSION
+        if weights.keys() & {LIMITS, "open_loop"}:
+            return LATEST_FORMAT_VERSION
         is_nested = weights.keys() & {"skills", "columns", "horizon", "scales"}
         if is_nested or (pixels and "head" in weights):
             return TREE_FORMAT_VERSION
@@ -183,8 +183,8 @@ def load_policy(path: str | Path) -> ExportedPolicy:
         version = arrays["format_version"].item()
     except (OSError, EOFError, TypeError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a policy from `acme-explore export`: {error}") from error
-    if version not in range(FORMAT_VERSION, ROBOT_FORMAT_VERSION):
-        check_format_version(version, ROBOT_FORMAT_VERSION, path)
+    if version not in range(FORMAT_VERSION, LATEST_FORMAT_VERSION):
+        check_format_version(version, LATEST_FORMAT_VERSION, path)
     try:
         return _policy_in(arrays, version)
     except KeyError as error:

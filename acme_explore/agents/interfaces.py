@@ -80,14 +80,14 @@ class ObserverContext(NamedTuple):
     Attributes:
       sample_prior: Returns that many unlabeled transitions. None if no prior data is read.
       keep_alive: To be called every few seconds during long work, or the learner counts as hung.
-      prior_view: Returns the learner's buffer of prior data, once the observer has been made.
+      prior: The learner's buffer of prior data, if it has one.
     """
 
     seed: int
     buffer_size: int
     sample_prior: Callable[[int, np.random.Generator], Batch] | None = None
     keep_alive: Callable[[], None] = lambda: None
-    prior_view: Callable[[], BufferView] | None = None
+    prior: BufferView | None = None
 
 
 class EpisodeObserver(Protocol):

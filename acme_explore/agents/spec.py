@@ -114,6 +114,8 @@ class PriorSpec:
         sample from `Buffers` themselves. Such an algorithm has no prior `ReplaySource`.
       reads_actions: If false, the data's actions are never loaded, and may be missing.
       unread_entries: Entries of the observations that are replaced by zeros, and may be missing.
+      reads_known_labels: Whether the algorithm itself reads the labels that `prior_labels` asks
+        for. The other rewards are NaN.
       min_transitions: Less data than this is refused.
     """
 
@@ -121,6 +123,7 @@ class PriorSpec:
     reads_actions: bool = True
     unread_entries: tuple[str, ...] = ()
     min_transitions: int = 1
+    reads_known_labels: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from acme_explore.envs.spec import TaskSpec
-from acme_explore.networks.numpy_episode import CHOICE_LIMIT, gru_step, subgoal_input
+from acme_explore.networks.numpy_episode import CHOICE_LIMIT, edited, gru_step, subgoal_input
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.onnx_export.graph import Graph, Value
 from acme_explore.onnx_export.observations import Frames, step_in_episode
@@ -29,6 +29,8 @@ def act(graph: Graph, weights: Weights, observation: Value | Frames, spec: TaskS
         return _chained(graph, weights, observation, spec.observation_size)
     if "horizon" in weights:
         return _held(graph, weights, observation, spec.action_size)
+    if "open_loop" in weights:
+        return _open_loop(graph, weights, observation, spec.action_size)
     if "gru" in weights:
         return _recurrent(graph, weights, network_input(graph, weights, observation))
     return mean_action(graph, weights, observation)
@@ -42,6 +44,17 @@ def _recurrent(graph: Graph, weights: Weights, x: Value) -> Value:
     if fused := range(inputs, inputs + len(weights["layer_0"]["w"]) - size):
         hidden = graph.concatenate([hidden, x.take(fused)])
     return best_action(weights, forward(weights, hidden))
+
+
+def _open_loop(graph: Graph, weights: Weights, observation: Value | Frames, size: int) -> Value:
+    steps, x = int(weights["open_loop"]["steps"]), network_input(graph, weights, observation)
+    planned = forward(weights, x).take(range(steps * size)).reshape(steps, size)
+    plan = edited(graph, weights, planned, forward(weights["edit"], x).reshape(1, size), 0.0)
+    phase = graph.node("Mod", step_in_episode(graph), np.int64(steps))
+    is_due = graph.node("Equal", phase, np.int64(0)).reshape(1, 1)
+    plan = graph.where(is_due, plan, graph.state("plan", "float32", [steps, size]))
+    graph.carry("plan", plan.take(np.roll(range(steps), -1), axis=1))
+    return plan.take(0, axis=1)
 
 
 def _held(graph: Graph, weights: Weights, observation: Value | Frames, action_size: int) -> Value:

@@ -111,6 +111,14 @@ METRICS = {
             "0 while rewards keep coming."
         ),
     },
+    "Scout": {
+        "cloned_steps": (
+            "How many equally weighted steps the clone's weighted ones are worth. `clone_loss` is "
+            "its squared error, in units of the prior's actions."
+        ),
+        "edit_size": "The root mean square of the edits, in units of the clone's error.",
+        "prediction_loss": "The critics' squared error in predicting the change of state.",
+    },
     "SUNRISE": {
         "backup_weight, q_std": (
             "The mean weight of a Bellman backup, and the standard deviation of the Q-values."

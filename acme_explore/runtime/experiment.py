@@ -89,7 +89,8 @@ class Experiment:
         config = self.config
         agent_spec = find_method(config.run.method).build(config.agent, self.task)
         check_compatible(agent_spec, config.run, self.task)
-        if config.prior.has_labels and agent_spec.reads_prior:
+        reads_them = agent_spec.prior_spec.reads_known_labels
+        if config.prior.has_labels and agent_spec.reads_prior and not reads_them:
             failure = failure_reward(config.prior, self.task)
             return learning_from_labels(agent_spec, self.task.spec, config.run, failure)
         return keeping_known_labels(agent_spec) if config.task.control_hz else agent_spec

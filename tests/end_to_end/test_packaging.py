@@ -24,7 +24,7 @@ MODULES = {
 LAYERS = ["config", "envs", "networks", "replay", "agents"]
 LAYERS += ["data", "report", "runtime", "api", "benchmarks", "cli"]
 ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"], ["imitation"], ["skills"]
-ALGORITHMS += ["supe"], ["auto"]
+ALGORITHMS += ["supe"], ["auto"], ["scout"]
 LOCKED_EXTRAS = "dev", "vertex", "wandb", *EXTRAS  # `cuda` and `tpu` are gigabytes.
 WITH_LAUNCHPAD = {"python_version": "3.10", "sys_platform": "linux", "platform_machine": "x86_64"}
 NOT_IN_CORE = ".distributed", ".rlds.builders", ".rlds.offline", ".benchmarks."
@@ -87,7 +87,7 @@ def test_the_compiled_update_needs_only_jax_haiku_optax_and_numpy():
     absent = ["tensorflow", "reverb", "acme", "dm_env", "gymnasium", "gym", "pydantic", "tree"]
     modules = ["trainer", "explore.builder"]
     modules += ["goals.builder", "sunrise.builder", "imitation.builder", "skills.builder"]
-    modules += ["supe.builder", "auto.builder"]
+    modules += ["supe.builder", "auto.builder", "scout.builder"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
     code += "".join(f"import acme_explore.agents.{module}\n" for module in modules)
     result = run_python("-c", code)

@@ -246,6 +246,19 @@ def test_a_robots_limits(assert_same_actions, name, states, pose):
     assert abs(np.diff(actions, axis=0, prepend=0)).max() == pytest.approx(0.05)
 
 
+@pytest.mark.parametrize("steps", [1, 3])
+def test_edited_actions_that_are_taken_together(assert_same_actions, steps):
+    env = Noise(spaces.Box(-2, 2, (3,)), spaces.Box(-1, 3, (2,)))
+    units = {"mean": np.float32([0.1, -0.2]), "std": np.float32([0.5, 0.3])}
+    weights = mlp(3, 8, 2 * steps * 2) | {"edit": mlp(3, 8, 2), "actions": units}
+    weights["open_loop"] = {
+        "steps": np.int32(steps),
+        "unit": units["std"],
+        "bound": np.float32(0.7),
+    }
+    assert_same_actions(weights, spec_of(env), env, ("step", "plan"))
+
+
 @pytest.mark.parametrize("reading", [np.nan, -np.inf, np.finfo("f4").max])
 def test_a_reading_that_is_not_finite_is_flagged_and_a_robot_keeps_its_action(reading):
     weights, spec, _ = released("supe")

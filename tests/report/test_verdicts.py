@@ -224,7 +224,12 @@ def test_methods_that_make_their_own_rewards_are_not_judged_by_the_tasks():
     }
     assert judged >= {"explore", "online", "supe", "auto", "sunrise", "sac"}
     for name in METHODS.keys() - judged:
-        assert METHODS[name].settings.__module__.split(".")[2] in ("goals", "imitation", "skills")
+        assert METHODS[name].settings.__module__.split(".")[2] in {
+            "goals",
+            "imitation",
+            "scout",
+            "skills",
+        }
     assert not any("gail" in name or "gaifo" in name for name in judged)
 
 

@@ -67,12 +67,6 @@ class LearnerNode(Learner):
         devices = open_devices(experiment, rank=0)
         send_labeler_state(experiment, client)
         sample_prior = prior.sample if prior else None
-        context = ObserverContext(
-            self._run.seed, experiment.buffer_size, sample_prior, client.keep_alive
-        )
-        make_observer = self._agent_spec.episode_observer
-        self._observer = make_observer(context) if make_observer else None
-        self._replay = OnlineReplay(experiment, self._observer)
         self._episode_stats = EpisodeStats(experiment.task.maze)
         self._has_warned_of_failures = False
         self._control_hz = experiment.config.task.control_hz
@@ -89,10 +83,17 @@ class LearnerNode(Learner):
         holds_prior = samples_prior and not self._labels.window
         self._prior_replay = make_prior_replay(experiment, prior) if prior and holds_prior else None
 
+        prior_view = self._prior_replay.view if self._prior_replay else None
+        context = ObserverContext(
+            self._run.seed, experiment.buffer_size, sample_prior, client.keep_alive, prior_view
+        )
+        make_observer = self._agent_spec.episode_observer
+        self._observer = make_observer(context) if make_observer else None
+        self._replay = OnlineReplay(experiment, self._observer)
         self._buffers = {"online": self._replay.buffer}
         if prior_replay := self._prior_replay or self._labels.window:
             self._buffers["prior"] = prior_replay.buffer
-        if prior and experiment.config.prior.has_labels:
+        if prior and self._agent_spec.prior and experiment.config.prior.has_labels:
             self._buffers["labeled"] = labeled_buffer(experiment, prior)
         executor: Executor | None = devices
         if devices and experiment.placement.learner_hosts > 1:

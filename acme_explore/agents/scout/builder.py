@@ -1,0 +1,86 @@
+"""Scout, for arms and hands: it clones the moves that lead to success, and then improves on them.
+
+A small critic cannot carry a rare reward far, and an actor that follows its gradient alone forgets
+what the data showed. So the policy is a clone, and the critic may only correct it a little.
+
+1. Each state of the prior data has an optimistic probability of being a success, as in ExPLORe
+   (Li et al., 2023). Until a reward is found, it is high around one target among the states that
+   the agent has not been near, and the target changes every few episodes. Afterwards a reward model
+   gives it. Known labels take its place (`search.py`).
+2. A step's weight is the discounted probability of the best state that follows it in its episode.
+   The clone samples steps by that weight, from the prior data and from the agent's own successes,
+   and predicts several actions at once (Zhao et al., 2023).
+3. From the first success, two critics learn the discounted probability of success, and a second
+   network learns a bounded edit of the clone's actions, as in residual RL (Silver et al., 2018).
+   The edit and the noise stay the same over the actions that are taken together, so the critics
+   read only their mean. They also predict the next state, which teaches them sooner than rewards
+   do what an action changes (`learning.py`).
+
+Observations are standardised by the prior data, and edits are measured in the clone's own error, so
+no unit matters.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+
+from acme_explore.agents.acting import Act
+from acme_explore.agents.schedules import OffPolicySchedule, Progress, UpdateRange
+from acme_explore.agents.scout.config import ScoutSettings
+from acme_explore.agents.scout.learning import STEPS_PER_UPDATE, Scout
+from acme_explore.agents.scout.search import Search
+from acme_explore.agents.spec import AgentSpec, PriorSpec, ReplaySource
+from acme_explore.config.settings import RunSettings
+from acme_explore.envs.task import Task
+from acme_explore.errors import InputError
+from acme_explore.networks.numpy_episode import OpenLoop
+from acme_explore.networks.numpy_mlp import Weights
+from acme_explore.replay.buffer import TransitionLayout
+from acme_explore.replay.extras import ExtrasLayout
+from acme_explore.replay.samplers import all_buffers
+
+
+def build(settings: ScoutSettings, task: Task) -> AgentSpec:
+    if task.spec.pixels:
+        raise InputError("scout has no encoder for images. Give it states, or use method=explore.")
+    plain = TransitionLayout(task.spec.observation_size, task.spec.action_size)
+    layout = ExtrasLayout(plain, episodic=True)
+    return AgentSpec(
+        rule=Scout(settings, layout),
+        acting=OpenLoopActorCore(settings.action_noise),
+        start_training=0,
+        online=ReplaySource(all_buffers, layout=layout),
+        schedule=_FromTheFirstStep(STEPS_PER_UPDATE),
+        prior_spec=PriorSpec(episode_layout=layout, reads_known_labels=True),
+        episode_observer=functools.partial(Search, settings, layout),
+    )
+
+
+class _FromTheFirstStep(OffPolicySchedule):
+    """The clone learns from the prior data, and need not wait for an episode to end."""
+
+    def next_updates(self, progress: Progress, pause: int, run: RunSettings) -> UpdateRange:
+        return super().next_updates(progress._replace(has_transitions=True), pause, run)
+
+
+@dataclasses.dataclass(frozen=True)
+class OpenLoopActorCore:
+    """Adds one draw of noise to all the actions that are taken together.
+
+    Attributes:
+      random_steps: The weights of step 0 are untrained, so a robot then follows its warm-up.
+    """
+
+    noise: float
+    random_steps: int = 1
+    weight_names: tuple[str, ...] = ("policy",)
+
+    def begin_episode(self, rng: np.random.Generator) -> Act:
+        open_loop = OpenLoop(lambda size: self.noise * rng.standard_normal(size, np.float32))
+
+        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> np.ndarray:
+            return open_loop.act(weights["policy"], observation)
+
+        return act

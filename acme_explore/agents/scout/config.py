@@ -1,0 +1,53 @@
+"""Scout's settings and its method. The defaults serve all tasks, and no preset changes them."""
+
+import dataclasses
+
+from acme_explore.agents.method import Method, built_in
+from acme_explore.config.settings import MAX_LAYERS, check_layers, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class ScoutSettings:
+    """Scout"""
+
+    hidden_dims: tuple[int, ...] = setting(
+        (96, 96), "The hidden layers of each network.", min_length=1, max_length=MAX_LAYERS
+    )
+    discount: float = setting(0.985, "The discount of a success, for each step.", gt=0, lt=1)
+    learning_rate: float = setting(
+        1e-3, "Adam's rate for the critics. The clone has twice that, and the edit 0.3 times.", gt=0
+    )
+    open_loop_steps: int = setting(
+        4, "The actions that are taken for each observation.", ge=1, le=64
+    )
+    clone_steps: int | None = setting(
+        None,
+        "The clone's updates at the start. By default a tenth of the data, from 3,000 to 10,000.",
+        ge=1,
+        le=100_000,
+    )
+    search_episodes: int = setting(
+        8, "Before the first success, the episodes that try each target.", ge=1
+    )
+    action_noise: float = setting(
+        0.5, "The standard deviation of exploration, in units of the clone's error.", ge=0
+    )
+    edit_bound: float = setting(
+        1.0, "The largest edit of an action, in units of the clone's error.", ge=0
+    )
+    input_penalty: float = setting(
+        1.0, "Scales the group lasso by which the networks ignore needless inputs.", ge=0
+    )
+
+    prediction_weight: float = setting(
+        1.0, "The weight of the critics' second task, which is to predict the next state.", ge=0
+    )
+
+    def __post_init__(self) -> None:
+        check_layers("hidden_dims", self.hidden_dims)
+
+
+# Every default is an option, so that none is inherited from another method's preset.
+METHODS = {
+    "scout": Method(ScoutSettings, built_in("scout"), options=dataclasses.asdict(ScoutSettings()))
+}

@@ -1,0 +1,277 @@
+"""Scout's update: the clone, two critics of the probability of success, and the edit.
+
+Observations and actions are standardised here. In shapes, B is the batch size, A the size of an
+action, and K the number of `open_loop_steps`.
+"""
+
+from typing import Any, NamedTuple
+
+import chex
+import haiku as hk
+import jax
+import jax.numpy as jnp
+import optax
+
+from acme_explore.agents.interfaces import OBSERVED
+from acme_explore.agents.scout.config import ScoutSettings
+from acme_explore.agents.scout.search import Labels
+from acme_explore.networks.mlp import Initializers, Mlp, Params
+from acme_explore.networks.optimizers import Adam, Metrics, TrainState, update_if
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.extras import ExtrasLayout
+from acme_explore.replay.samplers import Buffers
+from acme_explore.replay.scales import standardized_batch
+
+STEPS_PER_UPDATE = 2
+_STEPS_PER_CLONE_UPDATE = 5
+_CLONE_BATCH, _ONLINE_BATCH, _PRIOR_BATCH, _WEIGHTED_BATCH = 64, 72, 24, 32
+_CLONE_RATE, _EDIT_RATE = 2.0, 0.3  # As multiples of the critics'.
+_POLICY_TAU, _CRITIC_TAU = 0.01, 0.02
+_INPUT_NOISE = 0.05
+_CLONE_LASSO, _CRITIC_LASSO = 0.1, 3e-4  # The first is divided by the root of the steps cloned.
+_EDIT_PENALTY = 0.1
+_EDIT_DELAY = 750  # Critic updates, before which its gradient is noise.
+_SMALLEST_UNIT = 0.1  # So that a clone of a script without noise still explores.
+
+
+class ScoutState(NamedTuple):
+    """`error` is the clone's mean squared error in its first updates, for each action value."""
+
+    clone: TrainState
+    average_clone: Params
+    error: jax.Array
+    critics: TrainState
+    target_critics: Params
+    edit: TrainState
+    average_edit: Params
+    clone_updates: jax.Array
+    critic_updates: jax.Array
+
+
+def success_target(
+    *, probability: jax.Array, mask: jax.Array, next_value: jax.Array, discount: jax.Array
+) -> jax.Array:
+    """Returns [B] discounted probabilities of success, of which only the first counts."""
+    chex.assert_rank(probability, 1)
+    chex.assert_equal_shape([probability, mask, next_value, discount])
+    return discount * (probability + (1 - probability) * mask * next_value)
+
+
+def group_lasso(params: Params) -> jax.Array:
+    """Returns the sum, over an MLP's inputs, of the length of each one's weights."""
+    return jnp.sqrt(jnp.sum(params["layer_0"]["w"] ** 2, axis=1) + 1e-8).sum()
+
+
+class Scout:
+    """The update rule. Its batch is the `Buffers`, with the `Search`'s labels among the weights."""
+
+    name = "policy"
+
+    def __init__(self, settings: ScoutSettings, layout: ExtrasLayout) -> None:
+        self._settings, self._layout = settings, layout
+        inputs, self._size, hidden = *layout.plain, settings.hidden_dims
+        small = Initializers(output_weights=hk.initializers.VarianceScaling(0.01))
+        # Predicting twice as far as it acts teaches the clone where a move is going.
+        self._predicted = 2 * settings.open_loop_steps
+        outputs = self._predicted * self._size
+        self._clone = Mlp(inputs, hidden, outputs, activation="gelu", inits=small)
+        self._critic = Mlp(inputs + self._size, hidden, 1 + inputs, layer_norm=True, inits=small)
+        zeros = Initializers(output_weights=jnp.zeros)
+        self._edit = Mlp(inputs, hidden, self._size, activation="gelu", inits=zeros)
+        rates = (share * settings.learning_rate for share in (_CLONE_RATE, 1.0, _EDIT_RATE))
+        self._clone_adam, self._critic_adam, self._edit_adam = map(Adam, rates)
+
+    def init(self, key: jax.Array) -> ScoutState:
+        clone_key, edit_key, *critic_keys = jax.random.split(key, 4)
+        clone, edit = self._clone.init(clone_key), self._edit.init(edit_key)
+        critics = tuple(map(self._critic.init, critic_keys))
+        return ScoutState(
+            *(self._clone_adam.init(clone), clone, jnp.ones(self._size)),
+            *(self._critic_adam.init(critics), critics),
+            *(self._edit_adam.init(edit), edit),
+            *jnp.zeros(2, jnp.int32),
+        )
+
+    def update(
+        self, state: ScoutState, batch: Buffers, key: jax.Array
+    ) -> tuple[ScoutState, Metrics]:
+        labels: Labels = batch.weights[OBSERVED]
+        clone_key, critic_key = jax.random.split(key)
+
+        def clone(index: jax.Array, carry: tuple) -> tuple:
+            return self._update_clone(carry[0], batch, jax.random.fold_in(clone_key, index))
+
+        def catch_up(state: ScoutState) -> tuple[ScoutState, Metrics]:
+            return jax.lax.fori_loop(state.clone_updates, due, clone, (state, {"clone_loss": 0.0}))
+
+        due = labels.extra_updates + batch.step // _STEPS_PER_CLONE_UPDATE
+        state, clone_metrics = update_if(state.clone_updates < due, catch_up, state)
+        can_improve = labels.has_success & (batch.online.size > 0)
+        state, metrics = update_if(
+            can_improve, lambda s: self._improve(s, batch, critic_key), state
+        )
+        return state, clone_metrics | metrics
+
+    def weights(self, state: ScoutState) -> Params:
+        return {
+            **self._clone.inference_params(state.average_clone),
+            "edit": self._edit.inference_params(state.average_edit),
+            "open_loop": {
+                "steps": jnp.int32(self._settings.open_loop_steps),
+                "unit": _unit(state),
+                "bound": jnp.float32(self._settings.edit_bound),
+            },
+        }
+
+    def critic_updates(self, state: ScoutState) -> jax.Array:
+        return state.critic_updates
+
+    def _update_clone(
+        self, state: ScoutState, buffers: Buffers, key: jax.Array
+    ) -> tuple[ScoutState, Metrics]:
+        labels: Labels = buffers.weights[OBSERVED]
+        slot_key, noise_key = jax.random.split(key)
+        slots = jax.random.choice(slot_key, labels.slots, (_CLONE_BATCH,))
+        steps, _ = self._stretches(buffers, slots, self._predicted)
+        noise = _INPUT_NOISE * jax.random.normal(noise_key, steps.observation.shape)
+        lasso = self._settings.input_penalty * _CLONE_LASSO / jnp.sqrt(labels.effective_steps)
+
+        def loss(params: Params) -> tuple[jax.Array, Metrics]:
+            errors = (self._planned(params, steps.observation + noise) - steps.action) ** 2
+            metrics = {"clone_loss": errors.mean(), "error": errors[:, 0].mean(axis=0)}
+            return errors.mean() + lasso * group_lasso(params), metrics
+
+        clone, metrics = self._clone_adam.step(state.clone, loss)
+        # Later errors would include the agent's own noise, which is measured in this one.
+        tau = _POLICY_TAU * (state.clone_updates < labels.first_updates)
+        return state._replace(
+            clone=clone,
+            average_clone=optax.incremental_update(clone.params, state.average_clone, _POLICY_TAU),
+            error=state.error + tau * (metrics.pop("error") - state.error),
+            clone_updates=state.clone_updates + 1,
+        ), metrics
+
+    def _improve(
+        self, state: ScoutState, buffers: Buffers, key: jax.Array
+    ) -> tuple[ScoutState, Metrics]:
+        labels: Labels = buffers.weights[OBSERVED]
+        online_key, prior_key, weighted_key = jax.random.split(key, 3)
+        prior_size = len(labels.probability)
+        parts = (
+            prior_size + jax.random.randint(online_key, (_ONLINE_BATCH,), 0, buffers.online.size),
+            jax.random.randint(prior_key, (_PRIOR_BATCH,), 0, prior_size),
+            jax.random.choice(weighted_key, labels.slots, (_WEIGHTED_BATCH,)),
+        )
+        slots = jnp.concatenate(parts)
+        steps, lengths = self._stretches(buffers, slots, self._settings.open_loop_steps)
+        state, critic_metrics = self._update_critics(state, labels, steps, lengths)
+        state, edit_metrics = self._update_edit(state, labels, steps.observation[::2])
+        return state, critic_metrics | edit_metrics
+
+    def _update_critics(
+        self, state: ScoutState, labels: Labels, steps: Batch, lengths: jax.Array
+    ) -> tuple[ScoutState, Metrics]:
+        settings, following = self._settings, steps.next_observation
+        next_action, _ = self._action(state, state.average_edit, labels, following)
+        next_logits = self._outputs(state.target_critics, following, next_action)[..., 0]
+        target = success_target(
+            probability=steps.reward,
+            mask=steps.mask,
+            next_value=jax.nn.sigmoid(next_logits).mean(axis=0),
+            discount=settings.discount**lengths,
+        )
+        change = jnp.arcsinh((following - steps.observation) / labels.travel)
+
+        def loss(params: Params) -> tuple[jax.Array, Metrics]:
+            outputs = self._outputs(params, steps.observation, steps.action.mean(axis=1))
+            value = optax.sigmoid_binary_cross_entropy(outputs[..., 0], target[None]).mean()
+            # An episode has one outcome, but each of its steps shows what an action does.
+            prediction = jnp.mean((outputs[..., 1:] - change) ** 2)
+            lasso = settings.input_penalty * _CRITIC_LASSO * sum(map(group_lasso, params))
+            metrics = {"critic_loss": value, "prediction_loss": prediction}
+            metrics |= {"q": jax.nn.sigmoid(outputs[..., 0]).mean(), "target": target.mean()}
+            return value + settings.prediction_weight * prediction + lasso, metrics
+
+        critics, metrics = self._critic_adam.step(state.critics, loss)
+        targets = optax.incremental_update(critics.params, state.target_critics, _CRITIC_TAU)
+        updates = state.critic_updates + 1
+        return state._replace(
+            critics=critics, target_critics=targets, critic_updates=updates
+        ), metrics
+
+    def _update_edit(
+        self, state: ScoutState, labels: Labels, observation: jax.Array
+    ) -> tuple[ScoutState, Metrics]:
+        def loss(params: Params) -> tuple[jax.Array, Metrics]:
+            action, change = self._action(state, params, labels, observation)
+            logits = self._outputs(state.critics.params, observation, action)[..., 0]
+            # The logarithm makes a small chance of success worth improving as much as a large one.
+            value, size = -jax.nn.log_sigmoid(logits).mean(), jnp.mean(change**2)
+            return value + _EDIT_PENALTY * size, {"actor_loss": value, "edit_size": jnp.sqrt(size)}
+
+        is_due = (state.critic_updates > _EDIT_DELAY).astype(jnp.float32)
+        edit, metrics = self._edit_adam.step(state.edit, loss, share=is_due)
+        average = optax.incremental_update(edit.params, state.average_edit, _POLICY_TAU)
+        return state._replace(edit=edit, average_edit=average), metrics
+
+    def _planned(self, clone: Params, observation: jax.Array) -> jax.Array:
+        return self._clone(clone, observation).reshape(-1, self._predicted, self._size)
+
+    def _action(
+        self, state: ScoutState, edit: Params, labels: Labels, observation: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """Returns the [B, A] mean of the K actions that the policy takes, and their edit."""
+        planned = self._planned(state.average_clone, observation)
+        low, high = _standardized(labels, jnp.array([[-1.0], [1.0]]))
+        mean = planned[:, : self._settings.open_loop_steps].clip(low, high).mean(axis=1)
+        change = self._settings.edit_bound * jnp.tanh(self._edit(edit, observation))
+        return (mean + _unit(state) * change).clip(low, high), change
+
+    def _outputs(self, critics: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
+        """Returns each critic's [B, 1 + size] logit of success and predicted change of state."""
+        return jnp.stack([self._critic(params, observation, action) for params in critics])
+
+    def _stretches(
+        self, buffers: Buffers, slots: jax.Array, length: int
+    ) -> tuple[Batch, jax.Array]:
+        """Returns the steps from each slot on as one transition, and how many steps there are.
+
+        Its [B, length, A] actions repeat the episode's last, and its reward is the highest
+        probability of success among them.
+        """
+        labels, layout = buffers.weights[OBSERVED], self._layout
+        prior_size, capacity = len(labels.probability), len(buffers.online.packed)
+        is_prior = slots < prior_size
+
+        def read(offsets: Any, columns: Any = slice(None)) -> jax.Array:
+            """Returns [B, steps, columns], for [B, steps] offsets."""
+            at = slots[:, None] + offsets
+            prior = buffers.prior.packed[jnp.minimum(at, prior_size - 1), columns]
+            online = buffers.online.packed[(at - prior_size) % capacity, columns]
+            return jnp.where(is_prior[:, None, None], prior, online)
+
+        first = read(0)[:, 0]
+        offsets = jnp.minimum(jnp.arange(length), layout.steps_left(first).astype(int)[:, None])
+        last = layout.plain.unpack(read(offsets[:, -1:])[:, 0])
+        start = layout.plain.observation_size
+        actions_and_rewards = read(offsets, slice(start, start + self._size + 1))
+        probability = jnp.where(
+            is_prior[:, None],
+            labels.probability[jnp.minimum(slots[:, None] + offsets, prior_size - 1)],
+            actions_and_rewards[..., -1] > labels.threshold,
+        )
+        steps = last._replace(
+            observation=layout.plain.unpack(first).observation,
+            action=_standardized(labels, actions_and_rewards[..., :-1]),
+            reward=probability.max(axis=1),
+            mask=jnp.nan_to_num(last.mask, nan=1.0),
+        )
+        return standardized_batch(labels.scales, steps), offsets[:, -1] + 1
+
+
+def _standardized(labels: Labels, action: jax.Array) -> jax.Array:
+    return (action - labels.actions["mean"]) / labels.actions["std"]
+
+
+def _unit(state: ScoutState) -> jax.Array:
+    return jnp.maximum(jnp.sqrt(state.error), _SMALLEST_UNIT)

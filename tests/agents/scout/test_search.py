@@ -1,0 +1,83 @@
+"""Which steps Scout clones, before and after its first success."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acme_explore.agents.interfaces import ObserverContext
+from acme_explore.agents.scout.config import ScoutSettings
+from acme_explore.agents.scout.search import Search, discounted_best, success_threshold
+from acme_explore.replay.batch import Batch
+from acme_explore.replay.buffer import BufferView, TransitionLayout
+from acme_explore.replay.extras import BatchWithExtras, ExtrasLayout
+
+LAYOUT = ExtrasLayout(TransitionLayout(2, 1), episodic=True)
+AIMS = {"east": (1, 0), "north": (0, 1), "west": (-1, 0)}
+EACH, STEPS = 10, 10
+
+
+def walk(aim, rng, last_reward=np.nan, reward=np.nan):
+    places = np.linspace((0, 0), AIMS[aim], STEPS + 1) + rng.normal(0, 0.02, (STEPS + 1, 2))
+    rewards = np.append(np.full(STEPS - 1, reward), last_reward)
+    return Batch(places[:-1], np.zeros((STEPS, 1)), rewards, np.ones(STEPS), places[1:])
+
+
+def search_over(known=None, seed=0):
+    rng, left = np.random.default_rng(0), np.arange(STEPS)[::-1]
+    episodes = [walk(aim, rng) for aim in AIMS for _ in range(EACH)]
+    if known:
+        episodes[list(AIMS).index(known) * EACH] = walk(known, rng, 1.0, 0.0)
+    packed = np.concatenate([LAYOUT.pack(each, steps_left=left) for each in episodes])
+    context = ObserverContext(seed, 1000, prior=BufferView(packed, len(packed)))
+    return Search(ScoutSettings(search_episodes=1), LAYOUT, context)
+
+
+def go(search, aim, last_reward=-1.0, reward=-1.0):
+    episode = walk(aim, np.random.default_rng(1), last_reward, reward)
+    search.observe(BatchWithExtras(episode, np.zeros((STEPS, 0))))
+
+
+def shares(search):
+    parts = np.minimum(search.for_samplers().slots // (EACH * STEPS), len(AIMS))
+    return dict(zip([*AIMS, "own"], np.bincount(parts, minlength=4) / len(parts), strict=True))
+
+
+@given(st.lists(st.lists(st.floats(0, 1), min_size=1, max_size=9), min_size=1, max_size=4))
+def test_a_weight_is_the_best_discounted_probability_within_the_episode(episodes):
+    left = np.concatenate([np.arange(len(each))[::-1] for each in episodes])
+    expected = [
+        max(0.9**later * p for later, p in enumerate(each[step:]))
+        for each in episodes
+        for step in range(len(each))
+    ]
+    assert discounted_best(np.concatenate(episodes), left, 0.9) == pytest.approx(expected)
+
+
+def test_a_success_is_a_reward_above_the_usual_and_a_penalty_is_none():
+    assert success_threshold(np.array([-1, -1, -3]), np.array([-1, -3, 0])) == -0.5
+    assert success_threshold(np.array([0, 0, -0.1]), np.array([0, -0.1])) == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_it_tries_one_place_at_a_time_and_not_where_it_has_failed(seed):
+    search = search_over(seed=seed)
+    assert max(shares(search).values()) > 0.9
+    go(search, "east")
+    go(search, "west")
+    assert shares(search)["north"] > 0.9 and not search.for_samplers().has_success
+
+
+def test_one_success_labels_the_priors_like_episodes_and_is_cloned_too():
+    search = search_over()
+    go(search, "north")
+    go(search, "west", last_reward=0.0)
+    found = shares(search)
+    assert found["west"] > 0.4 and found["own"] > 0.2 and found["east"] + found["north"] < 0.01
+
+
+def test_a_known_label_counts_before_any_step_is_taken():
+    search = search_over(known="east")
+    labels = search.for_samplers()
+    assert labels.has_success and shares(search)["east"] > 0.99
+    assert labels.probability[:STEPS].tolist() == [0] * (STEPS - 1) + [1]
