@@ -59,7 +59,8 @@ def _success_rewards(settings: PriorSettings, task: Task) -> tuple[float, float]
         return 0.0, 1.0
     if settings.prior_success_rewards:
         return settings.prior_success_rewards
-    if task.min_reward is None:
+    has_stages = (task.task_info.min_reward or 0) < -1  # A failure then has several rewards.
+    if task.min_reward is None or has_stages:
         raise InputError(
             f"To label successes, say what '{task.settings.env}' pays for a step that fails and "
             "for one that succeeds, as in 'prior_success_rewards=[0,1]'."

@@ -28,7 +28,7 @@ ALGORITHMS += ["supe"], ["auto"], ["scout"]
 LOCKED_EXTRAS = "dev", "vertex", "wandb", *EXTRAS  # `cuda` and `tpu` are gigabytes.
 WITH_LAUNCHPAD = {"python_version": "3.10", "sys_platform": "linux", "platform_machine": "x86_64"}
 NOT_IN_CORE = ".distributed", ".rlds.builders", ".rlds.offline", ".benchmarks."
-NOT_IN_CORE += ".mujoco_mazes", ".tasks.cube"
+NOT_IN_CORE += ".mujoco_mazes", ".tasks.manipulation"
 ONLY_IN = {
     "acme": ("runtime/acme_compat.py", "benchmarks/"),
     "reverb": ("runtime/distributed/", "benchmarks/"),

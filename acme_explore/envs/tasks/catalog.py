@@ -40,7 +40,9 @@ TASKS = {
         for body in ("pointmaze", "antmaze")
         for layout, goal in _OGBENCH_GOALS.items()
     },
-    "ogbench/cube-single": Entry("cube:Cube", "single", 200),
+    "ogbench/cube-single": Entry("manipulation:Manipulation", "single", 200),
+    "ogbench/cube-double": Entry("manipulation:Manipulation", "double", 500),
+    "ogbench/scene": Entry("manipulation:Manipulation", "scene", 750),
     "adroit/pen": Entry("adroit:BinaryAdroit", "Pen", 100),
     "adroit/door": Entry("adroit:BinaryAdroit", "Door", 200),
     "adroit/relocate": Entry("adroit:BinaryAdroit", "Relocate", 200),
@@ -70,7 +72,7 @@ CHAINS = {
 
 def can_wander(name: str) -> bool:
     """Returns whether the task has a `wander` method, which records `prior=waypoints`."""
-    return name in TASKS and name.startswith(("maze/", "ogbench/cube"))
+    return name in TASKS and name.startswith(("maze/", "ogbench/cube", "ogbench/scene"))
 
 
 def make_chain(settings: TaskSettings) -> Any:
@@ -82,7 +84,7 @@ def make_chain(settings: TaskSettings) -> Any:
 def make_task(settings: TaskSettings) -> tuple[Any, int]:
     """Returns the environment and its time limit."""
     entry = TASKS[settings.env]
-    if entry.factory.startswith(("mujoco_mazes:", "cube:")):
+    if entry.factory.startswith(("mujoco_mazes:", "manipulation:")):
         require_extra("ogbench", f"env={settings.env}")
     factory = _import_factory(entry.factory)
     if entry.goal:

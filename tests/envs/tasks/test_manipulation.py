@@ -1,10 +1,11 @@
-"""OGBench's cube: its labels, its seeding and its play data."""
+"""OGBench's arm: its labels, its seeding and its play data."""
 
 import numpy as np
 import pytest
 
-from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.task import make_raw_env
+from acme_explore.config.settings import PriorSettings, TaskSettings
+from acme_explore.data.known_labels import failure_reward
+from acme_explore.envs.task import Task, make_raw_env
 from acme_explore.errors import InputError
 
 CUBE_HEIGHT = 21  # In an observation, in decimetres.
@@ -44,6 +45,39 @@ def test_play_lifts_the_cube_and_does_not_depend_on_the_task(cube):
     assert play["observation"][:, CUBE_HEIGHT].max() > 1
     assert all(np.array_equal(play[name], other[name]) for name in ("observation", "action"))
     assert np.array_equal(np.random.get_state()[1], before)
+
+
+@pytest.mark.parametrize(("name", "objects"), [("cube-double", 2), ("scene", 5)])
+def test_other_tasks_label_as_the_simulator_pays_and_have_play(name, objects):
+    env = make_raw_env(TaskSettings(f"ogbench/{name}"))[0]
+    simulator, paid = env.unwrapped, []
+    env.reset(seed=0)
+
+    def settle():
+        observation, reward, terminated, *_ = [env.step(np.zeros(5)) for _ in range(2)][-1]
+        labels = env.task_info.labels(observation[None])
+        assert np.array_equal(labels, [[reward], [not terminated]])
+        paid.append(reward)
+
+    settle()
+    if name == "scene":
+        simulator._cur_button_states[:] = 1
+        simulator._apply_button_states()
+        settle()
+        for slide in "drawer_slide", "window_slide":
+            simulator.data.joint(slide).qpos[0] = 0
+        settle()
+        assert paid == [-2, -4, -2]
+    else:
+        for index, place in enumerate(simulator.cur_task_info["goal_xyzs"]):
+            simulator.data.joint(f"object_joint_{index}").qpos[:3] = place
+            settle()
+        assert paid == [-2, -1, 0]
+    assert env.task_info.min_reward == -objects
+    with pytest.raises(InputError, match="prior_success_rewards"):
+        task = Task(TaskSettings(), None, task_info=env.task_info)
+        failure_reward(PriorSettings(prior_labels="flags"), task)
+    assert np.ptp(env.wander(90, seed=1)["observation"][:, 19:], axis=0).max() > 0.9
 
 
 def test_a_task_that_the_cube_lacks_is_refused():
