@@ -35,6 +35,9 @@ FAMILIES = {
         | {"vae_steps": 4, "vae_hidden_dims": [32, 32], "vae_batch_size": 32},
     ),
     "auto": Family("pendulum", _SAC | {"method": "auto"}),
+    "scout": Family(  # Its critics start after the first episode, of 200 steps.
+        "pendulum", {"method": "scout", "clone_steps": 4, "prior_steps": 1000, "max_steps": 206}
+    ),
     "sunrise": Family("sunrise-pendulum", _SAC),
     "goals": Family(
         "omega-smallmaze",
