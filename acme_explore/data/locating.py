@@ -251,7 +251,8 @@ def _generated(
     if not (is_point or controller == "ant") or task.settings.action_repeat > 1:
         raise InputError(
             "prior=waypoints needs a point maze with a goal=[row,column], an ant, car or pixel "
-            "maze or OGBench's arm, and action_repeat=1. Otherwise give your own data, or prior=random."
+            "maze or OGBench's arm, and action_repeat=1. Otherwise give your own data, or "
+            "prior=random."
         )
     if controller:
         return from_builder("AntMazeWaypoints", [env, controller_digest(controller)], env=env)

@@ -27,6 +27,8 @@ from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 slow = pytest.mark.slow
+AUTO = {"method": "auto", "max_episode_steps": 1000}
+AUTO_WORDS = [f"{key}={value}" for key, value in AUTO.items()]
 LEFT = {"env": "toys:Leftwards"}
 
 
@@ -104,8 +106,7 @@ def test_finetuning_is_refused_before_launch(finished_run, tmp_path, overrides, 
     ids=str,
 )
 def test_auto_learns_in_any_units_and_its_bonus_fades(tmp_path, units):
-    settings = {"method": "auto", "env": "toys:in_units", "env_kwargs": units}
-    settings |= {"max_episode_steps": 1000}
+    settings = AUTO | {"env": "toys:in_units", "env_kwargs": units}
     run = train_alone(WINDOWS, tmp_path / "run", **settings)
     assert exported_successes(run, toys.in_units(**units), tmp_path, version=4) == 1
     assert rows(run, "learner")[-1]["curiosity"] < 0.2
@@ -127,7 +128,7 @@ def centipede_prior(folder, steps):
 
 @pytest.mark.runs
 def test_auto_learns_skills_for_many_joints_and_needs_no_particular_rewards(tmp_path):
-    settings = "method=auto", "env=toys:Centipede", "vae_steps=300", "max_steps=2200"
+    settings = *AUTO_WORDS, "env=toys:Centipede", "vae_steps=300", "max_steps=2200"
     settings += f"prior={centipede_prior(tmp_path, 4)}", "--launch", "single"
     said = run_command("train", WINDOWS, *settings, "--out", run := tmp_path / "run").stderr
     assert "auto learns skills of 2 steps from the prior data, since an action has 5" in said
@@ -146,8 +147,7 @@ def test_auto_learns_skills_for_many_joints_and_needs_no_particular_rewards(tmp_
 )
 def test_auto_holds_actions_if_the_data_has_no_skills(tmp_path, steps, given, skills, reason):
     prior = str(centipede_prior(tmp_path, steps)) if steps else "random"
-    settings = {"method": "auto", "env": "toys:Centipede", "prior": prior, "skills": given}
-    settings |= {"max_episode_steps": 1000}
+    settings = AUTO | {"env": "toys:Centipede", "prior": prior, "skills": given}
     request = Request(str(WINDOWS), settings, RunFolder(tmp_path / "run"), "single", False)
     prepared = prepare(request, no_progress)
     assert prepared.experiment.config.agent.skills == skills
@@ -196,7 +196,7 @@ def test_auto_learns_from_lone_transitions(tmp_path):
     states, actions = rng.uniform(-0.75, 0.75, (2, 2000, 1))
     columns = {"observations": states, "next_observations": states + 0.25 * actions}
     prior = write_hdf5(tmp_path / "d.hdf5", **columns, actions=actions, timeouts=np.ones(2000))
-    run = train_alone(WINDOWS, tmp_path / "run", method="auto", prior=prior, skill_horizon=2)
+    run = train_alone(WINDOWS, tmp_path / "run", **AUTO, prior=prior, skill_horizon=2)
     assert summary(run)["final_success"] == 1
 
 
@@ -208,9 +208,7 @@ def test_episodes_shorter_than_a_skill_are_refused(tmp_path):
 
 
 @slow
-@pytest.mark.parametrize(
-    "settings", [{"labelers": "nodes"}, {"method": "auto", "chunk_length": 3}], ids=str
-)
+@pytest.mark.parametrize("settings", [{"labelers": "nodes"}, AUTO | {"chunk_length": 3}], ids=str)
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
     assert_resuming_changes_nothing(WINDOWS, tmp_path, **settings)
 
@@ -218,7 +216,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
 @pytest.mark.runs
 def test_auto_resumes_with_the_hold_that_it_was_trained_with(tmp_path, monkeypatch):
     """The default hold follows the time limit, which release 0.1.0 sometimes overlooked."""
-    settings = {"method": "auto", "start_training": 20, "max_steps": 40}
+    settings = AUTO | {"start_training": 20, "max_steps": 40}
     acme_explore.train(WINDOWS, settings, out=tmp_path, launch="single")
     trained_with = int(newest_checkpoint(tmp_path).policy["horizon"])
     assert trained_with > 1
@@ -235,7 +233,7 @@ def test_auto_resumes_with_the_hold_that_it_was_trained_with(tmp_path, monkeypat
     "words",
     [
         ["labelers=nodes", "chunk_length=5"],
-        ["method=auto", "labelers=nodes", "envs_per_actor=2", "--launch=local_mt"],
+        [*AUTO_WORDS, "labelers=nodes", "envs_per_actor=2", "--launch=local_mt"],
     ],
     ids=str,
 )

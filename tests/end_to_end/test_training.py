@@ -191,7 +191,10 @@ def test_labels_from_nodes_age_by_the_windows_length(train):
 
 @pytest.mark.runs
 @pytest.mark.parametrize(("labelers", "node"), [("learner", "learner"), ("nodes", "reward_model")])
-def test_a_nan_loss_stops_the_run_and_spares_the_last_checkpoint(train, tmp_path, labelers, node):
+def test_a_nan_loss_stops_the_run_and_spares_the_last_checkpoint(
+    train, tmp_path, monkeypatch, labelers, node
+):
+    monkeypatch.setattr("acme_explore.envs.environment.LARGEST_VALUE", np.inf)
     trigger = tmp_path / "trigger"
     trouble = {"trouble": "huge", "trouble_file": str(trigger)}
     prior = corridor_file(tmp_path / "prior.h5")

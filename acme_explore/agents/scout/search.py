@@ -23,7 +23,8 @@ _IGNORED = 1e9  # The standard deviation of a value that the data never changes.
 _MOVING = 0.05  # A value that changes less within episodes describes the scene, and no progress.
 _SUPPORTING_EPISODES, _TARGET_SHARE = 3, 0.15
 _MOST_SUCCESSES, _FAILURES, _PRIOR_FAILURES = 300, 1000, 200
-_RIDGE, _SHARPNESS = 0.01, 4
+_RIDGE, _POWERS = 0.01, 4 * 0.8 ** np.arange(20)
+_PLAUSIBLE_STATES = 60  # After one success. It falls with the root of their number.
 _UPDATES_PER_TARGET = 1500
 _OWN_SHARE, _MOST_OWN_WEIGHT = 0.5, 5.0
 
@@ -86,6 +87,24 @@ def fit_reward_model(successes: np.ndarray, failures: np.ndarray) -> np.ndarray:
 
     start, options = np.zeros(features.shape[1]), {"maxiter": 60}
     return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+
+
+def sharpened(log_probability: np.ndarray, least_states: float) -> np.ndarray:
+    """Returns a power of the probabilities, relative to the highest, that keeps enough states.
+
+    A model of few successes is sure of few states, and often wrongly. A clone of those alone would
+    never succeed again, and so never correct it.
+    """
+    for power in _POWERS:
+        probability = np.exp(power * (log_probability - log_probability.max()))
+        if effective_count(probability) >= least_states:
+            break
+    return probability
+
+
+def effective_count(weights: np.ndarray) -> float:
+    """Returns how many equal weights would give a mean of the same variance."""
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _features(states: np.ndarray) -> np.ndarray:
@@ -263,7 +282,7 @@ class Search:
         first = self._settings.clone_steps or np.clip(len(probability) // 10, 3000, 10_000)
         return Labels(
             slots=np.searchsorted(totals, places * totals[-1]).astype(np.int32),
-            effective_steps=np.float32(totals[-1] ** 2 / (weights @ weights)),
+            effective_steps=np.float32(effective_count(weights)),
             probability=probability,
             threshold=np.float32(threshold),
             has_success=np.bool_(has_success),
@@ -275,7 +294,7 @@ class Search:
         )
 
     def _predict(self, is_success: np.ndarray) -> np.ndarray:
-        """Returns the sampled states' probabilities, relative to the highest among them."""
+        """Returns the sampled states' probabilities."""
         prior, known, rng = self._prior, self._known, self._rng("reward model")
 
         def sample(numbers: np.ndarray, most: int) -> np.ndarray:
@@ -289,4 +308,4 @@ class Search:
         failures = np.concatenate([sample(np.flatnonzero(~is_success), _FAILURES), elsewhere])
         weights = fit_reward_model(sample(np.flatnonzero(is_success), _MOST_SUCCESSES), failures)
         log_probability = scipy.special.log_expit(_features(prior.states) @ weights)
-        return np.exp(_SHARPNESS * (log_probability - log_probability.max()))
+        return sharpened(log_probability, _PLAUSIBLE_STATES / np.sqrt(is_success.sum()))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from acme_explore.agents.interfaces import ObserverContext
 from acme_explore.agents.scout.config import ScoutSettings
-from acme_explore.agents.scout.search import Search, discounted_best, success_threshold
+from acme_explore.agents.scout.search import Search, discounted_best, sharpened, success_threshold
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView, TransitionLayout
 from acme_explore.replay.extras import BatchWithExtras, ExtrasLayout
@@ -54,6 +54,12 @@ def test_a_weight_is_the_best_discounted_probability_within_the_episode(episodes
     assert discounted_best(np.concatenate(episodes), left, 0.9) == pytest.approx(expected)
 
 
+def test_probabilities_are_sharpened_only_while_enough_states_remain():
+    logs = np.log([0.8, 0.4, 0.4])
+    assert sharpened(logs, 1) == pytest.approx([1, 1 / 16, 1 / 16])
+    assert sharpened(logs, 2) == pytest.approx([1, 0.5**1.6384, 0.5**1.6384])
+
+
 def test_a_success_is_a_reward_above_the_usual_and_a_penalty_is_none():
     assert success_threshold(np.array([-1, -1, -3]), np.array([-1, -3, 0])) == -0.5
     assert success_threshold(np.array([0, 0, -0.1]), np.array([0, -0.1])) == 0
@@ -73,11 +79,11 @@ def test_one_success_labels_the_priors_like_episodes_and_is_cloned_too():
     go(search, "north")
     go(search, "west", last_reward=0.0)
     found = shares(search)
-    assert found["west"] > 0.4 and found["own"] > 0.2 and found["east"] + found["north"] < 0.01
+    assert found["west"] > 0.4 and found["own"] > 0.2 and found["east"] + found["north"] < 0.02
 
 
 def test_a_known_label_counts_before_any_step_is_taken():
     search = search_over(known="east")
     labels = search.for_samplers()
-    assert labels.has_success and shares(search)["east"] > 0.99
+    assert labels.has_success and shares(search)["east"] > 0.98
     assert labels.probability[:STEPS].tolist() == [0] * (STEPS - 1) + [1]
