@@ -4,7 +4,7 @@ OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 OUT := $(OUT)
 STUDIES := $(addsuffix -study,pointmaze carmaze pixelmaze goals mega-prior sunrise actionless auto)
 STUDIES += auto-suite auto-ablation auto-elsewhere sunrise-ablation
-STUDIES += antmaze-medium-study antmaze-large-study door-study operator-study
+STUDIES += antmaze-medium-study antmaze-large-study door-study operator-study scout-study
 
 .PHONY: install demo test test-core test-runs test-slow test-faults learning lock
 
