@@ -194,7 +194,7 @@ def test_labels_from_nodes_age_by_the_windows_length(train):
 def test_a_nan_loss_stops_the_run_and_spares_the_last_checkpoint(
     train, tmp_path, monkeypatch, labelers, node
 ):
-    monkeypatch.setattr("acme_explore.envs.environment.LARGEST_VALUE", np.inf)
+    monkeypatch.setattr("acme_explore.envs.environment.LARGEST_VALUE", np.inf)  # To restore it.
     trigger = tmp_path / "trigger"
     trouble = {"trouble": "huge", "trouble_file": str(trigger)}
     prior = corridor_file(tmp_path / "prior.h5")

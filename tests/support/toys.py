@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from acme_explore import Subtask
+from acme_explore.envs import environment
 from acme_explore.envs.tasks.latch import Latch
 
 
@@ -53,6 +54,8 @@ class Corridor(gymnasium.Env):
     def _make_trouble(self):
         if self.trouble == "raise":
             raise ZeroDivisionError("the corridor caved in")
+        if self.trouble == "huge":  # It has to pass the check of rewards to overflow a loss.
+            environment.LARGEST_VALUE = np.inf
         time.sleep({"hang": 600, "slow": 0.02}.get(self.trouble, 0))
         return {"nan": float("nan"), "huge": 1e30, "slow": -1.0}[self.trouble]
 
