@@ -6,13 +6,43 @@ import os
 from pathlib import Path
 from typing import Any
 
+import jax
+
 _CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # Where the CPU has it.
+# An update is thousands of small kernels. These options run the independent ones at once. Loops and
+# conditionals stay outside the CUDA graph, where two concurrent conditionals in a loop can hang.
+_GRAPH_OPTIONS: dict[str, Any] = {
+    "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
+    "xla_gpu_graph_min_graph_size": 1,
+}
+_FIRST_GRAPH_JAX = 0, 11  # Earlier releases lack an option, or have not been tried.
 _CHECKED = ".checked"  # In the cache. Its time is that of the newest entry that has been checked.
 
 
-def compile_now(jitted: Any, *example: Any) -> Any:
-    """Compiles ahead of time, so that other shapes raise an error and never recompile silently."""
-    return jitted.lower(*example).compile(_CPU_OPTIONS)
+def compile_now(jitted: Any, *example: Any, on_one_device: bool = True) -> Any:
+    """Compiles ahead of time, so that other shapes raise an error and never recompile silently.
+
+    The options for CUDA graphs have not been tried on a program that spans several devices.
+    """
+    options = _CPU_OPTIONS | (graph_options() if on_one_device else {})
+    return jitted.lower(*example).compile(options)
+
+
+def graph_options() -> dict[str, Any]:
+    """Returns the options for CUDA graphs, or none if they do not apply or the user has set any."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    has_own = "command_buffer" in flags or "xla_gpu_graph" in flags
+    if has_own or not _runs_on_cuda() or jax.__version_info__ < _FIRST_GRAPH_JAX:
+        return {}
+    try:
+        jax.jit(lambda: 0).lower().compile(_GRAPH_OPTIONS)
+    except jax.errors.JaxRuntimeError:  # XLA may drop an option in any release.
+        return {}
+    return _GRAPH_OPTIONS
+
+
+def _runs_on_cuda() -> bool:
+    return "cuda" in jax.local_devices()[0].client.platform_version.lower()
 
 
 @functools.cache

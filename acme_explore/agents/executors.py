@@ -66,7 +66,8 @@ class DataParallelExecutor:
 
     def compile(self, loop: Loop, carry: Carry, call: Call) -> Loop:
         jitted = jax.jit(loop, donate_argnums=0, out_shardings=self._everywhere)
-        compiled = compile_now(jitted, *jax.tree.map(self._as_global, (carry, call)))
+        example = jax.tree.map(self._as_global, (carry, call))
+        compiled = compile_now(jitted, *example, on_one_device=False)
         return lambda carry, call: compiled(*jax.tree.map(self._as_global, (carry, call)))
 
     def _as_global(self, value: Any) -> jax.Array:

@@ -2,12 +2,14 @@
 
 import os
 
+import jax
 import numpy as np
 import pytest
 from jax._src.compilation_cache import compress_executable
 
 from acme_explore.agents import compilation
 
+GRAPH = {"xla_gpu_graph_min_graph_size": 1}
 PROGRAM = compress_executable(np.random.default_rng(0).bytes(5000))
 remove_damaged_programs = compilation.remove_damaged_programs.__wrapped__  # As in a new process.
 
@@ -33,3 +35,44 @@ def test_a_cache_that_is_missing_or_read_only_is_left_alone(tmp_path, monkeypatc
     monkeypatch.setattr(os, "access", lambda *_: False)  # Permissions would not stop root.
     remove_damaged_programs(str(tmp_path))
     assert list(tmp_path.iterdir()) == [entry]
+
+
+@pytest.fixture
+def on_cuda(monkeypatch):
+    """Pretends to a GPU and a new JAX, with an option that every JAX accepts on a CPU."""
+    monkeypatch.setattr(compilation, "_runs_on_cuda", lambda: True)
+    monkeypatch.setattr(compilation, "_FIRST_GRAPH_JAX", (0, 1))
+    monkeypatch.setattr(compilation, "_GRAPH_OPTIONS", GRAPH)
+
+
+def test_a_cpu_gets_no_options_for_graphs(monkeypatch):
+    monkeypatch.setattr(compilation, "_FIRST_GRAPH_JAX", (0, 1))
+    monkeypatch.setattr(compilation, "_GRAPH_OPTIONS", GRAPH)
+    assert (compilation.graph_options() == {}) == (jax.default_backend() != "gpu")
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--xla_dump_to=code", GRAPH),
+        ("--xla_gpu_enable_command_buffer=", {}),
+        ("--xla_dump_to=code --xla_gpu_graph_min_graph_size=9", {}),
+    ],
+)
+def test_the_users_own_flags_for_graphs_replace_all_of_ours(on_cuda, monkeypatch, flags, expected):
+    monkeypatch.setenv("XLA_FLAGS", flags)
+    assert compilation.graph_options() == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("_FIRST_GRAPH_JAX", (99, 0)), ("_GRAPH_OPTIONS", {"xla_gpu_dropped": 1})]
+)
+def test_a_jax_that_is_too_old_or_lacks_an_option_gets_none(on_cuda, monkeypatch, name, value):
+    monkeypatch.setattr(compilation, name, value)
+    assert compilation.graph_options() == {}
+
+
+@pytest.mark.skipif(jax.__version_info__ < compilation._FIRST_GRAPH_JAX, reason="an older JAX")
+def test_the_newest_jax_still_has_the_options(monkeypatch):
+    monkeypatch.setattr(compilation, "_runs_on_cuda", lambda: True)
+    assert compilation.graph_options()
