@@ -165,7 +165,9 @@ class Scout:
         slots = jnp.concatenate(parts)
         steps, lengths = self._stretches(buffers, slots, self._settings.open_loop_steps)
         state, critic_metrics = self._update_critics(state, labels, steps, lengths)
-        state, edit_metrics = self._update_edit(state, labels, steps.observation[::2])
+        # Without the barrier, XLA's compiler for GPUs aborts on this slice (JAX 0.11.2).
+        half = jax.lax.optimization_barrier(steps.observation[::2])
+        state, edit_metrics = self._update_edit(state, labels, half)
         return state, critic_metrics | edit_metrics
 
     def _update_critics(
