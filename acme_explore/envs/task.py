@@ -112,7 +112,8 @@ def open_task(
             check(environment)
         task = _task_of(environment, settings, UNTESTED_GOALS)
         return dataclasses.replace(task, only_environment=environment)
-    with _make_environment(settings) as environment:
+    # Seeded, so that a constructor's own draws cannot change the trial's verdict.
+    with own_global_generators(0), _make_environment(settings) as environment:
         goal_criterion = probe(environment.raw)
         if check:
             check(environment)

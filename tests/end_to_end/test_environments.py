@@ -35,6 +35,7 @@ def normalized():
 @pytest.mark.runs
 def test_one_seed_gives_one_run_whatever_else_draws_from_the_global_generators(tmp_path):
     settings = {"method": "online", "env": f"{__name__}:Windy", "chunk_length": 2}
+    settings |= {"max_episode_steps": 20}
     assert_resuming_changes_nothing(CORRIDOR, tmp_path / "evaluated", **settings)
     np.random.seed(5)
     alone = train_alone(CORRIDOR, tmp_path / "alone", **settings, eval_episodes=0)
