@@ -73,7 +73,9 @@ TRAINING = [*EPISODE, *EPISODE[:6]]
 @pytest.mark.parametrize(
     ("call", "before"), [("step", EPISODE[:3]), ("reset", [*EPISODE, "reset"])]
 )
-def test_only_close_follows_a_signal(lab, number, call, before):
+def test_only_close_follows_a_signal(lab, request, number, call, before):
+    handler = signal.signal(number, signal.SIG_DFL)  # A background job inherits SIGQUIT ignored.
+    request.addfinalizer(lambda: signal.signal(number, handler))
     run = lab()
     run.after(call, 2, lambda: os.kill(os.getpid(), number))
     assert run.run() == [*before, "closed"]
