@@ -3,7 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 # Launchpad has wheels for one platform alone. Everywhere else, only the core is installed.
-# acme_explore/installation.py tests the same condition.
+# acme_explore/utils/installation.py tests the same condition.
 WITH_LAUNCHPAD = (
     'python_version == "3.10" and sys_platform == "linux" and platform_machine == "x86_64"'
 )

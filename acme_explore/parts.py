@@ -2,14 +2,20 @@
 
 from typing import Any
 
-from acme_explore.agents.acting import ActorCore, StochasticActorCore
+from acme_explore.agents.core.acting import ActorCore, StochasticActorCore
+from acme_explore.agents.core.method import Method
+from acme_explore.agents.core.schedules import OfflineSchedule, OffPolicySchedule
+from acme_explore.agents.core.spec import (
+    AgentSpec,
+    PretrainStage,
+    PriorSpec,
+    ReplaySource,
+    UpdateRule,
+)
 from acme_explore.agents.explore.custom import explore_method
 from acme_explore.agents.explore.learning import RewardModel, Rnd
-from acme_explore.agents.method import Method
 from acme_explore.agents.sac.config import SacSettings
 from acme_explore.agents.sac.learning import Sac
-from acme_explore.agents.schedules import OfflineSchedule, OffPolicySchedule
-from acme_explore.agents.spec import AgentSpec, PretrainStage, PriorSpec, ReplaySource, UpdateRule
 from acme_explore.config.settings import setting
 from acme_explore.networks.critics import CriticEnsemble
 from acme_explore.networks.mlp import Mlp

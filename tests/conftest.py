@@ -10,8 +10,8 @@ from hosts import Network
 from hypothesis import settings
 
 import acme_explore
-from acme_explore.installation import HAS_LAUNCHPAD
 from acme_explore.runtime.system import native
+from acme_explore.utils.installation import HAS_LAUNCHPAD
 
 native.load_libpython()  # Some test files import Reverb before any module of the package does.
 

@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.interfaces import Labeler
-from acme_explore.agents.spec import AgentSpec
+from acme_explore.agents.core.interfaces import Labeler
+from acme_explore.agents.core.spec import AgentSpec
 from acme_explore.config.settings import RunSettings
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import jax
 import numpy as np
 
-from acme_explore.agents.interfaces import Labeler
-from acme_explore.agents.steps import apply_labels
+from acme_explore.agents.core.interfaces import Labeler
+from acme_explore.agents.core.steps import apply_labels
 from acme_explore.networks.mlp import Params
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BLOCK_SIZE

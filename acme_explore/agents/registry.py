@@ -1,16 +1,16 @@
 """Finds a method by name or import path."""
 
 from acme_explore.agents.auto import config as auto
+from acme_explore.agents.core.method import Method
 from acme_explore.agents.explore import config as explore
 from acme_explore.agents.goals import config as goals
 from acme_explore.agents.imitation import config as imitation
-from acme_explore.agents.method import Method
 from acme_explore.agents.scout import config as scout
 from acme_explore.agents.skills import config as skills
 from acme_explore.agents.sunrise import config as sunrise
 from acme_explore.agents.supe import config as supe
 from acme_explore.errors import InputError, suggest
-from acme_explore.import_paths import import_user_module
+from acme_explore.utils.import_paths import import_user_module
 
 _FAMILIES = explore, supe, auto, scout, sunrise, goals, imitation, skills
 METHODS = {name: method for family in _FAMILIES for name, method in family.METHODS.items()}

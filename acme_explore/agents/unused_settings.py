@@ -14,7 +14,7 @@ from acme_explore.config.settings import Config
 from acme_explore.config.unused import Rule
 
 if TYPE_CHECKING:
-    from acme_explore.agents.spec import AgentSpec
+    from acme_explore.agents.core.spec import AgentSpec
 
 
 def rules(config: Config, agent_spec: "AgentSpec | None") -> Iterator[Rule]:

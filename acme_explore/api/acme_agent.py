@@ -13,8 +13,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_explore.agents.acting import ActionWithExtras, ActorCore, GreedyActorCore
-from acme_explore.agents.schedules import OffPolicySchedule, next_multiple
+from acme_explore.agents.core.acting import ActionWithExtras, ActorCore, GreedyActorCore
+from acme_explore.agents.core.schedules import OffPolicySchedule, next_multiple
 from acme_explore.config import sources
 from acme_explore.config.settings import Config
 from acme_explore.data.source import no_progress
@@ -35,7 +35,7 @@ from acme_explore.runtime.prior_fit import fitted_to_prior
 from acme_explore.runtime.system.native import start_jax_here
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.in_process import InProcessTables, InProcessTransport
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 
 def make_environment(

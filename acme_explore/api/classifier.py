@@ -19,9 +19,9 @@ from acme_explore.envs.success_classifier import PROBABILITY
 from acme_explore.envs.task import read_task
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
-from acme_explore.files import write_atomically
 from acme_explore.networks.numpy_policy import mean_action
 from acme_explore.runtime.configure import resolve
+from acme_explore.utils.files import write_atomically
 
 _HELD_OUT_SHARE = 0.2
 _LOWEST_RECALL, _MOST_FALSE_POSITIVES = 0.5, 0.01

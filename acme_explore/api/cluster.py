@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from acme_explore.api.train import run_request
 from acme_explore.config.cluster import read_cluster
 from acme_explore.errors import InputError, suggest
-from acme_explore.installation import require_launchpad
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.network.tunnel import listen
 from acme_explore.runtime.prepare import Request, completed
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.utils.installation import require_launchpad
 
 if TYPE_CHECKING:
     from acme_explore.runtime.distributed.cluster.job import Job

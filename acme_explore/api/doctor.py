@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from packaging.requirements import Requirement
 
-from acme_explore.files import cache_folder
-from acme_explore.installation import EXTRAS, HAS_LAUNCHPAD, has_extra, install_command
 from acme_explore.runtime.system import native
 from acme_explore.runtime.system.processes import node_environment
+from acme_explore.utils.files import cache_folder
+from acme_explore.utils.installation import EXTRAS, HAS_LAUNCHPAD, has_extra, install_command
 
 _REINSTALL = "Reinstall into a new environment: `make install`, or `pip install .` in a clone."
 _PROBE_SECONDS = 120

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore import privacy
 from acme_explore.agents.registry import METHODS
 from acme_explore.api.verdicts import read_diagnosis
 from acme_explore.config import sources
@@ -25,7 +24,6 @@ from acme_explore.envs.task import load_task
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.envs.tasks.catalog import TASKS
 from acme_explore.errors import InputError
-from acme_explore.files import write_atomically
 from acme_explore.report.display import Display
 from acme_explore.report.metrics import read_rows
 from acme_explore.report.page import GENERATOR
@@ -35,6 +33,8 @@ from acme_explore.runtime.configure import RECORD_KEYS
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.samples import EMBEDDINGS, LABELS, read_samples
+from acme_explore.utils import privacy
+from acme_explore.utils.files import write_atomically
 
 MAX_RUNS = 2000
 _MAX_DEPTH = 3  # How many levels below a given folder runs are looked for.

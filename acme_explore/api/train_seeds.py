@@ -88,7 +88,7 @@ def _check_alike(runs: Sequence[Prepared]) -> None:
 def _run_together(
     runs: Sequence[tuple[Request, Prepared]], display: Display, launched_at: float
 ) -> None:
-    from acme_explore.agents.multi_seed import MultiSeedExecutor
+    from acme_explore.agents.core.multi_seed import MultiSeedExecutor
 
     settings = runs[0][1].experiment.config.run
     native.start_jax_here(settings.threads, settings.device)

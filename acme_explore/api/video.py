@@ -17,10 +17,10 @@ from acme_explore.envs.task import Task
 from acme_explore.envs.task_info import Goal
 from acme_explore.envs.tasks.top_view import BODY_COLOUR, GOAL_COLOUR, TopView
 from acme_explore.errors import InputError
-from acme_explore.files import scratch_folder
-from acme_explore.installation import require_extra
 from acme_explore.report.video import VideoWriter
 from acme_explore.runtime.acme_compat import Adder
+from acme_explore.utils.files import scratch_folder
+from acme_explore.utils.installation import require_extra
 
 View = Callable[[np.ndarray], np.ndarray]  # From the agent's observation to an image.
 _MAZE_WIDTH = 480

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.agents.core.interfaces import OBSERVED, ObserverContext
+from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.goals.builder import build
 from acme_explore.agents.goals.config import GoalSettings
-from acme_explore.agents.interfaces import OBSERVED, ObserverContext
-from acme_explore.agents.steps import Inputs, learner_step
-from acme_explore.agents.trainer import Trainer
 from acme_explore.benchmarks import peers
 from acme_explore.benchmarks.learner import trainer_workload
 from acme_explore.benchmarks.measuring import Timing, compare, summarise

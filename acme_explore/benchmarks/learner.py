@@ -12,11 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from acme_explore.agents.core.multi_seed import MultiSeedExecutor
+from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.explore.builder import build
 from acme_explore.agents.explore.config import ExploreSettings
-from acme_explore.agents.multi_seed import MultiSeedExecutor
-from acme_explore.agents.steps import Inputs, learner_step
-from acme_explore.agents.trainer import Trainer
 from acme_explore.benchmarks import peers
 from acme_explore.benchmarks.measuring import Timing, Workload, compare, repeated
 from acme_explore.config.settings import TaskSettings

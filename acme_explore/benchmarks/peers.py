@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from acme_explore.benchmarks.measuring import Workload
 from acme_explore.errors import InputError
-from acme_explore.files import cache_folder
+from acme_explore.utils.files import cache_folder
 
 _NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 11))"
 

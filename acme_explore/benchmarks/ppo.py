@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.agents.core.schedules import OnPolicySchedule
+from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.imitation.builder import ppo
 from acme_explore.agents.imitation.config import PpoSettings
-from acme_explore.agents.schedules import OnPolicySchedule
-from acme_explore.agents.steps import Inputs, learner_step
-from acme_explore.agents.trainer import Trainer
 from acme_explore.benchmarks import peers
 from acme_explore.benchmarks.learner import task_of
 from acme_explore.benchmarks.measuring import Timing, compare, repeated

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from acme_explore.benchmarks.measuring import Timing
 from acme_explore.errors import InputError, suggest
-from acme_explore.installation import require_launchpad
+from acme_explore.utils.installation import require_launchpad
 
 
 class Benchmark(NamedTuple):

@@ -10,7 +10,7 @@ from acme_explore.benchmarks.learner import Setup, learner_workload
 from acme_explore.benchmarks.measuring import Timing, compare
 from acme_explore.benchmarks.paused_run import paused_run
 from acme_explore.errors import InputError
-from acme_explore.files import cache_folder
+from acme_explore.utils.files import cache_folder
 
 _START_TRAINING = 256
 # The sizes are RLtools' defaults, but for its batches of 100.

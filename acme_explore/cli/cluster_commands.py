@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 import acme_explore
-from acme_explore import privacy
 from acme_explore.cli.commands import describe_run
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
+from acme_explore.utils import privacy
 
 _HOW_TO_RESUME = "To go on from the last checkpoint, run the same command with --resume."
 

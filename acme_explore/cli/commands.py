@@ -13,7 +13,7 @@ from typing import Any
 
 import acme_explore
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
-from acme_explore.installation import DEFAULT_LAUNCH
+from acme_explore.utils.installation import DEFAULT_LAUNCH
 
 
 def train(options: argparse.Namespace) -> int:

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from acme_explore.installation import DEFAULT_LAUNCH
+from acme_explore.utils.installation import DEFAULT_LAUNCH
 
 HELP_FORMATTER = argparse.RawDescriptionHelpFormatter
 

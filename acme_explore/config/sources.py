@@ -15,7 +15,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from acme_explore.config.neighbours import CODE_KEYS, PATH_KEYS, with_paths_beside
 from acme_explore.errors import InputError, suggest
-from acme_explore.import_paths import search_also
+from acme_explore.utils.import_paths import search_also
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 8

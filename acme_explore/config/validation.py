@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import pydantic
 
-from acme_explore import privacy
 from acme_explore.config.settings import Config, PriorSettings, RunSettings, TaskSettings
 from acme_explore.errors import InputError, suggest
+from acme_explore.utils import privacy
 
 _RULES = pydantic.ConfigDict(strict=False, allow_inf_nan=False, extra="forbid")
 

@@ -4,7 +4,7 @@ import importlib
 
 import wrapt
 
-from acme_explore.installation import HAS_LAUNCHPAD
+from acme_explore.utils.installation import HAS_LAUNCHPAD
 
 # The builders are registered only once TFDS is imported. That import is slow, and neither most
 # nodes nor `single` with a file as prior need it. They fit only the TFDS that comes with Launchpad.

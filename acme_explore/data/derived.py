@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from acme_explore.agents.interfaces import Trajectory
+from acme_explore.agents.core.interfaces import Trajectory
 from acme_explore.data.episode import Episode, pad_last_step
 from acme_explore.data.prior import Prior, PriorShard
 from acme_explore.data.shard_cache import cached_shard

@@ -10,7 +10,7 @@ from acme_explore.data.episode import LABELS, Episode, root
 from acme_explore.data.episode_adapter import state_vectors
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.errors import InputError
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 # The large AntMaze without its short route to the goal.
 _DETOUR: tuple[Box, ...] = (

@@ -32,8 +32,8 @@ from acme_explore.envs.tasks import catalog, waypoints
 from acme_explore.envs.tasks.point_maze import open_point_maze
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
-from acme_explore.import_paths import import_user_function
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.import_paths import import_user_function
+from acme_explore.utils.seeds import derive_seed
 
 BUILT_IN = ("waypoints", "scripted", "mixed", "random")
 Columns = dict[str, np.ndarray]

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore import given
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.episodic import episodic_source
 from acme_explore.data.formats.flat import dict_source
@@ -16,6 +15,7 @@ from acme_explore.data.formats.resets import without_resets
 from acme_explore.data.formats.serl import is_transition, open_transitions
 from acme_explore.data.source import Source
 from acme_explore.errors import InputError
+from acme_explore.utils import given
 
 _NAME = f"{given.PREFIX}prior"
 

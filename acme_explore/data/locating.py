@@ -11,7 +11,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from acme_explore import given
 from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.data import generation
 from acme_explore.data.controllers.network import controller_digest, controller_for
@@ -26,7 +25,8 @@ from acme_explore.data.source import ALL_DEMOS, ONLY_SPLIT, OnProgress, Source, 
 from acme_explore.envs.task import Task
 from acme_explore.envs.tasks.catalog import TASKS, can_wander
 from acme_explore.errors import InputError
-from acme_explore.files import cache_folder, file_signature
+from acme_explore.utils import given
+from acme_explore.utils.files import cache_folder, file_signature
 
 _TFDS_NAME = re.compile(r"[a-z]\w*(/[\w=,.+-]+)?(:[\d.*]+)?", re.ASCII)
 _FILE_SUFFIX = re.compile(r"\.[a-z]\w*$", re.IGNORECASE)

@@ -10,7 +10,7 @@ from typing import Any
 from acme_explore.data.episode import Episode
 from acme_explore.data.validate.inspection import Totals
 from acme_explore.errors import InputError
-from acme_explore.files import scratch_folder
+from acme_explore.utils.files import scratch_folder
 
 _TOTALS = "totals.json"
 

@@ -17,7 +17,7 @@ from acme_explore.data.episode import Episode
 from acme_explore.data.prior import FINDINGS, PriorShard, is_complete, read_shard, write_shard
 from acme_explore.data.source import OnProgress
 from acme_explore.errors import InputError
-from acme_explore.files import cache_folder, digest_of, scratch_folder
+from acme_explore.utils.files import cache_folder, digest_of, scratch_folder
 
 # Raise it with any change to what a reader, a setting, a filter or the validator gives, or to a
 # shard's files.

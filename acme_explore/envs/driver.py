@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.layers import layers
 from acme_explore.errors import InputError
-from acme_explore.files import digest_of
+from acme_explore.utils.files import digest_of
 
 _STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP"
 

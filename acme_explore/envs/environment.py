@@ -10,7 +10,6 @@ import dm_env
 import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
-from acme_explore.deadlines import Hung, call_within, close_or_warn
 from acme_explore.envs import autoreset
 from acme_explore.envs.action_limits import LARGEST_VALUE, state_of
 from acme_explore.envs.clock import Clock
@@ -28,6 +27,7 @@ from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation
 from acme_explore.envs.success_classifier import SuccessClassifier
 from acme_explore.envs.task_info import task_info_of
 from acme_explore.errors import NonFiniteError, RunFailed
+from acme_explore.utils.deadlines import Hung, call_within, close_or_warn
 
 _FRAMES_PER_SECOND = 30
 _PARKING_SECONDS = 60.0

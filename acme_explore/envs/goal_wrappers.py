@@ -12,7 +12,7 @@ from acme_explore.envs.maze import MIN_REWARD
 from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE
 from acme_explore.envs.task_info import task_info_of
 from acme_explore.errors import InputError
-from acme_explore.import_paths import import_user_function
+from acme_explore.utils.import_paths import import_user_function
 
 
 def with_goal_settings(env: Any, settings: TaskSettings) -> Any:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
-from acme_explore import given, privacy
 from acme_explore.errors import InputError, suggest
-from acme_explore.import_paths import import_user_module
-from acme_explore.installation import has_extra, install_command, require_extra
+from acme_explore.utils import given, privacy
+from acme_explore.utils.import_paths import import_user_module
+from acme_explore.utils.installation import has_extra, install_command, require_extra
 
 _LIBRARIES = ("gymnasium", "gym")
 _OUR_ARGUMENTS = "disable_env_checker", "max_episode_steps"

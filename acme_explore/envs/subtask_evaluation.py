@@ -7,7 +7,7 @@ import numpy as np
 
 from acme_explore.envs.chain import HANDOVER, OUTCOMES, SKILL, SUBTASK
 from acme_explore.envs.environment import Environment
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 
 def success_by_subtask(

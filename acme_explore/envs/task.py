@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
-from acme_explore.deadlines import close_or_warn
 from acme_explore.envs import driver
 from acme_explore.envs.autoreset import turn_off_autoreset
 from acme_explore.envs.declared import Declared, declared_by
@@ -23,6 +22,7 @@ from acme_explore.envs.task_info import TaskInfo, task_info_of
 from acme_explore.envs.time_limit import enforced_limit, longer_than_default
 from acme_explore.envs.vectors import as_single
 from acme_explore.errors import InputError
+from acme_explore.utils.deadlines import close_or_warn
 
 if TYPE_CHECKING:
     from acme_explore.envs.environment import Environment

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT
-from acme_explore.deadlines import Hung, call_within
 from acme_explore.envs import autoreset
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.results import InterfaceError, checked_reset, checked_step
+from acme_explore.utils.deadlines import Hung, call_within
 
 _EPISODES, _STEPS = 8, 25
 _SECONDS = 5.0  # A slow simulator takes fewer episodes.

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
-from acme_explore import privacy
 from acme_explore.config.settings import Config, RunSettings
 from acme_explore.errors import InputError
 from acme_explore.report.metrics import Row
+from acme_explore.utils import privacy
 
 
 class MetricsLogger(Protocol):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from acme_explore.files import write_atomically
+from acme_explore.utils.files import write_atomically
 
 Row = dict[str, Any]
 RESTART = "restart"  # The source of the rows that are kept when a run returns to a checkpoint.

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from acme_explore.installation import HAS_LAUNCHPAD
 from acme_explore.runtime.system.native import load_libpython
+from acme_explore.utils.installation import HAS_LAUNCHPAD
 
 if TYPE_CHECKING or HAS_LAUNCHPAD:
     load_libpython()  # Acme imports Launchpad and Reverb, which need it.

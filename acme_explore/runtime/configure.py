@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from acme_explore import privacy
 from acme_explore.agents.registry import find_method, owners_of_keys
 from acme_explore.config import sources
 from acme_explore.config.settings import Config, RunSettings
 from acme_explore.config.validation import make_config
 from acme_explore.errors import InputError
+from acme_explore.utils import privacy
 
 # A run's config.yaml holds these beside its settings, and is itself a valid config file.
 RECORD_KEYS = ("format_version", "versions", "origin")

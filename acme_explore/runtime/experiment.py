@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acme_explore.agents.executors import Executor
-from acme_explore.agents.interfaces import Labeler, Model
+from acme_explore.agents.core.executors import Executor
+from acme_explore.agents.core.interfaces import Labeler, Model
+from acme_explore.agents.core.multi_seed import MultiSeedExecutor
+from acme_explore.agents.core.spec import AgentSpec
+from acme_explore.agents.core.steps import Inputs, Step
+from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.known_labels import keeping_known_labels, learning_from_labels
-from acme_explore.agents.multi_seed import MultiSeedExecutor
 from acme_explore.agents.registry import METHODS, find_method
-from acme_explore.agents.spec import AgentSpec
-from acme_explore.agents.steps import Inputs, Step
-from acme_explore.agents.trainer import Trainer
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_COUNT, Config, RunSettings
 from acme_explore.data.known_labels import failure_reward

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import acme_explore
-from acme_explore import privacy
 from acme_explore.config import sources
 from acme_explore.config.settings import Config
-from acme_explore.files import digest_of
 from acme_explore.runtime.configure import RESUMABLE_KEYS
+from acme_explore.utils import privacy
+from acme_explore.utils.files import digest_of
 
 
 def run_identity(config: Config, name: str) -> dict[str, Any]:

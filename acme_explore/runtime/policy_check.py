@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import jax
 
-from acme_explore.agents.spec import UpdateRule
+from acme_explore.agents.core.spec import UpdateRule
 from acme_explore.networks.policy import NEEDS_ACTIVATION
 
 

@@ -17,7 +17,6 @@ from acme_explore.data.loading import load_valid_prior
 from acme_explore.data.locating import absolute_source
 from acme_explore.data.prior import Prior
 from acme_explore.data.source import OnProgress
-from acme_explore.deadlines import Hung, call_within
 from acme_explore.envs.new_run import check_new_run
 from acme_explore.envs.task import Task, load_task, open_task
 from acme_explore.errors import InputError
@@ -33,6 +32,7 @@ from acme_explore.runtime.storage.restore import (
 )
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import check_spaces
+from acme_explore.utils.deadlines import Hung, call_within
 
 if TYPE_CHECKING:
     from acme_explore.runtime.experiment import Experiment

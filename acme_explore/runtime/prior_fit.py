@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from acme_explore.agents.method import PriorSummary
+from acme_explore.agents.core.method import PriorSummary
 from acme_explore.agents.registry import find_method
 from acme_explore.data.predictability import action_predictability
 from acme_explore.data.prior import Prior

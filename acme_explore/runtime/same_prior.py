@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from acme_explore import given
 from acme_explore.config.settings import Config
 from acme_explore.data.formats.folders import files_under
 from acme_explore.data.generation import is_built_in
@@ -15,6 +14,7 @@ from acme_explore.data.shard_cache import CONVERSION_VERSION
 from acme_explore.data.validate.validator import Findings
 from acme_explore.errors import InputError
 from acme_explore.runtime.storage.run_folder import RunFolder, installed_version
+from acme_explore.utils import given
 
 # With another version of one of these, the same seed gives episodes that are rounded differently.
 _SIMULATING = ("numpy", "gym", "gymnasium", "gymnasium-robotics", "mujoco")

@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from acme_explore.config.cluster import this_host_alone
 from acme_explore.data.prior import Prior
-from acme_explore.deadlines import CLOSE_SECONDS, Hung, call_watched, close_or_warn
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.base import Node, NodeSpec
 from acme_explore.runtime.nodes.specs import node_specs
@@ -22,6 +21,7 @@ from acme_explore.runtime.system import native
 from acme_explore.runtime.transport.client import Command, Exit, NodeClient
 from acme_explore.runtime.transport.in_process import InProcessTables, InProcessTransport
 from acme_explore.runtime.transport.interface import COMMITTED, CONTROL, REPORTS
+from acme_explore.utils.deadlines import CLOSE_SECONDS, Hung, call_watched, close_or_warn
 
 # An interrupted episode gets this long to end, since only then does a resumed run repeat exactly.
 _EPISODE_GRACE_SECONDS = 5.0

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Iterator
 
 from acme_explore.config.settings import RunSettings
-from acme_explore.deadlines import TICK_SECONDS, Hung, Where
 from acme_explore.runtime.nodes.base import NodeSpec
 from acme_explore.runtime.status import SAVE_SECONDS, RunStatus
+from acme_explore.utils.deadlines import TICK_SECONDS, Hung, Where
 
 _SIGNAL_SECONDS = 5.0  # After a signal, how long one call of an environment may still take.
 

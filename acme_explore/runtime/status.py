@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from acme_explore.errors import RunFailed
-from acme_explore.files import append_log
 from acme_explore.report.recorder import Recorder
 from acme_explore.runtime.storage.restore import ResumePoint, Skipped
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import Command, NodeEvent
 from acme_explore.runtime.transport.interface import REVERB
+from acme_explore.utils.files import append_log
 
 SAVE_SECONDS = 50.0  # For the learner's last checkpoint, once the run is stopping.
 

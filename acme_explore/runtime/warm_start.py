@@ -12,15 +12,14 @@ from typing import Any
 
 import jax
 
-from acme_explore.agents.interfaces import LoadsPretrained
+from acme_explore.agents.core.interfaces import LoadsPretrained
+from acme_explore.agents.core.spec import AgentSpec, RunReference
 from acme_explore.agents.registry import find_method
-from acme_explore.agents.spec import AgentSpec, RunReference
 from acme_explore.config.settings import Config
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.source import Source
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
-from acme_explore.files import digest_of
 from acme_explore.replay.chunks import Chunk, rebuild_episodes
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
@@ -29,6 +28,7 @@ from acme_explore.runtime.storage.chunk_log import read_chunks, read_whole_chunk
 from acme_explore.runtime.storage.restore import open_policy, open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import changed_spaces, reopened_task, stored_task
+from acme_explore.utils.files import digest_of
 
 
 def run_experience(path: str | Path) -> tuple[Config, Source]:

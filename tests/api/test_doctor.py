@@ -7,8 +7,8 @@ from helpers import run_command
 
 import acme_explore
 from acme_explore.api import doctor
-from acme_explore.installation import HAS_LAUNCHPAD
 from acme_explore.runtime.system import native
+from acme_explore.utils.installation import HAS_LAUNCHPAD
 
 
 @pytest.mark.runs

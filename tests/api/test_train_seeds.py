@@ -5,8 +5,8 @@ import pytest
 from helpers import CORRIDOR, newest_checkpoint, rows, same_bits, summary
 
 import acme_explore
-from acme_explore import trees
 from acme_explore.cli.main import main
+from acme_explore.utils import trees
 
 SHORT = {"max_steps": 230}  # Short, so that rounding differences stay small.
 

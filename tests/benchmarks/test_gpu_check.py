@@ -18,9 +18,9 @@ from acme_explore.benchmarks.gpu import check, work
 from acme_explore.benchmarks.gpu.families import FAMILIES, largest_difference
 from acme_explore.benchmarks.gpu.worker import Worker, WorkFailed
 from acme_explore.config import sources
-from acme_explore.installation import HAS_LAUNCHPAD
 from acme_explore.networks.critics import CriticEnsemble
 from acme_explore.runtime.configure import resolve
+from acme_explore.utils.installation import HAS_LAUNCHPAD
 
 SCRIPT = ROOT / "gpu_check.py"
 JAX = ["jax", "jaxlib", "ml-dtypes", "numpy", "opt-einsum", "scipy"]

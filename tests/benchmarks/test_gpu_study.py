@@ -12,8 +12,8 @@ from helpers import ROOT, run_python
 
 from acme_explore.benchmarks.curves import Point, RunKey, read_curves, write_curves
 from acme_explore.config import sources
-from acme_explore.installation import has_extra
 from acme_explore.runtime.configure import resolve
+from acme_explore.utils.installation import has_extra
 
 SCRIPT = ROOT / "launch/experiments/gpu_study.py"
 METHODS = "explore", "naive", "oracle"

@@ -9,10 +9,11 @@ import pytest
 from data_helpers import TWO_ROWS, all_rows, load
 from helpers import write_hdf5
 
-from acme_explore import InputError, given
+from acme_explore import InputError
 from acme_explore.data import shard_cache
 from acme_explore.data.derived import derived
 from acme_explore.data.in_memory import name_sources
+from acme_explore.utils import given
 
 
 def test_a_conversion_is_kept_until_its_source_or_its_settings_change(tmp_path, monkeypatch):

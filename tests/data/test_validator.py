@@ -10,9 +10,10 @@ from data_helpers import open_source
 from stating import source_of, stating, task_of, valid
 
 import acme_explore
-from acme_explore import InputError, given
+from acme_explore import InputError
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data.loading import load_valid_prior
+from acme_explore.utils import given
 
 STILL = np.zeros(2)
 DAMAGE = "`reward` lacks a chunk. Copy it again."

@@ -19,12 +19,12 @@ from helpers import (
 )
 
 import acme_explore
-from acme_explore import installation
 from acme_explore.api.video import record_video
 from acme_explore.cli.main import main
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.task import load_task
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.utils import installation
 
 pytestmark = pytest.mark.skipif(installation.HAS_LAUNCHPAD, reason="needs the core alone")
 LAUNCHPAD_PYTHON = ROOT / ".venv/bin/python"

@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import acme_explore
-from acme_explore.installation import EXTRAS, HAS_LAUNCHPAD
+from acme_explore.utils.installation import EXTRAS, HAS_LAUNCHPAD
 
 PACKAGE = ROOT / "acme_explore"
 MODULES = {
@@ -85,7 +85,7 @@ def test_every_module_imports():
 
 def test_the_compiled_update_needs_only_jax_haiku_optax_and_numpy():
     absent = ["tensorflow", "reverb", "acme", "dm_env", "gymnasium", "gym", "pydantic", "tree"]
-    modules = ["trainer", "explore.builder"]
+    modules = ["core.trainer", "explore.builder"]
     modules += ["goals.builder", "sunrise.builder", "imitation.builder", "skills.builder"]
     modules += ["supe.builder", "auto.builder", "scout.builder"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"

@@ -15,10 +15,10 @@ from acme_explore import parts
 from acme_explore.api.data.request import data_settings
 from acme_explore.cli.commands import describe_run
 from acme_explore.envs.tasks.latch import Latch
-from acme_explore.files import digest_of
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.chunk_log import read_chunks
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.utils.files import digest_of
 
 RELEASED = ROOT / "tests/released"
 

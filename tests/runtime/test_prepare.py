@@ -9,7 +9,7 @@ import pytest
 from helpers import SUPPORT
 
 import acme_explore
-from acme_explore import InputError, import_paths
+from acme_explore import InputError
 from acme_explore.cli.main import main
 from acme_explore.config import neighbours, sources, studies, unused
 from acme_explore.data import generation
@@ -18,6 +18,7 @@ from acme_explore.runtime import configure
 from acme_explore.runtime.ignored_settings import check_typed
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.utils import import_paths
 
 ONLINE = {"env": "toys:Corridor", "method": "online"}
 EXPLORE = {"env": "toys:Corridor", "method": "explore", "prior": "random", "prior_steps": 40}

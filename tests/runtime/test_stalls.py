@@ -6,10 +6,10 @@ from unittest import mock
 import pytest
 
 from acme_explore.config.settings import RunSettings
-from acme_explore.deadlines import TICK_SECONDS, Hung
 from acme_explore.runtime.nodes.base import NodeSpec, Role
 from acme_explore.runtime.stalls import StallWatch
 from acme_explore.runtime.system.interrupt import Interrupt
+from acme_explore.utils.deadlines import TICK_SECONDS, Hung
 
 ACTOR, LEARNER = (NodeSpec(r.name.lower(), r, "", None) for r in (Role.ACTOR, Role.LEARNER))
 

@@ -15,11 +15,11 @@ import psutil
 import pytest
 
 import acme_explore
-from acme_explore import trees
 from acme_explore.report.metric_reference import METRICS
 from acme_explore.report.metrics import read_rows
 from acme_explore.runtime.storage import checkpoints
 from acme_explore.runtime.storage.chunk_log import read_chunks
+from acme_explore.utils import trees
 
 SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parents[1]

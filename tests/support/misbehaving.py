@@ -8,7 +8,7 @@ import time
 
 from toys import Corridor
 
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 
 class Misbehaving(Corridor):

@@ -6,11 +6,11 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from acme_explore import given
 from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.data.in_memory import name_sources
 from acme_explore.data.loading import load_valid_prior
 from acme_explore.envs.task import read_task
+from acme_explore.utils import given
 
 CALLS = []
 

@@ -115,7 +115,7 @@ class Unlucky(Corridor):
     """Fails in the third episode of a run with seed 0."""
 
     def reset(self, *, seed=None, options=None):
-        from acme_explore.seeds import derive_seed
+        from acme_explore.utils.seeds import derive_seed
 
         assert seed != derive_seed(0, "episode", 2), "unlucky"
         return super().reset(seed=seed)

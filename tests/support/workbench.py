@@ -5,9 +5,8 @@ import hashlib
 import jax
 import numpy as np
 
-from acme_explore import trees
-from acme_explore.agents.interfaces import OBSERVED, ObserverContext
-from acme_explore.agents.steps import Inputs, learner_step
+from acme_explore.agents.core.interfaces import OBSERVED, ObserverContext
+from acme_explore.agents.core.steps import Inputs, learner_step
 from acme_explore.config import sources
 from acme_explore.data.loading import load_prior
 from acme_explore.envs.task import load_task
@@ -19,6 +18,7 @@ from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.env_loop import GenericActor
 from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.nodes.prior_replay import make_prior_replay
+from acme_explore.utils import trees
 
 
 def experiment_of(source, **overrides):

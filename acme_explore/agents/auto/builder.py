@@ -24,10 +24,10 @@ from acme_explore.agents.auto.choices import MOST_HELD_ACTIONS
 from acme_explore.agents.auto.config import AutoSettings
 from acme_explore.agents.auto.learning import NextStateRewardModel, ObservationStats, VisitCounts
 from acme_explore.agents.auto.rewards import BoundedRewardModel, RewardNormalizer
+from acme_explore.agents.core.interfaces import Labeler
+from acme_explore.agents.core.spec import AgentSpec, PretrainStage, ReplaySource
 from acme_explore.agents.explore.learning import RewardModel
-from acme_explore.agents.interfaces import Labeler
 from acme_explore.agents.sac.learning import Sac
-from acme_explore.agents.spec import AgentSpec, PretrainStage, ReplaySource
 from acme_explore.agents.supe.acting import SkillActorCore
 from acme_explore.agents.supe.builder import skill_stage, step_layout
 from acme_explore.agents.supe.config import AutoencoderSettings

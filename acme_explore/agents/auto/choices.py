@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from acme_explore.agents.method import PriorSummary
+from acme_explore.agents.core.method import PriorSummary
 from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE
 
 if TYPE_CHECKING:
-    from acme_explore.agents.spec import AgentSpec
+    from acme_explore.agents.core.spec import AgentSpec
     from acme_explore.envs.task import Task
 
 MOST_HELD_ACTIONS = 3

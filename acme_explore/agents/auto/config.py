@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, Literal
 
 from acme_explore.agents.auto.choices import MOST_HELD_ACTIONS, fit_to_prior, fit_to_task
-from acme_explore.agents.method import Method, built_in
+from acme_explore.agents.core.method import Method, built_in
 from acme_explore.agents.sac.config import SacSettings
 from acme_explore.agents.supe.config import MAX_HORIZON
 from acme_explore.config.settings import setting

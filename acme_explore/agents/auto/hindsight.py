@@ -8,9 +8,9 @@ goals of hindsight take the place of a bonus.
 import dataclasses
 
 from acme_explore.agents.auto.config import AutoSettings
+from acme_explore.agents.core.spec import AgentSpec
 from acme_explore.agents.skills import builder
 from acme_explore.agents.skills.config import SkillSettings
-from acme_explore.agents.spec import AgentSpec
 from acme_explore.envs.task import Task
 
 _MOST_UPDATES_PER_CYCLE = 1000  # A cycle's batches are all sampled at once.

@@ -27,15 +27,21 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from acme_explore.agents.acting import ActorCore, RollInActorCore, StochasticActorCore
+from acme_explore.agents.core.acting import ActorCore, RollInActorCore, StochasticActorCore
+from acme_explore.agents.core.interfaces import Labeler, LoadsPretrained
+from acme_explore.agents.core.spec import (
+    AgentSpec,
+    PretrainStage,
+    PriorSpec,
+    ReplaySource,
+    UpdateRule,
+)
+from acme_explore.agents.core.standardizing import Standardizing
 from acme_explore.agents.explore.config import ExploreSettings, RelabelSettings
 from acme_explore.agents.explore.learning import InverseModel, RewardModel, Rnd
 from acme_explore.agents.explore.pretraining import Clone, Icvf, IntentSampler
-from acme_explore.agents.interfaces import Labeler, LoadsPretrained
 from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.sac.networks import make_encoder
-from acme_explore.agents.spec import AgentSpec, PretrainStage, PriorSpec, ReplaySource, UpdateRule
-from acme_explore.agents.standardizing import Standardizing
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.networks.encoder import Encoder

@@ -6,7 +6,7 @@ The methods are the eight that the paper compares, and ExPLORe from data without
 import dataclasses
 from typing import Any, Literal
 
-from acme_explore.agents.method import Method, built_in
+from acme_explore.agents.core.method import Method, built_in
 from acme_explore.agents.sac.config import BaseSacSettings, SacSettings
 from acme_explore.config.settings import setting
 from acme_explore.errors import InputError

@@ -11,13 +11,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from acme_explore.agents.core.interfaces import Labeler
+from acme_explore.agents.core.method import Method
+from acme_explore.agents.core.spec import AgentSpec
 from acme_explore.agents.explore import builder
 from acme_explore.agents.explore.config import METHODS, ExploreSettings
 from acme_explore.agents.explore.learning import RewardModel, RewardModelState, Rnd
-from acme_explore.agents.interfaces import Labeler
-from acme_explore.agents.method import Method
 from acme_explore.agents.sac.learning import Sac
-from acme_explore.agents.spec import AgentSpec
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.networks.haiku_functions import HaikuFunction

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, ActionWithExtras
+from acme_explore.agents.core.acting import Act, ActionWithExtras
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.selection import GoalSelector
 from acme_explore.agents.goals.space import GoalSpace

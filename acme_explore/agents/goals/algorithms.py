@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from acme_explore.agents.core.losses import soft_value, stacked_q
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.networks import make_mlp
-from acme_explore.agents.losses import soft_value, stacked_q
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.numpy_policy import Head
 from acme_explore.networks.policy import tanh_gaussian

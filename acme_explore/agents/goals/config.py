@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from acme_explore.agents.method import Method, built_in
+from acme_explore.agents.core.method import Method, built_in
 from acme_explore.config.settings import MAX_COUNT, MAX_LAYERS, check_layers, setting
 from acme_explore.errors import InputError
 

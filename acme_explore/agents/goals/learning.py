@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from acme_explore.agents.core.losses import clipped_target, summed_critic_loss
 from acme_explore.agents.goals.algorithms import ALGORITHMS, GoalDdpg, Networks
 from acme_explore.agents.goals.config import GoalSettings
-from acme_explore.agents.losses import clipped_target, summed_critic_loss
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.batch import Batch

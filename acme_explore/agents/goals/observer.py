@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.agents.core.interfaces import ObserverContext
 from acme_explore.agents.goals import kde
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.cutoff import Cutoff
@@ -12,9 +13,8 @@ from acme_explore.agents.goals.mep import MepPriorities
 from acme_explore.agents.goals.normalizer import Normalizer
 from acme_explore.agents.goals.selection import CANDIDATES
 from acme_explore.agents.goals.space import GoalSpace
-from acme_explore.agents.interfaces import ObserverContext
 from acme_explore.replay.extras import BatchWithExtras
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 _ACHIEVED, _PURSUED, _DESIRED = range(3)
 _POOL_FACTOR = 10  # Actors share the published candidates, so there are enough for 10 selections.

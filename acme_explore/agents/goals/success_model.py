@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from acme_explore.agents.core.interfaces import OBSERVED
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.networks import make_mlp
 from acme_explore.agents.goals.space import GoalSpace
-from acme_explore.agents.interfaces import OBSERVED
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.buffer import BufferView

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, ActionWithExtras
+from acme_explore.agents.core.acting import Act, ActionWithExtras
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.numpy_episode import Memory
 from acme_explore.networks.numpy_mlp import Weights

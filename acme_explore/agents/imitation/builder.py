@@ -16,7 +16,16 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.agents.acting import ActorCore, GreedyActorCore, StochasticActorCore
+from acme_explore.agents.core.acting import ActorCore, GreedyActorCore, StochasticActorCore
+from acme_explore.agents.core.schedules import OfflineSchedule, OnPolicySchedule
+from acme_explore.agents.core.spec import (
+    AgentSpec,
+    PriorSpec,
+    ReplaySource,
+    RunReference,
+    UpdateRule,
+    WarmStart,
+)
 from acme_explore.agents.imitation import config
 from acme_explore.agents.imitation.acting import FeedForwardActorCore, RecurrentActorCore
 from acme_explore.agents.imitation.bco import Bco
@@ -28,15 +37,6 @@ from acme_explore.agents.imitation.ppo import Ppo, Rewards, TaskRewards
 from acme_explore.agents.imitation.torsos import feed_forward_torso
 from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.sac.networks import make_encoder
-from acme_explore.agents.schedules import OfflineSchedule, OnPolicySchedule
-from acme_explore.agents.spec import (
-    AgentSpec,
-    PriorSpec,
-    ReplaySource,
-    RunReference,
-    UpdateRule,
-    WarmStart,
-)
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.networks.torsos import ImageTorso, Torso, VectorTorso

@@ -7,9 +7,9 @@ taken for the end of the task.
 import dataclasses
 from typing import Any, Literal
 
-from acme_explore.agents.method import Method, built_in
+from acme_explore.agents.core.method import Method, built_in
+from acme_explore.agents.core.schedules import MAX_ROLLOUT_CHUNK
 from acme_explore.agents.sac.config import SacSettings
-from acme_explore.agents.schedules import MAX_ROLLOUT_CHUNK
 from acme_explore.config.settings import MAX_LAYER_SIZE, MAX_LAYERS, check_layers, setting
 from acme_explore.errors import InputError
 

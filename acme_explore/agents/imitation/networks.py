@@ -12,7 +12,6 @@ import optax
 from acme_explore.agents.imitation.config import ActionScaleSettings, PolicySettings
 from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError
-from acme_explore.import_paths import import_user_function
 from acme_explore.networks.distributions import Gaussian
 from acme_explore.networks.mlp import Initializers, Mlp, Params
 from acme_explore.networks.moments import RunningMeanStd
@@ -20,6 +19,7 @@ from acme_explore.networks.numpy_policy import LOG_STD_RANGE, Head, filtered
 from acme_explore.networks.optimizers import Optimizer
 from acme_explore.networks.torsos import RecurrentState, Torso
 from acme_explore.replay.batch import Batch
+from acme_explore.utils.import_paths import import_user_function
 
 
 class Categorical(NamedTuple):

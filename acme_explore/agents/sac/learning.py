@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from acme_explore.agents.losses import td_target, temperature_loss
+from acme_explore.agents.core.losses import td_target, temperature_loss
 from acme_explore.agents.sac import losses
 from acme_explore.agents.sac.config import SacSettings
 from acme_explore.agents.sac.networks import CriticFunction, make_networks

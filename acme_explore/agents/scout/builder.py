@@ -26,12 +26,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from acme_explore.agents.acting import Act
-from acme_explore.agents.schedules import OffPolicySchedule, Progress, UpdateRange
+from acme_explore.agents.core.acting import Act
+from acme_explore.agents.core.schedules import OffPolicySchedule, Progress, UpdateRange
+from acme_explore.agents.core.spec import AgentSpec, PriorSpec, ReplaySource
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.agents.scout.learning import STEPS_PER_UPDATE, Scout
 from acme_explore.agents.scout.search import Search
-from acme_explore.agents.spec import AgentSpec, PriorSpec, ReplaySource
 from acme_explore.config.settings import RunSettings
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError

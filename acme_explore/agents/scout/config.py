@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from acme_explore.agents.method import Method, built_in
+from acme_explore.agents.core.method import Method, built_in
 from acme_explore.config.settings import MAX_LAYERS, check_layers, setting
 
 

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from acme_explore.agents.interfaces import OBSERVED
+from acme_explore.agents.core.interfaces import OBSERVED
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.agents.scout.search import Labels
 from acme_explore.networks.mlp import Initializers, Mlp, Params

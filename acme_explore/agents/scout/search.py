@@ -11,11 +11,11 @@ import numpy as np
 import scipy.optimize
 import scipy.special
 
-from acme_explore.agents.interfaces import ObserverContext
+from acme_explore.agents.core.interfaces import ObserverContext
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.networks.numpy_policy import standardized
 from acme_explore.replay.extras import BatchWithExtras, ExtrasLayout
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 _CANDIDATES = 3000  # About so many of the prior's states can be targets, or get a probability.
 _SLOTS = 16_384  # The steps to clone are passed on as a sample of this size.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, ActionWithExtras
+from acme_explore.agents.core.acting import Act, ActionWithExtras
 from acme_explore.agents.skills.networks import bounded_log_std
 from acme_explore.agents.skills.space import SkillSpace
 from acme_explore.envs.chain import SUBTASK

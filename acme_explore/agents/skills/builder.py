@@ -12,13 +12,8 @@ The first stage is in `learning.py` and `her.py`, and is also a method of its ow
 three learners. The second is in `chaining.py` and `subgoals.py`.
 """
 
-from acme_explore.agents.schedules import OffPolicySchedule
-from acme_explore.agents.skills.acting import SubtaskActorCore
-from acme_explore.agents.skills.chaining import Viskill
-from acme_explore.agents.skills.config import SkillSettings, ViskillSettings
-from acme_explore.agents.skills.learning import Skills
-from acme_explore.agents.skills.space import SkillSpace
-from acme_explore.agents.spec import (
+from acme_explore.agents.core.schedules import OffPolicySchedule
+from acme_explore.agents.core.spec import (
     AgentSpec,
     PriorSpec,
     ReplaySource,
@@ -26,6 +21,11 @@ from acme_explore.agents.spec import (
     UpdateRule,
     WarmStart,
 )
+from acme_explore.agents.skills.acting import SubtaskActorCore
+from acme_explore.agents.skills.chaining import Viskill
+from acme_explore.agents.skills.config import SkillSettings, ViskillSettings
+from acme_explore.agents.skills.learning import Skills
+from acme_explore.agents.skills.space import SkillSpace
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.samplers import all_buffers

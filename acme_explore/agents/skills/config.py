@@ -6,7 +6,7 @@ The keys and their defaults are those of ViSkill's authors.
 import dataclasses
 from typing import Literal
 
-from acme_explore.agents.method import Method, built_in
+from acme_explore.agents.core.method import Method, built_in
 from acme_explore.config.settings import MAX_COUNT, MAX_LAYERS, check_layers, setting
 from acme_explore.errors import InputError
 

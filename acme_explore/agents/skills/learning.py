@@ -11,14 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from acme_explore.agents.losses import clipped_target
+from acme_explore.agents.core.losses import clipped_target
+from acme_explore.agents.core.spec import matching_params
 from acme_explore.agents.skills import losses
 from acme_explore.agents.skills.config import SkillSettings
 from acme_explore.agents.skills.her import Episodes, SkillBatch, sample_where
 from acme_explore.agents.skills.networks import SkillNetworks, normalizer_params, updated_moments
 from acme_explore.agents.skills.space import SkillSpace
 from acme_explore.agents.skills.stacks import member, stacked, with_member
-from acme_explore.agents.spec import matching_params
 from acme_explore.errors import InputError
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd

@@ -8,7 +8,7 @@ import chex
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.losses import Scalar
+from acme_explore.agents.core.losses import Scalar
 
 
 def action_distance(first: jax.Array, second: jax.Array, p: float) -> jax.Array:

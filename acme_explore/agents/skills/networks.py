@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.losses import stacked_q
+from acme_explore.agents.core.losses import stacked_q
 from acme_explore.agents.skills.space import SkillSpace
 from acme_explore.networks.distributions import TanhGaussian
 from acme_explore.networks.mlp import Mlp, Params

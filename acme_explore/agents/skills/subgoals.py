@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from acme_explore.agents.losses import soft_value, summed_critic_loss, temperature_loss
+from acme_explore.agents.core.losses import soft_value, summed_critic_loss, temperature_loss
 from acme_explore.agents.skills.config import ViskillSettings
 from acme_explore.agents.skills.losses import weighted_cloning_loss
 from acme_explore.agents.skills.networks import SubgoalNetworks, normalizer_params

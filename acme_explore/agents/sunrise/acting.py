@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, ActionWithExtras
+from acme_explore.agents.core.acting import Act, ActionWithExtras
 from acme_explore.agents.sunrise.config import SunriseSettings
 from acme_explore.agents.sunrise.masks import sample_mask
 from acme_explore.networks.numpy_mlp import Weights, forward

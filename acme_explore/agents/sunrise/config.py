@@ -6,8 +6,8 @@ They are SUNRISE, its one-member baseline `sac`, and SUNRISE as ExPLORe's learne
 import dataclasses
 from typing import Literal
 
+from acme_explore.agents.core.method import Method, built_in
 from acme_explore.agents.explore.config import RelabelSettings
-from acme_explore.agents.method import Method, built_in
 from acme_explore.agents.sac.config import BaseSacSettings
 from acme_explore.config.settings import MAX_LAYERS, setting
 from acme_explore.errors import InputError

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from acme_explore.agents.losses import td_target
+from acme_explore.agents.core.losses import td_target
 from acme_explore.agents.sunrise import losses
 from acme_explore.agents.sunrise.config import SunriseSettings
 from acme_explore.agents.sunrise.masks import MaskedBatch, MemberBatches, member_batch_size

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, ActionWithExtras
+from acme_explore.agents.core.acting import Act, ActionWithExtras
 from acme_explore.networks.numpy_episode import HeldSkill
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import network_input, sample_action

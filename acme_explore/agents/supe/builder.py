@@ -12,9 +12,9 @@ bonus too, and the warm-up samples its skills from the learned prior p(z | s_0).
 
 import dataclasses
 
+from acme_explore.agents.core.spec import AgentSpec, PretrainStage
 from acme_explore.agents.explore.builder import LabelerFactory, replay_sources
 from acme_explore.agents.sac.learning import Sac
-from acme_explore.agents.spec import AgentSpec, PretrainStage
 from acme_explore.agents.supe.acting import SkillActorCore
 from acme_explore.agents.supe.config import AutoencoderSettings, SupeSettings
 from acme_explore.agents.supe.learning import (

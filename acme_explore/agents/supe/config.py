@@ -2,8 +2,8 @@
 
 import dataclasses
 
+from acme_explore.agents.core.method import Method, built_in
 from acme_explore.agents.explore.config import RelabelSettings
-from acme_explore.agents.method import Method, built_in
 from acme_explore.agents.sac.config import SacSettings
 from acme_explore.config.settings import MAX_LAYERS, check_layers, setting
 from acme_explore.errors import InputError

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.interfaces import Model
+from acme_explore.agents.core.interfaces import Model
+from acme_explore.agents.core.standardizing import Standardizing, StandardizingState, scales_of
 from acme_explore.agents.sac.learning import Sac, SacState
-from acme_explore.agents.standardizing import Standardizing, StandardizingState, scales_of
 from acme_explore.agents.supe.config import AutoencoderSettings
 from acme_explore.agents.supe.losses import skill_loss
 from acme_explore.agents.supe.networks import SkillNetworks

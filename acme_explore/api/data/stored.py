@@ -21,7 +21,7 @@ from acme_explore.data.shard_cache import CONVERSION_VERSION
 from acme_explore.data.validate.inspection import inspect
 from acme_explore.data.validate.verdict import check_source
 from acme_explore.errors import InputError
-from acme_explore.files import digest_of, write_atomically
+from acme_explore.utils.files import digest_of, write_atomically
 
 _PICTURE_FORMATS = ("png", "pdf", "svg")
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from acme_explore import given
 from acme_explore.api import train
 from acme_explore.api.fit.callbacks import Callback, Callbacks, Logger, adapt_loggers
 from acme_explore.api.fit.defaults import default_settings
@@ -29,6 +28,7 @@ from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.crashes import showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
+from acme_explore.utils import given
 
 _NO_FILE = "fit"  # The `source` of a run whose settings came from no preset or file.
 

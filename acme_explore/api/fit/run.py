@@ -4,7 +4,6 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from acme_explore import given
 from acme_explore.api.evaluate import evaluate, export, policy_of
 from acme_explore.api.fit.environments import (
     NamedEnvironment,
@@ -18,6 +17,7 @@ from acme_explore.report.metrics import read_rows
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import RECORD_KEYS
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.utils import given
 
 
 class Run:

@@ -10,11 +10,11 @@ from acme_explore.data.prior import Prior
 from acme_explore.data.source import OnProgress
 from acme_explore.envs.task import open_task
 from acme_explore.errors import InputError
-from acme_explore.files import digest_of
 from acme_explore.runtime.prepare import load_checked_prior
 from acme_explore.runtime.same_prior import is_same_prior
 from acme_explore.runtime.storage import provenance
 from acme_explore.runtime.storage.checkpoints import list_checkpoints
+from acme_explore.utils.files import digest_of
 
 
 def check_data(runs: Sequence[Run], on_progress: OnProgress) -> None:

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acme_explore import privacy
 from acme_explore.config import sources, studies
 from acme_explore.config.settings import Config
 from acme_explore.errors import InputError
-from acme_explore.files import digest_of
 from acme_explore.runtime import configure
 from acme_explore.runtime.prepare import completed
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.utils import privacy
+from acme_explore.utils.files import digest_of
 
 _VALUE_LENGTH, _NAME_LENGTH = 32, 160
 # A resumed run may change these, but they affect what a run learns or how that is measured.

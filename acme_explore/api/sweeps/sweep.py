@@ -13,20 +13,20 @@ from typing import Any
 
 import loky
 
-from acme_explore import privacy
 from acme_explore.api.sweeps import earlier
 from acme_explore.api.sweeps.grid import Run, expand
 from acme_explore.api.sweeps.pool import run_all
 from acme_explore.api.train import check_launch_type
 from acme_explore.config import sources
 from acme_explore.errors import InputError
-from acme_explore.files import digest_of
-from acme_explore.installation import DEFAULT_LAUNCH
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.restore import check_leave, resumes
 from acme_explore.runtime.system.checks import check_machine, visible_gpus
+from acme_explore.utils import privacy
+from acme_explore.utils.files import digest_of
+from acme_explore.utils.installation import DEFAULT_LAUNCH
 
 
 def sweep(

@@ -26,7 +26,7 @@ from acme_explore.data.controllers.network import Controller
 from acme_explore.envs.task import make_raw_env
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.optimizers import Optimizer, TrainState
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 NAMES = ("ant", "door", "pen", "relocate")
 _HIDDEN_DIMS = (64, 64)

@@ -17,7 +17,7 @@ from acme_explore.data.formats.safe_pickle import load_pickle
 from acme_explore.data.formats.serl import is_transition, open_transitions
 from acme_explore.data.source import Source, first_line
 from acme_explore.errors import InputError
-from acme_explore.import_paths import import_user_function
+from acme_explore.utils.import_paths import import_user_function
 
 
 def open_pickle(path: Path) -> Source:

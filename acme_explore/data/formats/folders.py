@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from acme_explore.errors import InputError
-from acme_explore.files import digest_of
+from acme_explore.utils.files import digest_of
 
 
 def path_inside(folder: Path, name: str | Path, named_by: object) -> Path:

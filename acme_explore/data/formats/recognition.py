@@ -14,7 +14,7 @@ from acme_explore.data.formats.tables.csv_file import find_table
 from acme_explore.data.source import Source, reading
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
-from acme_explore.installation import has_extra, require_extra
+from acme_explore.utils.installation import has_extra, require_extra
 
 OTHER_FORMATS = "For another format, give a function that reads it as prior_reader=module:function."
 

@@ -12,7 +12,7 @@ from acme_explore.data.controllers.network import controller_digest, controller_
 from acme_explore.data.episode import Episode
 from acme_explore.data.formats.recognition import open_file
 from acme_explore.data.source import ONLY_SPLIT, OnProgress, no_progress
-from acme_explore.files import digest_of, file_signature
+from acme_explore.utils.files import digest_of, file_signature
 
 _D4RL = "https://rail.eecs.berkeley.edu/datasets/offline_rl"
 _OGBENCH = "https://rail.eecs.berkeley.edu/datasets/ogbench"

@@ -10,7 +10,7 @@ from acme_explore.data.rlds import catalog, preparing, writing
 from acme_explore.data.rlds.folder import INFO
 from acme_explore.data.source import OnProgress, first_line
 from acme_explore.errors import InputError, suggest
-from acme_explore.installation import HAS_LAUNCHPAD
+from acme_explore.utils.installation import HAS_LAUNCHPAD
 
 
 class _Found(NamedTuple):

@@ -13,7 +13,7 @@ import filelock
 from acme_explore.data.rlds import writing
 from acme_explore.data.rlds.catalog import Dataset
 from acme_explore.data.rlds.folder import INFO
-from acme_explore.files import scratch_folder, write_atomically
+from acme_explore.utils.files import scratch_folder, write_atomically
 
 _CHECKSUMS = "checksums.json"
 _SILENT_SECONDS = 60  # A download fails once the server has sent nothing for this long.

@@ -8,7 +8,7 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.maze import Cell
 from acme_explore.envs.registry import construct
 from acme_explore.errors import InputError
-from acme_explore.installation import require_extra
+from acme_explore.utils.installation import require_extra
 
 
 class Entry(NamedTuple):

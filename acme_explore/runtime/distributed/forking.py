@@ -9,13 +9,13 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from acme_explore.files import append_log
 from acme_explore.runtime.system.processes import (
     KILL_SECONDS,
     STACK_SECONDS,
     NodeProcess,
     describe_exit,
 )
+from acme_explore.utils.files import append_log
 
 _SERVER = Path(__file__).with_name("fork_server.py")
 _POLL_SECONDS = 0.01

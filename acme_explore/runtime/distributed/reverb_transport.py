@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import reverb
 
-from acme_explore.deadlines import TICK_SECONDS
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.transport.interface import MANIFEST, ConnectionLost, Tables
+from acme_explore.utils.deadlines import TICK_SECONDS
 
 _FLUSH_MILLISECONDS = 200
 _CONNECTION_ATTEMPTS = 3

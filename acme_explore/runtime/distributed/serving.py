@@ -9,13 +9,13 @@ import traceback
 import reverb
 import tensorflow as tf
 
-from acme_explore.deadlines import close_or_warn
 from acme_explore.errors import NonFiniteError
 from acme_explore.runtime.distributed.reverb_transport import ReverbTransport
 from acme_explore.runtime.nodes.base import NodeSpec
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import Exit, NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import ConnectionLost
+from acme_explore.utils.deadlines import close_or_warn
 
 RESTARTED = "ACME_EXPLORE_RESTARTED"  # Set when a command is run again in the same generation.
 _RESTART_DELAY_SECONDS = 1.0

@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from acme_explore.deadlines import CLOSE_SECONDS
 from acme_explore.runtime.distributed.clients import SupervisorClient
 from acme_explore.runtime.distributed.heartbeats import HeartbeatTracker
 from acme_explore.runtime.distributed.process_group import ProcessGroup
@@ -13,6 +12,7 @@ from acme_explore.runtime.distributed.program import Generation
 from acme_explore.runtime.nodes.base import Role
 from acme_explore.runtime.status import SAVE_SECONDS, RunStatus, is_well_formed
 from acme_explore.runtime.transport.client import Command, NodeEvent, host_node
+from acme_explore.utils.deadlines import CLOSE_SECONDS
 
 _TICK_SECONDS = 0.1
 _EXIT_SECONDS = 3.0  # For the nodes to hear that the run is over.

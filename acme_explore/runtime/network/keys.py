@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from acme_explore import privacy
 from acme_explore.errors import InputError
+from acme_explore.utils import privacy
 
 _KEY_BYTES = 32
 # The head shows its certificate to anyone, so that says nothing of the run.

@@ -6,14 +6,14 @@ import secrets
 import time
 from collections.abc import Iterator
 
-from acme_explore.agents.schedules import Rollout
+from acme_explore.agents.core.schedules import Rollout
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.env_loop import GenericActor, VectorEnvLoop
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
 from acme_explore.runtime.transport.client import NodeClient
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 _MIN_WEIGHTS_WAIT_SECONDS = 3.0  # After its share of a rollout, before an actor collects another.
 

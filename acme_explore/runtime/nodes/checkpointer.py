@@ -2,7 +2,7 @@
 
 import time
 
-from acme_explore.agents.schedules import next_multiple
+from acme_explore.agents.core.schedules import next_multiple
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.storage.checkpoints import Checkpoint, encode_checkpoint, write_checkpoint

@@ -6,7 +6,7 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_explore.agents.acting import (
+from acme_explore.agents.core.acting import (
     ActionWithExtras,
     ActorCore,
     BatchedActorCore,
@@ -22,7 +22,7 @@ from acme_explore.envs.task import Task
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.runtime.acme_compat import Actor, Adder, EnvironmentLoop, NoOpLogger
 from acme_explore.runtime.nodes.adder import ChunkAdder
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 _LONGEST_TIME_LIMIT = 1_000_000
 _ENDLESS_EVALUATION_STEPS = 10_000

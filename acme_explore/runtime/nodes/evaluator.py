@@ -13,7 +13,7 @@ from acme_explore.runtime.storage.best import keep_candidate
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import EVALUATED, EVALUATIONS
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 if TYPE_CHECKING:  # `eval` needs no JAX.
     from acme_explore.runtime.experiment import Experiment

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from acme_explore.agents.schedules import next_multiple
-from acme_explore.agents.steps import Inputs, labeler_step
+from acme_explore.agents.core.schedules import next_multiple
+from acme_explore.agents.core.steps import Inputs, labeler_step
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.online_replay import OnlineReplay, batch_maker

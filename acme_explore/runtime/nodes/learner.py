@@ -8,10 +8,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from acme_explore.agents.executors import Executor
-from acme_explore.agents.interfaces import OBSERVED, ObserverContext
-from acme_explore.agents.schedules import Progress, UpdateRange, next_multiple
-from acme_explore.agents.steps import Inputs
+from acme_explore.agents.core.executors import Executor
+from acme_explore.agents.core.interfaces import OBSERVED, ObserverContext
+from acme_explore.agents.core.schedules import Progress, UpdateRange, next_multiple
+from acme_explore.agents.core.steps import Inputs
 from acme_explore.data.prior import Prior
 from acme_explore.envs.action_limits import LIMITS
 from acme_explore.replay.batch import Batch

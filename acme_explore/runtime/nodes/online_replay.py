@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from acme_explore.agents.interfaces import EpisodeObserver
+from acme_explore.agents.core.interfaces import EpisodeObserver
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import ReplayBuffer
 from acme_explore.replay.chunks import Chunk
@@ -14,7 +14,7 @@ from acme_explore.replay.extras import BatchWithExtras, EpisodeJoiner, ExtrasLay
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.storage.checkpoints import Checkpoint
 from acme_explore.runtime.storage.chunk_log import read_chunks
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 _REMEMBERED_CHUNKS = 16_384
 

@@ -12,7 +12,7 @@ from acme_explore.replay.buffer import BufferView, ReplayBuffer
 from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.layouts import AnyBuffer, Layout
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 _STEPS_PER_PAGE = 32
 _LOADING_BYTES = 16 * 2**20

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from acme_explore.agents.steps import apply_labels
+from acme_explore.agents.core.steps import apply_labels
 from acme_explore.data.episode import pad_last_step
 from acme_explore.data.prior import Prior, PriorShard
 from acme_explore.replay.batch import Batch
@@ -18,7 +18,7 @@ from acme_explore.runtime.nodes.pretraining import transformed_prior
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import NOT_READY, RELABELED, weights_table
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed
 
 _MAX_CHUNKS_PER_STEP = 32
 # Every item costs the learner time, so chunks grow as far as these limits allow.

@@ -7,9 +7,9 @@ from typing import Any
 
 import jax
 
-from acme_explore.agents.executors import Call, Carry, DataParallelExecutor, Executor, Loop
-from acme_explore.agents.steps import Inputs, learner_step
-from acme_explore.agents.trainer import Trainer
+from acme_explore.agents.core.executors import Call, Carry, DataParallelExecutor, Executor, Loop
+from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.trainer import Trainer
 from acme_explore.replay.layouts import AnyBuffer
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.network.tunnel import EVERY_INTERFACE, own_address

@@ -7,7 +7,6 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from acme_explore.deadlines import TICK_SECONDS, Hung, Where, call_watched
 from acme_explore.envs.action_limits import LIMITS
 from acme_explore.envs.clock import StaleAction, Stopped
 from acme_explore.envs.driver import handling
@@ -24,7 +23,8 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import EVALUATED, INCOMING, weights_table
-from acme_explore.seeds import derive_seed
+from acme_explore.utils.deadlines import TICK_SECONDS, Hung, Where, call_watched
+from acme_explore.utils.seeds import derive_seed
 
 _SIGNAL_SECONDS = 5.0  # After a signal, how long one call of the environment may still take.
 _IDLE_SECONDS = 0.05

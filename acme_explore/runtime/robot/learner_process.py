@@ -14,7 +14,6 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 
 from acme_explore.data.prior import Prior
-from acme_explore.files import append_log
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.robot.messages import LEARNER, Exchange, Message
@@ -23,6 +22,7 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.processes import NodeProcess, node_environment
 from acme_explore.runtime.transport.client import Exit, NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import INCOMING
+from acme_explore.utils.files import append_log
 
 _NICENESS = 10  # The robot comes first where the two share a core.
 

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 
-from acme_explore.deadlines import TICK_SECONDS
 from acme_explore.runtime.prepare import Prepared
 from acme_explore.runtime.robot.control_loop import ControlLoop
 from acme_explore.runtime.robot.learner_process import LearnerProcess
@@ -20,6 +19,7 @@ from acme_explore.runtime.storage.checkpoints import env_steps_of, list_checkpoi
 from acme_explore.runtime.storage.restore import find_resume_point
 from acme_explore.runtime.transport.client import Command, NodeEvent
 from acme_explore.runtime.transport.interface import COMMITTED, CONTROL, REPORTS
+from acme_explore.utils.deadlines import TICK_SECONDS
 
 _LAST_STEPS_SECONDS = 8.0  # How long the last checkpoint waits for the robot's last chunk.
 _TELLING_SECONDS = 3.0  # For a robot on another host to hear that the run is over.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from acme_explore.errors import check_format_version
-from acme_explore.files import cache_folder, write_atomically
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
+from acme_explore.utils.files import cache_folder, write_atomically
 
 FORMAT_VERSION = 1
 

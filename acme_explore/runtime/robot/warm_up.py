@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acme_explore.agents.acting import Act, ActionWithExtras, ActorCore, HasResetOptions
+from acme_explore.agents.core.acting import Act, ActionWithExtras, ActorCore, HasResetOptions
 from acme_explore.data.prior import Prior, PriorShard
 from acme_explore.envs.action_limits import state_of
 from acme_explore.envs.spec import TaskSpec

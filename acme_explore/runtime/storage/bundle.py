@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
-from acme_explore import trees
+from acme_explore.utils import trees
 
 UNREADABLE = (safetensors.SafetensorError, KeyError, TypeError, ValueError)  # From `decode`.
 _INFO = "info"

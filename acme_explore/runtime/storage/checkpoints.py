@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore import trees
 from acme_explore.errors import InputError, check_format_version
-from acme_explore.files import write_atomically
 from acme_explore.runtime.storage import chunk_log
 from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
+from acme_explore.utils import trees
+from acme_explore.utils.files import write_atomically
 
 FORMAT_VERSION = 1
 FOLDER_NAME = "checkpoints"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from acme_explore.config.neighbours import CODE_KEYS
 from acme_explore.config.settings import Config
-from acme_explore.import_paths import find_user_module, source_digest
+from acme_explore.utils.import_paths import find_user_module, source_digest
 
 PACKAGE = __name__.partition(".")[0]
 

@@ -13,11 +13,11 @@ import filelock
 from acme_explore.config import sources
 from acme_explore.config.settings import Config
 from acme_explore.errors import InputError, check_format_version
-from acme_explore.files import write_atomically
-from acme_explore.import_paths import search_also
 from acme_explore.report.metrics import read_rows
 from acme_explore.report.success import success_figures
 from acme_explore.runtime.storage import checkpoints, chunk_log, provenance
+from acme_explore.utils.files import write_atomically
+from acme_explore.utils.import_paths import search_also
 
 FORMAT_VERSION = 1
 POLICIES = "policies"

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from acme_explore.errors import check_format_version
-from acme_explore.files import write_atomically
 from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
+from acme_explore.utils.files import write_atomically
 
 FORMAT_VERSION = 1
 LABELS = "labels"  # The labels of some prior transitions.

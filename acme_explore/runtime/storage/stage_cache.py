@@ -4,8 +4,8 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from acme_explore.files import cache_folder, digest_of, scratch_folder
 from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
+from acme_explore.utils.files import cache_folder, digest_of, scratch_folder
 
 _VERSION = 3  # Raise it with any change to what a cached stage computes.
 

@@ -8,8 +8,8 @@ import sysconfig
 from pathlib import Path
 
 from acme_explore.errors import InputError
-from acme_explore.files import cache_folder
-from acme_explore.installation import HAS_LAUNCHPAD
+from acme_explore.utils.files import cache_folder
+from acme_explore.utils.installation import HAS_LAUNCHPAD
 
 LIBPYTHON = "libpython3.10.so.1.0"
 # The first platform is the default. `jax.pure_callback` needs the CPU beside an accelerator.

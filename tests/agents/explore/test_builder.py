@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from corridor_parts import KEY, agent_spec, random_batch, view_of
 
-from acme_explore.agents.steps import Inputs, learner_step
+from acme_explore.agents.core.steps import Inputs, learner_step
 
 
 class Spy:

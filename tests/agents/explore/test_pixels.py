@@ -18,7 +18,6 @@ from acme_explore.agents.explore.pretraining import (
 )
 from acme_explore.config.sources import read_file
 from acme_explore.envs.task import load_task
-from acme_explore.files import digest_of
 from acme_explore.networks import frames, numpy_policy
 from acme_explore.networks.encoder import Encoder, plain_convolution, random_shift
 from acme_explore.networks.policy import PixelPolicy
@@ -26,6 +25,7 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.utils.files import digest_of
 
 KEY = jax.random.key(0)
 

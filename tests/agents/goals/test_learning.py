@@ -4,9 +4,9 @@ import jax
 import numpy as np
 from goal_helpers import close
 
+from acme_explore.agents.core.losses import clipped_target
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.learning import GoalLearner, target_range
-from acme_explore.agents.losses import clipped_target
 from acme_explore.replay.batch import Batch
 
 RNG = np.random.default_rng

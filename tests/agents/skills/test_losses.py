@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from pytest import approx
 
-from acme_explore.agents.losses import clipped_target, soft_value
+from acme_explore.agents.core.losses import clipped_target, soft_value
 from acme_explore.agents.skills import losses
 from acme_explore.agents.skills.networks import bounded_log_std
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from acme_explore.agents.losses import td_target
+from acme_explore.agents.core.losses import td_target
 from acme_explore.agents.sunrise import losses
 from acme_explore.agents.sunrise.config import SunriseSettings
 

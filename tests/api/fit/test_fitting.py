@@ -11,7 +11,7 @@ from toys import Awkward, Corridor
 import acme_explore
 from acme_explore import InputError
 from acme_explore.cli.main import main
-from acme_explore.installation import HAS_LAUNCHPAD
+from acme_explore.utils.installation import HAS_LAUNCHPAD
 
 UNTRAINED = {"method": "online", "start_training": 10_000, "labeler_start": None, "eval_every": 50}
 

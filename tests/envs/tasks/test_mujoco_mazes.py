@@ -7,7 +7,7 @@ import pytest
 from env_helpers import make_task, prior_transitions
 from helpers import shared_file
 
-from acme_explore.agents.acting import StochasticActorCore
+from acme_explore.agents.core.acting import StochasticActorCore
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.task import make_raw_env
 from acme_explore.errors import InputError

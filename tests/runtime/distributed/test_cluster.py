@@ -20,11 +20,11 @@ import yaml
 from helpers import CORRIDOR, HOSTILE, ROOT, run_python, write_cluster
 
 import acme_explore
-from acme_explore import privacy
 from acme_explore.cli.main import main
 from acme_explore.report.display import Display
 from acme_explore.runtime.distributed.cluster import kubernetes
 from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
+from acme_explore.utils import privacy
 
 EXAMPLES = ROOT / "launch/clusters"
 HEAD = {"nodes": ["learner"], "address": "127.0.0.1", "device": "cpu"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from frame_helpers import PIXELS, TASK, assert_stacks_follow_their_episodes
 
-from acme_explore.agents.acting import StochasticActorCore
+from acme_explore.agents.core.acting import StochasticActorCore
 from acme_explore.replay.batch import concatenate
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.nodes.adder import ChunkAdder

@@ -6,7 +6,7 @@ import numpy as np
 from helpers import CORRIDOR
 from workbench import experiment_of
 
-from acme_explore.agents.acting import StochasticActorCore
+from acme_explore.agents.core.acting import StochasticActorCore
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.env_loop import GenericActor
 from acme_explore.runtime.nodes.learner import LearnerNode

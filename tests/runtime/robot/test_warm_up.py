@@ -7,7 +7,7 @@ from helpers import CORRIDOR, IMITATE, STUDIO
 from workbench import Workbench, experiment_of
 
 from acme_explore import InputError
-from acme_explore.agents.acting import StochasticActorCore
+from acme_explore.agents.core.acting import StochasticActorCore
 from acme_explore.agents.supe.acting import SkillActorCore
 from acme_explore.data.episode import Episode
 from acme_explore.data.prior import Prior, read_shard, write_shard

@@ -7,11 +7,12 @@ import pytest
 from helpers import newest_checkpoint, rows, same_bits
 
 import acme_explore
-from acme_explore import InputError, trees
+from acme_explore import InputError
 from acme_explore.cli.main import main
 from acme_explore.report.metrics import MetricsFile
 from acme_explore.runtime.storage import best
 from acme_explore.runtime.storage.restore import open_policy
+from acme_explore.utils import trees
 
 
 def evaluation(step, success, episodes=20, **more):

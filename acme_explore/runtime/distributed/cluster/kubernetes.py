@@ -16,16 +16,16 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from acme_explore import privacy
 from acme_explore.config import sources
 from acme_explore.errors import InputError, RunInterrupted
-from acme_explore.files import digest_of
 from acme_explore.report.display import Display
 from acme_explore.runtime.distributed.cluster import shell
 from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
 from acme_explore.runtime.network.tunnel import EVERY_INTERFACE
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import host_node
+from acme_explore.utils import privacy
+from acme_explore.utils.files import digest_of
 
 _RUN_LABEL = "acme-explore/run"
 _ACCELERATORS = {"gpu": "nvidia.com/gpu", "tpu": "google.com/tpu"}

@@ -6,11 +6,11 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from acme_explore import privacy
 from acme_explore.errors import InputError
 from acme_explore.runtime.distributed.cluster import shell
 from acme_explore.runtime.distributed.cluster.job import Job
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.utils import privacy
 
 THIS_PROGRAM = shlex.join([sys.executable, "-m", "acme_explore"])
 REQUEUE_OPTIONS = ("--requeue", "--open-mode=append", "--signal=B:USR1@90")

@@ -13,12 +13,12 @@ import threading
 import time
 from concurrent import futures
 
-from acme_explore import privacy
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.runtime.distributed.cluster import shell
 from acme_explore.runtime.distributed.cluster.job import Job
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import host_node
+from acme_explore.utils import privacy
 
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=10", "ServerAliveCountMax=4")
 _REFUSED = 2  # The exit code for bad input.

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import pytest
 from pytest import approx
 
-from acme_explore.agents import losses
+from acme_explore.agents.core import losses
 
 
 @pytest.mark.parametrize("transform", [lambda f: f, jax.jit], ids=["eager", "jit"])

@@ -11,8 +11,8 @@ from concurrent import futures
 
 import pytest
 
-from acme_explore import deadlines
-from acme_explore.deadlines import Hung, call_within, close_or_warn
+from acme_explore.utils import deadlines
+from acme_explore.utils.deadlines import Hung, call_within, close_or_warn
 
 
 @pytest.fixture(params=["main thread", "other thread", "no signals"])
@@ -43,7 +43,7 @@ def test_a_hung_call_is_given_up_with_its_stack(somewhere, spins):
     with pytest.raises(Hung, match="in simulate") as hung:
         somewhere(lambda: call_within(0.3, simulate))
     released.append(True)
-    assert "acme_explore/deadlines.py" not in str(hung.value)
+    assert "acme_explore/utils/deadlines.py" not in str(hung.value)
 
 
 def test_the_main_thread_keeps_its_work():

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from acme_explore import trees
+from acme_explore.utils import trees
 
 
 class State(NamedTuple):

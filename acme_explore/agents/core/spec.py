@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import numpy as np
 
-from acme_explore.agents.acting import ActorCore
-from acme_explore.agents.interfaces import (
+from acme_explore.agents.core.acting import ActorCore
+from acme_explore.agents.core.interfaces import (
     AuxiliaryModel,
     EpisodeObserver,
     Labeler,
@@ -17,7 +17,7 @@ from acme_explore.agents.interfaces import (
     State,
     Transform,
 )
-from acme_explore.agents.schedules import OffPolicySchedule, Schedule
+from acme_explore.agents.core.schedules import OffPolicySchedule, Schedule
 from acme_explore.errors import InputError
 from acme_explore.networks.mlp import Params
 from acme_explore.replay.extras import ExtrasLayout

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jax._src.compilation_cache import compress_executable
 
-from acme_explore.agents import compilation
+from acme_explore.agents.core import compilation
 
 GRAPH = {"xla_gpu_graph_min_graph_size": 1}
 PROGRAM = compress_executable(np.random.default_rng(0).bytes(5000))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.interfaces import AuxiliaryModel, Labeler, State
-from acme_explore.agents.spec import AgentSpec, PretrainStage, ReplaySource
+from acme_explore.agents.core.interfaces import AuxiliaryModel, Labeler, State
+from acme_explore.agents.core.spec import AgentSpec, PretrainStage, ReplaySource
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Metrics, update_if
 from acme_explore.replay.batch import Batch

@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from acme_explore.agents.compilation import compile_now
-from acme_explore.agents.steps import Inputs, States
+from acme_explore.agents.core.compilation import compile_now
+from acme_explore.agents.core.steps import Inputs, States
 from acme_explore.networks.optimizers import Metrics
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.samplers import Buffers

@@ -1,6 +1,6 @@
 """Scratch folders."""
 
-from acme_explore.files import scratch_folder
+from acme_explore.utils.files import scratch_folder
 
 
 def test_a_scratch_folder_in_use_is_kept_and_an_abandoned_one_is_removed(tmp_path):

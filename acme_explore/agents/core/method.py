@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from acme_explore.agents.spec import AgentSpec
+    from acme_explore.agents.core.spec import AgentSpec
     from acme_explore.envs.task import Task
 
 
@@ -64,7 +64,7 @@ def built_in(folder: str, name: str = "build") -> Callable[[Any, "Task"], "Agent
     """
 
     def build(settings: Any, task: "Task") -> "AgentSpec":
-        builder = importlib.import_module(f"{__package__}.{folder}.builder")
+        builder = importlib.import_module(f"acme_explore.agents.{folder}.builder")
         return getattr(builder, name)(settings, task)
 
     return build

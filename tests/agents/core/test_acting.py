@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from acme_explore.agents.acting import RollInActorCore, StochasticActorCore
+from acme_explore.agents.core.acting import RollInActorCore, StochasticActorCore
 
 
 def steering(action):

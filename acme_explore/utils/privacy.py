@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore.errors import InputError
-from acme_explore.files import digest_of
+from acme_explore.utils.files import digest_of
 
 HIDDEN = "(hidden)"
 _KEY_BYTES = 32

@@ -9,11 +9,11 @@ from helpers import CORRIDOR
 from written_runs import write_run
 
 import acme_explore
-from acme_explore import privacy
 from acme_explore.config.sources import read_file
 from acme_explore.report.loggers import open_loggers
 from acme_explore.report.page import curves, style
 from acme_explore.runtime.configure import resolve
+from acme_explore.utils import privacy
 
 PASSWORD = "made-up-sesame"
 

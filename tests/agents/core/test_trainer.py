@@ -8,8 +8,8 @@ import pytest
 from corridor_parts import agent_spec, random_batch, view_of
 from helpers import same_bits
 
-from acme_explore.agents.steps import Inputs, learner_step
-from acme_explore.agents.trainer import Trainer
+from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.trainer import Trainer
 from acme_explore.errors import NonFiniteError
 
 

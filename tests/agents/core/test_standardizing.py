@@ -10,7 +10,7 @@ from helpers import CORRIDOR, STUDIO, WINDOWS, exported_successes, summary, trai
 from pytest import approx
 from workbench import experiment_of
 
-from acme_explore.agents.standardizing import Standardizing
+from acme_explore.agents.core.standardizing import Standardizing
 from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout

@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.compilation import compile_now
-from acme_explore.agents.executors import Call, Carry, Loop
+from acme_explore.agents.core.compilation import compile_now
+from acme_explore.agents.core.executors import Call, Carry, Loop
 from acme_explore.replay.buffer import BufferView
 
 T = TypeVar("T")

@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.compilation import remove_damaged_programs
-from acme_explore.agents.executors import Call, Carry, Executor, SingleDeviceExecutor
-from acme_explore.agents.interfaces import LoadsPretrained, Model
-from acme_explore.agents.steps import Inputs, States, Step, key_for
+from acme_explore.agents.core.compilation import remove_damaged_programs
+from acme_explore.agents.core.executors import Call, Carry, Executor, SingleDeviceExecutor
+from acme_explore.agents.core.interfaces import LoadsPretrained, Model
+from acme_explore.agents.core.steps import Inputs, States, Step, key_for
 from acme_explore.errors import NonFiniteError
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import TIMES, Metrics

@@ -4,7 +4,8 @@ from concurrent import futures
 
 import pytest
 
-from acme_explore import InputError, given
+from acme_explore import InputError
+from acme_explore.utils import given
 
 
 def test_a_name_means_the_innermost_object_and_nothing_afterwards():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.interfaces import Model, State
+from acme_explore.agents.core.interfaces import Model, State
 from acme_explore.errors import InputError
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd

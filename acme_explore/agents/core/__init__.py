@@ -1,0 +1,1 @@
+"""What all algorithms share: their interfaces, and the compiled step that joins their parts."""
