@@ -1,0 +1,1 @@
+"""The launchers. Each starts the nodes of a run in its own way, under the one `Supervisor`."""
