@@ -21,7 +21,7 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.utils.installation import require_launchpad
 
 if TYPE_CHECKING:
-    from acme_explore.runtime.distributed.cluster.job import Job
+    from acme_explore.runtime.launchers.launchpad.cluster.job import Job
 
 ENGINES = ("ssh", "slurm", "kubernetes", "vertex")
 
@@ -55,7 +55,7 @@ def node(
     does. Any other host returns only the `status`. With `actors`, a host that the cluster file does
     not list joins with that many actors.
     """
-    from acme_explore.runtime.distributed.cluster.job import Job
+    from acme_explore.runtime.launchers.launchpad.cluster.job import Job
 
     return run_host(Job.of(source, overrides, cluster, out, resume), host, actors=actors)
 
@@ -84,7 +84,7 @@ def run_host(
     require_launchpad("A run on a cluster")
     if host == cluster.head:
         if job.scheduler == "kubernetes":
-            from acme_explore.runtime.distributed.cluster import kubernetes
+            from acme_explore.runtime.launchers.launchpad.cluster import kubernetes
 
             kubernetes.wait_for_pods(job, Display(sys.stderr))
         folder, overrides = RunFolder(job.out), job.overrides_on(host)
@@ -92,7 +92,7 @@ def run_host(
         request = Request(job.source, overrides, folder, "local_mp", resume, cluster, job.values)
         return run_request(dataclasses.replace(request, key=job.key))
     with LibraryOutput() as output, Display(output.terminal) as display:
-        from acme_explore.runtime.distributed.cluster import worker
+        from acme_explore.runtime.launchers.launchpad.cluster import worker
 
         return worker.run(job, host, display)
 
@@ -100,8 +100,8 @@ def run_host(
 def _run_beside_robot(job: "Job", host: str) -> dict[str, Any]:
     """Runs a host under `control_hz`, which needs no Launchpad."""
     config = completed(job.config(host), "single")  # It refuses a system without Unix sockets.
-    from acme_explore.runtime.robot import robot_host
-    from acme_explore.runtime.robot.remote import RemoteRobot
+    from acme_explore.runtime.launchers.robot import robot_host
+    from acme_explore.runtime.launchers.robot.remote import RemoteRobot
 
     cluster, folder = job.cluster, RunFolder(job.out)
     robot = cluster.robot_host()
@@ -134,7 +134,7 @@ def launch(
     except for the key and the settings, which are in a private file that the text names.
     """
     require_launchpad("A run on a cluster")
-    from acme_explore.runtime.distributed.cluster.job import AUTO_DEVICE_REFUSAL, Job
+    from acme_explore.runtime.launchers.launchpad.cluster.job import AUTO_DEVICE_REFUSAL, Job
 
     if engine not in ENGINES:
         raise InputError(f"Unknown engine '{engine}'. Use one of {', '.join(ENGINES)}.")
@@ -154,7 +154,7 @@ def launch(
 
 def _leaves_device_to_chance(job: "Job", engine: str) -> bool:
     """Returns whether a learner would take an accelerator, though none is requested for it."""
-    from acme_explore.runtime.distributed.cluster.slurm import asks_for_gpus
+    from acme_explore.runtime.launchers.launchpad.cluster.slurm import asks_for_gpus
 
     return any(
         job.config(host).run.device == "auto"

@@ -33,7 +33,7 @@ print("imports")
 _LAUNCHPAD_PROBES = {
     "Reverb and Launchpad": """
 import acme, launchpad, reverb
-from acme_explore.runtime.distributed.server import temporary_server
+from acme_explore.runtime.launchers.launchpad.server import temporary_server
 with temporary_server([reverb.Table.queue("check", 1)]) as address:
     assert "check" in reverb.Client(address).server_info(timeout=20)
 print("a server starts and answers, and opens no port")

@@ -209,7 +209,7 @@ def _launch(
     abandon: Callable[[], None],
 ) -> None:
     if prepared.experiment.config.task.control_hz:
-        from acme_explore.runtime.robot import supervisor as robot_supervisor
+        from acme_explore.runtime.launchers.robot import supervisor as robot_supervisor
 
         robot_supervisor.run(prepared, request.robot, run_status, abandon)
     elif request.launch == "single":
@@ -217,7 +217,7 @@ def _launch(
 
         single.run(prepared.experiment, prepared.prior, run_status, cleanup, abandon)
     else:
-        from acme_explore.runtime.distributed import supervisor
+        from acme_explore.runtime.launchers.launchpad import supervisor
 
         threaded = request.launch == "local_mt"
         supervisor.run(prepared, request.cluster, run_status, threaded=threaded, key=request.key)

@@ -13,8 +13,8 @@ import reverb
 
 from acme_explore.benchmarks.transport import NULL_ENV, UncachedTransport, experiment_for
 from acme_explore.replay.chunks import Chunk
-from acme_explore.runtime.distributed.reverb_transport import make_reverb_tables
-from acme_explore.runtime.distributed.server import temporary_server
+from acme_explore.runtime.launchers.launchpad.reverb_transport import make_reverb_tables
+from acme_explore.runtime.launchers.launchpad.server import temporary_server
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.transport.client import NodeClient
 

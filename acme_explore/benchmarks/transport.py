@@ -19,9 +19,12 @@ from acme_explore.benchmarks.measuring import Timing, compare, repeated
 from acme_explore.envs.task import load_task
 from acme_explore.replay.chunks import Chunk, rebuild_episodes
 from acme_explore.runtime.configure import resolve
-from acme_explore.runtime.distributed.reverb_transport import ReverbTransport, make_reverb_tables
-from acme_explore.runtime.distributed.server import temporary_server
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.launchers.launchpad.reverb_transport import (
+    ReverbTransport,
+    make_reverb_tables,
+)
+from acme_explore.runtime.launchers.launchpad.server import temporary_server
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.online_replay import OnlineReplay

@@ -19,7 +19,7 @@ _HOW_TO_RESUME = "To go on from the last checkpoint, run the same command with -
 def node(options: argparse.Namespace) -> int:
     from acme_explore.api.cluster import run_host
     from acme_explore.config.sources import parse_overrides
-    from acme_explore.runtime.distributed.cluster.job import Job, QueueTimeout
+    from acme_explore.runtime.launchers.launchpad.cluster.job import Job, QueueTimeout
 
     if options.job:
         job = Job.decode(_read_job(options.job))

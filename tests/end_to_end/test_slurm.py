@@ -19,7 +19,7 @@ from helpers import (
 from hosts import sh, start_slurm
 
 import acme_explore
-from acme_explore.runtime.distributed.cluster import slurm as engine
+from acme_explore.runtime.launchers.launchpad.cluster import slurm as engine
 
 pytestmark = pytest.mark.faults
 LEARNER = {"nodes": ["learner"], "device": "cpu"}

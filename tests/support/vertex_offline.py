@@ -17,8 +17,8 @@ from xmanager.cloud import build_image, docker_lib
 from xmanager.cloud.vertex import get_machine_spec
 from xmanager.xm_local.executables import GoogleContainerRegistryImage
 
-from acme_explore.runtime.distributed.cluster import vertex
-from acme_explore.runtime.distributed.cluster.job import Job
+from acme_explore.runtime.launchers.launchpad.cluster import vertex
+from acme_explore.runtime.launchers.launchpad.cluster.job import Job
 
 cluster, out, folder = sys.argv[1:]
 numbers = itertools.count()

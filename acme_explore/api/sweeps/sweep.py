@@ -147,7 +147,7 @@ def _runs_that_fit(runs: Sequence[Run], launch: str, gpus: int) -> int:
 
 
 def _check_devices(runs: Sequence[Run], options: Sequence[str]) -> None:
-    from acme_explore.runtime.distributed.cluster import job, slurm
+    from acme_explore.runtime.launchers.launchpad.cluster import job, slurm
 
     has_gpus = slurm.asks_for_gpus(options) or any(run.gpus(auto=False) for run in runs)
     if not has_gpus and any(run.config.run.device == "auto" for run in runs):
@@ -164,7 +164,7 @@ def _submit_array(
     dry_run: bool,
 ) -> str:
     """Returns SLURM's output, or with `dry_run` the shell text that would submit the array."""
-    from acme_explore.runtime.distributed.cluster import shell, slurm
+    from acme_explore.runtime.launchers.launchpad.cluster import shell, slurm
 
     gpus = max(run.gpus(auto=False) for run in runs)
     command = [
