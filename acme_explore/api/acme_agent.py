@@ -22,15 +22,14 @@ from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.acme_compat import Actor, Adder, Learner, Logger, NoOpLogger
+from acme_explore.runtime.buffers import OnlineReplay, make_prior_replay
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.memory import check_update_memory
 from acme_explore.runtime.nodes.adder import ChunkAdder
-from acme_explore.runtime.nodes.online_replay import OnlineReplay
-from acme_explore.runtime.nodes.pretraining import run_stages, start_from_stages, transformed_prior
-from acme_explore.runtime.nodes.prior_replay import make_prior_replay
 from acme_explore.runtime.nodes.replicas import inputs_of, learner_trainer
 from acme_explore.runtime.prepare import completed, load_checked_prior, replay_bytes
+from acme_explore.runtime.pretraining import run_stages, start_from_stages, transformed_prior
 from acme_explore.runtime.prior_fit import fitted_to_prior
 from acme_explore.runtime.system.native import start_jax_here
 from acme_explore.runtime.transport.client import NodeClient

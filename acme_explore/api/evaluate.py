@@ -19,12 +19,12 @@ from acme_explore.errors import InputError, RunFailed
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import resolve
-from acme_explore.runtime.launchers.robot.stored_limits import with_current_limits
 from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limit
 from acme_explore.runtime.nodes.evaluator import evaluation_environment
 from acme_explore.runtime.storage.restore import open_policy
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import changed_spaces, check_spaces, stored_task
+from acme_explore.runtime.stored_limits import with_current_limits
 from acme_explore.utils.files import write_atomically
 
 

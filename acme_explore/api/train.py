@@ -24,7 +24,7 @@ from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import check_spaces_file, keep_spaces
 from acme_explore.runtime.system.checks import check_machine
-from acme_explore.runtime.system.crashes import logging_crashes, showing_crashes
+from acme_explore.runtime.system.exiting import logging_crashes, showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.utils.installation import DEFAULT_LAUNCH, require_launchpad
 

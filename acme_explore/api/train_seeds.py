@@ -20,7 +20,7 @@ from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
 from acme_explore.runtime.storage.restore import Resume
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system import native
-from acme_explore.runtime.system.crashes import logging_crashes, showing_crashes
+from acme_explore.runtime.system.exiting import logging_crashes, showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
 
 MAX_SEEDS = 64

@@ -46,8 +46,8 @@ def _load_onto_device(source: str) -> None:
     """Does what a run with `labelers=learner` does before its first step."""
     from acme_explore.agents.explore.config import ExploreSettings
     from acme_explore.config.validation import make_config
+    from acme_explore.runtime.buffers import PriorReplay
     from acme_explore.runtime.experiment import Experiment
-    from acme_explore.runtime.nodes.prior_replay import PriorReplay
 
     prior = load_prior(PriorSettings(prior=source), _ANT, labeled=False)
     replay = PriorReplay(Experiment(make_config({}, ExploreSettings), _ANT, Path()), prior)

@@ -18,6 +18,7 @@ from acme.adders import reverb as reverb_adders
 from acme_explore.benchmarks.measuring import Timing, compare, repeated
 from acme_explore.envs.task import load_task
 from acme_explore.replay.chunks import Chunk, rebuild_episodes
+from acme_explore.runtime.buffers import OnlineReplay
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.launchers.launchpad.reverb_transport import (
@@ -27,7 +28,6 @@ from acme_explore.runtime.launchers.launchpad.reverb_transport import (
 from acme_explore.runtime.launchers.launchpad.server import temporary_server
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.adder import ChunkAdder
-from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import INCOMING
 

@@ -97,8 +97,8 @@ def prepare(
         check_spaces(request.folder.path, task)
 
     # These load JAX, so they come after the checks that need none.
-    from acme_explore.runtime.launchers.robot.limits import load_robots_prior, with_limits
     from acme_explore.runtime.prior_fit import fitted_to_prior
+    from acme_explore.runtime.robot_limits import load_robots_prior, with_limits
     from acme_explore.runtime.warm_start import log_positions
 
     experiment = _checked_experiment(request, config, task)

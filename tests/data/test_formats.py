@@ -26,7 +26,7 @@ from pytest import approx
 
 import acme_explore
 from acme_explore.data.formats import flat
-from acme_explore.runtime.nodes.prior_replay import PriorReplay
+from acme_explore.runtime.buffers import PriorReplay
 from acme_explore.runtime.nodes.relabeler import PriorChunks
 
 EXPERIMENT = corridor_experiment()

@@ -12,12 +12,11 @@ from acme_explore.data.loading import load_prior
 from acme_explore.envs.task import load_task
 from acme_explore.replay.extras import ROLLOUT_INFO
 from acme_explore.replay.samplers import MAX_STEPS, Buffers
+from acme_explore.runtime.buffers import OnlineReplay, make_prior_replay
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.env_loop import GenericActor
-from acme_explore.runtime.nodes.online_replay import OnlineReplay
-from acme_explore.runtime.nodes.prior_replay import make_prior_replay
 from acme_explore.utils import trees
 
 

@@ -26,7 +26,7 @@ from acme_explore.runtime.prepare import Request
 from acme_explore.runtime.storage.best import keep_as_stopped
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.system.crashes import showing_crashes
+from acme_explore.runtime.system.exiting import showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.utils import given
 

@@ -13,8 +13,7 @@ from acme_explore.api.sweeps.grid import Run
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.runtime.system.interrupt import Interrupt
-from acme_explore.runtime.system.job_control import pausing_children
-from acme_explore.runtime.system.processes import child_command, python_path
+from acme_explore.runtime.system.processes import child_command, pausing_children, python_path
 
 _PROGRAM = sys.executable, "-m", "acme_explore"
 _TICK_SECONDS = 0.2

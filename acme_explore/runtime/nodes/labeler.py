@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from acme_explore.agents.core.schedules import next_multiple
 from acme_explore.agents.core.steps import Inputs, labeler_step
 from acme_explore.replay.batch import Batch, concatenate
+from acme_explore.runtime.buffers import OnlineReplay, batch_maker
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.nodes.online_replay import OnlineReplay, batch_maker
-from acme_explore.runtime.nodes.pretraining import start_from_stages
+from acme_explore.runtime.pretraining import start_from_stages
 from acme_explore.runtime.storage.bundle import Bundle, restore_tree
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint
 from acme_explore.runtime.storage.chunk_log import read_chunks

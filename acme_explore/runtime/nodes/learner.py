@@ -20,27 +20,32 @@ from acme_explore.replay.extras import ROLLOUT_INFO
 from acme_explore.replay.samplers import MAX_STEPS
 from acme_explore.report.ranges import ExperienceRanges
 from acme_explore.runtime.acme_compat import Learner
+from acme_explore.runtime.buffers import (
+    OnlineReplay,
+    PriorReplay,
+    labeled_buffer,
+    make_prior_replay,
+    training_batch,
+)
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.checkpointer import Checkpointer
-from acme_explore.runtime.nodes.control_stats import ControlStats
 from acme_explore.runtime.nodes.evaluator import EvaluationRequests
 from acme_explore.runtime.nodes.label_client import LabelClient
 from acme_explore.runtime.nodes.labeler import send_labeler_state
 from acme_explore.runtime.nodes.learner_stats import (
+    ControlStats,
     EpisodeStats,
     LabelSampler,
     LearnerMeter,
     failure_warning,
 )
-from acme_explore.runtime.nodes.online_replay import OnlineReplay, training_batch
-from acme_explore.runtime.nodes.pretraining import run_stages, start_from_stages, transformed_prior
-from acme_explore.runtime.nodes.prior_replay import PriorReplay, labeled_buffer, make_prior_replay
 from acme_explore.runtime.nodes.replicas import (
     MultiHostExecutor,
     inputs_of,
     learner_trainer,
     open_devices,
 )
+from acme_explore.runtime.pretraining import run_stages, start_from_stages, transformed_prior
 from acme_explore.runtime.storage.bundle import restore_tree
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint
 from acme_explore.runtime.storage.chunk_log import ChunkLog

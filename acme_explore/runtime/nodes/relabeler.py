@@ -14,7 +14,7 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import NOT_REPORTED, Chunk
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.label_client import RelabelSchedule
-from acme_explore.runtime.nodes.pretraining import transformed_prior
+from acme_explore.runtime.pretraining import transformed_prior
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import NOT_READY, RELABELED, weights_table

@@ -1,12 +1,17 @@
-"""Ends the process when a simulator's threads, or its native code, would keep it alive for ever."""
+"""Ends the process when a simulator's threads, or its native code, would keep it alive for ever.
+
+MERGED: Leaves every thread's stack behind when an abort or a segmentation fault ends the process.
+"""
 
 import contextlib
+import faulthandler
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import NoReturn
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, NoReturn
 
 _SHUTDOWN_SECONDS = 10.0
 _is_command = threading.Event()
@@ -40,3 +45,25 @@ def exit_now(code: int) -> NoReturn:
         with contextlib.suppress(OSError, ValueError):
             stream.flush()
     os._exit(code)
+
+
+_STDERR = 2
+
+
+@contextlib.contextmanager
+def logging_crashes(log: Path) -> Iterator[None]:
+    with log.open("a") as file, showing_crashes(file):
+        yield
+
+
+@contextlib.contextmanager
+def showing_crashes(stream: IO[str]) -> Iterator[None]:
+    was_enabled = faulthandler.is_enabled()
+    with contextlib.suppress(OSError, ValueError):  # A notebook's stream has no descriptor.
+        faulthandler.enable(stream)
+    try:
+        yield
+    finally:
+        faulthandler.disable()
+        if was_enabled:
+            faulthandler.enable(_STDERR)

@@ -1,13 +1,20 @@
-"""Starts child processes that die with their parent, and sets their environment."""
+"""Starts child processes that die with their parent, and sets their environment.
+
+MERGED: Passes Ctrl-Z on to child processes, which the terminal cannot reach in their own sessions.
+"""
 
 import contextlib
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from types import FrameType
+
+import psutil
 
 from acme_explore.runtime.system import native
 
@@ -110,3 +117,32 @@ def node_environment(device: str, threads: int | None, scratch: str) -> dict[str
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
     variables |= native.jax_environment(threads, device)
     return variables | ({"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {})
+
+
+@contextlib.contextmanager
+def pausing_children() -> Iterator[None]:
+    """Makes Ctrl-Z suspend every descendant with this process, and `fg` or `bg` resume them."""
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGTSTP"):
+        yield
+        return
+    before = signal.signal(signal.SIGTSTP, _pause)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTSTP, before or signal.SIG_DFL)
+
+
+def _pause(number: int, frame: FrameType | None) -> None:
+    paused: set[psutil.Process] = set()
+    try:
+        # It repeats, since a child may start another before it is suspended.
+        while running := set(psutil.Process().children(recursive=True)) - paused:
+            paused |= running
+            for process in running:
+                with contextlib.suppress(psutil.Error):
+                    process.suspend()
+        signal.raise_signal(signal.SIGSTOP)  # It returns when this process is resumed.
+    finally:
+        for process in paused:
+            with contextlib.suppress(psutil.Error):
+                process.resume()

@@ -14,7 +14,7 @@ from acme_explore.agents.sunrise.masks import (
     member_batch_size,
     sample_mask,
 )
-from acme_explore.runtime.nodes.online_replay import training_batch
+from acme_explore.runtime.buffers import training_batch
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from helpers import WINDOWS
 from workbench import experiment_of
 
 from acme_explore.replay.chunks import Chunk
-from acme_explore.runtime.nodes.online_replay import OnlineReplay
+from acme_explore.runtime.buffers import OnlineReplay
 
 EPISODE_STEPS = 30
 

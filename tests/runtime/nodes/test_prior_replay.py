@@ -14,9 +14,9 @@ from acme_explore.config.sources import read_file
 from acme_explore.data.loading import load_prior
 from acme_explore.replay.batch import concatenate
 from acme_explore.replay.chunks import Chunk
+from acme_explore.runtime.buffers import PriorEpisodes, PriorReplay, labeled_buffer
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.nodes.prior_replay import PriorEpisodes, PriorReplay, labeled_buffer
 from acme_explore.runtime.nodes.relabeler import PriorChunks
 
 

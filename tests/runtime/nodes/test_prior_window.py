@@ -9,7 +9,7 @@ from helpers import write_hdf5
 from pytest import approx
 
 from acme_explore.replay.batch import concatenate
-from acme_explore.runtime.nodes.prior_replay import PriorReplay
+from acme_explore.runtime.buffers import PriorReplay
 from acme_explore.runtime.nodes.relabeler import PriorChunks
 
 

@@ -10,8 +10,7 @@ from acme_explore.runtime.launchers.launchpad.forking import ForkedProcess, Fork
 from acme_explore.runtime.launchers.launchpad.program import ALL_NODES, Generation, make_commands
 from acme_explore.runtime.launchers.launchpad.serving import RESTARTED
 from acme_explore.runtime.nodes.base import Role
-from acme_explore.runtime.system.job_control import pausing_children
-from acme_explore.runtime.system.processes import node_environment
+from acme_explore.runtime.system.processes import node_environment, pausing_children
 from acme_explore.runtime.transport.interface import REVERB
 
 # An exit is reported this late, so that the node's own report, with the traceback, arrives first.

@@ -13,7 +13,7 @@ from acme_explore.envs.driver import handling
 from acme_explore.errors import InputError
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.launchers.robot.messages import ROBOT, Exchange
+from acme_explore.runtime.launchers.robot.relay import ROBOT, Exchange
 from acme_explore.runtime.launchers.robot.uplink import Uplink
 from acme_explore.runtime.launchers.robot.warm_up import WarmUpActorCore
 from acme_explore.runtime.nodes.adder import ChunkAdder

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 from acme_explore.data.prior import Prior
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.launchers.robot.messages import LEARNER, Exchange, Message
+from acme_explore.runtime.launchers.robot.relay import LEARNER, Exchange, Message
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.processes import NodeProcess, node_environment

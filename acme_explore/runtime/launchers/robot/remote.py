@@ -27,7 +27,7 @@ from acme_explore.envs.task import UNTESTED_GOALS, Task
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.errors import InputError
 from acme_explore.runtime.identity import differences, run_identity
-from acme_explore.runtime.launchers.robot.messages import Exchange, Message
+from acme_explore.runtime.launchers.robot.relay import Exchange, Message
 from acme_explore.runtime.network.keys import other_key, tls_context
 from acme_explore.runtime.network.tunnel import Tunnel, private_socket
 from acme_explore.runtime.storage.bundle import UNREADABLE

@@ -13,7 +13,7 @@ from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.launchers.robot.control_loop import ControlLoop
-from acme_explore.runtime.launchers.robot.messages import LEARNER, ROBOT
+from acme_explore.runtime.launchers.robot.relay import LEARNER, ROBOT
 from acme_explore.runtime.launchers.robot.remote import connection_to
 from acme_explore.runtime.storage.restore import Resume, check_leave
 from acme_explore.runtime.storage.run_folder import RunFolder

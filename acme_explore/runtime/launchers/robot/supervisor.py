@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 from acme_explore.runtime.launchers.robot.control_loop import ControlLoop
 from acme_explore.runtime.launchers.robot.learner_process import LearnerProcess
-from acme_explore.runtime.launchers.robot.messages import LEARNER, ROBOT
-from acme_explore.runtime.launchers.robot.relay import Relay
+from acme_explore.runtime.launchers.robot.relay import LEARNER, ROBOT, Relay
 from acme_explore.runtime.launchers.robot.remote import RemoteRobot
 from acme_explore.runtime.launchers.robot.warm_up import clone_of, recorded_shards
 from acme_explore.runtime.prepare import Prepared

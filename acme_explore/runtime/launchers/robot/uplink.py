@@ -10,7 +10,7 @@ from typing import Any
 from acme_explore.errors import InputError
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.launchers.robot.messages import ROBOT, Exchange, Message
+from acme_explore.runtime.launchers.robot.relay import ROBOT, Exchange, Message
 from acme_explore.runtime.launchers.robot.unsaved_steps import UnsavedSteps
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.run_folder import RunFolder

@@ -12,6 +12,7 @@ import tensorflow as tf
 from helpers import CORRIDOR, same_bits
 
 from acme_explore.replay.chunks import rebuild_episodes
+from acme_explore.runtime.buffers import OnlineReplay
 from acme_explore.runtime.launchers.launchpad.reverb_transport import (
     ReverbTransport,
     make_reverb_tables,
@@ -19,7 +20,6 @@ from acme_explore.runtime.launchers.launchpad.reverb_transport import (
 from acme_explore.runtime.launchers.launchpad.server import temporary_server
 from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.labeler import LabelerNode
-from acme_explore.runtime.nodes.online_replay import OnlineReplay
 from acme_explore.runtime.nodes.relabeler import RelabelerNode
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.bundle import Bundle

@@ -12,7 +12,7 @@ from helpers import CORRIDOR, STUDIO
 from workbench import experiment_of
 
 from acme_explore.errors import InputError
-from acme_explore.runtime.launchers.robot.messages import Message
+from acme_explore.runtime.launchers.robot.relay import Message
 from acme_explore.runtime.launchers.robot.remote import RemoteRobot, connection_to
 from acme_explore.runtime.network.keys import tls_context
 

@@ -7,8 +7,8 @@ import yaml
 from helpers import ROOT
 
 import acme_explore
+from acme_explore.runtime import stored_limits
 from acme_explore.runtime.configure import resolve
-from acme_explore.runtime.launchers.robot import stored_limits
 from acme_explore.runtime.storage.restore import ChosenPolicy
 
 RELEASED = ROOT / "tests/released"

@@ -11,8 +11,7 @@ from helpers import CORRIDOR
 from workbench import experiment_of
 
 from acme_explore.replay.chunks import Chunk
-from acme_explore.runtime.launchers.robot.messages import Message
-from acme_explore.runtime.launchers.robot.relay import Relay
+from acme_explore.runtime.launchers.robot.relay import Message, Relay
 from acme_explore.runtime.launchers.robot.unsaved_steps import UnsavedSteps
 from acme_explore.runtime.launchers.robot.uplink import Uplink
 

@@ -11,10 +11,10 @@ from acme_explore.agents.core.acting import StochasticActorCore
 from acme_explore.agents.supe.acting import SkillActorCore
 from acme_explore.data.episode import Episode
 from acme_explore.data.prior import Prior, read_shard, write_shard
-from acme_explore.runtime.launchers.robot.limits import with_limits
 from acme_explore.runtime.launchers.robot.warm_up import CLONE, WarmUpActorCore, clone_of
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.env_loop import GenericActor
+from acme_explore.runtime.robot_limits import with_limits
 
 ARM = {"env": "robots:Arm", "max_episode_steps": 100}
 HZ = {"control_hz": 10_000}

@@ -10,8 +10,8 @@ from acme_explore.agents.core.trainer import Trainer
 from acme_explore.data.derived import derived
 from acme_explore.data.prior import Prior
 from acme_explore.replay.layouts import layout_of
+from acme_explore.runtime.buffers import PriorEpisodes, PriorReplay
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.nodes.prior_replay import PriorEpisodes, PriorReplay
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.stage_cache import read_stage, write_stage
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent

@@ -43,9 +43,9 @@ def _derived(run: str | Path, config: Config) -> Limits:
     """Returns the limits that resuming would give a run of a release that stored none."""
     # These load JAX, which other runs do not need here.
     from acme_explore.runtime.experiment import Experiment
-    from acme_explore.runtime.launchers.robot.limits import action_limits, load_robots_prior
     from acme_explore.runtime.launchers.robot.warm_up import recorded_shards
     from acme_explore.runtime.prepare import load_checked_prior
+    from acme_explore.runtime.robot_limits import action_limits, load_robots_prior
 
     task, folder = stored_task(run, config.task), RunFolder(run).path
     # With a checkpoint, the data is not refused for what the run has already trained on.
