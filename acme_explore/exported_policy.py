@@ -12,13 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.envs.action_limits import LARGEST_VALUE, LIMITS, ActionLimiter, state_of
-from acme_explore.envs.pixels import Camera, FrameStack, PixelSpec
-from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation, is_image, leaves
 from acme_explore.errors import InputError, NonFiniteError, check_format_version
 from acme_explore.networks.numpy_episode import begin_episode
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import is_ensemble
+from acme_explore.specs.action_limits import LARGEST_VALUE, LIMITS, ActionLimiter, state_of
+from acme_explore.specs.pixels import Camera, FrameStack, PixelSpec
+from acme_explore.specs.task_spec import (
+    TaskSpec,
+    chosen_entries,
+    flatten_observation,
+    is_image,
+    leaves,
+)
 
 # A policy is written in the lowest format that can hold it, so that the most releases can read it.
 FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION, TREE_FORMAT_VERSION = 1, 2, 3, 4

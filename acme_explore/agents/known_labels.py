@@ -10,12 +10,12 @@ import jax.numpy as jnp
 from acme_explore.agents.core.interfaces import Labeler
 from acme_explore.agents.core.spec import AgentSpec
 from acme_explore.config.settings import RunSettings
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.layouts import Layout, layout_of
 from acme_explore.replay.samplers import HighRewardSampler, Sampler, UniformSampler
+from acme_explore.specs.task_spec import TaskSpec
 
 _REWARD_MODEL = "reward_model"
 

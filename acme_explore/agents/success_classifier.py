@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from acme_explore.envs.pixels import PixelSpec
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.encoder import Encoder, PixelMlp
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.numpy_policy import Head, standardized
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
+from acme_explore.specs.pixels import PixelSpec
+from acme_explore.specs.task_spec import TaskSpec
 
 _HIDDEN_DIMS = 64, 64
 _CHANNELS, _FEATURES, _CROP_PADDING = (16, 32, 32, 32), 50, 2

@@ -11,16 +11,16 @@ import numpy as np
 from acme_explore.api.data.request import showing_progress
 from acme_explore.config import sources, unused
 from acme_explore.config.settings import Config
+from acme_explore.data.adapt.labels import Examples, success_examples
 from acme_explore.data.loading import load_valid_prior
 from acme_explore.data.source import OnProgress
-from acme_explore.data.success_examples import Examples, success_examples
-from acme_explore.envs.spec import TaskSpec
-from acme_explore.envs.success_classifier import PROBABILITY
+from acme_explore.envs.environment import PROBABILITY
 from acme_explore.envs.task import read_task
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.networks.numpy_policy import mean_action
 from acme_explore.runtime.configure import resolve
+from acme_explore.specs.task_spec import TaskSpec
 from acme_explore.utils.files import write_atomically
 
 _HELD_OUT_SHARE = 0.2

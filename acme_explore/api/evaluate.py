@@ -12,8 +12,7 @@ from typing import Any
 from acme_explore.agents.registry import find_method
 from acme_explore.api.export_formats import encoder_for
 from acme_explore.config.settings import Config, RunSettings
-from acme_explore.envs.global_generators import own_global_generators
-from acme_explore.envs.new_run import check_hidden_state
+from acme_explore.envs.checks import check_hidden_state
 from acme_explore.envs.task import Task, open_task
 from acme_explore.errors import InputError, RunFailed
 from acme_explore.exported_policy import ExportedPolicy
@@ -26,6 +25,7 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import changed_spaces, check_spaces, stored_task
 from acme_explore.runtime.stored_limits import with_current_limits
 from acme_explore.utils.files import write_atomically
+from acme_explore.utils.seeds import own_global_generators
 
 
 @own_global_generators()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from acme_explore.data.prior import Prior
-from acme_explore.envs.time_limit import describe_default_limit
+from acme_explore.envs.wrappers import describe_default_limit
 from acme_explore.runtime.memory import update_bytes
 from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from acme_explore.api.run_description import describe_run
 from acme_explore.config import sources
-from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.loggers import MetricsLogger, check_loggers, open_loggers
@@ -27,6 +26,7 @@ from acme_explore.runtime.system.checks import check_machine
 from acme_explore.runtime.system.exiting import logging_crashes, showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.utils.installation import DEFAULT_LAUNCH, require_launchpad
+from acme_explore.utils.seeds import own_global_generators
 
 if TYPE_CHECKING:
     from acme_explore.runtime.status import RunStatus

@@ -11,14 +11,14 @@ import numpy as np
 
 from acme_explore.envs.chain import SUBTASK
 from acme_explore.envs.environment import Environment
-from acme_explore.envs.pixels import PixelSpec
-from acme_explore.envs.spec import DESIRED
 from acme_explore.envs.task import Task
 from acme_explore.envs.task_info import Goal
 from acme_explore.envs.tasks.top_view import BODY_COLOUR, GOAL_COLOUR, TopView
 from acme_explore.errors import InputError
 from acme_explore.report.video import VideoWriter
 from acme_explore.runtime.acme_compat import Adder
+from acme_explore.specs.pixels import PixelSpec
+from acme_explore.specs.task_spec import DESIRED
 from acme_explore.utils.files import scratch_folder
 from acme_explore.utils.installation import require_extra
 

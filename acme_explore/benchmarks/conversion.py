@@ -17,8 +17,8 @@ import numpy as np
 
 from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.data.loading import load_prior
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task import Task
+from acme_explore.specs.task_spec import TaskSpec
 
 _EPISODE_STEPS = 1000
 _BLOCK_ROWS = 100_000

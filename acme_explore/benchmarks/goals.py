@@ -17,9 +17,9 @@ from acme_explore.benchmarks.learner import trainer_workload
 from acme_explore.benchmarks.measuring import Timing, compare, summarise
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.goal_criterion import GoalCriterion
-from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE, TaskSpec
 from acme_explore.envs.task import Task
 from acme_explore.replay.extras import BatchWithExtras
+from acme_explore.specs.task_spec import ACHIEVED, DESIRED, STATE, TaskSpec
 
 _TRANSITIONS, _EPISODE_STEPS, _RADIUS, _LOG_EVERY = 20_000, 50, 0.05, 1000
 # As in Stable-Baselines3: plain ReLU layers, and future goals in four transitions of five.

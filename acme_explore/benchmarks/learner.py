@@ -20,9 +20,9 @@ from acme_explore.agents.explore.config import ExploreSettings
 from acme_explore.benchmarks import peers
 from acme_explore.benchmarks.measuring import Timing, Workload, compare, repeated
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task import Task
 from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
+from acme_explore.specs.task_spec import TaskSpec
 
 _TRANSITIONS = 100_000
 _SEEDS = 8

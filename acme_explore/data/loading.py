@@ -10,12 +10,12 @@ from pathlib import PurePath
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
+from acme_explore.data.adapt.labels import settings_by_source
+from acme_explore.data.cache import cached_shard
 from acme_explore.data.episode import Episode
-from acme_explore.data.generation import is_built_in
-from acme_explore.data.known_labels import settings_by_source
+from acme_explore.data.generate.generation import is_built_in
 from acme_explore.data.locating import Location, absolute_source, locate
 from acme_explore.data.prior import Prior, PriorShard
-from acme_explore.data.shard_cache import cached_shard
 from acme_explore.data.source import OnProgress, Source, no_progress
 from acme_explore.data.validate.validator import Findings, Validator, refuse
 from acme_explore.data.validate.verdict import Trial, judge, judge_mixture

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore.config.settings import PriorSettings, TaskSettings
-from acme_explore.data import generation
+from acme_explore.data.cache import writing_cache
 from acme_explore.data.controllers.network import controller_digest, controller_for
 from acme_explore.data.formats import lerobot
-from acme_explore.data.formats.diffusion_policy import is_zarr, open_zarr
 from acme_explore.data.formats.episode_lists import open_with_reader
 from acme_explore.data.formats.folders import folder_signature
 from acme_explore.data.formats.recognition import OTHER_FORMATS, has_demos, open_file
+from acme_explore.data.formats.zarr_stores import is_zarr, open_zarr
+from acme_explore.data.generate import generation
 from acme_explore.data.rlds.catalog import DATASETS
-from acme_explore.data.shard_cache import writing_cache
 from acme_explore.data.source import ALL_DEMOS, ONLY_SPLIT, OnProgress, Source, no_progress, reading
 from acme_explore.envs.task import Task
 from acme_explore.envs.tasks.catalog import TASKS, can_wander

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.data.adapt.task_adapter import ACTION_LIMIT
 from acme_explore.data.episode import Episode
-from acme_explore.data.task_adapter import ACTION_LIMIT
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.replay.chunks import stacks
 

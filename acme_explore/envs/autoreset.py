@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.envs.layers import is_a, layers, own_attribute
-from acme_explore.envs.spec import leaves
-from acme_explore.envs.time_limit import enforced_limit
+from acme_explore.envs.wrappers import enforced_limit, is_a, layers, own_attribute
+from acme_explore.specs.task_spec import leaves
 
 # Of Gymnasium and Isaac Lab, of Gym and ManiSkill, and of Stable-Baselines3.
 FINAL_OBSERVATION_KEYS = "final_obs", "final_observation", "terminal_observation"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.layers import layers
+from acme_explore.envs.wrappers import layers
 from acme_explore.errors import InputError
 from acme_explore.utils.files import digest_of
 

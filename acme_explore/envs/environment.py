@@ -1,8 +1,12 @@
-"""Adapts a Gym or Gymnasium environment to the dm_env interface."""
+"""Adapts a Gym or Gymnasium environment to the dm_env interface.
+
+MERGED: A classifier of observations that gives the reward, for the setting `reward_classifier`.
+"""
 
 import copy
 import dataclasses
 import math
+import os
 import traceback
 from typing import Any, NamedTuple
 
@@ -11,10 +15,7 @@ import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.envs import autoreset
-from acme_explore.envs.action_limits import LARGEST_VALUE, state_of
-from acme_explore.envs.clock import Clock
 from acme_explore.envs.driver import postponing_signals
-from acme_explore.envs.pixels import FrameStack
 from acme_explore.envs.results import (
     InterfaceError,
     checked_reset,
@@ -22,11 +23,13 @@ from acme_explore.envs.results import (
     intervention_in,
     success_in,
 )
-from acme_explore.envs.robot import Guard
-from acme_explore.envs.spec import TaskSpec, chosen_entries, flatten_observation
-from acme_explore.envs.success_classifier import SuccessClassifier
+from acme_explore.envs.robot import Clock, Guard
 from acme_explore.envs.task_info import task_info_of
-from acme_explore.errors import NonFiniteError, RunFailed
+from acme_explore.errors import InputError, NonFiniteError, RunFailed
+from acme_explore.exported_policy import load_policy
+from acme_explore.specs.action_limits import LARGEST_VALUE, state_of
+from acme_explore.specs.pixels import FrameStack
+from acme_explore.specs.task_spec import TaskSpec, chosen_entries, flatten_observation
 from acme_explore.utils.deadlines import Hung, call_within, close_or_warn
 
 _FRAMES_PER_SECOND = 30
@@ -271,3 +274,31 @@ class Environment(dm_env.Environment):
                 f"{LARGEST_VALUE:g}: {values}."
             )
         return observation
+
+
+# The file is an exported policy whose one action is the probability of success.
+PROBABILITY = {"action_shape": (1,), "action_low": (0.0,), "action_high": (1.0,), "choices": None}
+
+
+class SuccessClassifier:
+    """Says whether the environment's own observation shows a success."""
+
+    def __init__(self, path: str, threshold: float, spec: TaskSpec) -> None:
+        advice = "`acme-explore classifier` trains one for these settings."
+        if not os.path.isfile(path := os.path.expanduser(path)):
+            raise InputError(f"reward_classifier={path} is not a file. {advice}")
+        self._policy, self._threshold = load_policy(path), threshold
+        stored = self._policy.spec
+        if any(getattr(stored, name) != value for name, value in PROBABILITY.items()):
+            raise InputError(f"reward_classifier={path} is a policy, not a classifier. {advice}")
+        names = "observation_size", "observation_keys", "pixels"
+        if any(getattr(stored, name) != getattr(spec, name) for name in names):
+            raise InputError(f"reward_classifier={path} reads other observations. {advice}")
+
+    def __call__(self, observation: Any) -> bool:
+        return self._policy(observation).item() >= self._threshold
+
+    def begin_episode(self, observation: Any) -> None:
+        """Starts the stack of frames, if there is one, with the episode's first observation."""
+        self._policy.reset()
+        self._policy(observation)

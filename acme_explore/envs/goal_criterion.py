@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.envs.layers import layers, own_attribute
-from acme_explore.envs.spec import ACHIEVED, DESIRED, leaves
+from acme_explore.envs.wrappers import layers, own_attribute
+from acme_explore.specs.task_spec import ACHIEVED, DESIRED, leaves
 
 _DISTANCES = np.geomspace(1e-7, 1e4, 45)
 _BISECTIONS = 40

@@ -9,9 +9,9 @@ import numpy as np
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.maze import MIN_REWARD
-from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE
 from acme_explore.envs.task_info import task_info_of
 from acme_explore.errors import InputError
+from acme_explore.specs.task_spec import ACHIEVED, DESIRED, STATE
 from acme_explore.utils.import_paths import import_user_function
 
 

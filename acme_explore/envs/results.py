@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from acme_explore.envs.autoreset import final_results
-from acme_explore.envs.global_generators import seed_global_generators
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError
+from acme_explore.specs.task_spec import TaskSpec
+from acme_explore.utils.seeds import seed_global_generators
 
 _ADVICE = (
     "as in Gymnasium and Gym 0.26. Wrap an older environment in Shimmy's GymV21CompatibilityV0, "

@@ -12,17 +12,15 @@ import numpy as np
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.envs import driver
 from acme_explore.envs.autoreset import turn_off_autoreset
-from acme_explore.envs.declared import Declared, declared_by
-from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.goal_criterion import GoalCriterion, probe
 from acme_explore.envs.maze import Maze
-from acme_explore.envs.spaces import read_spec
-from acme_explore.envs.spec import TaskSpec
+from acme_explore.envs.spaces import Declared, declared_by, read_spec
 from acme_explore.envs.task_info import TaskInfo, task_info_of
-from acme_explore.envs.time_limit import enforced_limit, longer_than_default
-from acme_explore.envs.vectors import as_single
+from acme_explore.envs.wrappers import as_single, enforced_limit, longer_than_default
 from acme_explore.errors import InputError
+from acme_explore.specs.task_spec import TaskSpec
 from acme_explore.utils.deadlines import close_or_warn
+from acme_explore.utils.seeds import own_global_generators
 
 if TYPE_CHECKING:
     from acme_explore.envs.environment import Environment

@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.envs.pixels import PixelSpec
 from acme_explore.errors import InputError
 from acme_explore.networks import frames
 from acme_explore.networks.frames import KERNEL, STRIDE, Views
 from acme_explore.networks.mlp import XAVIER, Mlp, Params
+from acme_explore.specs.pixels import PixelSpec
 
 Features = tuple[jax.Array, jax.Array]  # All cameras' flattened features, and the state vector.
 

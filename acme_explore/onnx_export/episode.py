@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.numpy_episode import CHOICE_LIMIT, edited, gru_step, subgoal_input
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.onnx_export.graph import Graph, Value
@@ -20,6 +19,7 @@ from acme_explore.onnx_export.policy import (
     network_input,
     output_size,
 )
+from acme_explore.specs.task_spec import TaskSpec
 
 
 def act(graph: Graph, weights: Weights, observation: Value | Frames, spec: TaskSpec) -> Value:

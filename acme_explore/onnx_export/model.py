@@ -5,13 +5,13 @@ import json
 import numpy as np
 import onnx
 
-from acme_explore.envs.action_limits import LARGEST_VALUE, LIMITS, Limits, limited
-from acme_explore.envs.spec import TaskSpec, leaves
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.onnx_export.episode import act
 from acme_explore.onnx_export.graph import NEXT_STATE, STATE, Graph, Output, Value
 from acme_explore.onnx_export.observations import Frames, input_name, read_observation
+from acme_explore.specs.action_limits import LARGEST_VALUE, LIMITS, Limits, limited
+from acme_explore.specs.task_spec import TaskSpec, leaves
 
 FORMAT_VERSION = 2
 ACTION, IS_FINITE = "action", "is_finite"

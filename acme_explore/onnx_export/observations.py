@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acme_explore.envs.pixels import Camera
-from acme_explore.envs.spec import TaskSpec, is_image
 from acme_explore.onnx_export.graph import Graph, Value
+from acme_explore.specs.pixels import Camera
+from acme_explore.specs.task_spec import TaskSpec, is_image
 
 OBSERVATION = "observation"
 

@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from acme_explore.envs.pixels import PixelSpec
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BLOCK_SIZE, BufferView, CircularArray
+from acme_explore.specs.pixels import PixelSpec
 
 _TRANSITIONS_PER_SPARE_FRAME = 8  # An episode has one more frame than transitions.
 _TRANSITIONS_PER_RECENT_FRAME = 32

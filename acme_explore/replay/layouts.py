@@ -1,8 +1,8 @@
 """Chooses the layout in which replay stores a task's transitions."""
 
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
 from acme_explore.replay.frame_buffer import FrameLayout, FrameReplayBuffer
+from acme_explore.specs.task_spec import TaskSpec
 
 Layout = TransitionLayout | FrameLayout
 AnyBuffer = ReplayBuffer | FrameReplayBuffer

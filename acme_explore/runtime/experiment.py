@@ -18,14 +18,14 @@ from acme_explore.agents.known_labels import keeping_known_labels, learning_from
 from acme_explore.agents.registry import METHODS, find_method
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_COUNT, Config, RunSettings
-from acme_explore.data.known_labels import failure_reward
-from acme_explore.envs.action_limits import Limits
+from acme_explore.data.adapt.labels import failure_reward
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.layouts import Layout, layout_of
 from acme_explore.runtime.policy_check import policy_refusals
 from acme_explore.runtime.transport import interface as tables
+from acme_explore.specs.action_limits import Limits
 
 # A node's name also names its log and is the `source` of its metrics, so the names of the other
 # logs and sources are reserved too.

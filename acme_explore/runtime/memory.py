@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from acme_explore.envs.pixels import PixelSpec
 from acme_explore.errors import InputError
 from acme_explore.networks.frames import KERNEL, output_side
 from acme_explore.runtime.system.checks import visible_gpus
+from acme_explore.specs.pixels import PixelSpec
 
 if TYPE_CHECKING:
     from acme_explore.runtime.experiment import Experiment

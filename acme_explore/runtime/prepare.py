@@ -17,7 +17,7 @@ from acme_explore.data.loading import load_valid_prior
 from acme_explore.data.locating import absolute_source
 from acme_explore.data.prior import Prior
 from acme_explore.data.source import OnProgress
-from acme_explore.envs.new_run import check_new_run
+from acme_explore.envs.checks import check_new_run
 from acme_explore.envs.task import Task, load_task, open_task
 from acme_explore.errors import InputError
 from acme_explore.runtime import configure

@@ -5,14 +5,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from acme_explore.data.generation import is_built_in
+from acme_explore.data.generate.generation import is_built_in
 from acme_explore.data.loading import load_valid_prior
 from acme_explore.data.prior import Prior, PriorShard
 from acme_explore.data.source import OnProgress
-from acme_explore.envs.action_limits import Limits, limits_without_data
-from acme_explore.envs.declared import state_sizes
 from acme_explore.envs.robot import stated_change
-from acme_explore.envs.spec import TaskSpec
+from acme_explore.envs.spaces import state_sizes
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.runtime.experiment import Experiment
@@ -22,6 +20,8 @@ from acme_explore.runtime.launchers.robot.warm_up import (
     recorded_shards,
     sample_of,
 )
+from acme_explore.specs.action_limits import Limits, limits_without_data
+from acme_explore.specs.task_spec import TaskSpec
 
 _QUANTILE = 0.99  # So that a glitch or an unmarked reset sets no limit.
 _POSE_QUANTILE = 0.999  # Pressing on something takes a distant target, and only a few steps.

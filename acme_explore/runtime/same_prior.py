@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore.config.settings import Config
+from acme_explore.data.cache import CONVERSION_VERSION
 from acme_explore.data.formats.folders import files_under
-from acme_explore.data.generation import is_built_in
+from acme_explore.data.generate.generation import is_built_in
 from acme_explore.data.prior import Prior, PriorShard
-from acme_explore.data.shard_cache import CONVERSION_VERSION
 from acme_explore.data.validate.validator import Findings
 from acme_explore.errors import InputError
 from acme_explore.runtime.storage.run_folder import RunFolder, installed_version

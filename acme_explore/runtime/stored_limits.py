@@ -6,12 +6,12 @@ from pathlib import Path
 
 from acme_explore.config.settings import Config
 from acme_explore.data.source import no_progress
-from acme_explore.envs.action_limits import LIMITS, Limits
 from acme_explore.errors import InputError
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.runtime.storage.restore import open_policy
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import stored_task
+from acme_explore.specs.action_limits import LIMITS, Limits
 
 
 def with_current_limits(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import acme_explore
 from acme_explore.api.classifier import held_out_episodes
 from acme_explore.cli.main import main
-from acme_explore.envs.success_classifier import SuccessClassifier
+from acme_explore.envs.environment import SuccessClassifier
 from acme_explore.errors import InputError
 from acme_explore.runtime.nodes.env_loop import evaluate_policy
 

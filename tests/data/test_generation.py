@@ -9,7 +9,7 @@ from helpers import write_hdf5
 
 import acme_explore
 from acme_explore.config.settings import PriorSettings, TaskSettings
-from acme_explore.data import generation
+from acme_explore.data.generate import generation
 from acme_explore.data.loading import load_valid_prior
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError

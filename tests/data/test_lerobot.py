@@ -22,7 +22,7 @@ from acme_explore import InputError
 from acme_explore.api.data import recorded
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text
 from acme_explore.data.formats import parquet
-from acme_explore.data.formats.lerobot import cameras, statistics, writing
+from acme_explore.data.formats.lerobot import cameras, writing
 
 LENGTHS = 4, 7, 5
 STARTS = 0, 4, 11
@@ -322,8 +322,8 @@ def test_a_robots_export_has_its_rate(finished_run, tmp_path, monkeypatch):
 
 
 def test_quantiles_come_from_rows_all_over_a_large_dataset(monkeypatch):
-    monkeypatch.setattr(statistics, "_SAMPLE_VALUES", 300)
-    feature = statistics.FeatureStatistics(is_image=False)
+    monkeypatch.setattr(writing, "_SAMPLE_VALUES", 300)
+    feature = writing.FeatureStatistics(is_image=False)
     for episode in np.arange(9900.0).reshape(100, 99):
         feature.add(episode)
     assert feature.overall()["q90"] == approx([0.9 * 9900], rel=0.01)

@@ -20,8 +20,8 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.data.episode import Episode
 from acme_explore.data.rlds import catalog, preparing, writing
 from acme_explore.data.rlds.offline import no_cloud_lookups
-from acme_explore.envs.spec import leaves
 from acme_explore.envs.task import load_task
+from acme_explore.specs.task_spec import leaves
 
 VECTOR = tfds.features.Tensor(shape=(1,), dtype=np.float64)
 FLAGS = dict.fromkeys(("is_first", "is_last", "is_terminal"), np.bool_)

@@ -10,15 +10,15 @@ from data_helpers import TWO_ROWS, all_rows, load
 from helpers import write_hdf5
 
 from acme_explore import InputError
-from acme_explore.data import shard_cache
-from acme_explore.data.derived import derived
+from acme_explore.data import cache
+from acme_explore.data.cache import derived
 from acme_explore.data.in_memory import name_sources
 from acme_explore.utils import given
 
 
 def test_a_conversion_is_kept_until_its_source_or_its_settings_change(tmp_path, monkeypatch):
-    conversions, write_shard = [], shard_cache.write_shard
-    monkeypatch.setattr(shard_cache, "write_shard", lambda *a: conversions.append(write_shard(*a)))
+    conversions, write_shard = [], cache.write_shard
+    monkeypatch.setattr(cache, "write_shard", lambda *a: conversions.append(write_shard(*a)))
     path = write_hdf5(tmp_path / "a.h5", **TWO_ROWS, rewards=[1, 2])
     first, stat = load(path), path.stat()
     assert (load(path), len(conversions)) == (first, 1)
@@ -52,7 +52,7 @@ def test_a_killed_runs_mark_keeps_nothing_and_another_hosts_does(tmp_path, monke
     monkeypatch.setenv("ACME_EXPLORE_CACHE", str(tmp_path))
     here, there = (load("random", prior_steps=n).shards[0].folder for n in (5, 6))
     here.mkdir(exist_ok=True)
-    (here / f"{shard_cache._own_prefix()}killed").touch()
+    (here / f"{cache._own_prefix()}killed").touch()
     (there / ".in-use-another-host").touch()
     load("random", prior_steps=7)
     assert there.exists() and not here.exists()
@@ -75,7 +75,7 @@ def test_unused_data_is_bounded(tmp_path, monkeypatch):
     folder_of("e")
     assert [folder.exists() for folder in folders] == [False, True, True, True]
     size = sum(file.stat().st_size for file in folders[1].iterdir())
-    monkeypatch.setattr(shard_cache, "MAX_UNUSED_BYTES", 2.5 * size)
+    monkeypatch.setattr(cache, "MAX_UNUSED_BYTES", 2.5 * size)
     folder_of("f")
     assert [folder.exists() for folder in folders] == [False, False, True, False]
 
@@ -85,7 +85,7 @@ def test_a_read_only_cache_is_read(tmp_path, monkeypatch):
     prior = load(path)
     # Permissions do not bind root, so the two ways in which the system would refuse are patched.
     monkeypatch.setattr(os, "access", lambda *arguments: False)
-    monkeypatch.setattr(shard_cache.filelock, "FileLock", mock.Mock(side_effect=PermissionError))
+    monkeypatch.setattr(cache.filelock, "FileLock", mock.Mock(side_effect=PermissionError))
     assert load(path) == prior
     with pytest.raises(InputError, match="Cannot write to the cache"):
         load(path, prior_seed=1)

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers import TimeLimit, TransformObservation
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.new_run import check_new_run
+from acme_explore.envs.checks import check_new_run
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy

@@ -2,7 +2,7 @@
 
 import pytest
 
-from acme_explore.envs import clock as module
+from acme_explore.envs import robot as module
 
 
 class FakeTime:

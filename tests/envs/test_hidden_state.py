@@ -13,11 +13,10 @@ from gymnasium import wrappers
 from gymnasium.vector import SyncVectorEnv
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.global_generators import own_global_generators
-from acme_explore.envs.new_run import check_hidden_state, check_new_run
+from acme_explore.envs.checks import check_hidden_state, check_new_run, random_episodes
 from acme_explore.envs.task import load_task
-from acme_explore.envs.trial import random_episodes
 from acme_explore.errors import InputError
+from acme_explore.utils.seeds import own_global_generators
 
 
 class Holder(toys.Corridor):

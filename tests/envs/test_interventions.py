@@ -8,8 +8,8 @@ import pytest
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.results import InterfaceError, checked_step, intervention_in, success_in
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.envs.task import load_task
+from acme_explore.specs.task_spec import TaskSpec
 
 SPEC = TaskSpec(1, None, (2,), (0.0, -2.0), (4.0, 2.0))
 DISCRETE = TaskSpec(1, None, (), (-1.0,) * 3, (1.0,) * 3, choices=(1, 2, 3))

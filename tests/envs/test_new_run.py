@@ -8,7 +8,7 @@ import unusual
 from gymnasium import spaces
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.new_run import check_new_run
+from acme_explore.envs.checks import check_new_run
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from frame_helpers import PIXELS, SETTINGS, TASK
 
-from acme_explore.envs.pixels import Camera, PixelSpec
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
+from acme_explore.specs.pixels import Camera, PixelSpec
 
 
 def test_cameras_depth_and_state_survive_as_bytes():

@@ -13,7 +13,7 @@ import robots
 
 from acme_explore import InputError, RunFailed
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.clock import Stopped
+from acme_explore.envs.robot import Stopped
 from acme_explore.envs.task import load_task, open_task, read_task
 from acme_explore.errors import NonFiniteError
 

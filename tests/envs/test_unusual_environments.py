@@ -10,9 +10,9 @@ from env_helpers import episode_length, make_task
 from gymnasium import spaces
 
 from acme_explore.config.settings import TaskSettings
+from acme_explore.envs.checks import check_interface
 from acme_explore.envs.goal_criterion import probe
 from acme_explore.envs.task import load_task
-from acme_explore.envs.trial import check_interface
 from acme_explore.errors import InputError
 
 

@@ -20,12 +20,12 @@ from policy_helpers import (
 )
 
 import acme_explore
-from acme_explore.envs.action_limits import limits_without_data
 from acme_explore.envs.chain import PROGRESS
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.networks.numpy_mlp import ACTIVATIONS
 from acme_explore.networks.numpy_policy import Head
 from acme_explore.onnx_export.model import onnx_bytes
+from acme_explore.specs.action_limits import limits_without_data
 
 EPISODES = 3
 FRAMES = ("step", "frames/front", "frames/wrist", "frames/depth")

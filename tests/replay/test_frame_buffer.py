@@ -7,10 +7,10 @@ from frame_helpers import held
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acme_explore.envs.pixels import Camera, PixelSpec
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.replay.frame_buffer import FrameLayout
 from acme_explore.replay.samplers import UniformSampler
+from acme_explore.specs.pixels import Camera, PixelSpec
 
 
 def numbered_transitions(stack, lengths, side=2):

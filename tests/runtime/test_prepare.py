@@ -12,7 +12,7 @@ import acme_explore
 from acme_explore import InputError
 from acme_explore.cli.main import main
 from acme_explore.config import neighbours, sources, studies, unused
-from acme_explore.data import generation
+from acme_explore.data.generate import generation
 from acme_explore.data.source import no_progress
 from acme_explore.runtime import configure
 from acme_explore.runtime.ignored_settings import check_typed

@@ -10,7 +10,7 @@ from helpers import write_hdf5
 
 from acme_explore import InputError
 from acme_explore.config import sources
-from acme_explore.data.shard_cache import CONVERSION_VERSION
+from acme_explore.data.cache import CONVERSION_VERSION
 from acme_explore.runtime.same_prior import is_same_prior
 from acme_explore.runtime.storage.run_folder import RunFolder
 

@@ -15,9 +15,9 @@ import acme_explore
 from acme_explore.agents.core.interfaces import ObserverContext
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.spaces import read_spec
-from acme_explore.envs.spec import leaves
 from acme_explore.envs.task import load_task, make_raw_env
 from acme_explore.runtime.storage.restore import open_run
+from acme_explore.specs.task_spec import leaves
 
 RELEASED = ROOT / "tests/released"
 MAX_STEPS = 30

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from acme_explore.agents.core.method import PriorSummary
-from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE
+from acme_explore.specs.task_spec import ACHIEVED, DESIRED, STATE
 
 if TYPE_CHECKING:
     from acme_explore.agents.core.spec import AgentSpec

@@ -8,9 +8,9 @@ import numpy as np
 
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.envs.goal_criterion import Reward, reward_function
-from acme_explore.envs.spec import ACHIEVED
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
+from acme_explore.specs.task_spec import ACHIEVED
 
 
 class GoalSpace:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from acme_explore.agents.core.acting import Act, ActionWithExtras
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.numpy_episode import Memory
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import gaussian_sample, outputs
+from acme_explore.specs.task_spec import TaskSpec
 
 Rngs = Sequence[np.random.Generator]
 

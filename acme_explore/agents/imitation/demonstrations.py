@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.torsos import RecurrentState
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.frame_buffer import FrameLayout
 from acme_explore.replay.layouts import layout_of
+from acme_explore.specs.task_spec import TaskSpec
 
 _MAX_SUBSAMPLE, _MAX_IMAGE_SUBSAMPLE = 16_384, 256
 

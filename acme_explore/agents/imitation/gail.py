@@ -11,7 +11,6 @@ from acme_explore.agents.imitation.demonstrations import Demonstrations
 from acme_explore.agents.imitation.discriminator import Discriminator
 from acme_explore.agents.imitation.networks import Scales
 from acme_explore.agents.imitation.ppo import RewardOutput
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd
 from acme_explore.networks.optimizers import Metrics, TrainState
@@ -19,6 +18,7 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.extras import ROLLOUT_INFO, RolloutInfo
 from acme_explore.replay.layouts import layout_of
 from acme_explore.replay.samplers import Buffers, Sampler, all_buffers
+from acme_explore.specs.task_spec import TaskSpec
 
 
 class RunningReturns(NamedTuple):

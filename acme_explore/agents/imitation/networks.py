@@ -10,7 +10,6 @@ import numpy as np
 import optax
 
 from acme_explore.agents.imitation.config import ActionScaleSettings, PolicySettings
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.errors import InputError
 from acme_explore.networks.distributions import Gaussian
 from acme_explore.networks.mlp import Initializers, Mlp, Params
@@ -19,6 +18,7 @@ from acme_explore.networks.numpy_policy import LOG_STD_RANGE, Head, filtered
 from acme_explore.networks.optimizers import Optimizer
 from acme_explore.networks.torsos import RecurrentState, Torso
 from acme_explore.replay.batch import Batch
+from acme_explore.specs.task_spec import TaskSpec
 from acme_explore.utils.import_paths import import_user_function
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from acme_explore.agents.imitation.config import PolicySettings
-from acme_explore.envs.spec import DESIRED, STATE
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.torsos import ImageTorso, RecurrentTorso, Torso, VectorTorso
+from acme_explore.specs.task_spec import DESIRED, STATE
 
 
 def policy_torso(settings: PolicySettings, task: Task) -> Torso:

@@ -10,11 +10,11 @@ from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.space import GoalSpace
 from acme_explore.agents.skills.config import SkillSettings
 from acme_explore.envs.chain import PROGRESS
-from acme_explore.envs.spec import ACHIEVED, DESIRED, STATE
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.extras import ExtrasLayout
+from acme_explore.specs.task_spec import ACHIEVED, DESIRED, STATE
 
 
 class SkillSpace:

@@ -16,8 +16,8 @@ from acme_explore.api.data.request import (
     showing_progress,
 )
 from acme_explore.config.settings import MAX_COUNT
-from acme_explore.data import generation
 from acme_explore.data.episode import Episode
+from acme_explore.data.generate import generation
 from acme_explore.data.saving import DatasetWriter
 from acme_explore.data.source import ONLY_SPLIT
 from acme_explore.envs.task import Task

@@ -9,13 +9,13 @@ import numpy as np
 
 from acme_explore.agents.label_breakdown import LabelBreakdown
 from acme_explore.api.data.request import data_settings, locate_source, showing_progress
+from acme_explore.data.adapt.episode_adapter import EpisodeAdapter
+from acme_explore.data.adapt.filters import selected
+from acme_explore.data.adapt.task_adapter import ACTION_LIMIT, TaskAdapter
 from acme_explore.data.episode import Episode
-from acme_explore.data.episode_adapter import EpisodeAdapter
 from acme_explore.data.locating import absolute_source
-from acme_explore.data.pipeline import selected
 from acme_explore.data.saving import DatasetWriter
 from acme_explore.data.source import ONLY_SPLIT
-from acme_explore.data.task_adapter import ACTION_LIMIT, TaskAdapter
 from acme_explore.data.validate.verdict import check_source
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError

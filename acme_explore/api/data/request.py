@@ -10,12 +10,12 @@ from typing import Any
 from acme_explore.config import sources, unused
 from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.config.validation import make_groups
-from acme_explore.data.generation import is_built_in
+from acme_explore.data.generate.generation import is_built_in
 from acme_explore.data.loading import check_unambiguous
 from acme_explore.data.locating import Location, locate
 from acme_explore.data.source import OnProgress
 from acme_explore.envs.task import Task, read_task
-from acme_explore.envs.time_limit import describe_default_limit
+from acme_explore.envs.wrappers import describe_default_limit
 from acme_explore.errors import InputError
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput

@@ -12,12 +12,12 @@ from acme_explore.api.data.request import (
     reading_warnings,
     showing_progress,
 )
+from acme_explore.data.adapt.episode_adapter import EpisodeAdapter
+from acme_explore.data.adapt.filters import selected
+from acme_explore.data.cache import CONVERSION_VERSION
 from acme_explore.data.episode import Episode
-from acme_explore.data.episode_adapter import EpisodeAdapter
 from acme_explore.data.locating import absolute_source
-from acme_explore.data.pipeline import selected
 from acme_explore.data.saving import DatasetWriter
-from acme_explore.data.shard_cache import CONVERSION_VERSION
 from acme_explore.data.validate.inspection import inspect
 from acme_explore.data.validate.verdict import check_source
 from acme_explore.errors import InputError

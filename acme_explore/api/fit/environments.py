@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acme_explore.envs.registry import construct
-from acme_explore.envs.spec import leaves
 from acme_explore.errors import InputError
+from acme_explore.specs.task_spec import leaves
 from acme_explore.utils import given
 
 Factory = Callable[..., Any]

@@ -18,7 +18,6 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.config.validation import make_groups
 from acme_explore.data.in_memory import name_sources
 from acme_explore.data.source import Source
-from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.quiet import LibraryOutput
@@ -29,6 +28,7 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.exiting import showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.utils import given
+from acme_explore.utils.seeds import own_global_generators
 
 _NO_FILE = "fit"  # The `source` of a run whose settings came from no preset or file.
 

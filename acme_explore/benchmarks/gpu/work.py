@@ -30,8 +30,8 @@ def describe_device() -> dict[str, str]:
 
 def updated_states(name: str, folder: Path, rehearse: bool) -> dict[str, np.ndarray]:
     """Trains a family for a few updates. Returns every model's state, by each array's path."""
-    from acme_explore.envs.spec import leaves
     from acme_explore.runtime.storage.restore import open_run
+    from acme_explore.specs.task_spec import leaves
 
     (preset, overrides), run = FAMILIES[name], folder / name
     with _accelerator_code() if rehearse else contextlib.nullcontext():

@@ -13,8 +13,7 @@ import numpy as np
 from acme_explore.data import limits
 from acme_explore.data.episode import entries_of, is_numeric
 from acme_explore.data.formats import fields
-from acme_explore.data.formats.deferred import Deferred, rows_of
-from acme_explore.data.formats.fields import Arrays
+from acme_explore.data.formats.fields import Arrays, Deferred, rows_of
 from acme_explore.errors import InputError
 
 _SAMPLE_BYTES = 64 * 2**20

@@ -10,7 +10,7 @@ from acme_explore.data import limits
 from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.fields import UnknownLayout
 from acme_explore.data.formats.flat import dict_source
-from acme_explore.data.formats.npy import NpyArray
+from acme_explore.data.formats.npz import NpyArray
 from acme_explore.data.formats.python_values import is_sequence, record_of
 from acme_explore.data.formats.resets import without_resets
 from acme_explore.data.formats.safe_pickle import load_pickle

@@ -19,8 +19,8 @@ from acme_explore.data.formats import fields, timing
 from acme_explore.data.formats.assembly import assemble, without_dummy_actions
 from acme_explore.data.formats.fields import Arrays
 from acme_explore.data.source import Source, reading
-from acme_explore.envs.spec import is_image
 from acme_explore.errors import InputError
+from acme_explore.specs.task_spec import is_image
 
 _ONE_DEMO_EACH = ("robomimic", "isaac_lab")
 _UNCLEAR_SPARE = (

@@ -1,8 +1,12 @@
-"""Code that all formats share: the spellings of fields, their checks and their types."""
+"""Code that all formats share: the spellings of fields, their checks and their types.
 
+MERGED: `Deferred`: an array whose shape is known before its rows are read.
+"""
+
+import dataclasses
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -194,3 +198,25 @@ def successor_jumps(rows: Mapping[str, np.ndarray]) -> np.ndarray:
     for key, successors in entries_of(rows, "next_observation").items():
         jumps |= differs(successors[: len(jumps)], observations[key][1:])
     return jumps
+
+
+@dataclasses.dataclass(frozen=True)
+class Deferred:
+    """An array that calls `read(start, stop)` for its rows when it is sliced."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read: Callable[[int, int], np.ndarray]
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        start, stop, _ = (slice(None) if rows is ... else rows).indices(self.shape[0])
+        return self.read(start, stop)
+
+
+def rows_of(array: Any, first: int, count: int) -> Deferred:
+    """Returns `count` rows of an array from row `first`, unread."""
+    return Deferred(
+        (count, *array.shape[1:]),
+        array.dtype,
+        lambda start, stop: array[first + start : first + stop],
+    )

@@ -13,8 +13,8 @@ from PIL import Image
 
 from acme_explore.data import limits
 from acme_explore.data.episode import root
-from acme_explore.data.formats.deferred import Deferred
 from acme_explore.data.formats.episodic import Record, episodic_source
+from acme_explore.data.formats.fields import Deferred
 from acme_explore.data.formats.folders import natural_order
 from acme_explore.data.formats.parquet import NotNumbers, open_parquet, to_numpy
 from acme_explore.data.source import Source, reading

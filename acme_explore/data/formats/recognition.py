@@ -6,11 +6,11 @@ HDF5, Arrow and Zarr are imported only for the files that need them.
 from pathlib import Path
 
 from acme_explore.config.settings import PriorSettings
-from acme_explore.data.formats.diffusion_policy import is_zarr, open_zarr
 from acme_explore.data.formats.episode_lists import open_npy, open_pickle
 from acme_explore.data.formats.fields import UnknownLayout
 from acme_explore.data.formats.npz import open_npz
 from acme_explore.data.formats.tables.csv_file import find_table
+from acme_explore.data.formats.zarr_stores import is_zarr, open_zarr
 from acme_explore.data.source import Source, reading
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError

@@ -17,7 +17,7 @@ from acme_explore.data import limits
 from acme_explore.data.episode import Episode, entries_of, is_numeric, pad_last_step, root
 from acme_explore.data.formats import fields
 from acme_explore.data.source import Source
-from acme_explore.envs.spec import is_image
+from acme_explore.specs.task_spec import is_image
 
 _SAMPLE_EPISODES = 24
 _SAMPLE_BYTES = 64 * 2**20

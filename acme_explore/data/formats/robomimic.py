@@ -13,8 +13,8 @@ import numpy as np
 
 from acme_explore.data.episode import root
 from acme_explore.data.formats import fields
-from acme_explore.data.formats.deferred import rows_of
 from acme_explore.data.formats.episodic import Record, episodic_source
+from acme_explore.data.formats.fields import rows_of
 from acme_explore.data.formats.folders import natural_order
 from acme_explore.data.formats.hdf5_arrays import arrays_in, open_for_reading
 from acme_explore.data.source import ALL_DEMOS, Source

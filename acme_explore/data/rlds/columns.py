@@ -12,7 +12,7 @@ from acme_explore.data import limits
 from acme_explore.data.episode import is_numeric
 from acme_explore.data.rlds.features import TEXT, Feature
 from acme_explore.data.rlds.tfrecord import Example, Values
-from acme_explore.envs.spec import is_image
+from acme_explore.specs.task_spec import is_image
 
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _JPEG_COLOURS = {1: "GRAY", 3: "RGB"}

@@ -8,9 +8,14 @@ from typing import Any
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
+from acme_explore.data.adapt.episode_adapter import (
+    EpisodeAdapter,
+    flattened,
+    state_vectors,
+    vector_keys,
+)
+from acme_explore.data.adapt.filters import selected
 from acme_explore.data.episode import Episode, describe, entries_of
-from acme_explore.data.episode_adapter import EpisodeAdapter, flattened, state_vectors, vector_keys
-from acme_explore.data.pipeline import selected
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.data.validate.checks import Checks
 from acme_explore.data.validate.ranges import (
@@ -23,7 +28,7 @@ from acme_explore.data.validate.ranges import (
 )
 from acme_explore.data.validate.validator import Validator
 from acme_explore.data.validate.verdict import Trial, judge
-from acme_explore.envs.declared import state_sizes
+from acme_explore.envs.spaces import state_sizes
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 

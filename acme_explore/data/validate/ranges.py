@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from acme_explore.envs.chain import PROGRESS
-from acme_explore.envs.declared import MAX_DIMENSIONS, state_sizes
-from acme_explore.envs.spec import TaskSpec, choose_keys
+from acme_explore.envs.spaces import MAX_DIMENSIONS, state_sizes
 from acme_explore.envs.task import Task
+from acme_explore.specs.task_spec import TaskSpec, choose_keys
 
 _SAMPLED_STEPS = 20_000
 _MIN_STEPS = 20  # Fewer say little about a range.

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
+from acme_explore.data.adapt.filters import selected
+from acme_explore.data.adapt.labels import with_known_labels
+from acme_explore.data.adapt.order import Layout
+from acme_explore.data.adapt.task_adapter import TaskAdapter
 from acme_explore.data.episode import Episode, pad_last_step
-from acme_explore.data.known_labels import with_known_labels
-from acme_explore.data.pipeline import selected
 from acme_explore.data.source import OnProgress, Source
-from acme_explore.data.task_adapter import TaskAdapter
 from acme_explore.data.validate import rewards
 from acme_explore.data.validate.checks import Checks
-from acme_explore.data.validate.order import Layout
 from acme_explore.data.validate.ranges import Ranges, Summary, states_in
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError, printable

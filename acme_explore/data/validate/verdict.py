@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
+from acme_explore.data.adapt.order import is_misplaced, listed
 from acme_explore.data.source import OnProgress, Source
-from acme_explore.data.validate.order import is_misplaced, listed
 from acme_explore.data.validate.ranges import Comparison, States, Summary, states_in
 from acme_explore.data.validate.validator import Findings, Validator, refuse
+from acme_explore.envs.checks import random_episodes
 from acme_explore.envs.environment import Environment
-from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.task import Task
-from acme_explore.envs.trial import random_episodes
 from acme_explore.utils.deadlines import Hung, call_within
+from acme_explore.utils.seeds import own_global_generators
 
 _RATE_TOLERANCE = 0.1  # Files state whole rates, and timestamps are uneven.
 _RANDOM_OUTLIERS = 0.05

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from acme_explore.envs.maze import Cell
-from acme_explore.envs.tasks.steered_maze import SteeredMaze, standard_goal
+from acme_explore.envs.tasks.mazes import SteeredMaze, standard_goal
 
 _RADIUS = 0.15
 _SPEEDS = -0.04, 0.12  # Cells per step, in reverse and forwards.

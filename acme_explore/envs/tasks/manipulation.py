@@ -12,9 +12,9 @@ from ogbench.manipspace.oracles.plan.cube_plan import CubePlanOracle
 from ogbench.manipspace.oracles.plan.drawer_plan import DrawerPlanOracle
 from ogbench.manipspace.oracles.plan.window_plan import WindowPlanOracle
 
-from acme_explore.envs.global_generators import own_global_generators
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.errors import InputError
+from acme_explore.utils.seeds import own_global_generators
 
 _TOLERANCE = 0.04  # In metres.
 # An observation holds each cube's position in decimetres, from the middle of the table.

@@ -14,7 +14,7 @@ from ogbench.locomaze.maze import make_maze_env
 
 from acme_explore.envs.maze import Cell, Maze
 from acme_explore.envs.task_info import Goal
-from acme_explore.envs.tasks.goal_maze import GoalMaze, standard_maze
+from acme_explore.envs.tasks.mazes import GoalMaze, standard_maze
 
 _WALL_HEIGHT = 2.0
 _D4RL_GOAL_JITTER = (0.0, 1.0), (0.0, 0.5)

@@ -9,7 +9,7 @@ import numpy as np
 
 from acme_explore.envs.maze import Cell, Maze
 from acme_explore.envs.task_info import Goal
-from acme_explore.envs.tasks.steered_maze import SteeredMaze
+from acme_explore.envs.tasks.mazes import SteeredMaze
 
 _MAX_MOVE = 0.95
 _CLEARANCE = 1e-3  # Keeps the point inside its cell, also once rounded to float32.

@@ -14,15 +14,14 @@ from acme_explore.agents.core.acting import (
     HasResetOptions,
 )
 from acme_explore.config.settings import RunSettings
-from acme_explore.envs.action_limits import LIMITS
+from acme_explore.envs.chained import success_by_subtask
 from acme_explore.envs.environment import Environment
-from acme_explore.envs.global_generators import own_global_generators
-from acme_explore.envs.subtask_evaluation import success_by_subtask
 from acme_explore.envs.task import Task
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.runtime.acme_compat import Actor, Adder, EnvironmentLoop, NoOpLogger
 from acme_explore.runtime.nodes.adder import ChunkAdder
-from acme_explore.utils.seeds import derive_seed
+from acme_explore.specs.action_limits import LIMITS
+from acme_explore.utils.seeds import derive_seed, own_global_generators
 
 _LONGEST_TIME_LIMIT = 1_000_000
 _ENDLESS_EVALUATION_STEPS = 10_000

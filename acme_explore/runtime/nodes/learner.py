@@ -13,7 +13,6 @@ from acme_explore.agents.core.interfaces import OBSERVED, ObserverContext
 from acme_explore.agents.core.schedules import Progress, UpdateRange, next_multiple
 from acme_explore.agents.core.steps import Inputs
 from acme_explore.data.prior import Prior
-from acme_explore.envs.action_limits import LIMITS
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import Chunk
 from acme_explore.replay.extras import ROLLOUT_INFO
@@ -53,6 +52,7 @@ from acme_explore.runtime.storage.samples import EMBEDDINGS, write_sample
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import INCOMING
 from acme_explore.runtime.warm_start import initial_chunks, pretrained_policies
+from acme_explore.specs.action_limits import LIMITS
 
 _PROGRESS_SECONDS = 0.5
 # Under `control_hz`, the steps that wait for updates take neither side longer than this.

@@ -7,10 +7,10 @@ import numpy as np
 import pydantic
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.envs.declared import Declared
-from acme_explore.envs.spec import TaskSpec, is_image
+from acme_explore.envs.spaces import Declared
 from acme_explore.envs.task import Task, load_task, read_task
 from acme_explore.errors import InputError, check_format_version
+from acme_explore.specs.task_spec import TaskSpec, is_image
 from acme_explore.utils import given
 from acme_explore.utils.files import write_atomically
 

@@ -1,7 +1,7 @@
 from gymnasium_robotics.envs.maze import maps
 
 from acme_explore.envs.maze import Maze
-from acme_explore.envs.tasks.goal_maze import standard_maze
+from acme_explore.envs.tasks.mazes import standard_maze
 
 
 def test_the_layouts_are_d4rls():

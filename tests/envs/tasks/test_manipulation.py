@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from acme_explore.config.settings import PriorSettings, TaskSettings
-from acme_explore.data.known_labels import failure_reward
+from acme_explore.data.adapt.labels import failure_reward
 from acme_explore.envs.task import Task, make_raw_env
 from acme_explore.errors import InputError
 

@@ -15,11 +15,10 @@ import pyarrow as pa
 from acme_explore.data import limits
 from acme_explore.data.episode import CUT_AT_GAP, RECORDED_IN, root, text
 from acme_explore.data.formats import fields, lerobot
-from acme_explore.data.formats.deferred import Deferred
 from acme_explore.data.formats.episodic import Record, episodic_source
+from acme_explore.data.formats.fields import Deferred
 from acme_explore.data.formats.lerobot import cameras
-from acme_explore.data.formats.lerobot.metadata import Metadata, read_metadata
-from acme_explore.data.formats.lerobot.rows import Span, episode_spans
+from acme_explore.data.formats.lerobot.index import Metadata, Span, episode_spans, read_metadata
 from acme_explore.data.formats.parquet import NotNumbers, ParquetRows, open_parquet, to_numpy
 from acme_explore.data.source import Source, reading
 from acme_explore.errors import InputError, check_format_version

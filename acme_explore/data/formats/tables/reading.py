@@ -15,7 +15,7 @@ from acme_explore.config.settings import PriorSettings
 from acme_explore.data import limits
 from acme_explore.data.episode import CUT_AT_GAP, root
 from acme_explore.data.formats import timing
-from acme_explore.data.formats.deferred import Deferred
+from acme_explore.data.formats.fields import Deferred
 from acme_explore.data.formats.flat import flat_source
 from acme_explore.data.formats.parquet import open_parquet
 from acme_explore.data.formats.tables.columns import Layout, find_layout, seconds_in, value_names

@@ -7,9 +7,8 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from acme_explore.envs.action_limits import LIMITS
-from acme_explore.envs.clock import StaleAction, Stopped
 from acme_explore.envs.driver import handling
+from acme_explore.envs.robot import StaleAction, Stopped
 from acme_explore.errors import InputError
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.experiment import Experiment
@@ -23,6 +22,7 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import EVALUATED, INCOMING, weights_table
+from acme_explore.specs.action_limits import LIMITS
 from acme_explore.utils.deadlines import TICK_SECONDS, Hung, Where, call_watched
 from acme_explore.utils.seeds import derive_seed
 

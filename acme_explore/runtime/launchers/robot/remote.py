@@ -20,9 +20,8 @@ from typing import Any
 import pydantic
 
 from acme_explore.config.settings import Config
-from acme_explore.envs.declared import Declared
 from acme_explore.envs.maze import Maze
-from acme_explore.envs.spec import TaskSpec
+from acme_explore.envs.spaces import Declared
 from acme_explore.envs.task import UNTESTED_GOALS, Task
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.errors import InputError
@@ -31,6 +30,7 @@ from acme_explore.runtime.launchers.robot.relay import Exchange, Message
 from acme_explore.runtime.network.keys import other_key, tls_context
 from acme_explore.runtime.network.tunnel import Tunnel, private_socket
 from acme_explore.runtime.storage.bundle import UNREADABLE
+from acme_explore.specs.task_spec import TaskSpec
 
 MAX_MESSAGE_BYTES = 2**30
 _TIMEOUT_SECONDS = 3.0

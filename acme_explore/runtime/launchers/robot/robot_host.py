@@ -6,7 +6,7 @@ import signal
 
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import Config
-from acme_explore.envs.new_run import check_new_run
+from acme_explore.envs.checks import check_new_run
 from acme_explore.envs.task import open_task
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.report.display import Display

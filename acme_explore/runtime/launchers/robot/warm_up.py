@@ -12,11 +12,11 @@ import numpy as np
 
 from acme_explore.agents.core.acting import Act, ActionWithExtras, ActorCore, HasResetOptions
 from acme_explore.data.prior import Prior, PriorShard
-from acme_explore.envs.action_limits import state_of
-from acme_explore.envs.spec import TaskSpec
 from acme_explore.networks.numpy_episode import HeldSkill
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.specs.action_limits import state_of
+from acme_explore.specs.task_spec import TaskSpec
 
 CLONE = "warm_up_clone"
 

@@ -13,7 +13,7 @@ import robots
 from helpers import CORRIDOR
 
 from acme_explore.config import sources
-from acme_explore.envs import clock
+from acme_explore.envs import robot
 from acme_explore.envs.task import open_task
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
@@ -106,7 +106,7 @@ def test_a_stale_action_ends_the_episode(lab, monkeypatch):
             return now
 
     run = lab(max_steps=5)
-    monkeypatch.setattr(clock, "time", SuspendedTime)
+    monkeypatch.setattr(robot, "time", SuspendedTime)
     run.after("closed", 1, run.finish)
     assert run.run() == [*EPISODE[:4], *EPISODE[:3], "closed"]
 
@@ -114,7 +114,7 @@ def test_a_stale_action_ends_the_episode(lab, monkeypatch):
 def test_a_step_during_which_the_process_was_suspended_gives_a_stale_action(lab, monkeypatch):
     lost = []
     later = types.SimpleNamespace(**vars(time) | {"time": lambda: time.time() + sum(lost)})
-    monkeypatch.setattr(clock, "time", later)
+    monkeypatch.setattr(robot, "time", later)
     run = lab(max_steps=5)
     run.after("step", 3, lambda: (lost.append(60), signal.raise_signal(signal.SIGCONT)))
     run.after("closed", 1, run.finish)

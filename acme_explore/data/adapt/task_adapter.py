@@ -1,4 +1,7 @@
-"""`TaskAdapter`: converts stored episodes to the form that an agent trains on, or refuses them."""
+"""`TaskAdapter`: converts stored episodes to the form that an agent trains on, or refuses them.
+
+MERGED: `KeyMasker`: hides entries of the data's observations, such as goals, from an algorithm.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,12 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
+from acme_explore.data.adapt.episode_adapter import EpisodeAdapter
 from acme_explore.data.episode import LABELS, Episode, describe
-from acme_explore.data.episode_adapter import EpisodeAdapter
-from acme_explore.data.key_masker import KeyMasker
 from acme_explore.data.source import Source
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
+from acme_explore.specs.task_spec import ACHIEVED, STATE, choose_keys
 
 ACTION_LIMIT = 1.0 - 1e-5  # A tanh policy cannot reach the bounds themselves.
 _MAX_SHARE_IN_WALLS = 0.05
@@ -123,3 +126,36 @@ def _check_finite(column: np.ndarray, what: str) -> None:
     if not np.isfinite(column).all():
         step = np.argwhere(~np.isfinite(column))[0, 0]
         raise InputError(f"{what} is NaN or infinite at step {step}. Mend or remove it.")
+
+
+class KeyMasker:
+    """Replaces the `unread` entries of flat observations with zeros, or adds them as zeros.
+
+    Attributes:
+      read_keys: The other entries, which are the ones to read from the data.
+    """
+
+    def __init__(self, task: Task, unread: Sequence[str]) -> None:
+        spec, name = task.spec, task.settings.env
+        keys = spec.observation_keys or ()
+        hidden = choose_keys(keys, unread, where=name)
+        self.read_keys = kept = tuple(key for key in keys if key not in hidden)
+        self._size, self._kept = spec.observation_size, spec.columns(kept, name)
+        is_maze = task.maze and {ACHIEVED, STATE} == set(kept)
+        self._maze_columns = spec.columns([ACHIEVED, STATE], name) if is_maze else ()
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        """Returns [N, observation_size] observations from [N, size] stored ones.
+
+        An unexpected size is returned unchanged, so that the caller's size check refuses it.
+        """
+        masked, size = np.zeros((len(observation), self._size), np.float32), observation.shape[1]
+        if size == len(self._maze_columns) - 2:  # States alone, which begin with x and y.
+            masked[:, self._maze_columns] = np.hstack([observation[:, :2], observation])
+        elif size == self._size:
+            masked[:, self._kept] = observation[:, self._kept]
+        elif size == len(self._kept):
+            masked[:, self._kept] = observation
+        else:
+            return observation
+        return masked

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.config.settings import Frame, PriorSettings
+from acme_explore.data.adapt.order import Layout, Order, flattened_keys, in_order, is_tuple
 from acme_explore.data.episode import (
     LABELS,
     RECORDED_IN,
@@ -18,11 +19,10 @@ from acme_explore.data.episode import (
     under,
 )
 from acme_explore.data.source import Source
-from acme_explore.data.validate.order import Layout, Order, flattened_keys, in_order, is_tuple
-from acme_explore.envs.spec import choose_keys, flatten_observation, is_image
 from acme_explore.envs.task import Task
 from acme_explore.envs.tasks import point_maze
 from acme_explore.errors import InputError, NonFiniteError
+from acme_explore.specs.task_spec import choose_keys, flatten_observation, is_image
 
 Entries = Mapping[str, np.ndarray]
 # The entries that by convention hold the whole state, if the environment observes one array.

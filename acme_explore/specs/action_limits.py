@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.envs.spec import TaskSpec
+from acme_explore.specs.task_spec import TaskSpec
 
 # Drivers report "no reading" as the largest float, which overflows any network as infinity does.
 LARGEST_VALUE = 1e15

@@ -23,17 +23,16 @@ from acme_explore.data.controllers.network import controller_for, load_controlle
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.source import OnProgress, no_progress
 from acme_explore.envs.chain import SUBTASK
+from acme_explore.envs.checks import check_hidden_state
 from acme_explore.envs.environment import Environment
-from acme_explore.envs.global_generators import own_global_generators
-from acme_explore.envs.new_run import check_hidden_state
-from acme_explore.envs.spec import chosen_entries, is_image
 from acme_explore.envs.task import Task, load_task
-from acme_explore.envs.tasks import catalog, waypoints
+from acme_explore.envs.tasks import catalog, mazes
 from acme_explore.envs.tasks.point_maze import open_point_maze
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
+from acme_explore.specs.task_spec import chosen_entries, is_image
 from acme_explore.utils.import_paths import import_user_function
-from acme_explore.utils.seeds import derive_seed
+from acme_explore.utils.seeds import derive_seed, own_global_generators
 
 BUILT_IN = ("waypoints", "scripted", "mixed", "random")
 Columns = dict[str, np.ndarray]
@@ -139,7 +138,7 @@ def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episod
     if job.policy == "waypoints":
         is_ant = controller_for(job.task.env) == "ant"
         wander = _waypoint_recorder(job.task, cleanup)
-        steps = (ant if is_ant else waypoints).EPISODE_STEPS
+        steps = (ant if is_ant else mazes).EPISODE_STEPS
         return lambda index: _episode(
             wander(steps, derive_seed(job.seed, "waypoints", index * steps))
         )
@@ -164,9 +163,7 @@ def _waypoint_recorder(
     env, _, maze = open_point_maze(task.env, task.env_kwargs, needed_by="waypoints")
     cleanup.callback(env.close)
     names = "observation", "action"
-    return lambda steps, seed: dict(
-        zip(names, waypoints.wander(env, maze, steps, seed), strict=True)
-    )
+    return lambda steps, seed: dict(zip(names, mazes.wander(env, maze, steps, seed), strict=True))
 
 
 def _episode(columns: Columns) -> Episode:

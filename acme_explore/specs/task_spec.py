@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.envs.pixels import PixelSpec
 from acme_explore.errors import InputError, suggest
+from acme_explore.specs.pixels import PixelSpec
 
 STATE, ACHIEVED, DESIRED = "observation", "achieved_goal", "desired_goal"  # A goal task's entries.
 

@@ -1,13 +1,16 @@
-"""Subsets of episodes, and ExPLORe's filters on transitions."""
+"""Reads a source, and passes its episodes through an adapter and the filters.
+
+MERGED: Subsets of episodes, and ExPLORe's filters on transitions.
+"""
 
 import math
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 
 import numpy as np
 
 from acme_explore.config.settings import Box, PriorSettings
+from acme_explore.data.adapt.episode_adapter import EpisodeAdapter, state_vectors
 from acme_explore.data.episode import LABELS, Episode, root
-from acme_explore.data.episode_adapter import state_vectors
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.errors import InputError
 from acme_explore.utils.seeds import derive_seed
@@ -103,3 +106,31 @@ def _between(values: np.ndarray, low: float | None, high: float | None) -> np.nd
     above = values > (-np.inf if low is None else low)
     below = values < (np.inf if high is None else high)
     return above & below
+
+
+def selected(
+    source: Source,
+    settings: PriorSettings,
+    adapt: Callable[[Episode, int], Episode],
+    on_progress: OnProgress,
+    activity: str = "reading",
+    unused: Collection[str] = (),
+) -> Iterator[Episode]:
+    """Yields at least one episode, adapted and filtered, or raises InputError.
+
+    `unused` are the columns that `adapt` does not need. An `EpisodeAdapter` knows them itself.
+    """
+    chosen = chosen_episodes(source, settings, on_progress)
+    unused = adapt.unused if isinstance(adapt, EpisodeAdapter) else unused
+    stored = source.episodes(unused=unused, on_progress=on_progress, activity=activity)
+    any_left = False
+    for index, episode in enumerate(stored):
+        if chosen is None or index in chosen:
+            for segment in kept_segments(adapt(episode, index), index, settings):
+                any_left = True
+                yield segment
+    if not any_left:
+        raise InputError(
+            f"No transition of {source.name} passes prior_region, prior_direction and prior_share. "
+            "Loosen them."
+        )

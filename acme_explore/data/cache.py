@@ -1,4 +1,7 @@
-"""Keeps converted prior data on disk, where runs and their nodes share it."""
+"""Prior data that is computed from other prior data, once, and kept in the cache.
+
+MERGED: Keeps converted prior data on disk, where runs and their nodes share it.
+"""
 
 import contextlib
 import os
@@ -13,8 +16,16 @@ from typing import Any
 
 import filelock
 
-from acme_explore.data.episode import Episode
-from acme_explore.data.prior import FINDINGS, PriorShard, is_complete, read_shard, write_shard
+from acme_explore.agents.core.interfaces import Trajectory
+from acme_explore.data.episode import Episode, pad_last_step
+from acme_explore.data.prior import (
+    FINDINGS,
+    Prior,
+    PriorShard,
+    is_complete,
+    read_shard,
+    write_shard,
+)
 from acme_explore.data.source import OnProgress
 from acme_explore.errors import InputError
 from acme_explore.utils.files import cache_folder, digest_of, scratch_folder
@@ -153,3 +164,29 @@ def _is_held(path: Path) -> bool:
 
 def _is_old(seconds: float) -> bool:
     return time.time() - seconds > _MAX_UNUSED_SECONDS
+
+
+Convert = Callable[[Trajectory], Iterable[Trajectory]]
+
+
+def derived(prior: Prior, convert: Convert, key: Any, on_progress: OnProgress) -> Prior:
+    """Returns the unlabeled prior that `convert` makes from each episode of `prior`.
+
+    `key` identifies the result in the cache. It is plain data that changes whenever `convert` does.
+    """
+
+    def episodes(shard: PriorShard) -> Iterator[Episode]:
+        start = 0
+        for number, steps in enumerate(shard.lengths.tolist()):
+            stored = shard.rlds_steps(start, start := start + steps)
+            for observation, action in convert(
+                Trajectory(stored["observation"], stored["action"][:-1])
+            ):
+                yield Episode({"observation": observation, "action": pad_last_step(action)})
+            on_progress("converting episodes", number + 1, shard.episodes)
+
+    def convert_shard(shard: PriorShard) -> PriorShard:
+        kind = ["derived", shard.fingerprint]
+        return cached_shard(kind, key, lambda: episodes(shard), on_progress)
+
+    return Prior(tuple(map(convert_shard, prior.shards)), prior.weights)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acme_explore.envs.spec import flatten_observation, is_image
 from acme_explore.envs.task import Task
+from acme_explore.specs.task_spec import flatten_observation, is_image
 
 Shape = tuple[int, ...]
 Names = Sequence[str]
