@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 
 # The core leaves out these files, and any test that is marked `launchpad`.
 LAUNCHPAD_ONLY = [
-    "runtime/distributed/*",
+    "runtime/launchers/launchpad/*",
     "data/test_rlds.py",
     "api/test_acme_agent.py",
     "agents/explore/test_custom.py",  # The manual's page of examples imports Acme.

@@ -146,7 +146,7 @@ def launch(
                 f"{engine} starts a host again by itself, and so would reset a robot that has "
                 "failed. With control_hz, run `acme-explore node` on each host, or use ssh."
             )
-    module = importlib.import_module(f"acme_explore.runtime.distributed.cluster.{engine}")
+    module = importlib.import_module(f"acme_explore.runtime.launchers.launchpad.cluster.{engine}")
     if engine != "ssh" and _leaves_device_to_chance(job, engine):
         raise InputError(AUTO_DEVICE_REFUSAL)
     return module.describe(job) if dry_run else module.start(job)

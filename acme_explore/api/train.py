@@ -213,7 +213,7 @@ def _launch(
 
         robot_supervisor.run(prepared, request.robot, run_status, abandon)
     elif request.launch == "single":
-        from acme_explore.runtime import single
+        from acme_explore.runtime.launchers import single
 
         single.run(prepared.experiment, prepared.prior, run_status, cleanup, abandon)
     else:

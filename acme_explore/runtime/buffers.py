@@ -1,7 +1,4 @@
-"""The online replay buffer of the learner or of a labeler node.
-
-MERGED: The prior replay buffer on the learner's device, for when no relabeler fills it.
-"""
+"""Fills the replay buffers: the online one from chunks, and the others from the prior data."""
 
 import collections
 import functools
@@ -24,6 +21,9 @@ from acme_explore.runtime.storage.chunk_log import read_chunks
 from acme_explore.utils.seeds import derive_seed
 
 _REMEMBERED_CHUNKS = 16_384
+_STEPS_PER_PAGE = 32
+_LOADING_BYTES = 16 * 2**20
+_LABELED_SHARE = 0.25  # Of `prior_memory_mb`.
 
 
 class OnlineReplay:
@@ -128,11 +128,6 @@ def batch_maker(experiment: Experiment) -> Callable[[Chunk], Batch]:
         return functools.partial(training_batch, experiment)
     join = experiment.agent_spec.transform.for_online()
     return lambda chunk: join(chunk, training_batch(experiment, chunk))
-
-
-_STEPS_PER_PAGE = 32
-_LOADING_BYTES = 16 * 2**20
-_LABELED_SHARE = 0.25  # Of `prior_memory_mb`.
 
 
 def make_prior_replay(experiment: Experiment, prior: Prior) -> "PriorReplay | PriorEpisodes":

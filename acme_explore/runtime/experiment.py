@@ -4,14 +4,16 @@ import dataclasses
 import functools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import jax
 
 from acme_explore.agents.core.executors import Executor
 from acme_explore.agents.core.interfaces import Labeler, Model
 from acme_explore.agents.core.multi_seed import MultiSeedExecutor
-from acme_explore.agents.core.spec import AgentSpec
+from acme_explore.agents.core.spec import AgentSpec, UpdateRule
 from acme_explore.agents.core.steps import Inputs, Step
 from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.known_labels import keeping_known_labels, learning_from_labels
@@ -21,9 +23,9 @@ from acme_explore.config.settings import MAX_COUNT, Config, RunSettings
 from acme_explore.data.adapt.labels import failure_reward
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
+from acme_explore.networks.policy import NEEDS_ACTIVATION
 from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.layouts import Layout, layout_of
-from acme_explore.runtime.policy_check import policy_refusals
 from acme_explore.runtime.transport import interface as tables
 from acme_explore.specs.action_limits import Limits
 
@@ -213,7 +215,7 @@ def _refusals(agent_spec: AgentSpec, run: RunSettings, task: Task) -> Iterator[s
         )
     yield from agent_spec.schedule.refusals(run)
     if run.method not in METHODS:
-        yield from policy_refusals(agent_spec.rule, task.spec.action_size)
+        yield from _policy_refusals(agent_spec.rule, task.spec.action_size)
 
 
 def _name_clashes(agent_spec: AgentSpec, run: RunSettings) -> Iterator[str]:
@@ -237,3 +239,22 @@ def _name_clashes(agent_spec: AgentSpec, run: RunSettings) -> Iterator[str]:
             user = "another labeler" if labeler.table in queues else "the runtime"
             yield f"{which} has the table '{labeler.table}', which {user} uses. Give it its own."
         queues.add(labeler.table)
+
+
+def _policy_refusals(rule: UpdateRule, action_size: int) -> Iterator[str]:
+    """Yields a message unless the actors, which run NumPy, can compute a user's policy exactly."""
+    weights = jax.eval_shape(lambda: rule.weights(rule.init(jax.random.key(0))))
+    which = f"The weights of {type(rule).__name__}"
+    fix = "Return `policy.inference_params(params)` of a `parts.Policy` from `weights`."
+    if not (isinstance(weights, Mapping) and "layer_0" in weights):
+        yield f"{which} are not an MLP that the actors can run in NumPy. {fix}"
+    elif NEEDS_ACTIVATION in weights:
+        yield f"{which} lack the policy's activation, so the actors would use ReLU. {fix}"
+    elif not weights.keys() & {"head", "horizon"}:
+        layers = sum(name.startswith("layer_") for name in weights)
+        outputs = weights[f"layer_{layers - 1}"]["w"].shape[-1]
+        if outputs != 2 * action_size:
+            yield (
+                f"{which} have {outputs} outputs, and the actors need a mean and a log standard "
+                f"deviation for each of {action_size} actions. {fix}"
+            )

@@ -1,18 +1,30 @@
-"""What the hosts of any run must agree on: the run's name, the code and the settings."""
+"""What the hosts of a run must agree on, and what the head tells the others."""
 
+import dataclasses
 import functools
 import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import acme_explore
 from acme_explore.config import sources
+from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import Config
 from acme_explore.runtime.configure import RESUMABLE_KEYS
+from acme_explore.runtime.storage.run_folder import installed_version
 from acme_explore.utils import privacy
 from acme_explore.utils.files import digest_of
+
+if TYPE_CHECKING:
+    from acme_explore.runtime.experiment import Experiment
+
+# The only settings that a host takes from the network. All are numbers, so none can name code.
+SETTINGS_FROM_HEAD = (
+    *("max_steps", "actors", "envs_per_actor", "chunk_length", "learner_devices", "log_every"),
+    *("eval_episodes", "node_timeout", "stall_timeout"),
+)
 
 
 def run_identity(config: Config, name: str) -> dict[str, Any]:
@@ -26,6 +38,29 @@ def run_identity(config: Config, name: str) -> dict[str, Any]:
     arguments = sources.plain(settings.pop("env_kwargs"))
     settings |= {f"env_kwargs.{name}": digest_of(value) for name, value in arguments.items()}
     return sources.plain({"the run's name": name, "the release": _release(), **settings})
+
+
+def run_manifest(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:
+    """Returns what the head tells the other hosts about the run."""
+    return {
+        "identity": identity(experiment, cluster),
+        "settings": {key: getattr(experiment.config.run, key) for key in SETTINGS_FROM_HEAD},
+        "resumes": experiment.checkpoint is not None,
+    }
+
+
+def identity(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:
+    """Returns `run_identity`, with the libraries' versions, the placement and the task's spec."""
+    placement = {name: sorted(host.nodes) for name, host in cluster.hosts.items() if host.nodes}
+    task_spec = dataclasses.asdict(experiment.task.spec)
+    return sources.plain(
+        {
+            **run_identity(experiment.config, experiment.folder.name),
+            **{f"the {name} version": installed_version(name) for name in ("dm-reverb", "jax")},
+            "the placement of nodes": placement,
+            **{f"the environment's {key}": value for key, value in task_spec.items()},
+        }
+    )
 
 
 def differences(here: Mapping[str, Any], head: Mapping[str, Any]) -> list[str]:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 
 from acme_explore.config.settings import RunSettings
-from acme_explore.runtime.nodes.base import NodeSpec
+from acme_explore.runtime.nodes.specs import NodeSpec
 from acme_explore.runtime.status import SAVE_SECONDS, RunStatus
 from acme_explore.utils.deadlines import TICK_SECONDS, Hung, Where
 

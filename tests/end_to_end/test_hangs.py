@@ -31,7 +31,8 @@ import acme_explore
 from acme_explore import RunFailed, RunInterrupted
 from acme_explore.config.sources import to_words
 from acme_explore.report.metrics import MetricsFile
-from acme_explore.runtime import single, stalls
+from acme_explore.runtime import stalls
+from acme_explore.runtime.launchers import single
 from acme_explore.runtime.storage.restore import open_run
 
 faults, runs, slow = pytest.mark.faults, pytest.mark.runs, pytest.mark.slow

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from acme_explore.config.settings import RunSettings
-from acme_explore.runtime.nodes.base import NodeSpec, Role
+from acme_explore.runtime.nodes.specs import NodeSpec, Role
 from acme_explore.runtime.stalls import StallWatch
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.utils.deadlines import TICK_SECONDS, Hung

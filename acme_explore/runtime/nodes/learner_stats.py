@@ -1,7 +1,4 @@
-"""The statistics that the learner records: episodes, rates and lags, and samples of labels.
-
-MERGED: How punctual a robot's steps were, and how many of them its operator took.
-"""
+"""The learner's statistics: episodes, a robot's punctuality, rates, lags and samples of labels."""
 
 import bisect
 import collections
@@ -18,6 +15,8 @@ from acme_explore.replay.batch import concatenate
 from acme_explore.replay.chunks import NOT_REPORTED, Chunk
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.storage.samples import LABELS, write_sample
+
+LATE_SECONDS = 0.01
 
 # The numbers of prior transitions that `LabelSampler` labels.
 _MAZE_SAMPLE_SIZE = 8192  # Enough to fill a picture.
@@ -149,9 +148,6 @@ class LabelSampler:
                 arrays |= {name: labels[name], f"episode_{name}": episode[name]}
         if arrays and (self.labelers or not step):
             write_sample(self._experiment.folder, LABELS, step, arrays)
-
-
-LATE_SECONDS = 0.01
 
 
 class ControlStats:

@@ -1,17 +1,51 @@
-"""Lists the nodes of an experiment, and their hosts."""
+"""What the launchers need of a node, and the list of an experiment's nodes with their hosts."""
 
+import enum
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple, Protocol
 
 from acme_explore.config.cluster import Cluster
 from acme_explore.data.prior import Prior
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.actor import ActorNode
-from acme_explore.runtime.nodes.base import NodeSpec, Role
 from acme_explore.runtime.nodes.evaluator import EvaluatorNode
 from acme_explore.runtime.nodes.labeler import LabelerNode
 from acme_explore.runtime.nodes.learner import LearnerNode
 from acme_explore.runtime.nodes.relabeler import RelabelerNode
 from acme_explore.runtime.nodes.replicas import ReplicaNode
+from acme_explore.runtime.transport.client import NodeClient
+
+
+class Node(Protocol):
+    """A part of the program, whose `step` a launcher calls in a loop."""
+
+    def step(self) -> bool:
+        """Does a short piece of work. Returns False if there was none to do."""
+
+    def close(self) -> None: ...
+
+
+class Role(enum.Enum):
+    LEARNER = enum.auto()
+    LABELER = enum.auto()
+    ACTOR = enum.auto()
+    EVALUATOR = enum.auto()
+
+    @property
+    def is_replaceable(self) -> bool:
+        """Whether the node holds no state, so that it can restart while the others go on."""
+        return self in (Role.ACTOR, Role.EVALUATOR)
+
+
+class NodeSpec(NamedTuple):
+    """How to build a node. `make` is called in its process, or `remake` if set on a restart."""
+
+    name: str
+    role: Role
+    host: str
+    make: Callable[[NodeClient], Node]
+    remake: Callable[[NodeClient], Node] | None = None
 
 
 def node_specs(experiment: Experiment, prior: Prior | None, cluster: Cluster) -> list[NodeSpec]:

@@ -1,7 +1,4 @@
-"""Ends the process when a simulator's threads, or its native code, would keep it alive for ever.
-
-MERGED: Leaves every thread's stack behind when an abort or a segmentation fault ends the process.
-"""
+"""The end of a process whose native code crashes, or whose threads would keep it alive for ever."""
 
 import contextlib
 import faulthandler
@@ -13,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, NoReturn
 
+_STDERR = 2
 _SHUTDOWN_SECONDS = 10.0
 _is_command = threading.Event()
 
@@ -47,9 +45,6 @@ def exit_now(code: int) -> NoReturn:
     os._exit(code)
 
 
-_STDERR = 2
-
-
 @contextlib.contextmanager
 def logging_crashes(log: Path) -> Iterator[None]:
     with log.open("a") as file, showing_crashes(file):
@@ -58,6 +53,7 @@ def logging_crashes(log: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def showing_crashes(stream: IO[str]) -> Iterator[None]:
+    """Writes every thread's stack to `stream` if an abort or a segmentation fault occurs."""
     was_enabled = faulthandler.is_enabled()
     with contextlib.suppress(OSError, ValueError):  # A notebook's stream has no descriptor.
         faulthandler.enable(stream)

@@ -1,7 +1,4 @@
-"""Starts child processes that die with their parent, and sets their environment.
-
-MERGED: Passes Ctrl-Z on to child processes, which the terminal cannot reach in their own sessions.
-"""
+"""Child processes, which pause and die with their parent, and their environment."""
 
 import contextlib
 import os
@@ -121,7 +118,10 @@ def node_environment(device: str, threads: int | None, scratch: str) -> dict[str
 
 @contextlib.contextmanager
 def pausing_children() -> Iterator[None]:
-    """Makes Ctrl-Z suspend every descendant with this process, and `fg` or `bg` resume them."""
+    """Makes Ctrl-Z suspend every descendant with this process, and `fg` or `bg` resume them.
+
+    The terminal cannot reach them, since they run in sessions of their own.
+    """
     if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGTSTP"):
         yield
         return

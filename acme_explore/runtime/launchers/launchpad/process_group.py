@@ -7,9 +7,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from acme_explore.runtime.launchers.launchpad.forking import ForkedProcess, ForkServer
-from acme_explore.runtime.launchers.launchpad.program import ALL_NODES, Generation, make_commands
-from acme_explore.runtime.launchers.launchpad.serving import RESTARTED
-from acme_explore.runtime.nodes.base import Role
+from acme_explore.runtime.launchers.launchpad.program import (
+    ALL_NODES,
+    RESTARTED,
+    Generation,
+    make_commands,
+)
+from acme_explore.runtime.nodes.specs import Role
 from acme_explore.runtime.system.processes import node_environment, pausing_children
 from acme_explore.runtime.transport.interface import REVERB
 

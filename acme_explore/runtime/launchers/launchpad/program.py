@@ -1,24 +1,38 @@
-"""Builds the Launchpad program, and has Launchpad make the command of each process."""
+"""The Launchpad program: its nodes, the command of each process, and what that process runs."""
 
 import dataclasses
+import faulthandler
 import functools
+import os
+import signal
+import time
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import launchpad as lp
 import reverb
+import tensorflow as tf
 from launchpad import address as lp_address
 from launchpad.launch import worker_manager
 
+from acme_explore.errors import NonFiniteError
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.launchers.launchpad.reverb_transport import make_reverb_tables
+from acme_explore.runtime.launchers.launchpad.reverb_transport import (
+    ReverbTransport,
+    make_reverb_tables,
+)
 from acme_explore.runtime.launchers.launchpad.server import grpc_address, start_server
-from acme_explore.runtime.launchers.launchpad.serving import serve
-from acme_explore.runtime.nodes.base import NodeSpec
-from acme_explore.runtime.transport.interface import MANIFEST, REVERB, Tables
+from acme_explore.runtime.nodes.specs import NodeSpec
+from acme_explore.runtime.system.interrupt import Interrupt
+from acme_explore.runtime.transport.client import Exit, NodeClient, NodeEvent
+from acme_explore.runtime.transport.interface import MANIFEST, REVERB, ConnectionLost, Tables
+from acme_explore.utils.deadlines import close_or_warn
 
 ALL_NODES = "nodes"  # The name of the only process under `local_mt`.
+RESTARTED = "ACME_EXPLORE_RESTARTED"  # Set when a command is run again in the same generation.
+_RESTART_DELAY_SECONDS = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,3 +104,47 @@ class _FixedAddress(lp_address.AbstractAddressBuilder):
 
     def build(self) -> str:
         return self.address
+
+
+def serve(spec: NodeSpec, generation: str, timeout_seconds: int, server: reverb.Client) -> None:
+    """Runs a node until the supervisor tells it to exit, and reports how it ended.
+
+    An actor or evaluator that raises is rebuilt in the same process. The supervisor limits how
+    often that may happen.
+    """
+    tf.config.set_visible_devices([], "GPU")  # TensorFlow would reserve what JAX needs.
+    faulthandler.register(signal.SIGUSR2)  # For `ForkedProcess.log_stacks`.
+    is_restart = RESTARTED in os.environ
+    # The node still outlives SIGTERM, but a simulator's own children do not inherit that.
+    with Interrupt().catching():
+        while True:
+            client = NodeClient(spec.name, ReverbTransport(server, timeout_seconds, generation))
+            if not _run_node(spec, client, is_restart):
+                break
+            is_restart = True
+            time.sleep(_RESTART_DELAY_SECONDS)
+        client.close()
+
+
+def _run_node(spec: NodeSpec, client: NodeClient, is_restart: bool) -> bool:
+    """Builds, runs and closes a node. Returns whether to do so again."""
+    make, node = (is_restart and spec.remake) or spec.make, None
+    try:
+        client.poll()
+        node = make(client)
+        client.report(NodeEvent.READY)
+        while True:
+            client.wait_until(node.step)
+    except Exit:
+        return False
+    except (Exception, SystemExit) as error:
+        # A restart would hide a NaN from the simulator, and bias the data against its cause.
+        may_restart = spec.role.is_replaceable and not isinstance(error, NonFiniteError)
+        is_transient = may_restart or isinstance(error, ConnectionLost)
+        kind = NodeEvent.CRASHED if is_transient else NodeEvent.FAILED
+        client.report(kind, traceback=traceback.format_exc())
+        return may_restart
+    finally:
+        if node:
+            client.report(NodeEvent.CLOSING)
+            close_or_warn(spec.name, node.close, client.warn)

@@ -7,8 +7,8 @@ import uuid
 
 from acme_explore.config.cluster import Cluster, this_host_alone
 from acme_explore.errors import InputError
+from acme_explore.runtime.identity import run_manifest
 from acme_explore.runtime.launchers.launchpad.clients import SupervisorClient
-from acme_explore.runtime.launchers.launchpad.cluster.identity import run_manifest
 from acme_explore.runtime.launchers.launchpad.process_group import ProcessGroup
 from acme_explore.runtime.launchers.launchpad.program import Generation
 from acme_explore.runtime.launchers.launchpad.server import grpc_address, unix_sockets_only

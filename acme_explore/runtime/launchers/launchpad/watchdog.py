@@ -9,7 +9,7 @@ from acme_explore.runtime.launchers.launchpad.clients import SupervisorClient
 from acme_explore.runtime.launchers.launchpad.heartbeats import HeartbeatTracker
 from acme_explore.runtime.launchers.launchpad.process_group import ProcessGroup
 from acme_explore.runtime.launchers.launchpad.program import Generation
-from acme_explore.runtime.nodes.base import Role
+from acme_explore.runtime.nodes.specs import Role
 from acme_explore.runtime.status import SAVE_SECONDS, RunStatus, is_well_formed
 from acme_explore.runtime.transport.client import Command, NodeEvent, host_node
 from acme_explore.utils.deadlines import CLOSE_SECONDS

@@ -1,7 +1,4 @@
-"""`Relay`: the run's tables, between the robot, the learner and the supervisor.
-
-MERGED: The messages by which the robot and the learner keep their copies of the relay's tables.
-"""
+"""`Relay`: the run's tables, and the messages by which the robot and the learner copy them."""
 
 import threading
 import uuid

@@ -19,7 +19,7 @@ from acme_explore.runtime.transport.interface import REPORTS, Tables
 SERVER = """
 from acme_explore.runtime.system.native import load_libpython; load_libpython()
 import pathlib, sys, reverb
-from acme_explore.runtime.distributed import reverb_transport as rt, server
+from acme_explore.runtime.launchers.launchpad import reverb_transport as rt, server
 tables = rt.make_reverb_tables(rt.Tables({"reports": 9}, ()), "old")
 running = server.start_server(tables, pathlib.Path(sys.argv[1]))
 client = reverb.Client(f"unix:{sys.argv[1]}")

@@ -5,9 +5,9 @@ import dataclasses
 from helpers import CORRIDOR, write_cluster
 
 from acme_explore.envs.task import load_task
+from acme_explore.runtime import identity
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.identity import differences, run_identity
-from acme_explore.runtime.launchers.launchpad.cluster import identity
 from acme_explore.runtime.launchers.launchpad.cluster.job import Job
 
 HOSTS = {"head": {"nodes": ["learner"]}, "b": {"actors": 2}}

@@ -12,8 +12,7 @@ from workbench import experiment_of
 
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.launchers.robot.relay import Message, Relay
-from acme_explore.runtime.launchers.robot.unsaved_steps import UnsavedSteps
-from acme_explore.runtime.launchers.robot.uplink import Uplink
+from acme_explore.runtime.launchers.robot.uplink import UnsavedSteps, Uplink
 
 
 def chunk(episode):

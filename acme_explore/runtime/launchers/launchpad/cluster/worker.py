@@ -13,17 +13,15 @@ from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.runtime.experiment import Experiment, Placement
-from acme_explore.runtime.identity import differences
+from acme_explore.runtime.identity import SETTINGS_FROM_HEAD, differences, identity
 from acme_explore.runtime.launchers.launchpad.clients import HostClient
-from acme_explore.runtime.launchers.launchpad.cluster.identity import SETTINGS_FROM_HEAD, identity
 from acme_explore.runtime.launchers.launchpad.cluster.job import Job, QueueTimeout
 from acme_explore.runtime.launchers.launchpad.process_group import ProcessGroup
 from acme_explore.runtime.launchers.launchpad.program import Generation
 from acme_explore.runtime.launchers.launchpad.server import grpc_address
 from acme_explore.runtime.network.keys import other_key
 from acme_explore.runtime.network.tunnel import Tunnel, private_socket
-from acme_explore.runtime.nodes.base import Role
-from acme_explore.runtime.nodes.specs import node_specs
+from acme_explore.runtime.nodes.specs import Role, node_specs
 from acme_explore.runtime.prepare import completed
 from acme_explore.runtime.silence import silence_limit
 from acme_explore.runtime.storage.run_folder import RunFolder

@@ -12,8 +12,7 @@ from typing import TypeVar
 from acme_explore.config.cluster import this_host_alone
 from acme_explore.data.prior import Prior
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.nodes.base import Node, NodeSpec
-from acme_explore.runtime.nodes.specs import node_specs
+from acme_explore.runtime.nodes.specs import Node, NodeSpec, node_specs
 from acme_explore.runtime.stalls import StallWatch
 from acme_explore.runtime.status import RunStatus
 from acme_explore.runtime.storage.bundle import Bundle
