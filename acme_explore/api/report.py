@@ -18,8 +18,8 @@ import numpy as np
 from acme_explore.agents.registry import METHODS
 from acme_explore.api.verdicts import read_diagnosis
 from acme_explore.config import sources
+from acme_explore.config.keys import make_groups
 from acme_explore.config.settings import PriorSettings, RunSettings, TaskSettings
-from acme_explore.config.validation import make_groups
 from acme_explore.envs.task import load_task
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.envs.tasks.catalog import TASKS
@@ -30,9 +30,9 @@ from acme_explore.report.page import GENERATOR
 from acme_explore.report.page.records import NO_SUMMARY, PRESET, Failure, Record, Visits
 from acme_explore.report.quiet import LibraryOutput
 from acme_explore.runtime.configure import RECORD_KEYS
+from acme_explore.runtime.storage.bundle import EMBEDDINGS, LABELS, read_samples
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.samples import EMBEDDINGS, LABELS, read_samples
 from acme_explore.utils import privacy
 from acme_explore.utils.files import write_atomically
 

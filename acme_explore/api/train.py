@@ -18,9 +18,8 @@ from acme_explore.report.recorder import Recorder
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.prepare import Prepared, Request, prepare
 from acme_explore.runtime.storage.best import BestPolicyKeeper
-from acme_explore.runtime.storage.provenance import classifier_digest
 from acme_explore.runtime.storage.restore import Resume, resumes
-from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.run_folder import RunFolder, classifier_digest
 from acme_explore.runtime.storage.stored_task import check_spaces_file, keep_spaces
 from acme_explore.runtime.system.checks import check_machine
 from acme_explore.runtime.system.exiting import logging_crashes, showing_crashes

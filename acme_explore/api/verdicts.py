@@ -7,9 +7,9 @@ from acme_explore.report.diagnosis import REWARD_KEYS, Curve, Diagnosis
 from acme_explore.report.metrics import Row, read_rows
 from acme_explore.report.ranges import ExperienceRanges
 from acme_explore.report.verdicts import find_verdicts
+from acme_explore.runtime.storage.bundle import LABELS, read_samples
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.samples import LABELS, read_samples
 
 
 def read_verdicts(folder: RunFolder) -> list[dict[str, str]]:

@@ -45,7 +45,7 @@ def _write_source(path: Path, rows: int) -> None:
 def _load_onto_device(source: str) -> None:
     """Does what a run with `labelers=learner` does before its first step."""
     from acme_explore.agents.explore.config import ExploreSettings
-    from acme_explore.config.validation import make_config
+    from acme_explore.config.keys import make_config
     from acme_explore.runtime.buffers import PriorReplay
     from acme_explore.runtime.experiment import Experiment
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from acme_explore.config import sources
+from acme_explore.config.keys import make_groups
 from acme_explore.config.settings import MAX_ACTORS, Device, LabelerDevice, setting
-from acme_explore.config.validation import make_groups
 from acme_explore.errors import InputError
 
 DEFAULT_PORT = 7300

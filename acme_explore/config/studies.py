@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from acme_explore.config import neighbours, sources
+from acme_explore.config import sources
 from acme_explore.errors import InputError
 
 MAX_RUNS = 1000  # SLURM's default limit for an array.
@@ -40,7 +40,7 @@ def is_study(source: str) -> bool:
     if source in studies():
         sources.check_no_file(source, "study")
         return True
-    no_paths = dict.fromkeys(neighbours.PATH_KEYS)
+    no_paths = dict.fromkeys(sources.PATH_KEYS)
     return sources.STUDY_KEY in sources.read_source(source, no_paths, also=studies())
 
 
@@ -62,5 +62,5 @@ def _grids(source: str, overrides: Mapping[str, Any]) -> list[dict[str, Any]]:
         return grids
     folder, presets = os.path.dirname(os.path.expanduser(source)), sources.presets()
     for each in grids:
-        each["preset"] = neighbours.paths_beside("preset", each["preset"], folder, built_in=presets)
-    return [neighbours.with_paths_beside(each, folder, overrides) for each in grids]
+        each["preset"] = sources.paths_beside("preset", each["preset"], folder, built_in=presets)
+    return [sources.with_paths_beside(each, folder, overrides) for each in grids]

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from acme_explore.config import sources
-from acme_explore.config.neighbours import GENERATED_SETS
 from acme_explore.config.settings import PriorSettings
+from acme_explore.config.sources import GENERATED_SETS
 from acme_explore.errors import InputError
 
 # Keys separated by spaces, whether they are unused, and the end of "... has no effect".

@@ -6,8 +6,8 @@ from typing import Any
 
 from acme_explore.agents.registry import find_method, owners_of_keys
 from acme_explore.config import sources
+from acme_explore.config.keys import make_config
 from acme_explore.config.settings import Config, RunSettings
-from acme_explore.config.validation import make_config
 from acme_explore.errors import InputError
 from acme_explore.utils import privacy
 

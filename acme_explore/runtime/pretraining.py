@@ -12,8 +12,7 @@ from acme_explore.data.prior import Prior
 from acme_explore.replay.layouts import layout_of
 from acme_explore.runtime.buffers import PriorEpisodes, PriorReplay
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.storage.bundle import Bundle
-from acme_explore.runtime.storage.stage_cache import read_stage, write_stage
+from acme_explore.runtime.storage.bundle import Bundle, read_stage, write_stage
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.warm_start import reused_stages
 

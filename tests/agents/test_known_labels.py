@@ -13,7 +13,7 @@ from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
 from acme_explore.replay.samplers import UniformSampler
-from acme_explore.runtime.storage.samples import LABELS, read_samples
+from acme_explore.runtime.storage.bundle import LABELS, read_samples
 
 LAYOUT = TransitionLayout(1, 1)
 

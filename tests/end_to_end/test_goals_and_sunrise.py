@@ -23,7 +23,7 @@ from pytest import approx
 
 import acme_explore
 from acme_explore.errors import InputError
-from acme_explore.runtime.storage.samples import EMBEDDINGS, read_samples
+from acme_explore.runtime.storage.bundle import EMBEDDINGS, read_samples
 
 slow = pytest.mark.slow
 SHORT = {"max_steps": 600, "eval_every": 300, "eval_episodes": 2}

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore.config import sources, unused
+from acme_explore.config.keys import make_groups
 from acme_explore.config.settings import PriorSettings, TaskSettings
-from acme_explore.config.validation import make_groups
 from acme_explore.data.generate.generation import is_built_in
 from acme_explore.data.loading import check_unambiguous
 from acme_explore.data.locating import Location, locate

@@ -14,8 +14,8 @@ from acme_explore.api.fit.defaults import default_settings
 from acme_explore.api.fit.environments import NamedEnvironment, name_environment, name_robot
 from acme_explore.api.fit.run import Run
 from acme_explore.config import sources
+from acme_explore.config.keys import make_groups
 from acme_explore.config.settings import TaskSettings
-from acme_explore.config.validation import make_groups
 from acme_explore.data.in_memory import name_sources
 from acme_explore.data.source import Source
 from acme_explore.errors import InputError, RunInterrupted

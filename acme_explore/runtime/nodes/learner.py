@@ -45,10 +45,9 @@ from acme_explore.runtime.nodes.replicas import (
     open_devices,
 )
 from acme_explore.runtime.pretraining import run_stages, start_from_stages, transformed_prior
-from acme_explore.runtime.storage.bundle import restore_tree
+from acme_explore.runtime.storage.bundle import EMBEDDINGS, restore_tree, write_sample
 from acme_explore.runtime.storage.checkpoints import Checkpoint, read_checkpoint
 from acme_explore.runtime.storage.chunk_log import ChunkLog
-from acme_explore.runtime.storage.samples import EMBEDDINGS, write_sample
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import INCOMING
 from acme_explore.runtime.warm_start import initial_chunks, pretrained_policies

@@ -14,7 +14,7 @@ from acme_explore.envs.maze import Cell, Maze
 from acme_explore.replay.batch import concatenate
 from acme_explore.replay.chunks import NOT_REPORTED, Chunk
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.storage.samples import LABELS, write_sample
+from acme_explore.runtime.storage.bundle import LABELS, write_sample
 
 LATE_SECONDS = 0.01
 

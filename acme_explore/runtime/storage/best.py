@@ -12,10 +12,15 @@ from typing import Any, NamedTuple
 
 from acme_explore.errors import check_format_version
 from acme_explore.report.metrics import Row, read_rows
-from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
+from acme_explore.runtime.storage.bundle import (
+    UNREADABLE,
+    Bundle,
+    read_samples,
+    sample_path,
+    write_sample,
+)
 from acme_explore.runtime.storage.checkpoints import checksum
 from acme_explore.runtime.storage.run_folder import POLICIES, RunFolder
-from acme_explore.runtime.storage.samples import read_samples, sample_path, write_sample
 from acme_explore.utils.files import write_atomically
 
 FORMAT_VERSION = 1

@@ -1,9 +1,16 @@
-"""The folder that a run writes."""
+"""The folder that a run writes.
+
+MERGED: Digests of the code and the classifier that a run was trained with.
+"""
 
 import contextlib
+import functools
+import hashlib
 import importlib.metadata
 import json
+import os
 import platform
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,12 +19,13 @@ import filelock
 
 from acme_explore.config import sources
 from acme_explore.config.settings import Config
+from acme_explore.config.sources import CODE_KEYS
 from acme_explore.errors import InputError, check_format_version
 from acme_explore.report.metrics import read_rows
 from acme_explore.report.success import success_figures
-from acme_explore.runtime.storage import checkpoints, chunk_log, provenance
+from acme_explore.runtime.storage import checkpoints, chunk_log
 from acme_explore.utils.files import write_atomically
-from acme_explore.utils.import_paths import search_also
+from acme_explore.utils.import_paths import find_user_module, search_also, source_digest
 
 FORMAT_VERSION = 1
 POLICIES = "policies"
@@ -83,7 +91,7 @@ class RunFolder:
         """Writes the config. Its `origin` gains the digests of the code of every launch so far."""
         stored = sources.read_file(self.config) if self.config.is_file() else {}
         code = stored.get("origin", {}).get("code", {})
-        for name, digest in provenance.code_digests(config).items():
+        for name, digest in code_digests(config).items():
             earlier = code.get(name, ["unknown"] if stored and not code else [])
             code = code | {name: list(dict.fromkeys([*earlier, digest]))}
         installed = {name: installed_version(name) for name in _RECORDED_PACKAGES}
@@ -91,7 +99,7 @@ class RunFolder:
             "format_version": FORMAT_VERSION,
             **config.flat(),
             "versions": {"python": platform.python_version(), **installed},
-            "origin": {**origin, "code": code, "classifier": provenance.classifier_digest(config)},
+            "origin": {**origin, "code": code, "classifier": classifier_digest(config)},
         }
         write_atomically(self.config, sources.to_yaml(record).encode())
 
@@ -132,3 +140,28 @@ def installed_version(package: str) -> str | None:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
         return None  # `single` runs without some of them.
+
+
+PACKAGE = __name__.partition(".")[0]
+
+
+def code_digests(config: Config) -> dict[str, str]:
+    """Returns a digest of this package, and of each module of the user's that the settings name."""
+    values, digests = config.flat(), {PACKAGE: _package_digest()}
+    for path in filter(None, map(values.get, CODE_KEYS)):
+        name = path.partition(":")[0].partition(".")[0]
+        if ":" in path and name not in digests and (file := find_user_module(name)):
+            digests[name] = source_digest(file)
+    return digests
+
+
+def classifier_digest(config: Config) -> str | None:
+    path = config.task.reward_classifier
+    if not (path and os.path.isfile(path)):
+        return None
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
+
+
+@functools.cache
+def _package_digest() -> str:
+    return source_digest(Path(str(sys.modules[PACKAGE].__file__)))

@@ -6,7 +6,7 @@ from acme_explore.envs.task_info import Goal, TaskInfo
 from acme_explore.report.diagnosis import Diagnosis
 from acme_explore.report.page import labels
 from acme_explore.report.page.records import Record
-from acme_explore.runtime.storage.samples import LABELS, read_samples
+from acme_explore.runtime.storage.bundle import LABELS, read_samples
 
 
 def test_a_run_records_its_labels_along_the_episode_that_reaches_the_goal(finished_run):
