@@ -27,13 +27,13 @@ def name_sources(prior: Any) -> tuple[str | list[str], dict[str, Source]]:
     if not isinstance(prior, Mapping):
         prior = _items(prior)  # A generator can be read only once.
     if isinstance(prior, Mapping) or all(map(_is_episode, prior)):
-        return _NAME, {_NAME: _open(prior, _NAME)}
+        return _NAME, {_NAME: _open_given(prior, _NAME)}
     names = [os.fspath(p) if _is_name(p) else f"{_NAME}_{i}" for i, p in enumerate(prior)]
     pairs = zip(names, prior, strict=True)
-    return names, {name: _open(each, name) for name, each in pairs if not _is_name(each)}
+    return names, {name: _open_given(each, name) for name, each in pairs if not _is_name(each)}
 
 
-def _open(content: Any, name: str) -> Source:
+def _open_given(content: Any, name: str) -> Source:
     if isinstance(content, Mapping):
         record = record_of(content, name)
         for path in filter(fields.field_of, record.irregular):

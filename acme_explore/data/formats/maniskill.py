@@ -21,7 +21,7 @@ TRAJECTORY = re.compile(r"traj_\d+")
 
 def open_maniskill(path: Path) -> Source:
     metadata = _description(path.with_suffix(".json"))
-    return episodic_source(str(path), "maniskill", lambda: _records(path, metadata))
+    return episodic_source(str(path), "maniskill", lambda: _maniskill_records(path, metadata))
 
 
 def _description(path: Path) -> dict[str, np.ndarray]:
@@ -45,7 +45,7 @@ def _description(path: Path) -> dict[str, np.ndarray]:
     return {"env_id": text(env_id), "control_mode": text("".join(modes))}
 
 
-def _records(path: Path, metadata: fields.Arrays) -> Iterator[Record]:
+def _maniskill_records(path: Path, metadata: fields.Arrays) -> Iterator[Record]:
     with open_for_reading(path) as file:
         for name in sorted(filter(TRAJECTORY.fullmatch, file), key=natural_order):
             stored = arrays_in(file[name], path)

@@ -8,7 +8,7 @@ import numpy as np
 from acme_explore.envs.maze import Cell
 from acme_explore.envs.tasks.mazes import SteeredMaze, standard_goal
 
-_RADIUS = 0.15
+_CAR_RADIUS = 0.15
 _SPEEDS = -0.04, 0.12  # Cells per step, in reverse and forwards.
 _ACCELERATION = 0.02
 _DRAG = 0.1
@@ -38,7 +38,7 @@ class CarMaze(SteeredMaze):
         self._wheels += _WHEEL_RATE * (steering - self._wheels)
         heading = self._heading + _MAX_CURVATURE * self._wheels * self._speed
         x, y = self._x + self._speed * math.cos(heading), self._y + self._speed * math.sin(heading)
-        if self.fits_at(x, y, _RADIUS):
+        if self.fits_at(x, y, _CAR_RADIUS):
             self._x, self._y, self._heading = x, y, heading
         else:
             self._speed = 0.0
@@ -54,4 +54,4 @@ class CarMaze(SteeredMaze):
         turn = min(max(2 * math.remainder(bearing - self._heading, math.tau), -1.0), 1.0)
         reach = 0.3 if self._speed < 0 else 0.08
         ahead = self._x + reach * math.cos(self._heading), self._y + reach * math.sin(self._heading)
-        return np.array([1.0, turn] if self.fits_at(*ahead, _RADIUS) else [-1.0, -turn])
+        return np.array([1.0, turn] if self.fits_at(*ahead, _CAR_RADIUS) else [-1.0, -turn])

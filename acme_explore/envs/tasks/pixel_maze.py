@@ -9,7 +9,7 @@ from acme_explore.envs.maze import Cell
 from acme_explore.envs.tasks.mazes import SteeredMaze, standard_goal
 from acme_explore.envs.tasks.top_view import BODY_COLOUR, TopView
 
-_RADIUS = 0.2
+_PUCK_RADIUS = 0.2
 _DRAWN_RADIUS = 0.35
 _TOP_SPEED = 0.2  # Cells per step.
 _INERTIA = 0.5
@@ -32,7 +32,7 @@ class PixelMaze(SteeredMaze):
         self._velocity = _INERTIA * self._velocity + (1 - _INERTIA) * _TOP_SPEED * action
         for axis in np.eye(2):  # One at a time, so that the puck slides along walls.
             x, y = moved = self._position + axis * self._velocity
-            if self.fits_at(x, y, _RADIUS):
+            if self.fits_at(x, y, _PUCK_RADIUS):
                 self._position = moved
             else:
                 self._velocity *= 1 - axis
