@@ -9,10 +9,11 @@ from acme_explore.agents.scout import config as scout
 from acme_explore.agents.skills import config as skills
 from acme_explore.agents.sunrise import config as sunrise
 from acme_explore.agents.supe import config as supe
+from acme_explore.agents.supe_counts import config as supe_counts
 from acme_explore.errors import InputError, suggest
 from acme_explore.utils.import_paths import import_user_module
 
-_FAMILIES = explore, supe, auto, scout, sunrise, goals, imitation, skills
+_FAMILIES = explore, supe, supe_counts, auto, scout, sunrise, goals, imitation, skills
 METHODS = {name: method for family in _FAMILIES for name, method in family.METHODS.items()}
 
 

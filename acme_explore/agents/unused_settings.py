@@ -10,6 +10,7 @@ from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.imitation.config import GailSettings
 from acme_explore.agents.registry import METHODS
 from acme_explore.agents.skills.config import SkillSettings, ViskillSettings
+from acme_explore.agents.supe_counts.config import SupeCountsSettings
 from acme_explore.config.settings import Config
 from acme_explore.config.unused import Rule
 
@@ -33,8 +34,10 @@ def rules(config: Config, agent_spec: "AgentSpec | None") -> Iterator[Rule]:
         no_stages = agent_spec and not agent_spec.stages
         yield "use_icvf icvf_steps", no_stages, "where no model starts from ICVF"
         yield "bc_pretrain_steps", not settings.bc_pretrain_rollin, "without bc_pretrain_rollin"
+    if isinstance(settings, SupeCountsSettings) and agent_spec:
+        yield "vae_steps kl_coef", len(agent_spec.stages) < 2, "without skills=learned"
     if isinstance(settings, AutoSettings) and agent_spec:
-        yield from _auto_rules(settings, learns_skills=len(agent_spec.stages) > 1)
+        yield from _auto_rules(settings)
     if isinstance(settings, GoalSettings):
         yield from _goal_rules(settings)
     if isinstance(settings, SkillSettings):
@@ -52,9 +55,8 @@ def _relabel_rules(settings: RelabelSettings, has_labelers: bool) -> Iterator[Ru
     yield "min_reward", not has_prior or kind != "min", "unless the prior gets the minimum reward"
 
 
-def _auto_rules(settings: AutoSettings, learns_skills: bool) -> Iterator[Rule]:
+def _auto_rules(settings: AutoSettings) -> Iterator[Rule]:
     has_hindsight = settings.skills == "hindsight"
-    yield "vae_steps kl_coef", not learns_skills, "without skills=learned"
     yield "aux_weight", not has_hindsight, "without skills=hindsight"
     unread = {field.name for field in dataclasses.fields(settings)} - HINDSIGHT_KEYS
     yield (

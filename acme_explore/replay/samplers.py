@@ -19,6 +19,13 @@ class Sampler(Protocol):
         """Returns the batch for the update that follows online transition number `step`."""
 
 
+class TransitionSampler(Sampler, Protocol):
+    """A sampler that returns a `Batch` of the transitions that `layout` describes."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+
 @runtime_checkable
 class SkipsSteps(Protocol):
     """A sampler that has a batch only at some steps."""
@@ -101,9 +108,13 @@ class HighRewardSampler:
     count: int
     candidates: int = 512
 
+    @property
+    def layout(self) -> Layout:
+        return self.uniform.layout
+
     def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
         uniform_key, candidates_key = jax.random.split(key)
-        layout, shape = self.uniform.layout, (self.uniform.minibatches, self.uniform.size)
+        layout, shape = self.layout, (self.uniform.minibatches, self.uniform.size)
         candidates = uniform_slots(view, candidates_key, (self.count, self.candidates))
         best = candidates[jnp.arange(self.count), layout.rewards(view, candidates).argmax(axis=1)]
         slots = uniform_slots(view, uniform_key, shape)

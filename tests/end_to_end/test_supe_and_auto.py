@@ -131,7 +131,7 @@ def test_auto_learns_skills_for_many_joints_and_needs_no_particular_rewards(tmp_
     settings = *AUTO_WORDS, "env=toys:Centipede", "vae_steps=300", "max_steps=2200"
     settings += f"prior={centipede_prior(tmp_path, 4)}", "--launch", "single"
     said = run_command("train", WINDOWS, *settings, "--out", run := tmp_path / "run").stderr
-    assert "auto learns skills of 2 steps from the prior data, since an action has 5" in said
+    assert "learns skills of 2 steps from the prior data, since an action has 5" in said
     assert "decoder" in newest_checkpoint(run).policy
     assert exported_successes(run, toys.Centipede(), tmp_path, version=4) == 1
 
@@ -220,7 +220,7 @@ def test_auto_resumes_with_the_hold_that_it_was_trained_with(tmp_path, monkeypat
     acme_explore.train(WINDOWS, settings, out=tmp_path, launch="single")
     trained_with = int(newest_checkpoint(tmp_path).policy["horizon"])
     assert trained_with > 1
-    monkeypatch.setattr("acme_explore.agents.auto.builder._LONGEST_SKILL", 1)
+    monkeypatch.setattr("acme_explore.agents.supe_counts.config._LONGEST_SKILL", 1)
     for steps in 60, 80:
         acme_explore.train(
             WINDOWS, {"max_steps": steps}, out=tmp_path, launch="single", resume=True

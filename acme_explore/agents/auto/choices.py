@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from acme_explore.agents.core.method import PriorSummary
+from acme_explore.agents.supe_counts.config import MOST_HELD_ACTIONS
 from acme_explore.specs.task_spec import ACHIEVED, DESIRED, STATE
 
 if TYPE_CHECKING:
     from acme_explore.agents.core.spec import AgentSpec
     from acme_explore.envs.task import Task
 
-MOST_HELD_ACTIONS = 3
 _LEAST_PREDICTABILITY = 0.05
 
 

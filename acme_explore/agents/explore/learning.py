@@ -25,7 +25,7 @@ from acme_explore.networks.optimizers import (
 )
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.layouts import Layout
-from acme_explore.replay.samplers import LatestSampler, Sampler, UniformSampler
+from acme_explore.replay.samplers import LatestSampler, Sampler, TransitionSampler
 
 
 def reward_model_loss(
@@ -70,7 +70,7 @@ class RewardModel:
     def __init__(
         self,
         *,
-        sampler: UniformSampler,
+        sampler: TransitionSampler,
         hidden_dims: Sequence[int],
         learning_rate: float,
         start_step: int,

@@ -12,6 +12,8 @@ The first stage is in `learning.py` and `her.py`, and is also a method of its ow
 three learners. The second is in `chaining.py` and `subgoals.py`.
 """
 
+import dataclasses
+
 from acme_explore.agents.core.schedules import OffPolicySchedule
 from acme_explore.agents.core.spec import (
     AgentSpec,
@@ -23,12 +25,16 @@ from acme_explore.agents.core.spec import (
 )
 from acme_explore.agents.skills.acting import SubtaskActorCore
 from acme_explore.agents.skills.chaining import Viskill
-from acme_explore.agents.skills.config import SkillSettings, ViskillSettings
+from acme_explore.agents.skills.config import ScaledDexSettings, SkillSettings, ViskillSettings
 from acme_explore.agents.skills.learning import Skills
 from acme_explore.agents.skills.space import SkillSpace
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.samplers import all_buffers
+
+_MOST_UPDATES_PER_CYCLE = 1000  # A cycle's batches are all sampled at once.
+_WIDENING = 2  # These networks learn every goal, and not one.
+_HORIZON_IN_EPISODES = 0.4  # 1 / (1 - discount). Most goals of hindsight lie nearer than this.
 
 
 def build(settings: SkillSettings, task: Task) -> AgentSpec:
@@ -36,6 +42,31 @@ def build(settings: SkillSettings, task: Task) -> AgentSpec:
     space = _space(settings, task)
     skills, acting = Skills(settings, space), SubtaskActorCore(space, settings.action_noise)
     return _agent_spec(settings, skills, skills, acting, skills.agent.reads_demonstrations)
+
+
+def scaled_dex(settings: ScaledDexSettings, task: Task) -> AgentSpec:
+    """Returns DEX with a discount and a number of updates that follow from the episodes' length.
+
+    An environment with goals can say whether any state reaches any goal. Every prior transition
+    then gets exact labels for the goals that its episode went on to reach, so no reward model is
+    needed, and the goals of hindsight take the place of a bonus.
+    """
+    # An update reads a whole batch from each source, and so counts for two of SAC's.
+    updates = max(1, settings.utd_ratio * task.episode_steps // 2)
+    dex = SkillSettings(
+        hidden_dims=tuple(_WIDENING * units for units in settings.hidden_dims),
+        batch_size=settings.batch_size,
+        discount=1 - 1 / max(2, _HORIZON_IN_EPISODES * task.episode_steps),
+        n_seed_steps=settings.start_training,
+        workers=1,
+        update_epoch=min(updates, _MOST_UPDATES_PER_CYCLE),
+        actor_lr=settings.learning_rate,
+        critic_lr=settings.learning_rate,
+        soft_target_tau=settings.tau,
+        aux_weight=settings.aux_weight,
+    )
+    description = "The agent learns by hindsight. The environment's compute_reward labels the data."
+    return dataclasses.replace(build(dex, task), description=description)
 
 
 def viskill(settings: ViskillSettings, task: Task) -> AgentSpec:

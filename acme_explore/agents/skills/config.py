@@ -82,6 +82,28 @@ class SkillSettings:
 
 
 @dataclasses.dataclass(frozen=True)
+class ScaledDexSettings:
+    """DEX, scaled to the episodes"""
+
+    start_training: int = setting(200, "Environment steps before the first update.", ge=0)
+    utd_ratio: int = setting(
+        4, "Batches for each environment step. An update reads two.", ge=1, le=1024
+    )
+    batch_size: int = setting(
+        128, "Transitions in a batch, the agent's or the data's.", ge=SkillSettings.k, le=65_536
+    )
+    hidden_dims: tuple[int, ...] = setting(
+        (64, 64), "Half the units of each hidden layer.", min_length=1, max_length=MAX_LAYERS
+    )
+    tau: float = setting(0.05, "The targets' Polyak step.", gt=0, le=1)
+    learning_rate: float = setting(1e-3, "Adam's learning rate, for every network.", gt=0)
+    aux_weight: float = setting(5.0, "The weight of the distance from the data's action.", ge=0)
+
+    def __post_init__(self) -> None:
+        check_layers("hidden_dims", self.hidden_dims)
+
+
+@dataclasses.dataclass(frozen=True)
 class ViskillSettings(SkillSettings):
     """ViSkill"""
 
@@ -145,4 +167,11 @@ class ViskillSettings(SkillSettings):
 METHODS = {
     name: Method(SkillSettings, built_in("skills"), {"sl_agent": agent}, _OPTIONS)
     for name, agent in _AGENTS.items()
-} | {"viskill": Method(ViskillSettings, built_in("skills", "viskill"), options=_OPTIONS)}
+} | {
+    "dex_scaled": Method(
+        ScaledDexSettings,
+        built_in("skills", "scaled_dex"),
+        options=dataclasses.asdict(ScaledDexSettings()),  # None is inherited from a preset.
+    ),
+    "viskill": Method(ViskillSettings, built_in("skills", "viskill"), options=_OPTIONS),
+}

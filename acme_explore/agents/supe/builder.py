@@ -74,7 +74,5 @@ def skill_stage(
 def step_layout(task: Task) -> TransitionLayout:
     """Returns the layout of single environment steps. Refuses a task with images."""
     if task.spec.pixels:
-        raise InputError(
-            "supe and auto have no encoder for images. Set pixels=false, or use explore."
-        )
+        raise InputError("This method has no encoder for images. Set pixels=false, or use explore.")
     return TransitionLayout(task.spec.observation_size, task.spec.action_size)

@@ -1,4 +1,4 @@
-"""`auto`'s models: the observation statistics, the reward model and the visit counts."""
+"""The statistics of the prior's observations, and the visit counts that are measured in them."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.explore.learning import RewardModel, RewardModelState
 from acme_explore.agents.supe.learning import Windows
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd
@@ -14,7 +13,7 @@ from acme_explore.networks.optimizers import Metrics
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import LatestSampler, Sampler
-from acme_explore.replay.scales import standardized_batch, unit_scales
+from acme_explore.replay.scales import unit_scales
 
 # A value whose standard deviation is below this fraction of its mean counts as constant, since the
 # rounding of float32 means explains that much.
@@ -80,47 +79,6 @@ class ObservationStats:
     def encode(self, weights: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
         """Returns the [B, size] mean actions of [B, H] windows."""
         return action.mean(axis=1)
-
-
-class NextStateRewardState(NamedTuple):
-    model: RewardModelState
-    scales: Params
-
-
-class NextStateRewardModel:
-    """A reward model that reads the standardized next observation in place of the observation.
-
-    It wraps `model`, and trains it on the batches of `sampler`.
-    """
-
-    name, table = RewardModel.name, RewardModel.table
-
-    def __init__(self, model: RewardModel, sampler: Sampler, observation_size: int) -> None:
-        self.sampler, self.start_step = sampler, model.start_step
-        self._model, self._size = model, observation_size
-
-    def init(self, key: jax.Array) -> NextStateRewardState:
-        return NextStateRewardState(self._model.init(key), unit_scales(self._size))
-
-    def load_pretrained(self, state: NextStateRewardState, weights: Params) -> NextStateRewardState:
-        return state._replace(scales=weights["scales"])
-
-    def update(
-        self, state: NextStateRewardState, batch: Batch, key: jax.Array
-    ) -> tuple[NextStateRewardState, Metrics]:
-        model, metrics = self._model.update(state.model, _at_next_state(state.scales, batch), key)
-        return state._replace(model=model), metrics
-
-    def weights(self, state: NextStateRewardState) -> Params:
-        return {"model": self._model.weights(state.model), "scales": state.scales}
-
-    def label(self, weights: Params, batch: Batch) -> Batch:
-        labeled = self._model.label(weights["model"], _at_next_state(weights["scales"], batch))
-        return batch._replace(reward=labeled.reward, mask=labeled.mask)
-
-
-def _at_next_state(scales: Params, batch: Batch) -> Batch:
-    return batch._replace(observation=standardized_batch(scales, batch).next_observation)
 
 
 class VisitCounts:

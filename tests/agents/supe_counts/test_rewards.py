@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from acme_explore.agents.auto.rewards import empty_range, normalized_reward, widened
+from acme_explore.agents.supe_counts.rewards import empty_range, normalized_reward, widened
 from acme_explore.replay.batch import Batch
 
 

@@ -1,20 +1,18 @@
-"""Brings rewards of any scale and sign to the range from -1 to 0, for which `auto` is tuned."""
+"""The reward model, and the scaling of any rewards to the range from -1 to 0."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.auto.learning import (
-    REWARD_TOLERANCE,
-    NextStateRewardModel,
-    NextStateRewardState,
-)
+from acme_explore.agents.explore.learning import RewardModel, RewardModelState
+from acme_explore.agents.supe_counts.learning import REWARD_TOLERANCE
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Metrics
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import LatestSampler, Sampler
+from acme_explore.replay.scales import standardized_batch, unit_scales
 
 _LARGEST = 1e30  # Stands for infinity, which a checkpoint would refuse.
 
@@ -91,37 +89,73 @@ class RewardNormalizer:
         return batch._replace(reward=normalized_reward(weights, batch, self._future_weight))
 
 
-class BoundedRewardState(NamedTuple):
-    model: NextStateRewardState
+class ScaledState(NamedTuple):
+    model: RewardModelState
+    scales: Params
+
+
+class BoundedState(NamedTuple):
+    model: ScaledState
     bounds: Params
 
 
-class BoundedRewardModel:
-    """Trains `model` on rewards scaled from 0 to 1, and predicts only rewards in the range seen."""
+class NextStateRewardModel:
+    """ExPLORe's reward `model`, which reads the standardized next observation.
 
-    name, table = NextStateRewardModel.name, NextStateRewardModel.table
+    If it `is_bounded`, it trains on rewards scaled from 0 to 1, and predicts only rewards in the
+    range seen. Its labels are in the task's units either way.
+    """
 
-    def __init__(self, model: NextStateRewardModel) -> None:
-        self.sampler, self.start_step, self._model = model.sampler, model.start_step, model
+    name, table = RewardModel.name, RewardModel.table
 
-    def init(self, key: jax.Array) -> BoundedRewardState:
-        return BoundedRewardState(self._model.init(key), empty_range())
+    def __init__(self, model: RewardModel, observation_size: int, *, is_bounded: bool) -> None:
+        self.sampler, self.start_step = model.sampler, model.start_step
+        self._model, self._size, self._is_bounded = model, observation_size, is_bounded
 
-    def load_pretrained(self, state: BoundedRewardState, weights: Params) -> BoundedRewardState:
-        return state._replace(model=self._model.load_pretrained(state.model, weights))
+    def init(self, key: jax.Array) -> ScaledState | BoundedState:
+        bounds = empty_range() if self._is_bounded else {}
+        return _packed(self._model.init(key), unit_scales(self._size), bounds)
+
+    def load_pretrained(
+        self, state: ScaledState | BoundedState, weights: Params
+    ) -> ScaledState | BoundedState:
+        model, _, bounds = _unpacked(state)
+        return _packed(model, weights["scales"], bounds)
 
     def update(
-        self, state: BoundedRewardState, batch: Batch, key: jax.Array
-    ) -> tuple[BoundedRewardState, Metrics]:
-        bounds = widened(state.bounds, batch)
-        scaled = batch._replace(reward=_position(bounds, batch.reward))
-        model, metrics = self._model.update(state.model, scaled, key)
-        return BoundedRewardState(model, bounds), metrics
+        self, state: ScaledState | BoundedState, batch: Batch, key: jax.Array
+    ) -> tuple[ScaledState | BoundedState, Metrics]:
+        model, scales, bounds = _unpacked(state)
+        if self._is_bounded:
+            bounds = widened(bounds, batch)
+            batch = batch._replace(reward=_position(bounds, batch.reward))
+        model, metrics = self._model.update(model, _at_next_state(scales, batch), key)
+        return _packed(model, scales, bounds), metrics
 
-    def weights(self, state: BoundedRewardState) -> Params:
-        return {**self._model.weights(state.model), "bounds": state.bounds}
+    def weights(self, state: ScaledState | BoundedState) -> Params:
+        model, scales, bounds = _unpacked(state)
+        weights = {"model": self._model.weights(model), "scales": scales}
+        return {**weights, "bounds": bounds} if self._is_bounded else weights
 
     def label(self, weights: Params, batch: Batch) -> Batch:
-        labeled = self._model.label(weights, batch)
-        lowest, width = _start_and_width(weights["bounds"])
-        return labeled._replace(reward=lowest + width * jnp.clip(labeled.reward, 0, 1))
+        labeled = self._model.label(weights["model"], _at_next_state(weights["scales"], batch))
+        reward = labeled.reward
+        if self._is_bounded:
+            lowest, width = _start_and_width(weights["bounds"])
+            reward = lowest + width * jnp.clip(reward, 0, 1)
+        return batch._replace(reward=reward, mask=labeled.mask)
+
+
+def _packed(model: RewardModelState, scales: Params, bounds: Params) -> ScaledState | BoundedState:
+    """Returns the state, nested as checkpoints store it."""
+    scaled = ScaledState(model, scales)
+    return BoundedState(scaled, bounds) if bounds else scaled
+
+
+def _unpacked(state: ScaledState | BoundedState) -> tuple[RewardModelState, Params, Params]:
+    scaled, bounds = state if isinstance(state, BoundedState) else (state, {})
+    return scaled.model, scaled.scales, bounds
+
+
+def _at_next_state(scales: Params, batch: Batch) -> Batch:
+    return batch._replace(observation=standardized_batch(scales, batch).next_observation)

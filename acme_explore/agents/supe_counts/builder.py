@@ -1,6 +1,6 @@
-"""`auto`: ExPLORe over skills, with a count-based bonus, and with no scale to tune.
+"""`supe_counts`: ExPLORe over skills, with a count-based bonus, and with no scale to tune.
 
-`auto` keeps SUPE's structure, and replaces the parts that need tuning for each task. A first stage
+It keeps SUPE's structure, and replaces the parts that need tuning for each task. A first stage
 measures the mean, the spread and the usual change of each observation value in the prior data
 (`ObservationStats`), and all later parts work in those units. Rewards are scaled to the range seen
 so far (`rewards.py`).
@@ -8,7 +8,7 @@ so far (`rewards.py`).
 A skill lasts a few steps, so that values spread quickly and exploration does not dither. With few
 actions, a skill is one action that is held, and a prior window is labeled with its mean action. A
 body with many joints gets nowhere by holding an action, so its skills are learned from the prior
-data, by SUPE's auto-encoder. Where such a body has goals, `hindsight.py` replaces all of this.
+data, by SUPE's auto-encoder.
 
 In place of RND, the bonus is 1 / (1 + visits) of the next state (`VisitCounts`). It fades while
 rewards keep coming, so that the agent stays with a goal that it has found. The reward model reads
@@ -17,13 +17,7 @@ learns from the first success (`HighRewardSampler`).
 """
 
 import dataclasses
-import math
 
-from acme_explore.agents.auto import hindsight
-from acme_explore.agents.auto.choices import MOST_HELD_ACTIONS
-from acme_explore.agents.auto.config import AutoSettings
-from acme_explore.agents.auto.learning import NextStateRewardModel, ObservationStats, VisitCounts
-from acme_explore.agents.auto.rewards import BoundedRewardModel, RewardNormalizer
 from acme_explore.agents.core.interfaces import Labeler
 from acme_explore.agents.core.spec import AgentSpec, PretrainStage, ReplaySource
 from acme_explore.agents.explore.learning import RewardModel
@@ -38,12 +32,13 @@ from acme_explore.agents.supe.learning import (
     WindowSampler,
 )
 from acme_explore.agents.supe.transform import SkillTransform
+from acme_explore.agents.supe_counts.config import MOST_HELD_ACTIONS, SupeCountsSettings
+from acme_explore.agents.supe_counts.learning import ObservationStats, VisitCounts
+from acme_explore.agents.supe_counts.rewards import NextStateRewardModel, RewardNormalizer
 from acme_explore.envs.task import Task
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import HighRewardSampler, UniformSampler
 
-# These give the default `skill_horizon`.
-_CHOICES_PER_EPISODE, _SHORTEST_LEARNED_SKILL, _LONGEST_SKILL = 75, 3, 8
 _FADING_EPISODES = 5  # Rewards reduce the bonus for about this many episodes.
 _STATS_BATCHES, _STATS_BATCH_SIZE = 250, 1024
 _SKILL_PRIOR_STEPS = 2000  # Learned skills are sampled from their prior for this long.
@@ -55,15 +50,10 @@ _AUTOENCODER = AutoencoderSettings(
 )
 
 
-def build(settings: AutoSettings, task: Task) -> AgentSpec:
-    if settings.skills == "hindsight":
-        return hindsight.build(settings, task)
+def build(settings: SupeCountsSettings, task: Task) -> AgentSpec:
     steps, episode_steps = step_layout(task), task.episode_steps
-    has_many_actions = steps.action_size > MOST_HELD_ACTIONS
-    learns_skills = settings.skills == "learned" if settings.skills else has_many_actions
-    shortest = _SHORTEST_LEARNED_SKILL if learns_skills else 1
-    by_episode = max(shortest, math.ceil(episode_steps / _CHOICES_PER_EPISODE))
-    horizon = settings.skill_horizon or min(_LONGEST_SKILL, by_episode)
+    learns_skills = settings.learns_skills(steps.action_size)
+    horizon = settings.horizon(steps.action_size, episode_steps)
     layout = steps._replace(action_size=_AUTOENCODER.skill_dim) if learns_skills else steps
 
     reward_model = _reward_model(settings, layout)
@@ -122,22 +112,22 @@ def build(settings: AutoSettings, task: Task) -> AgentSpec:
     )
 
 
-def _reward_model(settings: AutoSettings, layout: TransitionLayout) -> Labeler:
+def _reward_model(settings: SupeCountsSettings, layout: TransitionLayout) -> Labeler:
     uniform = UniformSampler(layout, 1, settings.batch_size)
-    plain = RewardModel(
-        sampler=uniform,
+    model = RewardModel(
+        sampler=HighRewardSampler(uniform, settings.best_rows) if settings.best_rows else uniform,
         hidden_dims=settings.hidden_dims,
         learning_rate=settings.learning_rate,
         start_step=settings.start_training,
         reset_every=None,
         compute_dtype=settings.compute_dtype,
     )
-    sampler = HighRewardSampler(uniform, settings.best_rows) if settings.best_rows else uniform
-    model = NextStateRewardModel(plain, sampler, layout.observation_size)
-    return BoundedRewardModel(model) if settings.normalize_rewards else model
+    return NextStateRewardModel(
+        model, layout.observation_size, is_bounded=settings.normalize_rewards
+    )
 
 
-def _describe(settings: AutoSettings, actions: int, horizon: int, learns_skills: bool) -> str:
+def _describe(settings: SupeCountsSettings, actions: int, horizon: int, learns_skills: bool) -> str:
     """Returns a sentence about which skills the run has, and why."""
     if learns_skills:
         choice = f"learns skills of {horizon} steps from the prior data"
@@ -145,4 +135,4 @@ def _describe(settings: AutoSettings, actions: int, horizon: int, learns_skills:
     else:
         choice = f"holds each action for {horizon} steps"
         reason = f"an action has at most {MOST_HELD_ACTIONS} values"
-    return f"auto {choice}, since {f'skills={settings.skills}' if settings.skills else reason}."
+    return f"The agent {choice}." if settings.skills else f"The agent {choice}, since {reason}."

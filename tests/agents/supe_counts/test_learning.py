@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from acme_explore.agents.auto.learning import ObservationStats, VisitCounts
 from acme_explore.agents.supe.learning import Windows
+from acme_explore.agents.supe_counts.learning import ObservationStats, VisitCounts
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import HighRewardSampler, UniformSampler
