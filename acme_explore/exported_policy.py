@@ -15,7 +15,7 @@ import numpy as np
 from acme_explore.errors import InputError, NonFiniteError, check_format_version
 from acme_explore.networks.numpy_episode import begin_episode
 from acme_explore.networks.numpy_mlp import Weights
-from acme_explore.networks.numpy_policy import is_ensemble
+from acme_explore.networks.policy_description import EditedClone, Feedforward, describe
 from acme_explore.specs.action_limits import LARGEST_VALUE, LIMITS, ActionLimiter, state_of
 from acme_explore.specs.pixels import Camera, FrameStack, PixelSpec
 from acme_explore.specs.task_spec import (
@@ -165,18 +165,17 @@ class ExportedPolicy:
         return content.getvalue()
 
     def _format_version(self) -> int:
-        weights, pixels = self.weights, self.spec.pixels
-        if weights.keys() & {LIMITS, "open_loop"}:
+        weights, policy = self.weights, describe(self.weights)
+        if LIMITS in weights or isinstance(policy, EditedClone):
             return LATEST_FORMAT_VERSION
-        is_nested = weights.keys() & {"skills", "columns", "horizon", "scales"}
-        if is_nested or (pixels and "head" in weights):
+        if not isinstance(policy, Feedforward) or policy.scales:
             return TREE_FORMAT_VERSION
-        if pixels:
-            return PIXELS_FORMAT_VERSION
+        if policy.columns is not None and not policy.normalizer:
+            return TREE_FORMAT_VERSION
+        if self.spec.pixels:
+            return TREE_FORMAT_VERSION if "head" in weights else PIXELS_FORMAT_VERSION
         only_layers = not any(map(_NON_LAYER_WEIGHTS.fullmatch, leaves(weights)))
-        return (
-            FORMAT_VERSION if only_layers and not is_ensemble(weights) else GENERAL_FORMAT_VERSION
-        )
+        return FORMAT_VERSION if only_layers and not policy.is_ensemble else GENERAL_FORMAT_VERSION
 
 
 def load_policy(path: str | Path) -> ExportedPolicy:

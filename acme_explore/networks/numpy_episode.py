@@ -1,11 +1,6 @@
 """Policies that remember something during an episode: a GRU's state, a subgoal or a skill.
 
-Beside `numpy_policy`'s entries, the weights may hold:
-  gru: A recurrent layer before the MLP. Inputs beyond its own pass around it.
-  skills: A whole policy for each subtask, by its number, in place of the layers.
-  chain: How the skills are chained, if there are several. `Hierarchy` lists its entries.
-  horizon, decoder: The outputs choose a skill, which `HeldSkill` runs for that many steps.
-  open_loop, actions, edit: The outputs are several actions, which `OpenLoop` edits and takes.
+The classes take the weights at every step, since an actor's change in the course of an episode.
 """
 
 import functools
@@ -23,6 +18,14 @@ from acme_explore.networks.numpy_policy import (
     normalized,
     outputs,
 )
+from acme_explore.networks.policy_description import (
+    EditedClone,
+    Feedforward,
+    Recurrent,
+    SkillChooser,
+    Subtasks,
+    describe,
+)
 
 Choose = Callable[[np.ndarray], np.ndarray]  # From a subgoal policy's outputs to [-1, 1].
 CHOICE_LIMIT = float(np.float32(1 - 1e-5))
@@ -30,24 +33,26 @@ CHOICE_LIMIT = float(np.float32(1 - 1e-5))
 
 def begin_episode(weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
     """Returns the function that gives the mean action at each step of one episode."""
-    if "skills" in weights:
-        hierarchy = Hierarchy()
-        return lambda observation: mean_action(*hierarchy.delegate(weights, observation))
-    if "horizon" in weights:
-        held = HeldSkill()
-        choose = _exact_choice if "decoder" in weights else mean_action
-        return lambda observation: held.act(weights, observation, choose)
-    if "open_loop" in weights:
-        return functools.partial(OpenLoop().act, weights)
-    if "gru" in weights:
-        memory = Memory(weights)
-        return lambda observation: best_action(weights, memory.outputs(weights, observation))
-    return functools.partial(mean_action, weights)
+    match describe(weights):
+        case Subtasks():
+            hierarchy = Hierarchy()
+            return lambda observation: mean_action(*hierarchy.delegate(weights, observation))
+        case SkillChooser(decoder=decoder):
+            choose = _exact_choice if decoder else mean_action
+            return functools.partial(HeldSkill().act, weights, choose=choose)
+        case EditedClone():
+            return functools.partial(OpenLoop().act, weights)
+        case Recurrent(network):
+            memory = Memory(weights)
+            return lambda observation: best_action(network, memory.outputs(weights, observation))
+        case Feedforward():
+            return functools.partial(mean_action, weights)
 
 
 def _exact_choice(weights: Weights, observation: np.ndarray) -> np.ndarray:
     """Returns the mean action in float64. In float32, undoing its tanh would lose up to 3e-3."""
-    return best_action(weights, outputs(weights, observation).astype(np.float64))
+    policy = Feedforward.of(weights)
+    return best_action(policy, outputs(policy, observation).astype(np.float64))
 
 
 def gru_step(xp: Any, gru: Weights, hidden: Any, x: Any) -> Any:
@@ -64,14 +69,15 @@ class Memory:
     """The GRU state of a recurrent policy during one episode."""
 
     def __init__(self, weights: Weights) -> None:
-        self.hidden = np.zeros(len(weights["gru"]["hidden"]["w"]), np.float32)
+        self.hidden = np.zeros(Recurrent.of(weights).hidden_size, np.float32)
 
     def outputs(self, weights: Weights, observation: np.ndarray) -> np.ndarray:
         """Advances the state by one observation, and returns the MLP's outputs."""
-        x = network_input(weights, observation)
-        recurrent, fused = np.split(x, [len(weights["gru"]["input"]["w"])], axis=-1)
-        self.hidden = gru_step(np, weights["gru"], self.hidden, recurrent)
-        return forward(weights, np.concatenate([self.hidden, fused], axis=-1))
+        policy = Recurrent.of(weights)
+        x = network_input(policy.network, observation)
+        recurrent, fused = np.split(x, [policy.input_size], axis=-1)
+        self.hidden = gru_step(np, policy.gru, self.hidden, recurrent)
+        return forward(policy.network.mlp, np.concatenate([self.hidden, fused], axis=-1))
 
 
 class HeldSkill:
@@ -92,21 +98,22 @@ class HeldSkill:
         choose: Callable[[Weights, np.ndarray], np.ndarray],
     ) -> np.ndarray:
         """Returns the next action. Calls `choose` whenever a new skill is due."""
-        if self._steps % weights["horizon"] == 0:
+        network, horizon, decoder = SkillChooser.of(weights)
+        if self._steps % horizon == 0:
             self.choice = choose(weights, observation)
         self._steps += 1
-        if "decoder" not in weights:
+        if not decoder:
             return self.choice
         skill = np.arctanh(self.choice.clip(-CHOICE_LIMIT, CHOICE_LIMIT)).astype(np.float32)
-        inputs = np.concatenate([network_input(weights, observation), skill], axis=-1)
-        values = forward(weights["decoder"], inputs)
+        inputs = np.concatenate([network_input(network, observation), skill], axis=-1)
+        values = forward(decoder, inputs)
         return values[..., : values.shape[-1] // 2].clip(-1.0, 1.0)
 
 
-def edited(xp: Any, weights: Weights, planned: Any, edit: Any, noise: Any) -> Any:
+def edited(xp: Any, policy: EditedClone, planned: Any, edit: Any, noise: Any) -> Any:
     """Returns [..., steps, size] actions from a clone's outputs and one [..., 1, size] edit."""
-    actions, own = weights["actions"], weights["open_loop"]
-    change = (xp.tanh(edit) * own["bound"] + noise) * (own["unit"] * actions["std"])
+    actions = policy.actions
+    change = (xp.tanh(edit) * policy.bound + noise) * (policy.unit * actions["std"])
     return ((planned * actions["std"] + actions["mean"]).clip(-1.0, 1.0) + change).clip(-1.0, 1.0)
 
 
@@ -119,25 +126,17 @@ class OpenLoop:
 
     def act(self, weights: Weights, observation: np.ndarray) -> np.ndarray:
         if not self._plan:
-            x, size = network_input(weights, observation), len(weights["actions"]["mean"])
-            planned = forward(weights, x).reshape(*x.shape[:-1], -1, size)
-            planned = planned[..., : int(weights["open_loop"]["steps"]), :]
-            edit = forward(weights["edit"], x)[..., None, :]
-            plan = edited(np, weights, planned, edit, self._noise(size))
+            policy = EditedClone.of(weights)
+            x, size = network_input(policy.network, observation), len(policy.actions["mean"])
+            planned = forward(policy.network.mlp, x).reshape(*x.shape[:-1], -1, size)
+            edit = forward(policy.edit, x)[..., None, :]
+            plan = edited(np, policy, planned[..., : policy.steps, :], edit, self._noise(size))
             self._plan = list(np.moveaxis(plan, -2, 0))
         return self._plan.pop(0)
 
 
 class Hierarchy:
-    """Gives each subtask to its skill, with a subgoal that is chosen once, as the subtask begins.
-
-    The weights' `chain` holds:
-      progress, state, desired: Columns of the observation; `desired` has a row for each subtask.
-      starts: The step at which each subtask begins.
-      is_on: 0 while the subgoals are still the task's own.
-      choosers: A subgoal policy for each subtask but the last, by its number.
-      bound, is_free: The scale of the chosen positions, and for each subtask which of them count.
-    """
+    """Gives each subtask to its skill, with a subgoal that is chosen as the subtask begins."""
 
     def __init__(self) -> None:
         self.choice: np.ndarray | None = None
@@ -146,25 +145,25 @@ class Hierarchy:
         self, weights: Weights, observation: np.ndarray, choose: Choose | None = None
     ) -> tuple[Weights, np.ndarray]:
         """Returns the current skill's weights, and the observation with its subgoal in place."""
-        if not (chain := weights.get("chain")):
-            return weights["skills"]["0"], observation
-        step, is_alone = observation[chain["progress"]]
-        index = int(np.searchsorted(chain["starts"], step, side="right")) - 1
-        size = chain["is_free"].shape[-1]
-        if step == chain["starts"][index]:
+        skills, chain = Subtasks.of(weights)
+        if not chain:
+            return skills[0], observation
+        step, is_alone = observation[chain.progress]
+        index = int(np.searchsorted(chain.starts, step, side="right")) - 1
+        size = chain.is_free.shape[-1]
+        if step == chain.starts[index]:
             self.choice = None
-            if chain["is_on"] and not is_alone and (policy := chain["choosers"].get(str(index))):
-                values = forward(policy, subgoal_input(policy, observation[chain["state"]]))
+            if chain.is_on and not is_alone and (policy := chain.choosers.get(str(index))):
+                values = forward(policy, subgoal_input(policy, observation[chain.state]))
                 self.choice = choose(values) if choose else np.tanh(values[:size])
         if self.choice is not None:
-            is_free, observation = chain["is_free"][index], observation.copy()
-            chosen = chain["bound"] * self.choice
-            observation[chain["desired"][index, :size][is_free]] = chosen[is_free]
-        return weights["skills"][str(index)], observation
+            is_free, observation = chain.is_free[index], observation.copy()
+            chosen = chain.bound * self.choice
+            observation[chain.desired[index, :size][is_free]] = chosen[is_free]
+        return skills[index], observation
 
 
 def subgoal_input(policy: Weights, state: Any) -> Any:
     """Returns the input of a subgoal policy, for a NumPy or JAX `state`."""
-    if "inputs" in policy:
-        return normalized(policy["inputs"], state)
-    return state.clip(-RAW_LIMIT, RAW_LIMIT)
+    normalizer = Feedforward.of(policy).normalizer
+    return normalized(normalizer, state) if normalizer else state.clip(-RAW_LIMIT, RAW_LIMIT)

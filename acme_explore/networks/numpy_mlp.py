@@ -20,21 +20,31 @@ ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
 _BY_INDEX = list(ACTIVATIONS.values())
 
 
-def forward(weights: Weights, x: np.ndarray) -> np.ndarray:
-    """Runs `layer_0` onwards, with `norm_0` onwards and `activation` if there are any."""
-    activate = _BY_INDEX[weights.get("activation", 0)]
-    for index in itertools.count():
-        layer = weights[f"layer_{index}"]
-        x = np.matmul(x, layer["w"])
-        x += layer["b"]
-        if f"layer_{index + 1}" not in weights:
-            break
-        norm = weights.get(f"norm_{index}")
-        x = activate(np, layer_norm(norm, x) if norm else x)
-    return x
-
-
 def layer_norm(norm: Weights, x: np.ndarray) -> np.ndarray:
     average = np.full((x.shape[-1], 1), 1 / x.shape[-1], x.dtype)  # `mean` is slow on small inputs.
     x = x - x @ average
     return x / np.sqrt((x * x) @ average + NORM_EPSILON) * norm["scale"] + norm["offset"]
+
+
+def forward(
+    weights: Weights, x: Any, xp: Any = np, normalize: Callable[[Weights, Any], Any] = layer_norm
+) -> Any:
+    """Runs `layer_0` onwards, with `norm_0` onwards and `activation` if there are any.
+
+    An ONNX graph gives itself as `xp`, and its own LayerNorm.
+    """
+    activate = _BY_INDEX[weights.get("activation", 0)]
+    for index in itertools.count():
+        layer = weights[f"layer_{index}"]
+        x = x @ layer["w"]
+        x += layer["b"]
+        if f"layer_{index + 1}" not in weights:
+            break
+        norm = weights.get(f"norm_{index}")
+        x = activate(xp, normalize(norm, x) if norm else x)
+    return x
+
+
+def output_size(weights: Weights) -> int:
+    layers = sum(name.startswith("layer_") for name in weights)
+    return weights[f"layer_{layers - 1}"]["w"].shape[-1]

@@ -1,40 +1,19 @@
-"""Policies in NumPy, as actors, the evaluator and exported files run them.
+"""Feedforward policies in NumPy, as actors, the evaluator and exported files run them.
 
-Beside an MLP's layers, the weights may hold:
-  encoder: Convolutions, for pixels.
-  inputs: The `columns` of the observation that are read, and their `mean` and `std`.
-  filter: The running `mean` and `std` of whole observations, for `filtered`.
-  columns: The columns that are read, in weights that have no `inputs`.
-  scales: The `mean` and `std` of the prior's observations, for `standardized`.
-  head: What the outputs mean. By default a Gaussian's mean, then its log standard deviation.
-
-An ensemble's layers have a leading axis of members.
+A function that takes `xp` also serves JAX or an ONNX graph, which are given in place of NumPy.
 """
 
-import enum
 from typing import Any
 
 import numpy as np
 
 from acme_explore.networks.frames import convolution_name, convolve, split_frames
 from acme_explore.networks.numpy_mlp import Weights, forward, layer_norm
+from acme_explore.networks.policy_description import Feedforward, Head
 
 LOG_STD_RANGE = (-20.0, 2.0)
 RAW_LIMIT, NORMAL_LIMIT, FILTER_LIMIT = 200.0, 5.0, 10.0
 _KNEE = 3.0  # The standard deviations beyond which `standardized` grows logarithmically.
-
-
-class Head(enum.IntEnum):
-    """What a policy's outputs mean. Exported policies store these values."""
-
-    GAUSSIAN = 0
-    DETERMINISTIC = 1
-    ACTION_VALUES = 2  # Or logits.
-    UNSQUASHED = 3  # A Gaussian with no tanh. The environment clips its actions.
-
-
-def is_ensemble(weights: Weights) -> bool:
-    return weights["layer_0"]["w"].ndim == 3
 
 
 def normalized(inputs: Weights, x: Any) -> Any:
@@ -52,63 +31,70 @@ def standardized(xp: Any, scales: Weights, observation: Any) -> Any:
     """Returns the observation in standard deviations from the prior data's mean.
 
     Far outside the data the result grows logarithmically. Unlike clipping, that keeps distant
-    states distinct. `xp` is NumPy or `jax.numpy`.
+    states distinct.
     """
     return _KNEE * xp.arcsinh((observation - scales["mean"]) / (_KNEE * scales["std"]))
 
 
-def network_input(weights: Weights, observation: np.ndarray) -> np.ndarray:
-    """Returns the MLP's input: the observation, preprocessed as the weights specify."""
-    if "encoder" in weights:
-        return _encoded(weights["encoder"], observation)
-    if "inputs" in weights:
-        return normalized(weights["inputs"], observation[..., weights["inputs"]["columns"]])
-    if "scales" in weights:
-        return standardized(np, weights["scales"], observation)
-    if "filter" in weights:
-        observation = filtered(weights["filter"], observation)
-    return observation[..., weights["columns"]] if "columns" in weights else observation
+def preprocessed(xp: Any, policy: Feedforward, x: Any) -> Any:
+    """Returns the MLP's input for an observation without images."""
+    if policy.filter:
+        x = filtered(policy.filter, x)
+    if policy.columns is not None:
+        x = x[..., policy.columns]
+    if policy.normalizer:
+        x = normalized(policy.normalizer, x)
+    return standardized(xp, policy.scales, x) if policy.scales else x
 
 
-def outputs(weights: Weights, observation: np.ndarray) -> np.ndarray:
+def network_input(policy: Feedforward, observation: np.ndarray) -> np.ndarray:
+    """Returns the MLP's input for any observation."""
+    if policy.encoder:
+        return _encoded(policy.encoder, observation)
+    return preprocessed(np, policy, observation)
+
+
+def outputs(policy: Feedforward, observation: np.ndarray) -> np.ndarray:
     """Returns [..., size] values, or an ensemble's [..., members, size]."""
-    x = network_input(weights, observation)
-    if is_ensemble(weights):
-        return forward(weights, x[..., None, None, :])[..., 0, :]
-    return forward(weights, x)
+    x = network_input(policy, observation)
+    if policy.is_ensemble:
+        return forward(policy.mlp, x[..., None, None, :])[..., 0, :]
+    return forward(policy.mlp, x)
+
+
+def continuous_action(xp: Any, head: int, values: Any, size: int) -> Any:
+    """Returns the noiseless action for a network's [..., size] outputs, `values`."""
+    mean = values if head == Head.DETERMINISTIC else values[..., : size // 2]
+    return mean if head == Head.UNSQUASHED else xp.tanh(mean)
+
+
+def best_action(policy: Feedforward, values: np.ndarray) -> np.ndarray:
+    """Returns the noiseless action for the network's outputs. A discrete action is one-hot."""
+    size = values.shape[-1]
+    if policy.head == Head.ACTION_VALUES:
+        return (np.arange(size) == values.argmax(axis=-1)[..., None]).astype(np.float32)
+    return continuous_action(np, policy.head, values, size)
 
 
 def mean_action(weights: Weights, observation: np.ndarray) -> np.ndarray:
-    """Returns the policy's action without noise.
-
-    A discrete action is one-hot. An ensemble's action is the mean of its members' squashed actions.
-    """
-    action = best_action(weights, outputs(weights, observation))
-    return action.mean(axis=-2) if is_ensemble(weights) else action
-
-
-def best_action(weights: Weights, values: np.ndarray) -> np.ndarray:
-    """Returns the noiseless action for the network's outputs, `values`."""
-    head, size = weights.get("head", Head.GAUSSIAN), values.shape[-1]
-    if head == Head.ACTION_VALUES:
-        return (np.arange(size) == values.argmax(axis=-1)[..., None]).astype(np.float32)
-    if head == Head.UNSQUASHED:
-        return values[..., : size // 2]
-    return np.tanh(values if head == Head.DETERMINISTIC else values[..., : size // 2])
+    """Returns the action without noise. An ensemble's is the mean of its members' actions."""
+    policy = Feedforward.of(weights)
+    action = best_action(policy, outputs(policy, observation))
+    return action.mean(axis=-2) if policy.is_ensemble else action
 
 
 def sample_action(
     weights: Weights, observation: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Samples the tanh-squashed Gaussian policy. An ensemble gives one action for each member."""
-    values = outputs(weights, observation)
+    values = outputs(Feedforward.of(weights), observation)
     noise = rng.standard_normal((*values.shape[:-1], values.shape[-1] // 2), np.float32)
     return _squashed(values, noise)
 
 
 def noisy_action(weights: Weights, observation: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Returns the action that `sample_action` gives for this standard normal `noise`."""
-    return _squashed(outputs(weights, observation), noise)
+    return _squashed(outputs(Feedforward.of(weights), observation), noise)
 
 
 def _squashed(values: np.ndarray, noise: np.ndarray) -> np.ndarray:

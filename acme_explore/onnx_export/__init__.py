@@ -1,1 +1,1 @@
-"""Writes a policy as an ONNX model, which mirrors `networks/numpy_*.py` operator by operator."""
+"""Writes a policy as an ONNX model, from the same description as the NumPy code runs."""

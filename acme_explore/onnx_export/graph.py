@@ -46,6 +46,11 @@ class Value:
     def __matmul__(self, other: Any) -> "Value":
         return self.graph.node("MatMul", self, other)
 
+    def __getitem__(self, index: tuple[Any, Any]) -> "Value":
+        """Takes `[..., columns]` or `[..., :stop]`."""
+        _, columns = index
+        return self.take(range(columns.stop) if isinstance(columns, slice) else columns)
+
     def clip(self, low: float, high: float) -> "Value":
         return self.graph.node("Clip", self, low, high)
 
@@ -78,7 +83,7 @@ class Graph:
     """A graph under construction. Every input and output has a leading batch axis.
 
     It also serves as `xp` for the functions in `networks` that take NumPy or `jax.numpy`, so the
-    model shares its activations, normalisers and GRU with the actors.
+    model shares its preprocessing, MLP, heads and GRU with the actors.
 
     Attributes:
       inputs: The inputs that are not states, by name.

@@ -7,6 +7,7 @@ import onnx
 
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
+from acme_explore.networks.policy_description import describe
 from acme_explore.onnx_export.episode import act
 from acme_explore.onnx_export.graph import NEXT_STATE, STATE, Graph, Output, Value
 from acme_explore.onnx_export.observations import Frames, input_name, read_observation
@@ -35,7 +36,7 @@ def onnx_bytes(policy: ExportedPolicy) -> bytes:
     graph, spec = Graph(), policy.spec
     observation = read_observation(graph, spec)
     states = observation.states if isinstance(observation, Frames) else [observation]
-    action = act(graph, policy.weights, observation, spec)
+    action = act(graph, describe(policy.weights), observation, spec)
     is_finite = _is_finite(graph.concatenate([*states, action]))
     action = graph.where(is_finite.reshape(1), action, 0.0)
     if spec.choices:

@@ -7,6 +7,7 @@ from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.densities import flow_log_density, rnd_log_density
 from acme_explore.networks.numpy_mlp import Weights, forward
 from acme_explore.networks.numpy_policy import best_action, normalized
+from acme_explore.networks.policy_description import Feedforward
 
 CANDIDATES = "menu"  # The key of the goal candidates among the policy's stored weights.
 _NEIGHBOURS = 10  # The outcomes that the entropy gain considers for each candidate.
@@ -147,7 +148,8 @@ def goal_values(policy: Weights, state: np.ndarray, goals: np.ndarray) -> np.nda
     outputs = forward(policy, x)
     if "critic" not in policy:
         return outputs.max(axis=1)
-    return forward(policy["critic"], np.hstack([x, best_action(policy, outputs)]))[:, 0]
+    action = best_action(Feedforward.of(policy), outputs)
+    return forward(policy["critic"], np.hstack([x, action]))[:, 0]
 
 
 def _with_state(state: np.ndarray, goals: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from acme_explore.agents.core.acting import Act, ActionWithExtras
 from acme_explore.networks.numpy_episode import Memory
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import gaussian_sample, outputs
+from acme_explore.networks.policy_description import Feedforward
 from acme_explore.specs.task_spec import TaskSpec
 
 Rngs = Sequence[np.random.Generator]
@@ -46,7 +47,7 @@ class FeedForwardActorCore(_SamplingActorCore):
     def act_together(
         self, weights: Mapping[str, Weights], step: int, observations: np.ndarray, rngs: Rngs
     ) -> np.ndarray:
-        return self._sample(outputs(weights["policy"], observations), step, rngs)
+        return self._sample(outputs(Feedforward.of(weights["policy"]), observations), step, rngs)
 
 
 class RecurrentActorCore(_SamplingActorCore):

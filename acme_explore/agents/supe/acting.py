@@ -9,6 +9,7 @@ from acme_explore.agents.core.acting import Act, ActionWithExtras
 from acme_explore.networks.numpy_episode import HeldSkill
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.numpy_policy import network_input, sample_action
+from acme_explore.networks.policy_description import Feedforward
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +30,8 @@ class SkillActorCore:
         def from_prior(policy: Weights, observation: np.ndarray) -> np.ndarray:
             if "skill_prior" not in policy:
                 return rng.uniform(-1.0, 1.0, self.choice_size).astype(np.float32)
-            return sample_action(policy["skill_prior"], network_input(policy, observation), rng)
+            x = network_input(Feedforward.of(policy), observation)
+            return sample_action(policy["skill_prior"], x, rng)
 
         def from_policy(policy: Weights, observation: np.ndarray) -> np.ndarray:
             return sample_action(policy, observation, rng)

@@ -12,6 +12,7 @@ from workbench import experiment_of
 from acme_explore.agents.imitation.networks import Scales
 from acme_explore.networks import numpy_episode, numpy_policy
 from acme_explore.networks.moments import RunningMeanStd
+from acme_explore.networks.policy_description import Feedforward
 from acme_explore.networks.torsos import RecurrentState
 from acme_explore.replay.batch import Batch
 
@@ -47,7 +48,8 @@ def test_actors_compute_the_learners_policy(overrides):
     expected = actor(params, actor.features(params, x, recurrent_state))
     weights = actor.inference_params(params, scales, 3.0)
     if is_continuous:
-        mean, log_std = np.split(numpy_policy.outputs(weights, observations), 2, axis=-1)
+        outputs = numpy_policy.outputs(Feedforward.of(weights), observations)
+        mean, log_std = np.split(outputs, 2, axis=-1)
         assert mean == approx(3 * np.array(expected.mean[0]), abs=1e-4)
         assert np.allclose((log_std - np.log(3)).clip(max=2), expected.log_std, atol=1e-4)
     else:
