@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from acme_explore import InputError, load_policy
 from acme_explore.exported_policy import ExportedPolicy
-from acme_explore.networks.numpy_policy import Head
+from acme_explore.networks.policy_description import Head
 
 
 def exported(path, observations=None, actions=None, without=()):

@@ -10,8 +10,9 @@ import optax
 
 from acme_explore.networks.encoder import Encoder, PixelMlp
 from acme_explore.networks.mlp import Mlp, Params
-from acme_explore.networks.numpy_policy import Head, standardized
+from acme_explore.networks.numpy_policy import standardized
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
+from acme_explore.networks.policy_description import Head
 from acme_explore.specs.pixels import PixelSpec
 from acme_explore.specs.task_spec import TaskSpec
 

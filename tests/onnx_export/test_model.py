@@ -23,7 +23,7 @@ import acme_explore
 from acme_explore.envs.chain import PROGRESS
 from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.networks.numpy_mlp import ACTIVATIONS
-from acme_explore.networks.numpy_policy import Head
+from acme_explore.networks.policy_description import Head
 from acme_explore.onnx_export.model import onnx_bytes
 from acme_explore.specs.action_limits import limits_without_data
 

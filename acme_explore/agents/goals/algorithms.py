@@ -15,8 +15,8 @@ from acme_explore.agents.core.losses import soft_value, stacked_q
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.networks import make_mlp
 from acme_explore.networks.mlp import Params
-from acme_explore.networks.numpy_policy import Head
 from acme_explore.networks.policy import tanh_gaussian
+from acme_explore.networks.policy_description import Head
 
 
 class Networks(NamedTuple):

@@ -14,8 +14,9 @@ from acme_explore.errors import InputError
 from acme_explore.networks.distributions import Gaussian
 from acme_explore.networks.mlp import Initializers, Mlp, Params
 from acme_explore.networks.moments import RunningMeanStd
-from acme_explore.networks.numpy_policy import LOG_STD_RANGE, Head, filtered
+from acme_explore.networks.numpy_policy import LOG_STD_RANGE, filtered
 from acme_explore.networks.optimizers import Optimizer
+from acme_explore.networks.policy_description import Head
 from acme_explore.networks.torsos import RecurrentState, Torso
 from acme_explore.replay.batch import Batch
 from acme_explore.specs.task_spec import TaskSpec

@@ -22,8 +22,9 @@ from acme_explore.agents.skills.stacks import member, stacked, with_member
 from acme_explore.errors import InputError
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd
-from acme_explore.networks.numpy_policy import Head, normalized
+from acme_explore.networks.numpy_policy import normalized
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState, update_if
+from acme_explore.networks.policy_description import Head
 from acme_explore.replay.samplers import Buffers
 
 _DEX_MAX_COST = 5.0  # DEX's penalty adds to each step's cost, so its targets are clipped lower.
