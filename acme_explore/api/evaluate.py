@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore.agents.registry import find_method
-from acme_explore.api.export_formats import encoder_for
 from acme_explore.config.settings import Config, RunSettings
 from acme_explore.envs.checks import check_hidden_state
 from acme_explore.envs.task import Task, open_task
 from acme_explore.errors import InputError, RunFailed
 from acme_explore.exported_policy import ExportedPolicy
-from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limit
 from acme_explore.runtime.nodes.evaluator import evaluation_environment
@@ -143,7 +142,7 @@ def export(run: str | Path, *, out: str | Path, best: bool | None = None) -> Pat
     best, and `best=False` for the newest. A line on standard error says which it is.
     """
     path = Path(out).expanduser().absolute()
-    encode = encoder_for(path)
+    encode = _encoder_for(path)
     if os.path.lexists(path):
         raise InputError(f"{path} already exists. Choose another --out.")
     policy = policy_of(run, best)
@@ -163,3 +162,18 @@ def policy_of(run: str | Path, best: bool | None) -> ExportedPolicy:
         policy = ExportedPolicy(weights, stored_task(run, config.task).spec)
     print(f"Using {chosen.description}.", file=sys.stderr)
     return policy
+
+
+def _encoder_for(path: Path) -> Callable[[ExportedPolicy], bytes]:
+    """Returns the function that gives a policy's bytes in the format that `path` names."""
+    suffix = path.suffix.lower()
+    if suffix in (".npz", ""):  # A name with no suffix promises no other format.
+        return ExportedPolicy.to_bytes
+    if suffix == ".onnx":
+        from acme_explore.onnx_export.model import onnx_bytes
+
+        return onnx_bytes
+    raise InputError(
+        f"A policy cannot be written as '{path.suffix}'. End --out in .npz for NumPy, or in "
+        ".onnx for ONNX."
+    )

@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from acme_explore.agents.registry import METHODS
-from acme_explore.api.verdicts import read_diagnosis
 from acme_explore.config import sources
 from acme_explore.config.keys import make_groups
 from acme_explore.config.settings import PriorSettings, RunSettings, TaskSettings
@@ -24,11 +23,13 @@ from acme_explore.envs.task import load_task
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.envs.tasks.catalog import TASKS
 from acme_explore.errors import InputError
+from acme_explore.report.diagnosis import REWARD_KEYS, Curve, Diagnosis
 from acme_explore.report.display import Display
-from acme_explore.report.metrics import read_rows
+from acme_explore.report.metrics import ExperienceRanges, Row, read_rows
 from acme_explore.report.page import GENERATOR
 from acme_explore.report.page.records import NO_SUMMARY, PRESET, Failure, Record, Visits
-from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.streams import LibraryOutput
+from acme_explore.report.verdicts import find_verdicts
 from acme_explore.runtime.configure import RECORD_KEYS
 from acme_explore.runtime.storage.bundle import EMBEDDINGS, LABELS, read_samples
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
@@ -48,8 +49,7 @@ def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) ->
     `runs` are run folders, or folders of them. An earlier report at `out` is replaced. Returns the
     paths of the `page` and the `figures`.
     """
-    from acme_explore.report.page.assembly import Report
-    from acme_explore.report.page.document import render
+    from acme_explore.report.page.document import Report, render
 
     page = Path(out).expanduser().absolute()
     _check_replaceable(page)
@@ -241,3 +241,36 @@ def _visits(folder: Path) -> Visits:
     positions = [chunk.observation[1:, :2] for chunk in read_whole_chunks(folder)]
     joined = np.concatenate([np.zeros((0, 2)), *positions])
     return Visits(np.arange(1, len(joined) + 1), joined)
+
+
+def read_verdicts(folder: RunFolder) -> list[dict[str, str]]:
+    """Returns the verdicts as `summary.json` holds them."""
+    diagnosis = read_diagnosis(folder, folder.read_config(), read_rows(folder.metrics))
+    return [verdict._asdict() for verdict in find_verdicts(diagnosis)]
+
+
+def read_diagnosis(
+    folder: RunFolder, settings: Mapping[str, Any], rows: Sequence[Row]
+) -> Diagnosis:
+    latest = next((row for row in reversed(rows) if row["source"] == "learner"), {})
+    bonuses = {
+        step: sample["bonus"]
+        for step, sample in read_samples(folder.path, LABELS).items()
+        if "bonus" in sample and step <= latest.get("env_steps", 0)
+    }
+    return Diagnosis(
+        settings,
+        rows,
+        {key: latest[key] for key in REWARD_KEYS if key in latest} or _rewards(folder, latest),
+        prior_bonus=Curve.of([(step, bonus.mean()) for step, bonus in bonuses.items()]),
+        peak_prior_bonus=Curve.of([(step, bonus.max()) for step, bonus in bonuses.items()]),
+    )
+
+
+def _rewards(folder: RunFolder, latest: Row) -> dict[str, float]:
+    """Returns the ranges of rewards from the chunk log, since earlier releases logged none."""
+    ranges, steps = ExperienceRanges(), 0
+    for chunk in read_whole_chunks(folder.path) if latest else ():
+        ranges.add(chunk)
+        steps += chunk.length
+    return ranges.metrics() if steps >= latest.get("env_steps", 0) else {}

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import dm_env
+import imageio_ffmpeg
 import numpy as np
+from PIL import Image, ImageDraw
 
 from acme_explore.envs.chain import SUBTASK
 from acme_explore.envs.environment import Environment
@@ -15,7 +17,6 @@ from acme_explore.envs.task import Task
 from acme_explore.envs.task_info import Goal
 from acme_explore.envs.tasks.top_view import BODY_COLOUR, GOAL_COLOUR, TopView
 from acme_explore.errors import InputError
-from acme_explore.report.video import VideoWriter
 from acme_explore.runtime.acme_compat import Adder
 from acme_explore.specs.pixels import PixelSpec
 from acme_explore.specs.task_spec import DESIRED
@@ -25,6 +26,9 @@ from acme_explore.utils.installation import require_extra
 View = Callable[[np.ndarray], np.ndarray]  # From the agent's observation to an image.
 _MAZE_WIDTH = 480
 _BODY_RADIUS = 0.14  # In cells.
+_MIN_WIDTH = 480
+_CAPTION_HEIGHT = 32
+_BLOCK = 16  # Video players need a frame's sides to be multiples of this.
 
 
 @contextlib.contextmanager
@@ -47,6 +51,30 @@ def record_video(
         with VideoWriter(partial, environment.frames_per_second) as writer:
             yield environment, VideoAdder(environment, view, writer, captions)
         partial.replace(path)
+
+
+class VideoWriter(contextlib.AbstractContextManager):
+    def __init__(self, path: Path, frames_per_second: float) -> None:
+        self._path, self._rate = path, frames_per_second
+        self._encoder: Any = None
+
+    def add(self, image: np.ndarray, caption: str | None = None) -> None:
+        """Adds a frame of [height, width, 3] bytes. A small one is enlarged without smoothing."""
+        scale = -(-_MIN_WIDTH // image.shape[1])
+        picture = Image.fromarray(image.repeat(scale, axis=0).repeat(scale, axis=1))
+        sides = picture.width, picture.height + _CAPTION_HEIGHT * (caption is not None)
+        frame = Image.new("RGB", (sides[0] + -sides[0] % _BLOCK, sides[1] + -sides[1] % _BLOCK))
+        frame.paste(picture)
+        if caption:
+            ImageDraw.Draw(frame).text((8, picture.height + 6), caption, "white", font_size=17)
+        if self._encoder is None:
+            self._encoder = imageio_ffmpeg.write_frames(str(self._path), frame.size, fps=self._rate)
+            self._encoder.send(None)
+        self._encoder.send(frame.tobytes())
+
+    def __exit__(self, *exception: object) -> None:
+        if self._encoder:
+            self._encoder.close()
 
 
 class VideoAdder(Adder):

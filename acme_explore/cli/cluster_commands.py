@@ -95,7 +95,7 @@ def sweep(options: argparse.Namespace) -> int:
 
 
 def _brief(summary: dict) -> str:
-    from acme_explore.report.success import describe_success
+    from acme_explore.report.metrics import describe_success
 
     figures = ("final success", "final_success", ".0%"), ("return", "final_return", ",.1f")
     known = (

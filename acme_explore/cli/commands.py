@@ -150,7 +150,7 @@ def classifier(options: argparse.Namespace) -> int:
 
 def bench(options: argparse.Namespace) -> int:
     from acme_explore.benchmarks.suite import BENCHMARKS
-    from acme_explore.report.quiet import LibraryOutput
+    from acme_explore.report.streams import LibraryOutput
 
     if options.name is None:
         for name, benchmark in BENCHMARKS.items():

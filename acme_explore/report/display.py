@@ -1,10 +1,15 @@
-"""The progress display: a live bar on a terminal or in a notebook, and plain lines elsewhere."""
+"""The progress display: a live bar on a terminal or in a notebook, and plain lines elsewhere.
+
+A notebook gets plain HTML, so it needs no widget extension.
+"""
 
 import collections
 import datetime
+import html
 import sys
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import IO, Any
 
 from rich.console import Console, Group
@@ -13,7 +18,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from acme_explore.report.notebook import NotebookBar, in_notebook
+from acme_explore.report.streams import in_notebook
 
 _PLAIN_LINE_SECONDS = 10.0
 _UPDATE_SECONDS = 0.1
@@ -116,3 +121,34 @@ class Display:
         elif force or time.monotonic() - self._printed_at > _PLAIN_LINE_SECONDS:
             self._printed_at = time.monotonic()
             self.say(text)
+
+
+class NotebookBar:
+    """One output of the running cell, which each update replaces."""
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        self._handle = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def update(self, text: str, done: int, total: int | None) -> None:
+        amount = f' value="{done}" max="{total}"' if total else ""
+        bar = f'<progress{amount} style="width: 16em; vertical-align: middle"></progress>'
+        self._handle.update(
+            {"text/html": f"{bar} {html.escape(text)}", "text/plain": text}, raw=True
+        )
+
+    def clear(self) -> None:
+        self._handle.update({"text/plain": ""}, raw=True)
+
+
+def show_page(page: Path) -> None:
+    """Shows an HTML file in the cell. It is embedded, since the browser may be on another host."""
+    from IPython.display import display
+
+    frame = (
+        f'<iframe srcdoc="{html.escape(page.read_text("utf-8"))}" title="Report" '
+        'sandbox="allow-scripts allow-downloads" style="width: 100%; height: 40em; border: 0">'
+        "</iframe>"
+    )
+    display({"text/html": frame, "text/plain": f"The report is in {page}"}, raw=True)

@@ -7,9 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from acme_explore.report.diagnosis import Diagnosis
-from acme_explore.report.metrics import Row
-from acme_explore.report.numbers import readable
-from acme_explore.report.success import LOWEST_HELD_SUCCESS, SOLVED_SUCCESS, success_figures
+from acme_explore.report.metrics import (
+    LOWEST_HELD_SUCCESS,
+    SOLVED_SUCCESS,
+    Row,
+    readable,
+    success_figures,
+)
 
 _Q_MARGIN = 0.25  # Of the range of possible returns. Critics err by less than this.
 _SMALLEST_Q_MARGIN = 1.0  # Untrained critics give values up to about this size.

@@ -7,13 +7,13 @@ from written_runs import write_run
 
 import acme_explore
 from acme_explore.errors import InputError
-from acme_explore.report.page import curves, style
+from acme_explore.report.page import figures
 
 
 @pytest.fixture
 def begun(tmp_path, monkeypatch):
     """A run without metrics. Its one figure is left blank, which is quicker to draw."""
-    monkeypatch.setattr(curves, "health", lambda *_: style.Figure((1, 1)))
+    monkeypatch.setattr(figures, "health", lambda *_: figures.Figure((1, 1)))
     return write_run(tmp_path / "runs/begun", [], None)
 
 
@@ -33,20 +33,20 @@ def test_a_report_replaces_only_an_earlier_report(begun, tmp_path):
 
 
 def test_a_report_removes_only_the_figures_that_a_report_wrote(begun, tmp_path):
-    page, figures = tmp_path / "report.html", tmp_path / "report-figures"
-    figures.mkdir()
-    (figures / "1-maze-sketch.png").write_bytes(b"mine")
-    (figures / "09-maze-outdated.png").write_bytes(b"old")
+    page, folder = tmp_path / "report.html", tmp_path / "report-figures"
+    folder.mkdir()
+    (folder / "1-maze-sketch.png").write_bytes(b"mine")
+    (folder / "09-maze-outdated.png").write_bytes(b"old")
     earlier_release = f'content="acme-explore report" "x,{base64.b64encode(b"old").decode()}"'
     page.write_text(earlier_release)
     for _ in range(2):
         acme_explore.write_report(begun, out=page)
-    assert {file.name for file in figures.glob("*.png")} == {"01-health.png", "1-maze-sketch.png"}
+    assert {file.name for file in folder.glob("*.png")} == {"01-health.png", "1-maze-sketch.png"}
 
-    (figures / "01-health.png").write_bytes(b"edited")
+    (folder / "01-health.png").write_bytes(b"edited")
     with pytest.raises(InputError, match=r"01-health\.png would be replaced"):
         acme_explore.write_report(begun, out=page)
-    assert (figures / "01-health.png").read_bytes() == b"edited"
+    assert (folder / "01-health.png").read_bytes() == b"edited"
 
 
 def test_a_killed_run_shows_its_newest_log_unless_that_is_a_link(begun, tmp_path):

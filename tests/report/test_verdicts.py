@@ -12,7 +12,7 @@ from pytest import approx
 from written_runs import evaluations
 
 from acme_explore.agents.registry import METHODS
-from acme_explore.api.verdicts import read_verdicts
+from acme_explore.api.report import read_verdicts
 from acme_explore.cli.commands import describe_run
 from acme_explore.config.sources import read_file
 from acme_explore.report.diagnosis import REWARD_KEYS, Curve, Diagnosis
@@ -235,5 +235,5 @@ def test_methods_that_make_their_own_rewards_are_not_judged_by_the_tasks():
 
 def test_verdicts_need_no_plotting_library():
     absent = "dict.fromkeys(['matplotlib', 'plotly', 'jinja2'])"
-    code = f"import sys; sys.modules.update({absent}); import acme_explore.api.verdicts"
+    code = f"import sys; sys.modules.update({absent}); import acme_explore.api.report"
     assert (result := run_python("-c", code)).returncode == 0, result.stderr

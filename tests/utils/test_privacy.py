@@ -10,8 +10,8 @@ from written_runs import write_run
 
 import acme_explore
 from acme_explore.config.sources import read_file
-from acme_explore.report.loggers import open_loggers
-from acme_explore.report.page import curves, style
+from acme_explore.report.page import figures
+from acme_explore.report.recorder import open_loggers
 from acme_explore.runtime.configure import resolve
 from acme_explore.utils import privacy
 
@@ -51,7 +51,7 @@ def test_values_are_hidden_however_a_message_quotes_them():
 
 
 def test_a_report_tells_runs_apart_without_their_values(tmp_path, monkeypatch):
-    monkeypatch.setattr(curves, "health", lambda *_: style.Figure((1, 1)))
+    monkeypatch.setattr(figures, "health", lambda *_: figures.Figure((1, 1)))
     for name, password in ("a", PASSWORD), ("b", "made-up-other"):
         failure = {"status": "failed", "error": f"Node 'actor_0' failed.\nBad login {password}"}
         run = write_run(tmp_path / "runs" / name, [], failure, env_kwargs={"password": password})

@@ -12,9 +12,9 @@ from acme_explore.api.fit.environments import (
     name_robot,
 )
 from acme_explore.exported_policy import ExportedPolicy
-from acme_explore.report import notebook
+from acme_explore.report.display import show_page
 from acme_explore.report.metrics import read_rows
-from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.streams import LibraryOutput, in_notebook
 from acme_explore.runtime.configure import RECORD_KEYS
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.utils import given
@@ -113,8 +113,8 @@ class Run:
         from acme_explore.api.report import write_report
 
         page = write_report(self.path, out=out or self.path / "report.html")["page"]
-        if notebook.in_notebook():
-            notebook.show_page(page)
+        if in_notebook():
+            show_page(page)
         return page
 
 

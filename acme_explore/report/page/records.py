@@ -13,8 +13,7 @@ import numpy as np
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.report.diagnosis import Curve, Diagnosis
-from acme_explore.report.metrics import Row
-from acme_explore.report.success import SuccessFigures, success_figures
+from acme_explore.report.metrics import Row, SuccessFigures, success_figures
 from acme_explore.report.verdicts import Verdict, find_verdicts
 
 PRESET = "preset"  # The key, among a run's settings, of the preset that the run came from.

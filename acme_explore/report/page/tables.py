@@ -6,8 +6,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from acme_explore.report.metrics import RESTART
-from acme_explore.report.numbers import readable
+from acme_explore.report.metrics import RESTART, readable
 from acme_explore.report.page.records import Group, Record, all_keys, differing, shown
 
 

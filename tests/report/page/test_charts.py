@@ -1,12 +1,12 @@
 from matplotlib.colors import to_hex
 from written_runs import evaluations, record
 
-from acme_explore.report.page import assembly, charts, curves, style
+from acme_explore.report.page import charts, document, figures
 
 
 def test_a_figure_marks_only_the_steps_at_which_every_run_was_measured():
     runs = [record(evaluations([0, 1, 1], every=100)), record(evaluations([0, 0], every=150))]
-    figure = curves.learning("", charts.learning({"a": [runs]}), {"a": "red"})
+    figure = figures.learning("", charts.learning({"a": [runs]}), {"a": "red"})
     lines = figure.axes[0].lines
     dots = {step for line in lines if line.get_marker() == "o" for step in line.get_xdata()}
     assert (lines[0].get_xdata().tolist(), dots) == ([100, 150, 200, 300], {100, 300})
@@ -24,20 +24,20 @@ def test_a_run_without_a_success_counts_only_as_far_as_it_has_trained():
 
 
 def test_a_method_has_its_own_colour_in_every_figure(monkeypatch):
-    figures = {}
+    made = {}
 
     def keep(self, name, figure, *texts):
-        figures.setdefault(name.split()[0], []).append(figure)
+        made.setdefault(name.split()[0], []).append(figure)
         return []
 
-    monkeypatch.setattr(assembly.Pictures, "add", keep)
+    monkeypatch.setattr(document.Pictures, "add", keep)
     rows = evaluations([1])
     runs = [record(rows, env="a", coeff=n) for n in range(14)]
     runs += [record(rows, env="b", coeff=n) for n in (0, 13)]
-    report = assembly.Report(runs, {}, print)
+    report = document.Report(runs, {}, print)
     drawn = [
         (text.get_text(), to_hex(line.get_color()))
-        for figure in figures["learning"]
+        for figure in made["learning"]
         for text, line in zip(figure.legends[0].texts, figure.legends[0].get_lines(), strict=True)
     ]
     assert len(drawn) == 16 and set(drawn) == set(report.colours.items())
@@ -45,6 +45,9 @@ def test_a_method_has_its_own_colour_in_every_figure(monkeypatch):
 
 
 def test_a_method_keeps_its_colour_from_report_to_report():
-    alone, among = style.colours_for(["supe"]), style.colours_for(["mine", "supe coeff=1", "supe"])
-    assert alone["supe"] == among["supe"] == style.colours_for(["supe coeff=1"])["supe coeff=1"]
+    alone, among = (
+        figures.colours_for(["supe"]),
+        figures.colours_for(["mine", "supe coeff=1", "supe"]),
+    )
+    assert alone["supe"] == among["supe"] == figures.colours_for(["supe coeff=1"])["supe coeff=1"]
     assert len(set(among.values())) == 3

@@ -1,9 +1,9 @@
-"""`held_step`, `mean_success` and `solved_step`, against worked numbers."""
+import types
 
 import numpy as np
 import pytest
 
-from acme_explore.report.success import success_figures
+from acme_explore.report.metrics import ExperienceRanges, success_figures
 
 
 @pytest.mark.parametrize(
@@ -33,3 +33,36 @@ def test_worked_examples(rates, held, mean, solved, precision):
     ]
     rows.append({"source": "episode", "env_steps": 25, "success": 0})
     assert success_figures(rows) == (held, pytest.approx(mean), solved)
+
+
+def chunk(observation, reward, discount):
+    """The last reward and discount of a chunk belong to no transition."""
+    columns = {"observation": observation, "reward": [*reward, 99], "discount": [*discount, 0]}
+    return types.SimpleNamespace(**{name: np.array(each) for name, each in columns.items()})
+
+
+def prior_of(states):
+    return types.SimpleNamespace(sample=lambda *_: types.SimpleNamespace(observation=states))
+
+
+def test_rewards_that_terminate_have_a_range_of_their_own():
+    ranges = ExperienceRanges()
+    assert ranges.metrics() == {}
+    ranges.add(chunk([[0]] * 3, [-2, 1], [1, 1]))
+    assert ranges.metrics() == {"reward_min": -2, "reward_max": 1}
+    ranges.add(chunk([[0]] * 3, [0, 5], [1, 0]))
+    ending = {"terminal_reward_min": 5, "terminal_reward_max": 5}
+    assert ranges.metrics() == {"reward_min": -2, "reward_max": 1, **ending}
+
+
+def test_a_prior_state_is_reached_if_each_of_its_values_is():
+    states = np.array([[0, 7], [1, 7], [2, 7], [10, 7]], np.float32)
+    ranges = ExperienceRanges(prior_of(states))
+    ranges.add(chunk([[0, 3], [0.5, 3]], [0], [1]))
+    assert ranges.metrics()["prior_reached"] == 0
+    ranges.add(chunk([[0, 7], [0, 7]], [0], [1]))
+    assert ranges.metrics()["prior_reached"] == 0.5  # The margin is 0.99.
+
+    pixels = ExperienceRanges(prior_of(states.astype(np.uint8)))
+    pixels.add(chunk([[0], [0]], [0], [1]))
+    assert "prior_reached" not in pixels.metrics()

@@ -1,4 +1,4 @@
-"""Draws the labels that one run gave its prior data: on the maze, and along an episode."""
+"""Draws what one run did and believed: its labels, its goals, and its visits to a maze."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,14 +7,14 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgb
+from matplotlib.colors import ListedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from acme_explore.envs.maze import Maze
-from acme_explore.envs.task_info import TaskInfo
-from acme_explore.report.numbers import readable
-from acme_explore.report.page import style
+from acme_explore.envs.task_info import Goal, TaskInfo
+from acme_explore.report.metrics import readable
+from acme_explore.report.page import figures
 from acme_explore.report.page.records import Record
 
 _BINS_PER_CELL = 4
@@ -61,7 +61,7 @@ def on_the_maze(title: str, run: Record) -> Figure | None:
 
 
 def along_an_episode(
-    title: str, runs: Mapping[str, Record], colours: style.Colours
+    title: str, runs: Mapping[str, Record], colours: figures.Colours
 ) -> Figure | None:
     """Draws the newest labels of each run that has any."""
     newest = {label: run.newest_labels() for label, run in runs.items()}
@@ -69,7 +69,7 @@ def along_an_episode(
     if not found:
         return None
     columns = min(len(found), 4)
-    figure, all_axes = style.panels(len(found), columns, title, {})
+    figure, all_axes = figures.panels(len(found), columns, title, {})
     for axes, (label, sample) in zip(all_axes, found.items(), strict=True):
         reward, bonus = sample["episode_reward"], sample["episode_bonus"]
         axes.set_xlim(-0.5, max(len(reward), 2))
@@ -77,7 +77,7 @@ def along_an_episode(
         if bonus.any():
             axes.plot(reward + bonus, alpha=0.4, linewidth=1, **line)
         axes.plot(reward, **line)
-        axes.set(title=style.fitted(label, 112 // columns), xlabel="step of the prior episode")
+        axes.set(title=figures.fitted(label, 112 // columns), xlabel="step of the prior episode")
     handles = [Line2D([], [], color="0.2"), Line2D([], [], color="0.2", alpha=0.4, linewidth=1)]
     names = ["predicted reward", "with the novelty bonus"]
     figure.legend(handles, names, loc="outside lower center", ncols=2)
@@ -127,7 +127,7 @@ def _shades(rewards: np.ndarray, low: float, high: float) -> np.ndarray:
 
 def _painted(maze: Maze, is_known: np.ndarray, shades: np.ndarray, colours: str) -> np.ndarray:
     walls = np.kron(maze.walls, np.ones((_BINS_PER_CELL, _BINS_PER_CELL), bool))
-    background = np.where(walls[..., None], to_rgb(style.WALL), 1.0)
+    background = np.where(walls[..., None], to_rgb(figures.WALL), 1.0)
     known = matplotlib.colormaps[colours](shades.clip(0, 1))[..., :3]
     return np.where(is_known[..., None], known, background)
 
@@ -137,15 +137,15 @@ def _lay_out(
 ) -> Figure:
     """Returns a figure of all the maze images, on one set of axes that is measured in inches."""
     assert task_info.goal and task_info.start
-    maze, pitch = task_info.goal.maze, style.WIDTH / _COLUMNS
+    maze, pitch = task_info.goal.maze, figures.WIDTH / _COLUMNS
     cell_size = 0.95 * pitch / maze.shape[1]
     row_height = _TITLE + cell_size * maze.shape[0]
     height = _HEADING + rows * row_height + (rows - 1) * _BAR + _FOOT
-    figure = Figure((style.WIDTH, height))
+    figure = Figure((figures.WIDTH, height))
     axes: Axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
-    heading = style.fitted(title, 110, 1)
-    axes.text(style.WIDTH / 2, 0.3, heading, ha="center", size=12, weight="bold")
+    heading = figures.fitted(title, 110, 1)
+    axes.text(figures.WIDTH / 2, 0.3, heading, ha="center", size=12, weight="bold")
     start_and_goal = np.array([maze.centre(task_info.start), task_info.goal.usual_place])
     places = maze.grid_coordinates(start_and_goal)
     for (row, column), (name, image, limits) in cells.items():
@@ -153,7 +153,7 @@ def _lay_out(
         extent = left, left + cell_size * maze.shape[1], top + cell_size * maze.shape[0], top
         axes.imshow(image, extent=extent, interpolation="none", aspect="auto")
         walls = [np.array(ends)[:, ::-1] * cell_size + (left, top) for ends in maze.thin_walls()]
-        axes.add_collection(LineCollection(walls, colors=style.THIN_WALL, linewidths=1.2))
+        axes.add_collection(LineCollection(walls, colors=figures.THIN_WALL, linewidths=1.2))
         axes.text((column + 0.5) * pitch, top - 0.04, name, ha="center", va="bottom", size=9.5)
         if limits:
             _draw_bar(axes, limits, *extent[:3])
@@ -164,8 +164,8 @@ def _lay_out(
             axes.plot(*place, marker, markersize=size, color=fill, markeredgecolor=edge)
     key = "○ start   ☆ goal   Darker green or blue means more steps."
     key += "   Each bar runs from its map's lowest reward to its highest." * (rows > 1)
-    axes.text(style.WIDTH / 2, height - 0.12, key, ha="center", color="0.25")
-    axes.set(xlim=(0, style.WIDTH), ylim=(height, 0))
+    axes.text(figures.WIDTH / 2, height - 0.12, key, ha="center", color="0.25")
+    axes.set(xlim=(0, figures.WIDTH), ylim=(height, 0))
     return figure
 
 
@@ -179,3 +179,58 @@ def _draw_bar(
     for place, side, value in zip((left, right), ("left", "right"), limits, strict=True):
         text = readable(value).replace("-", "\N{MINUS SIGN}")
         axes.text(place, top + 0.14, text, ha=side, va="top", size=8.5)
+
+
+_GOAL_COLUMNS, _PANELS = 4, 8
+# By the name of the points: their label, colour and size.
+_KINDS = {
+    "achieved": ("achieved, from all of replay", "#9cc3e6", 4),
+    "latest_achieved": ("achieved recently", "#1f6fb4", 2),
+    "latest_pursued": ("pursued recently", "#f0531a", 14),
+}
+
+
+def goals_over_time(title: str, run: Record) -> Figure | None:
+    """Draws the first two values of each goal, at steps that lie closer together early on."""
+    samples = {step: each for step, each in run.embeddings().items() if step <= run.env_steps}
+    if not samples:
+        return None
+    steps, goal = _panel_steps(list(samples)), run.task_info.goal
+    rows = -(-len(steps) // _GOAL_COLUMNS)
+    figure = Figure((figures.WIDTH, 0.8 + 2.8 * rows), layout="constrained")
+    figure.suptitle(figures.fitted(title, 110, 1), fontweight="bold")
+    all_axes = figure.subplots(rows, _GOAL_COLUMNS, sharex=True, sharey=True, squeeze=False).ravel()
+    for axes in all_axes[len(steps) :]:
+        axes.set_visible(False)
+    for axes, step in zip(all_axes, steps, strict=False):
+        axes.set_title(f"Step {step:,}")
+        for name, (_, colour, size) in _KINDS.items():
+            points = np.pad(samples[step][name], ((0, 0), (0, 1)))[:, :2]
+            x, y = goal.maze.grid_coordinates(points).T[::-1] if goal else points.T
+            axes.scatter(x, y, size, colour, linewidths=0, rasterized=True)
+        if goal:
+            _draw_maze(axes, goal)
+    if not goal:
+        all_axes[0].set(xlabel="first value of the goal", ylabel="second value of the goal")
+    handles = [Line2D([], [], ls="", marker="o", color=c, label=n) for n, c, _ in _KINDS.values()]
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    return figure
+
+
+def _panel_steps(steps: list[int]) -> list[int]:
+    if len(steps) <= _PANELS:
+        return steps
+    spare = (len(steps) - _PANELS) * np.linspace(0, 1, _PANELS) ** 2
+    return [steps[index] for index in np.arange(_PANELS) + spare.round().astype(int)]
+
+
+def _draw_maze(axes: Axes, goal: Goal) -> None:
+    maze, (rows, columns) = goal.maze, goal.maze.shape
+    shades = ListedColormap(["white", figures.WALL])
+    axes.imshow(maze.walls, shades, extent=(0, columns, rows, 0), interpolation="none", zorder=0)
+    walls = [np.array(ends)[:, ::-1] for ends in maze.thin_walls()]
+    axes.add_collection(LineCollection(walls, colors=figures.THIN_WALL, linewidths=1.2))
+    row, column = maze.grid_coordinates(goal.usual_place)
+    axes.plot(column, row, "*", markersize=12, color="none", markeredgecolor="black")
+    axes.set(xlim=(0.8, columns - 0.8), ylim=(rows - 0.8, 0.8))
+    axes.set_axis_off()

@@ -4,7 +4,7 @@ from pytest import approx
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.task_info import Goal, TaskInfo
 from acme_explore.report.diagnosis import Diagnosis
-from acme_explore.report.page import labels
+from acme_explore.report.page import maps
 from acme_explore.report.page.records import Record
 from acme_explore.runtime.storage.bundle import LABELS, read_samples
 
@@ -24,6 +24,6 @@ def test_a_map_states_the_range_of_its_rewards_and_not_of_its_colours():
     diagnosis = Diagnosis({}, [{"source": "learner", "env_steps": 80}])
     task_info = TaskInfo.of_maze((0, 0), Goal(maze, (0, 1), 0.5))
     run = Record("", "finished", diagnosis, task_info, label_samples=lambda: {80: sample})
-    texts = [text.get_text() for text in labels.on_the_maze("", run).axes[0].texts]
+    texts = [text.get_text() for text in maps.on_the_maze("", run).axes[0].texts]
     numbers = [text[1:] for text in texts if text.startswith("\N{MINUS SIGN}")]
     assert numbers == ["1.00", "1.00", "1.00", "0.950"]
