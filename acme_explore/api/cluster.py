@@ -13,7 +13,7 @@ from acme_explore.api.train import run_request
 from acme_explore.config.cluster import read_cluster
 from acme_explore.errors import InputError, suggest
 from acme_explore.report.display import Display
-from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.network.tunnel import listen
 from acme_explore.runtime.prepare import Request, completed
 from acme_explore.runtime.storage.restore import Resume, resumes

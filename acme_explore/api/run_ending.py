@@ -3,7 +3,7 @@
 import signal
 from typing import Any
 
-from acme_explore.api.verdicts import read_verdicts
+from acme_explore.api.report import read_verdicts
 from acme_explore.report.recorder import Recorder
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.status import RunStatus

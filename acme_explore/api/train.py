@@ -12,9 +12,8 @@ from acme_explore.api.run_description import describe_run
 from acme_explore.config import sources
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
-from acme_explore.report.loggers import MetricsLogger, check_loggers, open_loggers
-from acme_explore.report.quiet import LibraryOutput
-from acme_explore.report.recorder import Recorder
+from acme_explore.report.recorder import MetricsLogger, Recorder, check_loggers, open_loggers
+from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.prepare import Prepared, Request, prepare
 from acme_explore.runtime.storage.best import BestPolicyKeeper

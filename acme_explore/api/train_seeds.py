@@ -14,7 +14,7 @@ from acme_explore.config import sources
 from acme_explore.data.limits import check_memory
 from acme_explore.errors import InputError
 from acme_explore.report.display import Display
-from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.memory import check_update_memory
 from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
 from acme_explore.runtime.storage.restore import Resume

@@ -23,7 +23,7 @@ import acme_explore
 from acme_explore.api.sweeps.sweep import sweep
 from acme_explore.config import sources, studies
 from acme_explore.errors import InputError, RunInterrupted
-from acme_explore.report.success import describe_success
+from acme_explore.report.metrics import describe_success
 from acme_explore.runtime import configure
 from acme_explore.runtime.prepare import completed
 from acme_explore.utils.files import digest_of

@@ -18,8 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from acme_explore.errors import InputError
-from acme_explore.report.metrics import read_rows
-from acme_explore.report.success import SuccessFigures, success_figures
+from acme_explore.report.metrics import SuccessFigures, read_rows, success_figures
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.utils.files import write_atomically
 

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 
 from acme_explore.benchmarks.check_runs import exit_on_failure, finished_runs
 from acme_explore.benchmarks.comparison import Difference, difference
-from acme_explore.report.metrics import read_rows
-from acme_explore.report.success import SOLVED_SUCCESS
+from acme_explore.report.metrics import SOLVED_SUCCESS, read_rows
 from acme_explore.runtime.storage.run_folder import RunFolder
 
 COVERAGE_STEP = 15_000

@@ -18,7 +18,7 @@ from acme_explore.envs.task import Task, read_task
 from acme_explore.envs.wrappers import describe_default_limit
 from acme_explore.errors import InputError
 from acme_explore.report.display import Display
-from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.ignored_settings import task_warnings
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import check_spaces

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from acme_explore.errors import InputError, suggest
-from acme_explore.report.loggers import MetricsLogger, measurements
+from acme_explore.report.recorder import MetricsLogger, measurements
 from acme_explore.runtime.system.interrupt import Interrupt
 
 Callback = Callable[[dict[str, Any]], object]

@@ -20,7 +20,7 @@ from acme_explore.data.in_memory import name_sources
 from acme_explore.data.source import Source
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
-from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.prepare import Request
 from acme_explore.runtime.storage.best import keep_as_stopped
 from acme_explore.runtime.storage.restore import Resume, resumes

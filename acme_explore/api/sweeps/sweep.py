@@ -20,7 +20,7 @@ from acme_explore.api.train import check_launch_type
 from acme_explore.config import sources
 from acme_explore.errors import InputError
 from acme_explore.report.display import Display
-from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.restore import check_leave, resumes
 from acme_explore.runtime.system.checks import check_machine, visible_gpus

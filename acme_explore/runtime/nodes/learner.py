@@ -17,7 +17,7 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import Chunk
 from acme_explore.replay.extras import ROLLOUT_INFO
 from acme_explore.replay.samplers import MAX_STEPS
-from acme_explore.report.ranges import ExperienceRanges
+from acme_explore.report.metrics import ExperienceRanges
 from acme_explore.runtime.acme_compat import Learner
 from acme_explore.runtime.buffers import (
     OnlineReplay,

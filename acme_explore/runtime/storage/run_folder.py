@@ -21,8 +21,7 @@ from acme_explore.config import sources
 from acme_explore.config.settings import Config
 from acme_explore.config.sources import CODE_KEYS
 from acme_explore.errors import InputError, check_format_version
-from acme_explore.report.metrics import read_rows
-from acme_explore.report.success import success_figures
+from acme_explore.report.metrics import read_rows, success_figures
 from acme_explore.runtime.storage import checkpoints, chunk_log
 from acme_explore.utils.files import write_atomically
 from acme_explore.utils.import_paths import find_user_module, search_also, source_digest

@@ -10,7 +10,7 @@ from acme_explore.envs.checks import check_new_run
 from acme_explore.envs.task import open_task
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.report.display import Display
-from acme_explore.report.quiet import LibraryOutput
+from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.launchers.robot.control_loop import ControlLoop
 from acme_explore.runtime.launchers.robot.relay import LEARNER, ROBOT
