@@ -16,6 +16,7 @@ MAX_ROLLOUT_CHUNK = 4096
 _ROLLOUT_QUEUE_SIZE = 4096  # On-policy actors wait for new weights, so no queue has to slow them.
 _STEPS_IN_FLIGHT = 128  # Over all actors. Policy lag grows with it.
 _SHORTEST_CHUNK, _LONGEST_CHUNK = 4, 64
+_BACKLOG_SECONDS = 30  # The steps that wait for updates take neither robot nor learner longer.
 
 
 class UpdateRange(NamedTuple):
@@ -38,6 +39,7 @@ class Progress(NamedTuple):
       has_transitions: Whether replay can be sampled. An episodic buffer is empty until an episode
         has ended.
       labeled: Returns the step up to which the labels are fresh enough to train on.
+      steps_per_second: The speed of the latest updates, once there have been any.
     """
 
     trained: int
@@ -45,6 +47,7 @@ class Progress(NamedTuple):
     start_training: int
     has_transitions: bool
     labeled: Callable[[], int]
+    steps_per_second: float | None = None
 
 
 class Schedule:
@@ -55,6 +58,7 @@ class Schedule:
       takes_env_steps: Whether the actors run at all.
       publishes_between_updates: Whether actors get the weights again when only the step has moved.
       collects_rollouts: Whether actors collect one `Rollout` with each policy.
+      is_real_time: Whether the actor cannot be held back, so that its steps are taken as they come.
       extras_size: The number of values that an actor stores beside each action of a rollout.
       max_episodes: The most episodes that the online buffer must be able to hold, if that is known.
     """
@@ -63,6 +67,7 @@ class Schedule:
     takes_env_steps = True
     publishes_between_updates = True
     collects_rollouts = False
+    is_real_time = False
     extras_size: int = 0
 
     @property
@@ -217,6 +222,41 @@ class OnPolicySchedule(Schedule):
                 f"max_steps={run.max_steps} ends before the first update of method={run.method}, "
                 f"at step {self.first_size}. Raise it."
             )
+
+
+class RealTimeSchedule(Schedule):
+    """An algorithm's own schedule on a robot, which takes `hz` steps a second and never waits.
+
+    The learner skips the updates that it has no time for.
+    """
+
+    is_real_time = True
+
+    def __init__(self, own: Schedule, hz: float) -> None:
+        self._own, self._hz = own, hz
+        self.update_every, self.takes_env_steps = own.update_every, own.takes_env_steps
+
+    def buffer_size(self, run: RunSettings) -> int:
+        return self._own.buffer_size(run)
+
+    def chunk_length(self, run: RunSettings, episode_steps: int) -> int:
+        """Returns at most a second of steps, since a chunk is not on disk until it is whole."""
+        length = self._own.chunk_length(run, episode_steps)
+        return run.chunk_length or min(length, math.ceil(self._hz))
+
+    def next_updates(self, progress: Progress, pause: int, run: RunSettings) -> UpdateRange:
+        stop, first_update = self._own.next_updates(progress, pause, run)
+        slower = min(self._hz, progress.steps_per_second or math.inf)
+        backlog = math.ceil(_BACKLOG_SECONDS * slower)
+        return UpdateRange(stop, max(first_update, progress.ready - backlog))
+
+    def refusals(self, run: RunSettings) -> Iterator[str]:
+        if self._own.collects_rollouts:
+            yield (
+                f"method={run.method} stops acting for each update, which control_hz forbids. "
+                "Choose an off-policy method, such as explore."
+            )
+        yield from self._own.refusals(run)
 
 
 def next_multiple(step: int, period: int) -> int:
