@@ -1,7 +1,4 @@
-"""Prior data that is computed from other prior data, once, and kept in the cache.
-
-MERGED: Keeps converted prior data on disk, where runs and their nodes share it.
-"""
+"""Keeps converted prior data on disk, where runs and their nodes share it."""
 
 import contextlib
 import os
@@ -38,46 +35,84 @@ _MAX_UNUSED_SECONDS = 30 * 24 * 3600
 _LOCK_POLL_SECONDS = 2
 _UNSIGNED = "unsigned-"  # Begins the name of a shard that cannot be found without converting again.
 _IN_USE = ".in-use-"
+Convert = Callable[[Trajectory], Iterable[Trajectory]]
 
 
-def cached_shard(
-    kind: Any,
-    signature: Any,
-    episodes: Callable[[], Iterable[Episode]],
-    on_progress: OnProgress,
-    frame_stack: int | None = None,
-    findings: Callable[[], str] = lambda: "null",
-) -> PriorShard:
-    """Returns a shard from the cache, and first writes it from `episodes()` if it is missing.
+class Entry:
+    """A shard's place in the cache.
 
-    The shard's files stay in the cache for as long as the returned object lives.
+    Attributes:
+      is_missing: Whether the shard must be written.
+      findings: The validator's JSON, to keep with a shard that is written.
+      shard: Is set once the entry is closed. Its files stay in the cache for as long as it lives.
+    """
+
+    shard: PriorShard
+
+    def __init__(self, scratch: Path | None = None) -> None:
+        self._scratch, self.is_missing, self.findings = scratch, scratch is not None, "null"
+
+    def write(self, episodes: Iterable[Episode], frame_stack: int | None = None) -> None:
+        assert self._scratch
+        write_shard(self._scratch, episodes, frame_stack)
+
+
+@contextlib.contextmanager
+def cache_entry(kind: Any, signature: Any, on_progress: OnProgress) -> Iterator[Entry]:
+    """Yields an entry that the caller writes if it is missing. Other runs wait meanwhile.
 
     Args:
       kind: Plain data that names the source and its settings. A new shard outdates the others of
         its kind.
-      signature: Plain data that changes whenever the source does. If it is None, the episodes are
-        always converted.
-      findings: Returns the JSON to keep with the shard, once the episodes have been read.
+      signature: Plain data that changes whenever the source does. If it is None, the entry is
+        always missing.
     """
     kind_folder = cache_folder() / "priors" / digest_of([CONVERSION_VERSION, kind])
-    folder = kind_folder / digest_of(signature)
+    folder, entry = kind_folder / digest_of(signature), Entry()
     if signature is not None and not os.access(kind_folder, os.W_OK) and is_complete(folder):
-        return read_shard(folder)
+        yield entry
+        entry.shard = read_shard(folder)
+        return
     with writing_cache(), _locked(kind_folder, on_progress):
-        if is_new := signature is None or not is_complete(folder):
+        if signature is not None and is_complete(folder):
+            yield entry
+        else:
             with scratch_folder(kind_folder / "new") as scratch:
-                write_shard(scratch, episodes(), frame_stack)
-                (scratch / FINDINGS).write_text(found := findings(), "utf-8")
+                yield (entry := Entry(scratch))
+                (scratch / FINDINGS).write_text(entry.findings, "utf-8")
                 if signature is None:
-                    content = digest_of([read_shard(scratch).fingerprint, found])
+                    content = digest_of([read_shard(scratch).fingerprint, entry.findings])
                     folder = kind_folder / f"{_UNSIGNED}{content}"
                 if not is_complete(folder):
                     shutil.rmtree(folder, ignore_errors=True)
                     scratch.rename(folder)
-        shard = _held(folder)
-    if is_new:
+        entry.shard = _held(folder)
+    if entry.is_missing:
         _sweep(folder)
-    return shard
+
+
+def derived(prior: Prior, convert: Convert, key: Any, on_progress: OnProgress) -> Prior:
+    """Returns the unlabeled prior that `convert` makes from each episode of `prior`, once.
+
+    `key` identifies the result in the cache. It is plain data that changes whenever `convert` does.
+    """
+    shards = []
+    for shard in prior.shards:
+        with cache_entry(["derived", shard.fingerprint], key, on_progress) as entry:
+            if entry.is_missing:
+                entry.write(_converted(shard, convert, on_progress))
+        shards.append(entry.shard)
+    return Prior(tuple(shards), prior.weights)
+
+
+def _converted(shard: PriorShard, convert: Convert, on_progress: OnProgress) -> Iterator[Episode]:
+    start = 0
+    for number, steps in enumerate(shard.lengths.tolist()):
+        stored = shard.rlds_steps(start, start := start + steps)
+        whole = Trajectory(stored["observation"], stored["action"][:-1])
+        for observation, action in convert(whole):
+            yield Episode({"observation": observation, "action": pad_last_step(action)})
+        on_progress("converting episodes", number + 1, shard.episodes)
 
 
 @contextlib.contextmanager
@@ -164,29 +199,3 @@ def _is_held(path: Path) -> bool:
 
 def _is_old(seconds: float) -> bool:
     return time.time() - seconds > _MAX_UNUSED_SECONDS
-
-
-Convert = Callable[[Trajectory], Iterable[Trajectory]]
-
-
-def derived(prior: Prior, convert: Convert, key: Any, on_progress: OnProgress) -> Prior:
-    """Returns the unlabeled prior that `convert` makes from each episode of `prior`.
-
-    `key` identifies the result in the cache. It is plain data that changes whenever `convert` does.
-    """
-
-    def episodes(shard: PriorShard) -> Iterator[Episode]:
-        start = 0
-        for number, steps in enumerate(shard.lengths.tolist()):
-            stored = shard.rlds_steps(start, start := start + steps)
-            for observation, action in convert(
-                Trajectory(stored["observation"], stored["action"][:-1])
-            ):
-                yield Episode({"observation": observation, "action": pad_last_step(action)})
-            on_progress("converting episodes", number + 1, shard.episodes)
-
-    def convert_shard(shard: PriorShard) -> PriorShard:
-        kind = ["derived", shard.fingerprint]
-        return cached_shard(kind, key, lambda: episodes(shard), on_progress)
-
-    return Prior(tuple(map(convert_shard, prior.shards)), prior.weights)

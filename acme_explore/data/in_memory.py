@@ -36,11 +36,8 @@ def name_sources(prior: Any) -> tuple[str | list[str], dict[str, Source]]:
 def _open_given(content: Any, name: str) -> Source:
     if isinstance(content, Mapping):
         record = record_of(content, name)
-        for path in filter(fields.field_of, record.irregular):
-            raise InputError(
-                f"{name}: `{path}` must hold numbers, with one shape in every step. Give episodes "
-                "of different lengths as a list of dicts."
-            )
+        advice = " Give episodes of different lengths as a list of dicts."
+        fields.check_regular(record.irregular, name, advice)
         return dict_source(name, "arrays", record)
     items = _items(content)
     if is_transition(items[0]):

@@ -1,23 +1,25 @@
-"""Loads the sources that `prior=` names, converting each only if it is not in the cache."""
+"""Loads the sources that `prior=` names.
+
+Each is located, opened by its format's reader, converted by the validator, and kept in the cache
+with the validator's findings. Those are judged at every start.
+"""
 
 import dataclasses
-import functools
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import PurePath
 
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data.adapt.labels import settings_by_source
-from acme_explore.data.cache import cached_shard
-from acme_explore.data.episode import Episode
+from acme_explore.data.cache import cache_entry
 from acme_explore.data.generate.generation import is_built_in
 from acme_explore.data.locating import Location, absolute_source, locate
 from acme_explore.data.prior import Prior, PriorShard
 from acme_explore.data.source import OnProgress, Source, no_progress
-from acme_explore.data.validate.validator import Findings, Validator, refuse
+from acme_explore.data.validate.validator import Findings, Use, Validator, refuse
 from acme_explore.data.validate.verdict import Trial, judge, judge_mixture
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError, printable
@@ -98,7 +100,8 @@ def load_prior(
     """Returns the prior data, with one shard for each source.
 
     Args:
-      labeled, unread, actions, stops_early: As for `Validator`.
+      labeled, unread, actions: As in `Use`.
+      stops_early: As for `Validator`.
       recorded: More sources. They already fit the task, so no setting applies to them.
     """
     names, weights = settings.sources, settings.prior_weights
@@ -109,52 +112,46 @@ def load_prior(
             "Give one weight for each."
         )
 
-    def convert(
-        location: Location, source_settings: PriorSettings, zero_rewards: bool = False
-    ) -> PriorShard:
-        @functools.cache
-        def validator() -> Validator:
-            return Validator(
-                location.open(source_settings.prior_split),
-                source_settings,
-                task,
-                labeled=labeled,
-                unread=unread,
-                actions=actions,
-                stops_early=stops_early,
-            )
-
-        def episodes() -> Iterable[Episode]:
-            found = validator().episodes(on_progress)
-            return map(_with_zero_rewards, found) if zero_rewards else found
-
-        def findings() -> str:
-            return json.dumps(validator().findings(), default=np.ndarray.tolist)
-
-        spec, own = task.spec, task.settings
-        # Findings name the environment, and the order of the values depends on what it declares.
-        is_chosen = bool(own.observation_keys or own.goal_rollouts)
-        layout = own.env, task.declared, spec.entry_shapes, spec.entry_dtypes, is_chosen
-        task_key = spec, task.maze, own if labeled else None, layout
-        kind = [source_settings, task_key, labeled, unread, actions, zero_rewards]
-        frame_stack = spec.frame_stack if spec.pixels else None
-        return cached_shard(kind, location.signature, episodes, on_progress, frame_stack, findings)
-
-    def load_named(name: str, own_settings: PriorSettings) -> PriorShard:
-        source_settings = dataclasses.replace(
-            own_settings, prior=absolute_source(name), prior_weights=None, prior_download=False
+    use, shards = Use(labeled, unread, actions), []
+    for name, own in zip(names, settings_by_source(settings, task), strict=True):
+        location = locate(name, settings, task, on_progress)
+        own = dataclasses.replace(
+            own, prior=absolute_source(name), prior_weights=None, prior_download=False
         )
         pattern = task.task_info.zero_reward_files
         zero_rewards = bool(labeled and pattern and PurePath(name).match(pattern))
-        return convert(locate(name, settings, task, on_progress), source_settings, zero_rewards)
-
-    def load_recorded(source: Source) -> PriorShard:
-        return convert(Location(None, lambda split: source), PriorSettings(source.name))
-
-    named = map(load_named, names, settings_by_source(settings, task))
-    shards = *named, *map(load_recorded, recorded)
-    return Prior(shards, weights if len(shards) > 1 else None)
+        own_use = use._replace(zero_rewards=zero_rewards)
+        shards.append(_shard(location, own, task, own_use, stops_early, on_progress))
+    for source in recorded:
+        own = PriorSettings(source.name)
+        shards.append(_shard(Location.of(source), own, task, use, stops_early, on_progress))
+    return Prior(tuple(shards), weights if len(shards) > 1 else None)
 
 
-def _with_zero_rewards(episode: Episode) -> Episode:
-    return episode.replacing("reward", {"": np.zeros_like(episode.columns["reward"])})
+def _shard(
+    location: Location,
+    settings: PriorSettings,
+    task: Task,
+    use: Use,
+    stops_early: bool,
+    on_progress: OnProgress,
+) -> PriorShard:
+    """Returns one source from the cache. If it is not there, it is first converted and checked."""
+    kind = [settings, _task_key(task, use.labeled), *use]
+    with cache_entry(kind, location.signature, on_progress) as entry:
+        if entry.is_missing:
+            source = location.open(settings.prior_split)
+            validator = Validator(source, settings, task, use, stops_early=stops_early)
+            frame_stack = task.spec.frame_stack if task.spec.pixels else None
+            entry.write(validator.episodes(on_progress), frame_stack)
+            entry.findings = json.dumps(validator.findings(), default=np.ndarray.tolist)
+    return entry.shard
+
+
+def _task_key(task: Task, labeled: bool) -> tuple:
+    """Returns all of a task that conversion depends on."""
+    spec, own = task.spec, task.settings
+    # Findings name the environment, and the order of the values depends on what it declares.
+    is_chosen = bool(own.observation_keys or own.goal_rollouts)
+    layout = own.env, task.declared, spec.entry_shapes, spec.entry_dtypes, is_chosen
+    return spec, task.maze, own if labeled else None, layout

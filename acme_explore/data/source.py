@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -56,6 +56,12 @@ class Source:
         facts = {"damage": self.damage, "rate_hz": self.rate_hz, "value_names": self.value_names}
         return {key: value for key, value in facts.items() if value}
 
+    def noting(self, warnings: Iterable[str] = (), damage: Iterable[str] = ()) -> "Source":
+        """Returns the source with more warnings and damage."""
+        return dataclasses.replace(
+            self, warnings=(*self.warnings, *warnings), damage=(*self.damage, *damage)
+        )
+
     def with_blank_cameras(self) -> "Source":
         """Returns the source for a caller that needs only the shapes of its cameras."""
         return dataclasses.replace(self, read=lambda unused: self.read({*unused, *self.cameras}))
@@ -92,6 +98,14 @@ class Source:
 
 def _alike(first: np.ndarray, second: np.ndarray) -> bool:
     return (first.dtype, first.shape[1:]) == (second.dtype, second.shape[1:])
+
+
+def check_no_split(what: object, split: str | None) -> None:
+    if split not in (None, ONLY_SPLIT):
+        raise InputError(
+            f"{what} has no splits, so prior_split={split} does not apply. Choose a subset with "
+            "prior_episodes or prior_share."
+        )
 
 
 @contextlib.contextmanager

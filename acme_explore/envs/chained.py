@@ -1,7 +1,4 @@
-"""Turns a simulator that has subtasks into a goal environment.
-
-MERGED: Measures a policy's success on each subtask of a chained task.
-"""
+"""Turns a simulator that has subtasks into a goal environment, and measures success on each."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,6 +1,6 @@
-"""Refuses an environment that would give a new run wrong data. A stored run is not checked.
+"""Tries an environment out, and refuses one that would give a new run wrong data.
 
-MERGED: Tries an environment out before a run, to check it and to see its observations.
+A stored run's environment is not checked.
 """
 
 import contextlib
@@ -26,6 +26,13 @@ from acme_explore.utils.seeds import own_global_generators
 _EPISODES, _STEPS = 8, 25
 _SECONDS = 5.0  # A slow simulator takes fewer episodes.
 _STATISTIC = re.compile(r"(^|_)(mean|mu|var|variance|std|sigma|m2)(_|$)", re.IGNORECASE)
+# A wrapper's running statistics, what they scale, and Stable-Baselines3's switch for that.
+_STATISTICS = (
+    ("obs_rms", "observations", "norm_obs"),
+    ("ob_rms", "observations", "norm_obs"),
+    ("return_rms", "rewards", "norm_reward"),
+    ("ret_rms", "rewards", "norm_reward"),
+)
 
 
 class FirstEpisode(NamedTuple):
@@ -157,15 +164,6 @@ def _leaving_faults_to_the_run() -> Iterator[None]:
         raise
     except (Exception, Hung):
         return
-
-
-# A wrapper's running statistics, what they scale, and Stable-Baselines3's switch for that.
-_STATISTICS = (
-    ("obs_rms", "observations", "norm_obs"),
-    ("ob_rms", "observations", "norm_obs"),
-    ("return_rms", "rewards", "norm_reward"),
-    ("ret_rms", "rewards", "norm_reward"),
-)
 
 
 def check_new_run(environment: Environment, settings: TaskSettings, seconds: float) -> None:

@@ -1,7 +1,4 @@
-"""Adapts a Gym or Gymnasium environment to the dm_env interface.
-
-MERGED: A classifier of observations that gives the reward, for the setting `reward_classifier`.
-"""
+"""Adapts a Gym or Gymnasium environment to the dm_env interface."""
 
 import copy
 import dataclasses
@@ -34,6 +31,8 @@ from acme_explore.utils.deadlines import Hung, call_within, close_or_warn
 
 _FRAMES_PER_SECOND = 30
 _PARKING_SECONDS = 60.0
+# The file is an exported policy whose one action is the probability of success.
+PROBABILITY = {"action_shape": (1,), "action_low": (0.0,), "action_high": (1.0,), "choices": None}
 
 
 class Outcome(NamedTuple):
@@ -274,10 +273,6 @@ class Environment(dm_env.Environment):
                 f"{LARGEST_VALUE:g}: {values}."
             )
         return observation
-
-
-# The file is an exported policy whose one action is the probability of success.
-PROBABILITY = {"action_shape": (1,), "action_low": (0.0,), "action_high": (1.0,), "choices": None}
 
 
 class SuccessClassifier:

@@ -1,7 +1,4 @@
-"""What stands between the agent and an environment that has `control_hz`.
-
-MERGED: `Clock`: starts an environment's steps at a fixed rate, for the setting `control_hz`.
-"""
+"""What stands between the agent and an environment that has `control_hz`: a clock and a guard."""
 
 import statistics
 import time
@@ -19,6 +16,9 @@ _POLL_SECONDS = 0.05
 _STALE_SECONDS = 1.0  # Beyond two periods.
 _WINDOW_SECONDS, _WINDOW_STEPS = 10.0, 10  # The rate is judged once both have passed.
 _SLOWEST_PERIODS = 1.5
+# How many times the largest value so far counts as wild. A contact force or a prize is a leap too.
+_WILD_BOUNDED, _WILD_UNBOUNDED, _WILD_REWARD = 100, 1000, 1_000_000
+_NO_BOUND = 1e9  # A larger bound stands for infinity.
 
 
 class Stopped(Exception):
@@ -109,11 +109,6 @@ class Clock:
                 f"{1 / self._period:g}. Its actions then mean something else than in the data. "
                 "Make the environment's step quicker, or start a run with a lower control_hz."
             )
-
-
-# How many times the largest value so far counts as wild. A contact force or a prize is a leap too.
-_WILD_BOUNDED, _WILD_UNBOUNDED, _WILD_REWARD = 100, 1000, 1_000_000
-_NO_BOUND = 1e9  # A larger bound stands for infinity.
 
 
 class Guard:

@@ -1,6 +1,6 @@
-"""Reads Gym's and Gymnasium's spaces, which are alike but share no base class.
+"""Reads an environment's spaces, and what else it says of itself without a reset or a step.
 
-MERGED: What an environment says of itself without a reset or a step, to compare prior data with.
+Gym's and Gymnasium's spaces are alike, but share no base class.
 """
 
 import dataclasses
@@ -28,6 +28,9 @@ from acme_explore.specs.task_spec import (
 _MAX_CHANNELS = 4
 _MAX_CHOICES = 4096
 _MAX_ACTION_BOUND = 1e9
+MAX_DIMENSIONS = 256  # Later ones, which are mostly an image's, are not compared.
+_NO_BOUND = 1e30
+_SIMULATORS = ("acme_explore", "gym", "gymnasium", "gymnasium_robotics", "minigrid")
 
 
 def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
@@ -153,11 +156,6 @@ def _check_array(space: Any, what: str) -> None:
 
 def _size(space: Any) -> int:
     return int(np.prod(space.shape))
-
-
-MAX_DIMENSIONS = 256  # Later ones, which are mostly an image's, are not compared.
-_NO_BOUND = 1e30
-_SIMULATORS = ("acme_explore", "gym", "gymnasium", "gymnasium_robotics", "minigrid")
 
 
 @dataclasses.dataclass(frozen=True)

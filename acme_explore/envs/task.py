@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import numbers
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,17 @@ Check = Callable[["Environment"], None]
 UNTESTED_GOALS = GoalCriterion(problem="control_hz forbids the resets that would test its goals")
 
 
+class KnownLabels(NamedTuple):
+    """Says that the user knows the rewards of some prior transitions.
+
+    Attributes:
+      failure_reward: Returns a failure's reward, or None if the labels are not just successes and
+        failures. It raises if the task states none, so only a builder that needs it calls it.
+    """
+
+    failure_reward: Callable[[], float | None]
+
+
 @dataclasses.dataclass(frozen=True)
 class Task:
     """An environment's settings and properties, as plain data that needs no simulator.
@@ -43,6 +54,7 @@ class Task:
       declared: What the environment says of itself, to compare prior data with.
       gives_rewards: False if a trial step's reward was None.
       only_environment: Under `control_hz`, the one environment, in the process that has it open.
+      known_labels: Set in the task that a method's builder gets, if some prior data is labeled.
     """
 
     settings: TaskSettings
@@ -56,6 +68,7 @@ class Task:
     declared: Declared = dataclasses.field(default_factory=Declared, compare=False)
     gives_rewards: bool = dataclasses.field(default=True, compare=False)
     only_environment: "Environment | None" = dataclasses.field(default=None, compare=False)
+    known_labels: KnownLabels | None = dataclasses.field(default=None, compare=False)
 
     @property
     def min_reward(self) -> float | None:

@@ -1,8 +1,6 @@
-"""Finds the time limit that an environment brings with it, in a wrapper or as an attribute.
+"""Walks through an environment's wrappers, of Gym, of Gymnasium or of a user's own making.
 
-MERGED: Adapts a vector environment of one, of Gymnasium, Gym or Stable-Baselines3.
-
-MERGED: Walks through an environment's wrappers, of Gym, of Gymnasium or of a user's own making.
+A time limit may lie in any of them, and a vector environment of one counts as one more.
 """
 
 import numbers
@@ -14,6 +12,9 @@ from acme_explore.config.settings import DEFAULT_TIME_LIMIT, MAX_COUNT
 from acme_explore.errors import InputError
 
 _MAX_LAYERS = 100
+# What environments that count their own steps call the limit: MiniGrid, robosuite, Meta-World, and
+# HIL-SERL and Isaac Lab.
+_USUAL_NAMES = "max_episode_steps", "max_steps", "horizon", "max_path_length", "max_episode_length"
 
 
 def layers(env: Any) -> list[Any]:
@@ -60,11 +61,6 @@ def _within(layer: Any) -> Any:
             return inner
     members = own_attribute(layer, "envs") if is_a(layer, "VectorEnv", "VecEnv") else None
     return members[0] if isinstance(members, list) and len(members) == 1 else None
-
-
-# What environments that count their own steps call the limit: MiniGrid, robosuite, Meta-World, and
-# HIL-SERL and Isaac Lab.
-_USUAL_NAMES = "max_episode_steps", "max_steps", "horizon", "max_path_length", "max_episode_length"
 
 
 def enforced_limit(env: Any) -> int | None:

@@ -1,6 +1,6 @@
-"""Derives the seed of every random number generator in a run from the run's one seed.
+"""Derives every seed of a run from its one seed, and keeps the global generators apart.
 
-MERGED: The global random generators of Python, NumPy and PyTorch, from which many environments draw.
+Many environments draw from the global generators of Python, NumPy and PyTorch.
 """
 
 import contextlib

@@ -40,6 +40,8 @@ SAVED = {
     "padded titles": "sep=;\nRobot;UR5;;;;;\nRate;10;;;;;\n;;;;;;\n" + GERMAN + ";;;;;;\n",
     "blank lines and spaces": "\n" + CLEAN.replace("\n", " \n  \n").replace(",", ", "),
     "a trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "some rows with a trailing delimiter": CLEAN.replace(",0\n", ",0,,\n"),
+    "a space before a quote": with_arrays("[{},\n {}]").replace(',"', ', "'),
     "capitals and units": CLEAN.replace(
         HEADER, "Episode ID,STEP,Obs[2],Obs 10 (m/s),Action,Reward,Terminated"
     ),

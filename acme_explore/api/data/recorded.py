@@ -11,6 +11,7 @@ import loky
 
 from acme_explore.api.data.request import (
     data_settings,
+    is_prior_key,
     is_run,
     recording_warnings,
     showing_progress,
@@ -62,7 +63,7 @@ def generate_data(
     _check_range("noise", noise, 0, 100)
     _check_range("workers", workers, 1, _MAX_WORKERS)
     for key in overrides or {}:
-        if key.startswith("prior"):
+        if is_prior_key(key):
             raise InputError(f"{key}= does not apply here. See --steps and --seed.")
     name = str(policy or (env if is_run(env) else "random"))
     if name in ("waypoints", "mixed") and generation.is_built_in(name) and noise:

@@ -8,7 +8,12 @@ import jax
 import numpy as np
 
 from acme_explore.agents.label_breakdown import LabelBreakdown
-from acme_explore.api.data.request import data_settings, locate_source, showing_progress
+from acme_explore.api.data.request import (
+    data_settings,
+    is_prior_key,
+    locate_source,
+    showing_progress,
+)
 from acme_explore.data.adapt.episode_adapter import EpisodeAdapter
 from acme_explore.data.adapt.filters import selected
 from acme_explore.data.adapt.task_adapter import ACTION_LIMIT, TaskAdapter
@@ -44,7 +49,7 @@ def relabel_data(
     writer = DatasetWriter(out)
     config, checkpoint = open_run(run)
     for key in overrides or {}:
-        if not key.startswith("prior"):
+        if not is_prior_key(key):
             raise InputError(f"{key}= cannot be changed here: the task is the run's own.")
     with showing_progress() as on_progress:
         start_jax_here(config.run.threads)  # Or JAX would reserve most of a live run's GPU.
@@ -66,7 +71,7 @@ def relabel_data(
                 column[episode.rows :] = 0  # RLDS's last step, where no action was taken.
             return episode.with_columns({**episode.columns, **labels})
 
-        episodes = selected(opened, settings, relabel, on_progress, "relabeling")
+        episodes = selected(opened, settings, relabel, (), on_progress, "relabeling")
         origin = {
             "source": absolute_source(str(source)),
             "run": str(RunFolder(run).path),

@@ -35,7 +35,6 @@ _TRAINING_ONLY = (
     True,
     "on a dataset, which holds the raw rewards",
 )
-_READING_ONLY = "traj_frac", True, "on episodes that are generated"
 
 
 def data_settings(
@@ -78,16 +77,14 @@ def reading_warnings(
 ) -> list[str]:
     """Returns a line for each of a command's settings that has no effect on reading `source`."""
     rules = _TRAINING_ONLY, *unused.prior_rules(settings, [source])
-    return [
-        *unused.unused_warnings(rules, _changed(overrides)),
-    ]
+    return list(unused.unused_warnings(rules, _changed(overrides)))
 
 
 def recording_warnings(task: Task, overrides: Mapping[str, Any] | None) -> list[str]:
     """Returns a line for each way in which recorded episodes may not be what was meant."""
     given = _changed(overrides)
     return [
-        *unused.unused_warnings([_TRAINING_ONLY, _READING_ONLY], given),
+        *unused.unused_warnings([_TRAINING_ONLY], given),
         *task_warnings(task, given),
         *([] if task.states_time_limit else [describe_default_limit(task.settings.env)]),
     ]
@@ -113,6 +110,11 @@ def _settings_of(env: str) -> dict[str, Any]:
         return {"env": env}
     kept = (*_TASK_KEYS, *_READING_KEYS)
     return {key: value for key, value in values.items() if key in kept}
+
+
+def is_prior_key(key: str) -> bool:
+    """Returns whether an override is about prior data, as `traj_frac` is despite its name."""
+    return key.partition(".")[0] in {field.name for field in dataclasses.fields(PriorSettings)}
 
 
 def is_run(path: str | Path) -> bool:

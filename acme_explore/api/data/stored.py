@@ -85,7 +85,9 @@ def import_data(
             warnings.update(check_source(opened, settings, task, on_progress))
             adapt = EpisodeAdapter(opened, settings, task, for_training=False)
             origin.update(adapt.stated())
-            return selected(opened, settings, adapt, on_progress, f"importing {split}:")
+            return selected(
+                opened, settings, adapt, adapt.unused, on_progress, f"importing {split}:"
+            )
 
         def splits() -> dict[str, Iterator[Episode]]:
             chosen = [settings.prior_split] if settings.prior_split else location.splits()

@@ -1,7 +1,4 @@
-"""Reads a source, and passes its episodes through an adapter and the filters.
-
-MERGED: Subsets of episodes, and ExPLORe's filters on transitions.
-"""
+"""Selects from a source: subsets of its episodes, and ExPLORe's filters on transitions."""
 
 import math
 from collections.abc import Callable, Collection, Container, Iterator
@@ -9,7 +6,7 @@ from collections.abc import Callable, Collection, Container, Iterator
 import numpy as np
 
 from acme_explore.config.settings import Box, PriorSettings
-from acme_explore.data.adapt.episode_adapter import EpisodeAdapter, state_vectors
+from acme_explore.data.adapt.episode_adapter import state_vectors
 from acme_explore.data.episode import LABELS, Episode, root
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.errors import InputError
@@ -25,7 +22,34 @@ _DETOUR: tuple[Box, ...] = (
 )
 
 
-def chosen_episodes(
+def selected(
+    source: Source,
+    settings: PriorSettings,
+    adapt: Callable[[Episode, int], Episode],
+    unused: Collection[str],
+    on_progress: OnProgress,
+    activity: str = "reading",
+) -> Iterator[Episode]:
+    """Yields at least one episode, adapted and filtered, or raises InputError.
+
+    `unused` are the columns that `adapt` does not need.
+    """
+    chosen = _chosen_episodes(source, settings, on_progress)
+    stored = source.episodes(unused=unused, on_progress=on_progress, activity=activity)
+    any_left = False
+    for index, episode in enumerate(stored):
+        if chosen is None or index in chosen:
+            for segment in _kept_segments(adapt(episode, index), index, settings):
+                any_left = True
+                yield segment
+    if not any_left:
+        raise InputError(
+            f"No transition of {source.name} passes prior_region, prior_direction and prior_share. "
+            "Loosen them."
+        )
+
+
+def _chosen_episodes(
     source: Source, settings: PriorSettings, on_progress: OnProgress
 ) -> Container[int] | None:
     """Returns the numbers of the episodes to keep, or None for all."""
@@ -53,7 +77,7 @@ def chosen_episodes(
     return set(rng.permutation(numbers)[:kept].tolist())
 
 
-def kept_segments(episode: Episode, index: int, settings: PriorSettings) -> Iterator[Episode]:
+def _kept_segments(episode: Episode, index: int, settings: PriorSettings) -> Iterator[Episode]:
     """Yields each unbroken run of transitions that pass the filters, as an episode."""
     filters_positions = settings.prior_region or settings.prior_direction
     if not filters_positions and settings.prior_share == 1:
@@ -106,31 +130,3 @@ def _between(values: np.ndarray, low: float | None, high: float | None) -> np.nd
     above = values > (-np.inf if low is None else low)
     below = values < (np.inf if high is None else high)
     return above & below
-
-
-def selected(
-    source: Source,
-    settings: PriorSettings,
-    adapt: Callable[[Episode, int], Episode],
-    on_progress: OnProgress,
-    activity: str = "reading",
-    unused: Collection[str] = (),
-) -> Iterator[Episode]:
-    """Yields at least one episode, adapted and filtered, or raises InputError.
-
-    `unused` are the columns that `adapt` does not need. An `EpisodeAdapter` knows them itself.
-    """
-    chosen = chosen_episodes(source, settings, on_progress)
-    unused = adapt.unused if isinstance(adapt, EpisodeAdapter) else unused
-    stored = source.episodes(unused=unused, on_progress=on_progress, activity=activity)
-    any_left = False
-    for index, episode in enumerate(stored):
-        if chosen is None or index in chosen:
-            for segment in kept_segments(adapt(episode, index), index, settings):
-                any_left = True
-                yield segment
-    if not any_left:
-        raise InputError(
-            f"No transition of {source.name} passes prior_region, prior_direction and prior_share. "
-            "Loosen them."
-        )

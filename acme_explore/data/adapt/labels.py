@@ -1,8 +1,7 @@
-"""Turns what users know of their data into rewards and discounts, which are NaN where unknown.
+"""What users know of their data, as rewards and discounts, and as a classifier's examples.
 
-The settings are `prior_labels`, `prior_successes` and `prior_success_rewards`.
-
-MERGED: Divides labeled prior data into examples of success and of everything else.
+The settings are `prior_labels`, `prior_successes` and `prior_success_rewards`. A label that is not
+known is NaN.
 """
 
 import dataclasses
@@ -23,6 +22,8 @@ from acme_explore.data.prior import Prior
 from acme_explore.data.source import Source
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
+
+_CLASS_BYTES = 256 * 2**20
 
 
 def settings_by_source(settings: PriorSettings, task: Task) -> list[PriorSettings]:
@@ -160,9 +161,6 @@ def _stored_flags(episode: Episode, name: str) -> np.ndarray:
         f"prior_labels=flags, but {name} has no `success` or `is_success`. `acme-explore data "
         "inspect` shows what it has. To list the successful episodes, use prior_successes."
     )
-
-
-_CLASS_BYTES = 256 * 2**20
 
 
 class Examples(NamedTuple):

@@ -1,7 +1,4 @@
-"""`TaskAdapter`: converts stored episodes to the form that an agent trains on, or refuses them.
-
-MERGED: `KeyMasker`: hides entries of the data's observations, such as goals, from an algorithm.
-"""
+"""`TaskAdapter`: converts stored episodes to the form that an agent trains on, or refuses them."""
 
 import dataclasses
 from collections.abc import Sequence

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ def assemble(rows: Rows, count: int, **details: Any) -> Episode:
     if CUT_AT_GAP in rows:
         details["metadata"] = {**details.get("metadata", {}), CUT_AT_GAP: rows[CUT_AT_GAP][-1, ...]}
     episode = Episode(columns, ends_unobserved=steps == count, **details)
-    return _moved_up(episode) if _starts_with_nan(episode) else episode
+    return _without_reset_row(episode) if _starts_with_nan(episode) else episode
 
 
 def without_dummy_actions(source: Source) -> Source:
@@ -66,7 +66,15 @@ def without_dummy_actions(source: Source) -> Source:
     sample = itertools.islice(source.with_blank_cameras().episodes(), _SAMPLE_EPISODES)
     if not all(map(_starts_with_zeros, sample)):
         return source
-    return dataclasses.replace(source, read=lambda unused: map(_moved_up, source.read(unused)))
+    return dataclasses.replace(
+        source, read=lambda unused: map(_without_reset_row, source.read(unused))
+    )
+
+
+def moved_up(episode: Episode, paths: Iterable[str]) -> Episode:
+    """Returns the episode with the columns `paths`, which were stored a row late, on time."""
+    moved = {p: pad_last_step(episode.columns[p][1:]) for p in paths if p in episode.columns}
+    return dataclasses.replace(episode, columns={**episode.columns, **moved}, ends_unobserved=False)
 
 
 def _terminals(rows: Rows, count: int) -> np.ndarray | None:
@@ -131,27 +139,28 @@ def _final_observation(rows: Rows) -> dict[str, np.ndarray]:
     return {key: column[-1:] for key, column in entries_of(rows, "next_observation").items()}
 
 
+def _may_start_with_reset(episode: Episode) -> bool:
+    has_both = {"action", "reward"} <= episode.columns.keys()
+    return has_both and episode.ends_unobserved and episode.steps > 1
+
+
 def _starts_with_nan(episode: Episode) -> bool:
     """Returns whether the first row is the reset, with TD-MPC2's NaN for its action and reward."""
-    action, reward = episode.columns.get("action"), episode.columns.get("reward")
-    if action is None or reward is None or not episode.ends_unobserved or len(action) < 2:
+    if not _may_start_with_reset(episode):
         return False
+    action, reward = episode.columns["action"], episode.columns["reward"]
     return bool(np.isnan(reward[0]) and np.isnan(action[0]).all() and np.isfinite(action[1:]).all())
 
 
 def _starts_with_zeros(episode: Episode) -> bool:
-    action, reward = episode.columns.get("action"), episode.columns.get("reward")
-    if action is None or reward is None or not episode.ends_unobserved or len(action) < 2:
+    if not _may_start_with_reset(episode):
         return False
+    action, reward = episode.columns["action"], episode.columns["reward"]
     is_dummy = (episode.columns["discount"][0], reward[0]) == (1, 0) and not action[0].any()
     return bool(is_dummy and action.dtype.kind == "f" and action[1].any() and action[-1].any())
 
 
-def _moved_up(episode: Episode) -> Episode:
+def _without_reset_row(episode: Episode) -> Episode:
     """Returns the episode with each action and its outcome on the row before."""
-    moved = {
-        path: pad_last_step(column[1:])
-        for path, column in episode.columns.items()
-        if root(path) in ("action", *LABELS) or is_success_flag(path)
-    }
-    return dataclasses.replace(episode, columns={**episode.columns, **moved}, ends_unobserved=False)
+    taken = (p for p in episode.columns if root(p) in ("action", *LABELS) or is_success_flag(p))
+    return moved_up(episode, taken)

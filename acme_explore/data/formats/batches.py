@@ -115,9 +115,8 @@ def _batch_shape(stored: Arrays) -> tuple[int, ...] | None:
     if len(shape) < 2 or 0 in shape:
         return None
     is_one_step = vectors is not seen and len(vectors[0]) > 2 and seen[0][:2] == (shape[0], 2)
-    if (
-        shape[1] == 1 and not is_one_step
-    ):  # Rewards of shape (steps, 1) are usual without such an axis too.
+    if shape[1] == 1 and not is_one_step:
+        # Rewards of shape (steps, 1) are usual without such an axis too.
         has_axis = scalars and all(len(each) > 2 for each in seen)
         return shape if has_axis and {each[1:2] for each in shapes.values()} == {(1,)} else None
     fitting = shape, (shape[0] + 1, shape[1]), (shape[0], shape[1] + 1)

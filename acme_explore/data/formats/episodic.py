@@ -221,11 +221,10 @@ def _numbered(records: Callable[[], Iterable[Record]], name: str) -> Iterator[tu
     """Yields each record with its name for messages, and skips episodes that have no action."""
     for index, record in enumerate(records()):
         where = f"{name}, episode {index}"
-        for path in filter(fields.field_of, record.irregular):
-            if not fields.names_for(record.arrays, str(fields.field_of(path))):
-                raise InputError(
-                    f"{where}: `{path}` must hold numbers, with one shape in every step."
-                )
+        stored = set(map(fields.field_of, record.arrays))
+        fields.check_regular(
+            (p for p in record.irregular if fields.field_of(p) not in stored), where
+        )
         lengths = {a.shape[:1] for path, a in record.arrays.items() if fields.field_of(path)}
         if lengths - {()} not in ({(0,)}, {(0,), (1,)}):
             yield where, record._replace(arrays=_with_flags_by_row(record.arrays, where))

@@ -1,12 +1,9 @@
-"""Code that all formats share: the spellings of fields, their checks and their types.
-
-MERGED: `Deferred`: an array whose shape is known before its rows are read.
-"""
+"""What all formats share: the spellings of fields, their checks, their types and unread arrays."""
 
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -145,6 +142,14 @@ def _check_successors(arrays: Arrays, where: object) -> None:
         raise InputError(
             f"{where}: a row of `next_observations` has shape {found}, and a row of "
             f"`observations` {expected}. Store them alike."
+        )
+
+
+def check_regular(irregular: Iterable[str], where: object, advice: str = "") -> None:
+    """Refuses a field among the paths of values that form no array."""
+    for path in filter(field_of, irregular):
+        raise InputError(
+            f"{where}: `{path}` must hold numbers, with one shape in every step.{advice}"
         )
 
 

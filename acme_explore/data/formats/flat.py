@@ -78,15 +78,12 @@ def flat_source(
             mended = map(resets.removed, logs(fields.respelled(arrays), unused))
             for index, episode in enumerate(itertools.chain.from_iterable(mended)):
                 own = {path: np.array(each[index]) for path, each in flags.items()}
-                yield (
-                    dataclasses.replace(episode, metadata={**episode.metadata, **own})
-                    if own
-                    else episode
-                )
+                yield dataclasses.replace(episode, metadata={**episode.metadata, **own})
 
     warnings = [f"Left out, as not a row per step: {', '.join(left_out)}."] if left_out else []
     size = rows * (batch.size if batch else 1)
-    source = resets.noted_in(Source(name, format, read, size, "rows", tuple(warnings)))
+    source = Source(name, format, read, size, "rows", tuple(warnings))
+    source = source.noting(resets.warnings, resets.damage)
     source = without_dummy_actions(source) if "discount" in paths else source
     return timing.with_clock(source, paths)
 

@@ -1,8 +1,8 @@
-"""Code for datasets that are made of several files."""
+"""Code for datasets that are made of several files or groups."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from acme_explore.errors import InputError
@@ -25,6 +25,12 @@ def path_inside(folder: Path, name: str | Path, named_by: object) -> Path:
     return path
 
 
+def check_is_no_pointer(path: Path) -> None:
+    with path.open("rb") as file:
+        if file.read(64).startswith(b"version https://git-lfs"):
+            raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+
+
 def files_under(folder: Path) -> Iterator[str]:
     """Yields the relative paths of a folder's files, without those in folders such as `.git`."""
     visited = set()
@@ -44,6 +50,12 @@ def folder_signature(folder: Path) -> str:
     """Returns a digest of every file's size and times. Reading each of thousands would be slow."""
     stats = {name: (folder / name).stat() for name in files_under(folder)}
     return digest_of({name: [s.st_size, s.st_mtime_ns, s.st_ctime_ns] for name, s in stats.items()})
+
+
+def numbered(names: Iterable[str], prefix: str) -> list[str]:
+    """Returns the names that are `prefix` and a number, in the order of their numbers."""
+    found = (name for name in names if re.fullmatch(f"{prefix}[0-9]+", name))
+    return sorted(found, key=natural_order)
 
 
 def natural_order(name: object) -> list[tuple[int, str]]:

@@ -1,6 +1,5 @@
 """Reads Minari's Arrow and Parquet storage: a folder for each episode, with one table."""
 
-import dataclasses
 import io
 import json
 from collections.abc import Iterator, Mapping
@@ -44,7 +43,7 @@ def open_minari_tables(folder: Path) -> Source:
         f"metadata.json counts {stated:,} episodes, and {len(episodes):,} have a folder. Copy the "
         "dataset again, or mend `total_episodes`."
     )
-    return dataclasses.replace(source, damage=(lost,) * (len(episodes) < stated))
+    return source.noting(damage=[lost]) if len(episodes) < stated else source
 
 
 def _shapes(path: str, space: Mapping[str, Any]) -> Iterator[tuple[str, tuple[int, ...]]]:

@@ -1,6 +1,6 @@
 """Reads `.npz` files: flat arrays (OGBench, Stable-Baselines), HER's and `imitation`'s.
 
-MERGED: Reads one `.npy` array, alone or inside an `.npz`, without NumPy's own unpickling.
+Arrays are read on demand, and never by NumPy's own unpickling.
 """
 
 import contextlib
@@ -36,9 +36,7 @@ class NpyArray:
         self._file, self._where, self._size_bytes = file, where, size_bytes
         try:
             header = _HEADER_READERS[np.lib.format.read_magic(file)](file)
-        except (
-            Exception
-        ) as error:  # The header is Python source, and parsing it can raise anything.
+        except Exception as error:  # The header is Python source, so parsing can raise anything.
             raise InputError(
                 f"{where} has a truncated or damaged header: {first_line(error)}. Copy or save it "
                 "again."
@@ -85,24 +83,29 @@ Members = dict[str, NpyArray]
 
 
 def open_npz(path: Path) -> Source:
-    with _members(path) as members:
-        names, by_episode = set(members), _is_by_episode(members)
-        is_flat = all(_is_column(members[name]) for name in fields.names_for(members, "terminal"))
-    if {"obs", "acts", "indices"} <= names:
-        return episodic_source(str(path), "imitation", lambda: _imitation_records(path))
-    if by_episode:
-        format = "her" if "acs" in names else "npz"
-        return without_resets(episodic_source(str(path), format, lambda: _stacked_records(path)))
-    if "episode_starts" in names:
-        return flat_source(str(path), "stable_baselines", lambda: _flat(path, "episode_returns"))
-    found = set(map(fields.field_of, names)) - {None}
-    if found == {"observation", "action", "terminal"} and is_flat:
-        return flat_source(str(path), "ogbench", lambda: _ogbench(path))
     return flat_source(str(path), "npz", lambda: _flat(path))
 
 
+def open_stable_baselines(path: Path) -> Source:
+    return flat_source(str(path), "stable_baselines", lambda: _flat(path, "episode_returns"))
+
+
+def open_ogbench(path: Path) -> Source:
+    return flat_source(str(path), "ogbench", lambda: _ogbench(path))
+
+
+def open_imitation(path: Path) -> Source:
+    return episodic_source(str(path), "imitation", lambda: _imitation_records(path))
+
+
+def open_stacked(path: Path, format: str) -> Source:
+    """Opens arrays whose items are whole episodes."""
+    return without_resets(episodic_source(str(path), format, lambda: _stacked_records(path)))
+
+
 @contextlib.contextmanager
-def _members(path: Path) -> Iterator[Members]:
+def members_of(path: Path) -> Iterator[Members]:
+    """Yields a ZIP file's arrays, unread. Their shapes and types stay known after it is closed."""
     with zipfile.ZipFile(path) as archive, contextlib.ExitStack() as opened:
         members: Members = {}
         for info in archive.infolist():
@@ -111,38 +114,12 @@ def _members(path: Path) -> Iterator[Members]:
                 limits.check_nesting(name, len(members), path)
                 file = opened.enter_context(archive.open(info))
                 members[name] = NpyArray(file, info.file_size, f"{path}: `{name}`")
-        if {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
-            raise fields.UnknownLayout(
-                f"{path} is a spreadsheet's workbook. Save its sheet as CSV."
-            )
-        if not members:
-            raise fields.UnknownLayout(
-                f"{path} is a ZIP archive with no NumPy arrays. Unpack it first."
-            )
         yield members
-
-
-def _is_by_episode(members: Members) -> bool:
-    """Returns whether the arrays are lists of episodes, which may differ in length, or HER's."""
-    scalars = [a for name, a in members.items() if fields.field_of(name) in fields.END_FLAGS]
-    if any(map(_is_column, scalars)):
-        return False
-    for name in fields.names_for(members, "action") or fields.names_for(members, "observation"):
-        array = members[name]
-        has_objects = any(a.dtype.hasobject for n, a in members.items() if fields.field_of(n))
-        if array.dtype.hasobject or name == "acs":
-            return len(array.shape) >= (1 if array.dtype.hasobject else 2)
-        return has_objects and not scalars and len(array.shape) >= 3
-    return False
-
-
-def _is_column(array: NpyArray) -> bool:
-    return not array.dtype.hasobject and math.prod(array.shape[1:]) == 1
 
 
 @contextlib.contextmanager
 def _flat(path: Path, *ignored: str) -> Iterator[fields.Arrays]:
-    with _members(path) as members:
+    with members_of(path) as members:
         yield _unpickled({n: array for n, array in members.items() if n not in ignored}, path)
 
 
@@ -162,13 +139,12 @@ def _unpickled(members: Members, path: Path) -> fields.Arrays:
     for name, array in members.items():
         if array.dtype.hasobject:
             stacker.add(name, array.whole())
-    for name in filter(fields.field_of, stacker.irregular):
-        raise InputError(f"{path}: `{name}` must hold numbers, with one shape in every step.")
+    fields.check_regular(stacker.irregular, path)
     return {name: a for name, a in members.items() if not a.dtype.hasobject} | stacker.arrays
 
 
 def _stacked_records(path: Path) -> Iterator[Record]:
-    with _members(path) as members:
+    with members_of(path) as members:
         first = next(filter(fields.field_of, members))
         for name in filter(fields.field_of, members):
             array = members[name]
@@ -202,7 +178,7 @@ def _imitation_records(path: Path) -> Iterator[Record]:
 
     Each episode has one more observation than actions, and one `terminal` flag.
     """
-    with _members(path) as members:
+    with members_of(path) as members:
         indices, terminal = (members.pop(name, None) for name in ("indices", "terminal"))
         assert indices is not None
         arrays = _unpickled(members, path)
@@ -219,8 +195,7 @@ def _imitation_records(path: Path) -> Iterator[Record]:
                 for name, array in arrays.items()
                 if fields.field_of(name) or array.shape[:1] == (bounds[-1],)
             }
-            last = np.arange(start, stop) == stop - 1
-            yield Record({**rows, "terminals": last & bool(ended[index])})
+            yield Record({**rows, "terminals": np.array(bool(ended[index]))})
 
 
 def _imitation_bounds(arrays: Mapping[str, NpyArray], indices: np.ndarray, path: Path) -> list[int]:

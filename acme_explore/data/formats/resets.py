@@ -89,10 +89,6 @@ class Resets(NamedTuple):
             is_reset = self.in_last_row and ended.end_flagged and not ended.ends_unobserved
             yield _without_final_observation(ended) if is_reset else ended
 
-    def noted_in(self, source: Source) -> Source:
-        warnings, damage = (*source.warnings, *self.warnings), (*source.damage, *self.damage)
-        return dataclasses.replace(source, warnings=warnings, damage=damage)
-
     def _parted(self, ended: Episode, following: Episode) -> tuple[Episode, Episode | None]:
         is_joined = _is_joined(ended, following)
         has_reset = is_joined or ended.ends_unobserved
@@ -111,7 +107,7 @@ def without_resets(source: Source) -> Source:
     """Returns a source whose episodes may be the pieces of one environment's log, mended."""
     resets = find_resets([source.read(())])
     mended = dataclasses.replace(source, read=lambda unused: resets.removed(source.read(unused)))
-    return resets.noted_in(mended)
+    return mended.noting(resets.warnings, resets.damage)
 
 
 def find_resets(logs: Iterable[Iterable[Episode]], is_like_cleanrl: bool = False) -> Resets:

@@ -1,11 +1,10 @@
 """Reads Diffusion Policy's Zarr stores: arrays of all rows, and the row after each episode.
 
-MERGED: Lists the arrays of a Zarr store, a folder or a ZIP file, and opens those that are safe.
+A store is a folder or a ZIP file. Only the arrays whose codecs are safe are opened.
 """
 
 import collections
 import contextlib
-import dataclasses
 import itertools
 import json
 import math
@@ -26,7 +25,7 @@ from acme_explore.data.formats.folders import files_under
 from acme_explore.data.source import Source, first_line
 from acme_explore.errors import InputError
 
-METADATA_FILES = (".zarray", "zarr.json")  # Of formats 2 and 3.
+_METADATA_FILES = (".zarray", "zarr.json")  # Of formats 2 and 3.
 # Zarr would also run the codec `pickle`, and any that another package has registered.
 _CODECS = {
     *("blosc", "zstd", "lz4", "zlib", "gzip", "bz2", "lzma", "delta", "shuffle", "bitround"),
@@ -34,6 +33,54 @@ _CODECS = {
     *("fletcher32", "bytes", "transpose", "sharding_indexed"),
 }
 _NUMBERS = re.compile(r"[<>|][biuf]\d+|bool|(u?int|float)\d+")
+_ENDS = "meta/episode_ends"
+_NOT_OBSERVED = ("timestamp", "timestamps", "stage")
+_HOW_TO_MEND = (
+    "Copy the store again. If those rows are all zero, save it with write_empty_chunks=True."
+)
+
+
+def open_zarr(path: Path) -> Source:
+    with open_store(path) as store:
+        prefix = _prefix(store, path)
+        bounds = _bounds(store, prefix + _ENDS, path)
+        data = f"{prefix}data/"
+        names = {n.removeprefix(data): n for n in sorted(store.metadata) if n.startswith(data)}
+        paths, warnings, damage, missing = _paths(list(names)), [], [], {}
+        for key, name in list(names.items()):
+            obstacle = store.obstacle(name)
+            if obstacle and fields.field_of(paths[key]) in (None, "observation"):
+                warnings.append(f"Left out `{names.pop(key)}`, which {obstacle}.")
+                continue
+            array = store.open(name)
+            if array.shape[:1] != (bounds[-1],):
+                raise InputError(
+                    f"{path}: `{name}` has shape {array.shape}, and `{_ENDS}` ends at row "
+                    f"{bounds[-1]:,}. Store one row per step in every array."
+                )
+            limits.check_source_size(limits.declared_bytes([array]), f"{path}: `{name}`")
+            if (row := store.first_missing_row(name, array)) is None:
+                continue
+            is_learned_from = fields.field_of(paths[key]) or is_success_flag(paths[key])
+            lack = f"`{name}` lacks a chunk at row {row:,}, read as its fill value."
+            if array.size != array.shape[0] or fields.field_of(paths[key]) == "action":
+                missing[key] = row
+            elif is_learned_from and not store.is_format_3(name):
+                damage.append(f"{lack} {_HOW_TO_MEND}")
+            else:  # Zarr 3 writes no file for a chunk of zeros, which is usual for rewards.
+                warnings.append(lack)
+
+    def records() -> Iterator[Record]:
+        with open_store(path) as store:
+            arrays = {}
+            for key, name in names.items():
+                array, where = store.open(name), f"{path}: `{name}`"
+                array = _refusing(array, missing[key], where) if key in missing else array
+                arrays[paths[key]] = _as_images(array, where) if _is_float_image(array) else array
+            for start, stop in itertools.pairwise(bounds):
+                yield Record({p: rows_of(a, start, stop - start) for p, a in arrays.items()})
+
+    return episodic_source(str(path), "zarr", records).noting(warnings, damage)
 
 
 class ZarrStore:
@@ -57,7 +104,7 @@ class ZarrStore:
         self._names = [name for name in names if "\\" not in name]
         self.metadata: dict[str, list[dict[str, Any]]] = collections.defaultdict(list)
         for file in map(PurePosixPath, self._names):
-            content = json.loads(read(str(file))) if file.name in METADATA_FILES else None
+            content = json.loads(read(str(file))) if file.name in _METADATA_FILES else None
             if isinstance(content, dict) and "shape" in content:
                 limits.check_nesting(str(file.parent), len(self.metadata), path)
                 self.metadata[str(file.parent)].append(content)
@@ -126,66 +173,6 @@ def _codecs_in(value: Any) -> Iterator[str]:
     if isinstance(value, list):
         for inner in value:
             yield from _codecs_in(inner)
-
-
-_ENDS = "meta/episode_ends"
-_MARKERS = tuple(f"{_ENDS}/{name}" for name in METADATA_FILES)
-_NOT_OBSERVED = ("timestamp", "timestamps", "stage")
-_HOW_TO_MEND = (
-    "Copy the store again. If those rows are all zero, save it with write_empty_chunks=True."
-)
-
-
-def is_zarr(path: Path) -> bool:
-    """Returns whether a folder is Diffusion Policy's store, or a ZIP file holds one."""
-    if path.is_dir():
-        return any((path / marker).is_file() for marker in _MARKERS)
-    with zipfile.ZipFile(path) as archive:
-        return any(name.endswith(_MARKERS) for name in archive.namelist())
-
-
-def open_zarr(path: Path) -> Source:
-    with open_store(path) as store:
-        prefix = _prefix(store, path)
-        bounds = _bounds(store, prefix + _ENDS, path)
-        data = f"{prefix}data/"
-        names = {n.removeprefix(data): n for n in sorted(store.metadata) if n.startswith(data)}
-        paths, warnings, damage, missing = _paths(list(names)), [], [], {}
-        for key, name in list(names.items()):
-            obstacle = store.obstacle(name)
-            if obstacle and fields.field_of(paths[key]) in (None, "observation"):
-                warnings.append(f"Left out `{names.pop(key)}`, which {obstacle}.")
-                continue
-            array = store.open(name)
-            if array.shape[:1] != (bounds[-1],):
-                raise InputError(
-                    f"{path}: `{name}` has shape {array.shape}, and `{_ENDS}` ends at row "
-                    f"{bounds[-1]:,}. Store one row per step in every array."
-                )
-            limits.check_source_size(limits.declared_bytes([array]), f"{path}: `{name}`")
-            if (row := store.first_missing_row(name, array)) is None:
-                continue
-            is_learned_from = fields.field_of(paths[key]) or is_success_flag(paths[key])
-            lack = f"`{name}` lacks a chunk at row {row:,}, read as its fill value."
-            if array.size != array.shape[0] or fields.field_of(paths[key]) == "action":
-                missing[key] = row
-            elif is_learned_from and not store.is_format_3(name):
-                damage.append(f"{lack} {_HOW_TO_MEND}")
-            else:  # Zarr 3 writes no file for a chunk of zeros, which is usual for rewards.
-                warnings.append(lack)
-
-    def records() -> Iterator[Record]:
-        with open_store(path) as store:
-            arrays = {}
-            for key, name in names.items():
-                array, where = store.open(name), f"{path}: `{name}`"
-                array = _refusing(array, missing[key], where) if key in missing else array
-                arrays[paths[key]] = _as_images(array, where) if _is_float_image(array) else array
-            for start, stop in itertools.pairwise(bounds):
-                yield Record({p: rows_of(a, start, stop - start) for p, a in arrays.items()})
-
-    source = episodic_source(str(path), "zarr", records)
-    return dataclasses.replace(source, warnings=(*source.warnings, *warnings), damage=tuple(damage))
 
 
 def _prefix(store: ZarrStore, path: Path) -> str:

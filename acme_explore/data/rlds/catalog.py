@@ -9,7 +9,7 @@ from typing import Any
 from acme_explore.config.settings import TaskSettings
 from acme_explore.data.controllers.network import controller_digest, controller_for
 from acme_explore.data.episode import Episode
-from acme_explore.data.formats.recognition import open_file
+from acme_explore.data.formats.recognition import Stored, open_stored
 from acme_explore.data.generate import generation
 from acme_explore.data.source import ONLY_SPLIT, OnProgress, no_progress
 from acme_explore.utils.files import digest_of, file_signature
@@ -178,7 +178,7 @@ class _Published(Dataset):
 
     def splits(self, download: Download) -> Mapping[str, Iterable[Episode]]:
         paths = {ONLY_SPLIT: self._path} if self._path else download(self.urls)
-        return {split: open_file(Path(path)).episodes() for split, path in paths.items()}
+        return {split: open_stored(Stored(Path(path))).episodes() for split, path in paths.items()}
 
 
 class D4rlAntmazeV2(_Published):

@@ -1,4 +1,4 @@
-"""Finds a dataset's folder by its name: through TFDS where that is installed, or else without."""
+"""Finds a dataset's folder by its name. TFDS is asked only about names that are not built in."""
 
 import fnmatch
 import functools
@@ -21,23 +21,12 @@ class _Found(NamedTuple):
     downloads: bool = False
 
 
-def generated_folder(class_name: str, data_dir: Path, **arguments: Any) -> Path:
-    """Returns the folder of a generated set in the catalog, which is made unless it exists."""
-    if not HAS_LAUNCHPAD:
-        return preparing.prepare(getattr(catalog, class_name)(**arguments), data_dir)
-    from acme_explore.data.rlds import builders
-
-    builder = getattr(builders, class_name)(data_dir=data_dir, **arguments)
-    builder.download_and_prepare()
-    return Path(builder.data_dir)
-
-
 def prepared_folder(
     name: str, *, download: bool, other_names: list[str], on_progress: OnProgress
 ) -> Path:
     """Returns the folder of a registered dataset. It is fetched and prepared only if `download`."""
     try:
-        found = (_with_tfds if HAS_LAUNCHPAD else _without_tfds)(name, other_names)
+        found = _find(name, other_names)
     except InputError:
         raise
     except Exception as error:
@@ -59,10 +48,34 @@ def prepared_folder(
     return found.folder
 
 
-def _with_tfds(name: str, other_names: list[str]) -> _Found:
+def _find(name: str, other_names: list[str]) -> _Found:
+    path, _, version = name.partition(":")
+    dataset_name, _, config = path.partition("/")
+    if dataset_name in catalog.DATASETS:
+        if not fnmatch.fnmatch(writing.VERSION, version or "*"):
+            raise ValueError(f"its only version is {writing.VERSION}")
+        return _built_in(catalog.DATASETS[dataset_name](**_arguments(config)))
+    if HAS_LAUNCHPAD:
+        return _through_tfds(name, other_names)
+    infos = (preparing.tfds_data_dir() / path).glob(f"{version or '*.*.*'}/{INFO}")
+    if complete := [info.parent for info in infos if info.parent.name.replace(".", "").isdigit()]:
+        return _Found(max(complete, key=lambda folder: [*map(int, folder.name.split("."))]))
+    advice = " TFDS is not installed here, so give any other builder's dataset by its folder."
+    raise _unknown(name, [*other_names, *catalog.DATASETS], advice)
+
+
+def _built_in(dataset: catalog.Dataset) -> _Found:
+    data_dir = preparing.tfds_data_dir()
+    if preparing.is_prepared(folder := preparing.folder_of(dataset, data_dir)):
+        return _Found(folder)
+    prepare = functools.partial(preparing.prepare, dataset, data_dir)
+    return _Found(folder, prepare, bool(dataset.urls))
+
+
+def _through_tfds(name: str, other_names: list[str]) -> _Found:
+    """Finds the dataset of a builder that is not this package's, which only TFDS can prepare."""
     import tensorflow_datasets as tfds
 
-    from acme_explore.data.rlds.builders import EpisodeBuilder
     from acme_explore.data.rlds.offline import no_cloud_lookups
 
     with no_cloud_lookups():
@@ -72,28 +85,7 @@ def _with_tfds(name: str, other_names: list[str]) -> _Found:
             known = [*other_names, *tfds.list_builders(with_community_datasets=False)]
             raise _unknown(name, known) from error
         prepare = None if builder.info.splits else no_cloud_lookups()(builder.download_and_prepare)
-    downloads = not isinstance(builder, EpisodeBuilder) or bool(builder.urls)
-    return _Found(Path(builder.data_dir), prepare, downloads)
-
-
-def _without_tfds(name: str, other_names: list[str]) -> _Found:
-    """Finds a built-in dataset, or one that TFDS has prepared in its usual place."""
-    path, _, version = name.partition(":")
-    (dataset_name, _, config), data_dir = path.partition("/"), preparing.tfds_data_dir()
-    if dataset_name in catalog.DATASETS:
-        if not fnmatch.fnmatch(writing.VERSION, version or "*"):
-            raise ValueError(f"its only version is {writing.VERSION}")
-        dataset = catalog.DATASETS[dataset_name](**_arguments(config))
-        folder = preparing.folder_of(dataset, data_dir)
-        prepare = functools.partial(preparing.prepare, dataset, data_dir)
-        return _Found(
-            folder, None if preparing.is_prepared(folder) else prepare, bool(dataset.urls)
-        )
-    stored = [info.parent for info in (data_dir / path).glob(f"{version or '*.*.*'}/{INFO}")]
-    if complete := [folder for folder in stored if folder.name.replace(".", "").isdigit()]:
-        return _Found(max(complete, key=lambda folder: [*map(int, folder.name.split("."))]))
-    advice = " TFDS is not installed here, so give any other builder's dataset by its folder."
-    raise _unknown(name, [*other_names, *catalog.DATASETS], advice)
+    return _Found(Path(builder.data_dir), prepare, downloads=True)
 
 
 def _arguments(words: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Prepares a built-in dataset without TFDS, in the folder where TFDS would put it."""
+"""Prepares a built-in dataset, without TFDS, in the folder where TFDS looks for it."""
 
 import hashlib
 import json

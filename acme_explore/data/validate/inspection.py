@@ -26,7 +26,7 @@ from acme_explore.data.validate.ranges import (
     observation_bounds,
     span,
 )
-from acme_explore.data.validate.validator import Validator
+from acme_explore.data.validate.validator import Use, Validator
 from acme_explore.data.validate.verdict import Trial, judge
 from acme_explore.envs.spaces import state_sizes
 from acme_explore.envs.task import Task
@@ -83,7 +83,7 @@ def inspect(
     source: Source, settings: PriorSettings, task: Task | None, on_progress: OnProgress
 ) -> Inspection:
     adapt = EpisodeAdapter(source, settings, task, for_training=False)
-    episodes = selected(source.with_blank_cameras(), settings, adapt, on_progress)
+    episodes = selected(source.with_blank_cameras(), settings, adapt, adapt.unused, on_progress)
     checks = Checks(task, labels=True, values=True, reframed=settings.prior_frame is not None)
     totals, points, stored = Totals(), EvenSample(_MAX_POINTS), None
     with np.errstate(all="ignore"):
@@ -110,7 +110,7 @@ def inspect(
         "ranges": stored.rows(),
     }
     if task:
-        validator, trial = Validator(source, settings, task), Trial(task)
+        validator, trial = Validator(source, settings, task, Use()), Trial(task)
         try:
             findings = validator.run(on_progress)
         except InputError as error:

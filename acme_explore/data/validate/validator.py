@@ -57,14 +57,27 @@ class Findings(NamedTuple):
         return found._replace(states=states, straying=np.array(found.straying))
 
 
-class Validator:
-    """Converts a source for a task, and checks and mends it on the way.
+class Use(NamedTuple):
+    """What a method takes from a source. The fields name its shard in the cache.
 
-    Args:
+    Attributes:
       labeled: Whether to keep every reward and terminal. Otherwise only those that the settings
         ask for are kept, so that no node ever receives the others.
       unread: Entries of the observations to replace with zeros.
       actions: Whether to keep the actions.
+      zero_rewards: Whether the task says that this source's true rewards are all zero.
+    """
+
+    labeled: bool = False
+    unread: tuple[str, ...] = ()
+    actions: bool = True
+    zero_rewards: bool = False
+
+
+class Validator:
+    """Converts a source for a task, and checks and mends it on the way.
+
+    Args:
       stops_early: Whether to raise a refusal as soon as it is known, before a long conversion.
     """
 
@@ -73,18 +86,16 @@ class Validator:
         source: Source,
         settings: PriorSettings,
         task: Task,
+        use: Use,
         *,
-        labeled: bool = False,
-        unread: Sequence[str] = (),
-        actions: bool = True,
         stops_early: bool = False,
     ) -> None:
         # With repeated actions a reward is a sum over simulator steps, which were not recorded.
-        knows_labels = labeled and task.settings.action_repeat == 1
+        knows_labels = use.labeled and task.settings.action_repeat == 1
         self._true_labels = task.task_info.labels if knows_labels else None
-        self._stored_labels = (labeled or settings.has_labels) and not self._true_labels
+        self._stored_labels = (use.labeled or settings.has_labels) and not self._true_labels
         self._source, self._settings, self._task = source, settings, task
-        self._unread, self._actions, self._stops_early = unread, actions, stops_early
+        self._use, self._stops_early = use, stops_early
         # What this package has just made in the task itself has nothing to check.
         self._is_checked = source.format not in ("generated", "run")
         is_asked_for = settings.prior_labels == "rewards" or not settings.has_labels
@@ -107,14 +118,18 @@ class Validator:
         if settings.has_labels:
             source = with_known_labels(source, settings)
         self._adapter = adapter = TaskAdapter(
-            source, settings, self._task, self._stored_labels, self._unread, self._actions
+            source, settings, self._task, self._stored_labels, self._use.unread, self._use.actions
         )
         rng, any_left = np.random.default_rng(settings.prior_seed), False
-        for episode in selected(source, settings, self._adapt, on_progress, unused=adapter.unused):
+        for episode in selected(source, settings, self._adapt, adapter.unused, on_progress):
             episode = self._with_labels(episode, rng)
+            if self._use.zero_rewards:
+                episode = episode.replacing(
+                    "reward", {"": np.zeros_like(episode.columns["reward"])}
+                )
             if episode.transitions:
                 any_left = True
-                actions = episode.columns["action"][:-1] if self._actions else None
+                actions = episode.columns["action"][:-1] if self._use.actions else None
                 self.ranges.add(episode.columns["observation"], actions)
                 yield episode
         adapter.check_inside_maze()

@@ -13,7 +13,7 @@ from acme_explore.config.settings import PriorSettings
 from acme_explore.data.adapt.order import is_misplaced, listed
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.data.validate.ranges import Comparison, States, Summary, states_in
-from acme_explore.data.validate.validator import Findings, Validator, refuse
+from acme_explore.data.validate.validator import Findings, Use, Validator, refuse
 from acme_explore.envs.checks import random_episodes
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.task import Task
@@ -154,8 +154,8 @@ def check_source(
     refuse(source.name, source.damage)
     if task is None:
         return list(source.warnings)
-    actions = actions and settings.prior_actions
-    findings = Validator(source, settings, task, actions=actions, stops_early=True).run(on_progress)
+    use = Use(actions=actions and settings.prior_actions)
+    findings = Validator(source, settings, task, use, stops_early=True).run(on_progress)
     refusals, warnings = judge(findings, Trial(task))
     refuse(source.name, refusals)
     return warnings

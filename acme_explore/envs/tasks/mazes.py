@@ -1,8 +1,6 @@
-"""The base of the mazes that are simulated in NumPy, and can record their own prior data.
+"""The bases of the built-in mazes, and a controller that visits their cells for prior data.
 
-MERGED: A noisy controller that visits random cells of a maze, for task-agnostic prior data.
-
-MERGED: The base of the built-in mazes, which have a fixed start and a hidden goal.
+Each maze has a fixed start and a hidden goal.
 """
 
 import abc
@@ -20,6 +18,10 @@ _LAYOUTS = {
     "medium": "..##.. ..#... #...## ..#... .#..#. ...#..",
     "large": "....#..... .##.#.#.#. ......#... .####.###. ..#.#..... #.#.#.#.## ..#...#...",
 }
+EPISODE_STEPS = 200
+_POSITION_GAIN = 10.0
+_ACTION_NOISE = 0.5
+_GOAL_RADIUS = 0.45
 
 
 def standard_maze(layout: str, in_d4rl_frame: bool = False) -> Maze:
@@ -62,11 +64,6 @@ class GoalMaze(gymnasium.Env, abc.ABC):
         return self.observe(), self.goal.min_reward + reached, reached, False, {"success": reached}
 
 
-EPISODE_STEPS = 200
-_POSITION_GAIN = 10.0
-_ACTION_NOISE = 0.5
-
-
 class Route:
     """Follows shortest paths to one random cell after another."""
 
@@ -104,9 +101,6 @@ def wander(env: Any, maze: Maze, steps: int, seed: int) -> tuple[np.ndarray, np.
 
 def _bounded(action: np.ndarray) -> np.ndarray:
     return np.minimum(np.maximum(action, -1.0), 1.0)  # `clip` takes three times as long.
-
-
-_GOAL_RADIUS = 0.45
 
 
 def standard_goal(layout: str, cell: Cell) -> Goal:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from acme_explore.data.formats.folders import path_inside
+from acme_explore.data.formats.folders import check_is_no_pointer, path_inside
 from acme_explore.data.source import first_line, reading
 from acme_explore.errors import InputError
 
@@ -45,10 +45,7 @@ def video_frames(
         except subprocess.TimeoutExpired as error:
             raise ValueError(f"decoding took over {_DECODING_SECONDS} s") from error
         if done.returncode:
-            with path.open("rb") as file:
-                is_pointer = file.read(64).startswith(b"version https://git-lfs")
-            if is_pointer:
-                raise InputError(f"{path} is a Git LFS pointer, not the video. Run `git lfs pull`.")
+            check_is_no_pointer(path)
             raise ValueError(first_line(ValueError(done.stderr.decode(errors="replace"))))
     if done.stdout and not done.stdout.startswith(header.tobytes()):
         found = b" by ".join(done.stdout[:32].split()[2:0:-1]).decode()

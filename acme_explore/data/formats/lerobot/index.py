@@ -1,7 +1,4 @@
-"""Finds the rows of each episode in a LeRobot dataset, and checks them against the metadata.
-
-MERGED: Reads a LeRobot dataset's `meta` folder: its features, its episodes and the paths of files.
-"""
+"""Reads a LeRobot dataset's `meta` folder, and finds the rows of each episode that it lists."""
 
 import dataclasses
 import glob
@@ -16,7 +13,7 @@ import numpy as np
 import pydantic
 
 from acme_explore.data.formats import timing
-from acme_explore.data.formats.folders import natural_order, path_inside
+from acme_explore.data.formats.folders import check_is_no_pointer, natural_order, path_inside
 from acme_explore.data.formats.lerobot import INFO
 from acme_explore.data.formats.parquet import open_parquet, to_numpy
 from acme_explore.data.source import reading
@@ -25,6 +22,7 @@ from acme_explore.errors import InputError
 # `str.format` would let a template read attributes, or ask for any amount of memory.
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::0?(\d)d)?\}")
 Model = TypeVar("Model", bound=pydantic.BaseModel)
+_RATE_TOLERANCE = 0.1
 
 
 class Feature(pydantic.BaseModel):
@@ -169,9 +167,6 @@ def _validated(model: type[Model], content: Any, where: object) -> Model:
         ) from error
 
 
-_RATE_TOLERANCE = 0.1
-
-
 class Span(NamedTuple):
     """Rows of an episode that follow one another in a Parquet file.
 
@@ -248,9 +243,7 @@ def _spans_in(file: Path, fps: float, names: list[str], periods: list[float]) ->
     It must have the columns `names`, which the first file fills.
     """
     with reading(file):
-        with file.open("rb") as content:
-            if content.read(64).startswith(b"version https://git-lfs"):
-                raise InputError(f"{file} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+        check_is_no_pointer(file)
         with open_parquet(file) as parquet:
             stored = parquet.schema_arrow.names
             names += [] if names else stored

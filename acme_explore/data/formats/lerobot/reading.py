@@ -41,13 +41,8 @@ def open_lerobot(folder: Path) -> Source:
     with reading(folder):
         dataset = _Dataset(read_metadata(Path(os.path.abspath(folder))))
         source = episodic_source(str(folder), "lerobot", dataset.records)
-    return dataclasses.replace(
-        source,
-        warnings=(*source.warnings, *dataset.warnings),
-        damage=tuple(dataset.damage),
-        rate_hz=dataset.rate_hz,
-        value_names=dataset.value_names(),
-    )
+    source = source.noting(dataset.warnings, dataset.damage)
+    return dataclasses.replace(source, rate_hz=dataset.rate_hz, value_names=dataset.value_names())
 
 
 class _Dataset:

@@ -34,27 +34,43 @@ class CsvFile:
     names: list[str]
     rows_above: int
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Yields each row that is not blank, with the number that a spreadsheet shows for it."""
+    def blocks(self, rows: int) -> Iterator[tuple[list[int], list[str]]]:
+        """Yields up to `rows` rows at a time: their numbers, and their cells end to end.
+
+        Blank rows are skipped, and the numbers are those that a spreadsheet shows. Arrow's reader
+        would be quicker, but takes neither a space before a quote nor rows of several widths.
+        """
         width, number = len(self.names), self.rows_above + 1
+        numbers: list[int] = []
+        cells: list[str] = []
         with _open(self.path) as file:
             below = itertools.islice(_split(file, self.delimiter), number, None)
             try:
                 for number, row in enumerate(below, self.rows_above + 2):
                     if _is_blank(row):
                         continue
-                    if len(row) < width or not _is_blank(row[width:]):
-                        raise InputError(
-                            f"{self.path}: row {number:,} has {len(row)} cells, and there are "
-                            f"{width} column names. Mend a row that is truncated, and put quotes "
-                            f"around a cell that holds {self.delimiter!r} or a line break."
-                        )
-                    yield number, row[:width]
+                    numbers.append(number)
+                    cells += row if len(row) == width else self._without_padding(row, number)
+                    if len(numbers) == rows:
+                        yield numbers, cells
+                        numbers, cells = [], []
             except csv.Error as error:
                 raise InputError(
                     f"{self.path} cannot be read after row {number:,}: {error}. Look there for a "
                     "quote that is not closed."
                 ) from error
+        if numbers:
+            yield numbers, cells
+
+    def _without_padding(self, row: list[str], number: int) -> list[str]:
+        width = len(self.names)
+        if len(row) < width or not _is_blank(row[width:]):
+            raise InputError(
+                f"{self.path}: row {number:,} has {len(row)} cells, and there are {width} column "
+                "names. Mend a row that is truncated, and put quotes around a cell that holds "
+                f"{self.delimiter!r} or a line break."
+            )
+        return row[:width]
 
 
 def find_table(path: Path) -> CsvFile | None:

@@ -1,6 +1,6 @@
 """Parses a table once, into a temporary file of numbers whose rows can be read in any order.
 
-MERGED: Turns a table's cells into numbers, as programs print them and as spreadsheets save them.
+Cells may be as programs print them, or as spreadsheets save them.
 """
 
 import contextlib
@@ -31,6 +31,8 @@ _REPLACED = {
 _DECIMAL_COMMA = r"^[-+]?\d*,\d+(e[-+]?\d+)?$|\d,\d+(e[-+]?\d+)?[\s;]+[-+]?\d|\d[\s;]+[-+]?\d+,\d"
 _IN_BRACKETS = r"^\(\s*[\d.]+(e[-+]?\d+)?\s*\)$"
 _THOUSANDS = r"^-?\d{1,3}((\.\d{3})+,|(,\d{3})+\.)\d+$"
+# The numbers of some rows, and their cells by column.
+Block = tuple[Sequence[int], Mapping[str, pa.Array]]
 
 
 class CellReader:
@@ -115,10 +117,6 @@ class CellReader:
     def _note(self, mark: str, name: str, cells: pa.Array, where: pa.Array) -> None:
         if (place := pc.index(where, True).as_py()) >= 0:
             self._marks.setdefault(mark, f"{cells[place].as_py()!r:.80} in `{name}`")
-
-
-# The numbers of some rows, and their cells by column.
-Block = tuple[Sequence[int], Mapping[str, pa.Array]]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data import limits
@@ -32,28 +33,28 @@ _FLAGS = ("terminal", "timeout", "done", "start", "mask")
 
 
 def open_csv(file: CsvFile, settings: PriorSettings, task: Task | None) -> Source:
-    def blocks() -> Iterator[Block]:
-        rows = file.rows()
-        while block := list(itertools.islice(rows, max(1, _BLOCK_CELLS // len(file.names)))):
-            numbers, cells = zip(*block, strict=True)
-            columns = zip(file.names, zip(*cells, strict=True), strict=True)
-            yield numbers, {name: pa.array(column, pa.string()) for name, column in columns if name}
-
     names = list(filter(None, file.names))
-    return _open(str(file.path), "csv", names, blocks(), settings, task)
+    return _open(str(file.path), "csv", names, _csv_blocks(file), settings, task)
 
 
 def open_parquet_table(path: Path, settings: PriorSettings, task: Task | None) -> Source:
     with open_parquet(path) as file:
-
-        def blocks() -> Iterator[Block]:
-            first = 1
-            for batch in filter(len, file.iter_batches(_PARQUET_BLOCK_ROWS, use_threads=False)):
-                yield range(first, first + len(batch)), dict(_leaves(pa.table(batch)))
-                first += len(batch)
-
         names = [name for name, _ in _leaves(file.schema_arrow.empty_table())]
-        return _open(str(path), "parquet", names, blocks(), settings, task)
+        return _open(str(path), "parquet", names, _parquet_blocks(file), settings, task)
+
+
+def _csv_blocks(file: CsvFile) -> Iterator[Block]:
+    width = len(file.names)
+    for numbers, cells in file.blocks(max(1, _BLOCK_CELLS // width)):
+        text, starts = pa.array(cells, pa.string()), np.arange(0, len(cells), width)
+        yield numbers, {name: text.take(starts + i) for i, name in enumerate(file.names) if name}
+
+
+def _parquet_blocks(file: pq.ParquetFile) -> Iterator[Block]:
+    first = 1
+    for batch in filter(len, file.iter_batches(_PARQUET_BLOCK_ROWS, use_threads=False)):
+        yield range(first, first + len(batch)), dict(_leaves(pa.table(batch)))
+        first += len(batch)
 
 
 def _leaves(table: pa.Table) -> Iterator[tuple[str, pa.Array]]:
@@ -130,7 +131,7 @@ def _described(source: Source, layout: Layout, parsed: Parsed, order: Order) -> 
         places = ", ".join(f"{number:,}" for number in parsed.numbers[order.rows[rows[:3]]])
         return f"in {len(rows):,} places, where episodes are cut: after row {places}."
 
-    warnings, damage = list(source.warnings), list(source.damage)
+    warnings, damage = [], []
     if parsed.left_out:
         warnings.append(f"Left out, as not numbers: {', '.join(parsed.left_out)}.")
     if len(order.pauses):
@@ -146,12 +147,8 @@ def _described(source: Source, layout: Layout, parsed: Parsed, order: Order) -> 
         if root(path) in ("observation", "action")
         if all(parsed.columns[name].ndim == 1 for name in group)
     }
-    return dataclasses.replace(
-        source,
-        warnings=tuple(warnings),
-        damage=tuple(damage),
-        value_names={path: own for path, own in names.items() if own},
-    )
+    stated = {path: own for path, own in names.items() if own}
+    return dataclasses.replace(source.noting(warnings, damage), value_names=stated)
 
 
 def _rate_hz(parsed: Parsed, order: Order, chosen: Mapping[str, str | None]) -> float | None:

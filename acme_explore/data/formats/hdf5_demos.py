@@ -1,9 +1,12 @@
-"""Reads robomimic's HDF5 layout, which Isaac Lab and LIBERO write too: a group for each demo."""
+"""Reads robots' demonstrations in HDF5, with a group for each: robomimic's and ManiSkill's.
+
+Isaac Lab, LIBERO and RoboCasa write robomimic's layout too.
+"""
 
 import dataclasses
 import json
 import math
-import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,27 +14,20 @@ from typing import Any
 import h5py
 import numpy as np
 
-from acme_explore.data.episode import root
+from acme_explore.data.episode import root, text
 from acme_explore.data.formats import fields
 from acme_explore.data.formats.episodic import Record, episodic_source
 from acme_explore.data.formats.fields import rows_of
-from acme_explore.data.formats.folders import natural_order
-from acme_explore.data.formats.hdf5_arrays import arrays_in, open_for_reading
-from acme_explore.data.source import ALL_DEMOS, Source
+from acme_explore.data.formats.folders import numbered
+from acme_explore.data.formats.hdf5 import arrays_in, open_for_reading
+from acme_explore.data.source import ALL_DEMOS, Source, first_line
 from acme_explore.errors import InputError
 
-_DEMO = re.compile(r"demo_\d+")
 
-
-def is_robomimic(path: Path) -> bool:
-    with open_for_reading(path) as file:
-        return bool(_demos(file))
-
-
-def open_robomimic(path: Path, split: str | None = None) -> Source:
+def open_robomimic(path: Path, split: str | None) -> Source:
     """Opens all demos, or those that the mask `split` names."""
     with open_for_reading(path) as file:
-        demos, damage = _demos(file), []
+        demos, damage = numbered(file["data"], "demo_"), []
         is_isaac_lab = any("initial_state" in file["data"][demo] for demo in demos[:10])
         rate_hz = _rate_hz(file["data"].attrs.get("env_args"))
         if split not in (None, ALL_DEMOS):
@@ -48,8 +44,8 @@ def open_robomimic(path: Path, split: str | None = None) -> Source:
                     "again, make the mask again, or remove prior_split."
                 )
     format = "isaac_lab" if is_isaac_lab else "robomimic"
-    source = episodic_source(str(path), format, lambda: _records(path, demos))
-    return dataclasses.replace(source, damage=tuple(damage), rate_hz=rate_hz or source.rate_hz)
+    source = episodic_source(str(path), format, lambda: _robomimic_records(path, demos))
+    return dataclasses.replace(source.noting(damage=damage), rate_hz=rate_hz or source.rate_hz)
 
 
 def _rate_hz(env_args: object) -> float | None:
@@ -65,12 +61,6 @@ def _rate_hz(env_args: object) -> float | None:
     return rate if 0 < rate < math.inf else None
 
 
-def _demos(file: h5py.File) -> list[str]:
-    data = file.get("data")
-    names = data if isinstance(data, h5py.Group) else ()
-    return sorted(filter(_DEMO.fullmatch, names), key=natural_order)
-
-
 def _mask(file: h5py.File, split: str, path: Path) -> set[str]:
     masks = arrays_in(file["mask"], path) if "mask" in file else {}
     if split not in masks:
@@ -81,7 +71,7 @@ def _mask(file: h5py.File, split: str, path: Path) -> set[str]:
     return set(np.ravel(masks[split][()]).astype(str))
 
 
-def _records(path: Path, demos: list[str]) -> Iterator[Record]:
+def _robomimic_records(path: Path, demos: list[str]) -> Iterator[Record]:
     with open_for_reading(path) as file:
         for demo in demos:
             group = file["data"][demo]
@@ -123,3 +113,46 @@ def _aligned(stored: dict[str, Any], group: h5py.Group) -> dict[str, Any]:
         for path, first in first_rows.items()
         if path in stored and stored[path].shape
     }
+
+
+def open_maniskill(path: Path) -> Source:
+    metadata = _description(path.with_suffix(".json"))
+    return episodic_source(str(path), "maniskill", lambda: _maniskill_records(path, metadata))
+
+
+def _description(path: Path) -> dict[str, np.ndarray]:
+    """Returns the task and the controller, which says what an action means."""
+    if not path.is_file():
+        return {}
+    try:
+        content = json.loads(path.read_bytes())
+        env_id = str(content["env_info"]["env_id"])
+        modes = sorted({str(episode.get("control_mode")) for episode in content["episodes"]})
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not ManiSkill's: {first_line(error)}. Copy it again, or "
+            "remove it."
+        ) from error
+    if len(modes) > 1:
+        raise InputError(
+            f"{path} mixes the control modes {' and '.join(modes)}, whose actions mean different "
+            "things. Convert them to one with ManiSkill's replay_trajectory."
+        )
+    return {"env_id": text(env_id), "control_mode": text("".join(modes))}
+
+
+def _maniskill_records(path: Path, metadata: fields.Arrays) -> Iterator[Record]:
+    with open_for_reading(path) as file:
+        for name in numbered(file, "traj_"):
+            stored = arrays_in(file[name], path)
+            if not any(stored[p].size for p in fields.names_for(stored, "observation")):
+                raise InputError(
+                    f"{path}: `{name}` has no `obs`, as in ManiSkill's published demonstrations, "
+                    "and `env_states` is not an observation. Add them with `python -m "
+                    "mani_skill.trajectory.replay_trajectory --traj-path "
+                    f"{shlex.quote(str(path))} --obs-mode state --save-traj`. It records rewards "
+                    "only with --record-rewards."
+                )
+            if "truncated" in stored:  # The group is the episode, whatever its last row says.
+                stored["infos/truncated"] = stored.pop("truncated")
+            yield Record(stored, metadata)
