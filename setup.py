@@ -28,7 +28,6 @@ CORE = [
     "loky>=3.4",
     "matplotlib>=3.8",
     "numpy>=1.26",
-    "onnx>=1.12",
     "optax>=0.2.9",
     "packaging>=23",
     "pillow>=10.1",
@@ -41,11 +40,8 @@ CORE = [
     "rich>=13.8",
     "ruamel.yaml>=0.18",
     "safetensors>=0.4",
-    "scikit-learn>=1.3",
     "scipy",
-    "tensorboardx>=2.6",
     "wrapt>=1.14",
-    "zarr>=2.18",
     # These have no wheels for Python 3.15, and building them would fail most installs.
     *where('python_version < "3.15"', "h5py>=3.10", "simplejpeg>=1.7"),
 ]
@@ -75,7 +71,6 @@ LAUNCHPAD = [
     "mujoco==3.2.7",
     "ogbench==1.2.2",
     "dm-control==1.0.28",  # For OGBench. Later ones ask for a MuJoCo on which Fetch fails.
-    "tensorboardx==2.6",
     "dm-tree",
     "portpicker",
     "pygame-ce",
@@ -96,14 +91,20 @@ EXTRAS = {
     "gym": ["gym==0.26.2"],
     "video": ["pygame-ce"],  # Draws Gymnasium's classic tasks, for `eval --video`.
     "hdf5": ["h5py>=3.10"],
+    "zarr": ["zarr>=2.18"],
+    "onnx": ["onnx>=1.12"],
+    "tensorboard": [*where(WITH_LAUNCHPAD, "tensorboardx==2.6"), "tensorboardx>=2.6"],
+    "mep": ["scikit-learn>=1.3"],  # For prioritized_mode=mep.
     "wandb": [*where(WITH_LAUNCHPAD, "wandb==0.25.0"), "wandb>=0.25"],
     # From 9.11, cuDNN does not run on a V100 or an older card.
     "cuda": ["jax[cuda12]", *where(WITH_LAUNCHPAD, "nvidia-cudnn-cu12==9.10.2.21")],
     "tpu": ["jax[tpu]"],
     "vertex": where(WITH_LAUNCHPAD, "xmanager==0.3.0"),
+    # mkdocstrings 1.0.6, the last for Python 3.10, fails with pymdown-extensions 12.
+    "docs": ["mkdocs>=1.6,<2", "mkdocs-material", "mkdocstrings-python", "pymdown-extensions<12"],
     "dev": [
         *("hypothesis", "ipykernel", "nbclient", "pytest", "pytest-timeout", "pytest-xdist"),
-        "selenium",
+        *("pyyaml", "selenium"),
         *where('python_version < "3.15"', "onnxruntime"),
         *where(WITH_LAUNCHPAD, "kubernetes-validate", "mypy", "rlds==0.1.8", "ruff"),
     ],
@@ -115,12 +116,13 @@ setup(
     description="Distributed ExPLORe: sparse-reward RL from unlabeled prior data",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
+    license_files=["NOTICE"],  # The terms of other people's work. The project states no licence.
     python_requires=">=3.10",
     packages=[*find_packages(include=["acme_explore*"]), "acme_explore.configs"],
     package_dir={"acme_explore": "acme_explore", "acme_explore.configs": "configs"},
     package_data={
         "acme_explore": [
-            *("py.typed", "data/controllers/*.npz"),
+            *("py.typed", "data/**/*.npz"),
             *("report/page/*.html", "report/page/*.css", "report/page/*.js"),
         ],
         "acme_explore.configs": ["*.yaml", "studies/*.yaml"],

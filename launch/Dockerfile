@@ -8,10 +8,11 @@ ENV MUJOCO_GL=osmesa
 
 # `cuda`, `tpu`, or nothing for CPUs. One image serves every host of a run.
 ARG EXTRA=
-COPY setup.py pyproject.toml README.md requirements.lock /source/
+COPY setup.py pyproject.toml README.md NOTICE requirements.lock /source/
 COPY configs /source/configs
 COPY acme_explore /source/acme_explore
-RUN pip install --no-cache-dir --constraint /source/requirements.lock "/source${EXTRA:+[$EXTRA]}"
+RUN pip install --no-cache-dir --constraint /source/requirements.lock \
+    "/source[mep,onnx,tensorboard,zarr${EXTRA:+,$EXTRA}]"
 
 ENV LD_LIBRARY_PATH=/usr/local/lib:/usr/local/nvidia/lib64
 WORKDIR /data

@@ -65,7 +65,7 @@ class Check(NamedTuple):
 def doctor() -> list[Check]:
     """Checks the platform, versions and libraries. All is well if no check has a `fix`."""
     checks = [_check_platform(), *_check_versions(), _check_cache()]
-    checks.append(_check_libpython() if HAS_LAUNCHPAD else _list_extras())
+    checks += [*([_check_libpython()] if HAS_LAUNCHPAD else []), _list_extras()]
     probes = _PROBES | (_LAUNCHPAD_PROBES if HAS_LAUNCHPAD else {})
     probes |= _SIMULATOR_PROBES if has_extra("simulators") else {}
     return checks + [_probe(name, code) for name, code in probes.items()]

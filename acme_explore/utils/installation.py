@@ -12,13 +12,17 @@ _PLATFORM = sys.version_info[:2], sys.platform, platform.machine()
 HAS_LAUNCHPAD = _PLATFORM == ((3, 10), "linux", "x86_64")
 DEFAULT_LAUNCH = "local_mp" if HAS_LAUNCHPAD else "single"
 
-# The modules that each extra of the core installs. With Launchpad, they are all installed anyway.
+# The modules that each extra installs. `make install` installs them all.
 EXTRAS = {
     "simulators": ("gymnasium_robotics", "minigrid", "mujoco"),
     "ogbench": ("ogbench",),
     "gym": ("gym",),
     "video": ("pygame",),
     "hdf5": ("h5py",),
+    "zarr": ("zarr",),
+    "onnx": ("onnx",),
+    "tensorboard": ("tensorboardX",),
+    "mep": ("sklearn",),
 }
 
 

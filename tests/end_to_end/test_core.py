@@ -106,7 +106,6 @@ def test_every_command_with_its_default_launch(tmp_path, capfd):
         ["data", "export", run, "--out", tmp_path / "experience"],
         ["data", "relabel", run, data, "--out", tmp_path / "relabeled"],
         ["export", run, "--out", tmp_path / "policy.npz"],
-        ["export", run, "--out", tmp_path / "policy.onnx"],
         ["report", tmp_path / "seeds", tmp_path / "sweep", "--out", tmp_path / "report.html"],
     ):
         assert command(*words) == 0, (words, capfd.readouterr())
