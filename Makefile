@@ -2,11 +2,11 @@ BIN := .venv/bin
 OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 # Reads the clock once.
 OUT := $(OUT)
-STUDIES := $(addsuffix -study,pointmaze carmaze pixelmaze goals mega-prior sunrise actionless auto)
-STUDIES += auto-suite auto-ablation auto-elsewhere sunrise-ablation
-STUDIES += antmaze-medium-study antmaze-large-study door-study operator-study scout-study
+# Other people's files, which some studies read. docs/contributing.md lists them.
+DATA ?= ../shared/data
 
-.PHONY: install demo test test-core test-runs test-slow test-faults learning lock
+.PHONY: install demo test test-core test-runs test-slow test-faults docs lock
+.PHONY: learning learning-single learning-launchpad learning-generated
 
 install: .venv/.installed
 
@@ -21,7 +21,7 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -m "not runs and not slow and not faults and not learning" --numprocesses 2 --dist worksteal
+	$(BIN)/pytest -m "not runs and not slow and not faults" --numprocesses 2 --dist worksteal
 
 # The core, from a built wheel, on the newest Pythons. ALL=1 runs the whole quick tier there.
 test-core: install
@@ -39,15 +39,40 @@ test-slow: install
 test-faults: install
 	$(BIN)/pytest -m faults --numprocesses 2 --dist worksteal
 
-# The learning checks behind docs/results.md. Run again, it finishes only what is missing.
-# Other code or settings get another folder, so their runs are never counted.
-learning: install
-	$(BIN)/python -m acme_explore.benchmarks.learning --out runs/learning
-	$(BIN)/pytest -m learning -s
-	$(BIN)/python -m acme_explore.benchmarks.check_runs --out runs/learning $(STUDIES)
+# Builds the manual into build/site. A broken link or anchor fails it. PATH lets it find ruff.
+docs: install
+	PATH="$(BIN):$$PATH" NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+# The studies behind docs/results.md. Run again, it finishes only what is missing.
+learning:
+	$(MAKE) --keep-going learning-single learning-launchpad learning-generated
+
+STUDY := $(BIN)/python launch/experiments/study.py
+MORE := launch/experiments/studies
+STUDIES := $(addsuffix -study,pointmaze carmaze pixelmaze actionless antmaze-medium antmaze-large)
+STUDIES += $(addsuffix -study,door operator goals mega-prior sunrise viskill scout auto)
+STUDIES += auto-suite auto-ablation auto-elsewhere sunrise-ablation
+STUDIES += $(MORE)/auto-files.yaml $(wildcard $(MORE)/imitation-*.yaml)
+
+learning-single: install
+	$(STUDY) --data "$(DATA)" $(STUDIES)
+
+learning-launchpad: install
+	$(STUDY) --data "$(DATA)" --launch local_mp --parallel 1 $(MORE)/launchpad-*.yaml
+
+# These two read data that this version of the code makes first.
+learning-generated: HERE = $(shell $(STUDY) --where)
+learning-generated: install
+	$(BIN)/acme-explore train halfcheetah-cpu seed=100 --launch single --auto-resume --out "$(HERE)/expert"
+	test -e "$(HERE)/cheetah-data" || $(BIN)/acme-explore data generate halfcheetah-cpu \
+		--policy "$(HERE)/expert" --steps 5000 --noise 0.1 --workers 1 --out "$(HERE)/cheetah-data"
+	$(STUDY) --data "$(HERE)" halfcheetah-study prior=cheetah-data
+	test -e "$(HERE)/maze-data" || $(BIN)/acme-explore data generate pointmaze-large \
+		--policy waypoints --steps 200000 --out "$(HERE)/maze-data"
+	PYTHONPATH=tests/support $(STUDY) --data "$(HERE)" $(MORE)/auto-units.yaml
 
 # Keeps the versions already in the lock wherever setup.py allows them.
 lock: install
-	PATH=".tools/uv/bin:$$PATH" uv pip compile --quiet --native-tls --python .venv/bin/python \
-		--extra dev --extra vertex --extra wandb --no-annotate --no-header setup.py \
-		--output-file requirements.lock
+	PATH=".tools/uv/bin:$$PATH" UV_NATIVE_TLS=1 uv pip compile --quiet --python .venv/bin/python \
+		$(addprefix --extra ,dev docs mep onnx tensorboard vertex wandb zarr) \
+		--no-annotate --no-header setup.py --output-file requirements.lock

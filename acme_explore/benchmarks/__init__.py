@@ -1,4 +1,4 @@
-"""The benchmarks of `acme-explore bench`, and longer measurements that run with `python -m`."""
+"""The benchmarks of `acme-explore bench`."""
 
 from acme_explore.runtime.system.native import load_libpython
 

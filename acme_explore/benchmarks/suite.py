@@ -66,7 +66,8 @@ def bench(
       precision: For our learner alone: `high`, `highest` or `bfloat16`.
       sbx_python: The interpreter of an environment with SBX.
       install_sbx: Makes such an environment in the cache, unless one is there.
-      rltools_python, install_rltools: The same for RLtools.
+      rltools_python: The interpreter of an environment with RLtools.
+      install_rltools: Makes that environment in the cache, unless one is there.
       on_turn: Is called with the number of finished turns.
     """
     if name not in BENCHMARKS:

@@ -12,8 +12,6 @@ import sys
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
-
 import gpu_check
 
 # For the ant and its data. OGBench's other requirements are for its other robots.
@@ -27,7 +25,7 @@ PRESET = "antmaze-medium-play"
 # As many generated transitions as D4RL has. Naming the task's own goal gives `oracle` their labels.
 GENERATED = "prior=waypoints", "prior_steps=1000000", "goal=[6,6]"
 NAME = "antmaze-medium-generated"
-CURVES = gpu_check.CHECKOUT / "docs" / "paper-antmaze.csv"
+CURVES = Path(__file__).resolve().with_name("results") / "paper-antmaze.csv"
 _POLL_SECONDS = 0.5
 _CURVES_SECONDS = 30
 _SAVE_SECONDS = 40
@@ -36,7 +34,7 @@ _STOPPED = 128 + signal.SIGTERM
 
 def choose_seeds(runs: Path, curves: Path, count: int) -> list[int]:
     """Returns the seeds of the runs, or else the first `count` that have no curve yet."""
-    from acme_explore.benchmarks.curves import read_curves
+    from curves import read_curves
 
     if begun := {int(path.name.removeprefix("seed_")) for path in runs.glob("*/seed_*")}:
         return sorted(begun)
@@ -47,7 +45,8 @@ def choose_seeds(runs: Path, curves: Path, count: int) -> list[int]:
 
 def save_curves(runs: Path, path: Path) -> None:
     """Adds the runs' evaluations so far to the file, which keeps the curves of other seeds."""
-    from acme_explore.benchmarks.curves import curve_of, read_curves, write_curves
+    from curves import curve_of, read_curves, write_curves
+
     from acme_explore.runtime.storage.run_folder import RunFolder
 
     curves = read_curves(path) if path.exists() else {}
@@ -111,7 +110,7 @@ def train(options: argparse.Namespace, deadline: float) -> dict[str, int]:
 
 def report(options: argparse.Namespace, codes: dict[str, int]) -> int:
     """Prints the curves' table, and how the runs ended. Returns 1 if a method failed."""
-    from acme_explore.benchmarks.curves import read_curves, table
+    from curves import read_curves, table
 
     print("\n".join(table(read_curves(options.curves))))
     # A signal ends a program at once until it has begun to train.

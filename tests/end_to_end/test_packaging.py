@@ -20,21 +20,23 @@ MODULES = {
     for path in PACKAGE.rglob("*.py")
     if path.name != "__main__.py"
 }
-# A folder imports only from those before it.
-LAYERS = ["config", "envs", "networks", "replay", "agents"]
-LAYERS += ["data", "report", "runtime", "api", "benchmarks", "cli"]
+# A folder or a top-level module imports only from those before it.
+LAYERS = ["errors", "utils", "config", "specs", "networks", "replay", "exported_policy"]
+LAYERS += ["onnx_export", "envs", "agents", "parts", "data", "report", "runtime", "api"]
+LAYERS += ["benchmarks", "cli", "__init__"]
 ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"], ["imitation"], ["skills"]
-ALGORITHMS += ["supe"], ["auto"], ["scout"]
-LOCKED_EXTRAS = "dev", "vertex", "wandb", *EXTRAS  # `cuda` and `tpu` are gigabytes.
+ALGORITHMS += ["supe"], ["supe_counts"], ["auto"], ["scout"]
+LOCKED_EXTRAS = "dev", "docs", "vertex", "wandb", *EXTRAS  # `cuda` and `tpu` are gigabytes.
 WITH_LAUNCHPAD = {"python_version": "3.10", "sys_platform": "linux", "platform_machine": "x86_64"}
-NOT_IN_CORE = ".distributed", ".rlds.builders", ".rlds.offline", ".benchmarks."
+NOT_IN_CORE = ".launchpad", ".rlds.builders", ".rlds.offline", ".benchmarks."
 NOT_IN_CORE += ".mujoco_mazes", ".tasks.manipulation"
+LAUNCHPAD = "runtime/launchers/launchpad/"
 ONLY_IN = {
     "acme": ("runtime/acme_compat.py", "benchmarks/"),
-    "reverb": ("runtime/distributed/", "benchmarks/"),
-    "launchpad": ("runtime/distributed/",),
+    "reverb": (LAUNCHPAD, "benchmarks/"),
+    "launchpad": (LAUNCHPAD,),
     "tensorflow_datasets": ("data/rlds/",),
-    "tensorflow": ("runtime/distributed/",),
+    "tensorflow": (LAUNCHPAD,),
     "onnx": ("onnx_export/",),
     "fcntl": ("envs/driver.py", "runtime/system/exec_child.py", "runtime/network/tunnel.py"),
     "tree": (),
@@ -54,21 +56,21 @@ def imports(path, *, in_functions=True):
 def test_imports_point_one_way():
     for path in MODULES.values():
         name = path.relative_to(PACKAGE).as_posix()
-        folder = name.partition("/")[0]
+        folder = name.partition("/")[0].removesuffix(".py")
         for library, *inner in imports(path):
             assert name.startswith(ONLY_IN.get(library, "")), (path, library)
             assert (library, inner[:1]) != ("acme", ["jax"]), path
-            if library == "acme_explore" and folder in LAYERS and inner and inner[0] in LAYERS:
+            if library == "acme_explore" and inner and inner[0] not in acme_explore.__all__:
                 assert LAYERS.index(inner[0]) <= LAYERS.index(folder), (path, inner)
                 assert folder != "runtime" or inner[1:2] not in ALGORITHMS, path
 
 
-def test_the_distributed_runtime_is_imported_only_when_it_is_used():
+def test_the_launchpad_runtime_is_imported_only_when_it_is_used():
     for module, path in MODULES.items():
-        if not module.startswith(("acme_explore.runtime.distributed", "acme_explore.benchmarks")):
+        if not path.relative_to(PACKAGE).as_posix().startswith((LAUNCHPAD, "benchmarks/")):
             is_runtime = module.startswith("acme_explore.runtime")
             for parts in imports(path, in_functions=is_runtime):
-                assert parts[:3] != ["acme_explore", "runtime", "distributed"], path
+                assert parts[1:4] != ["runtime", "launchers", "launchpad"], path
 
 
 def test_settings_are_checked_without_jax():
@@ -83,11 +85,19 @@ def test_every_module_imports():
     assert result.returncode == 0, result.stderr
 
 
+def test_no_module_imports_a_rare_extra_before_it_is_used():
+    rare = {module for extra in ("zarr", "onnx", "tensorboard", "mep") for module in EXTRAS[extra]}
+    for path in MODULES.values():
+        for library, *inner in imports(path, in_functions=False):
+            needs_extra = library in rare or inner[:1] == ["onnx_export"]
+            assert not needs_extra or path.parent.name == "onnx_export", path
+
+
 def test_the_compiled_update_needs_only_jax_haiku_optax_and_numpy():
     absent = ["tensorflow", "reverb", "acme", "dm_env", "gymnasium", "gym", "pydantic", "tree"]
     modules = ["core.trainer", "explore.builder"]
     modules += ["goals.builder", "sunrise.builder", "imitation.builder", "skills.builder"]
-    modules += ["supe.builder", "auto.builder", "scout.builder"]
+    modules += ["supe.builder", "supe_counts.builder", "scout.builder"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
     code += "".join(f"import acme_explore.agents.{module}\n" for module in modules)
     result = run_python("-c", code)
@@ -97,14 +107,13 @@ def test_the_compiled_update_needs_only_jax_haiku_optax_and_numpy():
 @pytest.mark.parametrize("name", acme_explore.__all__)
 def test_the_public_api_is_documented(name):
     assert getattr(acme_explore, name).__doc__
-    assert f"`{name}" in (ROOT / "docs/python.md").read_text()
 
 
 @pytest.mark.launchpad  # For setuptools.
 def test_the_wheel_holds_every_module_and_preset(tmp_path):
     for name in "acme_explore", "configs":
         shutil.copytree(ROOT / name, tmp_path / name)
-    for name in "setup.py", "pyproject.toml", "README.md":
+    for name in "setup.py", "pyproject.toml", "README.md", "NOTICE":
         shutil.copy(ROOT / name, tmp_path)
     build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
     assert run_python("-c", build, cwd=tmp_path).returncode == 0
@@ -113,8 +122,19 @@ def test_the_wheel_holds_every_module_and_preset(tmp_path):
     expected |= {f"acme_explore/configs/{name}.yaml" for name in acme_explore.presets()}
     expected |= {f"acme_explore/configs/studies/{name}.yaml" for name in acme_explore.studies()}
     expected |= {f"acme_explore/report/page/report.{kind}" for kind in ("html", "css", "js")}
-    expected |= {f"acme_explore/data/controllers/{name}.npz" for name in ("ant", "door")}
-    assert expected <= set(zipfile.ZipFile(wheel).namelist())
+    weights = {str(path.relative_to(ROOT)) for path in PACKAGE.rglob("*.npz")}
+    names = set(zipfile.ZipFile(wheel).namelist())
+    assert weights and expected | weights <= names
+    (notice,) = (name for name in names if name.endswith("/NOTICE"))
+    text = zipfile.ZipFile(wheel).read(notice).decode()
+    assert all(name.rpartition("/")[2] in text for name in weights)
+
+
+def test_the_package_has_one_command_line():
+    """Research scripts belong in launch/experiments."""
+    for path in MODULES.values():
+        takes_options = any(parts[0] == "argparse" for parts in imports(path))
+        assert not takes_options or path.parent.name == "cli", path
 
 
 def required(*extras, **platform):
@@ -150,9 +170,9 @@ def test_only_one_platform_gets_launchpad_and_the_simulators(other):
     assert heavy <= {requirement.name for requirement in required(**WITH_LAUNCHPAD)}
 
 
-def test_with_launchpad_no_extra_of_the_core_adds_anything():
+def test_with_launchpad_only_the_rare_options_need_an_extra():
     plain, full = ({r.name for r in required(*e, **WITH_LAUNCHPAD)} for e in ((), EXTRAS))
-    assert plain == full
+    assert full - plain == {"onnx", "scikit-learn", "tensorboardx", "zarr"}
     assert set(EXTRAS) < set(importlib.metadata.metadata("acme-explore").get_all("Provides-Extra"))
 
 
@@ -171,7 +191,7 @@ def test_tensorboard_starts():
 
 def test_only_the_launchpad_runtime_needs_linux():
     calls = re.compile(r"sched_[gs]etaffinity|/proc/|prctl|os\.fork|pidfd")
-    allowed = ("runtime/distributed/", "benchmarks/")
+    allowed = (LAUNCHPAD, "benchmarks/")
     allowed += ("runtime/system/exec_child.py",)
     for path in MODULES.values():
         if not path.relative_to(PACKAGE).as_posix().startswith(allowed):

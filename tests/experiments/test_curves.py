@@ -1,12 +1,12 @@
 """The stored curves of the ant and door studies, and the pictures made from runs."""
 
+import curves
 import pytest
+from coverage_animation import animate
+from curves import Point, RunKey
 from helpers import ROOT, rows, train_alone
 from PIL import Image, ImageColor
 
-from acme_explore.benchmarks import curves
-from acme_explore.benchmarks.coverage_animation import animate
-from acme_explore.benchmarks.curves import Point, RunKey
 from acme_explore.errors import InputError
 from acme_explore.report.page import style
 

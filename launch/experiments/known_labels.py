@@ -1,6 +1,6 @@
 """Measures what ten flagged successes and a classifier's reward do in the large point maze.
 
-Run it as `python -m acme_explore.benchmarks.known_labels --out DIR`. Run again, it trains only
+Run it as `python launch/experiments/known_labels.py --out DIR`. Run again, it trains only
 what is missing.
 """
 
@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from claims import difference
+from study import code_folder
 
 import acme_explore
-from acme_explore.benchmarks.check_runs import code_folder
-from acme_explore.benchmarks.comparison import difference
 from acme_explore.config import sources
 from acme_explore.data.loading import load_prior
 from acme_explore.envs.task import Task, load_task

@@ -34,7 +34,7 @@ FAMILIES = {
         | {"method": "supe", "skill_horizon": 2}
         | {"vae_steps": 4, "vae_hidden_dims": [32, 32], "vae_batch_size": 32},
     ),
-    "auto": Family("pendulum", _SAC | {"method": "auto"}),
+    "supe_counts": Family("pendulum", _SAC | {"method": "supe_counts"}),
     "scout": Family(  # Its critics start after the first episode, of 200 steps.
         "pendulum", {"method": "scout", "clone_steps": 4, "prior_steps": 1000, "max_steps": 206}
     ),

@@ -1,16 +1,15 @@
 """The GPU study keeps the paper's settings, goes on after a cut, and adds to earlier curves."""
 
-import argparse
 import os
-import runpy
 import subprocess
 import sys
 import time
 
+import gpu_study
 import pytest
+from curves import Point, RunKey, read_curves, write_curves
 from helpers import ROOT, run_python
 
-from acme_explore.benchmarks.curves import Point, RunKey, read_curves, write_curves
 from acme_explore.config import sources
 from acme_explore.runtime.configure import resolve
 from acme_explore.utils.installation import has_extra
@@ -24,19 +23,13 @@ TINY = """
 """
 
 
-@pytest.fixture
-def study(monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    return argparse.Namespace(**runpy.run_path(str(SCRIPT)))
-
-
 @pytest.mark.parametrize(
     ("method", "labels", "bonus"),
     [("explore", "pred", True), ("naive", "pred", False), ("oracle", "gt", False)],
 )
-def test_it_has_the_settings_of_the_papers_scripts(study, method, labels, bonus):
-    changes = sources.parse_overrides([*study.GENERATED, f"method={method}"])
-    settings = resolve(sources.read_source(study.PRESET), changes).flat()
+def test_it_has_the_settings_of_the_papers_scripts(method, labels, bonus):
+    changes = sources.parse_overrides([*gpu_study.GENERATED, f"method={method}"])
+    settings = resolve(sources.read_source(gpu_study.PRESET), changes).flat()
     paper = {"offline_relabel_type": labels, "use_rnd_offline": bonus, "use_rnd_online": False}
     paper |= {"num_qs": 10, "num_min_qs": 1, "utd_ratio": 20, "batch_size": 256, "tau": 0.005}
     paper |= {"hidden_dims": (256, 256, 256), "learning_rate": 3e-4, "discount": 0.99, "coeff": 1}
@@ -46,13 +39,13 @@ def test_it_has_the_settings_of_the_papers_scripts(study, method, labels, bonus)
     assert {key: settings[key] for key in paper} == paper
 
 
-def test_runs_keep_their_seeds_and_new_ones_take_the_next(study, tmp_path):
+def test_runs_keep_their_seeds_and_new_ones_take_the_next(tmp_path):
     runs, curves = tmp_path / "runs", tmp_path / "curves.csv"
-    assert study.choose_seeds(runs, curves, 3) == [11, 12, 13]
+    assert gpu_study.choose_seeds(runs, curves, 3) == [11, 12, 13]
     write_curves(curves, EARLIER)
-    assert study.choose_seeds(runs, curves, 3) == [11, 13, 14]
+    assert gpu_study.choose_seeds(runs, curves, 3) == [11, 13, 14]
     (runs / "naive/seed_12").mkdir(parents=True)
-    assert study.choose_seeds(runs, curves, 3) == [12]
+    assert gpu_study.choose_seeds(runs, curves, 3) == [12]
 
 
 @pytest.mark.parametrize(

@@ -4,25 +4,25 @@ import contextlib
 import importlib.metadata
 import json
 import os
-import runpy
 import shutil
 import time
 
+import gpu_check
 import jax
 import numpy as np
 import pytest
+from gpu import check, work
+from gpu.families import FAMILIES, largest_difference
+from gpu.worker import Worker, WorkFailed
 from helpers import ROOT, run_python
 
 from acme_explore.agents.registry import METHODS
-from acme_explore.benchmarks.gpu import check, work
-from acme_explore.benchmarks.gpu.families import FAMILIES, largest_difference
-from acme_explore.benchmarks.gpu.worker import Worker, WorkFailed
 from acme_explore.config import sources
 from acme_explore.networks.critics import CriticEnsemble
 from acme_explore.runtime.configure import resolve
 from acme_explore.utils.installation import HAS_LAUNCHPAD
 
-SCRIPT = ROOT / "gpu_check.py"
+SCRIPT = ROOT / "launch/experiments/gpu_check.py"
 JAX = ["jax", "jaxlib", "ml-dtypes", "numpy", "opt-einsum", "scipy"]
 STATE = {
     "policy/actor/params/layer_0/w": np.array([3.0, 0.0]),
@@ -40,7 +40,8 @@ def test_every_family_of_methods_is_checked():
     configs = [
         resolve(sources.read_source(preset), dict(rest)) for preset, rest in FAMILIES.values()
     ]
-    assert {family(config.run.method) for config in configs} == set(map(family, METHODS))
+    trained = METHODS.keys() - {"auto"}  # It only chooses among the others.
+    assert {family(config.run.method) for config in configs} == set(map(family, trained))
 
 
 @pytest.mark.parametrize(
@@ -106,11 +107,12 @@ def test_it_refuses_without_a_gpu():
 
 def test_it_refuses_wheels_for_another_python(tmp_path):
     (tmp_path / ".wheels").mkdir()
-    for requirement in runpy.run_path(str(SCRIPT))["REQUIREMENTS"].split():
+    for requirement in gpu_check.REQUIREMENTS.split():
         tags = "cp39-cp39" if requirement.startswith("pillow") else "py3-none"
         name = requirement.replace("-", "_").replace("==", "-")
         (tmp_path / f".wheels/{name}-{tags}-any.whl").touch()
-    result = run_python(shutil.copy(SCRIPT, tmp_path), "--cpu")
+    (folder := tmp_path / "launch/experiments").mkdir(parents=True)
+    result = run_python(shutil.copy(SCRIPT, folder), "--cpu")
     assert (
         result.returncode == 2
         and "such as pillow" in result.stderr
@@ -122,7 +124,7 @@ def only_jax_and_the_wheels(folder):
     """Returns the arguments and variables for a Python that can import no other package."""
     if HAS_LAUNCHPAD:  # A run then imports Acme. The check's wheels are for the core.
         return [], os.environ
-    wheels = [each.split("==")[0] for each in runpy.run_path(str(SCRIPT))["REQUIREMENTS"].split()]
+    wheels = [each.split("==")[0] for each in gpu_check.REQUIREMENTS.split()]
     folder.mkdir()
     for package in map(importlib.metadata.distribution, JAX + wheels):
         for name in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:

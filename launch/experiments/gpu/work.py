@@ -11,7 +11,7 @@ from unittest import mock
 import numpy as np
 
 import acme_explore
-from acme_explore.benchmarks.gpu.families import FAMILIES
+from gpu.families import FAMILIES
 
 _COMPARABLE = {"seed": 0, "eval_episodes": 1, "matmul_precision": "highest"}
 LEARNING_PRESET = "pendulum"

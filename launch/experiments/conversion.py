@@ -56,9 +56,9 @@ def _load_onto_device(source: str) -> None:
 
 
 def _measure(*arguments: str | Path) -> dict[str, float]:
-    """Runs `python -m` with the arguments, and returns its duration and peak memory."""
+    """Runs Python with the arguments, and returns its duration and peak memory."""
     began = time.monotonic()
-    command = [sys.executable, "-m", *arguments]
+    command = [sys.executable, *arguments]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -79,9 +79,9 @@ def main() -> None:
             os.environ["ACME_EXPLORE_CACHE"] = f"{folder}/cache"
             source, out = Path(folder, "source.hdf5"), Path(folder, "rlds")
             _write_source(source, rows)
-            load = "acme_explore.benchmarks.conversion", "--load"
+            load = __file__, "--load"
             figures = {
-                "import": _measure("acme_explore", "data", "import", source, "--out", out),
+                "import": _measure("-m", "acme_explore", "data", "import", source, "--out", out),
                 "load_rlds": _measure(*load, out),
                 "load_hdf5": _measure(*load, source),
                 "load_cached": _measure(*load, source),

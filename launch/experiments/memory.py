@@ -6,8 +6,8 @@ import tempfile
 import time
 
 import psutil
+from footprint import total_pss
 
-from acme_explore.benchmarks.footprint import total_pss
 from acme_explore.report.metrics import read_rows
 from acme_explore.runtime.storage.run_folder import RunFolder
 

@@ -9,7 +9,6 @@ import dm_env
 import jax
 import numpy as np
 import psutil
-import reverb
 
 from acme_explore.benchmarks.transport import NULL_ENV, UncachedTransport, experiment_for
 from acme_explore.replay.chunks import Chunk
@@ -40,6 +39,8 @@ def _chunk(length: int) -> Chunk:
 
 def _measure(server: psutil.Popen, address: str) -> dict[str, float]:
     """Returns the server's CPU milliseconds for each kind of request."""
+    import reverb  # It needs the libpython that importing the benchmarks has loaded.
+
     experiment = experiment_for(_SETTINGS)
     rule = experiment.agent_spec.rule
     weights = jax.tree.map(np.array, rule.weights(rule.init(jax.random.key(0))))
@@ -80,7 +81,7 @@ def _measure(server: psutil.Popen, address: str) -> dict[str, float]:
 
 
 def main() -> None:
-    command = [sys.executable, "-m", "acme_explore.benchmarks.server", "--serve"]
+    command = [sys.executable, __file__, "--serve"]
     with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         costs = _measure(server, server.stdout.readline().strip())
     print(json.dumps({f"{name}_ms": round(cost, 2) for name, cost in costs.items()}))

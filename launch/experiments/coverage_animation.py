@@ -1,6 +1,6 @@
 """Draws a GIF of the places that runs in a maze have visited, side by side, as training goes on.
 
-python -m acme_explore.benchmarks.coverage_animation RUN [RUN ...] --out FILE.gif
+python launch/experiments/coverage_animation.py RUN [RUN ...] --out FILE.gif
 """
 
 import argparse

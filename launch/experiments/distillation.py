@@ -1,6 +1,6 @@
 """Trains the controllers by imitating published experts with DAgger (Ross et al., 2011).
 
-    python -m acme_explore.data.controllers.distillation --experts FOLDER --out FOLDER
+    python launch/experiments/distillation.py --experts FOLDER --out FOLDER
 
 The ant's teacher is the policy that generated D4RL's AntMaze data (Fu et al., 2020), from
 Asap7772/antmaze_gen. The hands' teachers are DAPG's (Rajeswaran, Kumar et al., 2018), from

@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parent
+CHECKOUT = Path(__file__).resolve().parents[2]
 WHEELS = CHECKOUT / ".wheels"
 # All that the check imports beyond JAX and JAX's own requirements. pip cannot work this list out,
 # since it would add JAX, and would read the markers for the machine that downloads.
@@ -111,7 +111,7 @@ def main() -> int:
     add("--only", nargs="+", metavar="NAME", help="some families, `learning`, `speed` or `seeds`")
     add("--out", type=Path, metavar="FILE.json", help="also write the results to this file")
     with started(parser, REQUIREMENTS) as (options, folder):
-        from acme_explore.benchmarks.gpu import check
+        from gpu import check
 
         return check.main(folder, options.only, options.cpu, options.out)
 

@@ -1,6 +1,6 @@
 """Keeps the curves of a study in a CSV file, and draws and tabulates them.
 
-    python -m acme_explore.benchmarks.curves docs/ant-and-hand.csv [RUN or SWEEP ...]
+    python launch/experiments/curves.py FILE.csv [RUN or SWEEP ...]
 
 The given runs replace those with the same preset, method, launch type and seed, and the others in
 the file stay. The picture is written beside the file, and the table is printed as Markdown.

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from acme_explore.benchmarks.gpu import work
-from acme_explore.benchmarks.gpu.families import FAMILIES, TOLERANCE, largest_difference
-from acme_explore.benchmarks.gpu.worker import Worker, WorkFailed
 from acme_explore.errors import InputError, suggest
+from gpu import work
+from gpu.families import FAMILIES, TOLERANCE, largest_difference
+from gpu.worker import Worker, WorkFailed
 
 PARTS = (*FAMILIES, "learning", "speed", "seeds")
 SECONDS = 560  # With starting and cleaning up, that is under ten minutes.
@@ -56,7 +56,8 @@ def run_check(
         print("{device}, JAX {jax}, Python {python}".format(**report), flush=True)
         for name, result in _results(names, device, folder, rehearse, began + SECONDS):
             report["parts"][name] = result
-            print(f"{name:9}{'ok' if result['passed'] else 'FAILED':7}{result['text']}", flush=True)
+            outcome = "ok" if result["passed"] else "FAILED"
+            print(f"{name:12}{outcome:7}{result['text']}", flush=True)
     report["passed"] = all(result["passed"] for result in report["parts"].values())
     report["seconds"] = round(time.monotonic() - began)
     if out:

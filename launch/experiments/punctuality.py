@@ -1,6 +1,6 @@
 """Measures when the steps of a simulated arm start, beside a learner that cannot keep up.
 
-Run it as `python -m acme_explore.benchmarks.punctuality --out DIR`. The times are taken inside the
+Run it as `python launch/experiments/punctuality.py --out DIR`. The times are taken inside the
 environment, so they do not rely on the run's own clock.
 """
 
