@@ -3,3 +3,5 @@ sweep:
   - preset: [antmaze-large-cpu]
     method: [supe, explore, online_rnd]
     seed: [11, 12, 13]
+expect:
+  - {runs: {method: supe}, figure: held_step, at_most: 150_000}

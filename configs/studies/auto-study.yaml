@@ -11,3 +11,10 @@ sweep:
     goal: [[6, 6]]
   - {<<: *large, method: [auto], max_steps: [20_000]}
   - {<<: *medium, method: [auto], max_steps: [20_000]}
+expect:
+  - {runs: {method: auto}, figure: solved_step, at_most: 20_000}
+  - runs: {method: auto}
+    against: {method: explore}
+    figure: solved_step
+    of: geometric_mean
+    at_most: 0.5

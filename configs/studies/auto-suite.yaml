@@ -17,3 +17,10 @@ sweep:
   - {<<: *body, preset: [antmaze-large-cpu], max_steps: [90_000], eval_every: [10_000]}
   - {<<: *body, preset: [door-cpu], max_steps: [30_000]}
   - {preset: [auto-cube], seed: [31, 32, 33]}
+expect:
+  - &held {runs: {preset: pointmaze-large}, figure: held_step, of: median, at_most: 8000}
+  - {<<: *held, runs: {preset: antmaze-medium-cpu}, at_most: 25_000}
+  - {<<: *held, runs: {preset: antmaze-large-cpu}, at_most: 70_000}
+  - {<<: *held, runs: {preset: door-cpu}, at_most: 20_000}
+  - {<<: *held, runs: {preset: auto-cube}, at_most: 100_000}
+  - {figure: late_success, of: mean, at_least: 0.85}

@@ -3,3 +3,8 @@ sweep:
   - preset: [halfcheetah-cpu]
     method: [bc, bco, gail_sac, gaifo_sac]
     seed: [11, 12, 13]
+expect:
+  # 0.8 of the return of the expert in docs/results.md.
+  - &imitates {runs: {method: bco}, figure: final_return, at_least: 4827}
+  - {<<: *imitates, runs: {method: gail_sac}}
+  - {<<: *imitates, runs: {method: gaifo_sac}}

@@ -6,3 +6,5 @@ sweep:
     method: [sunrise_explore, sunrise, explore]
     max_steps: [25_000]
     seed: [0, 1, 2]
+expect:
+  - {runs: {preset: sunrise-pendulum}, figure: final_return, at_least: -300}
