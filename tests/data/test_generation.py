@@ -1,5 +1,6 @@
 """Generated prior data, for the ant, the hand and scripted tasks."""
 
+import dataclasses
 import shutil
 
 import numpy as np
@@ -71,6 +72,12 @@ def test_a_name_that_is_both_a_generated_set_and_data_is_refused(tmp_path, monke
         acme_explore.inspect_data(name)
     assert acme_explore.inspect_data(f"./{name}")["transitions"] == 1
     assert load_valid_prior(settings, CORRIDOR_TASK, labeled=False, resumed=True).transitions == 40
+
+
+@pytest.mark.parametrize("key", [field.name for field in dataclasses.fields(PriorSettings)])
+def test_recording_refuses_every_setting_of_prior_data(tmp_path, key):
+    with pytest.raises(InputError, match=f"{key}= does not apply here"):
+        acme_explore.generate_data("toys:Corridor", {key: 0.5}, out=tmp_path / "out")
 
 
 def test_mixed_refuses_a_script_that_never_fails(monkeypatch):

@@ -239,6 +239,16 @@ def test_tfds_load_makes_the_generated_sets():
     assert step["reward"] < 0 and step["observation"].shape == (3,)
 
 
+def test_tfds_and_prior_share_a_built_in_set_whichever_prepared_it(monkeypatch):
+    ours = read("random_rollouts/steps=30,seed=5")
+    tfds.load("random_rollouts", builder_kwargs={"steps": 40, "seed": 5})
+    monkeypatch.setattr(preparing, "write", lambda *given: pytest.fail("It was prepared again."))
+    (theirs,) = tfds.load("random_rollouts", builder_kwargs={"steps": 30, "seed": 5})["train"]
+    seen = [step["observation"] for step in theirs["steps"].as_numpy_iterator()]
+    assert np.array_equal(seen, ours[0].columns["observation"]) and len(seen) == 31
+    assert read("random_rollouts/steps=40,seed=5")[0].transitions == 40
+
+
 def test_a_public_set_takes_a_local_file_and_notices_a_change(tmp_path):
     for episodes in 2, 3, 3:
         FORMATS["ogbench"].write(tmp_path / "a.npz", trajectories([(2, False)] * episodes))

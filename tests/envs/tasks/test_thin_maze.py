@@ -6,7 +6,7 @@ from pytest import approx
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.task import load_task
-from acme_explore.envs.tasks.thin_maze import ThinPointMaze
+from acme_explore.envs.tasks.numpy_mazes import ThinPointMaze
 
 MOVES = st.sampled_from([0.0, 0.5, -0.5, 0.95, -0.95]) | st.floats(-0.95, 0.95)
 
