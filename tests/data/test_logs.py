@@ -10,7 +10,7 @@ from helpers import write_hdf5
 
 from acme_explore import InputError
 from acme_explore.data.episode import CUT_AT_GAP
-from acme_explore.data.in_memory import name_sources
+from acme_explore.data.formats.objects import name_sources
 
 STEPS = 41
 

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from acme_explore.config.settings import PriorSettings, TaskSettings
-from acme_explore.data.in_memory import name_sources
+from acme_explore.data.formats.objects import name_sources
 from acme_explore.data.loading import load_valid_prior
 from acme_explore.envs.task import read_task
 from acme_explore.utils import given

@@ -16,7 +16,7 @@ from acme_explore.api.fit.run import Run
 from acme_explore.config import sources
 from acme_explore.config.keys import make_groups
 from acme_explore.config.settings import TaskSettings
-from acme_explore.data.in_memory import name_sources
+from acme_explore.data.formats.objects import name_sources
 from acme_explore.data.source import Source
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display

@@ -12,9 +12,9 @@ import gymnasium
 import numpy as np
 
 from acme_explore.envs.maze import Cell, Maze
+from acme_explore.envs.maze_2 import BODY_COLOUR, TopView
 from acme_explore.envs.task_info import Goal
 from acme_explore.envs.tasks.mazes import SteeredMaze, standard_goal
-from acme_explore.envs.tasks.top_view import BODY_COLOUR, TopView
 
 _CAR_RADIUS = 0.15
 _SPEEDS = -0.04, 0.12  # Cells per step, in reverse and forwards.

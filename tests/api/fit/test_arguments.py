@@ -12,7 +12,7 @@ from acme_explore import InputError
 from acme_explore.agents.registry import METHODS
 from acme_explore.api.fit.callbacks import Callbacks, adapt_loggers
 from acme_explore.api.fit.defaults import default_settings
-from acme_explore.data.in_memory import name_sources
+from acme_explore.data.formats.objects import name_sources
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.system.interrupt import Interrupt
 
