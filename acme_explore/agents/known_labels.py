@@ -14,7 +14,7 @@ from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.layouts import Layout, layout_of
-from acme_explore.replay.samplers import HighRewardSampler, Sampler, UniformSampler
+from acme_explore.replay.samplers import HighRewardSampler, Inputs, Sampler, UniformSampler
 from acme_explore.specs.task_spec import TaskSpec
 
 _REWARD_MODEL = "reward_model"
@@ -80,13 +80,14 @@ class PartlyLabeledSampler:
     sampler: Sampler
     layout: Layout
 
-    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Batch:
         own_key, labeled_key = jax.random.split(key)
-        batch, buffer = self.sampler(view, step, own_key), view.context.labeled
+        batch, buffer = self.sampler(view, step, own_key, inputs), inputs.labeled
+        assert buffer
         minibatches, size = batch.reward.shape
         most = max(1, size // 2)
         uniform = UniformSampler(self.layout, minibatches, most)
-        labeled = HighRewardSampler(uniform, max(1, size // 16))(buffer, step, labeled_key)
+        labeled = HighRewardSampler(uniform, max(1, size // 16))(buffer, step, labeled_key, inputs)
         share = buffer.size / (buffer.size + view.size)
         is_labeled = jnp.arange(most) < jnp.maximum(size * share, max(1, size // 8))
 
@@ -110,12 +111,13 @@ class UnlabeledAsFailures:
     layout: Layout
     failure_reward: float
 
-    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Batch:
         own_key, prior_key = jax.random.split(key)
-        batch = self.sampler(view, step, own_key)
+        batch = self.sampler(view, step, own_key, inputs)
+        assert inputs.prior
         minibatches, size = batch.reward.shape
         sample = UniformSampler(self.layout, minibatches, max(1, size // 8))
-        prior = sample(view.context.prior, step, prior_key)
+        prior = sample(inputs.prior, step, prior_key, inputs)
         prior = prior._replace(
             reward=jnp.nan_to_num(prior.reward, nan=self.failure_reward),
             mask=jnp.nan_to_num(prior.mask, nan=1.0),

@@ -23,7 +23,6 @@ class BufferView(NamedTuple):
       oldest: The slot of the oldest transition that can be sampled, if it may be other than 0.
       remaining: For each slot, the number of transitions that follow it in its episode. It is set
         only if the buffer holds episodes in order.
-      context: For the learner's samplers: both buffers, and every model's weights by name.
     """
 
     packed: jax.Array
@@ -31,7 +30,6 @@ class BufferView(NamedTuple):
     frames: jax.Array | None = None
     oldest: Any = None
     remaining: jax.Array | None = None
-    context: Any = None
 
 
 class Packing(Protocol):

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +14,24 @@ from acme_explore.replay.layouts import Layout
 MAX_STEPS = "max_steps"  # The key of the run's `max_steps` among the weights.
 
 
+class Inputs(NamedTuple):
+    """What a compiled step reads.
+
+    Attributes:
+      weights: By name, those of the observer and of labelers in other nodes. The learner's
+        samplers also find its own labelers' and auxiliary models'.
+      labeled: The prior transitions whose labels the user knows, if there are any.
+    """
+
+    online: BufferView | None = None
+    prior: BufferView | None = None
+    weights: Mapping[str, Any] = {}
+    labeled: BufferView | None = None
+
+
 class Sampler(Protocol):
-    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, /) -> Any:
-        """Returns the batch for the update that follows online transition number `step`."""
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs, /) -> Any:
+        """Returns `view`'s batch for the update that follows online transition number `step`."""
 
 
 class TransitionSampler(Sampler, Protocol):
@@ -43,9 +58,9 @@ class Buffers(NamedTuple):
     step: jax.Array
 
 
-def all_buffers(view: BufferView, step: jax.Array, key: jax.Array) -> Buffers:
+def all_buffers(view: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Buffers:
     """A sampler that passes on both buffers whole, in place of a batch."""
-    return Buffers(view, view.context.prior, view.context.weights, step)
+    return Buffers(view, cast(BufferView, inputs.prior), inputs.weights, step)
 
 
 def uniform_slots(view: BufferView, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
@@ -61,7 +76,7 @@ class UniformSampler:
     minibatches: int
     size: int
 
-    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Batch:
         return self.layout.gather(view, uniform_slots(view, key, (self.minibatches, self.size)))
 
 
@@ -71,7 +86,7 @@ class LatestSampler:
 
     layout: Layout
 
-    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Batch:
         return self.layout.gather(view, step[None] % len(view.packed))
 
     def is_due(self, view: BufferView, step: jax.Array) -> jax.Array:
@@ -86,10 +101,14 @@ class OncePerSkillSampler:
     Replay stores a skill as equal transitions, one for each of its steps.
     """
 
-    sampler: Sampler
+    sampler: TransitionSampler
 
-    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Any:
-        return self.sampler(view, step, key)
+    @property
+    def layout(self) -> Layout:
+        return self.sampler.layout
+
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Any:
+        return self.sampler(view, step, key, inputs)
 
     def is_due(self, view: BufferView, step: jax.Array) -> jax.Array:
         slot = step % len(view.packed)
@@ -112,7 +131,7 @@ class HighRewardSampler:
     def layout(self) -> Layout:
         return self.uniform.layout
 
-    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Batch:
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Batch:
         uniform_key, candidates_key = jax.random.split(key)
         layout, shape = self.layout, (self.uniform.minibatches, self.uniform.size)
         candidates = uniform_slots(view, candidates_key, (self.count, self.candidates))

@@ -26,10 +26,9 @@ def view_of(rewards):
 
 @pytest.mark.parametrize(("labeled", "expected"), [(2, 8), (100, 16), (3000, 32)])
 def test_labeled_transitions_take_their_share_from_an_eighth_to_a_half(labeled, expected):
-    online = view_of([0] * 300)._replace(context=Inputs(labeled=view_of([1] * (labeled - 1) + [2])))
-    batch = PartlyLabeledSampler(UniformSampler(LAYOUT, 2, 64), LAYOUT)(
-        online, 0, jax.random.key(0)
-    )
+    inputs = Inputs(view_of([0] * 300), labeled=view_of([1] * (labeled - 1) + [2]))
+    sampler = PartlyLabeledSampler(UniformSampler(LAYOUT, 2, 64), LAYOUT)
+    batch = sampler(inputs.online, 0, jax.random.key(0), inputs)
     assert (batch.reward > 0).tolist() == [[False] * (64 - expected) + [True] * expected] * 2
     assert (batch.observation[..., 0] == batch.reward).all()
     assert labeled > 100 or (batch.reward[:, -2:] == 2).all()
@@ -37,9 +36,9 @@ def test_labeled_transitions_take_their_share_from_an_eighth_to_a_half(labeled, 
 
 @pytest.mark.parametrize(("stored", "reward", "mask"), [(np.nan, -3, 1), (0, 0, 0)])
 def test_an_eighth_more_are_prior_transitions_that_fail_unless_known(stored, reward, mask):
-    online = view_of([7] * 10)._replace(context=Inputs(prior=view_of([stored] * 10)))
+    inputs = Inputs(view_of([7] * 10), view_of([stored] * 10))
     sampler = UnlabeledAsFailures(UniformSampler(LAYOUT, 1, 16), LAYOUT, failure_reward=-3)
-    batch = sampler(online, 0, jax.random.key(0))
+    batch = sampler(inputs.online, 0, jax.random.key(0), inputs)
     assert batch.reward[0].tolist() == [7] * 16 + [reward] * 2 and batch.mask[0, -1] == mask
 
 

@@ -32,7 +32,7 @@ def test_transitions_not_chunks_are_equally_likely():
     buffer = ReplayBuffer(LAYOUT, 300)
     buffer.add(numbered(1, 2))
     buffer.add(numbered(2, 11))
-    sampled = UniformSampler(LAYOUT, 10, 1000)(buffer.view, 0, jax.random.key(0)).reward
+    sampled = UniformSampler(LAYOUT, 10, 1000)(buffer.view, 0, jax.random.key(0), None).reward
     assert np.bincount(np.ravel(sampled).astype(int)) == approx([0] + [1000] * 10, rel=0.12)
 
 

@@ -67,7 +67,7 @@ def test_replay_takes_at_most_1_2_times_the_raw_frames(stack):
     assert view.size == 4000 and view.frames.dtype == np.uint8
     used_bytes = view.frames.nbytes + view.packed.nbytes
     assert used_bytes <= 4000 * layout.transition_bytes + 1024 <= 1.2 * 4000 * 1024
-    sampled = UniformSampler(layout, 1, 500)(view, 0, jax.random.key(0))
+    sampled = UniformSampler(layout, 1, 500)(view, 0, jax.random.key(0), None)
     newest = np.array(sampled.observation[0, :, -1024:][:, :4]).view(np.int32)[:, 0]
     np.testing.assert_array_equal(newest, sampled.reward[0])
     assert newest.min() >= 100 * 41

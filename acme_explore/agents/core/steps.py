@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,24 +12,10 @@ from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Metrics, update_if
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
-from acme_explore.replay.samplers import SkipsSteps
+from acme_explore.replay.samplers import Inputs, SkipsSteps
 
 States = dict[str, State]
 Shard = Callable[[Batch], Batch]  # Divides a batch among devices.
-
-
-class Inputs(NamedTuple):
-    """What a step reads.
-
-    Attributes:
-      weights: From the observer, and from labelers in other nodes.
-      labeled: The prior transitions whose labels the user knows, if there are any.
-    """
-
-    online: BufferView | None = None
-    prior: BufferView | None = None
-    weights: Mapping[str, Params] = {}
-    labeled: BufferView | None = None
 
 
 # (states by model name, inputs, the step's number, its key) -> (states, metrics by model name)
@@ -68,11 +53,11 @@ def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _
         models = *own_labelers, *agent_spec.auxiliary_models
         weights = {model.name: model.weights(states[model.name]) for model in models}
         weights.update(inputs.weights)
-        inputs = _with_context(inputs._replace(weights=weights))
+        inputs = inputs._replace(weights=weights)
 
         def sample(source: ReplaySource, buffer: BufferView | None, key: jax.Array) -> Batch:
             assert buffer is not None
-            batch = shard(source.sampler(buffer, index, key))
+            batch = shard(source.sampler(buffer, index, key, inputs))
             labeled = apply_labels(source.labelers, weights, batch)
             return _with_known_labels(labeled, batch) if source.keeps_known_labels else labeled
 
@@ -129,12 +114,6 @@ def _is_due(labeler: Labeler, inputs: Inputs, index: jax.Array) -> jax.Array:
     return has_started
 
 
-def _with_context(inputs: Inputs) -> Inputs:
-    """Lets each buffer's sampler reach the other buffer and the weights, as `context`."""
-    online, prior = (buffer and buffer._replace(context=inputs) for buffer in inputs[:2])
-    return inputs._replace(online=online, prior=prior)
-
-
 def _update_if_due(
     model: Labeler | AuxiliaryModel,
     due: jax.Array,
@@ -147,7 +126,7 @@ def _update_if_due(
     def update(state: State) -> tuple[State, Metrics]:
         assert inputs.online is not None
         sample_key, update_key = jax.random.split(key_for(key, model.name))
-        batch = model.sampler(inputs.online, index, sample_key)
+        batch = model.sampler(inputs.online, index, sample_key, inputs)
         return model.update(state, shard(batch), update_key)
 
     return update_if(due, update, states[model.name])
@@ -160,7 +139,7 @@ def stage_step(stage: PretrainStage) -> Step:
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
         assert inputs.prior is not None
         sample_key, update_key = jax.random.split(key_for(key, name))
-        batch = stage.sampler(inputs.prior, index, sample_key)
+        batch = stage.sampler(inputs.prior, index, sample_key, inputs)
         state, metrics = stage.model.update(states[name], batch, update_key)
         return {name: state}, {name: metrics}
 

@@ -22,6 +22,7 @@ from acme_explore.networks.policy import Policy
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.layouts import Layout
+from acme_explore.replay.samplers import Inputs
 
 # The shares of goals that are the current state, and a later one. The rest are any state.
 _CURRENT, _LATER = 0.2, 0.5
@@ -51,7 +52,7 @@ class IntentSampler:
     layout: Layout
     size: int
 
-    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array) -> Any:
+    def __call__(self, view: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Any:
         slot_key, goal_key, intent_key, same_key = jax.random.split(key, 4)
         slots = jax.random.randint(slot_key, (self.size,), 0, view.size)
         intents = self._sample_slots(view, slots, intent_key)

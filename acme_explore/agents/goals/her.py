@@ -1,6 +1,7 @@
 """Hindsight experience replay (HER: Andrychowicz et al., 2017), inside the compiled update."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from acme_explore.networks.numpy_policy import normalized
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.extras import ExtrasLayout
+from acme_explore.replay.samplers import Inputs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,11 +45,14 @@ class HerSampler:
     learned_reward: LearnedReward | None = None
     prior_layout: ExtrasLayout | None = None
 
-    def __call__(self, buffer: BufferView, step: jax.Array, key: jax.Array) -> Batch:
-        settings, space, weights = self.settings, self.space, buffer.context.weights
+    def __call__(
+        self, buffer: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs
+    ) -> Batch:
+        settings, space, weights = self.settings, self.space, inputs.weights
+        assert inputs.online
         uniform = jax.random.uniform(key, (2, 1, self.size))
         slot_key, other_key = jax.random.split(jax.random.fold_in(key, 1))
-        slots = self._sample_slots(buffer, slot_key)
+        slots = self._sample_slots(buffer, weights[OBSERVED].get("favoured_slots"), slot_key)
         packed = buffer.packed[slots]
         steps_left = (self.prior_layout or self.layout).steps_left(packed)
         offsets = future_offsets(steps_left, uniform[0])
@@ -58,7 +63,7 @@ class HerSampler:
         goal = jnp.where(
             (source == GoalSource.FUTURE)[..., None],
             later.next_observation[..., space.achieved],
-            self._online_goals(buffer.context.online, slots, source, other_key),
+            self._online_goals(inputs.online, slots, source, other_key),
         )
 
         batch = self.layout.plain.unpack(packed)
@@ -81,9 +86,8 @@ class HerSampler:
         x, next_x = network_input(batch.observation), network_input(batch.next_observation)
         return Batch(x, batch.action, reward, mask, next_x)
 
-    def _sample_slots(self, buffer: BufferView, key: jax.Array) -> jax.Array:
+    def _sample_slots(self, buffer: BufferView, prioritized: Any, key: jax.Array) -> jax.Array:
         """Returns uniform slots, or a sample of the slots that MEP has prioritised."""
-        prioritized = buffer.context.weights[OBSERVED].get("favoured_slots")
         if prioritized is None or self.prior_layout:
             return jax.random.randint(key, (1, self.size), 0, buffer.size)
         return prioritized[jax.random.randint(key, (1, self.size), 0, len(prioritized))]

@@ -13,7 +13,7 @@ from acme_explore.agents.goals.space import GoalSpace
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.buffer import BufferView
-from acme_explore.replay.samplers import Sampler
+from acme_explore.replay.samplers import Inputs, Sampler
 
 
 class SuccessModel:
@@ -48,9 +48,9 @@ class SuccessModel:
     def weights(self, state: TrainState) -> Params:
         return self._mlp.inference_params(state.params)
 
-    def _sample(self, buffer: BufferView, step: jax.Array, key: jax.Array) -> Any:
+    def _sample(self, buffer: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Any:
         """Returns [B, inputs + 1] labeled episodes, and whether there are enough to train on."""
-        observed = buffer.context.weights[OBSERVED]
+        observed = inputs.weights[OBSERVED]
         attempts, count = observed["attempts"], observed["attempt_count"]
         indices = jax.random.randint(key, (self._batch_size,), 0, count)
         return attempts[indices], count > self._batch_size

@@ -17,7 +17,7 @@ from acme_explore.agents.explore.builder import LabelerFactory, replay_sources
 from acme_explore.agents.sunrise.acting import EnsembleActorCore
 from acme_explore.agents.sunrise.config import SunriseExploreSettings, SunriseSettings
 from acme_explore.agents.sunrise.learning import Sunrise
-from acme_explore.agents.sunrise.masks import MaskedSampler
+from acme_explore.agents.sunrise.masks import AllMembersSampler, MaskedSampler
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.buffer import TransitionLayout
@@ -41,9 +41,7 @@ def build(settings: SunriseSettings, task: Task) -> AgentSpec:
     # ExPLORe's sources keep their labelers, and get samplers that add the masks.
     online, prior = replay_sources(LabelerFactory(settings, task, plain))
     if prior:
-        size = settings.prior_batch_size
-        sampler = MaskedSampler(layout, settings.utd_ratio, size, is_prior=True)
-        prior = ReplaySource(sampler, prior.labelers)
+        prior = ReplaySource(AllMembersSampler(prior.sampler, layout.extras_size), prior.labelers)
     return AgentSpec(
         rule=Sunrise(settings, plain, settings.prior_batch_size),
         acting=acting,

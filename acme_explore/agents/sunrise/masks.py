@@ -15,6 +15,7 @@ from acme_explore.agents.sunrise.config import SunriseSettings
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView
 from acme_explore.replay.extras import ExtrasLayout
+from acme_explore.replay.samplers import Inputs, Sampler
 
 _MARGIN_STDS = 3
 
@@ -48,22 +49,28 @@ class MaskedBatch(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class MaskedSampler:
-    """Samples [minibatches, size] transitions uniformly, with their stored bootstrap masks.
-
-    Prior transitions have no stored masks, and every member trains on them.
-    """
+    """Samples [minibatches, size] transitions uniformly, with their stored bootstrap masks."""
 
     layout: ExtrasLayout
     minibatches: int
     size: int
-    is_prior: bool = False
 
-    def __call__(self, buffer: BufferView, step: jax.Array, key: jax.Array) -> Any:
+    def __call__(self, buffer: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Any:
         slots = jax.random.randint(key, (self.minibatches, self.size), 0, buffer.size)
         packed = buffer.packed[slots]
-        shape = self.minibatches, self.size, self.layout.extras_size
-        members = jnp.ones(shape) if self.is_prior else self.layout.extras(packed)
-        return MaskedBatch._make([*self.layout.plain.unpack(packed), members])
+        return MaskedBatch._make([*self.layout.plain.unpack(packed), self.layout.extras(packed)])
+
+
+@dataclasses.dataclass(frozen=True)
+class AllMembersSampler:
+    """Samples as `sampler` does, for prior data, which has no masks: every member trains on it."""
+
+    sampler: Sampler
+    members: int
+
+    def __call__(self, buffer: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs) -> Any:
+        batch = self.sampler(buffer, step, key, inputs)
+        return MaskedBatch._make([*batch, jnp.ones((*batch.reward.shape, self.members))])
 
 
 class MemberBatches:

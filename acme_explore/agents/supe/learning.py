@@ -18,6 +18,7 @@ from acme_explore.networks.numpy_policy import standardized
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView, TransitionLayout
+from acme_explore.replay.samplers import Inputs
 from acme_explore.replay.scales import standardized_batch
 
 
@@ -36,7 +37,9 @@ class WindowSampler:
     size: int
     horizon: int
 
-    def __call__(self, buffer: BufferView, step: jax.Array, key: jax.Array) -> Windows:
+    def __call__(
+        self, buffer: BufferView, step: jax.Array, key: jax.Array, inputs: Inputs
+    ) -> Windows:
         assert buffer.remaining is not None
         starts = jax.random.randint(key, (self.size,), 0, buffer.size)
         slots = jnp.minimum(starts[:, None] + jnp.arange(self.horizon), buffer.size - 1)

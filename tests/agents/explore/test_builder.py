@@ -47,5 +47,5 @@ def test_best_rows_puts_a_rare_reward_into_the_reward_models_minibatch(best_rows
     reward_model, _ = agent_spec(best_rows=best_rows, utd_ratio=1).prior.labelers
     view = view_of(random_batch(100)._replace(reward=np.float32(np.arange(100) == 7)))
     keys = jax.random.split(KEY, 50)
-    rewards = jax.jit(jax.vmap(lambda key: reward_model.sampler(view, 0, key).reward))(keys)
+    rewards = jax.jit(jax.vmap(lambda key: reward_model.sampler(view, 0, key, None).reward))(keys)
     assert least <= rewards[:, 0, :4].mean() <= most

@@ -181,7 +181,7 @@ def test_icvf_goals_are_current_later_or_any_in_the_papers_shares():
     buffer = ReplayBuffer(TransitionLayout(1, 1), 1000)
     buffer.add(Batch(states, states, states[:, 0], states[:, 0], states + 1))
     in_order = buffer.view._replace(remaining=jnp.array(4 - states[:, 0] % 100))
-    batch = jax.jit(IntentSampler(TransitionLayout(1, 1), 20_000))(in_order, 0, KEY)
+    batch = jax.jit(IntentSampler(TransitionLayout(1, 1), 20_000))(in_order, 0, KEY, None)
     now = np.array(batch.observation[:, 0])
     for target in batch.goal, batch.intent:
         goal = np.array(target.observation[:, 0])

@@ -81,5 +81,5 @@ def test_a_rare_reward_is_sampled_more_often():
     rewards = np.float32(np.arange(1000) == 7)
     buffer.add(transitions_to(np.zeros((1000, 1)))._replace(reward=rewards))
     sampler = HighRewardSampler(UniformSampler(LINE, 1, 400), count=200)
-    reward = sampler(buffer.view, 0, KEY).reward[0]
+    reward = sampler(buffer.view, 0, KEY, None).reward[0]
     assert reward[:200].mean() == approx(1 - 0.999**512, abs=0.1) and reward[200:].mean() < 0.02
