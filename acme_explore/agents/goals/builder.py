@@ -34,6 +34,7 @@ from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.extras import ExtrasLayout
+from acme_explore.utils.installation import require_extra
 
 
 def build(settings: GoalSettings, task: Task) -> AgentSpec:
@@ -95,6 +96,8 @@ def _check_compatible(settings: GoalSettings, task: Task, ends_at_goal: bool) ->
             f"'{name}' has continuous actions, and alg=dqn takes discrete ones. Set alg to ddpg, "
             "td3 or sac."
         )
+    if settings.prioritized_mode == "mep":
+        require_extra("mep", "prioritized_mode=mep")
     if settings.overshoot_goal_percent and not ends_at_goal:
         raise InputError(
             "overshoot_goal_percent leaves a goal where staying is rewarded. Set "
