@@ -108,5 +108,3 @@ class Mlp:
         if self._is_residual:
             raise InputError("Actors cannot run a residual Mlp in NumPy. Leave `residual` out.")
         return {**params, "activation": np.int32(self._activation)} if self._activation else params
-
-    portable = inference_params  # Its name in release 0.1.0.

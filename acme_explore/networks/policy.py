@@ -56,8 +56,6 @@ class Policy:
         layers = {name: value for name, value in params.items() if name != NEEDS_ACTIVATION}
         return self._network.inference_params(layers)
 
-    portable = inference_params  # Its name in release 0.1.0.
-
 
 class PixelPolicy(Policy):
     """A `Policy` that reads images through an encoder."""
