@@ -38,16 +38,24 @@ def apply_labels(labelers: Sequence[Labeler], weights: Mapping[str, Params], bat
     return batch
 
 
-def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _unsharded) -> Step:
+def learner_step(
+    agent_spec: AgentSpec,
+    *,
+    with_labelers: bool,
+    with_interventions: bool = False,
+    shard: Shard = _unsharded,
+) -> Step:
     """Returns the learner's step, which samples a batch, labels it and updates the models.
 
     Without `with_labelers`, the labelers are trained in other nodes, and the prior transitions
-    arrive labeled.
+    arrive labeled. `with_interventions`, an operator's steps join the prior data with their
+    rewards, which are kept as known labels are.
     """
     rule, own_labelers = agent_spec.rule, agent_spec.labelers if with_labelers else ()
     prior = agent_spec.prior and (
         agent_spec.prior if with_labelers else ReplaySource(agent_spec.prior.sampler)
     )
+    keeps_labels = with_interventions or agent_spec.prior_spec.reads_known_labels
 
     def step(states: States, inputs: Inputs, index: jax.Array, key: jax.Array) -> tuple:
         models = *own_labelers, *agent_spec.auxiliary_models
@@ -59,7 +67,12 @@ def learner_step(agent_spec: AgentSpec, *, with_labelers: bool, shard: Shard = _
             assert buffer is not None
             batch = shard(source.sampler(buffer, index, key, inputs))
             labeled = apply_labels(source.labelers, weights, batch)
-            return _with_known_labels(labeled, batch) if source.keeps_known_labels else labeled
+            keeps = keeps_labels and source is prior and source.labelers
+            return (
+                _with_known_labels(labeled, batch)
+                if keeps or source.keeps_known_labels
+                else labeled
+            )
 
         def update(state: State) -> tuple[State, Metrics]:
             online_key, prior_key, update_key = jax.random.split(key_for(key, rule.name), 3)
