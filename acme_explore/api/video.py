@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 from acme_explore.envs.chain import SUBTASK
 from acme_explore.envs.environment import Environment
-from acme_explore.envs.maze_2 import BODY_COLOUR, GOAL_COLOUR, TopView
+from acme_explore.envs.maze import BODY_COLOUR, GOAL_COLOUR, TopView
 from acme_explore.envs.task import Task
 from acme_explore.envs.task_info import Goal
 from acme_explore.errors import InputError

@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from acme_explore.envs.chain import Subtask
-from acme_explore.envs.maze_2 import BODY_COLOUR, GOAL_COLOUR
+from acme_explore.envs.maze import BODY_COLOUR, GOAL_COLOUR
 
 _SPEED, _LATCH_LINE, _THRESHOLD = 0.1, 0.2, 0.1
 _START, _GOAL = (-0.8, 0.0), (0.6, 0.0)

@@ -11,8 +11,7 @@ from collections.abc import Iterator
 import gymnasium
 import numpy as np
 
-from acme_explore.envs.maze import Cell, Maze
-from acme_explore.envs.maze_2 import BODY_COLOUR, TopView
+from acme_explore.envs.maze import BODY_COLOUR, Cell, Maze, TopView
 from acme_explore.envs.task_info import Goal
 from acme_explore.envs.tasks.mazes import SteeredMaze, standard_goal
 
