@@ -7,8 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.core.interfaces import Labeler
-from acme_explore.agents.core.spec import AgentSpec
+from acme_explore.agents.core.spec import AgentSpec, Labeler
 from acme_explore.config.settings import RunSettings
 from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch

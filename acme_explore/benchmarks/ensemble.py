@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.steps import learner_step
 from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.sunrise.builder import build
 from acme_explore.agents.sunrise.config import SunriseSettings
@@ -12,6 +12,7 @@ from acme_explore.agents.sunrise.masks import sample_mask
 from acme_explore.benchmarks.learner import task_of, trainer_workload
 from acme_explore.benchmarks.measuring import Timing, Workload, compare
 from acme_explore.replay.buffer import TransitionLayout
+from acme_explore.replay.samplers import Inputs
 
 _MEMBERS, _TRANSITIONS = 5, 20_000
 _CHEETAH = TransitionLayout(17, 6)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.agents.core.interfaces import OBSERVED, ObserverContext
-from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.spec import OBSERVED, ObserverContext
+from acme_explore.agents.core.steps import learner_step
 from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.goals.builder import build
 from acme_explore.agents.goals.config import GoalSettings
@@ -19,6 +19,7 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.goal_criterion import GoalCriterion
 from acme_explore.envs.task import Task
 from acme_explore.replay.extras import BatchWithExtras
+from acme_explore.replay.samplers import Inputs
 from acme_explore.specs.task_spec import ACHIEVED, DESIRED, STATE, TaskSpec
 
 _TRANSITIONS, _EPISODE_STEPS, _RADIUS, _LOG_EVERY = 20_000, 50, 0.05, 1000

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from acme_explore.agents.core.multi_seed import MultiSeedExecutor
-from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.steps import learner_step
 from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.explore.builder import build
 from acme_explore.agents.explore.config import ExploreSettings
@@ -22,6 +22,7 @@ from acme_explore.benchmarks.measuring import Timing, Workload, compare, repeate
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.task import Task
 from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
+from acme_explore.replay.samplers import Inputs
 from acme_explore.specs.task_spec import TaskSpec
 
 _TRANSITIONS = 100_000

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.agents.core.schedules import OnPolicySchedule
-from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.steps import learner_step
 from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.imitation.builder import ppo
 from acme_explore.agents.imitation.config import PpoSettings
@@ -15,7 +15,7 @@ from acme_explore.benchmarks.learner import task_of
 from acme_explore.benchmarks.measuring import Timing, compare, repeated
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.extras import ROLLOUT_INFO, RolloutInfo
-from acme_explore.replay.samplers import MAX_STEPS
+from acme_explore.replay.samplers import MAX_STEPS, Inputs
 
 _CHEETAH = TransitionLayout(17, 6)
 _ROLLOUTS = 5

@@ -13,7 +13,7 @@ from typing import Any
 
 import filelock
 
-from acme_explore.agents.core.interfaces import Trajectory
+from acme_explore.agents.core.spec import Trajectory
 from acme_explore.data.episode import Episode, pad_last_step
 from acme_explore.data.prior import (
     FINDINGS,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import jax
 import numpy as np
 
-from acme_explore.agents.core.interfaces import EpisodeObserver
+from acme_explore.agents.core.spec import EpisodeObserver
 from acme_explore.config.settings import MAX_COUNT
 from acme_explore.data.prior import Prior, PriorShard
 from acme_explore.replay.batch import Batch, concatenate

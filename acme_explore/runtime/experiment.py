@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 
 import jax
 
-from acme_explore.agents.core.executors import Executor
-from acme_explore.agents.core.interfaces import Labeler, Model
 from acme_explore.agents.core.multi_seed import MultiSeedExecutor
-from acme_explore.agents.core.spec import AgentSpec, UpdateRule
-from acme_explore.agents.core.steps import Inputs, Step
-from acme_explore.agents.core.trainer import Trainer
+from acme_explore.agents.core.spec import AgentSpec, Labeler, Model, UpdateRule
+from acme_explore.agents.core.steps import Step
+from acme_explore.agents.core.trainer import Executor, Trainer
 from acme_explore.agents.known_labels import keeping_known_labels, learning_from_labels
 from acme_explore.agents.registry import METHODS, find_method
 from acme_explore.config.cluster import Cluster
@@ -26,6 +24,7 @@ from acme_explore.errors import InputError
 from acme_explore.networks.policy import NEEDS_ACTIVATION
 from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.layouts import Layout, layout_of
+from acme_explore.replay.samplers import Inputs
 from acme_explore.runtime.transport import interface as tables
 from acme_explore.specs.action_limits import Limits
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from acme_explore.agents.core.spec import PretrainStage
-from acme_explore.agents.core.steps import Inputs, stage_step
+from acme_explore.agents.core.steps import stage_step
 from acme_explore.agents.core.trainer import Trainer
 from acme_explore.data.cache import derived
 from acme_explore.data.prior import Prior
 from acme_explore.replay.layouts import layout_of
+from acme_explore.replay.samplers import Inputs
 from acme_explore.runtime.buffers import PriorEpisodes, PriorReplay
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.storage.bundle import Bundle, read_stage, write_stage

@@ -12,8 +12,7 @@ from typing import Any
 
 import jax
 
-from acme_explore.agents.core.interfaces import LoadsPretrained
-from acme_explore.agents.core.spec import AgentSpec, RunReference
+from acme_explore.agents.core.spec import AgentSpec, LoadsPretrained, RunReference
 from acme_explore.agents.registry import find_method
 from acme_explore.config.settings import Config
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under

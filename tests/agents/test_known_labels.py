@@ -7,12 +7,11 @@ import robots
 from helpers import CORRIDOR, rows, summary, train_alone
 from workbench import experiment_of
 
-from acme_explore.agents.core.steps import Inputs
 from acme_explore.agents.known_labels import PartlyLabeledSampler, UnlabeledAsFailures
 from acme_explore.errors import InputError
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import ReplayBuffer, TransitionLayout
-from acme_explore.replay.samplers import UniformSampler
+from acme_explore.replay.samplers import Inputs, UniformSampler
 from acme_explore.runtime.storage.bundle import LABELS, read_samples
 
 LAYOUT = TransitionLayout(1, 1)

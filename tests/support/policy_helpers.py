@@ -12,7 +12,7 @@ from helpers import ROOT, SUPPORT
 from workbench import experiment_of
 
 import acme_explore
-from acme_explore.agents.core.interfaces import ObserverContext
+from acme_explore.agents.core.spec import ObserverContext
 from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.spaces import read_spec
 from acme_explore.envs.task import load_task, make_raw_env

@@ -5,13 +5,13 @@ import hashlib
 import jax
 import numpy as np
 
-from acme_explore.agents.core.interfaces import OBSERVED, ObserverContext
-from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.spec import OBSERVED, ObserverContext
+from acme_explore.agents.core.steps import learner_step
 from acme_explore.config import sources
 from acme_explore.data.loading import load_prior
 from acme_explore.envs.task import load_task
 from acme_explore.replay.extras import ROLLOUT_INFO
-from acme_explore.replay.samplers import MAX_STEPS, Buffers
+from acme_explore.replay.samplers import MAX_STEPS, Buffers, Inputs
 from acme_explore.runtime.buffers import OnlineReplay, make_prior_replay
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment

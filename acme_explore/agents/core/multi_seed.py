@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from acme_explore.agents.core.compilation import compile_now
-from acme_explore.agents.core.executors import Call, Carry, Loop
+from acme_explore.agents.core.trainer import Call, Carry, Loop
 from acme_explore.replay.buffer import BufferView
 
 T = TypeVar("T")

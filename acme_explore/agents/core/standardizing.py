@@ -3,21 +3,52 @@
 In a maze the position is ten times as large as the joint angles. A small network then learns a gait
 slowly, and worst of all far from the origin. The labelers are not wrapped, since it is the size of
 the position that makes RND's bonus a bonus for new places.
+
+MERGED: Standardises the observations of a batch.
 """
 
+import types
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.core.interfaces import Model, State
+from acme_explore.agents.core.spec import Model, State
 from acme_explore.errors import InputError
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd
+from acme_explore.networks.numpy_policy import standardized
 from acme_explore.networks.optimizers import Metrics
+from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.layouts import Layout
-from acme_explore.replay.scales import standardized_batch
+
+_LARGEST = 1e18  # Its square still fits in float32.
+
+
+def unit_scales(size: int) -> Params:
+    """Returns scales that change nothing, for use until the prior data has been measured.
+
+    `travel` is the change of an observation over one transition.
+    """
+    return {"mean": jnp.zeros(size), "std": jnp.ones(size), "travel": jnp.ones(size)}
+
+
+def standardized_batch(scales: Params, batch: Batch) -> Batch:
+    return batch._replace(
+        observation=standardized(_MATH, scales, batch.observation),
+        next_observation=standardized(_MATH, scales, batch.next_observation),
+    )
+
+
+def _arcsinh(x: jax.Array) -> jax.Array:
+    """XLA's own arcsinh calls log1p, which is not vectorised on a CPU and takes twice as long."""
+    size = jnp.minimum(jnp.abs(x), _LARGEST)
+    return jnp.copysign(jnp.log(size + jnp.sqrt(size * size + 1)), x)
+
+
+_MATH = types.SimpleNamespace(arcsinh=_arcsinh)
+
 
 _MIN_STD = 1e-2  # A value that has not varied yet must not be magnified without bound once it does.
 

@@ -6,8 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 import jax
 import jax.numpy as jnp
 
-from acme_explore.agents.core.interfaces import AuxiliaryModel, Labeler, State
-from acme_explore.agents.core.spec import AgentSpec, PretrainStage, ReplaySource
+from acme_explore.agents.core.spec import (
+    AgentSpec,
+    AuxiliaryModel,
+    Labeler,
+    PretrainStage,
+    ReplaySource,
+    State,
+)
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.optimizers import Metrics, update_if
 from acme_explore.replay.batch import Batch

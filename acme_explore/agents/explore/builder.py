@@ -28,9 +28,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from acme_explore.agents.core.acting import ActorCore, RollInActorCore, StochasticActorCore
-from acme_explore.agents.core.interfaces import Labeler, LoadsPretrained
 from acme_explore.agents.core.spec import (
     AgentSpec,
+    Labeler,
+    LoadsPretrained,
     PretrainStage,
     PriorSpec,
     ReplaySource,

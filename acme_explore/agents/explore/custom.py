@@ -11,9 +11,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from acme_explore.agents.core.interfaces import Labeler
 from acme_explore.agents.core.method import Method
-from acme_explore.agents.core.spec import AgentSpec
+from acme_explore.agents.core.spec import AgentSpec, Labeler
 from acme_explore.agents.explore import builder
 from acme_explore.agents.explore.config import METHODS, ExploreSettings
 from acme_explore.agents.explore.learning import RewardModel, RewardModelState, Rnd

@@ -2,20 +2,21 @@
 
 Each learns from online transitions and fills in part of a prior batch. The RL update that trains
 on those batches is in `sac/learning.py`. In shapes, B is the batch size.
+
+MERGED: The networks of the reward model and of RND, and the random crops on which they train.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 import optax
 
-from acme_explore.agents.explore.networks import labeler_network, with_random_crops
-from acme_explore.networks.encoder import Encoder
+from acme_explore.networks.encoder import Encoder, PixelMlp
 from acme_explore.networks.inverse_dynamics import InverseNetwork
-from acme_explore.networks.mlp import Params
+from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.optimizers import (
     Adam,
     Metrics,
@@ -24,8 +25,24 @@ from acme_explore.networks.optimizers import (
     make_optimizer,
 )
 from acme_explore.replay.batch import Batch
+from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.layouts import Layout
 from acme_explore.replay.samplers import LatestSampler, Sampler, TransitionSampler
+
+
+def labeler_network(
+    layout: Layout, encoder: Encoder | None, hidden_dims: Sequence[int], size: int, **options: Any
+) -> Mlp | PixelMlp:
+    """Returns a network with `size` outputs on (observation, action). Pixels ignore the action."""
+    if encoder:
+        return PixelMlp(encoder, hidden_dims, size, **options)
+    assert isinstance(layout, TransitionLayout)
+    return Mlp(layout.observation_size + layout.action_size, hidden_dims, size, **options)
+
+
+def with_random_crops(batch: Batch, encoder: Encoder | None, key: jax.Array) -> Batch:
+    """Crops the observations' images at random. Without an encoder the batch is unchanged."""
+    return batch._replace(observation=encoder.cropped(batch.observation, key)) if encoder else batch
 
 
 def reward_model_loss(

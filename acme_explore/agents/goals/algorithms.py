@@ -3,20 +3,34 @@
 They differ only in their networks, the value of the next state and the actor's objective.
 Throughout, `x` is [B, size] normalised states followed by their goals, and E is the number of
 critics.
+
+MERGED: The MLP that the goal methods use for actors, critics and the success classifier.
 """
 
 from typing import NamedTuple
 
+import haiku as hk
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from acme_explore.agents.core.losses import soft_value, stacked_q
 from acme_explore.agents.goals.config import GoalSettings
-from acme_explore.agents.goals.networks import make_mlp
-from acme_explore.networks.mlp import Params
+from acme_explore.networks.mlp import Initializers, Mlp, Params
 from acme_explore.networks.policy import tanh_gaussian
 from acme_explore.networks.policy_description import Head
+
+_INITS = Initializers(
+    hidden_weights=hk.initializers.Orthogonal(), output_weights=hk.initializers.Orthogonal(0.1)
+)
+
+
+def make_mlp(settings: GoalSettings, inputs: int, outputs: int) -> Mlp:
+    """Returns an MLP with MEGA's initialisation: orthogonal, with a small output layer."""
+    norm = settings.alg != "sac" if settings.layer_norm is None else settings.layer_norm
+    return Mlp(
+        inputs, settings.layers, outputs, layer_norm=norm, activation=settings.activ, inits=_INITS
+    )
 
 
 class Networks(NamedTuple):

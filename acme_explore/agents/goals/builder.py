@@ -17,19 +17,17 @@ achieved), 1), which rises to 1 as the achieved goals come to cover the task's
 import dataclasses
 import functools
 
-from acme_explore.agents.core.interfaces import AuxiliaryModel
 from acme_explore.agents.core.schedules import OffPolicySchedule
-from acme_explore.agents.core.spec import AgentSpec, PriorSpec, ReplaySource
+from acme_explore.agents.core.spec import AgentSpec, AuxiliaryModel, PriorSpec, ReplaySource
 from acme_explore.agents.goals.acting import GoalActorCore
+from acme_explore.agents.goals.classifiers import LearnedReward, SuccessModel
 from acme_explore.agents.goals.config import GoalSettings
 from acme_explore.agents.goals.densities import FlowDensity, RndDensity
-from acme_explore.agents.goals.evaluation import IntrinsicGoalEnv
 from acme_explore.agents.goals.her import HerSampler
-from acme_explore.agents.goals.learned_reward import LearnedReward
 from acme_explore.agents.goals.learning import GoalLearner
 from acme_explore.agents.goals.observer import GoalObserver
+from acme_explore.agents.goals.selection import IntrinsicGoalEnv
 from acme_explore.agents.goals.space import GoalSpace
-from acme_explore.agents.goals.success_model import SuccessModel
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.buffer import TransitionLayout

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.core.interfaces import OBSERVED
+from acme_explore.agents.core.spec import OBSERVED
+from acme_explore.agents.goals.classifiers import LearnedReward
 from acme_explore.agents.goals.config import GoalSettings, GoalSource, relabel_probabilities
-from acme_explore.agents.goals.learned_reward import LearnedReward
 from acme_explore.agents.goals.space import GoalSpace
 from acme_explore.networks.numpy_policy import normalized
 from acme_explore.replay.batch import Batch

@@ -10,8 +10,7 @@ from acme_explore.agents.core.schedules import OnPolicySchedule
 from acme_explore.agents.core.spec import matching_params
 from acme_explore.agents.imitation.config import BcoSettings
 from acme_explore.agents.imitation.learning import CloneState, Cloning
-from acme_explore.agents.imitation.networks import Scales
-from acme_explore.agents.imitation.torsos import feed_forward_torso
+from acme_explore.agents.imitation.networks import Scales, feed_forward_torso
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.networks.inverse_dynamics import InverseNetwork

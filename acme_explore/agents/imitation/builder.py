@@ -30,11 +30,10 @@ from acme_explore.agents.imitation import config
 from acme_explore.agents.imitation.acting import FeedForwardActorCore, RecurrentActorCore
 from acme_explore.agents.imitation.bco import Bco
 from acme_explore.agents.imitation.demonstrations import demonstration_layout
-from acme_explore.agents.imitation.discriminator import Discriminator
-from acme_explore.agents.imitation.gail import GailLabeler, GailRewards
+from acme_explore.agents.imitation.gail import Discriminator, GailLabeler, GailRewards
 from acme_explore.agents.imitation.learning import Bc
+from acme_explore.agents.imitation.networks import feed_forward_torso
 from acme_explore.agents.imitation.ppo import Ppo, Rewards, TaskRewards
-from acme_explore.agents.imitation.torsos import feed_forward_torso
 from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.sac.networks import make_encoder
 from acme_explore.envs.task import Task

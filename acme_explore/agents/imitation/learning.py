@@ -16,8 +16,8 @@ from acme_explore.agents.imitation.networks import (
     Scales,
     clipped_adam,
     linear_decay,
+    policy_torso,
 )
-from acme_explore.agents.imitation.torsos import policy_torso
 from acme_explore.envs.task import Task
 from acme_explore.networks.distributions import Gaussian
 from acme_explore.networks.inverse_dynamics import action_errors

@@ -1,4 +1,7 @@
-"""The policy network of BC, BCO and PPO, with its input scaling and its optimiser."""
+"""The policy network of BC, BCO and PPO, with its input scaling and its optimiser.
+
+MERGED: Chooses the torso of each network, and the entries of the observation that it reads.
+"""
 
 import math
 from typing import Any, Literal, NamedTuple
@@ -10,16 +13,24 @@ import numpy as np
 import optax
 
 from acme_explore.agents.imitation.config import ActionScaleSettings, PolicySettings
+from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.networks.distributions import Gaussian
+from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.mlp import Initializers, Mlp, Params
 from acme_explore.networks.moments import RunningMeanStd
 from acme_explore.networks.numpy_policy import LOG_STD_RANGE, filtered
 from acme_explore.networks.optimizers import Optimizer
 from acme_explore.networks.policy_description import Head
-from acme_explore.networks.torsos import RecurrentState, Torso
+from acme_explore.networks.torsos import (
+    ImageTorso,
+    RecurrentState,
+    RecurrentTorso,
+    Torso,
+    VectorTorso,
+)
 from acme_explore.replay.batch import Batch
-from acme_explore.specs.task_spec import TaskSpec
+from acme_explore.specs.task_spec import DESIRED, STATE, TaskSpec
 from acme_explore.utils.import_paths import import_user_function
 
 
@@ -176,3 +187,45 @@ def clipped_adam(settings: PolicySettings) -> Optimizer:
 def linear_decay(step: jax.Array, horizon: Any) -> jax.Array:
     """Returns the factor on the learning rate, which falls from 1 to 0 at step `horizon`."""
     return jnp.maximum(1 - step / horizon, 0.0)
+
+
+def policy_torso(settings: PolicySettings, task: Task) -> Torso:
+    """Returns a GRU with `recurrent_policy`, and otherwise the feed-forward torso."""
+    if settings.recurrent_policy and not task.spec.pixels:
+        encoded, fused = _columns(settings, task, settings.use_goal)
+        return RecurrentTorso(encoded, fused, settings.policy_hidden_dim)
+    return feed_forward_torso(settings, task, 1, settings.use_goal)
+
+
+def feed_forward_torso(
+    settings: PolicySettings, task: Task, observations: int, use_goal: bool
+) -> Torso:
+    """Returns a torso like the policy's but with no memory, which reads 1 or 2 `observations`."""
+    if not task.spec.pixels:
+        return VectorTorso(np.concatenate(_columns(settings, task, use_goal)), observations)
+    if use_goal or settings.policy_ob_key or settings.fuse_states or settings.recurrent_policy:
+        raise InputError(
+            "use_goal, policy_ob_key, fuse_states and recurrent_policy are for vectors. With "
+            "pixels=true, each vector in observation_keys is fused, and frame_stack gives memory."
+        )
+    encoder = Encoder(task.spec.pixels, settings.encoder_channels, settings.policy_hidden_dim)
+    return ImageTorso(encoder, observations)
+
+
+def _columns(settings: PolicySettings, task: Task, use_goal: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the columns that the encoder reads, and the columns appended to its output."""
+    spec, where, none = task.spec, f"The environment '{task.settings.env}'", np.arange(0)
+    if not spec.observation_keys:
+        if use_goal or settings.policy_ob_key or settings.fuse_states:
+            raise InputError(
+                f"{where} has plain array observations, with no entry for use_goal, policy_ob_key "
+                "or fuse_states to name. Remove them."
+            )
+        return np.arange(spec.observation_size), none
+    goal = spec.columns([DESIRED], where) if use_goal else none
+    fused = spec.columns(settings.fuse_states, where) if settings.fuse_states else none
+    if key := settings.policy_ob_key or (STATE in spec.observation_keys and STATE):
+        state = spec.columns([key], where)
+    else:
+        state = np.setdiff1d(np.arange(spec.observation_size), [*goal, *fused])
+    return np.concatenate([state, goal]), fused

@@ -13,9 +13,9 @@ from acme_explore.agents.imitation.networks import (
     Scales,
     clipped_adam,
     linear_decay,
+    policy_torso,
     tanh_mlp,
 )
-from acme_explore.agents.imitation.torsos import policy_torso
 from acme_explore.envs.task import Task
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.optimizers import Metrics, TrainState

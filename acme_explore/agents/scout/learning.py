@@ -12,7 +12,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from acme_explore.agents.core.interfaces import OBSERVED
+from acme_explore.agents.core.spec import OBSERVED
+from acme_explore.agents.core.standardizing import standardized_batch
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.agents.scout.search import Labels
 from acme_explore.networks.mlp import Initializers, Mlp, Params
@@ -20,7 +21,6 @@ from acme_explore.networks.optimizers import Adam, Metrics, TrainState, update_i
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.samplers import Buffers
-from acme_explore.replay.scales import standardized_batch
 
 STEPS_PER_UPDATE = 2
 _STEPS_PER_CLONE_UPDATE = 5

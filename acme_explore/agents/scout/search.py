@@ -11,7 +11,7 @@ import numpy as np
 import scipy.optimize
 import scipy.special
 
-from acme_explore.agents.core.interfaces import ObserverContext
+from acme_explore.agents.core.spec import ObserverContext
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.networks.numpy_policy import standardized
 from acme_explore.replay.extras import BatchWithExtras, ExtrasLayout

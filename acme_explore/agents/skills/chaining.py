@@ -9,9 +9,8 @@ import numpy as np
 from acme_explore.agents.skills.config import ViskillSettings
 from acme_explore.agents.skills.her import Episodes, SubgoalTransitions, sample_where
 from acme_explore.agents.skills.learning import Skills, SkillsState
-from acme_explore.agents.skills.networks import updated_moments
+from acme_explore.agents.skills.networks import member, stacked, updated_moments, with_member
 from acme_explore.agents.skills.space import SkillSpace
-from acme_explore.agents.skills.stacks import member, stacked, with_member
 from acme_explore.agents.skills.subgoals import SUBGOAL_LEARNERS, SubgoalBatch, SubgoalState
 from acme_explore.errors import InputError
 from acme_explore.networks.mlp import Params

@@ -16,9 +16,15 @@ from acme_explore.agents.core.spec import matching_params
 from acme_explore.agents.skills import losses
 from acme_explore.agents.skills.config import SkillSettings
 from acme_explore.agents.skills.her import Episodes, SkillBatch, sample_where
-from acme_explore.agents.skills.networks import SkillNetworks, normalizer_params, updated_moments
+from acme_explore.agents.skills.networks import (
+    SkillNetworks,
+    member,
+    normalizer_params,
+    stacked,
+    updated_moments,
+    with_member,
+)
 from acme_explore.agents.skills.space import SkillSpace
-from acme_explore.agents.skills.stacks import member, stacked, with_member
 from acme_explore.errors import InputError
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd

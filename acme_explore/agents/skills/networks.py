@@ -1,6 +1,9 @@
-"""The actors and critics of the skills and of the subgoal learners, and their input scaling."""
+"""The actors and critics of the skills and of the subgoal learners, and their input scaling.
 
-from collections.abc import Sequence
+MERGED: Stacks the states of all subtasks along a leading axis, so that compiled code can index them.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -64,3 +67,18 @@ def normalizer_params(moments: RunningMeanStd, min_std: float) -> Params:
 def updated_moments(moments: RunningMeanStd, x: jax.Array) -> RunningMeanStd:
     """Adds [..., size] inputs to the moments, after the same clipping as in `normalized`."""
     return moments.updated(x.reshape(-1, x.shape[-1]).clip(-RAW_LIMIT, RAW_LIMIT))
+
+
+def stacked(init: Callable[[jax.Array], Any], key: jax.Array, count: int) -> Any:
+    """Returns `count` independently initialised states as one pytree of [count, ...] arrays."""
+    return jax.vmap(init)(jax.random.split(key, count))
+
+
+def member(stack: Any, index: Any) -> Any:
+    """Returns the state at `index`, which may be traced."""
+    return jax.tree.map(lambda leaf: leaf[index], stack)
+
+
+def with_member(stack: Any, index: Any, state: Any) -> Any:
+    """Returns the stack with `state` in place of the state at `index`."""
+    return jax.tree.map(lambda leaf, value: jnp.asarray(leaf).at[index].set(value), stack, state)

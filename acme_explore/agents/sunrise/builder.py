@@ -11,8 +11,7 @@ Evaluation averages the members' mean actions. `sunrise_explore` trains the same
 ExPLORe's mix of online and optimistically labeled prior data.
 """
 
-from acme_explore.agents.core.interfaces import Labeler
-from acme_explore.agents.core.spec import AgentSpec, PriorSpec, ReplaySource
+from acme_explore.agents.core.spec import AgentSpec, Labeler, PriorSpec, ReplaySource
 from acme_explore.agents.explore.builder import LabelerFactory, replay_sources
 from acme_explore.agents.sunrise.acting import EnsembleActorCore
 from acme_explore.agents.sunrise.config import SunriseExploreSettings, SunriseSettings

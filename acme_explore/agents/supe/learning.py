@@ -7,8 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from acme_explore.agents.core.interfaces import Model
-from acme_explore.agents.core.standardizing import Standardizing, StandardizingState, scales_of
+from acme_explore.agents.core.spec import Model
+from acme_explore.agents.core.standardizing import (
+    Standardizing,
+    StandardizingState,
+    scales_of,
+    standardized_batch,
+)
 from acme_explore.agents.sac.learning import Sac, SacState
 from acme_explore.agents.supe.config import AutoencoderSettings
 from acme_explore.agents.supe.losses import skill_loss
@@ -19,7 +24,6 @@ from acme_explore.networks.optimizers import Adam, Metrics, TrainState
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView, TransitionLayout
 from acme_explore.replay.samplers import Inputs
-from acme_explore.replay.scales import standardized_batch
 
 
 class Windows(NamedTuple):

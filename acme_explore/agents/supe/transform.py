@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import jax
 import numpy as np
 
-from acme_explore.agents.core.interfaces import Trajectory
+from acme_explore.agents.core.spec import Trajectory
 from acme_explore.networks.mlp import Params
 from acme_explore.replay.batch import Batch, concatenate
 from acme_explore.replay.buffer import TransitionLayout

@@ -18,8 +18,7 @@ learns from the first success (`HighRewardSampler`).
 
 import dataclasses
 
-from acme_explore.agents.core.interfaces import Labeler
-from acme_explore.agents.core.spec import AgentSpec, PretrainStage, ReplaySource
+from acme_explore.agents.core.spec import AgentSpec, Labeler, PretrainStage, ReplaySource
 from acme_explore.agents.explore.learning import RewardModel
 from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.supe.acting import SkillActorCore

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from acme_explore.agents.core.standardizing import unit_scales
 from acme_explore.agents.supe.learning import Windows
 from acme_explore.networks.mlp import Params
 from acme_explore.networks.moments import RunningMeanStd
@@ -13,7 +14,6 @@ from acme_explore.networks.optimizers import Metrics
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import LatestSampler, Sampler
-from acme_explore.replay.scales import unit_scales
 
 # A value whose standard deviation is below this fraction of its mean counts as constant, since the
 # rounding of float32 means explains that much.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from acme_explore.agents.core.standardizing import standardized_batch, unit_scales
 from acme_explore.agents.explore.learning import RewardModel, RewardModelState
 from acme_explore.agents.supe_counts.learning import REWARD_TOLERANCE
 from acme_explore.networks.mlp import Params
@@ -12,7 +13,6 @@ from acme_explore.networks.optimizers import Metrics
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.samplers import LatestSampler, Sampler
-from acme_explore.replay.scales import standardized_batch, unit_scales
 
 _LARGEST = 1e30  # Stands for infinity, which a checkpoint would refuse.
 

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from acme_explore.agents.label_breakdown import LabelBreakdown
+from acme_explore.agents.core.label_breakdown import LabelBreakdown
 from acme_explore.api.data.request import (
     data_settings,
     is_prior_key,

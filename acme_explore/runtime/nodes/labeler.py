@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from acme_explore.agents.core.schedules import next_multiple
-from acme_explore.agents.core.steps import Inputs, labeler_step
+from acme_explore.agents.core.steps import labeler_step
 from acme_explore.replay.batch import Batch, concatenate
+from acme_explore.replay.samplers import Inputs
 from acme_explore.runtime.buffers import OnlineReplay, batch_maker
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.pretraining import start_from_stages

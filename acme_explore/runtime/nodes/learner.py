@@ -8,15 +8,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from acme_explore.agents.core.executors import Executor
-from acme_explore.agents.core.interfaces import OBSERVED, ObserverContext
 from acme_explore.agents.core.schedules import Progress, UpdateRange, next_multiple
-from acme_explore.agents.core.steps import Inputs
+from acme_explore.agents.core.spec import OBSERVED, ObserverContext
+from acme_explore.agents.core.trainer import Executor
 from acme_explore.data.prior import Prior
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.chunks import Chunk
 from acme_explore.replay.extras import ROLLOUT_INFO
-from acme_explore.replay.samplers import MAX_STEPS
+from acme_explore.replay.samplers import MAX_STEPS, Inputs
 from acme_explore.report.metrics import ExperienceRanges
 from acme_explore.runtime.acme_compat import Learner
 from acme_explore.runtime.buffers import (

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.agents.label_breakdown import LabelBreakdown
+from acme_explore.agents.core.label_breakdown import LabelBreakdown
 from acme_explore.data.prior import Prior
 from acme_explore.envs.maze import Cell, Maze
 from acme_explore.replay.batch import concatenate

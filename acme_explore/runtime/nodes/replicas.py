@@ -7,10 +7,17 @@ from typing import Any
 
 import jax
 
-from acme_explore.agents.core.executors import Call, Carry, DataParallelExecutor, Executor, Loop
-from acme_explore.agents.core.steps import Inputs, learner_step
-from acme_explore.agents.core.trainer import Trainer
+from acme_explore.agents.core.steps import learner_step
+from acme_explore.agents.core.trainer import (
+    Call,
+    Carry,
+    DataParallelExecutor,
+    Executor,
+    Loop,
+    Trainer,
+)
 from acme_explore.replay.layouts import AnyBuffer
+from acme_explore.replay.samplers import Inputs
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.network.tunnel import EVERY_INTERFACE, own_address
 from acme_explore.runtime.storage.bundle import Bundle, restore_tree

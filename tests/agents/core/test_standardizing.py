@@ -1,4 +1,7 @@
-"""`standardize_observations`, for ExPLORe and for SUPE."""
+"""`standardize_observations`, for ExPLORe and for SUPE.
+
+MERGED: The learner standardises observations as the actors do.
+"""
 
 from types import SimpleNamespace
 
@@ -10,8 +13,9 @@ from helpers import CORRIDOR, STUDIO, WINDOWS, exported_successes, summary, trai
 from pytest import approx
 from workbench import experiment_of
 
-from acme_explore.agents.core.standardizing import Standardizing
+from acme_explore.agents.core.standardizing import Standardizing, standardized_batch, unit_scales
 from acme_explore.errors import InputError
+from acme_explore.networks.numpy_policy import standardized
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout
 
@@ -44,3 +48,18 @@ def test_a_run_learns_in_other_units_and_its_exported_policy_does_too(tmp_path, 
 def test_images_are_refused():
     with pytest.raises(InputError, match="is for vectors"):
         _ = experiment_of(STUDIO, standardize_observations=True).agent_spec
+
+
+def test_the_learner_and_the_actors_agree_at_every_size():
+    sizes = np.geomspace(1e-9, 1e18, 200, dtype=np.float32)
+    values = np.concatenate([-sizes, [0], sizes], dtype=np.float32)[:, None]
+    batch = Batch(*[values] * len(Batch._fields))
+    expected = standardized(np, {"mean": 0, "std": 1}, values)
+    for column in "observation", "next_observation":
+        found = getattr(standardized_batch(unit_scales(1), batch), column)
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-6)
+
+
+def test_the_largest_observations_stay_finite():
+    batch = Batch(*[np.array([[-3e38], [3e38]], np.float32)] * len(Batch._fields))
+    assert np.isfinite(standardized_batch(unit_scales(1), batch).observation).all()

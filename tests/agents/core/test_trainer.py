@@ -8,9 +8,10 @@ import pytest
 from corridor_parts import agent_spec, random_batch, view_of
 from helpers import same_bits
 
-from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.steps import learner_step
 from acme_explore.agents.core.trainer import Trainer
 from acme_explore.errors import NonFiniteError
+from acme_explore.replay.samplers import Inputs
 
 
 def test_the_matmul_precision_reaches_the_compiled_step():

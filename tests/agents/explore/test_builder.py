@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from corridor_parts import KEY, agent_spec, random_batch, view_of
 
-from acme_explore.agents.core.steps import Inputs, learner_step
+from acme_explore.agents.core.steps import learner_step
+from acme_explore.replay.samplers import Inputs
 
 
 class Spy:

@@ -10,9 +10,10 @@ from corridor_parts import KEY, agent_spec, random_batch, view_of
 from helpers import same_bits
 from pytest import approx
 
-from acme_explore.agents.core.steps import Inputs, labeler_step
+from acme_explore.agents.core.steps import labeler_step
 from acme_explore.agents.core.trainer import Trainer
 from acme_explore.agents.explore.learning import reward_model_loss
+from acme_explore.replay.samplers import Inputs
 
 
 def constant_network(*outputs):

@@ -1,10 +1,18 @@
-"""The cutoff and OMEGA's alpha, as the observer updates them from episodes."""
+"""The cutoff and OMEGA's alpha, as the observer updates them from episodes.
+
+MERGED: The adaptive Q-value cutoff, against worked numbers.
+
+MERGED: The input normaliser, against worked numbers.
+"""
 
 import numpy as np
-from goal_helpers import close, reach_bench, walk_chunk
+from goal_helpers import close, column, reach_bench, walk_chunk
+from pytest import approx
 
-from acme_explore.agents.goals.observer import task_goal_share
+from acme_explore.agents.goals.config import GoalSettings
+from acme_explore.agents.goals.observer import Cutoff, Normalizer, cutoff_floor, task_goal_share
 from acme_explore.agents.goals.selection import CANDIDATES
+from acme_explore.networks.numpy_policy import normalized
 
 
 def test_a_success_on_the_last_step_counts_towards_the_cutoff():
@@ -29,3 +37,25 @@ def test_omega_moves_to_the_tasks_goals_once_they_are_covered():
         bench.replay.add([walk_chunk(49, 0, positions, True)])
     assert far.policy[CANDIDATES]["task_goal_share"] < 0.01
     assert near.policy[CANDIDATES]["task_goal_share"] == 1
+
+
+def test_the_cutoff_follows_success():
+    assert (cutoff_floor(0.98, 50), cutoff_floor(0.99, 500)) == close((-27.714980, -98.204945))
+    assert (cutoff_floor(1, 50), cutoff_floor(0.999, 500)) == close((-40, -98.204945))
+    cutoff, values = Cutoff(GoalSettings(), 50), []
+    for successes in 8, 2:
+        for episode in range(10):
+            cutoff.add(episode < successes, lowest_value=-3.5)
+        values.append(cutoff.value)
+    assert values == [-3.5, -3]
+
+
+def test_the_normaliser():
+    normalizer = Normalizer(1)
+    normalizer.add(column(1, 3))
+    assert (*normalizer.weights()["mean"], *normalizer.weights()["std"] ** 2) == close(
+        (1.999900, 1.000200)
+    )
+    assert normalized(normalizer.weights(), column(4, 100))[:, 0] == close([1.999900, 5])
+    normalizer.add(column(1e9))
+    assert normalizer.weights()["mean"] == approx(68, abs=0.01)

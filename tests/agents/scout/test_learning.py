@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from pytest import approx
 
-from acme_explore.agents.core.interfaces import OBSERVED
+from acme_explore.agents.core.spec import OBSERVED
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.agents.scout.learning import Scout, group_lasso, success_target
 from acme_explore.agents.scout.search import Labels

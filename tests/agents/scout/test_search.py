@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acme_explore.agents.core.interfaces import ObserverContext
+from acme_explore.agents.core.spec import ObserverContext
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.agents.scout.search import Search, discounted_best, sharpened, success_threshold
 from acme_explore.replay.batch import Batch

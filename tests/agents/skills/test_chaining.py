@@ -11,7 +11,7 @@ from skill_helpers import constant
 from workbench import experiment_of
 
 from acme_explore.agents.skills.her import SubgoalTransitions
-from acme_explore.agents.skills.stacks import member
+from acme_explore.agents.skills.networks import member
 
 close = functools.partial(approx, abs=1e-5)
 array = functools.partial(np.array, dtype=np.float32)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from acme_explore.agents.core.interfaces import Trajectory
+from acme_explore.agents.core.spec import Trajectory
 from acme_explore.agents.supe.transform import SkillTransform
 from acme_explore.agents.supe_counts.learning import ObservationStats
 from acme_explore.replay.batch import concatenate

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import jax
 import numpy as np
 
-from acme_explore.agents.core.interfaces import Labeler
+from acme_explore.agents.core.spec import Labeler
 from acme_explore.agents.core.steps import apply_labels
 from acme_explore.networks.mlp import Params
 from acme_explore.replay.batch import Batch
