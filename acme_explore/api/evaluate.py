@@ -24,6 +24,7 @@ from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import changed_spaces, check_spaces, stored_task
 from acme_explore.runtime.stored_limits import with_current_limits
 from acme_explore.utils.files import write_atomically
+from acme_explore.utils.installation import require_extra
 from acme_explore.utils.seeds import own_global_generators
 
 
@@ -170,6 +171,7 @@ def _encoder_for(path: Path) -> Callable[[ExportedPolicy], bytes]:
     if suffix in (".npz", ""):  # A name with no suffix promises no other format.
         return ExportedPolicy.to_bytes
     if suffix == ".onnx":
+        require_extra("onnx", "Writing an .onnx file")
         from acme_explore.onnx_export.model import onnx_bytes
 
         return onnx_bytes

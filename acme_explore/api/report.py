@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from acme_explore.agents.registry import METHODS
 from acme_explore.config import sources
 from acme_explore.config.keys import make_groups
 from acme_explore.config.settings import PriorSettings, RunSettings, TaskSettings
+from acme_explore.data.generate.generation import is_built_in
 from acme_explore.envs.task import load_task
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.envs.tasks.catalog import TASKS
@@ -27,15 +29,26 @@ from acme_explore.report.diagnosis import REWARD_KEYS, Curve, Diagnosis
 from acme_explore.report.display import Display
 from acme_explore.report.metrics import ExperienceRanges, Row, read_rows
 from acme_explore.report.page import GENERATOR
-from acme_explore.report.page.records import NO_SUMMARY, PRESET, Failure, Record, Visits
+from acme_explore.report.page.outcomes import outcome
+from acme_explore.report.page.records import (
+    NO_SUMMARY,
+    PRESET,
+    Failure,
+    NextStep,
+    Record,
+    Visits,
+    by_task,
+)
 from acme_explore.report.streams import LibraryOutput
 from acme_explore.report.verdicts import find_verdicts
 from acme_explore.runtime.configure import RECORD_KEYS
 from acme_explore.runtime.storage.bundle import EMBEDDINGS, LABELS, read_samples
+from acme_explore.runtime.storage.checkpoints import env_steps_of, list_checkpoints
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.utils import privacy
+from acme_explore.utils import given, privacy
 from acme_explore.utils.files import write_atomically
+from acme_explore.utils.installation import DEFAULT_LAUNCH
 
 MAX_RUNS = 2000
 _MAX_DEPTH = 3  # How many levels below a given folder runs are looked for.
@@ -54,10 +67,9 @@ def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) ->
     page = Path(out).expanduser().absolute()
     _check_replaceable(page)
     folders = _find_runs([runs] if isinstance(runs, str | Path) else list(runs))
-    defaults = {k: v for method in reversed(METHODS) for k, v in _defaults(method).items()}
     with LibraryOutput() as output, Display(output.terminal) as display:
         records = _read_runs(folders)
-        report = Report(records, defaults, lambda: display.show_activity("drawing figures"))
+        report = Report(records, _all_defaults(), lambda: display.show_activity("drawing figures"))
 
     figures = page.with_name(f"{page.stem}-figures")
     try:
@@ -66,6 +78,14 @@ def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) ->
     except OSError as error:
         raise InputError(f"Cannot write {page}: {error.strerror}. Choose another --out.") from error
     return {"page": page, "figures": figures}
+
+
+def describe_outcomes(runs: Iterable[str | Path]) -> list[str]:
+    """Returns a line for each task of some run folders: whether it worked, or who leads."""
+    folders = [RunFolder(run) for run in runs if _belongs_to_a_run(RunFolder(run).config)]
+    tasks = by_task(_read_runs(folders), _all_defaults()) if folders else {}
+    found = {task: outcome(groups) for task, groups in tasks.items()}
+    return [f"{task}: {each.claim} {each.evidence}".strip() for task, each in found.items()]
 
 
 def _check_replaceable(page: Path) -> None:
@@ -108,9 +128,9 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _find_runs(given: Sequence[str | Path]) -> list[RunFolder]:
+def _find_runs(paths: Sequence[str | Path]) -> list[RunFolder]:
     found: dict[Path, RunFolder] = {}
-    for path in (RunFolder(each).path for each in given):
+    for path in (RunFolder(each).path for each in paths):
         patterns = ("*/" * depth + "config.yaml" for depth in range(_MAX_DEPTH + 1))
         configs = sorted(
             config
@@ -143,6 +163,10 @@ def _defaults(method: str) -> dict[str, Any]:
     return sources.plain({k: v for group in groups for k, v in dataclasses.asdict(group()).items()})
 
 
+def _all_defaults() -> dict[str, Any]:
+    return {k: v for method in reversed(METHODS) for k, v in _defaults(method).items()}
+
+
 def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
     stored = [folder.read_config() for folder in folders]
     used, defaults = {key for values in stored for key in values}, functools.cache(_defaults)
@@ -173,13 +197,64 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
                 status=summary.get("status") or NO_SUMMARY,
                 diagnosis=diagnosis,
                 failure=_failure(folder, summary, values.get("env_kwargs", {})),
-                task_info=task_info(json.dumps(task)),
+                next_step=_next_step(folder, values, summary),
+                code=_task_code(values),
+                data=_prior_digest(values),
+                task_info=functools.partial(task_info, json.dumps(task)),
                 visits=functools.partial(_visits, folder.path),
                 label_samples=functools.partial(read_samples, folder.path, LABELS),
                 embeddings=functools.partial(read_samples, folder.path, EMBEDDINGS),
             )
         )
     return records
+
+
+def _task_code(values: Mapping[str, Any]) -> tuple[str, ...]:
+    """Returns the digests of the user's module that makes the environment, and of a classifier."""
+    origin, (module, colon, _) = values["origin"], values["env"].partition(":")
+    package = module.partition(".")[0]
+    is_users = colon and package != __name__.partition(".")[0]
+    digests = origin.get("code", {}).get(package, []) if is_users else []
+    return tuple(filter(None, [*digests, origin.get("classifier")]))
+
+
+def _prior_digest(values: Mapping[str, Any]) -> str | None:
+    """Returns None for generated data, whose rounding may differ from machine to machine."""
+    names = _prior_names(values)
+    return None if any(map(is_built_in, names)) else values["origin"].get("prior_fingerprint")
+
+
+def _prior_names(values: Mapping[str, Any]) -> list[str]:
+    return [prior] if isinstance(prior := values.get("prior") or [], str) else prior
+
+
+def _next_step(
+    folder: RunFolder, values: Mapping[str, Any], summary: Mapping[str, Any]
+) -> NextStep | None:
+    if summary.get("status") in ("finished", "stopped"):
+        return None
+    saved = [env_steps_of(path) for path in list_checkpoints(folder.path)]
+    step = summary.get("saved_step", max(saved, default=None))
+    advice = ["It has no checkpoint." if step is None else f"It is saved at step {step:,}."]
+    if values.get("control_hz"):
+        advice.append("Resuming resets the robot, so first check that this is safe.")
+    when = {None: "If it is no longer running", "failed": "Once the cause is mended"}
+    then = "this starts it again" if step is None else "this resumes it"
+    status = summary.get("status")
+    sentence = f"{when[status]}, {then}" if status in when else then.capitalize()
+
+    if any(map(given.is_given, [values["env"], *_prior_names(values)])):
+        advice.append(f"{sentence}, with the same Python objects as before:")
+        data = ", prior" * bool(values.get("prior"))
+        command = f"acme_explore.fit(env{data}, out={str(folder.path)!r}, resume=True)"
+        return NextStep(" ".join(advice), command)
+    # The run's own config serves where the file that began it has moved or changed.
+    origin = values["origin"]
+    source = origin["source"] if origin["source"] in sources.presets() else str(folder.config)
+    words = ["acme-explore", "train", source, "--out", str(folder.path), "--resume"]
+    if (launch := origin.get("launch", DEFAULT_LAUNCH)) != DEFAULT_LAUNCH:
+        words += ["--launch", str(launch)]
+    return NextStep(" ".join([*advice, f"{sentence}:"]), shlex.join(words))
 
 
 def _numbered(runs: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

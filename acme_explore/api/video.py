@@ -97,7 +97,7 @@ class VideoAdder(Adder):
     def add(self, action: np.ndarray, next_timestep: dm_env.TimeStep, extras: Any = None) -> None:
         self._steps += 1
         self._return += next_timestep.reward
-        self._add_frame(next_timestep, succeeded=bool(extras))
+        self._add_frame(next_timestep, succeeded=bool(self._environment.success))
 
     def _add_frame(self, timestep: dm_env.TimeStep, succeeded: bool) -> None:
         caption = f"episode {self._episode}   step {self._steps}   return {self._return:,.1f}"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import acme_explore
 from acme_explore.cli.commands import describe_run
-from acme_explore.errors import InputError, RunFailed, RunInterrupted
+from acme_explore.errors import InputError, RunFailed, RunInterrupted, printable
 from acme_explore.utils import privacy
 
 _HOW_TO_RESUME = "To go on from the last checkpoint, run the same command with --resume."
@@ -70,6 +70,7 @@ def firewall(options: argparse.Namespace) -> int:
 
 
 def sweep(options: argparse.Namespace) -> int:
+    from acme_explore.api.report import describe_outcomes
     from acme_explore.config.sources import parse_grid
 
     if options.sbatch and not options.slurm:
@@ -91,7 +92,10 @@ def sweep(options: argparse.Namespace) -> int:
     width = max(len(os.path.basename(folder)) for folder in result["runs"])
     for folder, summary in result["runs"].items():
         print(f"{os.path.basename(folder):<{width}}  {_brief(summary)}")
-    return int(any(summary.get("status") != "finished" for summary in result["runs"].values()))
+    print("", *map(printable, describe_outcomes(result["runs"])), sep="\n")
+    if is_incomplete := any(each.get("status") != "finished" for each in result["runs"].values()):
+        print("To resume the unfinished runs, run the same command again.")
+    return int(is_incomplete)
 
 
 def _brief(summary: dict) -> str:
@@ -101,7 +105,10 @@ def _brief(summary: dict) -> str:
     known = (
         f"{label} {summary[k]:{form}}" for label, k, form in figures if summary.get(k) is not None
     )
-    return ", ".join([summary.get("status", "failed"), *describe_success(summary), *known])
+    state = [summary.get("status", "failed")]
+    if state != ["finished"] and summary.get("saved_step") is not None:
+        state.append(f"saved at step {summary['saved_step']:,}")
+    return ", ".join([*state, *describe_success(summary), *known])
 
 
 def _read_job(file: str) -> bytes:

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acme_explore.agents.auto.config import AutoSettings
 from acme_explore.agents.imitation.config import DiscriminatorSettings
 from acme_explore.agents.registry import METHODS
 from acme_explore.agents.sac.config import BaseSacSettings
 from acme_explore.agents.supe.config import SupeSettings
+from acme_explore.agents.supe_counts.config import SupeCountsSettings
 from acme_explore.report.metrics import Row
 
 REWARD_KEYS = "reward_min", "reward_max", "terminal_reward_min", "terminal_reward_max"
@@ -165,7 +165,7 @@ class Diagnosis:
 
     @property
     def _counts_visits(self) -> bool:
-        return self._is(AutoSettings) and self.settings.get("skills") != "hindsight"
+        return self._is(SupeCountsSettings) and self.settings.get("skills") != "hindsight"
 
     @property
     def _shift(self) -> float:

@@ -12,6 +12,7 @@ from acme_explore.errors import InputError
 from acme_explore.report.display import Display
 from acme_explore.report.metrics import RESTART, MetricsFile, Row, success_figures
 from acme_explore.utils import privacy
+from acme_explore.utils.installation import require_extra
 
 SUMMARY_FORMAT_VERSION = 1
 _COUNTERS = ("env_steps", "critic_updates", "first_success_step", "coverage")
@@ -165,6 +166,8 @@ def measurements(row: Mapping[str, Any], prefix: str = "") -> Row:
 
 def check_loggers(run: RunSettings) -> None:
     """Raises `InputError` if a requested logger is not installed."""
+    if run.tensorboard:
+        require_extra("tensorboard", "tensorboard=true")
     if run.wandb_project and not importlib.util.find_spec("wandb"):
         raise InputError("wandb_project needs Weights & Biases. Run `pip install wandb==0.25.0`.")
 

@@ -222,7 +222,7 @@ def test_methods_that_make_their_own_rewards_are_not_judged_by_the_tasks():
         for name, method in METHODS.items()
         if Diagnosis(dict.fromkeys(method.keys) | {"method": name}, []).learns_from_rewards
     }
-    assert judged >= {"explore", "online", "supe", "auto", "sunrise", "sac"}
+    assert judged >= {"explore", "online", "supe", "supe_counts", "sunrise", "sac"}
     for name in METHODS.keys() - judged:
         assert METHODS[name].settings.__module__.split(".")[2] in {
             "goals",

@@ -32,6 +32,7 @@ class Line(NamedTuple):
       band: The interval and the counts of runs, if the curve pools runs.
       run: The run that it describes, if it describes one.
       is_reference: Whether it is only something to compare that run's main line with.
+      note: What its entry in the legend adds to the label.
     """
 
     label: str
@@ -39,6 +40,7 @@ class Line(NamedTuple):
     band: Band | None = None
     run: Record | None = None
     is_reference: bool = False
+    note: str = ""
 
 
 class Chart(NamedTuple):
@@ -58,12 +60,14 @@ def learning(strata: Strata) -> list[Chart]:
     runs = {label: [run for task in tasks for run in task] for label, tasks in strata.items()}
     keys = dict.fromkeys(k for each in runs.values() for r in each for _, k in r.diagnosis.curves)
     subtasks = [("evaluation", key, title, "") for key in keys if (title := subtask_heading(key))]
-    charts = []
+    notes, charts = {label: _solved_note(each) for label, each in runs.items()}, []
     for source, key, title, caption in (*_LEARNING, *subtasks):
         lines = []
         for label, tasks in strata.items():
             if found := band([[run.curve(source, key) for run in task] for task in tasks]):
-                lines.append(Line(label, Curve(found.steps, found.middle), found))
+                lines.append(
+                    Line(label, Curve(found.steps, found.middle), found, note=notes[label])
+                )
         charts.append(
             Chart(title, caption, key, lines, "linear" if key == "return" else "fraction")
         )
@@ -72,6 +76,12 @@ def learning(strata: Strata) -> list[Chart]:
     if sum(map(len, runs.values())) > 1:
         charts.append(Chart("First success", caption, "fraction", lines, "fraction", "steps"))
     return [chart for chart in charts if chart.lines]
+
+
+def _solved_note(runs: Sequence[Record]) -> str:
+    """Counts the runs that solved the task if only some did, as an interquartile mean hides it."""
+    solved = sum(run.success.solved_step is not None for run in runs)
+    return f" (solved in {solved} of {len(runs)})" if 0 < solved < len(runs) else ""
 
 
 def _has_success(runs: Sequence[Record]) -> bool:
@@ -134,7 +144,7 @@ _MEANINGS = {
 
 def diagnosis(labels: Labels) -> list[Chart]:
     """Returns the charts that explain learning, then one for each further metric of any method."""
-    q = "The limits follow from the rewards seen. Q includes any bonus, which starts large."
+    q = "Any limits follow from the rewards seen. Q includes a bonus, which starts large."
     bonus = "The reward's size is the gap between a transition's best and worst reward."
     episode = "The newest labels of the episode that holds the highest predicted reward."
     returns = "Each point is one episode, without any bonus or reward_shift."

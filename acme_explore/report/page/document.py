@@ -20,7 +20,8 @@ import plotly.offline
 from acme_explore.report.page import GENERATOR, charts, figures, maps, tables
 from acme_explore.report.page.charts import Chart, Line
 from acme_explore.report.page.figures import Picture, Pictures
-from acme_explore.report.page.records import Group, Record, by_task
+from acme_explore.report.page.outcomes import Outcome, outcome
+from acme_explore.report.page.records import Group, Record, by_task, is_benchmark, may_share_a_task
 from acme_explore.report.page.statistics import thinned
 from acme_explore.report.verdicts import Verdict
 
@@ -42,6 +43,7 @@ class Section:
     title: str
     caption: str
     charts: list[charts.Chart]
+    outcome: Outcome | None = None
     methods: tables.Table | None = None
     seeds: tables.Table | None = None
     mazes: list[Picture] = dataclasses.field(default_factory=list)
@@ -58,29 +60,40 @@ class Report:
         self.tasks = by_task(runs, defaults)
         groups = [group for task_groups in self.tasks.values() for group in task_groups]
         self.colours = figures.colours_for(group.label for group in groups)
-        label_of = {run: label for label, members in groups for run in members}
+        label_of = {run: label for label, members, _ in groups for run in members}
         self.diagnosis, self.health = charts.diagnosis(label_of), charts.health(label_of)
         with matplotlib.rc_context(figures.RC), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # The page has the text itself.
-            self.sections = [*self._domains(), *(self._task(*pair) for pair in self.tasks.items())]
+            self.sections = [
+                *(self._task(*pair) for pair in self.tasks.items()),
+                *self._benchmarks(),
+            ]
             self.pictures.add("health", figures.health(self.health, self.colours))
 
-    def _domains(self) -> Iterator[Section]:
-        """Yields a section for each family of tasks, with the methods that ran on all of them."""
-        domains = collections.defaultdict(list)
+    def _benchmarks(self) -> Iterator[Section]:
+        """Yields the papers' averages over each family of presets' tasks, such as the ant mazes.
+
+        They hold the methods that ran on all of those tasks, and no returns, whose scales differ.
+        """
+        families = collections.defaultdict(list)
         for groups in self.tasks.values():
-            domains[groups[0].runs[0].settings["env"].partition("/")[0]].append(dict(groups))
-        for domain, members in domains.items():
+            families[groups[0].runs[0].task.partition("/")[0]].append(groups)
+        for family, tasks in families.items():
+            members = [{group.label: group.runs for group in groups} for groups in tasks]
+            runs = [run for groups in tasks for group in groups for run in group.runs]
             shared = [label for label in members[0] if all(label in task for task in members)]
-            if len(members) > 1 and shared:
+            if len(members) > 1 and shared and is_benchmark(runs):
                 strata = {label: [task[label] for task in members] for label in shared}
-                title = f"{domain}: all {len(members)} tasks"
-                yield self._learning(title, strata, "tasks and seeds")
+                if found := [c for c in charts.learning(strata) if c.quantity != "return"]:
+                    title = f"{family}: the average of {len(members)} tasks"
+                    yield self._learning(title, found, "tasks and seeds")
 
     def _task(self, title: str, groups: Sequence[Group]) -> Section:
-        section = self._learning(title, {label: [runs] for label, runs in groups}, "seeds")
+        found = charts.learning({group.label: [group.runs] for group in groups})
+        section = self._learning(title, found, "seeds")
+        section.outcome = outcome(groups)
         section.methods, section.seeds = tables.methods(groups), tables.seeds(groups)
-        first_seeds = {label: max(runs, key=lambda run: run.has_ended) for label, runs in groups}
+        first_seeds = {g.label: max(g.runs, key=lambda run: run.has_ended) for g in groups}
         add = self.pictures.add
         for subset in _split_by_figure(first_seeds):
             heading = f"{title}: labels along a prior episode"
@@ -93,8 +106,7 @@ class Report:
             section.goals += add(f"goals {title} {label}", figure, heading, _GOALS_CAPTION)
         return section
 
-    def _learning(self, title: str, strata: charts.Strata, over: str) -> Section:
-        found = charts.learning(strata)
+    def _learning(self, title: str, found: list[charts.Chart], over: str) -> Section:
         drawn = {line.label: self.colours[line.label] for chart in found for line in chart.lines}
         for legend in _split_by_figure(drawn):
             self.pictures.add(f"learning {title}", figures.learning(title, found, legend))
@@ -129,6 +141,8 @@ def render(report: Report) -> bytes:
         script_hashes=[_base64(hashlib.sha256(script.encode()).digest()) for script in scripts],
         data=_ChartData(report).of_page(),
         headlines=tables.headlines(runs),
+        choices=_by_choice(runs),
+        may_share_a_task=may_share_a_task(runs),
         findings=_by_finding(runs),
         overview=tables.overview(runs),
         differing=tables.differing_settings(runs),
@@ -152,7 +166,7 @@ class _ChartData:
         # A flat line at zero, as for restarts in most runs, is not worth a chart.
         health = [c for c in report.health if any(line.curve.values.any() for line in c.lines)]
         groups |= {"diagnosis": report.diagnosis, "health": health}
-        tasks = [[run for _, runs in each for run in runs] for each in report.tasks.values()]
+        tasks = [[run for group in each for run in group.runs] for each in report.tasks.values()]
         first = next((run for run in report.runs if run.verdicts), report.runs[0])
         return {
             "charts": {name: list(map(self._chart, charts)) for name, charts in groups.items()},
@@ -176,6 +190,7 @@ class _ChartData:
         if band := line.band:
             plain |= {"low": _rounded(band.low), "high": _rounded(band.high), "runs": band.runs}
             plain |= {"present": band.present.tolist(), "measured": band.measured.tolist()}
+            plain |= {"note": line.note}
         if line.run:
             plain |= {"run": self._run_numbers[line.run], "is_reference": line.is_reference}
             plain |= {"logged": len(line.curve.steps)}
@@ -194,6 +209,13 @@ def _by_finding(runs: Sequence[Record]) -> dict[str, list[tuple[int, Record, Ver
         for verdict in run.verdicts:
             found[verdict.finding].append((number, run, verdict))
     return found
+
+
+def _by_choice(runs: Sequence[Record]) -> collections.Counter[tuple[str, str, str]]:
+    """Counts the runs of `auto` by their task, their method and the reason for it."""
+    return collections.Counter(
+        (run.task, run.settings["method"], run.chosen_because) for run in runs if run.chosen_because
+    )
 
 
 def _cause(details: str) -> str:

@@ -48,9 +48,11 @@ _METHOD_COLOURS = {
     "online": "#7f8fa6",
     "explore_bco": "#d4b106",
     "sunrise": "#1f8a78",
+    "scout": "#5b5fd6",
+    "planner": "#c23f7c",
 }
 _TICK_STEPS = 1, 2, 5, 10
-MAX_LINES = len(_METHOD_COLOURS)  # In one figure for papers.
+MAX_LINES = 12  # In one figure for papers.
 
 Colours = Mapping[str, str]
 
@@ -60,7 +62,7 @@ def colours_for(labels: Iterable[str]) -> dict[str, str]:
     colours, free = dict.fromkeys(labels, ""), dict(_METHOD_COLOURS)
     # A method's plain name comes before its variants, such as `explore coeff=3`.
     for label in sorted(colours, key=lambda label: label not in _METHOD_COLOURS):
-        colours[label] = free.pop(label.partition(" ")[0], "")
+        colours[label] = free.pop(label.partition(" ")[0].rstrip(":"), "")
     spare = itertools.chain(free.values(), map(_further_colour, itertools.count()))
     return {label: colour or next(spare) for label, colour in colours.items()}
 
@@ -138,7 +140,9 @@ _SMALL_MARKERS_FROM = 60  # Points on a line.
 def learning(title: str, charts: Sequence[Chart], legend: Colours) -> Figure:
     """Returns a panel for each chart, with the lines of the legend's labels."""
     count = len(charts)
-    figure, all_axes = panels(count, 2 if count == 4 else min(count, 3), title, legend)
+    notes = {line.label: line.note for line in charts[0].lines}
+    entries = {label + notes.get(label, ""): colour for label, colour in legend.items()}
+    figure, all_axes = panels(count, 2 if count == 4 else min(count, 3), title, entries)
     alpha = min(0.16, 0.5 / len(legend))  # Bands lie over one another.
     for axes, chart in zip(all_axes, charts, strict=True):
         for line in (line for line in chart.lines if line.label in legend):

@@ -36,9 +36,9 @@ class _Map(NamedTuple):
 
 def on_the_maze(title: str, run: Record) -> Figure | None:
     """Draws the prior data and the states visited up to four steps, above the prior's labels."""
-    if not (run.task_info.goal and run.env_steps):
+    if not (run.env_steps and (task_info := run.task_info()).goal):
         return None
-    maze, visits, samples = run.task_info.goal.maze, run.visits(), run.label_samples()
+    maze, visits, samples = task_info.goal.maze, run.visits(), run.label_samples()
     labeled = {step: s for step, s in samples.items() if "reward" in s and step <= run.env_steps}
     column_steps = _column_steps(run.env_steps, [step for step in labeled if step])
 
@@ -57,7 +57,7 @@ def on_the_maze(title: str, run: Record) -> Figure | None:
             values = labeled[step]["reward"] + labeled[step]["bonus"]
             name = "Optimistic" if labeled[step]["bonus"].any() else "Predicted"
             cells[1, column] = _rewards(maze, f"{name} reward", step, labeled[step], values)
-    return _lay_out(title, run.task_info, cells, rows=1 + bool(labeled))
+    return _lay_out(title, task_info, cells, rows=1 + bool(labeled))
 
 
 def along_an_episode(
@@ -195,7 +195,7 @@ def goals_over_time(title: str, run: Record) -> Figure | None:
     samples = {step: each for step, each in run.embeddings().items() if step <= run.env_steps}
     if not samples:
         return None
-    steps, goal = _panel_steps(list(samples)), run.task_info.goal
+    steps, goal = _panel_steps(list(samples)), run.task_info().goal
     rows = -(-len(steps) // _GOAL_COLUMNS)
     figure = Figure((figures.WIDTH, 0.8 + 2.8 * rows), layout="constrained")
     figure.suptitle(figures.fitted(title, 110, 1), fontweight="bold")

@@ -15,6 +15,7 @@ from acme_explore.envs.task_info import TaskInfo
 from acme_explore.report.diagnosis import Curve, Diagnosis
 from acme_explore.report.metrics import Row, SuccessFigures, success_figures
 from acme_explore.report.verdicts import Verdict, find_verdicts
+from acme_explore.utils import given
 
 PRESET = "preset"  # The key, among a run's settings, of the preset that the run came from.
 NO_SUMMARY = "running, or killed"  # The status of a run that has written no summary.
@@ -24,8 +25,10 @@ _BOOKKEEPING = (
     *("seed", "max_steps", "eval_every", "eval_episodes", "log_every", "checkpoint_every"),
     *("keep_checkpoints", "tensorboard", "wandb_project", "prior_download", "threads", "device"),
     *("labeler_device", "node_timeout", "stall_timeout", "max_restarts", "private_network"),
-    *("eval_at_start", "save_embeddings", "keep_best", PRESET),
+    *("eval_at_start", "save_embeddings", "keep_best", "task_name", PRESET),
 )
+_ENV_KEYS = "env", "env_kwargs"
+_MOST_WORDS = 3  # A name with more settings keeps only those that it needs to be told apart.
 
 Samples = dict[int, dict[str, np.ndarray]]  # By step.
 
@@ -45,18 +48,50 @@ class Failure(NamedTuple):
     log_end: str
 
 
+class NextStep(NamedTuple):
+    """How to go on with an unfinished run: some sentences, then a command or a line of Python."""
+
+    advice: str
+    command: str
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Record:
-    """One run. The data that only some figures need is read on demand."""
+    """One run. The data that only some figures need is read on demand.
+
+    Attributes:
+      chosen_because: Why `auto` chose the run's method, if it did.
+      code: Digests of the user's code and classifier that define the task.
+      data: A digest of the prior data, unless the settings decide it.
+    """
 
     name: str
     status: str
     diagnosis: Diagnosis
-    task_info: TaskInfo = dataclasses.field(default_factory=TaskInfo)
+    task_info: Callable[[], TaskInfo] = TaskInfo
     failure: Failure | None = None
+    next_step: NextStep | None = None
+    chosen_because: str | None = None
+    code: tuple[str, ...] = ()
+    data: str | None = None
     visits: Callable[[], Visits] = lambda: Visits(np.zeros(0), np.zeros((0, 2)))
     label_samples: Callable[[], Samples] = dict
     embeddings: Callable[[], Samples] = dict
+
+    @property
+    def method(self) -> str:
+        return (
+            f"auto: {self.settings['method']}" if self.chosen_because else self.settings["method"]
+        )
+
+    @property
+    def task(self) -> str:
+        return self.settings.get("task_name") or self.settings["env"].removeprefix(given.PREFIX)
+
+    @property
+    def has_object_env(self) -> bool:
+        """Whether the environment was a Python object, of which the run holds only a name."""
+        return given.is_given(self.settings["env"])
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -104,22 +139,40 @@ class Group(NamedTuple):
 
     label: str
     runs: list[Record]
+    is_repeat: bool = False
 
 
 def by_task(runs: Sequence[Record], defaults: Mapping[str, Any]) -> dict[str, list[Group]]:
-    """Returns the groups of runs by task, each named by the settings that set it apart."""
-    # Presets can share a simulator and yet be different tasks, as AntMaze's datasets are.
-    by_preset = [PRESET] if all(run.settings.get(PRESET) for run in runs) else []
-    tasks = _group_by_name(runs, "env", [*_TASK_KEYS, *by_preset], defaults)
-    keys = [key for key in all_keys(runs) if key not in _BOOKKEEPING]
-    return {
-        task: [
-            group
-            for label, same in _group_by_name(members, "method", keys, defaults).items()
-            for group in _split_repeats(label, same)
-        ]
-        for task, members in tasks.items()
-    }
+    """Returns the groups of runs by task, each named by the settings that set it apart.
+
+    Runs with one `task_name` share a task. Others do only if their files show it to be the same.
+    """
+    tasks = _unnamed_tasks([run for run in runs if not run.settings.get("task_name")], defaults)
+    for run in runs:
+        if run.settings.get("task_name"):
+            tasks.setdefault(run.task, []).append(run)
+    return {task: _methods(tasks[task], defaults) for task in sorted(tasks, key=_natural_sort_key)}
+
+
+def may_share_a_task(runs: Sequence[Record]) -> bool:
+    """Returns whether `by_task` keeps any runs apart only because it cannot tell their tasks."""
+    unnamed = [run for run in runs if not run.settings.get("task_name")]
+    return any(
+        (len(same) > 1 and any(run.has_object_env for run in same))
+        or len({run.code for run in same}) > 1
+        for same in _grouped(unnamed, lambda run: run.task).values()
+    )
+
+
+def is_benchmark(runs: Sequence[Record]) -> bool:
+    """Returns whether the runs' tasks are all presets' own, at most with other goals in a maze."""
+    keys = [key for key in _TASK_KEYS if key not in ("goal", "start")]
+    by_preset = _grouped(runs, lambda run: run.settings.get(PRESET))
+    return not (
+        None in by_preset
+        or any(run.has_object_env or run.settings.get("task_name") for run in runs)
+        or any(differing(same, keys) for same in by_preset.values())
+    )
 
 
 def all_keys(runs: Iterable[Record]) -> list[str]:
@@ -138,24 +191,77 @@ def shown(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True, default=str)
 
 
-def _group_by_name(
-    runs: Sequence[Record], main_key: str, keys: Sequence[str], defaults: Mapping[str, Any]
-) -> dict[str, list[Record]]:
-    """Groups runs by name.
+def _unnamed_tasks(runs: Sequence[Record], defaults: Mapping[str, Any]) -> dict[str, list[Record]]:
+    tasks = {}
+    for env, same in _grouped([r for r in runs if not r.has_object_env], lambda r: r.task).items():
+        keys = list(_TASK_KEYS)
+        # Presets can share a simulator and yet be different tasks, as AntMaze's datasets are.
+        if all(run.settings.get(PRESET) for run in same) and differing(same, ["prior"]):
+            keys.append(PRESET)
+        for name, members in _named(env, same, keys, defaults).items():
+            tasks |= _numbered(name, members, "version", lambda run: run.code)
+    # Two lambdas can make different tasks of one class, and nothing in their runs would show it.
+    counts = collections.Counter(run.task for run in runs)
+    for run in (run for run in runs if run.has_object_env):
+        tasks[f"{run.task} ({run.name})" if counts[run.task] > 1 else run.task] = [run]
+    return tasks
 
-    A name is the value of `main_key`, then each setting that is not at its default and differs
-    among the runs with that value.
-    """
-    families, named = collections.defaultdict(list), collections.defaultdict(list)
+
+def _methods(runs: Sequence[Record], defaults: Mapping[str, Any]) -> list[Group]:
+    keys = [key for key in all_keys(runs) if key not in _BOOKKEEPING]
+    kinds = _grouped(runs, lambda run: run.has_object_env).values()
+    if not any(differing(kind, _ENV_KEYS) for kind in kinds):  # An object and an id of one task.
+        keys = [key for key in keys if key not in _ENV_KEYS]
+    named = {}
+    for method, same in _grouped(runs, lambda run: run.method).items():
+        for name, members in _named(method, same, keys, defaults).items():
+            named |= _numbered(name, members, "data", lambda run: run.data)
+    labels = sorted(named, key=_natural_sort_key)
+    return [group for label in labels for group in _split_repeats(label, named[label])]
+
+
+def _grouped(runs: Iterable[Record], key: Callable[[Record], Any]) -> dict[Any, list[Record]]:
+    groups = collections.defaultdict(list)
     for run in runs:
-        families[shown(run.settings.get(main_key))].append(run)
-    for family, members in families.items():
-        varied = differing(members, keys)
-        for run in sorted(members, key=lambda run: (run.settings["seed"], run.name)):
-            values = {key: shown(run.settings.get(key)) for key in varied}
-            words = (f"{k}={text}" for k, text in values.items() if text != shown(defaults.get(k)))
-            named[" ".join([family, *words])].append(run)
-    return {name: named[name] for name in sorted(named, key=_natural_sort_key)}
+        groups[key(run)].append(run)
+    return groups
+
+
+def _named(
+    stem: str, runs: Sequence[Record], keys: Sequence[str], defaults: Mapping[str, Any]
+) -> dict[str, list[Record]]:
+    """Groups runs by name: `stem`, then each setting that differs and is not at its default."""
+    varied = differing(runs, keys)
+    values = {run: {key: shown(run.settings.get(key)) for key in varied} for run in runs}
+
+    def groups(keys: Sequence[str]) -> int:
+        return len({tuple(each[key] for key in keys) for each in values.values()})
+
+    needed = varied if len(varied) <= _MOST_WORDS else []
+    while groups(needed) < groups(varied):
+        needed.append(max(varied, key=lambda key: groups([*needed, key])))
+
+    def name(run: Record) -> str:
+        changed = [key for key, text in values[run].items() if text != shown(defaults.get(key))]
+        words = [_as_typed(key, run.settings.get(key)) for key in changed if key in needed]
+        more = len(changed) - len(words)
+        return " ".join([stem, *words]) + f" (+{more} setting{'s' * (more > 1)})" * bool(more)
+
+    return _grouped(runs, name)
+
+
+def _as_typed(key: str, value: Any) -> str:
+    if isinstance(value, dict) and value:
+        return " ".join(f"{key}.{name}={shown(value[name])}" for name in sorted(value))
+    return f"{key}={shown(value)}"
+
+
+def _numbered(
+    name: str, runs: Sequence[Record], word: str, digest: Callable[[Record], Any]
+) -> dict[str, list[Record]]:
+    """Groups runs of the same settings by a digest. If those differ, each name gets a number."""
+    groups = list(_grouped(runs, digest).values())
+    return {name + f" ({word} {n})" * (len(groups) > 1): g for n, g in enumerate(groups, start=1)}
 
 
 def _split_repeats(label: str, runs: Sequence[Record]) -> list[Group]:
@@ -167,7 +273,7 @@ def _split_repeats(label: str, runs: Sequence[Record]) -> list[Group]:
     for run in sorted(runs, key=lambda r: (r.settings["seed"], not r.has_ended, -r.env_steps)):
         counts[run.settings["seed"]] += 1
         repeats[counts[run.settings["seed"]]].append(run)
-    return [Group(f"{label} (repeat {n})" if n > 1 else label, repeats[n]) for n in sorted(repeats)]
+    return [Group(label + f" (repeat {n})" * (n > 1), repeats[n], n > 1) for n in sorted(repeats)]
 
 
 def _natural_sort_key(name: str) -> str:

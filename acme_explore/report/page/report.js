@@ -10,13 +10,17 @@ const SMALL_DOTS_FROM = 60; // Points on a line.
 const SMALL_NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 const LARGE_NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 const EARLY_LINES = 200; // Charts with this many lines in all are drawn before they are in view.
+const LONG_TEXT = 14; // A cell with more characters wraps.
+const PRINTED_SIZE = { width: 315, height: 180 }; // Two such charts fit across A4 or Letter.
+const POINTING_REACH = 60; // How far above or below a line the pointer may be, in pixels.
+const root = document.documentElement;
 
 function element(tag, parent, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
 }
 
 function themeColour(name) {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  return getComputedStyle(root).getPropertyValue(`--${name}`).trim();
 }
 
 // CSV
@@ -76,9 +80,14 @@ function setUpTable(holder) {
   for (const heading of table.tHead.rows[0].cells) {
     heading.addEventListener("click", () => sortRows(table, heading));
     for (const row of table.tBodies[0].rows) {
-      row.cells[heading.cellIndex].className = heading.className;
+      const cell = row.cells[heading.cellIndex];
+      cell.className = heading.className || (cell.textContent.length > LONG_TEXT ? "long" : "");
+      cell.dataset.heading = heading.textContent;
     }
   }
+  const first = table.rows[0].cells[0];
+  const measure = () => table.style.setProperty("--first-column", `${first.offsetWidth}px`);
+  new ResizeObserver(measure).observe(first);
   const names = [holder.closest("section").querySelector("h2"), holder.querySelector("summary")];
   const title = names.map((name) => name.textContent).join(" ");
   holder.querySelector(".save").addEventListener("click", () => saveCsv(title, tableRows(table)));
@@ -149,11 +158,12 @@ function traces(chart, line, { colour, dash }, bandOpacity) {
   return [...under, main];
 }
 
-function layout(chart, lines) {
+// `lines` includes the hidden ones, so that hiding one never changes the kind of an axis.
+function layout(chart, lines, revision) {
   const [text, muted, rule, card] = ["text", "muted", "rule", "card"].map(themeColour);
   const axis = { gridcolor: rule, zeroline: false, automargin: true, ticklabelstandoff: 4 };
   const yaxis = { ...axis, exponentformat: "e", minexponent: 4, separatethousands: true, nticks: 6 };
-  if (chart.scale === "fraction") Object.assign(yaxis, { range: [-0.04, 1.04], dtick: 0.25 });
+  if (chart.scale === "fraction") Object.assign(yaxis, { range: [-0.04, 1.04], nticks: 7 });
   const values = lines.flatMap((line) => line.values).filter((value) => value !== null);
   const sorted = Float64Array.from(values).sort();
   const ratio = sorted.at(-1) / sorted[0];
@@ -163,18 +173,41 @@ function layout(chart, lines) {
   }
   const title = { text: chart.x_title, font: { size: 11 }, standoff: 6 };
   return {
+    uirevision: revision, // A zoom lasts until this changes.
+    ...(root.classList.contains("printing") && PRINTED_SIZE),
     margin: { l: 40, r: 10, t: 10, b: 40 },
     font: { family: "system-ui, sans-serif", size: 11, color: muted },
     paper_bgcolor: card,
     plot_bgcolor: card,
     showlegend: false,
     hovermode: "closest",
-    hoverdistance: 60,
+    hoverdistance: POINTING_REACH,
     hoverlabel: { bgcolor: card, bordercolor: muted, align: "left", font: { color: text } },
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // A finger scrolls the page.
     xaxis: { ...axis, rangemode: "tozero", title },
     yaxis,
   };
+}
+
+// plotly.js looks only for points near the pointer. This finds the line that passes nearest to it,
+// and shows that line's nearest point. It returns false if it did, which stops plotly.js's search.
+function pointAtLine(plot, event) {
+  const box = plot.querySelector(".nsewdrag").getBoundingClientRect();
+  const [[left, right], [low, high]] = [plot.layout.xaxis.range, plot.layout.yaxis.range];
+  const step = left + ((event.clientX - box.left) / box.width) * (right - left);
+  const scaled = plot.layout.yaxis.type === "log" ? Math.log10 : (value) => value;
+  let [found, least] = [null, POINTING_REACH];
+  plot.data.forEach(({ x, y, name, mode, line }, curveNumber) => {
+    const next = x.findIndex((each) => each >= step);
+    if (!name || mode === "markers" || next < 1 || y[next] === null || y[next - 1] === null) return;
+    const share = line.shape === "hv" ? 0 : (step - x[next - 1]) / (x[next] - x[next - 1]);
+    const value = scaled(y[next - 1]) * (1 - share) + scaled(y[next]) * share;
+    const distance = Math.abs(box.bottom - ((value - low) / (high - low)) * box.height - event.clientY);
+    if (distance > least) return;
+    [found, least] = [{ curveNumber, pointNumber: share < 0.5 ? next - 1 : next }, distance];
+  });
+  if (found) Plotly.Fx.hover(plot, [found]);
+  return !found;
 }
 
 function chartRows(chart, lines) {
@@ -219,13 +252,17 @@ function drawSoon() {
     const plots = [...stale.keys()];
     const plot = plots.find((each) => inView.has(each)) ?? (earlyLines < EARLY_LINES && plots[0]);
     if (!plot) return void (document.body.ariaBusy = "false");
-    const { draw, count } = stale.get(plot);
-    stale.delete(plot);
-    earlyLines += count;
+    earlyLines += stale.get(plot).count;
     drawSoon();
-    draw();
-    plot.classList.remove("stale");
+    drawNow(plot);
   });
+}
+
+function drawNow(plot) {
+  const { draw } = stale.get(plot);
+  stale.delete(plot);
+  draw();
+  plot.classList.remove("stale");
 }
 
 // Sections
@@ -242,9 +279,10 @@ function legendEntry(legend, text, { colour, dash }, isShown, toggle) {
   });
 }
 
-// Returns a function that shows the section's charts for a set of runs.
+// Returns functions that show the section's charts for a set of runs, and that draw them again.
 function setUpSection(section, charts) {
   const hidden = new Set();
+  let revision = 0;
   const grid = section.querySelector(".charts");
   grid.classList.toggle("pairs", charts.length === 2 || charts.length === 4);
   const cards = charts.map((chart) => {
@@ -275,7 +313,9 @@ function setUpSection(section, charts) {
       const opacity = Math.min(0.16, 0.5 / lines.length); // Bands lie over one another.
       const all = lines.flatMap((line) => traces(card.chart, line, look(card, line), opacity));
       const options = { displayModeBar: false, responsive: true, showTips: false };
-      Plotly.react(card.plot, all, layout(card.chart, lines), options);
+      const isNew = !card.plot.data;
+      Plotly.react(card.plot, all, layout(card.chart, card.lines, revision), options);
+      if (isNew) card.plot.on("plotly_beforehover", (event) => pointAtLine(card.plot, event));
     };
     card.plot.classList.add("stale");
     if (card.lines.length) stale.set(card.plot, { draw, count: lines.length });
@@ -290,11 +330,12 @@ function setUpSection(section, charts) {
     });
   }
 
-  return (runs) => {
+  function show(runs) {
     const legend = section.querySelector(".legend");
     const labels = new Set();
     legend.replaceChildren();
     hidden.clear();
+    revision += 1;
     for (const card of cards) {
       const isChosen = (line) => runs.has(line.run) && (runs.size === 1 || !line.is_reference);
       card.lines = card.chart.lines.filter((line) => line.runs || isChosen(line));
@@ -302,7 +343,7 @@ function setUpSection(section, charts) {
       card.legend.replaceChildren();
       for (const line of card.lines) {
         if (line.is_reference) addEntry(card.legend, card, line, line.label);
-        else if (!labels.has(line.label)) addEntry(legend, card, line, line.label);
+        else if (!labels.has(line.label)) addEntry(legend, card, line, line.label + (line.note ?? ""));
         labels.add(line.label);
       }
       const isThinned = card.lines.some((line) => line.logged > line.values.length);
@@ -311,13 +352,15 @@ function setUpSection(section, charts) {
       redraw(card);
     }
     if (!labels.size && !section.querySelector(".note")) legend.textContent = "Nothing was logged yet.";
-  };
+  }
+
+  return { show, redraw: () => cards.forEach(redraw) };
 }
 
 const chooser = document.querySelector("#chooser select");
 const sections = Object.entries(data.charts).map(([id, charts]) => ({
   followsChooser: id === "diagnosis" || id === "health",
-  show: setUpSection(document.getElementById(id), charts),
+  ...setUpSection(document.getElementById(id), charts),
 }));
 
 function show(shown) {
@@ -328,6 +371,7 @@ function show(shown) {
 
 function choose(value) {
   chooser.value = value;
+  history.replaceState({ chosen: chooser.selectedOptions[0].text }, ""); // For Back and reloading.
   show(sections.filter((section) => section.followsChooser));
 }
 
@@ -336,7 +380,7 @@ for (const { name, runs } of data.tasks) {
   if (runs.length > 1) group.append(new Option(`all ${runs.length} runs on ${name}`, runs.join()));
   for (const run of runs) group.append(new Option(data.runs[run], run));
 }
-chooser.value = data.first;
+chooser.value = [...chooser.options].find(({ text }) => text === history.state?.chosen)?.value ?? data.first;
 chooser.addEventListener("change", () => choose(chooser.value));
 for (const link of document.querySelectorAll("a[data-run]")) {
   link.addEventListener("click", () => choose(link.dataset.run));
@@ -354,5 +398,16 @@ for (const log of document.querySelectorAll(".log")) {
   showEnd();
 }
 document.querySelectorAll(".table").forEach(setUpTable);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => show(sections));
+const redrawAll = () => sections.forEach((section) => section.redraw());
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redrawAll);
+// Paper needs every chart at once, in light colours and at its own width.
+addEventListener("beforeprint", () => {
+  root.classList.add("printing");
+  redrawAll();
+  [...stale.keys()].forEach(drawNow);
+});
+addEventListener("afterprint", () => {
+  root.classList.remove("printing");
+  redrawAll();
+});
 show(sections);

@@ -19,13 +19,14 @@ class Cell(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`meanings` explains some of the headings."""
+    """`meanings` explains some of the headings. The first `names` columns say whose a row is."""
 
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     meanings: Mapping[str, str] = {}
     footnote: str = ""
+    names: int = 1
 
 
 class Headline(NamedTuple):
@@ -59,8 +60,8 @@ def _last_evaluation(word: str, when: str, meaning: str) -> list[_Result]:
 _RESULTS = (
     _Result(
         "held at step",
-        "The first evaluation with a success of 0.8 or more from which all, at least three, "
-        "average 0.8 or more, with none under 0.5.",
+        "The step from which the task stays solved: three or more evaluations average 0.8 or "
+        "more, and none is under 0.5.",
         lambda run: run.success.held_step,
         is_step=True,
         may_change=True,
@@ -98,17 +99,17 @@ _REPEATS = "A further run of a seed is listed as a repeat, and is not pooled wit
 
 def methods(groups: Sequence[Group]) -> Table | None:
     """Returns each method's means over its finished seeds, if any has more than one."""
-    ended = {label: [run for run in runs if run.has_ended] for label, runs in groups}
+    ended = {label: [run for run in runs if run.has_ended] for label, runs, _ in groups}
     if all(len(runs) < 2 for runs in ended.values()):
         return None
     rows = [
         [Cell(label), Cell(f"{len(ended[label])} of {len(runs)}", len(ended[label]))]
         + [_mean(result, ended[label]) for result in _RESULTS]
-        for label, runs in groups
+        for label, runs, _ in groups
     ]
     footnote = (
         "Each is the mean over the finished seeds, \N{PLUS-MINUS SIGN} its standard error. A step "
-        "that was never reached counts as the run's max_steps."
+        "that only some seeds reached has no mean, and its cell counts those seeds."
     )
     return _results("Methods", ["method", "finished seeds"], rows, footnote)
 
@@ -119,11 +120,12 @@ def seeds(groups: Sequence[Group]) -> Table:
         [Cell(label), _setting(run.settings["seed"]), Cell(run.status), _count(run.env_steps)]
         + [_cell(result, run) for result in _RESULTS]
         + [Cell(run.name)]
-        for label, runs in groups
+        for label, runs, _ in groups
         for run in runs
     ]
-    footnote = _REPEATS * any("(repeat " in label for label, _ in groups)
-    return _results("Seeds", ["method", "seed", "status", "steps"], rows, footnote, ["run"])
+    footnote = _REPEATS * any(group.is_repeat for group in groups)
+    table = _results("Seeds", ["method", "seed", "status", "steps"], rows, footnote, ["run"])
+    return table._replace(names=2)
 
 
 def headlines(runs: Sequence[Record]) -> list[Headline]:
@@ -140,7 +142,7 @@ def headlines(runs: Sequence[Record]) -> list[Headline]:
         ("failed", failed, "Runs that a fault in a node ended."),
         ("with a verdict", sum(bool(r.verdicts) for r in runs), "Runs with a fault of learning."),
     )
-    return [Headline(name, f"{count:,}", meaning) for name, count, meaning in counts]
+    return [Headline(name, f"{count:,}", meaning) for name, count, meaning in counts if count]
 
 
 def overview(runs: Sequence[Record]) -> Table:
@@ -197,10 +199,9 @@ def _mean(result: _Result, runs: Sequence[Record]) -> Cell:
     cells = [_cell(result, run) for run in runs]
     if not cells or not all(cell.text for cell in cells):
         return Cell()
-    if all(cell.value is None for cell in cells):
-        return Cell("never")
-    budgets = (run.settings["max_steps"] for run in runs)
-    values = [b if c.value is None else c.value for c, b in zip(cells, budgets, strict=True)]
+    values = [cell.value for cell in cells if cell.value is not None]
+    if len(values) < len(cells):  # Any number in place of the others would pass for a success.
+        return Cell(f"{len(values)} of {len(cells)}" if values else "never")
     mean = statistics.fmean(values)
     if len(values) == 1 or not math.isfinite(mean):
         return Cell(_written(result, mean), mean)

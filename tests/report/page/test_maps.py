@@ -23,7 +23,7 @@ def test_a_map_states_the_range_of_its_rewards_and_not_of_its_colours():
     sample |= {"reward": np.array([-1.0, -1.0]), "bonus": np.array([0.0, 0.05])}
     diagnosis = Diagnosis({}, [{"source": "learner", "env_steps": 80}])
     task_info = TaskInfo.of_maze((0, 0), Goal(maze, (0, 1), 0.5))
-    run = Record("", "finished", diagnosis, task_info, label_samples=lambda: {80: sample})
+    run = Record("", "finished", diagnosis, lambda: task_info, label_samples=lambda: {80: sample})
     texts = [text.get_text() for text in maps.on_the_maze("", run).axes[0].texts]
     numbers = [text[1:] for text in texts if text.startswith("\N{MINUS SIGN}")]
     assert numbers == ["1.00", "1.00", "1.00", "0.950"]

@@ -28,5 +28,5 @@ def test_presets_on_one_simulator_are_tasks_of_their_own():
 
 def test_two_runs_of_one_seed_are_never_pooled():
     runs = [record(name="a", status="failed"), record(name="b"), record(name="c", seed=1)]
-    groups = {label: [run.name for run in own] for label, own in by_task(runs, {})["maze"]}
+    groups = {label: [run.name for run in own] for label, own, _ in by_task(runs, {})["maze"]}
     assert groups == {"explore": ["b", "c"], "explore (repeat 2)": ["a"]}

@@ -10,12 +10,12 @@ def texts(table):
     return dict(zip(table.headings, columns, strict=True))
 
 
-def test_a_mean_counts_a_run_that_is_never_held_as_its_whole_budget():
+def test_a_step_that_only_some_seeds_reached_has_no_mean():
     held, lucky = record(evaluations([0, 1, 1, 1])), record(evaluations([1, 0, 0, 0]), seed=1)
     groups = [Group("a", [held, lucky])]
     assert texts(tables.seeds(groups))["held at step"] == ("200", "never")
     means = texts(tables.methods(groups))
-    assert (means["held at step"], means["solved at step"]) == (("300 ± 100",), ("150 ± 50",))
+    assert (means["held at step"], means["solved at step"]) == (("1 of 2",), ("150 ± 50",))
     assert means["mean success"] == ("0.500 ± 0.250",)
 
 

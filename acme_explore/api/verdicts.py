@@ -1,4 +1,0 @@
-"""See report.py."""
-# ruff: noqa
-
-from acme_explore.api.report import read_verdicts

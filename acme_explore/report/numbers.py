@@ -1,4 +1,0 @@
-"""See metrics.py."""
-# ruff: noqa
-
-from acme_explore.report.metrics import readable
