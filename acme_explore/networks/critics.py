@@ -1,9 +1,8 @@
 """An ensemble of Q-networks, evaluated as one.
 
-MERGED: The critics' MLP with its gradient written out, in the layout that XLA runs best on a CPU.
-
-Weights are [E, outputs, inputs] and activations [E, features, B]. Forward products then have no
-transposed operand, which would cost 40 % more, and LayerNorm is vectorised over the batch.
+On a CPU it runs `ensemble_values`, whose gradient is written out, in the layout that XLA runs best
+there: weights are [E, outputs, inputs] and activations [E, features, B]. Forward products then have
+no transposed operand, which would cost 40 % more, and LayerNorm is vectorised over the batch.
 """
 
 import functools
@@ -16,6 +15,9 @@ import jax.numpy as jnp
 
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.numpy_mlp import NORM_EPSILON
+
+_EXACT = jax.lax.Precision.HIGHEST  # For sums that are only written as products.
+_SLICES = 8
 
 
 class CriticEnsemble:
@@ -60,7 +62,7 @@ class CriticEnsemble:
     def plain(
         self, params: Params, observation: jax.Array, action: jax.Array, key: Any = None
     ) -> jax.Array:
-        """Returns the same values without `cpu_ensemble`. Accelerators use this version."""
+        """Returns the same values without `ensemble_values`, as accelerators do."""
         keys = None if key is None else jax.random.split(key, len(params["layer_0"]["b"]))
         members = jax.vmap(lambda member, key: self._mlp(member, observation, action, key=key))
         return members(_transposed(params), keys)[..., 0]
@@ -68,10 +70,6 @@ class CriticEnsemble:
 
 def _transposed(params: Params) -> Params:
     return jax.tree.map(lambda array: array.mT if array.ndim == 3 else array, params)
-
-
-_EXACT = jax.lax.Precision.HIGHEST  # For sums that are only written as products.
-_SLICES = 8
 
 
 class _Layer(NamedTuple):

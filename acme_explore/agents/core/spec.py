@@ -1,6 +1,4 @@
-"""`AgentSpec`: the description of an algorithm that its builder hands to the runtime.
-
-MERGED: The interfaces of an algorithm's parts: models, labelers, episode observers and transforms.
+"""The interfaces of an algorithm's parts, and the `AgentSpec` in which its builder joins them.
 
 Every method of a model is pure, so a model can run in any node.
 """
@@ -49,6 +47,13 @@ class LoadsPretrained(Protocol):
 
     def load_pretrained(self, state: State, weights: Params) -> State:
         """Returns a new model's `state` with the weights of a stage or of earlier runs loaded."""
+
+
+class UpdateRule(Model, Protocol):
+    """The model that the learner trains. Its weights are the policy, and it is named `policy`."""
+
+    def critic_updates(self, state: State) -> jax.Array:
+        """Returns the updates made so far, as counted on the device."""
 
 
 class AuxiliaryModel(Model, Protocol):
@@ -182,13 +187,6 @@ def matching_params(template: Params, pretrained: Params, refusal: str) -> Param
         return found
 
     return jax.tree_util.tree_map_with_path(find, template)
-
-
-class UpdateRule(Model, Protocol):
-    """The model that the learner trains. Its weights are the policy, and it is named `policy`."""
-
-    def critic_updates(self, state: State) -> jax.Array:
-        """Returns the updates made so far, as counted on the device."""
 
 
 @dataclasses.dataclass(frozen=True)

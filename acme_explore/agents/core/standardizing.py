@@ -1,10 +1,8 @@
-"""Wraps a model so that its networks see standardized observations.
+"""Standardizes the observations of a batch, and wraps a model so that its networks see those.
 
 In a maze the position is ten times as large as the joint angles. A small network then learns a gait
 slowly, and worst of all far from the origin. The labelers are not wrapped, since it is the size of
 the position that makes RND's bonus a bonus for new places.
-
-MERGED: Standardises the observations of a batch.
 """
 
 import types
@@ -24,6 +22,7 @@ from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.layouts import Layout
 
 _LARGEST = 1e18  # Its square still fits in float32.
+_MIN_STD = 1e-2  # A value that has not varied yet must not be magnified without bound once it does.
 
 
 def unit_scales(size: int) -> Params:
@@ -48,9 +47,6 @@ def _arcsinh(x: jax.Array) -> jax.Array:
 
 
 _MATH = types.SimpleNamespace(arcsinh=_arcsinh)
-
-
-_MIN_STD = 1e-2  # A value that has not varied yet must not be magnified without bound once it does.
 
 
 class StandardizingState(NamedTuple):

@@ -1,6 +1,6 @@
 """Runs many steps in one compiled call, with the models' states kept on the device.
 
-MERGED: Executors, which compile a trainer's loop and run it on one device or on several.
+A `Trainer` makes the loop, and its executor compiles it and runs it on one device or on several.
 """
 
 import time
@@ -23,6 +23,10 @@ from acme_explore.replay.batch import Batch
 from acme_explore.replay.samplers import Buffers, Inputs
 
 _BATCH_AXIS = "batch"
+_CALL_SECONDS = 0.5  # Short enough that a node answers a stop request promptly.
+_MEANWHILE_SECONDS = 0.03
+# `init` runs only once, and compiles four times as fast without optimisation.
+_INIT_COMPILER_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 0}
 
 Carry = tuple[States, dict[str, Metrics]]  # The states, and the metrics' totals.
 
@@ -89,12 +93,6 @@ class DataParallelExecutor:
 
 def _replicated_on(devices: Sequence[Any]) -> NamedSharding:
     return NamedSharding(Mesh(np.array(devices), (_BATCH_AXIS,)), PartitionSpec())
-
-
-_CALL_SECONDS = 0.5  # Short enough that a node answers a stop request promptly.
-_MEANWHILE_SECONDS = 0.03
-# `init` runs only once, and compiles four times as fast without optimisation.
-_INIT_COMPILER_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 0}
 
 
 class Trainer:

@@ -2,8 +2,6 @@
 
 Each learns from online transitions and fills in part of a prior batch. The RL update that trains
 on those batches is in `sac/learning.py`. In shapes, B is the batch size.
-
-MERGED: The networks of the reward model and of RND, and the random crops on which they train.
 """
 
 from collections.abc import Sequence

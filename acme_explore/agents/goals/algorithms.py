@@ -3,8 +3,6 @@
 They differ only in their networks, the value of the next state and the actor's objective.
 Throughout, `x` is [B, size] normalised states followed by their goals, and E is the number of
 critics.
-
-MERGED: The MLP that the goal methods use for actors, critics and the success classifier.
 """
 
 from typing import NamedTuple

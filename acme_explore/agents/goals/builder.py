@@ -8,7 +8,7 @@ that failed episodes also contain successes (`her.py`). MEGA (Pitis, Chan, Zhao,
 selects the goals that the actors pursue, so as to raise the entropy of the achieved goals. The
 learner publishes achieved goals as candidates, with a density model (`observer.py`). At each reset
 an actor takes the candidate of minimum density (`selection.density_scores`) among those whose
-Q-value is not below an adaptive cutoff (`cutoff.py`), and explores more once it is there
+Q-value is not below an adaptive cutoff (`Cutoff`), and explores more once it is there
 (`acting.py`). OMEGA keeps the task's own goal with probability alpha = 1 / max(beta + KL(desired ||
 achieved), 1), which rises to 1 as the achieved goals come to cover the task's
 (`observer.task_goal_share`).

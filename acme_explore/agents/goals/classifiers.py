@@ -1,7 +1,4 @@
-"""The sparse reward of `reward_module=intrinsic`, which is learned from replay.
-
-MERGED: The success classifier of `goaldisc`, which selects goals of intermediate difficulty.
-"""
+"""The learned reward of `reward_module=intrinsic`, and the success classifier of `goaldisc`."""
 
 from typing import Any
 

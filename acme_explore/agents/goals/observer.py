@@ -1,8 +1,6 @@
 """Tracks the goals in replay, and publishes the candidates that actors select goals from.
 
-MERGED: The running moments that standardise the networks' inputs.
-
-MERGED: MEGA's adaptive Q-value cutoff, which keeps the selected goals within the policy's reach.
+The observer also keeps MEGA's adaptive cutoff, and the moments that standardise networks' inputs.
 """
 
 import collections
@@ -24,6 +22,12 @@ from acme_explore.utils.seeds import derive_seed
 
 _WINDOW_EPISODES = 10
 _EPISODE_SHARE = 0.8  # A goal should leave time to explore beyond it.
+_ACHIEVED, _PURSUED, _DESIRED = range(3)
+_POOL_FACTOR = 10  # Actors share the published candidates, so there are enough for 10 selections.
+_TASK_GOALS, _TASK_SHARE_UPDATES = 1000, 100  # OMEGA's alpha: its sample size and its period.
+_MEP_BATCHES = 32  # MEP samples this many batches of slots on the host, and the device resamples.
+_PRIOR_MOMENT_SAMPLES, _ENTROPY_SAMPLES, _EMBEDDED_GOALS = 5000, 500, 2000
+_RECENT_EPISODES = 200
 
 
 class Cutoff:
@@ -72,14 +76,6 @@ class Normalizer:
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: getattr(self._moments, name).astype(np.float32) for name in ("mean", "std")}
-
-
-_ACHIEVED, _PURSUED, _DESIRED = range(3)
-_POOL_FACTOR = 10  # Actors share the published candidates, so there are enough for 10 selections.
-_TASK_GOALS, _TASK_SHARE_UPDATES = 1000, 100  # OMEGA's alpha: its sample size and its period.
-_MEP_BATCHES = 32  # MEP samples this many batches of slots on the host, and the device resamples.
-_PRIOR_MOMENT_SAMPLES, _ENTROPY_SAMPLES, _EMBEDDED_GOALS = 5000, 500, 2000
-_RECENT_EPISODES = 200
 
 
 class GoalObserver:

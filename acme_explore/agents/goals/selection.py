@@ -1,6 +1,6 @@
-"""Goal selection: the strategies of `ag_curiosity`. Actors run them in NumPy.
+"""Goal selection: the strategies of `ag_curiosity`, which actors run in NumPy.
 
-MERGED: The environment for `eval --own-goals`, which scores an agent on the goals that it selects.
+`eval --own-goals` uses them too, to score an agent on the goals that it selects.
 """
 
 import dataclasses

@@ -1,7 +1,4 @@
-"""GAIL and GAIfO: trains the discriminator, and supplies its rewards to PPO or to SAC.
-
-MERGED: The discriminator of GAIL and GAIfO, which tells the expert's transitions from the agent's.
-"""
+"""GAIL and GAIfO: the discriminator, its training, and the rewards that it gives PPO or SAC."""
 
 from typing import Any, NamedTuple
 

@@ -1,7 +1,4 @@
-"""The policy network of BC, BCO and PPO, with its input scaling and its optimiser.
-
-MERGED: Chooses the torso of each network, and the entries of the observation that it reads.
-"""
+"""The policy network of BC, BCO and PPO, with its torso, its input scaling and its optimiser."""
 
 import math
 from typing import Any, Literal, NamedTuple

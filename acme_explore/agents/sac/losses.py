@@ -1,4 +1,4 @@
-"""SAC's critic and actor losses. Its target and temperature loss are in `agents/losses.py`.
+"""SAC's critic and actor losses. Its target and temperature loss are in `core/losses.py`.
 
 In shapes, E is the number of critics and B the batch size.
 """

@@ -1,7 +1,7 @@
 """The equations of DDPGBC (Nair et al., 2018), DEX and ViSkill (both Huang et al., 2023).
 
 In shapes, B is the batch size and A the action size. The targets and the critic losses that other
-families use too are in `agents/losses.py`.
+families use too are in `core/losses.py`.
 """
 
 import chex

@@ -1,6 +1,6 @@
 """The actors and critics of the skills and of the subgoal learners, and their input scaling.
 
-MERGED: Stacks the states of all subtasks along a leading axis, so that compiled code can index them.
+The states of all subtasks are stacked along a leading axis, so that compiled code can index them.
 """
 
 from collections.abc import Callable, Sequence

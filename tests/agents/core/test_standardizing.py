@@ -1,7 +1,4 @@
-"""`standardize_observations`, for ExPLORe and for SUPE.
-
-MERGED: The learner standardises observations as the actors do.
-"""
+"""`standardize_observations`, in the learner and in the actors."""
 
 from types import SimpleNamespace
 

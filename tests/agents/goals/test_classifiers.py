@@ -1,7 +1,4 @@
-"""The learned reward and its loss.
-
-MERGED: The success classifier of `goaldisc`.
-"""
+"""The learned reward and its loss, and the success classifier of `goaldisc`."""
 
 import jax
 import jax.numpy as jnp

@@ -1,9 +1,4 @@
-"""The cutoff and OMEGA's alpha, as the observer updates them from episodes.
-
-MERGED: The adaptive Q-value cutoff, against worked numbers.
-
-MERGED: The input normaliser, against worked numbers.
-"""
+"""The observer's cutoff, its normaliser and OMEGA's alpha."""
 
 import numpy as np
 from goal_helpers import close, column, reach_bench, walk_chunk
