@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from acme_explore.config import sources
+from acme_explore.config.sources import PATH_KEYS, paths_beside, with_paths_beside
 from acme_explore.errors import InputError
 
 MAX_RUNS = 1000  # SLURM's default limit for an array.
@@ -40,7 +41,7 @@ def is_study(source: str) -> bool:
     if source in studies():
         sources.check_no_file(source, "study")
         return True
-    no_paths = dict.fromkeys(sources.PATH_KEYS)
+    no_paths = dict.fromkeys(PATH_KEYS)
     return sources.STUDY_KEY in sources.read_source(source, no_paths, also=studies())
 
 
@@ -52,15 +53,17 @@ def _grids(source: str, overrides: Mapping[str, Any]) -> list[dict[str, Any]]:
         sources.parse(shipped[source], source) if source in shipped else sources.read_source(source)
     )
     grids = sources.plain(content)[sources.STUDY_KEY]
-    is_listed = len(content) == 1 and isinstance(grids, list) and grids
+    is_listed = (
+        content.keys() <= {sources.STUDY_KEY, "expect"} and isinstance(grids, list) and grids
+    )
     if not (is_listed and all(isinstance(each, dict) and "preset" in each for each in grids)):
         raise InputError(
             f"{source} must hold only `sweep:`, a list of grids that each name a preset, as in "
-            "`- {preset: [pendulum], seed: [0, 1]}`."
+            "`- {preset: [pendulum], seed: [0, 1]}`, and perhaps `expect:`."
         )
     if source in shipped:
         return grids
     folder, presets = os.path.dirname(os.path.expanduser(source)), sources.presets()
     for each in grids:
-        each["preset"] = sources.paths_beside("preset", each["preset"], folder, built_in=presets)
-    return [sources.with_paths_beside(each, folder, overrides) for each in grids]
+        each["preset"] = paths_beside("preset", each["preset"], folder, built_in=presets)
+    return [with_paths_beside(each, folder, overrides) for each in grids]

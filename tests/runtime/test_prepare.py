@@ -12,6 +12,7 @@ import acme_explore
 from acme_explore import InputError
 from acme_explore.cli.main import main
 from acme_explore.config import sources, studies, unused
+from acme_explore.config.sources import PATH_KEYS, with_paths_beside
 from acme_explore.data.generate import generation
 from acme_explore.data.source import no_progress
 from acme_explore.runtime import configure
@@ -158,7 +159,7 @@ def test_a_file_beside_the_config_with_a_generated_sets_name_is_refused(project,
     (project / name).mkdir()
     with pytest.raises(InputError, match=f"built-in '{name}' or {project / name}"):
         prepared(EXPLORE | {"prior": name})
-    found = sources.with_paths_beside({"prior": f"./{name}", "from_run": name}, "project")
+    found = with_paths_beside({"prior": f"./{name}", "from_run": name}, "project")
     assert found == {"prior": f"project/./{name}", "from_run": f"project/{name}"}
 
 
@@ -189,13 +190,11 @@ def test_a_file_with_the_name_of_a_preset_or_a_study_is_refused(project, name):
 def test_skills_are_a_path_for_viskill_alone(project, method, read):
     (project / "learned").mkdir()
     own = {"skills": "learned"}
-    found = sources.with_paths_beside(
-        own | {"by_method": {method: own}}, "project", {"method": method}
-    )
+    found = with_paths_beside(own | {"by_method": {method: own}}, "project", {"method": method})
     assert found["skills"] == found["by_method"][method]["skills"] == read
 
 
-@pytest.mark.parametrize("key", [*sources.PATH_KEYS, "env_kwargs.scene"])
+@pytest.mark.parametrize("key", [*PATH_KEYS, "env_kwargs.scene"])
 @pytest.mark.parametrize("text", ["take #2.npz", "#2"])
 def test_a_typed_value_is_not_cut_at_a_hash(key, text):
     assert sources.parse_overrides([f"{key}={text}"]) == {key: text}

@@ -12,8 +12,8 @@ from acme_explore.envs.task import open_task
 from acme_explore.errors import InputError
 from acme_explore.runtime.prepare import load_checked_prior
 from acme_explore.runtime.same_prior import is_same_prior
-from acme_explore.runtime.storage import run_folder
 from acme_explore.runtime.storage.checkpoints import list_checkpoints
+from acme_explore.runtime.storage.run_folder import PACKAGE, classifier_digest, code_digests
 from acme_explore.utils.files import digest_of
 
 
@@ -23,7 +23,7 @@ def check_data(runs: Sequence[Run], on_progress: OnProgress) -> None:
     for run in _trained(runs):
         config, stored = run.config, run.folder.read_config()
         changed, origin = [], stored["origin"]
-        if origin.get("classifier") not in (None, run_folder.classifier_digest(config)):
+        if origin.get("classifier") not in (None, classifier_digest(config)):
             changed = [str(config.task.reward_classifier)]
         # A generated set follows from the settings and the code.
         names = [name for name in config.prior_names if name not in GENERATED_SETS]
@@ -48,8 +48,8 @@ def code_warnings(runs: Sequence[Run]) -> Iterator[str]:
     stale = collections.defaultdict(list)
     for run in _trained(runs):
         earlier = run.folder.read_config()["origin"].get("code", {})
-        for module, digest in run_folder.code_digests(run.config).items():
-            if earlier.get(module) != [digest] and (earlier or module == run_folder.PACKAGE):
+        for module, digest in code_digests(run.config).items():
+            if earlier.get(module) != [digest] and (earlier or module == PACKAGE):
                 stale[module].append(run.folder.path.name)
     for module, names in stale.items():
         more = f" and {len(names) - 3} more" if names[3:] else ""
