@@ -1,6 +1,21 @@
 """The claims in a study's `expect:` block, and the figures of runs that they are about.
 
-docs/sweeps.md describes how a claim is written.
+A claim has these keys:
+
+  figure       A key of summary.json; or `late_success`, the mean success in the run's last third;
+               or `best_return`; or a metric. `learner.coverage` is a metric's last value,
+               `learner.coverage@5000` that at a step, and `@5000:` or `@5000:9000` a mean.
+  runs         The settings, or the `preset`, of the runs that it is about. By default all.
+  at_least,    A bound, which each arm must meet. An arm is the runs that differ only in their seed.
+  at_most
+  of           What must meet it: `each` seed (the default), a number of seeds, or the arm's `mean`,
+               `median` or `geometric_mean`.
+  against      Selects other runs to compare with. Arms are pooled, and a bound is on the ratio.
+  clearly,     `above` or `below`, in place of a bound: whether the two means differ that way by
+  not_clearly  more than two standard errors.
+
+A step that a seed never reached meets no upper bound. Only in a mean does it count as the run's
+length, so a claim that a task is held should be about `each` seed or the `median`.
 """
 
 import math

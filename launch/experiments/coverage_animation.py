@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
-from acme_explore.report.page import style
+from acme_explore.report.page import figures
 from acme_explore.runtime.storage.chunk_log import read_chunks
 from acme_explore.runtime.storage.restore import open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
@@ -28,7 +28,7 @@ _EARLIER, _RECENT = "#8fb4d9", "#d1342f"
 
 def animate(runs: Sequence[Path], out: Path, *, steps: int | None = None, frames: int = 30) -> None:
     """Writes the GIF. `steps` ends it early, and by default it ends with the longest run."""
-    with matplotlib.rc_context(style.RC):
+    with matplotlib.rc_context(figures.RC):
         figure = Figure((3.4 * len(runs), 3.7), layout="constrained")
         panels = [
             _Panel(figure.add_subplot(1, len(runs), index + 1), run)
@@ -60,7 +60,7 @@ class _Panel:
         self._cells = task.maze.grid_coordinates(self.positions)[:, ::-1]
 
         rows, columns = task.maze.shape
-        colours = ListedColormap(["white", style.WALL])
+        colours = ListedColormap(["white", figures.WALL])
         axes.imshow(task.maze.walls, cmap=colours, extent=(0, columns, rows, 0))
         (self._earlier,) = axes.plot([], [], ",", color=_EARLIER)
         (self._recent,) = axes.plot([], [], ",", color=_RECENT)

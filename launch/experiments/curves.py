@@ -107,8 +107,8 @@ def table(curves: Curves) -> Iterator[str]:
     yield "| preset | method | launch | seeds | steps | `held_step` | mean success | coverage |"
     yield "|---" * 8 + "|"
     for names, keys in itertools.groupby(sorted(curves), key=lambda key: key[:3]):
-        seeds, steps, *figures = zip(*(_cells(key, curves[key]) for key in keys), strict=True)
-        lists = seeds, steps if len(set(steps)) > 1 else steps[:1], *figures
+        seeds, steps, *rest = zip(*(_cells(key, curves[key]) for key in keys), strict=True)
+        lists = seeds, steps if len(set(steps)) > 1 else steps[:1], *rest
         cells = [f"`{name}`" for name in names] + [", ".join(filter(None, each)) for each in lists]
         yield f"| {' | '.join(cells)} |"
 
@@ -127,14 +127,14 @@ def draw(curves: Curves, path: Path) -> None:
     """Draws each preset's success under `single`: a thin line for each seed, and their mean."""
     import matplotlib  # Late, since the GPU study writes curves without it.
 
-    from acme_explore.report.page import style
+    from acme_explore.report.page import figures
 
     curves = {key: points for key, points in sorted(curves.items()) if key.launch == "single"}
     presets = list(dict.fromkeys(key.preset for key in curves))
-    colours = style.colours_for(sorted({key.method for key in curves}, key=_explore_first))
-    with matplotlib.rc_context(style.RC):
+    colours = figures.colours_for(sorted({key.method for key in curves}, key=_explore_first))
+    with matplotlib.rc_context(figures.RC):
         title = "Success in evaluation: each seed, and their mean"
-        figure, panels = style.panels(len(presets), len(presets), title, colours)
+        figure, panels = figures.panels(len(presets), len(presets), title, colours)
         for (preset, method), keys in itertools.groupby(curves, key=lambda key: key[:2]):
             axes = panels[presets.index(preset)]
             axes.set(title=preset, ylim=(-0.03, 1.03))

@@ -8,7 +8,7 @@ from helpers import ROOT, rows, train_alone
 from PIL import Image, ImageColor
 
 from acme_explore.errors import InputError
-from acme_explore.report.page import style
+from acme_explore.report.page import figures
 
 
 def test_a_runs_curve_survives_the_file_and_is_drawn(finished_run, tmp_path):
@@ -18,7 +18,7 @@ def test_a_runs_curve_survives_the_file_and_is_drawn(finished_run, tmp_path):
     curves.write_curves(tmp_path / "curves.csv", found)
     assert curves.read_curves(tmp_path / "curves.csv") == found
     curves.draw(found, tmp_path / "curves.png")
-    colour = ImageColor.getcolor(style.colours_for(["explore"])["explore"], "RGBA")
+    colour = ImageColor.getcolor(figures.colours_for(["explore"])["explore"], "RGBA")
     assert colour in set(Image.open(tmp_path / "curves.png").getdata())
     with pytest.raises(InputError, match="holds no run"):
         curves.curves_of([tmp_path])
