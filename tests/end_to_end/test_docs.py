@@ -1,4 +1,7 @@
-"""The manual's code, links and references. `test_docs_commands.py` types its commands."""
+"""The manual's code and references.
+
+`test_docs_commands.py` types its commands, and `make docs` checks its links.
+"""
 
 import os
 import re
@@ -7,36 +10,17 @@ import numpy as np
 import pytest
 import yaml
 from helpers import CORRIDOR, ROOT, LiveRun, run_python, summary, train_alone
-from manual import PAGES, anchor_of, blocks, commands, python_module
+from manual import PAGES, blocks, commands, python_module, text_of
 from toys import Awkward
 
 import acme_explore
-from acme_explore import parts
 from acme_explore.cli.arguments import make_parser
 from acme_explore.config import sources
 from acme_explore.report.metric_reference import metrics_reference
 from acme_explore.runtime.configure import resolve
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
-
-@each_page
-def test_links_lead_to_a_file_and_a_heading(page):
-    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / name if name else page
-        assert target.exists(), name
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in map(anchor_of, headings), (name, anchor)
-
-
-def test_the_index_lists_every_page():
-    index = (ROOT / "docs/README.md").read_text()
-    names = {page.name for page in PAGES} - {"README.md"}
-    assert {name for name in names if f"]({name}) |" not in index} == set()
-
-
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_commands_have_todays_options_presets_and_settings(page):
     for words in commands(page):
         settings = [word for word in words if re.match(r"\w+=", word)]
@@ -46,9 +30,7 @@ def test_commands_have_todays_options_presets_and_settings(page):
             resolve(sources.read_source(options.source), sources.parse_overrides(settings))
 
 
-@pytest.mark.parametrize(
-    "page", ["data.md", "environments.md", "environments.md#pixels", "robots.md"]
-)
+@pytest.mark.parametrize("page", ["environments.md", "environments.md#pixels", "robots.md"])
 def test_config_files_are_valid(page):
     values = yaml.safe_load(blocks(page, "yaml")[0])
     assert values.keys() <= resolve({"env": "Pendulum-v1"} | values, {}).flat().keys()
@@ -58,9 +40,9 @@ def test_the_metrics_page_is_todays():
     assert metrics_reference() in (ROOT / "docs/metrics.md").read_text()
 
 
-def test_every_public_part_is_documented():
-    page = (ROOT / "docs/own-algorithm.md").read_text()
-    assert [name for name in parts.__all__ if f"`{name}" not in page] == []
+def test_the_api_page_lists_every_public_name():
+    listed = re.findall(r"^::: acme_explore\.(\w+)$", text_of("api.md"), re.MULTILINE)
+    assert sorted(listed) == sorted([*acme_explore.__all__, "parts"])
 
 
 @pytest.fixture
@@ -120,7 +102,7 @@ def test_an_export_keeps_its_scaling_and_the_docs_read_it_with_numpy_alone(train
     assert Awkward.action_space.contains(action)
     assert policy([[1, 2, 3, 0.5]] * 2) == pytest.approx(np.array([action, action]), abs=1e-5)
 
-    (snippet,) = blocks("export.md#the-numpy-format", "python")
+    (snippet,) = blocks("stored-formats.md", "python")
     code = f"""{snippet}
 import acme_explore, sys
 same = acme_explore.load_policy("policy.npz")([1, 2, 3, 0.5])

@@ -109,7 +109,7 @@ def test_the_data_guide_goes_from_numpy_arrays_to_a_run(tmp_path):
 
 @pytest.mark.runs
 def test_the_robot_guide_goes_from_logs_to_a_policy_that_works(tmp_path):
-    arm, make_logs, _ = blocks("robots.md", "python")
+    arm, make_logs = blocks("robots.md", "python")
     (tmp_path / "my_arm.py").write_text(arm)
     settings = blocks("robots.md", "yaml")[0].replace("control_hz: 10", "control_hz: 200")
     (tmp_path / "arm.yaml").write_text(f"{settings}threads: 1\n")
@@ -122,7 +122,11 @@ def test_the_robot_guide_goes_from_logs_to_a_policy_that_works(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    ["environments.md#pixels", "formats.md", "goals.md", "imitation.md", "methods.md", "sweeps.md"],
+    [
+        *("commands.md", "environments.md#pixels", "sweeps.md"),
+        *("auto.md", "scout.md", "planner.md", "explore.md", "supe.md", "sunrise.md"),
+        *("goals.md", "imitation.md"),
+    ],
 )
 def test_a_pages_commands(folder, page):
     assert_commands_work(page, folder)
@@ -138,4 +142,5 @@ def test_the_commands_for_skills(folder):
 def test_the_commands_for_runs_and_reports(folder):
     for copy in "sweep/first", "another":
         shutil.copytree(folder / "runs/maze", folder / "runs" / copy)
-    assert_commands_work("runs.md", folder)
+    for page in "runs.md", "report.md":
+        assert_commands_work(page, folder)
