@@ -7,11 +7,12 @@ import shutil
 import zipfile
 
 import pytest
-from helpers import ROOT, run_python
+from helpers import CORRIDOR, ROOT, SUPPORT, run_python
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import acme_explore
+from acme_explore.cli.main import main
 from acme_explore.utils.installation import EXTRAS, HAS_LAUNCHPAD
 
 PACKAGE = ROOT / "acme_explore"
@@ -20,12 +21,13 @@ MODULES = {
     for path in PACKAGE.rglob("*.py")
     if path.name != "__main__.py"
 }
-# A folder or a top-level module imports only from those before it.
-LAYERS = ["errors", "utils", "config", "specs", "networks", "replay", "exported_policy"]
-LAYERS += ["onnx_export", "envs", "agents", "parts", "data", "report", "runtime", "api"]
+# A folder or a top-level module imports only from those before it. config/settings.py, where keys
+# are declared, is a layer of its own below the methods. The rest of config looks methods up.
+LAYERS = ["errors", "utils", "settings", "specs", "networks", "replay", "exported_policy"]
+LAYERS += ["onnx_export", "envs", "agents", "config", "parts", "data", "report", "runtime", "api"]
 LAYERS += ["benchmarks", "cli", "__init__"]
 ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"], ["imitation"], ["skills"]
-ALGORITHMS += ["supe"], ["supe_counts"], ["auto"], ["scout"]
+ALGORITHMS += ["supe"], ["supe_counts"], ["scout"]
 LOCKED_EXTRAS = "dev", "docs", "vertex", "wandb", *EXTRAS  # `cuda` and `tpu` are gigabytes.
 WITH_LAUNCHPAD = {"python_version": "3.10", "sys_platform": "linux", "platform_machine": "x86_64"}
 NOT_IN_CORE = ".launchpad", ".rlds.builders", ".rlds.offline", ".benchmarks."
@@ -53,15 +55,19 @@ def imports(path, *, in_functions=True):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
+def layer(parts):
+    return "settings" if parts[:2] == ["config", "settings"] else parts[0]
+
+
 def test_imports_point_one_way():
     for path in MODULES.values():
         name = path.relative_to(PACKAGE).as_posix()
-        folder = name.partition("/")[0].removesuffix(".py")
+        folder = layer(name.removesuffix(".py").split("/"))
         for library, *inner in imports(path):
             assert name.startswith(ONLY_IN.get(library, "")), (path, library)
             assert (library, inner[:1]) != ("acme", ["jax"]), path
             if library == "acme_explore" and inner and inner[0] not in acme_explore.__all__:
-                assert LAYERS.index(inner[0]) <= LAYERS.index(folder), (path, inner)
+                assert LAYERS.index(layer(inner)) <= LAYERS.index(folder), (path, inner)
                 assert folder != "runtime" or inner[1:2] not in ALGORITHMS, path
 
 
@@ -91,6 +97,25 @@ def test_no_module_imports_a_rare_extra_before_it_is_used():
         for library, *inner in imports(path, in_functions=False):
             needs_extra = library in rare or inner[:1] == ["onnx_export"]
             assert not needs_extra or path.parent.name == "onnx_export", path
+
+
+@pytest.mark.parametrize(
+    ("extra", "words"),
+    [
+        ("zarr", ["data", "inspect", "store.zarr"]),
+        ("onnx", ["export", ROOT / "tests/released/run", "--out", "out.onnx"]),
+        ("tensorboard", ["train", CORRIDOR, "tensorboard=true", "--out", "out"]),
+        ("mep", ["train", SUPPORT / "reach.yaml", "prioritized_mode=mep", "--out", "out"]),
+    ],
+)
+def test_a_rare_option_names_its_missing_extra(tmp_path, monkeypatch, capfd, extra, words):
+    monkeypatch.setitem(EXTRAS, extra, ("not_installed",))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "store.zarr/meta/episode_ends").mkdir(parents=True)
+    (tmp_path / "store.zarr/.zgroup").write_text('{"zarr_format": 2}')
+    assert main(list(map(str, words))) == 2
+    assert f'pip install ".[{extra}]"' in capfd.readouterr().err
+    assert not list(tmp_path.glob("out*"))
 
 
 def test_the_compiled_update_needs_only_jax_haiku_optax_and_numpy():
