@@ -7,12 +7,14 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[2]
+# A search for a setting should find its page before its history.
+_LOW_IN_SEARCH = "---\nsearch: {boost: 0.3}\n---\n"
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     pages = {
         "overview.md": _top_level_page("README.md"),
-        "changelog.md": _top_level_page("CHANGELOG.md"),
+        "changelog.md": _LOW_IN_SEARCH + _top_level_page("CHANGELOG.md"),
         "tutorial.md": _notebook_page("tutorial.ipynb"),
     }
     for name, content in pages.items():
