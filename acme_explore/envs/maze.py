@@ -1,7 +1,4 @@
-"""Draws a maze from above, with row 0 at the top.
-
-MERGED: The geometry of a grid maze.
-"""
+"""The geometry of a grid maze, and its picture from above."""
 
 import collections
 import dataclasses
@@ -15,6 +12,10 @@ from acme_explore.errors import InputError
 Cell = tuple[int, int]
 MIN_REWARD = -1.0  # The reward for a step that does not reach the goal.
 _D4RL_CELL_SIZE = 4.0
+Colour = tuple[int, int, int]
+BODY_COLOUR = 255, 170, 30
+GOAL_COLOUR = 60, 200, 110
+_FLOOR, _WALL = (15, 20, 35), (90, 100, 120)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,12 +120,6 @@ class Maze:
         if positions.ndim == 1:  # A controller asks at every step, and `stack` is slow.
             return np.array([rows / 2 - positions[1], positions[0] + columns / 2])
         return np.stack([rows / 2 - positions[..., 1], positions[..., 0] + columns / 2], axis=-1)
-
-
-Colour = tuple[int, int, int]
-BODY_COLOUR = 255, 170, 30
-GOAL_COLOUR = 60, 200, 110
-_FLOOR, _WALL = (15, 20, 35), (90, 100, 120)
 
 
 class TopView:

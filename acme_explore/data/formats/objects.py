@@ -1,6 +1,7 @@
-"""Reads lists of episode dicts: DAPG's pickles, AWAC's and COG's `.npy`, and a user's reader.
+"""Reads data that is made of Python's objects: a dict of arrays, episodes or transitions.
 
-MERGED: Opens prior data that is already in Python: a dict of arrays, episodes or transitions.
+They come from a pickle such as DAPG's, from AWAC's and COG's `.npy`, from a user's reader, or from
+the caller's memory.
 """
 
 import dataclasses
@@ -26,6 +27,8 @@ from acme_explore.errors import InputError
 from acme_explore.utils import given
 from acme_explore.utils.import_paths import import_user_function
 
+_NAME = f"{given.PREFIX}prior"
+
 
 def open_pickle(path: Path) -> Source:
     limits.check_memory(path.stat().st_size, f"The pickle {path}", "Store it in HDF5 or .npz.")
@@ -35,7 +38,7 @@ def open_pickle(path: Path) -> Source:
         while isinstance(content, list) and file.peek(1).startswith(b"\x80"):
             more = _unpickled(file, path)
             content += more if isinstance(more, list) else [more]
-    return _open(content, path, lambda first: "dapg")
+    return _open_loaded(content, path, lambda first: "dapg")
 
 
 def _unpickled(file: IO[bytes], path: Path) -> Any:
@@ -54,7 +57,7 @@ def open_npy(path: Path) -> Source:
                 "`observations`, `actions` and `timeouts` together, with numpy.savez."
             )
         content = array.whole()
-    return _open(content, path, lambda first: "cog" if _has_image(first) else "awac")
+    return _open_loaded(content, path, lambda first: "cog" if _has_image(first) else "awac")
 
 
 def open_with_reader(path: Path, reader: str) -> Source:
@@ -73,7 +76,7 @@ def open_with_reader(path: Path, reader: str) -> Source:
     return without_resets(episodic_source(str(path), reader, lambda: _records(episodes(), path)))
 
 
-def _open(content: Any, path: Path, format_of: Callable[[Record], str]) -> Source:
+def _open_loaded(content: Any, path: Path, format_of: Callable[[Record], str]) -> Source:
     if isinstance(content, np.ndarray) and content.ndim == 0:
         content = content.item()
     if isinstance(content, Mapping):  # D4RL's arrays, saved as one dict.
@@ -97,9 +100,6 @@ def _records(episodes: Iterable[Any], path: Path) -> Iterator[Record]:
 
 def _has_image(record: Record) -> bool:
     return "observations/image" in record.arrays
-
-
-_NAME = f"{given.PREFIX}prior"
 
 
 def name_sources(prior: Any) -> tuple[str | list[str], dict[str, Source]]:

@@ -24,6 +24,7 @@ from acme_explore.data.formats.fields import Deferred, rows_of
 from acme_explore.data.formats.folders import files_under
 from acme_explore.data.source import Source, first_line
 from acme_explore.errors import InputError
+from acme_explore.utils.installation import require_extra
 
 _METADATA_FILES = (".zarray", "zarr.json")  # Of formats 2 and 3.
 # Zarr would also run the codec `pickle`, and any that another package has registered.
@@ -91,6 +92,7 @@ class ZarrStore:
     """
 
     def __init__(self, path: Path, opened: contextlib.ExitStack) -> None:
+        require_extra("zarr", f"Reading {path}")
         import zarr
 
         self._path, self._zarr, self._opened = path, zarr, opened
