@@ -112,7 +112,7 @@ def test_a_rare_option_names_its_missing_extra(tmp_path, monkeypatch, capfd, ext
     monkeypatch.setitem(EXTRAS, extra, ("not_installed",))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "store.zarr/meta/episode_ends").mkdir(parents=True)
-    (tmp_path / "store.zarr/.zgroup").write_text('{"zarr_format": 2}')
+    (tmp_path / "store.zarr/meta/episode_ends/.zarray").write_text("{}")
     assert main(list(map(str, words))) == 2
     assert f'pip install ".[{extra}]"' in capfd.readouterr().err
     assert not list(tmp_path.glob("out*"))
