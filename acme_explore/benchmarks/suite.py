@@ -101,16 +101,18 @@ def bench(
 
 def _measure(name: str, timing: Timing, precision: str | None, python: str) -> dict[str, Any]:
     """Runs a benchmark. It imports late, since the learner's benchmarks run without Reverb."""
-    from acme_explore.benchmarks import ensemble, goals, learner, ppo
+    from acme_explore.benchmarks import families, learner
 
     if name.startswith("her"):
-        return goals.against_stable_baselines(goals.SMALL if name == "her" else {}, timing, python)
+        sizes = families.SMALL_GOALS if name == "her" else {}
+        return families.her_against_stable_baselines(sizes, timing, python)
     if name == "ppo":
-        return ppo.against_stable_baselines(timing, python)
+        return families.ppo_against_stable_baselines(timing, python)
     if name == "goals":
-        return goals.against_no_goal_selection(timing)
+        return families.against_no_goal_selection(timing)
     if name.startswith("sunrise"):
-        return ensemble.against_one_member({} if name == "sunrise" else ensemble.SMALL, timing)
+        sizes = {} if name == "sunrise" else families.SMALL_SUNRISE
+        return families.against_one_member(sizes, timing)
     setup = learner.SMALL if name.endswith("small") else learner.PAPER
     if precision == "bfloat16":
         setup = setup.changed(compute_dtype=precision)
