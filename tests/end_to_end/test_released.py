@@ -69,10 +69,10 @@ PARTS = {
     "Method": "settings build",
     "Mlp": "input_size hidden_dims output_size",
     "Policy": "observation_size hidden_dims action_size",
-    "Recipe": "rule acting start_training online prior=",
-    "Sampling": "action_size random_steps",
-    "Stream": "sampler labelers=",
-    "Uniform": "layout minibatches size",
+    "AgentSpec": "rule acting start_training online prior=",
+    "StochasticActorCore": "action_size random_steps",
+    "ReplaySource": "sampler labelers=",
+    "UniformSampler": "layout minibatches size",
     "layout_of": "spec",
     "setting": "default description",
 }
@@ -237,7 +237,7 @@ def test_the_errors_keep_their_bases_and_attributes():
 
 @pytest.mark.runs
 def test_an_algorithm_written_for_that_release_trains_and_exports(tmp_path, monkeypatch):
-    """`curious.py.txt` is that release's example, with the names that a user's classes have."""
+    """`curious.py.txt` is that release's example, with the parts under their present names."""
     monkeypatch.syspath_prepend(tmp_path)
     shutil.copy(RELEASED / "curious.py.txt", tmp_path / "released_curious.py")
     config = tmp_path / "config.yaml"
@@ -249,13 +249,3 @@ def test_an_algorithm_written_for_that_release_trains_and_exports(tmp_path, monk
     assert "world_loss" in rows(tmp_path / "run", "learner")[-1]
     path = acme_explore.export(tmp_path / "run", out=tmp_path / "policy.npz")
     assert acme_explore.load_policy(path)([0.25]).shape == (1,)
-
-
-def test_the_earlier_names_of_the_parts_are_aliases():
-    assert (parts.Stream, parts.Uniform) == (parts.ReplaySource, parts.UniformSampler)
-    assert parts.Sampling is parts.StochasticActorCore
-    assert parts.Policy.portable is parts.Policy.inference_params
-    own = {"update_every": 3, "is_discrete": True, "reads_prior_actions": False}
-    spec = parts.Recipe("rule", "acting", 0, "online", **own)
-    assert isinstance(spec, parts.AgentSpec) and spec.supports_discrete
-    assert (spec.schedule.update_every, spec.prior_spec.reads_actions) == (3, False)
