@@ -144,7 +144,7 @@ _MEANINGS = {
 
 def diagnosis(labels: Labels) -> list[Chart]:
     """Returns the charts that explain learning, then one for each further metric of any method."""
-    q = "Any limits follow from the rewards seen. Q includes a bonus, which starts large."
+    q = "Limits follow from the rewards seen. Q includes any bonus, which starts large."
     bonus = "The reward's size is the gap between a transition's best and worst reward."
     episode = "The newest labels of the episode that holds the highest predicted reward."
     returns = "Each point is one episode, without any bonus or reward_shift."

@@ -34,6 +34,10 @@ _GOALS_CAPTION = (
     "The achieved goals are 2,000 sampled from replay, and the latest 2,000. The pursued goals are "
     "the first goals of the latest 100 episodes. In a maze, the star marks the task's mean goal."
 )
+_SEARCH_CAPTION = (
+    "Each dot is a state that the planner can route through. The route leads to states that have "
+    "not been searched, until a reward is found, and then to the reward."
+)
 
 
 @dataclasses.dataclass
@@ -47,7 +51,7 @@ class Section:
     methods: tables.Table | None = None
     seeds: tables.Table | None = None
     mazes: list[Picture] = dataclasses.field(default_factory=list)
-    goals: list[Picture] = dataclasses.field(default_factory=list)
+    over_time: list[Picture] = dataclasses.field(default_factory=list)
 
 
 class Report:
@@ -103,7 +107,9 @@ class Report:
             figure = maps.on_the_maze(heading, run)
             section.mazes += add(f"maze {title} {label}", figure, heading, f"The run {run.name}.")
             figure = maps.goals_over_time(heading, run)
-            section.goals += add(f"goals {title} {label}", figure, heading, _GOALS_CAPTION)
+            section.over_time += add(f"goals {title} {label}", figure, heading, _GOALS_CAPTION)
+            figure = maps.search_over_time(heading, run)
+            section.over_time += add(f"search {title} {label}", figure, heading, _SEARCH_CAPTION)
         return section
 
     def _learning(self, title: str, found: list[charts.Chart], over: str) -> Section:

@@ -1,4 +1,4 @@
-"""Draws what one run did and believed: its labels, its goals, and its visits to a maze."""
+"""Draws what one run did and believed: its visits to a maze, its labels, goals and routes."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -22,6 +22,15 @@ _RUN_FRACTIONS = 0.125, 0.25, 0.5, 1.0  # Most of the exploration comes early in
 _COLUMNS = len(_RUN_FRACTIONS) + 1
 _MIN_SPAN = 0.25  # The narrowest range of a reward's colour scale, so that noise looks flat.
 _HEADING, _TITLE, _BAR, _FOOT = 0.45, 0.3, 0.3, 0.35  # Inches.
+_PANELS = 8  # The most steps in a figure of goals, or of a search.
+# By the name of the points: their label, colour and size.
+_GOALS = {
+    "achieved": ("achieved, from all of replay", "#9cc3e6", 4),
+    "latest_achieved": ("achieved recently", "#1f6fb4", 2),
+    "latest_pursued": ("pursued recently", "#f0531a", 14),
+}
+_UNSEARCHED, _SEARCHED, _ROUTE = "#a8d5a2", "#3f86c6", "#f0531a"
+_STAR: dict[str, Any] = {"marker": "*", "markersize": 12, "color": "none", "mec": "black"}
 
 Sample = Mapping[str, np.ndarray]
 
@@ -181,47 +190,84 @@ def _draw_bar(
         axes.text(place, top + 0.14, text, ha=side, va="top", size=8.5)
 
 
-_GOAL_COLUMNS, _PANELS = 4, 8
-# By the name of the points: their label, colour and size.
-_KINDS = {
-    "achieved": ("achieved, from all of replay", "#9cc3e6", 4),
-    "latest_achieved": ("achieved recently", "#1f6fb4", 2),
-    "latest_pursued": ("pursued recently", "#f0531a", 14),
-}
-
-
 def goals_over_time(title: str, run: Record) -> Figure | None:
-    """Draws the first two values of each goal, at steps that lie closer together early on."""
-    samples = {step: each for step, each in run.embeddings().items() if step <= run.env_steps}
-    if not samples:
+    """Draws the first two values of each goal."""
+    if not (samples := _embeddings(run, "achieved")):
         return None
-    steps, goal = _panel_steps(list(samples)), run.task_info().goal
-    rows = -(-len(steps) // _GOAL_COLUMNS)
-    figure = Figure((figures.WIDTH, 0.8 + 2.8 * rows), layout="constrained")
-    figure.suptitle(figures.fitted(title, 110, 1), fontweight="bold")
-    all_axes = figure.subplots(rows, _GOAL_COLUMNS, sharex=True, sharey=True, squeeze=False).ravel()
-    for axes in all_axes[len(steps) :]:
-        axes.set_visible(False)
-    for axes, step in zip(all_axes, steps, strict=False):
-        axes.set_title(f"Step {step:,}")
-        for name, (_, colour, size) in _KINDS.items():
-            points = np.pad(samples[step][name], ((0, 0), (0, 1)))[:, :2]
-            x, y = goal.maze.grid_coordinates(points).T[::-1] if goal else points.T
+    goal = run.task_info().goal
+    figure, panels = _over_time(title, list(samples), goal)
+    for step, axes in panels.items():
+        for name, (_, colour, size) in _GOALS.items():
+            x, y = _on_the_axes(samples[step][name], goal)
             axes.scatter(x, y, size, colour, linewidths=0, rasterized=True)
-        if goal:
-            _draw_maze(axes, goal)
-    if not goal:
-        all_axes[0].set(xlabel="first value of the goal", ylabel="second value of the goal")
-    handles = [Line2D([], [], ls="", marker="o", color=c, label=n) for n, c, _ in _KINDS.values()]
+    handles = [_dot(label, colour) for label, colour, _ in _GOALS.values()]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
 
 
-def _panel_steps(steps: list[int]) -> list[int]:
-    if len(steps) <= _PANELS:
-        return steps
-    spare = (len(steps) - _PANELS) * np.linspace(0, 1, _PANELS) ** 2
-    return [steps[index] for index in np.arange(_PANELS) + spare.round().astype(int)]
+def search_over_time(title: str, run: Record) -> Figure | None:
+    """Draws a planner's states, those of them that it has searched, and its route."""
+    if not (samples := _embeddings(run, "route")):
+        return None
+    goal = run.task_info().goal
+    figure, panels = _over_time(title, list(samples), goal)
+    for step, axes in panels.items():
+        sample = samples[step]
+        is_searched = sample["visits"] > 0
+        axes.set_title(f"Step {step:,}: {is_searched.mean():.0%} searched")
+        x, y = _on_the_axes(sample["states"], goal)
+        size = np.clip(6000 / max(len(x), 1), 1.5, 12)
+        for where, colour in (~is_searched, _UNSEARCHED), (is_searched, _SEARCHED):
+            axes.scatter(x[where], y[where], size, colour, linewidths=0, rasterized=True)
+        x, y = _on_the_axes(sample["route"], goal)
+        axes.plot(x, y, color=_ROUTE, linewidth=2, solid_capstyle="round")
+        axes.plot(x[:1], y[:1], "o", markersize=6, color="white", markeredgecolor="black")
+        axes.plot(x[-1:], y[-1:], "o", markersize=5, color=_ROUTE)
+    handles = [_dot("not yet searched", _UNSEARCHED), _dot("searched", _SEARCHED)]
+    handles.append(Line2D([], [], color=_ROUTE, linewidth=2, label="the planned route"))
+    if goal:
+        handles.append(Line2D([], [], ls="", label="the hidden goal", **_STAR))
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    return figure
+
+
+def _embeddings(run: Record, key: str) -> dict[int, Sample]:
+    found = run.embeddings().items()
+    return {step: sample for step, sample in found if key in sample and step <= run.env_steps}
+
+
+def _over_time(title: str, steps: list[int], goal: Goal | None) -> tuple[Figure, dict[int, Axes]]:
+    """Returns axes for some of the steps, which lie closer together early on."""
+    if len(steps) > _PANELS:
+        spare = (len(steps) - _PANELS) * np.linspace(0, 1, _PANELS) ** 2
+        steps = [steps[index] for index in np.arange(_PANELS) + spare.round().astype(int)]
+    columns = 3 if len(steps) in (1, 2, 3, 5, 6) else 4
+    rows = -(-len(steps) // columns)
+    aspect = (goal.maze.shape[0] - 1.6) / (goal.maze.shape[1] - 1.6) if goal else 0.9
+    row_height = 0.35 + min(aspect, 1.5) * (figures.WIDTH / columns - 0.15)
+    figure = Figure((figures.WIDTH, 0.8 + row_height * rows), layout="constrained")
+    figure.suptitle(figures.fitted(title, 110, 1), fontweight="bold")
+    all_axes = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+    for axes in all_axes[len(steps) :]:
+        axes.set_visible(False)
+    panels = dict(zip(steps, all_axes, strict=False))
+    for step, axes in panels.items():
+        axes.set_title(f"Step {step:,}")
+        if goal:
+            _draw_maze(axes, goal)
+    if not goal:
+        all_axes[0].set(xlabel="first value", ylabel="second value")
+    return figure, panels
+
+
+def _on_the_axes(points: np.ndarray, goal: Goal | None) -> np.ndarray:
+    """Returns x and y: the first two values, or in a maze the column and the row."""
+    points = np.pad(points, ((0, 0), (0, 1)))[:, :2]
+    return goal.maze.grid_coordinates(points).T[::-1] if goal else points.T
+
+
+def _dot(label: str, colour: str) -> Line2D:
+    return Line2D([], [], ls="", marker="o", color=colour, label=label)
 
 
 def _draw_maze(axes: Axes, goal: Goal) -> None:
@@ -231,6 +277,6 @@ def _draw_maze(axes: Axes, goal: Goal) -> None:
     walls = [np.array(ends)[:, ::-1] for ends in maze.thin_walls()]
     axes.add_collection(LineCollection(walls, colors=figures.THIN_WALL, linewidths=1.2))
     row, column = maze.grid_coordinates(goal.usual_place)
-    axes.plot(column, row, "*", markersize=12, color="none", markeredgecolor="black")
+    axes.plot(column, row, zorder=3, **_STAR)
     axes.set(xlim=(0.8, columns - 0.8), ylim=(rows - 0.8, 0.8))
     axes.set_axis_off()

@@ -35,7 +35,7 @@ def outcome(groups: Sequence[Group]) -> Outcome:
     total = sum(map(len, everyone.values()))
     if total == 1:
         return _of_one_run(runs[0])
-    found = _of_methods(judged) if others else _of_seeds(label, runs)
+    found = _of_methods(judged) if others else _of_seeds(label, runs, total)
     counted = sum(map(len, judged.values()))
     notes = [found.evidence] + ["No run has finished, so this may change."] * (not is_final)
     if counted < total:
@@ -62,30 +62,35 @@ def _of_one_run(run: Record) -> Outcome:
 
 
 def _of_returns(run: Record) -> Outcome:
-    rows = [row for row in run.rows if row["source"] == "evaluation" and "return" in row]
+    rows = [
+        row for row in run.rows if row["source"] == "evaluation" and row.get("return") is not None
+    ]
     first, last = (pick(rows, key=lambda row: row["env_steps"]) for pick in (min, max))
     start, end = (f"{readable(r['return'])} at step {r['env_steps']:,}" for r in (first, last))
     if first is last:
         return Outcome(f"The only evaluation has a return of {end}.")
-    evidence = f"It went from {start} to {end}. The task reports no success."
-    variance = sum(r.get("return_std", 0) ** 2 / r.get("episodes", 1) for r in (first, last))
+    evidence = f"It went from {start} to {end}. The task has no measure of success."
+    if min(row.get("episodes", 1) for row in (first, last)) < 2:
+        return Outcome("One episode an evaluation is too few to judge the return.", evidence)
+    variance = sum(r.get("return_std", 0) ** 2 / (r["episodes"] - 1) for r in (first, last))
     if last["return"] - first["return"] > _STANDARD_ERRORS * math.sqrt(variance):
-        return Outcome("The agent learned: its evaluation return rose.", evidence, True)
+        return Outcome("The agent improved: its return clearly rose.", evidence, True)
     return Outcome("The evaluation return did not clearly rise.", evidence)
 
 
-def _of_seeds(label: str, runs: Sequence[Record]) -> Outcome:
-    if not all(map(_has_success, runs)):
+def _of_seeds(label: str, runs: Sequence[Record], total: int) -> Outcome:
+    """`total` also counts the runs that are left out, any of which may yet fail."""
+    if not any(map(_has_success, runs)):
         risen = sum(_of_returns(run).is_good for run in runs)
         returns = [run.curve("evaluation", "return").values[-1] for run in runs]
         return Outcome(
             f"The return of {label} clearly rose in {_count(risen, runs)}.",
             f"The mean of the last evaluations is {readable(statistics.fmean(returns))}.",
-            risen == len(runs),
+            risen == total,
         )
     held = [step for run in runs if (step := run.success.held_step) is not None]
     claim = f"{label} holds the task in {_count(len(held), runs)}."
-    if len(held) == len(runs):
+    if len(held) == total:
         return Outcome(f"It worked: {claim}", f"The slowest does so from step {max(held):,}.", True)
     if solved := sum(run.success.solved_step is not None for run in runs):
         return Outcome(claim, f"It solved the task at some time in {_count(solved, runs)}.")
@@ -96,18 +101,21 @@ def _of_methods(methods: Mapping[str, Sequence[Record]]) -> Outcome:
     """Ranks by the mean over training: of success, or of return if the task reports none."""
     runs = [run for each in methods.values() for run in each]
     key = "success" if all(map(_has_success, runs)) else "return"
+    if any(run.last("evaluation", key) is None for run in runs):
+        return Outcome("The methods cannot be ranked.", "They do not report the same measure.")
     if key == "success" and not any(run.success.mean_success for run in runs):
         return Outcome("No method leads.", "None has had a success in an evaluation.")
     curves = {run: run.curve("evaluation", key) for run in runs}
-    if not len(steps := _shared_steps(list(curves.values()))):
-        return Outcome("The methods cannot be ranked.", "Their evaluations cover no common steps.")
+    if len(steps := _shared_steps(list(curves.values()))):
+        measure = f"mean {key} up to step {steps[-1]:,.0f}"
+    else:  # As for cloning, which is evaluated once. Past its end, a curve has its last value.
+        measure, steps = f"{key} in the last evaluation", np.array([np.inf])
     scores = {
         label: [float(np.interp(steps, *curves[run]).mean()) for run in each]
         for label, each in methods.items()
     }
     means = {label: statistics.fmean(each) for label, each in scores.items()}
     first, second, *_ = sorted(means, key=means.__getitem__, reverse=True)
-    measure = f"mean {key} up to step {steps[-1]:,.0f}"
     ahead, behind = readable(means[first]), readable(means[second])
     if ahead == behind:
         return Outcome("No method leads.", f"The {measure} is {ahead} for {first} and {second}.")
@@ -128,13 +136,13 @@ def _of_methods(methods: Mapping[str, Sequence[Record]]) -> Outcome:
 def _shared_steps(curves: Sequence[Curve]) -> np.ndarray:
     """Returns the evaluations' steps that every curve spans, so that a longer run gains nothing."""
     steps = np.unique(np.concatenate([curve.steps for curve in curves]))
-    first = max(curve.steps.min(initial=np.inf) for curve in curves)
-    last = min(curve.steps.max(initial=-np.inf) for curve in curves)
+    first = max(curve.steps[0] for curve in curves)
+    last = min(curve.steps[-1] for curve in curves)
     return steps[(first <= steps) & (steps <= last)]
 
 
 def _best_evaluation(runs: Sequence[Record]) -> str:
-    best = max(run.curve("evaluation", "success").values.max() for run in runs)
+    best = max(run.curve("evaluation", "success").values.max(initial=0) for run in runs)
     return f"The best evaluation has {best:.0%} success, and {SOLVED_SUCCESS:.0%} counts as solved."
 
 

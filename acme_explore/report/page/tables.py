@@ -132,7 +132,7 @@ def headlines(runs: Sequence[Record]) -> list[Headline]:
     """Returns one run's results, or counts of several runs."""
     if len(runs) == 1:
         (run,) = runs
-        steps = f"{run.env_steps:,} of {run.settings['max_steps']:,} environment steps."
+        steps = f"{run.env_steps:,} of {run.settings['max_steps']:,} environment steps are logged."
         results = (Headline(r.heading, _cell(r, run).text, r.meaning) for r in _RESULTS)
         return [Headline("status", run.status, steps), *(each for each in results if each.text)]
     ended, failed = sum(r.has_ended for r in runs), sum(r.status == "failed" for r in runs)

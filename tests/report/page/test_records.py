@@ -1,6 +1,8 @@
+import dataclasses
+
 from written_runs import record
 
-from acme_explore.report.page.records import by_task
+from acme_explore.report.page.records import by_task, is_benchmark, may_share_a_task
 
 
 def test_runs_are_grouped_and_named_by_what_sets_them_apart():
@@ -30,3 +32,43 @@ def test_two_runs_of_one_seed_are_never_pooled():
     runs = [record(name="a", status="failed"), record(name="b"), record(name="c", seed=1)]
     groups = {label: [run.name for run in own] for label, own, _ in by_task(runs, {})["maze"]}
     assert groups == {"explore": ["b", "c"], "explore (repeat 2)": ["a"]}
+
+
+def names(runs, **defaults):
+    return {t: {g.label: len(g.runs) for g in own} for t, own in by_task(runs, defaults).items()}
+
+
+def test_presets_with_the_same_task_and_data_share_a_chart():
+    runs = [record(method=method, preset=method, prior="play") for method in ("naive", "supe")]
+    assert names(runs) == {"maze": {"naive": 1, "supe": 1}}
+
+
+def test_a_named_task_pools_an_object_with_an_id_but_never_other_settings():
+    envs = "object:Reach", "object:Reach", "toys:Reach"
+    runs = [record(env=env, seed=n, task_name="reach") for n, env in enumerate(envs)]
+    assert names(runs) == {"reach": {"explore": 3}} and not may_share_a_task(runs)
+    runs = [record(seed=n, task_name="reach", env_kwargs={"wind": bool(n)}) for n in (0, 1)]
+    labels = "explore env_kwargs.wind=false", "explore env_kwargs.wind=true"
+    assert names(runs) == {"reach": dict.fromkeys(labels, 1)}
+
+
+def test_other_code_is_another_task_and_other_data_another_curve():
+    changes = {}, {}, {"data": "new"}, {"code": ("edited",)}
+    runs = [dataclasses.replace(record(seed=n), **each) for n, each in enumerate(changes)]
+    assert may_share_a_task(runs)
+    assert names(runs) == {
+        "maze (version 1)": {"explore (data 1)": 2, "explore (data 2)": 1},
+        "maze (version 2)": {"explore": 1},
+    }
+
+
+def test_a_name_keeps_only_the_settings_that_tell_runs_apart():
+    runs = [record(**dict.fromkeys("abcde", value)) for value in (0, 1)]
+    expected = {"explore": 1, "explore a=1 (+4 settings)": 1}
+    assert names(runs, **dict.fromkeys("abcde", 0)) == {"maze": expected}
+
+
+def test_only_presets_own_tasks_are_averaged():
+    assert is_benchmark([record(preset="large", goal=[7, n]) for n in (1, 4)])
+    assert not is_benchmark([record(preset="large", env_kwargs={"wind": n}) for n in (1, 4)])
+    assert not is_benchmark([record(goal=[7, n]) for n in (1, 4)])
