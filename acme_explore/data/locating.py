@@ -13,7 +13,6 @@ from typing import Any
 
 from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.data.cache import writing_cache
-from acme_explore.data.controllers.network import controller_digest, controller_for
 from acme_explore.data.formats.objects import open_with_reader
 from acme_explore.data.formats.recognition import (
     Stored,
@@ -23,6 +22,7 @@ from acme_explore.data.formats.recognition import (
     splits_of,
 )
 from acme_explore.data.generate import generation
+from acme_explore.data.generate.controllers import controller_digest, controller_for
 from acme_explore.data.rlds import catalog
 from acme_explore.data.source import (
     ONLY_SPLIT,

@@ -4,7 +4,7 @@ import distillation
 from helpers import shared_file
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.data.controllers.network import load_controller
+from acme_explore.data.generate.controllers import load_controller
 from acme_explore.envs.task import make_raw_env
 
 

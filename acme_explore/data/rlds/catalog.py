@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.data.controllers.network import controller_digest, controller_for
 from acme_explore.data.episode import Episode
 from acme_explore.data.formats.recognition import Stored, open_stored
 from acme_explore.data.generate import generation
+from acme_explore.data.generate.controllers import controller_digest, controller_for
 from acme_explore.data.source import ONLY_SPLIT, OnProgress, no_progress
 from acme_explore.utils.files import digest_of, file_signature
 
