@@ -13,27 +13,30 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_explore.agents.core.acting import ActionWithExtras, ActorCore, GreedyActorCore
-from acme_explore.agents.core.schedules import OffPolicySchedule, next_multiple
+from acme_explore.agents.core.acting import (
+    ActionWithExtras,
+    ActorCore,
+    GreedyActorCore,
+    HasResetOptions,
+)
+from acme_explore.agents.core.schedules import next_multiple
 from acme_explore.config import sources
 from acme_explore.config.settings import Config
+from acme_explore.data.prior import Prior
 from acme_explore.data.source import no_progress
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 from acme_explore.replay.chunks import Chunk
-from acme_explore.runtime.acme_compat import Actor, Adder, Learner, Logger, NoOpLogger
-from acme_explore.runtime.buffers import OnlineReplay, make_prior_replay
+from acme_explore.runtime import acme_compat
+from acme_explore.runtime.acme_compat import Actor, Adder, Logger, NoOpLogger
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.learner import Learner
 from acme_explore.runtime.memory import check_update_memory
 from acme_explore.runtime.nodes.adder import ChunkAdder
-from acme_explore.runtime.nodes.replicas import inputs_of, learner_trainer
 from acme_explore.runtime.prepare import completed, load_checked_prior, replay_bytes
-from acme_explore.runtime.pretraining import run_stages, start_from_stages, transformed_prior
 from acme_explore.runtime.prior_fit import fitted_to_prior
 from acme_explore.runtime.system.native import start_jax_here
-from acme_explore.runtime.transport.client import NodeClient
-from acme_explore.runtime.transport.in_process import InProcessTables, InProcessTransport
 from acme_explore.utils.seeds import derive_seed
 
 
@@ -62,16 +65,13 @@ def make_learner(
     config = _config(source, overrides)
     start_jax_here(config.run.threads, config.run.device)
     experiment = Experiment(config, load_task(config.task), Path())
-    agent_spec = experiment.agent_spec
-    is_off_policy = isinstance(agent_spec.schedule, OffPolicySchedule)
-    if not is_off_policy or agent_spec.online.is_episodic or agent_spec.holds_prior_episodes:
-        raise InputError(
-            f"method={config.run.method} needs whole episodes or rollouts, which only `train` "
-            "provides. Use `train`, or a method such as explore."
-        )
-    if config.run.learner_devices > 1:
-        raise InputError("make_learner uses one device. Set learner_devices=1, or use `train`.")
-    return LoopLearner(experiment, logger or NoOpLogger())
+    _check_fits_a_loop(experiment)
+    check_update_memory(experiment, replay_bytes(experiment))
+    prior = load_checked_prior(experiment, no_progress)
+    experiment, for_data = fitted_to_prior(experiment, prior)
+    for warning in *for_data, *(prior.warnings if prior else ()):
+        warnings.warn(warning, stacklevel=2)
+    return LoopLearner(experiment, prior, logger or NoOpLogger())
 
 
 def make_adder(learner: "LoopLearner") -> Adder:
@@ -90,63 +90,43 @@ def make_actor(
     return _LoopActor(learner, core, adder)
 
 
-class LoopLearner(Learner):
-    """Holds replay and the models. `steps` counts the environment steps that it has handled."""
+class LoopLearner(acme_compat.Learner):
+    """The learner of `train`, behind Acme's interface."""
 
-    def __init__(self, experiment: Experiment, logger: Logger) -> None:
-        check_update_memory(experiment, replay_bytes(experiment))
-        prior = load_checked_prior(experiment, no_progress)
-        for warning in prior.warnings if prior else ():
-            warnings.warn(warning, stacklevel=3)
-        experiment, _ = fitted_to_prior(experiment, prior)
-        self.experiment, self.steps, self._logger = experiment, 0, logger
+    def __init__(self, experiment: Experiment, prior: Prior | None, logger: Logger) -> None:
+        self.experiment, self._logger = experiment, logger
+        self._learner = Learner(experiment, prior, _NoReports())
         self._chunks: list[Chunk] = []
-        self._replay = OnlineReplay(experiment)
         self._episodes, self._actors = itertools.count(), itertools.count()
 
-        # Pre-training reports its progress to a supervisor, which here is an unread table.
-        tables = InProcessTables(experiment.tables())
-        client = NodeClient("learner", InProcessTransport(tables, on_poll=lambda: None))
-        self._stage_weights = run_stages(experiment, prior, client)
-        self._prior = None
-        if prior and experiment.agent_spec.prior:
-            prior = transformed_prior(experiment, prior, self._stage_weights, client)
-            self._prior = make_prior_replay(experiment, prior)
-        self._trainer = learner_trainer(experiment, None, self._buffers(), {}, None)
-        start_from_stages(experiment, self._trainer, self._stage_weights)
+    @property
+    def steps(self) -> int:
+        """The number of environment steps that it has handled."""
+        return self._learner.steps
 
     def step(self) -> None:
         """Makes the updates for all the steps that the adders have sent, up to `max_steps`."""
-        log_every = self.experiment.config.run.log_every
-        start_training = self.experiment.agent_spec.start_training
-        ready = self._replay.ready_steps
-        self.steps = max(self.steps, min(start_training, ready))
-        while self.steps < ready:
-            stop = min(ready, next_multiple(self.steps, log_every))
-            if self._prior:
-                stop = min(stop, self._prior.prepare(self.steps))
-            self.steps = self._trainer.advance(inputs_of(self._buffers(), {}), self.steps, stop)
-            if self.steps % log_every == 0:
-                self._logger.write({"env_steps": self.steps, **self._trainer.take_metrics()})
+        learner, log_every = self._learner, self.experiment.config.run.log_every
+        while (updated := learner.train(next_multiple(learner.steps, log_every))) is not None:
+            if updated and learner.steps % log_every == 0:
+                self._logger.write({"env_steps": learner.steps, **learner.trainer.take_metrics()})
 
     def get_variables(self, names: Sequence[str]) -> list[Any]:
         """Returns the weights of models such as `policy`, `reward_model` and `rnd`."""
-        pretrained = self._stage_weights
-        return [pretrained[n] if n in pretrained else self._trainer.weights(n) for n in names]
+        return [self._weights(name) for name in names]
 
     def save(self) -> dict[str, Any]:
-        return {"steps": self.steps, "states": self._trainer.save(), "chunks": list(self._chunks)}
+        states = self._learner.trainer.save()
+        return {"steps": self.steps, "states": states, "chunks": list(self._chunks)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._trainer.restore(state["states"])
-        self.steps, self._chunks = state["steps"], []
-        self._replay = OnlineReplay(self.experiment)
-        self._replay.add(state["chunks"], self._chunks.append)
+        self._chunks = []
+        self._learner.restore(state["states"], state["steps"], state["chunks"], self._chunks.append)
         first_unused = max((chunk.episode + 1 for chunk in self._chunks), default=0)
         self._episodes = itertools.count(max(first_unused, next(self._episodes)))
 
     def add(self, chunk: Chunk) -> None:
-        self._replay.add([chunk], self._chunks.append)
+        self._learner.add([chunk], self._chunks.append)
 
     def new_episode(self) -> int:
         """Returns a number that no episode of any adder has."""
@@ -155,9 +135,25 @@ class LoopLearner(Learner):
     def new_actor_seed(self) -> int:
         return derive_seed(self.experiment.config.run.seed, "acting", next(self._actors))
 
-    def _buffers(self) -> dict[str, Any]:
-        prior = {"prior": self._prior.buffer} if self._prior else {}
-        return {"online": self._replay.buffer, **prior}
+    def _weights(self, name: str) -> Any:
+        learner = self._learner
+        if name in learner.stage_weights:
+            return learner.stage_weights[name]
+        is_policy = name == self.experiment.agent_spec.rule.name
+        return learner.policy() if is_policy else learner.trainer.weights(name)
+
+
+class _NoReports(NoOpLogger):
+    """The `Reporter` of a learner that has no supervisor."""
+
+    def keep_alive(self) -> None:
+        pass
+
+    def show_activity(self, text: str, done: int, total: int | None) -> None:
+        pass
+
+    def log(self, text: str) -> None:
+        pass
 
 
 class _LoopAdder(ChunkAdder):
@@ -170,18 +166,14 @@ class _LoopAdder(ChunkAdder):
         self.episode = self._learner.new_episode()
         super().add_first(timestep)
 
-    def add(self, action: np.ndarray, next_timestep: dm_env.TimeStep, extras: Any = None) -> None:
-        """Ignores `extras`, which Acme's own actors give as an empty tuple."""
-        super().add(action, next_timestep)
-
 
 class _LoopActor(Actor):
     def __init__(self, learner: LoopLearner, core: ActorCore, adder: Adder | None) -> None:
         self._learner, self._core, self._adder = learner, core, adder
         self._rng = np.random.default_rng(learner.new_actor_seed())
         self._act = core.begin_episode(self._rng)
-        self._step = -1
-        self.update()
+        self._extras: Any = ()  # Those of the newest action.
+        self._fetch_weights()
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         expected = (self._learner.experiment.task.spec.observation_size,)
@@ -190,7 +182,7 @@ class _LoopActor(Actor):
                 f"The environment's observations have shape {np.shape(timestep.observation)}, and "
                 f"the learner's {expected}. Use `make_environment`, or flatten them."
             )
-        self.update()
+        self._fetch_weights()  # An episode observer changes them even if no step was handled.
         self._act = self._core.begin_episode(self._rng)
         if self._adder:
             self._adder.add_first(timestep)
@@ -198,19 +190,42 @@ class _LoopActor(Actor):
     def select_action(self, observation: np.ndarray) -> np.ndarray:
         chosen = self._act(self._weights, self._step, observation)
         if not isinstance(chosen, ActionWithExtras):
+            self._extras = ()
             return chosen
-        if isinstance(self._adder, ChunkAdder):
-            self._adder.add_extras(chosen.extras)
+        self._extras = np.asarray(chosen.extras)
         return chosen.action
 
     def observe(self, action: np.ndarray, next_timestep: dm_env.TimeStep) -> None:
-        if self._adder:
+        if isinstance(self._adder, ChunkAdder):
+            self._adder.add(action, next_timestep, self._extras)
+        elif self._adder:  # Its table may have no place for extras.
             self._adder.add(action, next_timestep)
 
     def update(self, wait: bool = False) -> None:
         if self._step != self._learner.steps:
-            self._step, names = self._learner.steps, self._core.weight_names
-            self._weights = dict(zip(names, self._learner.get_variables(names), strict=True))
+            self._fetch_weights()
+
+    def _fetch_weights(self) -> None:
+        self._step, names = self._learner.steps, self._core.weight_names
+        self._weights = dict(zip(names, self._learner.get_variables(names), strict=True))
+
+
+def _check_fits_a_loop(experiment: Experiment) -> None:
+    """Refuses an algorithm that must control its environments, which belong to the user's loop."""
+    config, agent_spec = experiment.config, experiment.agent_spec
+    needs = {
+        "collects its own rollouts": agent_spec.schedule.collects_rollouts,
+        "takes no step in an environment": not agent_spec.schedule.takes_env_steps,
+        "chooses how each episode starts": isinstance(agent_spec.acting, HasResetOptions),
+        "ends episodes early, by go_reset_percent": getattr(config.agent, "go_reset_percent", 0),
+    }
+    for reason in filter(needs.get, needs):
+        raise InputError(
+            f"method={config.run.method} {reason}, so it cannot run in your own loop. Use `train`, "
+            "or a method such as explore."
+        )
+    if config.run.learner_devices > 1:
+        raise InputError("make_learner uses one device. Set learner_devices=1, or use `train`.")
 
 
 def _config(source: str | Path, overrides: Mapping[str, Any] | None) -> Config:

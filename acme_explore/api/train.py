@@ -1,4 +1,9 @@
-"""`train` and `finetune`: check a request, launch its nodes, and write the run's summary."""
+"""`train` and `finetune`, and the whole course of a run, which `fit` and `train_seeds` share.
+
+1. `Training.prepare` checks the request, loads its task and data, and locks the run folder.
+2. `Training.run` opens the run's records, and has a launcher run the nodes under the supervisor.
+3. `_Ending` writes the summary, however the run has ended.
+"""
 
 import contextlib
 import signal
@@ -6,8 +11,9 @@ import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from acme_explore.api.report import read_verdicts
 from acme_explore.api.run_description import describe_run
 from acme_explore.config import sources
 from acme_explore.errors import InputError, RunInterrupted
@@ -17,9 +23,10 @@ from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.prepare import Prepared, Request, prepare
 from acme_explore.runtime.storage.best import BestPolicyKeeper
-from acme_explore.runtime.storage.restore import Resume, resumes
+from acme_explore.runtime.storage.restore import Resume, resumes, saved_step
 from acme_explore.runtime.storage.run_folder import RunFolder, classifier_digest
 from acme_explore.runtime.storage.stored_task import check_spaces_file, keep_spaces
+from acme_explore.runtime.system import exiting
 from acme_explore.runtime.system.checks import check_machine
 from acme_explore.runtime.system.exiting import logging_crashes, showing_crashes
 from acme_explore.runtime.system.interrupt import Interrupt
@@ -27,7 +34,9 @@ from acme_explore.utils.installation import DEFAULT_LAUNCH, require_launchpad
 from acme_explore.utils.seeds import own_global_generators
 
 if TYPE_CHECKING:
+    from acme_explore.runtime.experiment import Experiment
     from acme_explore.runtime.status import RunStatus
+    from acme_explore.runtime.supervisor import Supervisor
 
 LAUNCH_TYPES = ("local_mp", "local_mt", "single")
 
@@ -101,121 +110,213 @@ def check_launch_type(launch: str) -> None:
 
 
 def run_request(request: Request) -> dict[str, Any]:
-    """Checks a request, locks its folder, trains, and returns the summary."""
-    launched_at = time.monotonic()
-    with contextlib.ExitStack() as cleanup:
-        output = cleanup.enter_context(LibraryOutput())
-        display = cleanup.enter_context(Display(output.terminal))
-        with showing_crashes(output.terminal):
-            prepared = prepare_unclaimed(request, display, cleanup)
-        claim(request, prepared, cleanup)
-        if is_finished(request, prepared):
-            display.say("This run has finished. To train on, raise max_steps.")
-            return request.folder.read_summary()
+    """Trains, unless the run has finished already, and returns the summary."""
+    with Training() as training:
+        if unfinished := training.prepare([request]):
+            return training.run(unfinished[0])
+    return request.folder.read_summary()
+
+
+class ReadyRun(NamedTuple):
+    """A run that has passed every check, and whose folder is locked."""
+
+    request: Request
+    prepared: Prepared
+
+
+class Training(contextlib.ExitStack):
+    """The context of a call that trains. It holds the terminal, the folders' locks and a robot.
+
+    Attributes:
+      interrupt: Stops every run of the call.
+    """
+
+    def __enter__(self) -> "Training":
+        self._began, self.interrupt = time.monotonic(), Interrupt()
+        with contextlib.ExitStack() as opening:
+            self._output = opening.enter_context(LibraryOutput())
+            self.display = opening.enter_context(Display(self._output.terminal))
+            self.push(opening.pop_all())
+        return self
+
+    def prepare(
+        self,
+        requests: Sequence[Request],
+        check_together: Callable[[Sequence[Prepared]], None] = lambda runs: None,
+        keep_stdout: bool = False,
+    ) -> list[ReadyRun]:
+        """Returns the runs that have steps left. No folder is made until every check has passed.
+
+        Libraries' output then goes to the first run's log. With `keep_stdout`, what the user's own
+        code prints does not.
+        """
+        with showing_crashes(self._output.terminal):
+            runs = [ReadyRun(request, self._check(request)) for request in requests]
+        check_together([run.prepared for run in runs])
+        for run in runs:
+            self._claim(*run)
+        if not (unfinished := [run for run in runs if not _is_finished(*run)]):
+            self.display.say("This run has finished. To train on, raise max_steps.")
+            return []
+        request, prepared = unfinished[0]
         # Standard output stays on the terminal for a debugger, or for a robot's operator.
         is_here = request.launch == "single" or bool(prepared.experiment.task.only_environment)
-        output.move_to(request.folder.log("launcher"), release_stdout=is_here)
-        return run_prepared(request, prepared, display, Interrupt(), launched_at)
+        self._output.move_to(request.folder.log("launcher"), release_stdout=keep_stdout or is_here)
+        return unfinished
+
+    def run(
+        self,
+        run: ReadyRun,
+        more_loggers: Sequence[MetricsLogger] = (),
+        display: Display | None = None,
+    ) -> dict[str, Any]:
+        """Trains, and returns the summary. Raises as `train` does, once that is written."""
+        # These load JAX, which a request that is refused early does not need.
+        from acme_explore.runtime.status import RunStatus, describe_disk_error
+        from acme_explore.runtime.supervisor import Supervisor
+
+        (request, prepared), display = run, display or self.display
+        experiment, folder, start = prepared.experiment, request.folder, prepared.start
+        config, interrupt = experiment.config, self.interrupt
+        loggers = [*open_loggers(config, folder.path, start.step), *more_loggers]
+        # Environments close after the summary is written, since closing can crash or hang too.
+        with interrupt.catching(), contextlib.ExitStack() as cleanup:
+            try:
+                if not experiment.multi_seed:  # Seeds share one process, and its handler.
+                    cleanup.enter_context(logging_crashes(folder.log("launcher")))
+                folder.write_config(config, prepared.origin)
+                loggers.insert(0, BestPolicyKeeper(folder.path, classifier_digest(config)))
+                recorder = Recorder(
+                    folder.metrics, loggers, display, config.run, start.step, self._began
+                )
+            except OSError as error:
+                if problem := describe_disk_error(folder, error):
+                    raise InputError(problem) from error
+                raise
+            folder.summary.unlink(missing_ok=True)
+            run_status = RunStatus(folder, recorder, interrupt)
+            ending = _Ending(experiment, run_status, recorder)
+            for line in describe_run(request, prepared):
+                run_status.announce(line)
+            run_status.set_aside(start.skipped)
+            display.show_activity("starting nodes")
+            try:
+                _launch(run, Supervisor(experiment, run_status), cleanup, ending.abandon)
+            except KeyboardInterrupt:
+                interrupt.stop()
+            except Exception as error:
+                run_status.fail_launcher(error)
+            summary = ending.write_summary()
+        if run_status.failure:
+            raise run_status.failure
+        if not run_status.finished:
+            raise RunInterrupted(interrupt.signal_number or signal.SIGINT, summary)
+        return summary
+
+    def _check(self, request: Request) -> Prepared:
+        if request.resume:  # Locks first, since a live run would change the files being read.
+            request.folder.read_config()
+            self.enter_context(request.folder.claimed())
+        prepared = prepare(request, self.display.show_activity, self)
+        check_loggers(prepared.experiment.config.run)
+        check_machine(prepared.experiment.config.run, request.launch, request.cluster)
+        return prepared
+
+    def _claim(self, request: Request, prepared: Prepared) -> None:
+        """Creates and locks the folder of a new run."""
+        if request.resume:
+            return
+        task, path = prepared.experiment.task, request.folder.path
+        check_spaces_file(path, task.settings)
+        self.enter_context(request.folder.claimed())
+        request.folder.check_unused()  # Another run may have used it since the first check.
+        keep_spaces(path, task)
 
 
-def prepare_unclaimed(
-    request: Request, display: Display, cleanup: contextlib.ExitStack
-) -> Prepared:
-    """Checks a request without creating anything.
-
-    `cleanup` holds a resumed run's lock, and a robot's environment.
-    """
-    if request.resume:  # Locks first, since a live run would change the files being read.
-        request.folder.read_config()
-        cleanup.enter_context(request.folder.claimed())
-    prepared = prepare(request, display.show_activity, cleanup)
-    check_loggers(prepared.experiment.config.run)
-    check_machine(prepared.experiment.config.run, request.launch, request.cluster)
-    return prepared
-
-
-def claim(request: Request, prepared: Prepared, cleanup: contextlib.ExitStack) -> None:
-    """Creates and locks the folder of a new run. `cleanup` holds the lock."""
-    if request.resume:
-        return
-    task, path = prepared.experiment.task, request.folder.path
-    check_spaces_file(path, task.settings)
-    cleanup.enter_context(request.folder.claimed())
-    request.folder.check_unused()  # Another run may have used it since the first check.
-    keep_spaces(path, task)
-
-
-def is_finished(request: Request, prepared: Prepared) -> bool:
+def _is_finished(request: Request, prepared: Prepared) -> bool:
     at_the_end = prepared.start.step == prepared.experiment.config.run.max_steps
     return at_the_end and request.folder.read_summary().get("status") == "finished"
 
 
-def run_prepared(
-    request: Request,
-    prepared: Prepared,
-    display: Display,
-    interrupt: Interrupt,
-    launched_at: float,
-    more_loggers: Sequence[MetricsLogger] = (),
-) -> dict[str, Any]:
-    """Trains in a locked folder, and returns the summary, which a failed run writes too."""
-    from acme_explore.api.run_ending import RunEnding
-    from acme_explore.runtime.status import RunStatus, describe_disk_error
-
-    folder, config = request.folder, prepared.experiment.config
-    loggers = [*open_loggers(config, folder.path, prepared.start.step), *more_loggers]
-    # Environments close after the summary is written, since closing can crash or hang too.
-    with interrupt.catching(), contextlib.ExitStack() as cleanup:
-        try:
-            if not prepared.experiment.multi_seed:  # Seeds share one process, and its handler.
-                cleanup.enter_context(logging_crashes(folder.log("launcher")))
-            folder.write_config(config, prepared.origin)
-            loggers.insert(0, BestPolicyKeeper(folder.path, classifier_digest(config)))
-            recorder = Recorder(
-                folder.metrics, loggers, display, config.run, prepared.start.step, launched_at
-            )
-        except OSError as error:
-            if problem := describe_disk_error(folder, error):
-                raise InputError(problem) from error
-            raise
-        folder.summary.unlink(missing_ok=True)
-        run_status = RunStatus(folder, recorder, interrupt)
-        ending = RunEnding(prepared.experiment, run_status, recorder)
-        for line in describe_run(request, prepared):
-            run_status.announce(line)
-        run_status.set_aside(prepared.start.skipped)
-        display.show_activity("starting nodes")
-        try:
-            _launch(request, prepared, run_status, cleanup, ending.abandon)
-        except KeyboardInterrupt:
-            interrupt.stop()
-        except Exception as error:
-            run_status.fail_launcher(error)
-        summary = ending.write_summary()
-    if run_status.failure:
-        raise run_status.failure
-    if not run_status.finished:
-        raise RunInterrupted(interrupt.signal_number or signal.SIGINT, summary)
-    return summary
-
-
 def _launch(
-    request: Request,
-    prepared: Prepared,
-    run_status: "RunStatus",
+    run: ReadyRun,
+    supervisor: "Supervisor",
     cleanup: contextlib.ExitStack,
     abandon: Callable[[], None],
 ) -> None:
+    """Returns when the run has ended. Only the launcher that it needs is imported."""
+    request, prepared = run
     if prepared.experiment.config.task.control_hz:
-        from acme_explore.runtime.launchers.robot import supervisor as robot_supervisor
+        from acme_explore.runtime.launchers.robot import launcher as robot
 
-        robot_supervisor.run(prepared, request.robot, run_status, abandon)
+        robot.run(supervisor, prepared, request.robot, abandon)
     elif request.launch == "single":
         from acme_explore.runtime.launchers import single
 
-        single.run(prepared.experiment, prepared.prior, run_status, cleanup, abandon)
+        single.run(supervisor, prepared.prior, cleanup, abandon)
     else:
-        from acme_explore.runtime.launchers.launchpad import supervisor
+        from acme_explore.runtime.launchers.launchpad import launcher as launchpad
 
         threaded = request.launch == "local_mt"
-        supervisor.run(prepared, request.cluster, run_status, threaded=threaded, key=request.key)
+        launchpad.run(
+            supervisor, prepared.prior, request.cluster, threaded=threaded, key=request.key
+        )
+
+
+class _Ending:
+    """Ends a launch once, from whichever thread gets there first."""
+
+    def __init__(
+        self, experiment: "Experiment", run_status: "RunStatus", recorder: Recorder
+    ) -> None:
+        self._experiment, self._run_status, self._recorder = experiment, run_status, recorder
+        self._summary: dict[str, Any] = {}
+        self._is_abandoned = False
+
+    def write_summary(self) -> dict[str, Any]:
+        """Writes the summary and closes the records, on the first call. Returns the summary."""
+        if self._summary:
+            return self._summary
+        status = self._run_status
+        self._summary = self._recorder.summary(status.status, str(status.failure or "") or None)
+        self._summary |= {
+            "saved_step": saved_step(self._experiment),
+            "device_kind": status.device_kind,
+            "verdicts": read_verdicts(status.folder) if status.status == "finished" else [],
+        }
+        for write in lambda: status.folder.write_summary(self._summary), self._recorder.close:
+            try:
+                write()
+            except OSError as error:
+                status.fail_launcher(error)
+        return self._summary
+
+    def abandon(self) -> None:
+        """Ends the run while its own thread is stuck in native code, and the process if it may.
+
+        A user's program or notebook is ended only by a signal that would have killed it anyway.
+        """
+        status, step = self._run_status, self.write_summary()["saved_step"]
+        status.interrupt.poll()
+        may_exit = exiting.is_command() or status.interrupt.ends_process
+        if not self._is_abandoned:
+            self._is_abandoned = True
+            saved = "has no checkpoint" if step is None else f"is saved at step {step:,}"
+            then = "the process ends here" if may_exit else "only SIGTERM can end this process"
+            if status.failure:
+                status.announce(f"error: {status.failure}")
+            status.announce(
+                f"The run {saved}, and its status is {status.status}. The call that hangs "
+                f"cannot be interrupted, so {then}."
+            )
+        if may_exit:
+            self._recorder.display.__exit__()  # It gives the terminal its cursor back.
+            exiting.exit_now(self._exit_code())
+
+    def _exit_code(self) -> int:
+        status = self._run_status
+        if status.failure:
+            return 1
+        if status.finished and exiting.is_command():
+            return 0
+        return 128 + (status.interrupt.signal_number or signal.SIGINT)

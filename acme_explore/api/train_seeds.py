@@ -1,27 +1,23 @@
 """`train_seeds`: several seeds of one setting, trained in one compiled program."""
 
-import contextlib
 import dataclasses
 import functools
 import io
-import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from acme_explore.api.train import claim, is_finished, prepare_unclaimed, run_prepared
+from acme_explore.api.train import ReadyRun, Training
 from acme_explore.config import sources
 from acme_explore.data.limits import check_memory
 from acme_explore.errors import InputError
 from acme_explore.report.display import Display
-from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.memory import check_update_memory
 from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
 from acme_explore.runtime.storage.restore import Resume
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system import native
-from acme_explore.runtime.system.exiting import logging_crashes, showing_crashes
-from acme_explore.runtime.system.interrupt import Interrupt
+from acme_explore.runtime.system.exiting import logging_crashes
 
 MAX_SEEDS = 64
 
@@ -38,7 +34,7 @@ def train_seeds(
 
     It raises what `train` does. A seed that fails does not stop the others.
     """
-    launched_at, changes = time.monotonic(), sources.plain(overrides or {})
+    changes = sources.plain(overrides or {})
     if "seed" in changes:
         raise InputError("Both seed= and --seeds are given. Leave out one.")
     if not 1 <= len(set(seeds)) == len(seeds) <= MAX_SEEDS:
@@ -56,17 +52,9 @@ def train_seeds(
     if any(_is_robot(request) for request in requests):
         raise InputError("--seeds makes an environment for each seed, which control_hz forbids.")
 
-    with contextlib.ExitStack() as cleanup:
-        output = cleanup.enter_context(LibraryOutput())
-        display = cleanup.enter_context(Display(output.terminal))
-        with showing_crashes(output.terminal):
-            runs = [(each, prepare_unclaimed(each, display, cleanup)) for each in requests]
-        _check_alike([prepared for _, prepared in runs])
-        for request, prepared in runs:
-            claim(request, prepared, cleanup)
-        if unfinished := [run for run in runs if not is_finished(*run)]:
-            output.move_to(unfinished[0][0].folder.log("launcher"), release_stdout=True)
-            _run_together(unfinished, display, launched_at)
+    with Training() as training:
+        if unfinished := training.prepare(requests, _check_alike):
+            _run_together(training, unfinished)
     return [folder.read_summary() for folder in folders]
 
 
@@ -85,25 +73,21 @@ def _check_alike(runs: Sequence[Prepared]) -> None:
     check_update_memory(runs[0].experiment, replay_bytes(runs[0].experiment), seeds=len(runs))
 
 
-def _run_together(
-    runs: Sequence[tuple[Request, Prepared]], display: Display, launched_at: float
-) -> None:
+def _run_together(training: Training, runs: Sequence[ReadyRun]) -> None:
     from acme_explore.agents.core.multi_seed import MultiSeedExecutor
 
-    settings = runs[0][1].experiment.config.run
+    settings = runs[0].prepared.experiment.config.run
     native.start_jax_here(settings.threads, settings.device)
-    multi_seed, interrupt = MultiSeedExecutor(len(runs)), Interrupt()
+    multi_seed = MultiSeedExecutor(len(runs))
     members: list[Callable[[], object]] = []
     seeds = ", ".join(str(prepared.experiment.config.run.seed) for _, prepared in runs)
-    display.say(f"Seeds {seeds} train together. The figures shown are the first seed's.")
+    training.display.say(f"Seeds {seeds} train together. The figures shown are the first seed's.")
     for request, prepared in runs:
         experiment = dataclasses.replace(prepared.experiment, multi_seed=multi_seed)
-        member = dataclasses.replace(prepared, experiment=experiment)
-        shown = Display(io.StringIO()) if members else display
-        members.append(
-            functools.partial(run_prepared, request, member, shown, interrupt, launched_at)
-        )
-    with interrupt.catching(), logging_crashes(runs[0][0].folder.log("launcher")):
+        member = ReadyRun(request, dataclasses.replace(prepared, experiment=experiment))
+        shown = Display(io.StringIO()) if members else training.display
+        members.append(functools.partial(training.run, member, display=shown))
+    with training.interrupt.catching(), logging_crashes(runs[0].request.folder.log("launcher")):
         multi_seed.run(members)
 
 

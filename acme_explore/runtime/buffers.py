@@ -163,7 +163,7 @@ class PriorReplay:
     """Holds all the prior data if it fits the budget and is unweighted, or else a sampled window.
 
     The window is renewed a page at a time. What it holds depends only on the seed and the step, so
-    a checkpoint need not save it. Under `control_hz` there is room for an operator's interventions.
+    a checkpoint need not save it. On a robot there is room for an operator's interventions.
     """
 
     def __init__(self, experiment: Experiment, prior: Prior, layout: Layout | None = None) -> None:
@@ -172,7 +172,7 @@ class PriorReplay:
         self._added: list[Batch] = []
         if self._is_whole:
             episodes, room = sum(shard.episodes for shard in prior.shards), 0
-            if experiment.config.task.control_hz and not experiment.agent_spec.transform:
+            if experiment.agent_spec.schedule.is_real_time and not experiment.agent_spec.transform:
                 room = min(experiment.buffer_size, experiment.prior_capacity - prior.transitions)
             self.buffer = layout.make_buffer(prior.transitions + room, episodes + room // 2)
             for shard in prior.shards:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,10 +10,11 @@ from typing import Any, NamedTuple
 import jax
 
 from acme_explore.agents.core.multi_seed import MultiSeedExecutor
+from acme_explore.agents.core.schedules import RealTimeSchedule
 from acme_explore.agents.core.spec import AgentSpec, Labeler, Model, UpdateRule
 from acme_explore.agents.core.steps import Step
 from acme_explore.agents.core.trainer import Executor, Trainer
-from acme_explore.agents.known_labels import keeping_known_labels, learning_from_labels
+from acme_explore.agents.known_labels import learning_from_labels
 from acme_explore.agents.registry import METHODS, find_method
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_COUNT, Config, RunSettings
@@ -89,12 +89,15 @@ class Experiment:
     def agent_spec(self) -> AgentSpec:
         config = self.config
         agent_spec = find_method(config.run.method).build(config.agent, self.task)
+        if hz := config.task.control_hz:
+            schedule = RealTimeSchedule(agent_spec.schedule, hz)
+            agent_spec = dataclasses.replace(agent_spec, schedule=schedule)
         check_compatible(agent_spec, config.run, self.task)
         reads_them = agent_spec.prior_spec.reads_known_labels
         if config.prior.has_labels and agent_spec.reads_prior and not reads_them:
             failure = failure_reward(config.prior, self.task)
             return learning_from_labels(agent_spec, self.task.spec, config.run, failure)
-        return keeping_known_labels(agent_spec) if config.task.control_hz else agent_spec
+        return agent_spec
 
     @property
     def layout(self) -> Layout:
@@ -126,10 +129,7 @@ class Experiment:
 
     @property
     def chunk_length(self) -> int:
-        length = self.agent_spec.schedule.chunk_length(self.config.run, self.task.episode_steps)
-        if (hz := self.config.task.control_hz) and not self.config.run.chunk_length:
-            return min(length, math.ceil(hz))  # So that at most a second of steps is not on disk.
-        return length
+        return self.agent_spec.schedule.chunk_length(self.config.run, self.task.episode_steps)
 
     @property
     def envs_per_actor(self) -> int:
@@ -206,11 +206,6 @@ def _refusals(agent_spec: AgentSpec, run: RunSettings, task: Task) -> Iterator[s
         yield (
             f"The labeler of {method} trains on the demonstrations, which only the learner holds. "
             "Set labelers=learner."
-        )
-    if task.settings.control_hz and agent_spec.schedule.collects_rollouts:
-        yield (
-            f"{method} stops acting for each update, which control_hz forbids. Choose an "
-            "off-policy method, such as explore."
         )
     yield from agent_spec.schedule.refusals(run)
     if run.method not in METHODS:

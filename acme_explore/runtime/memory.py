@@ -45,7 +45,8 @@ def update_bytes(experiment: "Experiment") -> int:
     agent_spec, settings = experiment.agent_spec, experiment.config.agent
     sampled = labeled = 0
     for source in filter(None, (agent_spec.online, agent_spec.prior)):
-        count = getattr(source.sampler, "minibatches", 0) * getattr(source.sampler, "size", 0)
+        sampler = getattr(source.sampler, "sampler", source.sampler)  # A wrapper has no sizes.
+        count = getattr(sampler, "minibatches", 0) * getattr(sampler, "size", 0)
         sampled, labeled = sampled + count, labeled + count * bool(source.labelers)
     if not sampled:
         sampled = labeled = _own_batch_size(settings)

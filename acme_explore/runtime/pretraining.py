@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from acme_explore.agents.core.spec import PretrainStage
 from acme_explore.agents.core.steps import stage_step
@@ -14,13 +14,24 @@ from acme_explore.replay.samplers import Inputs
 from acme_explore.runtime.buffers import PriorEpisodes, PriorReplay
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.storage.bundle import Bundle, read_stage, write_stage
-from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.warm_start import reused_stages
 
 _EPISODES_PER_REPORT = 100
 
 
-def run_stages(experiment: Experiment, prior: Prior | None, client: NodeClient) -> dict[str, Any]:
+class Reporter(Protocol):
+    """Hears how long work goes. A node's `NodeClient` is one."""
+
+    def keep_alive(self) -> None: ...
+
+    def show_activity(self, text: str, done: int, total: int | None) -> None: ...
+
+    def log(self, text: str) -> None: ...
+
+    def write(self, data: Mapping[str, Any]) -> None: ...
+
+
+def run_stages(experiment: Experiment, prior: Prior | None, reporter: Reporter) -> dict[str, Any]:
     """Returns each stage's weights, by its model's name.
 
     A stage is trained only if neither an earlier run nor the cache has its result.
@@ -32,12 +43,12 @@ def run_stages(experiment: Experiment, prior: Prior | None, client: NodeClient) 
         assert prior is not None
         name, key = stage.model.name, _cache_key(stage, experiment, prior)
         if result := key and read_stage(name, key):
-            client.log(f"Took the pre-trained {name} from the cache.")
+            reporter.log(f"Took the pre-trained {name} from the cache.")
         else:
-            result = _train(stage, experiment, prior, weights, client)
+            result = _train(stage, experiment, prior, weights, reporter)
             if key:
                 write_stage(name, key, result)
-        client.write({"source": name, "env_steps": 0, **result.info})
+        reporter.write({"source": name, "env_steps": 0, **result.info})
         weights[name] = result.arrays
     return weights
 
@@ -61,7 +72,7 @@ def _train(
     experiment: Experiment,
     prior: Prior,
     earlier: Mapping[str, Any],
-    client: NodeClient,
+    reporter: Reporter,
 ) -> Bundle:
     name, replay_class = stage.model.name, PriorEpisodes if stage.needs_episodes else PriorReplay
     replay = replay_class(experiment, prior, layout_of(experiment.task.spec))
@@ -71,13 +82,13 @@ def _train(
     while done < stage.steps:
         stop = min(stage.steps, replay.prepare(done))
         done = trainer.advance(Inputs(prior=replay.view), done, stop)
-        client.report(NodeEvent.ACTIVITY, text=f"pre-training {name}", done=done, total=stage.steps)
-        client.keep_alive()
+        reporter.show_activity(f"pre-training {name}", done, stage.steps)
+        reporter.keep_alive()
     return Bundle(trainer.take_metrics(), trainer.weights(name))
 
 
 def transformed_prior(
-    experiment: Experiment, prior: Prior, stages: Mapping[str, Any], client: NodeClient
+    experiment: Experiment, prior: Prior, stages: Mapping[str, Any], reporter: Reporter
 ) -> Prior:
     """Returns the prior data after the algorithm's transform, if it has one.
 
@@ -88,9 +99,9 @@ def transformed_prior(
         return prior
 
     def on_progress(text: str, done: int, total: int | None) -> None:
-        client.keep_alive()
+        reporter.keep_alive()
         if done % _EPISODES_PER_REPORT == 0:
-            client.report(NodeEvent.ACTIVITY, text=text, done=done, total=total)
+            reporter.show_activity(text, done, total)
 
     weights = stages[transform.stage]
     key = experiment.config.run.method, hashlib.sha256(Bundle({}, weights).encode()).hexdigest()

@@ -15,8 +15,6 @@ from acme_explore.runtime.transport.client import Command, NodeEvent
 from acme_explore.runtime.transport.interface import REVERB
 from acme_explore.utils.files import append_log
 
-SAVE_SECONDS = 50.0  # For the learner's last checkpoint, once the run is stopping.
-
 _DISK_IS_FULL = errno.ENOSPC, errno.EDQUOT
 _DISK_ERRORS = *_DISK_IS_FULL, errno.EROFS, errno.EACCES, errno.EIO, errno.ESTALE, errno.EFBIG
 _NODE_NAME = re.compile(r"\w[\w.-]{0,200}")
@@ -25,7 +23,7 @@ _NODE_NAME = re.compile(r"\w[\w.-]{0,200}")
 def is_well_formed(report: Any) -> bool:
     """Returns whether a report is safe to handle.
 
-    Anyone who reaches the port can send a report, and its `node` names a log file.
+    It may come from another host, and its `node` names a log file.
     """
     if not (isinstance(report, dict) and isinstance(report.get("node"), str)):
         return False
@@ -41,7 +39,7 @@ def describe_disk_error(folder: RunFolder, error: BaseException) -> str | None:
 
 
 class RunStatus:
-    """The state of a run. Each launcher passes it the nodes' reports, and follows its `command`.
+    """The state of a run. The supervisor passes it the reports, and follows its `command`.
 
     Attributes:
       committed: The number of the learner's last checkpoint whose metrics are stored.

@@ -2,11 +2,25 @@
 
 import acme
 import pytest
+import robots
 from acme.utils import loggers
-from helpers import CORRIDOR, IMITATE, REACH, WINDOWS, same_bits
+from helpers import (
+    CHAIN,
+    CORRIDOR,
+    IMITATE,
+    REACH,
+    WINDOWS,
+    newest_checkpoint,
+    same_bits,
+    train_alone,
+)
 from manual import python_module
 
 import acme_explore
+from acme_explore.runtime.storage.chunk_log import read_chunks
+
+SCOUT = {"method": "scout", "hidden_dims": [16], "clone_steps": 300, "search_episodes": 2}
+LABELED = {"prior_labels": "flags", "prior_success_rewards": [-1, 0]}
 
 
 def run_episodes(learner, environment, count):
@@ -45,10 +59,46 @@ def test_the_parts_are_acmes_and_the_learner_logs_saves_and_restores():
     assert same_bits(other.save()["states"], learner.save()["states"])
 
 
-@pytest.mark.parametrize("source", [REACH, IMITATE])
-def test_methods_that_need_the_whole_runtime_are_refused(source):
-    with pytest.raises(acme_explore.InputError, match="Use `train`"):
-        acme_explore.make_learner(source)
+@pytest.mark.runs
+@pytest.mark.parametrize("method", [LABELED, SCOUT], ids=["known labels", "an episode observer"])
+def test_from_the_same_steps_it_learns_what_train_does(tmp_path, method):
+    (source := tmp_path / "corridor.yaml").write_text(f"method: explore\n{CORRIDOR.read_text()}")
+    episodes = robots.corridor_episodes(30, drift=0.2)
+    prior = robots.write_episodes(tmp_path / "logs.npy", episodes, "success")
+    settings = method | {"prior": prior, "max_steps": 300}
+    run = train_alone(source, tmp_path / "run", **settings, eval_episodes=0)
+    checkpoint, learner = newest_checkpoint(run), acme_explore.make_learner(source, settings)
+    untrained = learner.save()
+    run_episodes(learner, acme_explore.make_environment(source, settings), 3)
+    assert learner.steps > 0
+
+    learner.restore(untrained)  # Its replay and its observer must forget those episodes.
+    for chunk in read_chunks(run, checkpoint.log_position):
+        learner.add(chunk)
+        learner.step()
+    assert learner.steps == 300
+    assert same_bits(learner.get_variables(["policy"])[0], checkpoint.policy)
+
+
+def test_a_goal_method_stores_the_goals_that_its_actor_pursued():
+    learner = acme_explore.make_learner(REACH)
+    run_episodes(learner, acme_explore.make_environment(REACH), 2)
+    chunks = learner.save()["chunks"]
+    assert learner.steps == sum(len(chunk.note) - 1 for chunk in chunks) > 0
+
+
+@pytest.mark.parametrize(
+    ("source", "overrides", "reason"),
+    [
+        (IMITATE, {"method": "ppo"}, "collects its own rollouts"),
+        (IMITATE, {"method": "bc"}, "takes no step"),
+        (CHAIN, {}, "how each episode starts"),
+        (REACH, {"method": "mega", "go_reset_percent": 0.1}, "ends episodes early"),
+    ],
+)
+def test_a_method_that_must_control_its_environments_is_refused(source, overrides, reason):
+    with pytest.raises(acme_explore.InputError, match=f"{reason}.*Use `train`"):
+        acme_explore.make_learner(source, overrides)
 
 
 def test_an_environment_with_other_observations_is_refused():

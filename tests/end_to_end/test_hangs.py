@@ -31,7 +31,7 @@ import acme_explore
 from acme_explore import RunFailed, RunInterrupted
 from acme_explore.config.sources import to_words
 from acme_explore.report.metrics import MetricsFile
-from acme_explore.runtime import stalls
+from acme_explore.runtime import supervisor
 from acme_explore.runtime.launchers import single
 from acme_explore.runtime.storage.restore import open_run
 
@@ -42,7 +42,7 @@ QUICK = {"stall_timeout": 5, "node_timeout": 10}
 @pytest.fixture
 def fast_clock(monkeypatch):
     """Makes a stall's seconds pass twice as fast."""
-    monkeypatch.setattr(stalls, "TICK_SECONDS", 2 * stalls.TICK_SECONDS)
+    monkeypatch.setattr(supervisor, "TICK_SECONDS", 2 * supervisor.TICK_SECONDS)
 
 
 def launcher_log(run):

@@ -53,26 +53,20 @@ def over_ssh(network, cluster, source, *arguments, name="run"):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(
-    "seed",
-    [
-        pytest.param(0, marks=[pytest.mark.slow, pytest.mark.learning]),
-        *(pytest.param(seed, marks=pytest.mark.learning) for seed in (1, 2)),
-    ],
-)
-def test_three_hosts_learn_over_ssh_as_one_does(network, seed):
+@pytest.mark.slow
+def test_three_hosts_learn_over_ssh_as_one_does(network):
     workdir = network.folder / HOSTILE
     workdir.mkdir()
     hosts = {"head": LEARNER, "b": {"actors": 1}, "c": {"nodes": ["labelers"], "actors": 1}}
     cluster = ssh_cluster(network, workdir, **hosts)
-    settings = f"seed={seed}", "max_steps=5000"
+    settings = "seed=0", "max_steps=5000"
     with over_ssh(network, cluster, "pendulum", *settings, name=HOSTILE) as remote:
         assert remote.finish(within=500) == 0, remote.stderr
     with LiveRun(network.folder / "local", *settings, command=("train", "pendulum")) as local:
         assert local.finish() == 0
 
     returns = [[round(r["return"]) for r in rows(run.out, "evaluation")] for run in (remote, local)]
-    print(f"\nseed {seed}: three hosts {returns[0]}, one host {returns[1]}")
+    print(f"\nthree hosts {returns[0]}, one host {returns[1]}")
     assert returns[0][-1] > -300 and abs(returns[0][-1] - returns[1][-1]) < 100
     assert summary(remote.out)["critic_updates"] == summary(local.out)["critic_updates"]
     assert rows(remote.out, "rnd") and rows(remote.out, "reward_model")

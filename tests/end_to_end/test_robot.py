@@ -1,7 +1,7 @@
 """Runs under `control_hz`, on a robot that writes down what is done to it.
 
-How punctual the steps are is a speed, which `benchmarks/punctuality.py` measures. These tests check
-that steps go on while the learner cannot answer, and that none is lost.
+How punctual the steps are is a speed, which `launch/experiments/punctuality.py` measures. These
+tests check that steps go on while the learner cannot answer, and that none is lost.
 """
 
 import os

@@ -89,7 +89,7 @@ def test_the_launcher_opens_no_device(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_PLATFORMS", "absent")
     code = f"""
 from acme_explore.runtime.prepare import Request, RunFolder, prepare
-from acme_explore.runtime.launchers.launchpad import supervisor
+from acme_explore.runtime.launchers.launchpad import launcher
 folder = RunFolder({str(tmp_path)!r})
 request = Request({str(CORRIDOR)!r}, {{"method": "jsrl"}}, folder, "local_mp", False)
 prepare(request, lambda *progress: None).experiment.tables()"""

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from acme_explore.runtime.status import RunStatus
+from acme_explore.runtime.status import RunStatus, is_well_formed
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import Command
@@ -50,3 +50,9 @@ def test_the_learner_saves_after_a_failure_that_spared_it(status):
 def test_a_restart_gives_its_cause_on_the_terminal(status, recorder, details, gist):
     status.record_restart("actor_0", details)
     assert f"Restarting actor_0. {gist} The" in recorder.display.say.call_args.args[0]
+
+
+def test_a_report_cannot_name_a_file_outside_the_logs():
+    assert is_well_formed({"kind": "log", "node": "actor_gpu-1.lab_0"})
+    for report in {"node": "../x"}, {"node": "/x"}, {"node": 1}, {"node": "a", "kind": "eval"}:
+        assert not is_well_formed({"kind": "log"} | report)

@@ -20,6 +20,6 @@ def record_chunks(specs, chunk_length):
         end = dm_env.termination if terminated else dm_env.truncation
         for step in range(1, length + 1):
             make = end if step == length else dm_env.transition
-            success = terminated and step == length
-            adder.add(-observations[step - 1], make(float(step), observations[step]), success)
+            timestep = make(float(step), observations[step])
+            adder.add(-observations[step - 1], timestep, success=terminated and step == length)
     return chunks

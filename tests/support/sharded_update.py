@@ -11,7 +11,8 @@ from acme_explore.envs.task import load_task
 from acme_explore.replay.buffer import ReplayBuffer
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.experiment import Experiment, Placement
-from acme_explore.runtime.nodes.replicas import inputs_of, learner_trainer, open_devices
+from acme_explore.runtime.learner import inputs_of, make_trainer
+from acme_explore.runtime.nodes.replicas import open_devices
 
 out, devices, processes, rank = sys.argv[1], *map(int, (*sys.argv[2:], 1, 0)[:3])
 changes = {"learner_devices": devices, "labelers": "learner", "learning_rate": 3e-4}
@@ -27,7 +28,7 @@ buffers, rng = (
 )
 for buffer in buffers.values():
     buffer.add(experiment.layout.unpack(rng.random((500, experiment.layout.width), np.float32)))
-trainer = learner_trainer(experiment, executor, buffers, {}, executor)
+trainer = make_trainer(experiment, buffers, {}, executor, executor)
 before = trainer.save()
 trainer.run(inputs_of(buffers, {}), 200, 205)
 

@@ -79,9 +79,9 @@ class Workbench:
     def sample(self, source="online", step=10**6, seed=0):
         """Returns the first minibatch that the `online` or the `prior` source's sampler gives."""
         inputs = self.inputs
-        context = inputs._replace(weights=self.weights | inputs.weights)
-        view = getattr(inputs, source)._replace(context=context)
-        batch = getattr(self.agent_spec, source).sampler(view, np.int32(step), jax.random.key(seed))
+        inputs = inputs._replace(weights=self.weights | inputs.weights)
+        sampler, view = getattr(self.agent_spec, source).sampler, getattr(inputs, source)
+        batch = sampler(view, np.int32(step), jax.random.key(seed), inputs)
         return jax.tree.map(lambda column: np.array(column[0]), batch)
 
     def sources(self, step=0):

@@ -8,25 +8,21 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from acme_explore.api import train
 from acme_explore.api.fit.callbacks import Callback, Callbacks, Logger, adapt_loggers
 from acme_explore.api.fit.defaults import default_settings
 from acme_explore.api.fit.environments import NamedEnvironment, name_environment, name_robot
 from acme_explore.api.fit.run import Run
+from acme_explore.api.train import Training, check_launch_type
 from acme_explore.config import sources
 from acme_explore.config.keys import make_groups
 from acme_explore.config.settings import TaskSettings
 from acme_explore.data.formats.objects import name_sources
 from acme_explore.data.source import Source
-from acme_explore.errors import InputError, RunInterrupted
-from acme_explore.report.display import Display
-from acme_explore.report.streams import LibraryOutput
+from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.runtime.prepare import Request
 from acme_explore.runtime.storage.best import keep_as_stopped
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.system.exiting import showing_crashes
-from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.utils import given
 from acme_explore.utils.seeds import own_global_generators
 
@@ -73,36 +69,35 @@ def fit(
       RunInterrupted: Ctrl-C or a kernel's interrupt stopped the run, after it had saved.
       Exception: Whatever a callback raised, after the run has saved.
     """
-    launched_at = time.monotonic()
-    train.check_launch_type(launch)
+    check_launch_type(launch)
     if resume is True and out is None:
         raise InputError("resume needs out, the folder of the run to continue.")
-    listener = Callbacks(callbacks, interrupt := Interrupt())
-    loggers = [*adapt_loggers(logger, interrupt), listener]
 
-    with contextlib.ExitStack() as cleanup:
-        output = cleanup.enter_context(LibraryOutput())
-        display = cleanup.enter_context(Display(output.terminal))
-        folder = RunFolder(_new_folder(cleanup) if out is None else out)
+    with Training() as training:
+        display, interrupt = training.display, training.interrupt
+        listener = Callbacks(callbacks, interrupt)
+        loggers = [*adapt_loggers(logger, interrupt), listener]
+        folder = RunFolder(_new_folder(training) if out is None else out)
         stored = folder.read_config() if resumes(resume, folder) else None
         request, environment, data = _request(
             env, prior, settings, overrides, folder, launch, stored
         )
-        cleanup.enter_context(given.providing({**environment.factories, **data}))
-        with showing_crashes(output.terminal):
-            prepared = train.prepare_unclaimed(request, display, cleanup)
-        train.claim(request, prepared, cleanup)
+        training.enter_context(given.providing({**environment.factories, **data}))
+        unfinished = training.prepare([request], keep_stdout=True)  # Callbacks may print.
         run = Run(folder, environment if environment.can_be_made_again else None)
-        if train.is_finished(request, prepared):
-            display.say("This run has finished. To train on, raise max_steps.")
+        if not unfinished:
             return run
-        output.move_to(folder.log("launcher"), release_stdout=True)  # Callbacks may print.
         display.say(f"The run is in {folder.path}")
         listener.on_stop = functools.partial(keep_as_stopped, folder.path)
         try:
-            summary = train.run_prepared(
-                request, prepared, display, interrupt, launched_at, loggers
-            )
+            summary = training.run(unfinished[0], loggers)
+        except RunFailed:
+            if (step := folder.read_summary().get("saved_step")) is not None:
+                display.say(
+                    f"The run is saved at step {step:,}. Once the cause is mended, call fit again "
+                    f"with out={str(folder.path)!r} and resume=True."
+                )
+            raise
         except RunInterrupted as interruption:
             if not listener.stopped or interrupt.ends_process:
                 display.say(

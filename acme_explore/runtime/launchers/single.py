@@ -11,13 +11,11 @@ from typing import TypeVar
 
 from acme_explore.config.cluster import this_host_alone
 from acme_explore.data.prior import Prior
-from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.specs import Node, NodeSpec, node_specs
-from acme_explore.runtime.stalls import StallWatch
-from acme_explore.runtime.status import RunStatus
 from acme_explore.runtime.storage.bundle import Bundle
+from acme_explore.runtime.supervisor import StallWatch, Supervisor
 from acme_explore.runtime.system import native
-from acme_explore.runtime.transport.client import Command, Exit, NodeClient
+from acme_explore.runtime.transport.client import Command, Exit, NodeClient, NodeEvent
 from acme_explore.runtime.transport.in_process import InProcessTables, InProcessTransport
 from acme_explore.runtime.transport.interface import COMMITTED, CONTROL, REPORTS
 from acme_explore.utils.deadlines import CLOSE_SECONDS, Hung, call_watched, close_or_warn
@@ -28,36 +26,36 @@ T = TypeVar("T")
 
 
 def run(
-    experiment: Experiment,
+    supervisor: Supervisor,
     prior: Prior | None,
-    run_status: RunStatus,
     cleanup: contextlib.ExitStack,
     abandon: Callable[[], None],
 ) -> None:
-    """Runs all the nodes until `run_status` ends the run. `cleanup` then closes them.
+    """Runs all the nodes until the run ends. `cleanup` then closes them.
 
     Another thread calls `abandon` if this one hangs where no signal can unwind it.
     """
-    native.start_jax_here(experiment.config.run.threads, experiment.config.run.device)
-    _Lockstep(experiment, run_status, cleanup, abandon).run(prior)
+    settings = supervisor.experiment.config.run
+    native.start_jax_here(settings.threads, settings.device)
+    _Lockstep(supervisor, cleanup, abandon).run(prior)
 
 
 class _Lockstep:
-    """Steps the actor. Whenever it polls, the other nodes run until none has work left."""
+    """Steps the actor. Whenever it polls, the other nodes run until none has work left.
+
+    It hands the supervisor the reports between turns, and not at the supervisor's ticks, so that
+    the step at which a run saves or stops never depends on the clock.
+    """
 
     def __init__(
-        self,
-        experiment: Experiment,
-        run_status: RunStatus,
-        cleanup: contextlib.ExitStack,
-        abandon: Callable[[], None],
+        self, supervisor: Supervisor, cleanup: contextlib.ExitStack, abandon: Callable[[], None]
     ) -> None:
-        self._abandon = abandon
-        self._experiment, self._run_status, self._cleanup = experiment, run_status, cleanup
-        self._tables = InProcessTables(experiment.tables())
+        self._supervisor, self._cleanup, self._abandon = supervisor, cleanup, abandon
+        self._experiment, self._run_status = supervisor.experiment, supervisor.run_status
+        self._tables = InProcessTables(self._experiment.tables())
         self._transport = InProcessTransport(self._tables, on_poll=lambda: None)
         self._workers: list[tuple[NodeSpec, Node]] = []
-        self._watch = StallWatch(experiment.config.run, run_status)
+        self._watch = StallWatch(self._experiment.config.run, self._run_status)
         self._committed = 0
 
     def run(self, prior: Prior | None) -> None:
@@ -69,7 +67,9 @@ class _Lockstep:
             self._take_over()
 
     def _take_turns(self, prior: Prior | None) -> None:
-        *workers, spec = node_specs(self._experiment, prior, this_host_alone(actors=1))
+        specs = node_specs(self._experiment, prior, this_host_alone(actors=1))
+        self._supervisor.replaceable.update(s.name for s in specs if s.role.is_replaceable)
+        *workers, spec = specs
         for worker in workers:
             self._workers.append((worker, self._start(worker, on_poll=self._supervise)))
         actor = self._start(spec, on_poll=self._run_workers)
@@ -129,7 +129,7 @@ class _Lockstep:
     def _read_reports(self) -> None:
         try:
             for report in self._transport.take(REPORTS):
-                self._run_status.handle(report.info)
+                self._supervisor.handle(report.info)
         except Exception as error:  # Or it would be blamed on the node that polled.
             self._run_status.fail_launcher(error)
 
@@ -139,10 +139,11 @@ class _Lockstep:
             with self._watch.running(spec):
                 return work()
         except (Exception, SystemExit) as error:
-            details, can_save = traceback.format_exc(), spec.role.is_replaceable
-            if can_save and self._run_status.interrupt.signal_number:
+            details = traceback.format_exc()
+            if spec.role.is_replaceable and self._run_status.interrupt.signal_number:
                 self._run_status.log(spec.name, details)  # The signal may have hit its simulator.
             else:
-                self._run_status.fail(spec.name, details, can_save=can_save)
+                report = {"kind": NodeEvent.FAILED, "node": spec.name, "traceback": details}
+                self._supervisor.handle(report)
             self._read_reports()
             raise Exit from error

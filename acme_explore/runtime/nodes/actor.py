@@ -13,6 +13,7 @@ from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.env_loop import GenericActor, VectorEnvLoop
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
 from acme_explore.runtime.transport.client import NodeClient
+from acme_explore.runtime.transport.interface import QueueTransport
 from acme_explore.utils.seeds import derive_seed
 
 _MIN_WEIGHTS_WAIT_SECONDS = 3.0  # After its share of a rollout, before an actor collects another.
@@ -25,7 +26,9 @@ class ActorNode:
     is None for an actor that restarts, or that runs on another host than the head.
     """
 
-    def __init__(self, experiment: Experiment, index: int | None, client: NodeClient) -> None:
+    def __init__(
+        self, experiment: Experiment, index: int | None, client: NodeClient[QueueTransport]
+    ) -> None:
         self._experiment = experiment
         self._client = client
         self._schedule = experiment.agent_spec.schedule

@@ -34,22 +34,34 @@ class ChunkAdder(Adder):
         self._extras: list[np.ndarray] = []
         self._control: list[tuple[bool, float]] = []
 
-    def add_extras(self, values: np.ndarray) -> None:
-        """Stores extras with the next step that is added."""
-        self._extras.append(values)
-
-    def add_control(self, intervened: bool, lateness: float) -> None:
-        """Stores with the next step whether an operator took it, and how late it started."""
-        self._control.append((intervened, lateness))
-
     def add_first(self, timestep: dm_env.TimeStep) -> None:
         self.reset()
         self._observations = [timestep.observation]
 
-    def add(self, action: np.ndarray, next_timestep: dm_env.TimeStep, extras: Any = None) -> None:
-        """Adds a step. Acme's `extras` argument carries the episode's success so far, or None."""
-        success = NOT_REPORTED if extras is None else int(extras)
-        self._steps.append((action, next_timestep.reward, next_timestep.discount, success))
+    def add(
+        self,
+        action: np.ndarray,
+        next_timestep: dm_env.TimeStep,
+        extras: Any = (),
+        *,
+        success: bool | None = None,
+        intervened: bool = False,
+        lateness: float | None = None,
+    ) -> None:
+        """Adds a step.
+
+        Args:
+          extras: An array that the actor chose with the action, for replay to store beside it.
+          success: Whether the episode has succeeded so far, or None if that is not reported.
+          intervened: Whether a robot's operator took the step.
+          lateness: The seconds by which a robot's step started late. None for a simulator.
+        """
+        flag = NOT_REPORTED if success is None else int(success)
+        self._steps.append((action, next_timestep.reward, next_timestep.discount, flag))
+        if isinstance(extras, np.ndarray):
+            self._extras.append(extras)
+        if lateness is not None:
+            self._control.append((intervened, lateness))
         self._observations.append(next_timestep.observation)
         self._newest = next_timestep
         if len(self._steps) == self._chunk_length or next_timestep.last():

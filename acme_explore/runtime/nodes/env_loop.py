@@ -50,6 +50,7 @@ class GenericActor(Actor):
         self._on_step = on_step
         self._adder = adder
         self._max_steps, self._steps = max_steps, 0
+        self._extras: Any = ()  # Those of the newest action.
         self._loop = EnvironmentLoop(environment, self, logger=NoOpLogger())
 
     def run_episode(self, seed: int, options: dict[str, Any] | None = None) -> Mapping[str, Any]:
@@ -72,9 +73,9 @@ class GenericActor(Actor):
             self.environment.end_after_next_step()
         chosen = self._act(self.weights, self.step, observation)
         if not isinstance(chosen, ActionWithExtras):
+            self._extras = ()
             return chosen
-        if isinstance(self._adder, ChunkAdder):
-            self._adder.add_extras(chosen.extras)
+        self._extras = np.asarray(chosen.extras)
         if chosen.is_last:
             self.environment.end_after_next_step()
         return chosen.action
@@ -84,14 +85,20 @@ class GenericActor(Actor):
             self._adder.add_first(timestep)
 
     def observe(self, action: np.ndarray, next_timestep: dm_env.TimeStep) -> None:
-        if not self._adder:
-            return
-        intervention, clock = self.environment.intervention, self.environment.clock
-        if clock and isinstance(self._adder, ChunkAdder):
-            self._adder.add_control(intervention is not None, clock.lateness)
-        sent = action if self.environment.limited is None else self.environment.limited
-        taken = sent if intervention is None else intervention
-        self._adder.add(taken, next_timestep, self.environment.success)
+        environment, clock = self.environment, self.environment.clock
+        sent = action if environment.limited is None else environment.limited
+        taken = sent if environment.intervention is None else environment.intervention
+        if isinstance(self._adder, ChunkAdder):
+            self._adder.add(
+                taken,
+                next_timestep,
+                self._extras,
+                success=environment.success,
+                intervened=environment.intervention is not None,
+                lateness=clock.lateness if clock else None,
+            )
+        elif self._adder:
+            self._adder.add(taken, next_timestep, self._extras)
 
     def update(self, wait: bool = False) -> None:
         self._on_step()

@@ -15,6 +15,7 @@ from acme_explore.runtime.transport.interface import (
     NOT_READY,
     RELABELED,
     STATE_REQUEST,
+    ChunkReader,
     state_table,
 )
 
@@ -25,7 +26,7 @@ class LabelClient:
     If the labelers run in the learner, it receives nothing and never holds the learner back.
     """
 
-    def __init__(self, experiment: Experiment, client: NodeClient) -> None:
+    def __init__(self, experiment: Experiment, client: NodeClient[ChunkReader]) -> None:
         self.window = RelabeledWindow(experiment) if experiment.has_relabeler else None
         self._experiment = experiment
         self._client = client

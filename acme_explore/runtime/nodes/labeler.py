@@ -16,6 +16,7 @@ from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import (
     NOT_READY,
     STATE_REQUEST,
+    QueueTransport,
     restore_table,
     state_table,
     weights_table,
@@ -30,7 +31,9 @@ class LabelerNode:
     It publishes its step even before it starts to train, since the learner waits for that step.
     """
 
-    def __init__(self, experiment: Experiment, name: str, client: NodeClient) -> None:
+    def __init__(
+        self, experiment: Experiment, name: str, client: NodeClient[QueueTransport]
+    ) -> None:
         (labeler,) = (labeler for labeler in experiment.labeler_nodes if labeler.name == name)
         self._name, self._table, self._client = name, labeler.table, client
         self._log_every = experiment.config.run.log_every
@@ -111,7 +114,7 @@ def send_labeler_state(experiment: Experiment, client: NodeClient) -> None:
 
 
 def restore_labeler(
-    experiment: Experiment, name: str, replay: OnlineReplay, client: NodeClient
+    experiment: Experiment, name: str, replay: OnlineReplay, client: NodeClient[QueueTransport]
 ) -> Bundle | None:
     """Refills `replay`. Returns the labeler's state and `trained` steps, or None in a new run."""
     if experiment.checkpoint:

@@ -11,6 +11,7 @@ import numpy as np
 from acme_explore.agents.core.label_breakdown import LabelBreakdown
 from acme_explore.data.prior import Prior
 from acme_explore.envs.maze import Cell, Maze
+from acme_explore.envs.task import Task
 from acme_explore.replay.batch import concatenate
 from acme_explore.replay.chunks import NOT_REPORTED, Chunk
 from acme_explore.runtime.experiment import Experiment
@@ -24,20 +25,64 @@ _SAMPLE_SIZE = 512
 _MAX_EPISODE_SAMPLE_SIZE = 1000
 
 
+class ControlStats:
+    """Counts how punctual a robot's steps were, and how many of them its operator took."""
+
+    def __init__(self, control_hz: float) -> None:
+        self._hz = control_hz
+        self._episode, self._run = collections.Counter[str](), collections.Counter[str]()
+        self._max_lateness = 0.0
+
+    def add(self, chunk: Chunk) -> dict[str, float]:
+        """Returns the figures of the chunk's episode so far."""
+        assert chunk.intervened is not None and chunk.lateness is not None
+        lateness = chunk.lateness[:-1]
+        counts = {
+            "steps": chunk.length,
+            "intervened": int(chunk.intervened[:-1].sum()),
+            "late": int((lateness > LATE_SECONDS).sum()),
+            "missed": int(np.floor(lateness * self._hz).sum()),
+        }
+        if not chunk.offset:
+            self._episode.clear()
+        self._episode.update(counts)
+        self._run.update(counts)
+        self._max_lateness = max(self._max_lateness, float(lateness.max()))
+        return _figures(self._episode)
+
+    def totals(self) -> dict[str, float]:
+        """Returns the figures of the whole run so far."""
+        return _figures(self._run) | {"max_lateness_ms": round(1000 * self._max_lateness, 2)}
+
+
+def _figures(counts: collections.Counter[str]) -> dict[str, float]:
+    steps = max(1, counts["steps"])
+    return {
+        "intervention_share": counts["intervened"] / steps,
+        "late_share": counts["late"] / steps,
+        "missed_periods": counts["missed"],
+    }
+
+
 class EpisodeStats:
-    """Tracks episode returns, the first success and maze coverage, over the learner's chunks.
+    """Tracks episode returns, the first success, maze coverage and a robot's punctuality.
 
     These depend on the chunk log alone, so a resumed run rebuilds them.
     """
 
-    def __init__(self, maze: Maze | None) -> None:
+    def __init__(self, maze: Maze | None, control: ControlStats | None = None) -> None:
         self.next_episode = 0
-        self._maze = maze
+        self._maze, self._control = maze, control
         self._env_steps = 0
         self._first_success_step: int | None = None
         self._open_returns: dict[int, float] = {}
         self._squares: set[Cell] = set()
         self._first_visit_steps: list[int] = []
+
+    @classmethod
+    def of(cls, task: Task) -> "EpisodeStats":
+        hz = task.settings.control_hz
+        return cls(task.maze, ControlStats(hz) if hz else None)
 
     def add(self, chunk: Chunk) -> dict[str, Any] | None:
         """Returns a row of metrics if the chunk ends an episode."""
@@ -52,6 +97,7 @@ class EpisodeStats:
                     self._squares.add(square)
                     self._first_visit_steps.append(start + max(index, 1))
 
+        control = self._control.add(chunk) if self._control else {}
         total = self._open_returns.pop(chunk.episode, 0.0) + chunk.reward[:-1].sum(dtype=np.float64)
         if not chunk.ends_episode:
             self._open_returns[chunk.episode] = total
@@ -62,16 +108,21 @@ class EpisodeStats:
             "return": float(total),
             "episode_length": chunk.offset + chunk.length,
             "success": None if success[-1] == NOT_REPORTED else float(success[-1]),
+            **control,
         }
 
     def at(self, step: int) -> dict[str, Any]:
-        """Returns the first success and the coverage as they were after exactly `step` steps."""
+        """Returns the first success and the coverage as they were after exactly `step` steps.
+
+        A robot's figures are those of all its steps so far.
+        """
         first, coverage = self._first_success_step, None
         if self._maze:
             coverage = bisect.bisect_right(self._first_visit_steps, step) / self._maze.square_count
         return {
             "first_success_step": first if first and first <= step else None,
             "coverage": coverage,
+            **(self._control.totals() if self._control else {}),
         }
 
 
@@ -148,42 +199,3 @@ class LabelSampler:
                 arrays |= {name: labels[name], f"episode_{name}": episode[name]}
         if arrays and (self.labelers or not step):
             write_sample(self._experiment.folder, LABELS, step, arrays)
-
-
-class ControlStats:
-    """Counts over the learner's chunks, so a resumed run rebuilds it from the chunk log."""
-
-    def __init__(self, control_hz: float) -> None:
-        self._hz = control_hz
-        self._episode, self._run = collections.Counter[str](), collections.Counter[str]()
-        self._max_lateness = 0.0
-
-    def add(self, chunk: Chunk) -> dict[str, float]:
-        """Returns the figures of the chunk's episode so far."""
-        assert chunk.intervened is not None and chunk.lateness is not None
-        lateness = chunk.lateness[:-1]
-        counts = {
-            "steps": chunk.length,
-            "intervened": int(chunk.intervened[:-1].sum()),
-            "late": int((lateness > LATE_SECONDS).sum()),
-            "missed": int(np.floor(lateness * self._hz).sum()),
-        }
-        if not chunk.offset:
-            self._episode.clear()
-        self._episode.update(counts)
-        self._run.update(counts)
-        self._max_lateness = max(self._max_lateness, float(lateness.max()))
-        return _figures(self._episode)
-
-    def totals(self) -> dict[str, float]:
-        """Returns the figures of the whole run so far."""
-        return _figures(self._run) | {"max_lateness_ms": round(1000 * self._max_lateness, 2)}
-
-
-def _figures(counts: collections.Counter[str]) -> dict[str, float]:
-    steps = max(1, counts["steps"])
-    return {
-        "intervention_share": counts["intervened"] / steps,
-        "late_share": counts["late"] / steps,
-        "missed_periods": counts["missed"],
-    }

@@ -17,7 +17,12 @@ from acme_explore.runtime.nodes.label_client import RelabelSchedule
 from acme_explore.runtime.pretraining import transformed_prior
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
 from acme_explore.runtime.transport.client import NodeClient
-from acme_explore.runtime.transport.interface import NOT_READY, RELABELED, weights_table
+from acme_explore.runtime.transport.interface import (
+    NOT_READY,
+    RELABELED,
+    QueueTransport,
+    weights_table,
+)
 from acme_explore.utils.seeds import derive_seed
 
 _MAX_CHUNKS_PER_STEP = 32
@@ -33,7 +38,9 @@ class RelabelerNode:
     It keeps pace with the labelers, so that a label is made just before the learner needs it.
     """
 
-    def __init__(self, experiment: Experiment, prior: Prior | None, client: NodeClient) -> None:
+    def __init__(
+        self, experiment: Experiment, prior: Prior | None, client: NodeClient[QueueTransport]
+    ) -> None:
         assert prior and experiment.agent_spec.prior
         labelers = experiment.agent_spec.prior.labelers
         self._client = client

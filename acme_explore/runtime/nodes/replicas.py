@@ -2,29 +2,20 @@
 
 import os
 import time
-from collections.abc import Mapping
 from typing import Any
 
 import jax
 
-from acme_explore.agents.core.steps import learner_step
-from acme_explore.agents.core.trainer import (
-    Call,
-    Carry,
-    DataParallelExecutor,
-    Executor,
-    Loop,
-    Trainer,
-)
+from acme_explore.agents.core.trainer import Call, Carry, DataParallelExecutor, Loop
 from acme_explore.replay.layouts import AnyBuffer
-from acme_explore.replay.samplers import Inputs
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.learner import NamedBuffers, inputs_of, make_trainer
 from acme_explore.runtime.network.tunnel import EVERY_INTERFACE, own_address
 from acme_explore.runtime.storage.bundle import Bundle, restore_tree
 from acme_explore.runtime.system.checks import check_count
 from acme_explore.runtime.system.native import bypass_http_proxy
 from acme_explore.runtime.transport.client import NodeClient
-from acme_explore.runtime.transport.interface import replica_table
+from acme_explore.runtime.transport.interface import QueueTransport, replica_table
 
 _POLL_SECONDS = 0.002  # Every device waits for the slowest host to hear of a call.
 
@@ -56,29 +47,6 @@ def open_devices(experiment: Experiment, rank: int) -> DataParallelExecutor | No
     return DataParallelExecutor(run.learner_devices) if hosts * run.learner_devices > 1 else None
 
 
-def learner_trainer(
-    experiment: Experiment,
-    devices: DataParallelExecutor | None,
-    buffers: Mapping[str, AnyBuffer],
-    weights: Mapping[str, Any],
-    executor: Executor | None,
-) -> Trainer:
-    """Returns the trainer, which is the same on every host."""
-    agent_spec, with_labelers = experiment.agent_spec, not experiment.labeler_nodes
-    labelers = agent_spec.labelers if with_labelers else ()
-    models = [agent_spec.rule, *agent_spec.auxiliary_models, *labelers]
-    sharding = {"shard": devices.shard} if devices else {}
-    step = learner_step(agent_spec, with_labelers=with_labelers, **sharding)
-    if devices:
-        for buffer in buffers.values():
-            buffer.move_to(devices.here)
-    return experiment.trainer(models, step, inputs_of(buffers, weights), executor)
-
-
-def inputs_of(buffers: Mapping[str, AnyBuffer], weights: Mapping[str, Any]) -> Inputs:
-    return Inputs(**{name: buffer.view for name, buffer in buffers.items()}, weights=weights)
-
-
 class MultiHostExecutor:
     """An executor that sends the other hosts each call, and what has changed since the last."""
 
@@ -86,8 +54,8 @@ class MultiHostExecutor:
         self,
         experiment: Experiment,
         devices: DataParallelExecutor,
-        buffers: Mapping[str, AnyBuffer],
         client: NodeClient,
+        buffers: NamedBuffers,
     ) -> None:
         self._devices, self._buffers, self._client = devices, buffers, client
         self._tables = [
@@ -122,7 +90,9 @@ class MultiHostExecutor:
 class ReplicaNode:
     """Repeats the learner's calls on another host. Its states are equal, so it saves nothing."""
 
-    def __init__(self, experiment: Experiment, rank: int, client: NodeClient) -> None:
+    def __init__(
+        self, experiment: Experiment, rank: int, client: NodeClient[QueueTransport]
+    ) -> None:
         self._experiment, self._table, self._client = experiment, replica_table(rank), client
         self._devices = open_devices(experiment, rank)
         self._buffers: dict[str, AnyBuffer] = {}
@@ -146,7 +116,7 @@ class ReplicaNode:
                 name: experiment.buffer_layout(name).make_buffer(*sizes)
                 for name, sizes in info["capacities"].items()
             }
-            self._trainer = learner_trainer(experiment, devices, self._buffers, arrays, devices)
+            self._trainer = make_trainer(experiment, self._buffers, arrays, devices, devices)
         elif "states" in info:
             self._trainer.restore(restore_tree(self._trainer.states, arrays))
         elif "buffer" in info:

@@ -15,6 +15,7 @@ from acme_explore.runtime.nodes.learner import LearnerNode
 from acme_explore.runtime.nodes.relabeler import RelabelerNode
 from acme_explore.runtime.nodes.replicas import ReplicaNode
 from acme_explore.runtime.transport.client import NodeClient
+from acme_explore.runtime.transport.interface import QueueTransport
 
 
 class Node(Protocol):
@@ -44,8 +45,8 @@ class NodeSpec(NamedTuple):
     name: str
     role: Role
     host: str
-    make: Callable[[NodeClient], Node]
-    remake: Callable[[NodeClient], Node] | None = None
+    make: Callable[[NodeClient[QueueTransport]], Node]
+    remake: Callable[[NodeClient[QueueTransport]], Node] | None = None
 
 
 def node_specs(experiment: Experiment, prior: Prior | None, cluster: Cluster) -> list[NodeSpec]:

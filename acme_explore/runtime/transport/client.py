@@ -3,15 +3,23 @@
 import enum
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.acme_compat import Logger, VariableSource
 from acme_explore.runtime.storage.bundle import Bundle
-from acme_explore.runtime.transport.interface import CONTROL, REPORTS, Transport, weights_table
+from acme_explore.runtime.transport.interface import (
+    CONTROL,
+    REPORTS,
+    QueueTransport,
+    Transport,
+    weights_table,
+)
 
 _POLL_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 2.0
+
+_Transport = TypeVar("_Transport", bound=Transport, covariant=True)
 
 
 class Command(str, enum.Enum):
@@ -63,13 +71,13 @@ def _backoff() -> Iterator[float]:
         yield 0.08
 
 
-class NodeClient(VariableSource, Logger):
+class NodeClient(VariableSource, Logger, Generic[_Transport]):
     """Wraps a transport so that every wait sends heartbeats and obeys the supervisor.
 
     Heartbeats come from the node's own thread: when it hangs, they stop.
     """
 
-    def __init__(self, node: str, transport: Transport) -> None:
+    def __init__(self, node: str, transport: _Transport) -> None:
         self.node = node
         self.transport = transport
         self._polled_at = self._reported_at = -float("inf")
@@ -104,7 +112,12 @@ class NodeClient(VariableSource, Logger):
     def put(self, table: str, bundle: Bundle) -> None:
         self.transport.put(table, bundle, self.keep_alive)
 
-    def put_chunks(self, tables: Sequence[str], chunks: Sequence[Chunk], max_length: int) -> None:
+    def put_chunks(
+        self: "NodeClient[QueueTransport]",
+        tables: Sequence[str],
+        chunks: Sequence[Chunk],
+        max_length: int,
+    ) -> None:
         self.transport.put_chunks(tables, chunks, max_length, self.keep_alive)
 
     def publish_weights(self, model: str, weights: Any, step: int) -> None:
@@ -125,6 +138,9 @@ class NodeClient(VariableSource, Logger):
         self._reported_at = time.monotonic()
         info = {"kind": kind, "node": self.node, **details}
         self.transport.put(REPORTS, Bundle(info), self.transport.poll)
+
+    def show_activity(self, text: str, done: int, total: int | None) -> None:
+        self.report(NodeEvent.ACTIVITY, text=text, done=done, total=total)
 
     def log(self, text: str) -> None:
         self.report(NodeEvent.LOG, text=text)

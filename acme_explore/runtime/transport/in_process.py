@@ -20,7 +20,7 @@ class InProcessTables:
 
 
 class InProcessTransport:
-    """One node's `Transport` to the tables. Polling calls `on_poll`, which runs the other nodes."""
+    """One node's `QueueTransport`. Polling calls `on_poll`, which runs the other nodes."""
 
     def __init__(self, tables: InProcessTables, on_poll: Callable[[], None]) -> None:
         self._contents = tables.contents

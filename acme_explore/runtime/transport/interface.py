@@ -1,4 +1,4 @@
-"""The names of the tables through which nodes communicate, and the `Transport` interface."""
+"""The names of the tables through which nodes communicate, and the transports' interfaces."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -60,7 +60,7 @@ class Tables:
 
 
 class Transport(Protocol):
-    """A node's access to the tables.
+    """What every node needs of the tables. It is all that a robot's control loop gets.
 
     Reads never block. A write to a full queue blocks, and calls `on_wait` a few times a second.
     """
@@ -70,11 +70,22 @@ class Transport(Protocol):
 
     def put(self, table: str, bundle: Bundle, on_wait: Callable[[], None]) -> None: ...
 
-    def take(self, table: str) -> list[Bundle]:
-        """Removes and returns everything in a queue."""
-
     def latest(self, table: str) -> Bundle | None:
         """Returns a slot's item: the same object for as long as it is unchanged."""
+
+
+class ChunkReader(Transport, Protocol):
+    """What the learner needs."""
+
+    def take_chunks(self, table: str) -> list[Chunk]:
+        """Removes and returns everything in a queue of chunks."""
+
+
+class QueueTransport(ChunkReader, Protocol):
+    """Reads and writes every queue, as the actors, labelers and replicas need to."""
+
+    def take(self, table: str) -> list[Bundle]:
+        """Removes and returns everything in a queue."""
 
     def put_chunks(
         self,
@@ -84,6 +95,3 @@ class Transport(Protocol):
         on_wait: Callable[[], None],
     ) -> None:
         """Writes each chunk to each table, in order. `max_length` is fixed for a transport."""
-
-    def take_chunks(self, table: str) -> list[Chunk]:
-        """Removes and returns everything in a queue of chunks."""

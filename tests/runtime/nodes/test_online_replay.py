@@ -48,7 +48,7 @@ def observations_trained_on(method, labeler_name, actors, length, horizon):
         replay.add([chunk])
         for step in map(np.int32, range(trained, trained := replay.ready_steps)):
             if is_due(replay.buffer.view, step):
-                seen.append(sample(replay.buffer.view, step, jax.random.key(0)).observation)
+                seen.append(sample(replay.buffer.view, step, jax.random.key(0), None).observation)
     assert trained == actors * EPISODE_STEPS
     return seen
 

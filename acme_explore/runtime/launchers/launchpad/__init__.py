@@ -1,4 +1,4 @@
-"""The Launchpad program, its supervisor, and the transport over Reverb."""
+"""The launcher for `local_mp`, `local_mt` and clusters: a Launchpad program over Reverb."""
 
 from acme_explore.runtime.system.native import load_libpython
 

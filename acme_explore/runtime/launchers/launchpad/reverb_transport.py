@@ -1,4 +1,4 @@
-"""The `Transport` whose tables are on a Reverb server."""
+"""The `QueueTransport` whose tables are on a Reverb server."""
 
 import contextlib
 import threading

@@ -1,1 +1,1 @@
-"""The runtime for `control_hz`: one environment that keeps time, and a learner beside it."""
+"""The launcher for `control_hz`: one environment that keeps time, and a learner beside it."""

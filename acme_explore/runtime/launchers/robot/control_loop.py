@@ -21,7 +21,7 @@ from acme_explore.runtime.nodes.evaluator import EvaluatorNode
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
-from acme_explore.runtime.transport.interface import EVALUATED, INCOMING, weights_table
+from acme_explore.runtime.transport.interface import EVALUATED, weights_table
 from acme_explore.specs.action_limits import LIMITS
 from acme_explore.utils.deadlines import TICK_SECONDS, Hung, Where, call_watched
 from acme_explore.utils.seeds import derive_seed
@@ -179,7 +179,7 @@ class ControlLoop:
             raise Stopped
 
     def _send(self, chunk: Chunk) -> None:
-        self._client.put_chunks([INCOMING], [chunk], chunk.length)
+        self.uplink.send(chunk)
         self._take_weights()
 
     def _weights(self) -> dict:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 from acme_explore.data.prior import Prior
@@ -28,15 +28,11 @@ _NICENESS = 10  # The robot comes first where the two share a core.
 
 
 class LearnerProcess(contextlib.ExitStack):
-    """A context manager that starts the process, has `answer` serve it, and kills it at the end.
-
-    Attributes:
-      requests: How many requests it has made. Each is a heartbeat.
-    """
+    """A context manager that starts the process, has `answer` serve it, and then kills it."""
 
     def __init__(self, experiment: Experiment, prior: Prior | None, answer: Exchange) -> None:
         super().__init__()
-        self.requests, self._answer = 0, answer
+        self._answer = answer
         run, log = experiment.config.run, RunFolder(experiment.folder).log(LEARNER)
         scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         connection, child_end = multiprocessing.Pipe()
@@ -57,12 +53,11 @@ class LearnerProcess(contextlib.ExitStack):
             connection.send(arguments)
             while True:
                 request = Message.decode(connection.recv_bytes())
-                self.requests += 1
                 connection.send_bytes(self._answer(request).encode())
 
 
 class _PipeTransport:
-    """The learner's `Transport`. Every write also refreshes its copy of the tables."""
+    """The learner's `ChunkReader`. Every write also refreshes its copy of the tables."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -82,18 +77,6 @@ class _PipeTransport:
     def take_chunks(self, table: str) -> list[Chunk]:
         chunks, self._chunks = self._chunks, []
         return chunks
-
-    def take(self, table: str) -> list[Bundle]:
-        return []  # Only labeler nodes write queues of bundles for the learner.
-
-    def put_chunks(
-        self,
-        tables: Sequence[str],
-        chunks: Sequence[Chunk],
-        max_length: int,
-        on_wait: Callable[[], None],
-    ) -> None:
-        raise NotImplementedError("The learner sends no chunks.")
 
     def _exchange(self, *items: tuple[str, Bundle]) -> None:
         try:

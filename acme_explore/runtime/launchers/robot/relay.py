@@ -50,19 +50,19 @@ class Relay:
     Attributes:
       status: How the run has ended, once it has.
       saved_steps: The steps that every kept checkpoint holds, so that the robot may forget them.
-      robots_requests: How many requests the robot has made. Each is a heartbeat.
     """
 
     def __init__(self, experiment: Experiment, run_id: str, clone: Weights | None = None) -> None:
         """`clone` holds the weights from which the robot warms up."""
         self.status: str | None = None
-        self.saved_steps = self.robots_requests = 0
+        self.saved_steps = 0
         self._run = {"run": run_id, "max_steps": experiment.config.run.max_steps}
         weights = map(tables.weights_table, (*experiment.agent_spec.acting.weight_names, CLONE))
         self._robot_reads = tables.EVALUATIONS, *weights
         self._clone = {tables.weights_table(CLONE): (uuid.uuid4().hex, Bundle({}, clone or {}))}
         self._lock = threading.Lock()
         self._reports: list[dict[str, Any]] = []
+        self._heard: set[str] = set()
         self.begin_generation(experiment)
 
     def begin_generation(self, experiment: Experiment) -> None:
@@ -82,9 +82,15 @@ class Relay:
             reports, self._reports = self._reports, []
         return reports
 
+    def take_heartbeats(self) -> set[str]:
+        """Returns the nodes that have made a request since the last call."""
+        with self._lock:
+            heard, self._heard = self._heard, set()
+        return heard
+
     def answer_robot(self, request: Message) -> Message:
         with self._lock:
-            self.robots_requests += 1
+            self._heard.add(ROBOT)
             for table, bundle in request.items:
                 if table in (tables.REPORTS, tables.EVALUATED):
                     self._put(table, bundle)
@@ -98,6 +104,7 @@ class Relay:
 
     def answer_learner(self, request: Message) -> Message:
         with self._lock:
+            self._heard.add(LEARNER)
             for table, bundle in request.items:
                 self._put(table, bundle)
             info, items = self._changed(

@@ -5,9 +5,8 @@ import contextlib
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from acme_explore.errors import InputError, check_format_version
 from acme_explore.replay.chunks import Chunk
@@ -78,19 +77,9 @@ class Uplink:
             return Bundle({"command": Command.SAVE}) if self._must_stop() else None
         return self._slots.get(table)
 
-    def put_chunks(
-        self,
-        tables: Sequence[str],
-        chunks: Sequence[Chunk],
-        max_length: int,
-        on_wait: Callable[[], None],
-    ) -> None:
-        self._new_chunks.extend(chunks)
-
-    def take(self, table: str) -> list[Any]:
-        return []  # The robot reads no queue.
-
-    take_chunks = take
+    def send(self, chunk: Chunk) -> None:
+        """Queues a chunk for the disk, and then for the learner."""
+        self._new_chunks.append(chunk)
 
     def _run(self) -> None:
         try:

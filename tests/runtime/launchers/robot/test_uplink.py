@@ -70,7 +70,7 @@ def test_each_chunk_arrives_once_and_in_order_when_requests_and_replies_are_lost
 
     uplink = connected(experiment, lossy)
     for episode in range(12):
-        uplink.put_chunks([], [chunk(episode)], 2, None)
+        uplink.send(chunk(episode))
         time.sleep(0.03)
     assert received(relay, 12) == list(range(12))
     relay.begin_generation(at_checkpoint(experiment, 16))
@@ -81,7 +81,8 @@ def test_each_chunk_arrives_once_and_in_order_when_requests_and_replies_are_lost
 def test_a_later_launch_of_the_same_run_alone_gets_the_unsaved_steps(experiment):
     relay = Relay(experiment, "1")
     uplink = connected(experiment, relay.answer_robot)
-    uplink.put_chunks([], [chunk(episode) for episode in range(4)], 2, None)
+    for episode in range(4):
+        uplink.send(chunk(episode))
     received(relay, 4)
     relay.saved_steps = 2
     uplink.close()
@@ -100,7 +101,7 @@ def test_a_disk_that_fails_stops_the_robot_and_loses_no_chunk(experiment):
     relay = Relay(experiment, "1")
     uplink = connected(experiment, relay.answer_robot)
     shutil.rmtree(experiment.folder / "robot")
-    uplink.put_chunks([], [chunk(0)], 2, None)
+    uplink.send(chunk(0))
     assert received(relay, 1) == [0] and "Cannot write" in uplink.problem
     uplink.close()
 
