@@ -174,16 +174,26 @@ def _sweep(newest: Path) -> None:
         with contextlib.suppress(OSError):
             used_at[folder] = folder.stat().st_mtime
     for folder in sorted(used_at, key=used_at.__getitem__, reverse=True):
-        # Under its kind's lock, nobody starts to use a shard. A kind that is busy is left alone.
-        with contextlib.suppress(OSError), filelock.FileLock(folder.parent / ".lock", timeout=0):
-            if any(map(_is_held, folder.glob(f"{_IN_USE}*"))):
+        with contextlib.suppress(OSError):
+            if _is_in_use(folder):
                 continue
-            size = sum(file.stat().st_size for file in folder.iterdir())
+            size = sum(file.stat().st_size for file in os.scandir(folder))
             is_outdated = folder.parent == newest.parent or folder.name.startswith(_UNSIGNED)
             if is_outdated or _is_old(used_at[folder]) or kept_bytes + size > MAX_UNUSED_BYTES:
-                shutil.rmtree(folder)
+                _remove_unless_in_use(folder)
             else:
                 kept_bytes += size
+
+
+def _remove_unless_in_use(folder: Path) -> None:
+    # Under its kind's lock, nobody starts to use a shard. A kind that is busy is left alone.
+    with filelock.FileLock(folder.parent / ".lock", timeout=0):
+        if not _is_in_use(folder):
+            shutil.rmtree(folder)
+
+
+def _is_in_use(folder: Path) -> bool:
+    return any(_is_held(folder / name) for name in os.listdir(folder) if name.startswith(_IN_USE))
 
 
 def _is_held(path: Path) -> bool:

@@ -37,6 +37,8 @@ def check_memory(size_bytes: int, what: object, fix: str) -> None:
 
     The margin is for the copies that nodes and conversions make.
     """
+    if size_bytes < 2**20:  # Asking for the memory takes longer than stacking so little.
+        return
     limit = psutil.virtual_memory().total // 4
     _check(size_bytes, limit, what, f"(a quarter of this machine's memory). {fix}")
 

@@ -21,8 +21,7 @@ import numpy as np
 import optax
 
 from acme_explore.config.settings import TaskSettings
-from acme_explore.data.generate import controllers
-from acme_explore.data.generate.controllers import Controller
+from acme_explore.data.generate.controllers import Controller, wander_ant
 from acme_explore.envs.task import make_raw_env
 from acme_explore.networks.mlp import Mlp, Params
 from acme_explore.networks.optimizers import Optimizer, TrainState
@@ -94,7 +93,7 @@ def _episodes(name: str) -> Iterator[RunEpisode]:
     env, _ = make_raw_env(TaskSettings("d4rl/antmaze-large" if name == "ant" else f"adroit/{name}"))
 
     def run_ant(policy: Policy, seed: int) -> None:
-        controllers.wander(env, policy, _ANT_EPISODE_STEPS, seed)
+        wander_ant(env, policy, _ANT_EPISODE_STEPS, seed)
 
     def run_hand(policy: Policy, seed: int) -> None:
         rng = np.random.default_rng(seed)

@@ -115,6 +115,7 @@ def test_the_learner_gets_exactly_the_sources_transitions(key, outcomes, block_b
     ]
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(flat, "_BLOCK_BYTES", block_bytes)
+        patch.setenv("ACME_EXPLORE_CACHE", folder)  # Each conversion looks at all cached others.
         path = Path(folder, "data")
         format.write(path, trajectories(outcomes))
         assert (open_source(path).format, len(read(path))) == (format.name, len(outcomes))

@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 import pytest
 from data_helpers import FORMATS, TWO_ROWS, contents, load, objects, read, save_npy, trajectories
-from helpers import shared_file, write_hdf5
+from helpers import write_hdf5
 
 import acme_explore
 from acme_explore import InputError
@@ -113,7 +113,7 @@ def test_other_things_than_data(tmp_path):
         refused(tmp_path / "file.hdf5", message)
     np.save(tmp_path / "array.npy", np.zeros(3))
     os.mkfifo(tmp_path / "pipe")
-    empty = "d4rl/med_test_singstartAntmaze_medium_test_multistart_False_multigoal_False.hdf5"
+    empty = write_hdf5(tmp_path / "empty.h5", **dict.fromkeys(TWO_ROWS, np.zeros(0)))
     for source, message in [
         (tmp_path / "array.npy", "a single array"),
         (tmp_path / "pipe", "a pipe"),
@@ -123,10 +123,12 @@ def test_other_things_than_data(tmp_path):
         ("waypionts", "Did you mean 'waypoints'"),
         ("waypoints", "needs a point maze"),
         ("d4rl_antmaze_v2/umaze", "prior_download=true"),
-        (shared_file(empty), r"is empty: `observations` has shape \(0,\)"),
-        (shared_file(""), "several datasets"),
+        (empty, r"is empty: `observations` has shape \(0,\)"),
     ]:
         refused(source, message)
+    for name in "ab":
+        FORMATS["minari"].write(tmp_path / name, trajectories([(2, False)]))
+    refused(tmp_path, "several datasets")
     whole = write_hdf5(tmp_path / "whole.h5", **TWO_ROWS)
     refused(whole, "has no rewards", labeled=True)
     refused(whole, "has no splits", prior_split="val")

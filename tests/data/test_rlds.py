@@ -257,14 +257,15 @@ def test_a_public_set_takes_a_local_file_and_notices_a_change(tmp_path):
         assert len(list(dataset)) == episodes
 
 
-def test_a_public_set_downloads_only_when_asked():
-    folder, asked = shared_file("d4rl"), []
+def test_a_public_set_downloads_only_when_asked(tmp_path):
+    asked = []
+    FORMATS["d4rl"].write(tmp_path / "door-human-v1.hdf5", trajectories([(3, True), (2, False)]))
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def log_message(self, *details):
             asked.append(self.path)
 
-    handler = functools.partial(Handler, directory=folder)
+    handler = functools.partial(Handler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/door-human-v1.hdf5"
@@ -273,7 +274,7 @@ def test_a_public_set_downloads_only_when_asked():
         builder.download_and_prepare()
         server.shutdown()
     assert asked == ["/door-human-v1.hdf5"]
-    assert contents(read(builder.data_dir)) == contents(read(folder / "door-human-v1.hdf5"))
+    assert contents(read(builder.data_dir)) == contents(read(tmp_path / "door-human-v1.hdf5"))
 
 
 def test_the_public_sets_have_their_publishers_addresses():

@@ -1,8 +1,7 @@
-"""The network of a controller, and the file that stores it.
+"""Small neural controllers that generate prior data for the ant mazes and the Adroit hand.
 
-MERGED: Walks an ant from one random point of a maze to the next, as in D4RL's play data.
-
-The route never reads the task's start or goal.
+The `.npz` files in this folder hold their weights, which
+`launch/experiments/distillation.py` trains.
 """
 
 import dataclasses
@@ -24,6 +23,14 @@ _CONTROLLER_BY_PREFIX = {
     "adroit/pen": "pen",
     "adroit/relocate": "relocate",
 }
+ANT_EPISODE_STEPS = 1000
+_ACTION_NOISE = 0.2  # As in D4RL.
+_TARGET_OFFSET = 1.0  # From a cell's centre. Further out, the ant's legs would touch a wall.
+_ARRIVAL_RADIUS = 0.5
+_STUCK_STEPS = 100  # An ant that stays so long in one cell has fallen or is caught on a wall.
+_TARGET_CELL_STEPS = 30  # A limit, since the controller can circle a point without reaching it.
+# From the ant's 27 values without its position, and a unit direction, to an action.
+Walk = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,21 +73,11 @@ def controller_digest(name: str) -> str:
     return hashlib.sha256((FOLDER / f"{name}.npz").read_bytes()).hexdigest()[:16]
 
 
-EPISODE_STEPS = 1000
-_ACTION_NOISE = 0.2  # As in D4RL.
-_TARGET_OFFSET = 1.0  # From a cell's centre. Further out, the ant's legs would touch a wall.
-_ARRIVAL_RADIUS = 0.5
-_STUCK_STEPS = 100  # An ant that stays so long in one cell has fallen or is caught on a wall.
-_TARGET_CELL_STEPS = 30  # A limit, since the controller can circle a point without reaching it.
-
-# From the ant's 27 values without its position, and a unit direction, to an action.
-Walk = Callable[[np.ndarray], np.ndarray]
-
-
-def wander(env: Any, walk: Walk, steps: int, seed: int) -> dict[str, np.ndarray]:
+def wander_ant(env: Any, walk: Walk, steps: int, seed: int) -> dict[str, np.ndarray]:
     """Returns [T + 1, 29] observations and [T, 8] actions, starting in a random cell.
 
-    T is `steps`, or less if the ant gets stuck.
+    The ant walks from one random point to the next, as in D4RL's play data, and never reads the
+    task's start or goal. T is `steps`, or less if it gets stuck.
     """
     env.np_random = rng = np.random.default_rng(seed)
     route = _Route(env.maze, rng)

@@ -19,8 +19,12 @@ import numpy as np
 
 from acme_explore.config.settings import TaskSettings
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
-from acme_explore.data.generate import controllers
-from acme_explore.data.generate.controllers import controller_for, load_controller
+from acme_explore.data.generate.controllers import (
+    ANT_EPISODE_STEPS,
+    controller_for,
+    load_controller,
+    wander_ant,
+)
 from acme_explore.data.source import OnProgress, no_progress
 from acme_explore.envs.chain import SUBTASK
 from acme_explore.envs.checks import check_hidden_state
@@ -138,7 +142,7 @@ def _recorder(job: Job, cleanup: contextlib.ExitStack) -> Callable[[int], Episod
     if job.policy == "waypoints":
         is_ant = controller_for(job.task.env) == "ant"
         wander = _waypoint_recorder(job.task, cleanup)
-        steps = (controllers if is_ant else mazes).EPISODE_STEPS
+        steps = ANT_EPISODE_STEPS if is_ant else mazes.EPISODE_STEPS
         return lambda index: _episode(
             wander(steps, derive_seed(job.seed, "waypoints", index * steps))
         )
@@ -157,7 +161,7 @@ def _waypoint_recorder(
         return catalog.make_task(task)[0].wander
     if controller_for(task.env) == "ant":
         env = cleanup.enter_context(catalog.make_task(task)[0])
-        return functools.partial(controllers.wander, env, load_controller("ant"))
+        return functools.partial(wander_ant, env, load_controller("ant"))
     if task.env in catalog.TASKS:
         raise InputError(f"`waypoints` cannot steer {task.env}. Use random, or a trained policy.")
     env, _, maze = open_point_maze(task.env, task.env_kwargs, needed_by="waypoints")

@@ -15,7 +15,7 @@ def make_cube(**kwargs):
     return make_raw_env(TaskSettings("ogbench/cube-single", env_kwargs=kwargs))[0]
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cube():
     return make_cube()
 
