@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from acme_explore.cli import cluster_commands, commands, data_commands
+from acme_explore.cli import cluster_commands, commands
 from acme_explore.utils.installation import DEFAULT_LAUNCH
 
 _FORMATTER = argparse.RawDescriptionHelpFormatter
@@ -131,17 +131,17 @@ def make_parser() -> argparse.ArgumentParser:
 
 def _add_data_commands(subparsers: Any) -> None:
     inspect = _add_command(
-        subparsers, "inspect", data_commands.inspect, "describe and check a source"
+        subparsers, "inspect", commands.inspect_data, "describe and check a source"
     )
-    import_ = _add_command(subparsers, "import", data_commands.import_, "write a source as RLDS")
+    import_ = _add_command(subparsers, "import", commands.import_data, "write a source as RLDS")
     generate = _add_command(
-        subparsers, "generate", data_commands.generate, "record a policy as RLDS"
+        subparsers, "generate", commands.generate_data, "record a policy as RLDS"
     )
     export = _add_command(
-        subparsers, "export", data_commands.export, "write a run's experience as a dataset"
+        subparsers, "export", commands.export_data, "write a run's experience as a dataset"
     )
     relabel = _add_command(
-        subparsers, "relabel", data_commands.relabel, "write a source with a run's learned labels"
+        subparsers, "relabel", commands.relabel_data, "write a source with a run's learned labels"
     )
     a_task = "an environment, or a preset, YAML file or run"
     export.add_argument("run", metavar="RUN", help="a run folder, or one of its .chunks files")

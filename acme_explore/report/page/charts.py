@@ -13,6 +13,8 @@ from acme_explore.report.page.records import Record
 from acme_explore.report.page.statistics import Band, band
 
 Strata = Mapping[str, Sequence[Sequence[Record]]]  # By label, each task's runs.
+Labels = Mapping[Record, str]  # The label of each run's group.
+Curves = tuple[Curve, dict[str, Curve]]  # A run's main curve, and its references by name.
 
 # Each is a source, a key, a title and a caption.
 _LEARNING = (
@@ -22,6 +24,43 @@ _LEARNING = (
     ("learner", "coverage", "Coverage of the maze", "The fraction visited so far in training."),
     ("learner", "own_goal_success", "Pursued goals reached", "Over the last 200 episodes."),
 )
+_INTERVENTION_POINTS = 25
+
+# By key: the title, the caption and the scale.
+_LEARNER: dict[str, tuple[str, str, Any]] = {
+    "critic_loss": ("Critic loss", "The squared error of Q against its target.", "log"),
+    "actor_loss": ("Actor loss", "For SAC, this mostly mirrors Q.", "linear"),
+    "entropy": ("Entropy of the policy", "SAC tunes it towards target_entropy.", "linear"),
+    "temperature": ("Temperature", "The weight of the entropy in the actor's loss.", "log"),
+    "reward_loss": ("The reward model's error", "Its squared error on online rewards.", "log"),
+    "mask_loss": ("The termination model's loss", "Its cross-entropy on online data.", "log"),
+    "rnd_loss": ("RND's error", "On the newest online transitions, before coeff.", "log"),
+    "prior_reward": ("Reward of prior data", "The mean label, with the bonus.", "linear"),
+    "prior_reached": (
+        "Prior states reached",
+        "The fraction that lies within the range of the agent's own observations.",
+        "fraction",
+    ),
+}
+_HEALTH: dict[str, tuple[str, str, Any]] = {
+    "steps_per_second": ("Environment steps per second", "Warm-up makes no updates.", "log"),
+    "updates_per_second": ("Critic updates per second", "", "linear"),
+    "updates_per_step": ("Updates per step", "It is exact, except with control_hz.", "linear"),
+    "weight_lag": ("Weight lag, in steps", "The age of the policy that acted.", "linear"),
+    "late_share": ("Late steps", "The fraction that started over 10 ms late.", "linear"),
+    "label_age": ("Label age, in steps", "The age of the prior data's labels.", "linear"),
+}
+_SHOWN_ELSEWHERE = (
+    *("env_steps", "wall_seconds", "critic_updates", "first_success_step", "coverage", "q"),
+    *("intervention_share", "missed_periods", "max_lateness_ms"),
+    *("own_goal_success", "online_label_age", *REWARD_KEYS, *_LEARNER, *_HEALTH),
+)
+_MEANINGS = {
+    key: meaning.replace("`", "")
+    for group in METRICS.values()
+    for keys, meaning in group.items()
+    for key in keys.split(", ")
+}
 
 
 class Line(NamedTuple):
@@ -98,48 +137,6 @@ def _first_successes(label: str, runs: Sequence[Record]) -> Line:
     present = (known[:, None] >= steps).sum(axis=0)
     pooled = Band(steps, share, share, share, present, present, len(runs))
     return Line(label, Curve(steps, share), pooled)
-
-
-Labels = Mapping[Record, str]  # The label of each run's group.
-Curves = tuple[Curve, dict[str, Curve]]  # A run's main curve, and its references by name.
-
-_INTERVENTION_POINTS = 25
-
-# By key: the title, the caption and the scale.
-_LEARNER: dict[str, tuple[str, str, Any]] = {
-    "critic_loss": ("Critic loss", "The squared error of Q against its target.", "log"),
-    "actor_loss": ("Actor loss", "For SAC, this mostly mirrors Q.", "linear"),
-    "entropy": ("Entropy of the policy", "SAC tunes it towards target_entropy.", "linear"),
-    "temperature": ("Temperature", "The weight of the entropy in the actor's loss.", "log"),
-    "reward_loss": ("The reward model's error", "Its squared error on online rewards.", "log"),
-    "mask_loss": ("The termination model's loss", "Its cross-entropy on online data.", "log"),
-    "rnd_loss": ("RND's error", "On the newest online transitions, before coeff.", "log"),
-    "prior_reward": ("Reward of prior data", "The mean label, with the bonus.", "linear"),
-    "prior_reached": (
-        "Prior states reached",
-        "The fraction that lies within the range of the agent's own observations.",
-        "fraction",
-    ),
-}
-_HEALTH: dict[str, tuple[str, str, Any]] = {
-    "steps_per_second": ("Environment steps per second", "Warm-up makes no updates.", "log"),
-    "updates_per_second": ("Critic updates per second", "", "linear"),
-    "updates_per_step": ("Updates per step", "It is exact, except with control_hz.", "linear"),
-    "weight_lag": ("Weight lag, in steps", "The age of the policy that acted.", "linear"),
-    "late_share": ("Late steps", "The fraction that started over 10 ms late.", "linear"),
-    "label_age": ("Label age, in steps", "The age of the prior data's labels.", "linear"),
-}
-_SHOWN_ELSEWHERE = (
-    *("env_steps", "wall_seconds", "critic_updates", "first_success_step", "coverage", "q"),
-    *("intervention_share", "missed_periods", "max_lateness_ms"),
-    *("own_goal_success", "online_label_age", *REWARD_KEYS, *_LEARNER, *_HEALTH),
-)
-_MEANINGS = {
-    key: meaning.replace("`", "")
-    for group in METRICS.values()
-    for keys, meaning in group.items()
-    for key in keys.split(", ")
-}
 
 
 def diagnosis(labels: Labels) -> list[Chart]:

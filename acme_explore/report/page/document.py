@@ -38,6 +38,9 @@ _SEARCH_CAPTION = (
     "Each dot is a state that the planner can route through. The route leads to states that have "
     "not been searched, until a reward is found, and then to the reward."
 )
+# A chart with a line for each run shares these points between them, within the limits for a line.
+_CHART_POINTS, _LINE_POINTS = 25_000, (40, 5000)
+_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
 
 
 @dataclasses.dataclass
@@ -123,11 +126,6 @@ def _split_by_figure(items: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Yields subsets that are small enough for a reader to tell their lines apart."""
     for start in range(0, len(items), figures.MAX_LINES):
         yield dict(list(items.items())[start : start + figures.MAX_LINES])
-
-
-# A chart with a line for each run shares these points between them, within the limits for a line.
-_CHART_POINTS, _LINE_POINTS = 25_000, (40, 5000)
-_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
 
 
 def render(report: Report) -> bytes:

@@ -53,6 +53,8 @@ _METHOD_COLOURS = {
 }
 _TICK_STEPS = 1, 2, 5, 10
 MAX_LINES = 12  # In one figure for papers.
+_DOTS_PER_INCH = 150
+_SMALL_MARKERS_FROM = 60  # Points on a line.
 
 Colours = Mapping[str, str]
 
@@ -97,9 +99,6 @@ def panels(count: int, columns: int, title: str, legend: Colours) -> tuple[Figur
     return figure, all_axes
 
 
-_DOTS_PER_INCH = 150
-
-
 class Picture(NamedTuple):
     """A rendered figure. `name` is that of its files, without a suffix."""
 
@@ -132,9 +131,6 @@ class Pictures:
             self.files[f"{name}.{kind}"] = content.getvalue()
         self._on_picture()
         return [Picture(name, title, caption, self.files[f"{name}.png"])]
-
-
-_SMALL_MARKERS_FROM = 60  # Points on a line.
 
 
 def learning(title: str, charts: Sequence[Chart], legend: Colours) -> Figure:
