@@ -65,6 +65,14 @@ class Supervisor:
         self._are_threads = self._is_cancelled = False
         self._begin_generation()
 
+    def _begin_generation(self) -> None:
+        self.heartbeats = Heartbeats(self._settings)
+        self.replaceable: set[str] = set()
+        self.on_loss: dict[str, Callable[[str], None]] = {}
+        self.restarts: dict[str, int] = {}
+        self._raised: tuple[str, str, float] | None = None  # Node, traceback and time.
+        self._lost: str | None = None  # The node whose loss ends this generation.
+
     def run(self, launcher: Launcher, *, are_threads: bool = False) -> None:
         """Runs generations until the run ends. Nodes that `are_threads` cannot restart alone."""
         self._are_threads = are_threads
@@ -117,14 +125,6 @@ class Supervisor:
         elif self._may_recover(name, details):
             self.run_status.log(name, details)
             self._lost = name
-
-    def _begin_generation(self) -> None:
-        self.heartbeats = Heartbeats(self._settings)
-        self.replaceable: set[str] = set()
-        self.on_loss: dict[str, Callable[[str], None]] = {}
-        self.restarts: dict[str, int] = {}
-        self._raised: tuple[str, str, float] | None = None  # Node, traceback and time.
-        self._lost: str | None = None  # The node whose loss ends this generation.
 
     def _watch(self, launcher: Launcher) -> None:
         """Returns once the generation is lost, or its nodes have been told to exit."""
