@@ -51,3 +51,10 @@ def test_a_method_keeps_its_colour_from_report_to_report():
     )
     assert alone["supe"] == among["supe"] == figures.colours_for(["supe coeff=1"])["supe coeff=1"]
     assert len(set(among.values())) == 3
+
+
+def test_a_figure_names_the_failed_seed_that_its_interquartile_mean_drops():
+    runs = [record(evaluations([rate])) for rate in (0, 1, 1, 1)]
+    figure = figures.learning("", charts.learning({"a": [runs]}), {"a": "red"})
+    assert figure.axes[0].lines[0].get_ydata().tolist() == [1]
+    assert [text.get_text() for text in figure.legends[0].texts] == ["a (solved in 3 of 4)"]
