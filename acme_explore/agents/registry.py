@@ -29,12 +29,3 @@ def find_method(name: str) -> Method:
     if not isinstance(method, Method):
         raise InputError(f"method={name}: '{module}' has no Method named '{attribute}'.")
     return method
-
-
-def owners_of_keys() -> dict[str, list[str]]:
-    """Returns, for each key of an algorithm's settings, the built-in methods that have it."""
-    owners: dict[str, list[str]] = {}
-    for name, method in METHODS.items():
-        for key in method.keys:
-            owners.setdefault(key, []).append(name)
-    return owners

@@ -3,8 +3,8 @@
 They run the same compiled update as `train`, in the caller's thread and with no run folder.
 """
 
-import dataclasses
 import itertools
+import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -29,13 +29,12 @@ from acme_explore.errors import InputError
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime import acme_compat
 from acme_explore.runtime.acme_compat import Actor, Adder, Logger, NoOpLogger
-from acme_explore.runtime.configure import resolve
+from acme_explore.runtime.configure import describe_choice, resolve, settle
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.learner import Learner
 from acme_explore.runtime.memory import check_update_memory
 from acme_explore.runtime.nodes.adder import ChunkAdder
-from acme_explore.runtime.prepare import completed, load_checked_prior, replay_bytes
-from acme_explore.runtime.prior_fit import fitted_to_prior
+from acme_explore.runtime.prepare import load_checked_prior, replay_bytes, settled
 from acme_explore.runtime.system.native import start_jax_here
 from acme_explore.utils.seeds import derive_seed
 
@@ -64,12 +63,14 @@ def make_learner(
     """
     config = _config(source, overrides)
     start_jax_here(config.run.threads, config.run.device)
-    experiment = Experiment(config, load_task(config.task), Path())
+    task = load_task(config.task)
+    experiment = Experiment(config := settled(config, "single", task), task, Path())
+    if config.choice:
+        logging.getLogger(__name__).warning(describe_choice(config.choice))
     _check_fits_a_loop(experiment)
     check_update_memory(experiment, replay_bytes(experiment))
     prior = load_checked_prior(experiment, no_progress)
-    experiment, for_data = fitted_to_prior(experiment, prior)
-    for warning in *for_data, *(prior.warnings if prior else ()):
+    for warning in prior.warnings if prior else ():
         warnings.warn(warning, stacklevel=2)
     return LoopLearner(experiment, prior, logger or NoOpLogger())
 
@@ -230,6 +231,5 @@ def _check_fits_a_loop(experiment: Experiment) -> None:
 
 def _config(source: str | Path, overrides: Mapping[str, Any] | None) -> Config:
     changes = sources.plain(overrides or {})
-    config = resolve(sources.read_source(str(source), changes), changes)
-    config = completed(config, "single")
-    return dataclasses.replace(config, run=dataclasses.replace(config.run, labelers="learner"))
+    values = sources.read_source(str(source), changes)
+    return settle(resolve(values, changes | {"labelers": "learner"}), "single")

@@ -102,17 +102,11 @@ def train_classifier(
 
 
 def _setting_warnings(config: Config, overrides: Mapping[str, Any]) -> list[str]:
-    groups = config.run, config.agent
-    of_training = {field.name for group in groups for field in dataclasses.fields(group)}
-    of_training -= {"seed", "method"}  # A method may change what the agent sees.
-    rules = [
-        (" ".join(sorted(of_training)), True, "on a classifier"),
-        *unused.prior_rules(config.prior, config.prior.sources),
-    ]
-    keys = unused.changed_keys(
-        overrides, config.flat(), unused.defaults_of(*map(type, groups), type(config.prior))
-    )
-    return unused.unused_warnings(rules, keys)
+    training = config.flat().keys() - {*vars(config.task), *vars(config.prior)}
+    training -= {"seed", "method"}  # A method may change what the agent sees.
+    reasons = dict.fromkeys(sorted(training), "on a classifier")
+    reasons |= unused.Situation(config.prior).reasons()
+    return unused.warnings_for(reasons, unused.changed_keys(overrides, config.run.method))
 
 
 def _examples(

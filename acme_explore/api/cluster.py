@@ -14,8 +14,9 @@ from acme_explore.config.cluster import read_cluster
 from acme_explore.errors import InputError, suggest
 from acme_explore.report.display import Display
 from acme_explore.report.streams import LibraryOutput
+from acme_explore.runtime.configure import settle
 from acme_explore.runtime.network.tunnel import listen
-from acme_explore.runtime.prepare import Request, completed
+from acme_explore.runtime.prepare import Request
 from acme_explore.runtime.storage.restore import Resume, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.utils.installation import require_launchpad
@@ -99,7 +100,7 @@ def run_host(
 
 def _run_beside_robot(job: "Job", host: str) -> dict[str, Any]:
     """Runs a host under `control_hz`, which needs no Launchpad."""
-    config = completed(job.config(host), "single")  # It refuses a system without Unix sockets.
+    config = settle(job.config(host), "single")
     from acme_explore.runtime.launchers.robot import robot_host
     from acme_explore.runtime.launchers.robot.remote import RemoteRobot
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from acme_explore.data.prior import Prior
 from acme_explore.envs.wrappers import describe_default_limit
+from acme_explore.runtime.configure import describe_choice
 from acme_explore.runtime.memory import update_bytes
 from acme_explore.runtime.prepare import Prepared, Request, replay_bytes
 
@@ -26,6 +27,8 @@ def describe_run(request: Request, prepared: Prepared) -> list[str]:
         f"Training {run.method} on {experiment.config.task.env} for {run.max_steps:,} steps "
         f"({launch}). {memory}."
     ]
+    if choice := experiment.config.choice:
+        lines.append(describe_choice(choice))
     if prior:
         lines += _describe_prior(prior, prepared)
     elif prepared.recorded:

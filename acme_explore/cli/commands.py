@@ -177,9 +177,12 @@ def bench(options: argparse.Namespace) -> int:
 def presets(options: argparse.Namespace) -> int:
     from acme_explore.agents.registry import METHODS
     from acme_explore.config import reference, sources
+    from acme_explore.runtime.configure import resolve
 
     if options.reference:
-        print(reference.settings_reference({name: m.settings for name, m in METHODS.items()}))
+        print(
+            reference.settings_reference({name: resolve({"method": name}, {}) for name in METHODS})
+        )
     elif options.metrics:
         from acme_explore.report.metric_reference import metrics_reference
 

@@ -1,11 +1,8 @@
 """Reads unchecked settings from presets, YAML files and `key=value` words.
 
-MERGED: Finds the files that a config file names, and that lie beside it or in the working directory.
-
-A name that could mean two things is refused.
+A name that could mean two things, such as a preset and a file, is refused.
 """
 
-import contextlib
 import importlib.resources
 import io
 import json
@@ -18,83 +15,19 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from acme_explore.config import keys
+from acme_explore.config.settings import GENERATED_SETS
 from acme_explore.errors import InputError, suggest
 from acme_explore.utils.import_paths import search_also
 
-GENERATED_SETS = "waypoints", "scripted", "mixed", "random"
-PATH_KEYS = "prior", "from_run", "skills", "bco_expl_load", "bco_inv_load", "reward_classifier"
-CODE_KEYS = "env", "method", "achieved_goal", "prior_reader", "value_net", "disc_net"
-_KINDS_OF_SKILLS = "held", "learned", "hindsight"  # For ViSkill alone, `skills` names runs.
-
-
-def with_paths_beside(
-    values: Mapping[str, Any], folder: str, overrides: Mapping[str, Any] = {}
-) -> dict[str, Any]:
-    """Returns settings in which each path that exists only in `folder` leads there.
-
-    The values that `overrides` replace are left as they are.
-    """
-    changed = dict(values)
-    loads_skills = "viskill" in _texts(overrides.get("method", values.get("method")))
-    for key in (values.keys() & PATH_KEYS) - overrides.keys():
-        words = _KINDS_OF_SKILLS if key == "skills" and not loads_skills else ()
-        built_in = GENERATED_SETS if key == "prior" else ()
-        changed[key] = paths_beside(key, values[key], folder, built_in=built_in, words=words)
-    if isinstance(by_method := values.get("by_method"), dict):
-        changed["by_method"] = {
-            name: with_paths_beside(own, folder, {**overrides, "method": name})
-            if isinstance(own, dict)
-            else own
-            for name, own in by_method.items()
-        }
-    return changed
-
-
-def paths_beside(
-    key: str,
-    value: Any,
-    folder: str,
-    *,
-    built_in: Collection[str] = (),
-    words: Collection[str] = (),
-) -> Any:
-    """Does the same for one path, or a list of them. Other values are left to be refused.
-
-    `built_in` names stand for a file that the package provides, and `words` are never paths.
-    """
-    if isinstance(value, list):
-        return [paths_beside(key, each, folder, built_in=built_in, words=words) for each in value]
-    if not isinstance(value, str) or not value or value in words:
-        return value
-    if not os.path.exists(beside := os.path.join(folder, value)):
-        return value
-    if value in built_in:
-        raise InputError(
-            f"{key}={value} could mean the built-in '{value}' or {os.path.abspath(beside)}. Write "
-            f"./{value} for the second, or rename it to get the first."
-        )
-    if not os.path.exists(value):
-        return beside
-    if not os.path.samefile(value, beside):
-        raise InputError(
-            f"{key}={value} could mean {os.path.abspath(value)}, in the working directory, or "
-            f"{os.path.abspath(beside)}, beside the config file. Write the whole path of one."
-        )
-    return value
-
-
-def _texts(value: Any) -> list[str]:
-    values = value if isinstance(value, list | tuple) else [value]
-    return [each for each in values if isinstance(each, str) and each]
-
-
-MAX_BYTES = 1_000_000
+MAX_BYTES = 200_000  # The parser takes seconds for more.
 MAX_DEPTH = 8
 MAX_VALUES = 100_000
 STUDY_KEY = "sweep"
-# These hold paths and names, in which YAML would give a meaning to `#`, `[` or `: `.
-_TEXT_KEYS = *PATH_KEYS, *CODE_KEYS, "prior_split", "policy_ob_key", "wandb_project"
-_SOURCE_KEYS = "prior", "from_run", "skills"  # These take one path, or a list of paths.
+PATH_KEYS = keys.keys_where(lambda key: key.kind == "path")
+# In these, YAML would give a meaning to `#`, `[` or `: `.
+_TEXT_KEYS = keys.keys_where(lambda key: key.kind != "value")
+_MAX_RUNS_BYTES = 1_000_000  # A run writes its lists with a line for each value.
 # YAML reads these words as text, and an environment would take any text for true.
 _MEANT_BY = {"on": "true", "yes": "true", "off": "false", "no": "false"}
 _MEANT_BY |= {form(w): meant for w, meant in _MEANT_BY.items() for form in (str.upper, str.title)}
@@ -152,16 +85,72 @@ def module_folder(path: str | Path, values: Mapping[str, Any]) -> str:
 def read_file(path: Path) -> dict[str, Any]:
     """Returns the settings in a YAML file."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES:,} bytes: too large for a config file.")
-        values = parse(content := path.read_bytes(), path)
+        with path.open("rb") as file:
+            content = file.read(_MAX_RUNS_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > (limit := _MAX_RUNS_BYTES if b"\norigin:" in content else MAX_BYTES):
+        raise InputError(f"{path} is over {limit:,} bytes: too large for a config file.")
+    values = parse(content, path)
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold `key: value` lines, such as `env: Pendulum-v1`.")
     if b"env_kwargs" in content and "origin" not in values:  # A run has stored its values as text.
         _check_arguments(YAML(typ="safe", pure=True).compose(content), "", path)
     return values
+
+
+def with_paths_beside(
+    values: Mapping[str, Any], folder: str, overrides: Mapping[str, Any] = {}
+) -> dict[str, Any]:
+    """Returns settings in which each path that exists only in `folder` leads there.
+
+    The values that `overrides` replace are left as they are.
+    """
+    changed = dict(values)
+    groups = keys.groups_of(_texts(overrides.get("method", values.get("method"))))
+    paths = keys.keys_where(lambda key: key.kind == "path", groups)
+    for key in (values.keys() & paths) - overrides.keys():
+        built_in = GENERATED_SETS if key == "prior" else ()
+        changed[key] = paths_beside(key, values[key], folder, built_in=built_in)
+    if isinstance(by_method := values.get("by_method"), dict):
+        changed["by_method"] = {
+            name: with_paths_beside(own, folder, {**overrides, "method": name})
+            if isinstance(own, dict)
+            else own
+            for name, own in by_method.items()
+        }
+    return changed
+
+
+def paths_beside(key: str, value: Any, folder: str, *, built_in: Collection[str] = ()) -> Any:
+    """Does the same for one path, or a list of them. Other values are left to be refused.
+
+    `built_in` names stand for a file that the package provides.
+    """
+    if isinstance(value, list):
+        return [paths_beside(key, each, folder, built_in=built_in) for each in value]
+    if not isinstance(value, str) or not value:
+        return value
+    if not os.path.exists(beside := os.path.join(folder, value)):
+        return value
+    if value in built_in:
+        raise InputError(
+            f"{key}={value} could mean the built-in '{value}' or {os.path.abspath(beside)}. Write "
+            f"./{value} for the second, or rename it to get the first."
+        )
+    if not os.path.exists(value):
+        return beside
+    if not os.path.samefile(value, beside):
+        raise InputError(
+            f"{key}={value} could mean {os.path.abspath(value)}, in the working directory, or "
+            f"{os.path.abspath(beside)}, beside the config file. Write the whole path of one."
+        )
+    return value
+
+
+def _texts(value: Any) -> list[str]:
+    values = value if isinstance(value, list | tuple) else [value]
+    return [each for each in values if isinstance(each, str) and each]
 
 
 def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
@@ -175,7 +164,7 @@ def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
             )
         if text.lower() in ("null", "none"):
             values[key] = None
-        elif key in _SOURCE_KEYS and text[0] + text[-1] == "[]" and not os.path.exists(text):
+        elif key in PATH_KEYS and text[0] + text[-1] == "[]" and not os.path.exists(text):
             values[key] = [name.strip().strip("'\"") for name in text[1:-1].split(",")]
         else:
             values[key] = text if key in _TEXT_KEYS else _typed_value(key, text)
@@ -292,9 +281,6 @@ def shipped_texts(folder: str = ".") -> dict[str, str]:
 def parse(text: str | bytes, where: object) -> Any:
     """Returns parsed YAML within the limits on depth and size. Refusals start with `where`."""
     too_deep = InputError(f"{where} is nested more than {MAX_DEPTH} deep.")
-    too_many = InputError(f"{where} holds more than {MAX_VALUES:,} values.")
-    if len(text) > MAX_VALUES and _has_too_many_values(text):
-        raise too_many
     try:
         parsed = YAML(typ="safe", pure=True).load(text)
     except RecursionError as error:
@@ -311,28 +297,11 @@ def parse(text: str | bytes, where: object) -> Any:
         nested = [v.values() if isinstance(v, dict) else v for v in level if _is_nested(v)]
         count += sum(map(len, nested))
         if count > MAX_VALUES:
-            raise too_many
+            raise InputError(f"{where} holds more than {MAX_VALUES:,} values.")
         level = [value for values in nested for value in values]
     if level:
         raise too_deep
     return parsed
-
-
-def _has_too_many_values(text: str | bytes) -> bool:
-    """Counts with LibYAML, since ruamel.yaml takes over ten seconds to read that many."""
-    import yaml
-
-    count, weights = 0.0, [0.0]  # A mapping has two nodes for each value.
-    with contextlib.suppress(yaml.YAMLError):  # `parse` reports it.
-        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            count += weights[-1] * isinstance(event, yaml.NodeEvent)
-            if isinstance(event, yaml.CollectionStartEvent):
-                weights.append(0.5 if isinstance(event, yaml.MappingStartEvent) else 1.0)
-            elif isinstance(event, yaml.CollectionEndEvent):
-                weights.pop()
-            if count > MAX_VALUES or len(weights) > 2 * MAX_DEPTH:
-                break
-    return count > MAX_VALUES
 
 
 def _is_nested(value: Any) -> bool:

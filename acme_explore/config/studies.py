@@ -6,11 +6,12 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from acme_explore.config import sources
+from acme_explore.config import keys, sources
 from acme_explore.config.sources import PATH_KEYS, paths_beside, with_paths_beside
 from acme_explore.errors import InputError
 
 MAX_RUNS = 1000  # SLURM's default limit for an array.
+_NO_PATHS = dict.fromkeys(PATH_KEYS)  # As overrides, they keep paths from being looked for.
 Combination = tuple[str, dict[str, Any]]  # A preset or file, and its overrides.
 
 
@@ -41,8 +42,7 @@ def is_study(source: str) -> bool:
     if source in studies():
         sources.check_no_file(source, "study")
         return True
-    no_paths = dict.fromkeys(PATH_KEYS)
-    return sources.STUDY_KEY in sources.read_source(source, no_paths, also=studies())
+    return sources.STUDY_KEY in sources.read_source(source, _NO_PATHS, also=studies())
 
 
 def _grids(source: str, overrides: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -66,4 +66,13 @@ def _grids(source: str, overrides: Mapping[str, Any]) -> list[dict[str, Any]]:
     folder, presets = os.path.dirname(os.path.expanduser(source)), sources.presets()
     for each in grids:
         each["preset"] = paths_beside("preset", each["preset"], folder, built_in=presets)
-    return [with_paths_beside(each, folder, overrides) for each in grids]
+    return [with_paths_beside(each, folder, _naming_methods(each, overrides)) for each in grids]
+
+
+def _naming_methods(grid: Mapping[str, Any], overrides: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Adds the presets' methods if nothing else names any, since a key may be a path for one."""
+    has_own_path = grid.keys() & PATH_KEYS & keys.owners_of_keys().keys()
+    if "method" in {*grid, *overrides} or not (has_own_path and isinstance(grid["preset"], list)):
+        return overrides
+    files = (sources.read_source(str(name), _NO_PATHS) for name in grid["preset"])
+    return {**overrides, "method": [values.get("method") for values in files]}

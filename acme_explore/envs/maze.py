@@ -26,11 +26,10 @@ class Maze:
     with the row. In D4RL's they have size 4, the origin is cell (1, 1), and y rises with the row.
     """
 
-    ADDED_LATER = ("in_d4rl_frame",)
     SQUARES_PER_CELL_SIDE = 2  # In the grid that coverage counts.
 
     walls: tuple[tuple[bool, ...], ...]
-    in_d4rl_frame: bool = False
+    in_d4rl_frame: bool = dataclasses.field(default=False, metadata={"added_later": True})
 
     @classmethod
     def of(cls, rows: Iterable[Iterable[object]], in_d4rl_frame: bool = False) -> "Maze":

@@ -1,81 +1,54 @@
-"""Resolves a preset or file, and overrides, into a run's config."""
+"""Where each setting's value comes from.
+
+`resolve` takes these in order, and a later one outranks an earlier one:
+
+1. the key's default, and the method's `options`;
+2. the settings with which `auto` chose the method;
+3. the preset or file, less the keys that belong to another method;
+4. the file's `by_method`;
+5. the overrides.
+
+A resumed run takes what none of 3 to 5 states from its stored config. `settle` then lets `auto`
+choose, and fills in what depends on the launch type. Nothing changes a config after that.
+"""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+import math
+import os
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any
 
-from acme_explore.agents.registry import find_method, owners_of_keys
-from acme_explore.config import sources
-from acme_explore.config.keys import make_config
-from acme_explore.config.settings import Config, RunSettings
+from acme_explore.agents.auto.choices import PriorSummary, candidates
+from acme_explore.agents.registry import METHODS, find_method
+from acme_explore.config import keys, sources
+from acme_explore.config.settings import AUTO, Asked, Choice, Config, RunSettings
+from acme_explore.data.locating import absolute_source
 from acme_explore.errors import InputError
+from acme_explore.runtime.storage.migrations import migrated
+from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.utils import privacy
+
+if TYPE_CHECKING:
+    from acme_explore.envs.task import Task
 
 # A run's config.yaml holds these beside its settings, and is itself a valid config file.
 RECORD_KEYS = ("format_version", "versions", "origin")
 
-# Other keys would change what the saved state means. `prior` may move if its content is the same.
-# `reward_classifier` may move too, or be replaced by one that the policy has not learned to fool.
-RESUMABLE_KEYS = (
-    *("max_steps", "actors", "chunk_length", "threads", "max_label_lag", "node_timeout"),
-    *("eval_every", "eval_episodes", "log_every", "checkpoint_every", "keep_checkpoints"),
-    *("tensorboard", "wandb_project", "prior", "prior_download", "envs_per_actor"),
-    *("device", "learner_devices", "labeler_device", "from_run"),
-    *("stall_timeout", "max_restarts", "private_network", "eval_at_start", "keep_best"),
-    *("reward_classifier", "max_action_change", "has_operator", "robot_name"),
-)
+# Reads the prior data as a config's method would, and adds its measurements to a summary.
+Measure = Callable[[Config, PriorSummary], PriorSummary]
 
 
 def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
-    """Applies the method's switches, then a file's `values`, then `overrides`.
+    """Returns the checked config for a preset's or a file's `values`, and `overrides`.
 
-    A file's switches belong to the file's method. Choosing another method drops them, so that a
-    baseline never inherits the bonus that a preset gives to ExPLORe. It also drops the keys that
-    the chosen method does not have. The file's `by_method` holds values for single methods.
+    With `method=auto` it is unchosen, and the algorithms' keys are checked only by `settle`.
     """
-    if "origin" in values and "method" in values:
-        values = {**find_method(str(values["method"])).earlier_defaults, **values}
-    values = {str(key): value for key, value in values.items() if key not in RECORD_KEYS}
+    values = migrated(values)
     if sources.STUDY_KEY in values:
         raise InputError("This file is a study of many runs. Give it to `acme-explore sweep`.")
-    by_method = _by_method(values.pop("by_method", None) or {})
-    name = str(overrides.get("method", values.get("method", RunSettings.method)))
-    method, dropped = find_method(name), dropped_keys(values, name)
-    values = {key: value for key, value in values.items() if key not in dropped}
-
-    values |= by_method.get(method.variant_of or name, {}) | by_method.get(name, {})
-    merged = sources.overridden({**method.options, **method.fixed, **values}, overrides)
-    for key, owners in owners_of_keys().items():
-        if key in merged and key not in method.keys:
-            raise InputError(
-                f"method={name} has no setting {key}, which is for {', '.join(owners)}. Remove it, "
-                "or choose one of those. `acme-explore presets --settings` lists each method's."
-            )
-    config = make_config(sources.plain(merged), method.settings)
-    for key, value in method.fixed.items():
-        if getattr(config.agent, key) != value:
-            raise InputError(
-                f"{key}={merged[key]} contradicts method={name}, which means {key}={value}. "
-                f"Leave {key} out, or choose another method."
-            )
-    if steps := method.steps(config.agent):
-        if "max_steps" in overrides and config.run.max_steps != steps:
-            raise InputError(
-                f"max_steps={config.run.max_steps} contradicts the {steps} steps that "
-                f"method={name} takes at these settings. Leave max_steps out."
-            )
-        return make_config(sources.plain(merged) | {"max_steps": steps}, method.settings)
-    return config
-
-
-def dropped_keys(values: Mapping[str, Any], name: str) -> set[str]:
-    """Returns the keys that the method `name` does not take from a file with these `values`."""
-    method = find_method(name)
-    if "method" not in values or str(values["method"]) in (name, method.variant_of):
-        return set()
-    file_method = find_method(str(values["method"]))
-    switches = {*method.fixed, *method.options, *file_method.fixed, *file_method.options}
-    return switches | (file_method.keys - method.keys)
+    config = _config(Asked(values, overrides), _method_name(values, overrides))
+    choice = None if "method" in overrides else _stored_choice(values)
+    return dataclasses.replace(config, choice=choice)
 
 
 def resolve_resumed(
@@ -83,55 +56,222 @@ def resolve_resumed(
 ) -> Config:
     """Returns a stored run's config with the changes that are allowed, and refuses the rest.
 
-    Overrides from earlier launches still hold, so they need not be typed again. So does a value
-    that the run took from a default, which a later release may have changed.
+    Overrides from earlier launches still hold, so they need not be typed again. So do `auto`'s
+    choice and a value that the run took from a default, which a later release may have changed.
     """
+    stored, values = migrated(stored), migrated(values)
     before, origin = resolve(stored, {}), stored["origin"]
     if source == origin["source"] and source in sources.presets():
-        after = resolve(stored, overrides)  # A later release may have changed the preset.
-    else:
-        kept = find_method(before.run.method).earlier_defaults
-        earlier = {key: getattr(before.agent, key) for key in kept if values.get(key) is None}
-        earlier = ({} if "origin" in values else origin["overrides"]) | earlier
-        changed = {**earlier, **overrides}
-        after = resolve(values, changed)
-        if after.run.method == before.run.method:
-            after = resolve(values, _unstated(before, values, changed) | changed)
-        if not after.run.labelers:  # The first launch's type decided.
-            run = dataclasses.replace(after.run, labelers=before.run.labelers)
-            after = dataclasses.replace(after, run=run)
+        values = stored  # A later release may have changed the preset.
+    elif "origin" not in values:
+        overrides = {**origin["overrides"], **overrides}
+    name, method = _method_name(values, overrides), before.run.method
+    if not before.choice and "method" not in {*values, *overrides}:
+        name = method
+    choice = before.choice if name in (AUTO, method) else None
+    if name != method and not choice:
+        resolve(values, overrides)  # It refuses what is wrong in any run.
+        raise _cannot_change([f"method from {method} to {name}"])
 
-    old, new = sources.plain(before.flat()), sources.plain(after.flat())
-    if new.get("skill_horizon", 0) is None:  # `with_saved_horizon` then takes the checkpoint's.
-        del new["skill_horizon"]
+    old = sources.plain(before.flat())
+    stated = {*_stated(Asked(values, overrides), method, choice), *keys.RESUMABLE_KEYS, "method"}
+    kept = {key: value for key, value in old.items() if key not in stated}
+    after = _config(Asked(values, kept | dict(overrides)), method, choice)
+    if not after.run.labelers:  # The first launch's type decided.
+        after = _with_run(after, labelers=before.run.labelers)
+
+    new = sources.plain(after.flat())
     changes = [
-        f"{key} from {old.get(key)} to {value}"
+        f"{key} from {old[key]} to {value}"
         for key, value in new.items()
-        if value != old.get(key) and key not in (*RESUMABLE_KEYS, "env_kwargs")
+        if value != old[key] and key not in (*keys.RESUMABLE_KEYS, "env_kwargs")
     ]
-    changes += privacy.changed_arguments(old["env_kwargs"], new["env_kwargs"])
-    if changes:
-        raise InputError(
-            f"A resumed run cannot change {'; '.join(changes)}. Start a new run with another --out."
-        )
+    if changes := changes + privacy.changed_arguments(old["env_kwargs"], new["env_kwargs"]):
+        raise _cannot_change(changes)
     return after
 
 
-def _unstated(
-    stored: Config, values: Mapping[str, Any], overrides: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Returns the stored values that may not change, and that no file or override states."""
-    name = stored.run.method
+def settle(
+    config: Config,
+    launch: str,
+    task: "Task | None" = None,
+    measure: Measure | None = None,
+    users_keys: Collection[str] = (),
+) -> Config:
+    """Returns a resolved config with the values that depend on where and on what it runs.
+
+    Args:
+      task: Without it, `auto` stays unchosen.
+      measure: Without it, `auto` takes the prior data for the best case.
+      users_keys: The keys that the user has set, as opposed to a preset.
+    """
+    if config.is_unchosen and task:
+        prior = PriorSummary.unread(config)
+        choice, is_last_resort = _choose(config, task, prior)
+        if prior and measure and not is_last_resort:
+            prior = measure(settle(with_choice(config, choice), launch), prior)
+            choice, _ = _choose(config, task, prior)
+        config = with_choice(config, choice)
+    return _with_whole_paths(_for_launch(config, launch, users_keys))
+
+
+def following(config: Config, method: str, choice: Choice | None) -> Config:
+    """Returns an unchosen config with the method and the choice that a run already has.
+
+    A run without a choice began when a file that names no method meant another one. Any other
+    config, or one whose keys do not fit, is returned as it is.
+    """
+    values, overrides, stated = config.asked
+    is_open = config.is_unchosen and (choice or "method" not in {*values, *overrides})
+    if not (is_open and method in METHODS and stated.keys() <= METHODS[method].keys):
+        return config
+    return _config(config.asked, method, choice)
+
+
+def with_choice(config: Config, choice: Choice) -> Config:
+    """Returns an unchosen config with the method that `auto` has chosen."""
+    try:
+        return _config(config.asked, choice.method, choice)
+    except InputError as error:
+        raise InputError(f"{describe_choice(choice)} {error}") from error
+
+
+def describe_choice(choice: Choice) -> str:
+    return f"auto chose {choice_words(choice)}, since {choice.reason}."
+
+
+def choice_words(choice: Choice) -> str:
+    """Returns the overrides that name the same method and settings."""
+    return " ".join(sources.to_words({"method": choice.method, **choice.settings}))
+
+
+def _config(asked: Asked, name: str, choice: Choice | None = None) -> Config:
+    method, owners = find_method(name), keys.owners_of_keys()
+    merged = {**method.options, **method.fixed, **(choice.settings if choice else {})}
+    merged = sources.plain(merged | _stated(asked, name, choice) | {"method": name})
+    foreign = {key: value for key, value in merged.items() if key in owners.keys() - method.keys}
+    if name == AUTO:
+        keys.check_known(merged, [field.name for field in keys.fields_of(keys.groups_of())])
+        asked = asked._replace(for_auto={k: v for k, v in foreign.items() if v is not None})
+    elif foreign and not choice:
+        key = next(iter(foreign))
+        raise InputError(
+            f"method={name} has no setting {key}, which is for {', '.join(owners[key])}. Remove "
+            "it, or choose one of those. `acme-explore presets --settings` lists each method's."
+        )
+    config = keys.make_config(
+        {k: v for k, v in merged.items() if k not in foreign}, method.settings
+    )
+    for key, value in method.fixed.items():
+        if getattr(config.agent, key) != value:
+            raise InputError(
+                f"{key}={merged[key]} contradicts method={name}, which means {key}={value}. "
+                f"Leave {key} out, or choose another method."
+            )
+    if steps := method.steps(config.agent):
+        if "max_steps" in asked.overrides and config.run.max_steps != steps:
+            raise InputError(
+                f"max_steps={config.run.max_steps} contradicts the {steps} steps that "
+                f"method={name} takes at these settings. Leave max_steps out."
+            )
+        config = _with_run(config, max_steps=_checked_steps(steps))
+    asked = asked if name == AUTO else Asked()
+    return dataclasses.replace(config, choice=choice, asked=asked)
+
+
+def _stated(asked: Asked, name: str, choice: Choice | None) -> dict[str, Any]:
+    """Returns the values that the file and the overrides state for the method `name`."""
+    values, overrides, _ = asked
+    left_out = {*RECORD_KEYS, "by_method", *keys.dropped_keys(values, overrides, name)}
+    stated = {str(key): value for key, value in values.items() if key not in left_out}
     by_method = _by_method(values.get("by_method") or {})
-    stated = {*RESUMABLE_KEYS, *(values.keys() - dropped_keys(values, name))}
-    stated |= {*by_method.get(name, ()), *by_method.get(find_method(name).variant_of or name, ())}
-    stated |= {key.partition(".")[0] for key in overrides}
-    return {key: value for key, value in sources.plain(stored.flat()).items() if key not in stated}
+    is_auto = _method_name(values, overrides) == AUTO and choice
+    for each in AUTO if is_auto else None, find_method(name).variant_of, name:
+        stated |= by_method.get(each, {})
+    stated = sources.overridden(stated, overrides)
+    left_to_auto = choice.settings if choice else ()
+    return {k: v for k, v in stated.items() if v is not None or k not in left_to_auto}
 
 
-def _by_method(value: Any) -> dict[str, dict[str, Any]]:
+def _method_name(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> str:
+    return str(overrides.get("method", values.get("method", RunSettings.method)))
+
+
+def _by_method(value: Any) -> dict[str | None, dict[str, Any]]:
     if not (isinstance(value, dict) and all(isinstance(own, dict) for own in value.values())):
         raise InputError("by_method maps methods to their settings, as in {naive: {tau: 0.01}}.")
     for name in value:
         find_method(str(name))
     return value
+
+
+def _checked_steps(steps: int) -> int:
+    return keys.make_groups({"max_steps": steps}, [RunSettings])[0].max_steps
+
+
+def _cannot_change(changes: list[str]) -> InputError:
+    return InputError(
+        f"A resumed run cannot change {'; '.join(changes)}. Start a new run with another --out."
+    )
+
+
+def _stored_choice(values: Mapping[str, Any]) -> Choice | None:
+    """Returns what `auto` chose for a stored run, unless its method has been edited since."""
+    origin = values.get("origin")
+    choice = origin.get("choice") if isinstance(origin, dict) else None
+    return Choice(**choice) if choice and choice["method"] == values.get("method") else None
+
+
+def _choose(config: Config, task: "Task", prior: PriorSummary | None) -> tuple[Choice, bool]:
+    """Returns the first candidate that has all the stated keys, and whether it is the last."""
+    stated = config.asked.for_auto
+    offered = list(candidates(task, prior, stated))
+    lacking = [[key for key in stated if key not in METHODS[c.method].keys] for c in offered]
+    fitting = [choice for choice, missing in zip(offered, lacking, strict=True) if not missing]
+    if not fitting:
+        listed = (f"{c.method} lacks {', '.join(k)}" for c, k in zip(offered, lacking, strict=True))
+        key = min(lacking, key=len)[0]
+        raise InputError(
+            f"No method that auto can choose here has all the settings: {'; '.join(listed)}. "
+            f"Remove them, or name a method. {key} is for {', '.join(keys.owners_of_keys()[key])}."
+        )
+    # A run that starts from another's config keeps that one's method if it can, and so its keys.
+    earlier = _stored_choice(config.asked.values)
+    if earlier and (same := [choice for choice in fitting if choice.method == earlier.method]):
+        return Choice(earlier.method, {}, "the earlier run had it"), same[0] is offered[-1]
+    choice = fitting[0]
+    if choice is not offered[0]:
+        reason = f"{offered[0].method} lacks the settings {', '.join(lacking[0])}"
+        return choice._replace(reason=reason), choice is offered[-1]
+    return choice, choice is offered[-1]
+
+
+def _for_launch(config: Config, launch: str, users_keys: Collection[str]) -> Config:
+    run, control_hz = config.run, config.task.control_hz
+    if control_hz and run.labelers == "nodes":
+        raise InputError("Under control_hz, labelers run in the learner. Remove labelers=nodes.")
+    if is_single := launch == "single" or bool(control_hz):
+        config = _with_run(config, actors=1, envs_per_actor=1)
+    if not (run.labelers or config.is_unchosen):
+        in_learner = is_single or config.prior.has_labels
+        config = _with_run(config, labelers="learner" if in_learner else "nodes")
+    if control_hz and "checkpoint_every" not in users_keys:
+        minute = math.ceil(60 * control_hz / config.task.action_repeat)
+        config = _with_run(config, checkpoint_every=min(run.checkpoint_every, minute))
+    return config
+
+
+def _with_whole_paths(config: Config) -> Config:
+    names = tuple(map(absolute_source, config.prior.sources))
+    prior = dataclasses.replace(config.prior, prior=names[0] if len(names) == 1 else names or None)
+    classifier = config.task.reward_classifier
+    task = dataclasses.replace(
+        config.task,
+        reward_classifier=classifier and os.path.abspath(os.path.expanduser(classifier)),
+    )
+    runs = tuple(str(RunFolder(run).path) for run in config.run.earlier_runs)
+    return _with_run(dataclasses.replace(config, task=task, prior=prior), from_run=runs or None)
+
+
+def _with_run(config: Config, **changes: Any) -> Config:
+    return dataclasses.replace(config, run=dataclasses.replace(config.run, **changes))

@@ -4,15 +4,15 @@ import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import acme_explore
-from acme_explore.config import sources
+from acme_explore.config import keys, sources
 from acme_explore.config.cluster import Cluster
-from acme_explore.config.settings import Config
-from acme_explore.runtime.configure import RESUMABLE_KEYS
+from acme_explore.config.settings import Choice, Config
+from acme_explore.runtime.configure import following
 from acme_explore.runtime.storage.run_folder import installed_version
 from acme_explore.utils import privacy
 from acme_explore.utils.files import digest_of
@@ -20,11 +20,7 @@ from acme_explore.utils.files import digest_of
 if TYPE_CHECKING:
     from acme_explore.runtime.experiment import Experiment
 
-# The only settings that a host takes from the network. All are numbers, so none can name code.
-SETTINGS_FROM_HEAD = (
-    *("max_steps", "actors", "envs_per_actor", "chunk_length", "learner_devices", "log_every"),
-    *("eval_episodes", "node_timeout", "stall_timeout"),
-)
+_FROM_HEAD = keys.keys_where(lambda key: key.from_head)
 
 
 def run_identity(config: Config, name: str) -> dict[str, Any]:
@@ -33,7 +29,7 @@ def run_identity(config: Config, name: str) -> dict[str, Any]:
     It leaves out the prior, which only the head reads, and the settings that a resumed run may
     change. Of each entry of `env_kwargs` it holds only a digest.
     """
-    may_differ = {*RESUMABLE_KEYS, *vars(config.prior)}
+    may_differ = {*keys.RESUMABLE_KEYS, *vars(config.prior)}
     settings = {key: value for key, value in config.flat().items() if key not in may_differ}
     arguments = sources.plain(settings.pop("env_kwargs"))
     settings |= {f"env_kwargs.{name}": digest_of(value) for name, value in arguments.items()}
@@ -42,11 +38,26 @@ def run_identity(config: Config, name: str) -> dict[str, Any]:
 
 def run_manifest(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:
     """Returns what the head tells the other hosts about the run."""
+    config = experiment.config
     return {
         "identity": identity(experiment, cluster),
-        "settings": {key: getattr(experiment.config.run, key) for key in SETTINGS_FROM_HEAD},
+        "settings": {key: getattr(config.run, key) for key in _FROM_HEAD},
+        "choice": config.choice,
         "resumes": experiment.checkpoint is not None,
     }
+
+
+def config_from_head(resolve: Callable[[dict], Config], manifest: Mapping[str, Any]) -> Config:
+    """Returns a host's config, with the head's numbers and the method that `auto` chose there.
+
+    `resolve` applies overrides to the host's own settings. Nothing that names code is taken
+    from the network.
+    """
+    config = resolve({key: manifest["settings"][key] for key in _FROM_HEAD})
+    if choice := manifest["choice"] and Choice(*manifest["choice"]):
+        own = keys.owners_of_keys().keys() - keys.keys_where(lambda key: key.kind == "code")
+        choice = choice._replace(settings={k: v for k, v in choice.settings.items() if k in own})
+    return following(config, manifest["identity"]["method"], choice)
 
 
 def identity(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:

@@ -3,32 +3,31 @@
 import contextlib
 import dataclasses
 import functools
-import math
 import os
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from acme_explore.config import sources
+from acme_explore.agents.auto.choices import PriorSummary
+from acme_explore.config import sources, unused
 from acme_explore.config.cluster import Cluster
-from acme_explore.config.settings import Config
+from acme_explore.config.settings import Choice, Config
 from acme_explore.data.limits import check_memory
 from acme_explore.data.loading import load_valid_prior
-from acme_explore.data.locating import absolute_source
+from acme_explore.data.predictability import action_predictability
 from acme_explore.data.prior import Prior
-from acme_explore.data.source import OnProgress
+from acme_explore.data.source import OnProgress, no_progress
 from acme_explore.envs.checks import check_new_run
 from acme_explore.envs.task import Task, load_task, open_task
 from acme_explore.errors import InputError
 from acme_explore.runtime import configure
-from acme_explore.runtime.ignored_settings import setting_warnings
 from acme_explore.runtime.memory import check_update_memory
 from acme_explore.runtime.same_prior import check_same_prior, prior_origin
 from acme_explore.runtime.storage.restore import (
     ResumePoint,
     describe_lost_steps,
     find_resume_point,
-    with_saved_horizon,
 )
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import check_spaces
@@ -89,36 +88,55 @@ def prepare(
     """
     stored = request.folder.read_config() if request.resume else None
     given = _read_settings(request, stored)
-    config = completed(given.config, request.launch)
-    if "checkpoint_every" not in given.robots_keys:
-        config = _with_robots_checkpoints(config)
-    task = _task(request, config, on_progress, cleanup)
+    task = _task(request, given, on_progress, cleanup)
     if stored:
         check_spaces(request.folder.path, task)
 
     # These load JAX, so they come after the checks that need none.
-    from acme_explore.runtime.prior_fit import fitted_to_prior
     from acme_explore.runtime.robot_limits import load_robots_prior, with_limits
     from acme_explore.runtime.warm_start import log_positions
 
-    experiment = _checked_experiment(request, config, task)
-    given.warnings(experiment, request)  # It refuses a typed setting before any data is read.
+    config = settled(given.config, request.launch, task, on_progress, given.robots_keys)
+    if request.robot:
+        _check_robots_choice(given.as_new, config, task)
+    experiment = _checked_experiment(request, config, task, given.earlier)
+    given.warnings(experiment, request)  # It refuses a typed setting before the data is read.
     experiment, start = _at_resume_point(experiment, request.folder)
 
     positions = log_positions(experiment, given.earlier)
     prior = load_checked_prior(experiment, on_progress, positions)
-    has_other_hosts = bool(request.cluster or request.robot)
-    experiment, for_data = fitted_to_prior(experiment, prior, has_other_hosts=has_other_hosts)
     recorded = prior or load_robots_prior(experiment, on_progress)
     experiment, notes = with_limits(experiment, recorded, given.robots_keys)
 
     warnings = given.warnings(experiment, request)
     warnings += describe_lost_steps(request.folder, start) if stored else []
-    warnings += [*for_data, *(recorded.warnings if recorded else ())]
+    warnings += recorded.warnings if recorded else ()
     if stored and experiment.checkpoint:
         warnings += check_same_prior(prior, config, stored, request.folder)
-    origin = _origin(request, given, prior, positions)
+    origin = _origin(request, given, prior, positions) | {"episode_steps": task.episode_steps}
     return Prepared(experiment, prior, origin, start, tuple(warnings), tuple(notes), recorded)
+
+
+def settled(
+    config: Config,
+    launch: str,
+    task: Task,
+    on_progress: OnProgress = no_progress,
+    users_keys: Collection[str] = (),
+) -> Config:
+    """Returns what `configure.settle` does. If `auto` needs the prior data, it is read."""
+
+    def measure(likely: Config, summary: PriorSummary) -> PriorSummary:
+        from acme_explore.runtime.experiment import Experiment
+
+        if not (prior := _load_prior(Experiment(likely, task, Path()), on_progress)):
+            return summary
+        return summary._replace(
+            longest_episode=prior.longest_episode,
+            action_predictability=max(map(action_predictability, prior.shards)),
+        )
+
+    return configure.settle(config, launch, task, measure, users_keys)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,15 +145,15 @@ class _Given:
 
     Attributes:
       config: What was asked for, before the launch type changes it.
-      values: The content of the source.
-      own: Those `values` that the user wrote, as opposed to a preset's or `fit`'s defaults.
+      as_new: The same for a robot's own host, which knows of no stored run.
+      own: The source's values if the user wrote them, as opposed to a preset's or `fit`'s.
       overrides: Those of this command, and of a resumed run's earlier ones.
       earlier: The `origin` of a resumed run.
       module_folder: Where later commands look for the user's modules.
     """
 
     config: Config
-    values: Mapping[str, Any]
+    as_new: Config
     own: Mapping[str, Any]
     overrides: dict[str, Any]
     earlier: Mapping[str, Any]
@@ -148,8 +166,17 @@ class _Given:
         return {*self.overrides, *(() if is_simulators else self.own)}
 
     def warnings(self, experiment: "Experiment", request: Request) -> list[str]:
-        typed = request.overrides, request.launch, self.earlier["overrides"]
-        return setting_warnings(experiment, self.config, self.own, *typed)
+        final = experiment.config
+        return unused.run_warnings(
+            configure.following(self.config, final.run.method, final.choice),
+            self.own,
+            request.overrides,
+            self.earlier["overrides"],
+            task=experiment.task,
+            agent_spec=experiment.agent_spec,
+            labeler_nodes=experiment.labeler_nodes,
+            launch=request.launch,
+        )
 
 
 def _read_settings(request: Request, stored: dict[str, Any] | None) -> _Given:
@@ -166,7 +193,7 @@ def _read_settings(request: Request, stored: dict[str, Any] | None) -> _Given:
     is_from_another_host = request.cluster and not is_preset
     return _Given(
         config,
-        values,
+        as_new=configure.resolve(values, request.overrides) if request.robot else config,
         own=values if is_file or is_from_another_host else {},
         overrides={**earlier["overrides"], **request.overrides},
         earlier=earlier,
@@ -174,7 +201,9 @@ def _read_settings(request: Request, stored: dict[str, Any] | None) -> _Given:
     )
 
 
-def _checked_experiment(request: Request, config: Config, task: Task) -> "Experiment":
+def _checked_experiment(
+    request: Request, config: Config, task: Task, earlier: Mapping[str, Any]
+) -> "Experiment":
     from acme_explore.runtime.experiment import Experiment, Placement
 
     placement = Placement.on(request.cluster) if request.cluster else Placement()
@@ -183,6 +212,7 @@ def _checked_experiment(request: Request, config: Config, task: Task) -> "Experi
     if not request.resume:
         _check_operator(experiment)
         _check_time_limit(experiment)
+    _check_same_time_limit(experiment, earlier.get("episode_steps"))
     return experiment
 
 
@@ -193,7 +223,7 @@ def _at_resume_point(
     from acme_explore.runtime.warm_start import check_warm_start
 
     start = find_resume_point(experiment, folder)
-    experiment = with_saved_horizon(dataclasses.replace(experiment, checkpoint=start.checkpoint))
+    experiment = dataclasses.replace(experiment, checkpoint=start.checkpoint)
     check_memory(replay_bytes(experiment), "Replay", "Lower replay_capacity or prior_window.")
     check_update_memory(experiment, replay_bytes(experiment))
     if not experiment.checkpoint:
@@ -219,8 +249,11 @@ def _origin(
 
 
 def _task(
-    request: Request, config: Config, on_progress: OnProgress, cleanup: contextlib.ExitStack | None
+    request: Request, given: _Given, on_progress: OnProgress, cleanup: contextlib.ExitStack | None
 ) -> Task:
+    # The robot's host compares its settings with these before `auto` chooses.
+    asked = given.as_new if given.as_new.is_unchosen else given.config
+    config = configure.settle(asked, request.launch)
     if request.robot:
         on_progress(f"waiting for the robot on port {request.robot.port}", 0, None)
         return request.robot.wait_for_task(config)
@@ -259,6 +292,16 @@ def _check_time_limit(experiment: "Experiment") -> None:
         )
 
 
+def _check_same_time_limit(experiment: "Experiment", earlier: int | None) -> None:
+    config, steps = experiment.config, experiment.task.episode_steps
+    if experiment.agent_spec.needs_time_limit and earlier not in (None, steps):
+        raise InputError(
+            f"method={config.run.method} derives its settings from the length of an episode, which "
+            f"in '{config.task.env}' was {earlier:,} steps and is now {steps:,}. Give the "
+            "environment as it was, or start a new run with another --out."
+        )
+
+
 def _check_operator(experiment: "Experiment") -> None:
     config = experiment.config
     if config.task.control_hz and config.task.has_operator and experiment.agent_spec.transform:
@@ -269,13 +312,18 @@ def _check_operator(experiment: "Experiment") -> None:
         )
 
 
-def _with_robots_checkpoints(config: Config) -> Config:
-    """Returns the config with a checkpoint for each minute of a robot's steps, or more often."""
-    if not config.task.control_hz:
-        return config
-    minute = math.ceil(60 * config.task.control_hz / config.task.action_repeat)
-    run = dataclasses.replace(config.run, checkpoint_every=min(config.run.checkpoint_every, minute))
-    return dataclasses.replace(config, run=run)
+def _check_robots_choice(as_new: Config, config: Config, task: Task) -> None:
+    """Refuses a choice that the robot's host, which sees no data and no run, would not make."""
+    robots = configure.settle(as_new, "single", task)
+    if as_new.is_unchosen and (robots.run.method, robots.agent) != (
+        config.run.method,
+        config.agent,
+    ):
+        words = configure.choice_words(config.choice or Choice(config.run.method, {}, ""))
+        raise InputError(
+            "The robot's host sees neither the prior data nor the run, so auto would choose "
+            f"otherwise there. Add {words} on both hosts."
+        )
 
 
 def replay_bytes(experiment: "Experiment") -> int:
@@ -285,30 +333,20 @@ def replay_bytes(experiment: "Experiment") -> int:
     return online * (1 + len(experiment.labeler_nodes)) + window * experiment.has_relabeler
 
 
-def completed(config: Config, launch: str) -> Config:
-    """Returns the config with the values that depend on the launch type and working directory."""
-    single = launch == "single" or bool(config.task.control_hz)
-    if config.task.control_hz and config.run.labelers == "nodes":
-        raise InputError("Under control_hz, labelers run in the learner. Remove labelers=nodes.")
-    in_learner = single or config.prior.has_labels
-    run = dataclasses.replace(
-        config.run,
-        labelers=config.run.labelers or ("learner" if in_learner else "nodes"),
-        actors=1 if single else config.run.actors,
-        envs_per_actor=1 if single else config.run.envs_per_actor,
-        from_run=tuple(str(RunFolder(run).path) for run in config.run.earlier_runs) or None,
-    )
-    names = tuple(map(absolute_source, config.prior.sources))
-    prior = dataclasses.replace(config.prior, prior=names[0] if len(names) == 1 else names or None)
-    classifier = config.task.reward_classifier
-    task = dataclasses.replace(
-        config.task,
-        reward_classifier=classifier and os.path.abspath(os.path.expanduser(classifier)),
-    )
-    return dataclasses.replace(config, task=task, run=run, prior=prior)
-
-
 def load_checked_prior(
+    experiment: "Experiment", on_progress: OnProgress, positions: Sequence[int] = ()
+) -> Prior | None:
+    """Returns the data that the method reads, if any, and refuses data that it cannot use."""
+    prior, transform = (
+        _load_prior(experiment, on_progress, positions),
+        experiment.agent_spec.transform,
+    )
+    if prior and transform and (refusal := transform.refusal(prior.longest_episode)):
+        raise InputError(refusal)
+    return prior
+
+
+def _load_prior(
     experiment: "Experiment", on_progress: OnProgress, positions: Sequence[int] = ()
 ) -> Prior | None:
     from acme_explore.runtime.warm_start import earlier_experience

@@ -25,15 +25,15 @@ class TaskSpec:
     `action_dtype` is None, where only an exported file says what the task is like.
     """
 
-    ADDED_LATER = "pixels", "choices"
-
     observation_size: int
     observation_keys: tuple[str, ...] | None
     action_shape: tuple[int, ...]
     action_low: tuple[float, ...]
     action_high: tuple[float, ...]
-    pixels: PixelSpec | None = None
-    choices: tuple[int, ...] | None = None
+    pixels: PixelSpec | None = dataclasses.field(default=None, metadata={"added_later": True})
+    choices: tuple[int, ...] | None = dataclasses.field(
+        default=None, metadata={"added_later": True}
+    )
     entry_sizes: tuple[int, ...] = dataclasses.field(default=(), compare=False)
     entry_shapes: tuple[tuple[int, ...], ...] = dataclasses.field(default=(), compare=False)
     entry_dtypes: tuple[str, ...] = dataclasses.field(default=(), compare=False)

@@ -53,15 +53,14 @@ def digest_of(value: Any) -> str:
 def _digested_fields(value: Any) -> dict[str, Any]:
     """Returns the fields of a dataclass that enter its digest.
 
-    Stored datasets are named by digests, so a field in `ADDED_LATER` counts only if it differs from
-    its default.
+    Stored datasets are named by digests, so a field whose metadata has `added_later` counts only if
+    it differs from its default.
     """
-    later = getattr(value, "ADDED_LATER", ())
     return {
         field.name: getattr(value, field.name)
         for field in dataclasses.fields(value)
         if field.compare
-        and (field.name not in later or getattr(value, field.name) != field.default)
+        and not (field.metadata.get("added_later") and getattr(value, field.name) == field.default)
     }
 
 

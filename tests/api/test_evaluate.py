@@ -51,6 +51,6 @@ def test_files_from_a_later_release_or_with_pickles_are_refused(finished_run, tm
         with pytest.raises(acme_explore.InputError, match=message):
             acme_explore.load_policy(tmp_path / name)
     config = shutil.copytree(finished_run, tmp_path / "run") / "config.yaml"
-    config.write_text(config.read_text().replace("format_version: 1", "format_version: 2"))
-    with pytest.raises(acme_explore.InputError, match="format version 2"):
+    config.write_text(config.read_text().replace("format_version: 2", "format_version: 3"))
+    with pytest.raises(acme_explore.InputError, match="format version 3"):
         acme_explore.evaluate(tmp_path / "run")

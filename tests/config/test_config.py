@@ -130,7 +130,7 @@ def test_bad_settings_are_refused_with_the_cause(word, message):
         ("a: " + "[" * 2000, "nested more than 8"),
         ("a: &a [*a]", "nested more than 8"),
         ("a: &a [" + "*a," * 50 + "]", "more than 100,000 values"),
-        ("#" * 1_000_001, "too large"),
+        ("#" * 200_001, "too large"),
     ],
     ids=range(10),
 )

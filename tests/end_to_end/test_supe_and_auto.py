@@ -1,6 +1,6 @@
 """Whole runs of `supe` and `auto`, and fine-tuning."""
 
-import dataclasses
+import types
 
 import numpy as np
 import pytest
@@ -20,9 +20,10 @@ from helpers import (
 )
 
 import acme_explore
-from acme_explore.config.cluster import this_host_alone
 from acme_explore.data.source import no_progress
+from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
+from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.run_folder import RunFolder
 
@@ -136,49 +137,56 @@ def test_auto_learns_skills_for_many_joints_and_needs_no_particular_rewards(tmp_
     assert exported_successes(run, toys.Centipede(), tmp_path, version=4) == 1
 
 
+def prepared(source, settings, folder, **more):
+    request = Request(str(source), settings, RunFolder(folder / "run"), "single", False, **more)
+    return prepare(request, no_progress)
+
+
 @pytest.mark.parametrize(
     ("steps", "given", "skills", "reason"),
     [
-        (4, None, None, ""),
+        (4, None, "learned", "has 5 values"),
         (1, None, "held", "too short"),
         (0, None, "held", "look random"),
-        (0, "learned", "learned", ""),
+        (0, "learned", "learned", "ask for learned"),
     ],
 )
 def test_auto_holds_actions_if_the_data_has_no_skills(tmp_path, steps, given, skills, reason):
     prior = str(centipede_prior(tmp_path, steps)) if steps else "random"
     settings = AUTO | {"env": "toys:Centipede", "prior": prior, "skills": given}
-    request = Request(str(WINDOWS), settings, RunFolder(tmp_path / "run"), "single", False)
-    prepared = prepare(request, no_progress)
-    assert prepared.experiment.config.agent.skills == skills
-    changes = [line for line in prepared.warnings if "skills=held" in line]
-    assert [reason in line for line in changes] == [True] * bool(reason)
-    if reason:
-        with pytest.raises(InputError, match="Add skills=held on every host"):
-            prepare(dataclasses.replace(request, cluster=this_host_alone(1)), no_progress)
+    config = prepared(WINDOWS, settings, tmp_path).experiment.config
+    assert (config.run.method, config.agent.skills) == ("supe_counts", skills)
+    assert reason in config.choice.reason
+
+
+def test_a_robots_own_host_is_told_the_choice_that_it_cannot_make(tmp_path):
+    settings = AUTO | {"env": "toys:Centipede", "prior": "random"}
+    task = load_task(resolve({}, settings).task)
+    robot = types.SimpleNamespace(port=0, wait_for_task=lambda config: task)
+    with pytest.raises(InputError, match="Add method=supe_counts skills=held on both hosts"):
+        prepared(WINDOWS, settings, tmp_path, robot=robot)
 
 
 WITH_GOALS = {"method": "auto", "env": "toys:ReachWithFourMotors", "max_episode_steps": 10}
 
 
 @pytest.mark.parametrize(
-    ("changes", "skills", "aux_weight"),
+    ("changes", "method", "aux_weight"),
     [
-        ({}, "hindsight", None),
-        ({"prior": "random"}, "hindsight", 0),
-        ({"prior": "random", "aux_weight": 2}, "hindsight", 2),
-        ({"skills": "held"}, "held", None),
-        ({"env": "toys:Reach"}, None, None),
-        ({"env_kwargs": {"shape": "dense"}}, None, None),
-        ({"reward_shift": 1}, None, None),
+        ({}, "dex_scaled", 5),
+        ({"prior": "random"}, "dex_scaled", 0),
+        ({"prior": "random", "aux_weight": 2}, "dex_scaled", 2),
+        ({"skills": "held"}, "supe_counts", None),
+        ({"env": "toys:Reach"}, "supe_counts", None),
+        ({"env_kwargs": {"shape": "dense"}}, "supe_counts", None),
+        ({"reward_shift": 1}, "supe_counts", None),
     ],
     ids=str,
 )
-def test_auto_chooses_hindsight_for_goals(tmp_path, changes, skills, aux_weight):
+def test_auto_chooses_hindsight_for_goals(tmp_path, changes, method, aux_weight):
     settings = WITH_GOALS | {"prior": "scripted", "prior_steps": 1000} | changes
-    request = Request("pendulum", settings, RunFolder(tmp_path / "run"), "single", False)
-    chosen = prepare(request, no_progress).experiment.config.agent
-    assert (chosen.skills, chosen.aux_weight) == (skills, aux_weight)
+    chosen = prepared("pendulum", settings, tmp_path).experiment.config.flat()
+    assert (chosen["method"], chosen.get("aux_weight")) == (method, aux_weight)
 
 
 @pytest.mark.runs
@@ -186,7 +194,7 @@ def test_auto_learns_by_hindsight_and_resumes(tmp_path):
     settings = WITH_GOALS | {"prior": "scripted", "prior_steps": 1000, "eval_episodes": 20}
     acme_explore.train("pendulum", settings | {"max_steps": 300}, out=tmp_path, launch="single")
     acme_explore.train("pendulum", {"max_steps": 1000}, out=tmp_path, launch="single", resume=True)
-    assert acme_explore.load_run(tmp_path).settings["skills"] == "hindsight"
+    assert acme_explore.load_run(tmp_path).settings["method"] == "dex_scaled"
     assert summary(tmp_path)["final_success"] >= 0.9 > rows(tmp_path, "episode")[0]["success"]
 
 
@@ -211,21 +219,6 @@ def test_episodes_shorter_than_a_skill_are_refused(tmp_path):
 @pytest.mark.parametrize("settings", [{"labelers": "nodes"}, AUTO | {"chunk_length": 3}], ids=str)
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
     assert_resuming_changes_nothing(WINDOWS, tmp_path, **settings)
-
-
-@pytest.mark.runs
-def test_auto_resumes_with_the_hold_that_it_was_trained_with(tmp_path, monkeypatch):
-    """The default hold follows the time limit, which release 0.1.0 sometimes overlooked."""
-    settings = AUTO | {"start_training": 20, "max_steps": 40}
-    acme_explore.train(WINDOWS, settings, out=tmp_path, launch="single")
-    trained_with = int(newest_checkpoint(tmp_path).policy["horizon"])
-    assert trained_with > 1
-    monkeypatch.setattr("acme_explore.agents.supe_counts.config._LONGEST_SKILL", 1)
-    for steps in 60, 80:
-        acme_explore.train(
-            WINDOWS, {"max_steps": steps}, out=tmp_path, launch="single", resume=True
-        )
-        assert acme_explore.load_run(tmp_path).settings["skill_horizon"] == trained_with
 
 
 @pytest.mark.runs

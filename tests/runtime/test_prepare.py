@@ -16,7 +16,6 @@ from acme_explore.config.sources import PATH_KEYS, with_paths_beside
 from acme_explore.data.generate import generation
 from acme_explore.data.source import no_progress
 from acme_explore.runtime import configure
-from acme_explore.runtime.ignored_settings import check_typed
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.utils import import_paths
@@ -136,7 +135,7 @@ def test_only_the_typed_settings_are_refused():
     with unused.refusing(["seed"]):
         assert prepared(ONLINE | {"coeff": 3}, "seed=1", "rnd_features=8").warnings
     with unused.refusing(["td3_delay"]), pytest.raises(InputError, match="td3_delay has no effect"):
-        check_typed(configure.resolve(HER, {"td3_delay": 3}))
+        unused.check_typed(configure.resolve(HER, {"td3_delay": 3}))
 
 
 def test_the_data_commands_refuse_a_typed_setting_unless_it_is_allowed(project, capsys):
@@ -186,7 +185,9 @@ def test_a_file_with_the_name_of_a_preset_or_a_study_is_refused(project, name):
     assert sources.read_source(f"./{name}") == {"env": "toys:Corridor"}
 
 
-@pytest.mark.parametrize(("method", "read"), [("auto", "learned"), ("viskill", "project/learned")])
+@pytest.mark.parametrize(
+    ("method", "read"), [("supe_counts", "learned"), ("viskill", "project/learned")]
+)
 def test_skills_are_a_path_for_viskill_alone(project, method, read):
     (project / "learned").mkdir()
     own = {"skills": "learned"}
@@ -238,18 +239,3 @@ def test_a_resumed_run_does_not_ignore_labelers_in_its_file():
     assert configure.resolve_resumed(stored, "task.yaml", EXPLORE, {}).run.labelers == "learner"
     with pytest.raises(InputError, match="labelers from learner to nodes"):
         configure.resolve_resumed(stored, "task.yaml", EXPLORE | {"labelers": "nodes"}, {})
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["a: [" + "1," * 110_000 + "]", "a:\n" + "- 1\n" * 110_000, "a: [" + "{b: 1}," * 55_000 + "]"],
-    ids=["flow", "block", "nested"],
-)
-def test_too_many_values_are_refused_before_the_slow_parser_runs(text, monkeypatch):
-    monkeypatch.delattr(sources, "YAML")
-    with pytest.raises(InputError, match="more than 100,000 values"):
-        sources.parse(text.encode(), "big.yaml")
-
-
-def test_commas_in_text_are_not_values():
-    assert len(sources.parse("a: '" + "," * 110_000 + "'", "long.yaml")["a"]) == 110_000

@@ -1,1 +1,1 @@
-"""`auto`: this project's own algorithm, with one set of settings for all tasks."""
+"""`auto`: the choice of a method for a task and its prior data."""

@@ -3,24 +3,13 @@
 import dataclasses
 import importlib
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from acme_explore.config.settings import Declaration
 
 if TYPE_CHECKING:
     from acme_explore.agents.core.spec import AgentSpec
     from acme_explore.envs.task import Task
-
-
-class PriorSummary(NamedTuple):
-    """What a method may know of the prior data when it chooses its settings.
-
-    Attributes:
-      longest_episode: The most transitions that some episode of every source has.
-      action_predictability: The share of the actions' variance that a linear fit to the state and
-        the last action explains, in the most predictable source.
-    """
-
-    longest_episode: int
-    action_predictability: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,15 +20,10 @@ class Method:
       settings: The frozen dataclass of the algorithm's own keys.
       build: Returns the `AgentSpec` for an instance of `settings` and a task.
       fixed: The values that define the method. Contradicting one is refused.
-      options: Defaults that may be changed, but are never inherited from another method's file.
+      options: Defaults for shared keys, or in which methods with one `settings` class differ.
       steps: Returns the `max_steps` that an instance of `settings` implies, if it does.
       variant_of: The built-in method whose presets and `by_method` values also apply to this one.
-      earlier_defaults: The values with which a run was trained, if its stored config lacks the key.
-      fit_to_task: Takes the settings and the task, and returns the settings to change. A run stores
-        the result, so that its readers need not measure the environment.
-      fit_to_prior: Takes the settings, their agent spec and the prior data of a new run. Returns
-        the settings to change for that data with the reason, or None. The keys that either changes
-        must be in `earlier_defaults`, so that a resumed run keeps them.
+      inherits: False if no key of `settings` is taken from a file that names another method.
     """
 
     settings: type
@@ -48,13 +32,19 @@ class Method:
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     steps: Callable[[Any], int | None] = lambda settings: None
     variant_of: str | None = None
-    earlier_defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    fit_to_task: Callable[[Any, "Task"], dict] | None = None
-    fit_to_prior: Callable[[Any, "AgentSpec", PriorSummary], tuple[dict, str] | None] | None = None
+    inherits: bool = True
+    fit_to_task = None
 
     @property
     def keys(self) -> set[str]:
         return {field.name for field in dataclasses.fields(self.settings)}
+
+    @property
+    def switches(self) -> set[str]:
+        """The keys whose values never pass between this method and another's preset or file."""
+        fields = dataclasses.fields(self.settings)
+        own = (f.name for f in fields if not (self.inherits and Declaration.of(f).inherited))
+        return {*self.fixed, *self.options, *own}
 
 
 def built_in(folder: str, name: str = "build") -> Callable[[Any, "Task"], "AgentSpec"]:

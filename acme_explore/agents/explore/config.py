@@ -8,42 +8,68 @@ from typing import Any, Literal
 
 from acme_explore.agents.core.method import Method, built_in
 from acme_explore.agents.sac.config import BaseSacSettings, SacSettings
-from acme_explore.config.settings import setting
+from acme_explore.config.settings import Condition, setting
 from acme_explore.errors import InputError
+
+_WITH_BONUS = Condition(
+    lambda s: s.use_rnd_online or (s.use_rnd_offline and s.offline_ratio),
+    "in a method with no bonus",
+)
+_WITH_REWARD_MODEL = Condition(
+    lambda s: s.offline_relabel_type != "gt" and s.offline_ratio, "without a reward model"
+)
+_WITH_STAGES = Condition(lambda s: s.agent_spec.stages, "where no model starts from ICVF")
 
 
 @dataclasses.dataclass(frozen=True)
 class RelabelSettings(BaseSacSettings):
-    """The settings that label prior transitions. SUPE and SUNRISE share them."""
+    """Labeling the prior data"""
 
     offline_ratio: float = setting(
         0.5, "The share of each minibatch that is prior data.", ge=0, le=1
     )
     offline_relabel_type: Literal["pred", "min", "gt"] = setting(
-        "pred", "The prior data's rewards: predicted, the minimum, or true. `method` sets it."
+        "pred", "The prior data's rewards: predicted, the minimum, or true."
     )
     infer_actions: bool = setting(
         False, "An inverse model infers the prior data's actions. Stored ones are never read."
     )
-    use_rnd_offline: bool = setting(False, "Adds the novelty bonus to prior transitions.")
-    use_rnd_online: bool = setting(False, "Adds the novelty bonus to online transitions.")
-    coeff: float = setting(1.0, "The scale of the novelty bonus.", ge=0)
-    rnd_features: int = setting(256, "The number of outputs of the RND networks.", ge=1, le=8192)
+    use_rnd_offline: bool = setting(
+        False, "Adds the novelty bonus to prior transitions.", inherited=False
+    )
+    use_rnd_online: bool = setting(
+        False, "Adds the novelty bonus to online transitions.", inherited=False
+    )
+    coeff: float = setting(1.0, "The scale of the novelty bonus.", ge=0, used_if=_WITH_BONUS)
+    rnd_features: int = setting(
+        256, "The number of outputs of the RND networks.", ge=1, le=8192, used_if=_WITH_BONUS
+    )
     rnd_learning_rate: float | None = setting(
-        None, "The learning rate of RND. By default `learning_rate`.", gt=0
+        None, "The learning rate of RND. By default `learning_rate`.", gt=0, used_if=_WITH_BONUS
     )
     labeler_start: int | None = setting(
-        None, "The step at which labelers start to train. By default 2 * `start_training`.", ge=0
+        None,
+        "The step at which labelers start to train. By default 2 * `start_training`.",
+        ge=0,
+        used_if=Condition(lambda s: s.agent_spec.labelers, "in a method with no labeler"),
     )
-    reset_rm_every: int | None = setting(None, "Steps between resets of the reward model.", ge=1)
+    reset_rm_every: int | None = setting(
+        None, "Steps between resets of the reward model.", ge=1, used_if=_WITH_REWARD_MODEL
+    )
     best_rows: int = setting(
         0,
         "Transitions in the reward model's minibatch that are sampled for a high reward.",
         ge=0,
         le=256,
+        used_if=_WITH_REWARD_MODEL,
     )
     min_reward: float | None = setting(
-        None, "`min_reward`: the task's lowest raw reward, if the task does not state it."
+        None,
+        "The task's lowest raw reward, if the task does not state it.",
+        used_if=Condition(
+            lambda s: s.offline_relabel_type == "min" and s.offline_ratio,
+            "unless the prior gets the minimum reward",
+        ),
     )
 
     @property
@@ -94,14 +120,30 @@ class ExploreSettings(RelabelSettings, SacSettings):
         False, "The actor and the critics see observations less their mean, over their deviation."
     )
     use_icvf: bool = setting(
-        False, "`pixels`: ICVF pre-trains the convolutions of the reward model, RND and the clone."
+        False,
+        "`pixels`: ICVF pre-trains the convolutions of the reward model, RND and the clone.",
+        used_if=_WITH_STAGES,
     )
-    icvf_steps: int = setting(75_000, "The number of updates of ICVF.", ge=1, le=10**8)
+    icvf_steps: int = setting(
+        75_000,
+        "The number of updates of ICVF.",
+        ge=1,
+        le=10**8,
+        used_if=[Condition(lambda s: s.use_icvf, "without use_icvf"), _WITH_STAGES],
+    )
     bc_pretrain_steps: int = setting(
-        5000, "`jsrl`: the clone trains for this many times `utd_ratio` updates.", ge=1, le=10**8
+        5000,
+        "`jsrl`: the clone trains for this many times `utd_ratio` updates.",
+        ge=1,
+        le=10**8,
+        used_if=Condition(lambda s: s.bc_pretrain_rollin, "without bc_pretrain_rollin"),
     )
     bc_pretrain_rollin: float = setting(
-        0.0, "`jsrl`: the share of episodes that start under the clone.", ge=0, le=1
+        0.0,
+        "`jsrl`: the share of episodes that start under the clone.",
+        ge=0,
+        le=1,
+        inherited=False,
     )
 
     def __post_init__(self) -> None:
@@ -115,12 +157,8 @@ class ExploreSettings(RelabelSettings, SacSettings):
             raise InputError("bc_coeff needs prior data, but offline_ratio is 0. Set bc_coeff=0.")
 
 
-# A baseline must not inherit these from a preset that was written for ExPLORe.
-_OFF = {"use_rnd_offline": False, "use_rnd_online": False, "bc_coeff": 0, "bc_pretrain_rollin": 0}
-
-
 def _method(fixed: dict[str, Any], **options: float) -> Method:
-    return Method(ExploreSettings, built_in("explore"), fixed, {**_OFF, **options})
+    return Method(ExploreSettings, built_in("explore"), fixed, options)
 
 
 _PREDICTED = {"offline_relabel_type": "pred", "use_rnd_offline": False}

@@ -11,7 +11,14 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from acme_explore.agents.core.method import Method, built_in
-from acme_explore.config.settings import MAX_COUNT, MAX_LAYERS, check_layers, setting
+from acme_explore.config.settings import (
+    MAX_COUNT,
+    MAX_LAYERS,
+    Condition,
+    Declaration,
+    check_layers,
+    setting,
+)
 from acme_explore.errors import InputError
 
 Strategy = Literal[
@@ -27,17 +34,16 @@ Strategy = Literal[
     "entropygainscore",
 ]
 _CANDIDATES, _MANY_CANDIDATES = 100, 500
-_SELECTION_KEYS = (  # These settings do nothing without goal selection.
-    "transition_to_dg",
-    "keep_dg_percent",
-    "dg_score_multiplier",
-    "go_reset_percent",
-    "overshoot_goal_percent",
-    "prior_goal_share",
-)
 _ONLINE = {"offline_ratio": 0, "prior_goal_share": 0}
 _MEGA = {"ag_curiosity": "minkde"}
 _FROM_PRIOR = {"offline_ratio": 0.5, "prior_goal_share": 0.5}
+
+_WITH_TD3 = Condition(lambda s: s.alg == "td3", "with alg={s.alg}")
+_WITH_NOISE = Condition(lambda s: s.alg in ("ddpg", "td3"), "with alg={s.alg}")
+_WITH_SELECTION = Condition(lambda s: s.ag_curiosity, "where no goals are chosen")
+_NEEDS_SELECTION = Condition(lambda s: s.ag_curiosity, "without ag_curiosity")  # Refused anywhere.
+_WITH_CUTOFF = Condition(lambda s: s.ag_curiosity and s.has_cutoff, "without a cutoff")
+_WITH_GOALDISC = Condition(lambda s: s.ag_curiosity == "goaldisc", "without ag_curiosity=goaldisc")
 
 
 class GoalSource(enum.IntEnum):
@@ -80,50 +86,85 @@ class GoalSettings:
         "ddpg", "The off-policy algorithm. `dqn` takes discrete actions."
     )
     layers: tuple[int, ...] = setting(
-        (512, 512, 512), "Hidden layers of actor and critics.", min_length=1, max_length=MAX_LAYERS
+        (512, 512, 512),
+        "Hidden layers of actor and critics.",
+        min_length=1,
+        max_length=MAX_LAYERS,
+        synonym_of="hidden_dims",
     )
     activ: Literal["gelu", "relu", "tanh"] = setting("gelu", "The hidden layers' activation.")
     layer_norm: bool | None = setting(None, "Adds LayerNorm. By default on, except for `sac`.")
     normalizer: bool = setting(True, "Standardises states and goals by their running moments.")
-    gamma: float = setting(0.98, "The discount.", ge=0, le=1)
+    gamma: float = setting(0.98, "The discount.", ge=0, le=1, synonym_of="discount")
     actor_lr: float = setting(1e-3, "Adam's learning rate for the actor.", gt=0)
     critic_lr: float = setting(
         1e-3, "Adam's learning rate for the critics and the learned reward.", gt=0
     )
-    actor_weight_decay: float = setting(0.0, "AdamW's decay of the actor's weights.", ge=0)
+    actor_weight_decay: float = setting(
+        0.0, "AdamW's decay of the actor's weights.", ge=0, advanced=True
+    )
     critic_weight_decay: float = setting(0.0, "AdamW's decay of the critics' weights.", ge=0)
     grad_value_clipping: float | None = setting(5.0, "Bounds each value of a gradient.", gt=0)
     action_l2_regularization: float = setting(
         0.1, "The weight of squared actions in the actor's loss.", ge=0
     )
-    batch_size: int = setting(2000, "Transitions in a batch.", ge=1, le=65_536)
-    warm_up: int = setting(2500, "Environment steps before the first update.", ge=0)
-    optimize_every: int = setting(1, "Environment steps for each update.", ge=1, le=10_000)
-    target_network_update_frac: float = setting(0.05, "The targets' Polyak step.", gt=0, le=1)
-    target_network_update_freq: int = setting(40, "Updates between Polyak steps.", ge=1, le=10**6)
-    td3_noise: float = setting(0.1, "`td3`: the noise on the target's action.", ge=0)
-    td3_noise_clip: float = setting(0.3, "`td3`: the bound on the target's noise.", ge=0)
-    td3_delay: int = setting(
-        2, "`td3`: the actor and the targets move this many times less often.", ge=1, le=1000
+    batch_size: int = setting(2000, "Transitions in a minibatch.", ge=1, le=65_536)
+    warm_up: int = setting(
+        2500, "Environment steps before the first update.", ge=0, synonym_of="start_training"
     )
-    entropy_coef: float = setting(0.2, "`sac`: the fixed weight of the entropy.", ge=0)
+    optimize_every: int = setting(1, "Environment steps for each update.", ge=1, le=10_000)
+    target_network_update_frac: float = setting(
+        0.05, "The targets' Polyak step.", gt=0, le=1, synonym_of="tau"
+    )
+    target_network_update_freq: int = setting(40, "Updates between Polyak steps.", ge=1, le=10**6)
+    td3_noise: float = setting(
+        0.1, "`td3`: the noise on the target's action.", ge=0, used_if=_WITH_TD3, advanced=True
+    )
+    td3_noise_clip: float = setting(
+        0.3, "`td3`: the bound on the target's noise.", ge=0, used_if=_WITH_TD3, advanced=True
+    )
+    td3_delay: int = setting(
+        2,
+        "`td3`: the actor and the targets move this many times less often.",
+        ge=1,
+        le=1000,
+        used_if=_WITH_TD3,
+        advanced=True,
+    )
+    entropy_coef: float = setting(
+        0.2,
+        "`sac`: the fixed weight of the entropy.",
+        ge=0,
+        used_if=Condition(lambda s: s.alg == "sac", "with alg={s.alg}"),
+    )
 
     initial_explore: int = setting(5000, "Environment steps of uniform actions.", ge=0)
     action_noise: float = setting(
-        0.1, "`ddpg`, `td3`: the noise, where actions span -1 to 1.", ge=0
+        0.1, "`ddpg`, `td3`: the noise, where actions span -1 to 1.", ge=0, used_if=_WITH_NOISE
     )
     noise_type: Literal["gaussian", "ou"] = setting(
-        "gaussian", "The action noise. `ou` is an Ornstein-Uhlenbeck process."
+        "gaussian",
+        "The action noise. `ou` is an Ornstein-Uhlenbeck process.",
+        used_if=_WITH_NOISE,
+        advanced=True,
     )
     varied_action_noise: bool = setting(
-        False, "Scales each episode's noise by a random factor from 0 to 1."
+        False,
+        "Scales each episode's noise by a random factor from 0 to 1.",
+        used_if=_WITH_NOISE,
+        advanced=True,
     )
     eexplore: float = setting(0.1, "The chance of a uniform action.", ge=0, le=1)
     go_eexplore: float = setting(
         0.1, "With goal selection, each step spent at the goal adds this to `eexplore`.", ge=0, le=1
     )
     go_reset_percent: float = setting(
-        0.0, "Each step spent at the goal adds this to the chance of an early reset.", ge=0, le=1
+        0.0,
+        "Each step spent at the goal adds this to the chance of an early reset.",
+        ge=0,
+        le=1,
+        used_if=_NEEDS_SELECTION,
+        advanced=True,
     )
 
     her: str = setting("rfaab_1_4_3_1_1", "The relabel ratios of the sources of hindsight goals.")
@@ -131,60 +172,128 @@ class GoalSettings:
         25_000, "Environment steps in which HER uses only future goals.", ge=0, le=MAX_COUNT
     )
     first_visit_succ: bool = setting(False, "Reaching a goal ends the return, not the episode.")
-    sparse_reward_shaping: float = setting(0.0, "The weight of progress towards the goal.", ge=0)
+    sparse_reward_shaping: float = setting(
+        0.0, "The weight of progress towards the goal.", ge=0, advanced=True
+    )
     reward_module: Literal["env", "intrinsic"] = setting("env", "`intrinsic` learns the reward.")
     prioritized_mode: Literal["uniform", "mep"] = setting(
         "uniform", "`mep` samples rare episodes more often."
     )
-    epoch_len: int = setting(5000, "`mep`: environment steps between fits.", ge=1)
+    epoch_len: int = setting(
+        5000,
+        "`mep`: environment steps between fits.",
+        ge=1,
+        used_if=Condition(lambda s: s.prioritized_mode == "mep", "without prioritized_mode=mep"),
+        advanced=True,
+    )
 
-    ag_curiosity: Strategy | None = setting(None, "How goals are chosen. Set by `method`.")
+    ag_curiosity: Strategy | None = setting(None, "How goals are chosen.")
     num_sampled_ags: int | None = setting(
         None,
         "Goal candidates. By default 100; 500 for `goaldisc` and `entropygainscore`.",
         ge=2,
         le=5000,
+        used_if=_WITH_SELECTION,
     )
-    alpha: float = setting(-1.0, "`randkde`, `randrnd`, `randflow`: the power of the density.")
-    kde_kernel: Literal["gaussian", "exponential"] = setting("gaussian", "The KDE's kernel.")
+    alpha: float = setting(
+        -1.0,
+        "`randkde`, `randrnd`, `randflow`: the power of the density.",
+        used_if=Condition(
+            lambda s: s.ag_curiosity in ("randkde", "randrnd", "randflow"),
+            "unless ag_curiosity is randkde, randrnd or randflow",
+        ),
+    )
+    kde_kernel: Literal["gaussian", "exponential"] = setting(
+        "gaussian", "The KDE's kernel.", advanced=True
+    )
     bandwidth: float = setting(
         0.1, "The kernel's width, in standard deviations of the goals.", gt=0
     )
     kde_samples: int = setting(
         10_000, "The number of goals that the KDE is fitted to.", ge=2, le=100_000
     )
-    no_cutoff: bool = setting(False, "Allows goals of any Q-value.")
-    initial_cutoff: float = setting(-3.0, "The lowest Q-value of a chosen goal, at first.", le=0)
+    no_cutoff: bool = setting(False, "Allows goals of any Q-value.", used_if=_WITH_SELECTION)
+    initial_cutoff: float = setting(
+        -3.0, "The lowest Q-value of a chosen goal, at first.", le=0, used_if=_WITH_CUTOFF
+    )
     cutoff_success_threshold: tuple[float, float] = setting(
-        (0.3, 0.7), "The rates of reaching goals at which the cutoff rises, and falls."
+        (0.3, 0.7),
+        "The rates of reaching goals at which the cutoff rises, and falls.",
+        used_if=_WITH_CUTOFF,
     )
     transition_to_dg: bool = setting(
-        False, "OMEGA: moves to the task's goals as achieved goals cover them."
+        False,
+        "OMEGA: moves to the task's goals as achieved goals cover them.",
+        used_if=_NEEDS_SELECTION,
     )
-    curiosity_beta: float = setting(-3.0, "OMEGA: a lower beta moves to the task's goals sooner.")
-    keep_dg_percent: float = setting(0.0, "The chance of keeping the task's goal.", ge=0, le=1)
-    dg_score_multiplier: float = setting(1.0, "Favours candidates near the task's goals.", ge=1)
+    curiosity_beta: float = setting(
+        -3.0,
+        "OMEGA: a lower beta moves to the task's goals sooner.",
+        used_if=Condition(lambda s: s.transition_to_dg, "without transition_to_dg"),
+    )
+    keep_dg_percent: float = setting(
+        0.0,
+        "The chance of keeping the task's goal.",
+        ge=0,
+        le=1,
+        used_if=_NEEDS_SELECTION,
+        advanced=True,
+    )
+    dg_score_multiplier: float = setting(
+        1.0,
+        "Favours candidates near the task's goals.",
+        ge=1,
+        used_if=_NEEDS_SELECTION,
+        advanced=True,
+    )
     overshoot_goal_percent: float = setting(
-        0.0, "The chance of choosing a goal beyond one that is reached.", ge=0, le=1
+        0.0,
+        "The chance of choosing a goal beyond one that is reached.",
+        ge=0,
+        le=1,
+        used_if=_NEEDS_SELECTION,
+        advanced=True,
     )
-    direct_overshoots: bool = setting(False, "Overshoots only in the direction of the last step.")
+    direct_overshoots: bool = setting(
+        False,
+        "Overshoots only in the direction of the last step.",
+        used_if=Condition(lambda s: s.overshoot_goal_percent, "without overshoot_goal_percent"),
+        advanced=True,
+    )
     succ_oe: int = setting(
         250,
         "`goaldisc`: policy updates for each update of the success classifier.",
         ge=1,
         le=100_000,
+        used_if=_WITH_GOALDISC,
+        advanced=True,
     )
-    succ_bs: int = setting(100, "`goaldisc`: episodes in the classifier's batch.", ge=1, le=65_536)
+    succ_bs: int = setting(
+        100,
+        "`goaldisc`: episodes in the classifier's batch.",
+        ge=1,
+        le=65_536,
+        used_if=_WITH_GOALDISC,
+        advanced=True,
+    )
     succ_hl: int = setting(
         200,
         "`goaldisc`: the number of recent episodes that the classifier trains on.",
         ge=2,
         le=65_536,
+        used_if=_WITH_GOALDISC,
+        advanced=True,
     )
-    save_embeddings: bool = setting(True, "Saves achieved and pursued goals at each evaluation.")
+    save_embeddings: bool = setting(
+        True, "Saves achieved and pursued goals at each evaluation.", affects="nothing"
+    )
 
-    offline_ratio: float = setting(0.0, "The share of each batch that is prior data.", ge=0, le=1)
-    prior_goal_share: float = setting(0.0, "The share of candidates from prior data.", ge=0, le=1)
+    offline_ratio: float = setting(
+        0.0, "The share of each minibatch that is prior data.", ge=0, le=1
+    )
+    prior_goal_share: float = setting(
+        0.0, "The share of candidates from prior data.", ge=0, le=1, used_if=_NEEDS_SELECTION
+    )
 
     @property
     def prior_batch_size(self) -> int:
@@ -229,8 +338,10 @@ class GoalSettings:
         for key in "noise_type", "varied_action_noise":
             if self._is_set(key) and self.alg in ("sac", "dqn"):
                 yield f"alg={self.alg} adds no action noise, so {key} does nothing. Remove it."
-        for key in _SELECTION_KEYS:
-            if self._is_set(key) and not self.ag_curiosity:
+        for field in () if self.ag_curiosity else dataclasses.fields(self):
+            if Declaration.of(field).used_if is _NEEDS_SELECTION and self._is_set(
+                key := field.name
+            ):
                 yield f"{key} is about self-chosen goals, and there are none. Use method=mega."
 
     def _is_set(self, key: str) -> bool:

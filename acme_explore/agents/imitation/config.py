@@ -10,20 +10,30 @@ from typing import Any, Literal
 from acme_explore.agents.core.method import Method, built_in
 from acme_explore.agents.core.schedules import MAX_ROLLOUT_CHUNK
 from acme_explore.agents.sac.config import SacSettings
-from acme_explore.config.settings import MAX_LAYER_SIZE, MAX_LAYERS, check_layers, setting
+from acme_explore.config.settings import (
+    MAX_LAYER_SIZE,
+    MAX_LAYERS,
+    WITH_PIXELS,
+    Condition,
+    check_layers,
+    setting,
+)
 from acme_explore.errors import InputError
 
 _MAX_ROLLOUT_SIZE = 10_000_000
 _GAIL = {"disc_pairs": False}
 _GAIFO = {"disc_pairs": True, "action_input": False}
+_WITH_TRAINING = Condition(lambda s: not s.freeze_reward, "with freeze_reward")
 
 
 @dataclasses.dataclass(frozen=True)
 class PolicySettings:
-    """The policy network and its optimiser, in BC, BCO and PPO."""
+    """The policy of BC, BCO and PPO"""
 
     policy_ob_key: str | None = setting(
-        None, "The entry that the policy reads. By default `observation`, or else all the others."
+        None,
+        "The entry that the policy reads. By default `observation`, or else all the others.",
+        kind="text",
     )
     use_goal: bool = setting(False, "Appends `desired_goal` before the encoder.")
     fuse_states: tuple[str, ...] | None = setting(
@@ -32,14 +42,19 @@ class PolicySettings:
     recurrent_policy: bool = setting(False, "Encodes vectors with a GRU of `policy_hidden_dim`.")
     encoder_channels: tuple[int, ...] = setting(
         (32, 64, 32),
-        "`pixels`: the channels of each 3 x 3 convolution of stride 2.",
+        "`pixels`: the channels of the 3 x 3 convolutions, which have stride 2.",
         min_length=1,
         max_length=MAX_LAYERS,
+        used_if=WITH_PIXELS,
     )
-    policy_hidden_dim: int = setting(64, "Units in a hidden layer.", ge=2, le=MAX_LAYER_SIZE)
+    policy_hidden_dim: int = setting(
+        64, "Units in a hidden layer.", ge=2, le=MAX_LAYER_SIZE, synonym_of="hidden_dims"
+    )
     policy_hidden_depth: int = setting(2, "Hidden layers after the encoder.", ge=0, le=MAX_LAYERS)
-    lr: float = setting(1e-3, "Adam's learning rate for the policy.", gt=0)
-    eps: float = setting(1e-5, "Adam's epsilon for the policy.", gt=0)
+    lr: float = setting(
+        1e-3, "Adam's learning rate for the policy.", gt=0, synonym_of="learning_rate"
+    )
+    eps: float = setting(1e-5, "Adam's epsilon for the policy.", gt=0, advanced=True)
     max_grad_norm: float = setting(0.5, "Bounds the norm of the policy's gradient.", gt=0)
     linear_lr_decay: bool = setting(False, "Lowers `lr` to 0 over `max_steps`.")
 
@@ -49,7 +64,7 @@ class PolicySettings:
 
 @dataclasses.dataclass(frozen=True)
 class DemonstrationSettings:
-    """How the demonstrations are split and batched."""
+    """Demonstrations"""
 
     traj_batch_size: int = setting(128, "Demonstration transitions in a batch.", ge=1, le=65_536)
     traj_val_ratio: float = setting(
@@ -68,23 +83,28 @@ class DemonstrationSettings:
 
 @dataclasses.dataclass(frozen=True)
 class ActionScaleSettings:
-    """The scaling of continuous actions."""
+    """The scaling of continuous actions"""
 
     il_in_action_norm: bool = setting(
-        False, "Divides the expert's actions by their standard deviation."
+        False, "Divides the expert's actions by their standard deviation.", advanced=True
     )
     il_out_action_norm: bool = setting(
-        False, "Multiplies the policy's actions by the standard deviation of the expert's."
+        False,
+        "Multiplies the policy's actions by the standard deviation of the expert's.",
+        advanced=True,
     )
 
 
 @dataclasses.dataclass(frozen=True)
 class CloneSettings(ActionScaleSettings, DemonstrationSettings, PolicySettings):
-    """The settings that BC and BCO share."""
+    """Cloning"""
 
     bc_state_norm: bool = setting(False, "Standardises observations by the data's moments.")
     bc_noise: float = setting(
-        0.0, "The standard deviation of noise added to observations in training.", ge=0
+        0.0,
+        "The standard deviation of noise added to observations in training.",
+        ge=0,
+        advanced=True,
     )
     stochastic_policy: bool = setting(
         False, "Also learns a standard deviation, and trains on a sampled action."
@@ -126,10 +146,16 @@ class BcoSettings(CloneSettings):
         0.0, "The share of a rollout held out to validate the inverse model.", ge=0, lt=1
     )
     bc_pre_num_epochs: int = setting(1, "Epochs of cloning after each rollout.", ge=1, le=10_000)
-    bco_oracle_actions: bool = setting(False, "Clones the data's own actions, for debugging.")
-    bco_expl_load: str | None = setting(None, "A run whose first steps serve as the first rollout.")
+    bco_oracle_actions: bool = setting(
+        False, "Clones the data's own actions, for debugging.", advanced=True
+    )
+    bco_expl_load: str | None = setting(
+        None, "A run whose first steps serve as the first rollout.", kind="path"
+    )
     bco_inv_load: str | None = setting(
-        None, "A run whose inverse model is loaded. It is not trained on the first rollout."
+        None,
+        "A run whose inverse model is loaded. It is not trained on the first rollout.",
+        kind="path",
     )
 
     def __post_init__(self) -> None:
@@ -161,7 +187,7 @@ class PpoSettings(PolicySettings):
     num_steps: int = setting(
         128, "Steps of each environment in a rollout.", ge=2, le=MAX_ROLLOUT_CHUNK
     )
-    gamma: float = setting(0.99, "The discount.", ge=0, le=1)
+    gamma: float = setting(0.99, "The discount.", ge=0, le=1, synonym_of="discount")
     gae_lambda: float = setting(0.95, "The lambda of generalised advantage estimation.", ge=0, le=1)
     use_proper_time_limits: bool = setting(
         True, "Bootstraps from the next value at a time limit. False takes it for the task's end."
@@ -174,7 +200,9 @@ class PpoSettings(PolicySettings):
     )
     value_loss_coef: float = setting(0.5, "The weight of the value loss.", ge=0)
     entropy_coef: float = setting(0.01, "The weight of the entropy bonus.", ge=0)
-    value_net: str | None = setting(None, "Another value network: a Haiku `module:function`.")
+    value_net: str | None = setting(
+        None, "Another value network: a Haiku `module:function`.", kind="code"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -187,28 +215,35 @@ class PpoSettings(PolicySettings):
 
 @dataclasses.dataclass(frozen=True)
 class DiscriminatorSettings(DemonstrationSettings):
-    """The discriminator of GAIL and GAIfO, over PPO or over SAC."""
+    """The discriminator"""
 
-    disc_pairs: bool = setting(False, "The discriminator sees s and s'. Set by `method`.")
+    disc_pairs: bool = setting(False, "The discriminator sees s and s'.")
     action_input: bool = setting(True, "The discriminator sees the action.")
     cost_take_dim: int | None = setting(
-        None, "The discriminator sees only this many of the last encoded features.", ge=1
+        None,
+        "The discriminator sees only this many of the last encoded features.",
+        ge=1,
+        advanced=True,
     )
     gail_disc_hidden_dim: int = setting(
         64, "Units in each of the discriminator's two layers.", ge=1, le=MAX_LAYER_SIZE
     )
     disc_net: str | None = setting(
-        None, "Replaces the discriminator's layers: a Haiku `module:function`."
+        None, "Replaces the discriminator's layers: a Haiku `module:function`.", kind="code"
     )
-    disc_lr: float = setting(1e-4, "Adam's learning rate for the discriminator.", gt=0)
-    disc_grad_pen: float = setting(0.0, "The weight of the discriminator's gradient penalty.", ge=0)
+    disc_lr: float = setting(
+        1e-4, "Adam's learning rate for the discriminator.", gt=0, used_if=_WITH_TRAINING
+    )
+    disc_grad_pen: float = setting(
+        0.0, "The weight of the discriminator's gradient penalty.", ge=0, used_if=_WITH_TRAINING
+    )
     use_spectral_norm: bool = setting(
-        False, "Divides the discriminator's matrices by their spectral norm."
+        False, "Divides the discriminator's matrices by their spectral norm.", advanced=True
     )
     gail_state_norm: bool = setting(
         True, "The discriminator sees standardised states, the expert's and the agent's."
     )
-    freeze_reward: bool = setting(False, "The discriminator is never trained.")
+    freeze_reward: bool = setting(False, "The discriminator is never trained.", advanced=True)
     reward_type: Literal["airl", "raw", "gail", "gaifo"] = setting(
         "airl", "The reward for a logit f: f (also `raw`), -softplus(-f), or softplus(f)."
     )
@@ -221,7 +256,9 @@ class GailSettings(ActionScaleSettings, DiscriminatorSettings, PpoSettings):
     disc_use_goal: bool = setting(False, "The discriminator sees `desired_goal`.")
     n_gail_epochs: int = setting(1, "The discriminator's epochs on each rollout.", ge=1, le=1000)
     gail_max_agent_batch_size: bool = setting(
-        False, "Sizes the agent's batches so that an epoch covers the demonstrations."
+        False,
+        "Sizes the agent's batches so that an epoch covers the demonstrations.",
+        advanced=True,
     )
     gail_reward_norm: bool = setting(
         False, "Divides rewards by the standard deviation of their returns."
@@ -262,6 +299,6 @@ METHODS = {
     "ppo": _method(PpoSettings, "ppo", {}),
     "gail": _method(GailSettings, "gail", _GAIL),
     "gaifo": _method(GailSettings, "gail", _GAIFO),
-    "gail_sac": _method(GailSacSettings, "gail_sac", _GAIL, labelers="learner"),
-    "gaifo_sac": _method(GailSacSettings, "gail_sac", _GAIFO, labelers="learner"),
+    "gail_sac": _method(GailSacSettings, "gail_sac", _GAIL | {"bc_coeff": 0}, labelers="learner"),
+    "gaifo_sac": _method(GailSacSettings, "gail_sac", _GAIFO | {"bc_coeff": 0}, labelers="learner"),
 }

@@ -3,13 +3,23 @@
 import dataclasses
 from typing import Literal
 
-from acme_explore.config.settings import MAX_LAYER_SIZE, MAX_LAYERS, check_layers, setting
+from acme_explore.config.settings import (
+    MAX_LAYER_SIZE,
+    MAX_LAYERS,
+    WITH_PIXELS,
+    Condition,
+    check_layers,
+    redeclared,
+    setting,
+)
 from acme_explore.errors import InputError
+
+_NEVER = Condition(lambda s: False, "in a method that takes no images")
 
 
 @dataclasses.dataclass(frozen=True)
 class BaseSacSettings:
-    """The settings that RLPD's SAC and SUNRISE share."""
+    """SAC"""
 
     start_training: int = setting(5000, "Steps of uniform actions before updates start.", ge=0)
     utd_ratio: int = setting(20, "Critic updates per environment step.", ge=1, le=1024)
@@ -32,6 +42,8 @@ class BaseSacSettings:
 
 @dataclasses.dataclass(frozen=True)
 class SacSettings(BaseSacSettings):
+    """RLPD's critics and encoder"""
+
     num_qs: int = setting(10, "Critics in the ensemble.", ge=1, le=256)
     num_min_qs: int = setting(2, "Target critics sampled for each target's minimum.", ge=1)
     critic_residual: bool = setting(
@@ -44,11 +56,18 @@ class SacSettings(BaseSacSettings):
         "`pixels`: the channels of the 3 x 3 convolutions, which have stride 2.",
         min_length=1,
         max_length=MAX_LAYERS,
+        used_if=WITH_PIXELS,
     )
     encoder_features: int = setting(
-        50, "`pixels`: the units of the layer after the convolutions.", ge=2, le=MAX_LAYER_SIZE
+        50,
+        "`pixels`: the units of the layer after the convolutions.",
+        ge=2,
+        le=MAX_LAYER_SIZE,
+        used_if=WITH_PIXELS,
     )
-    crop_padding: int = setting(4, "`pixels`: the most that DrQ shifts an image.", ge=0, le=256)
+    crop_padding: int = setting(
+        4, "`pixels`: the most that DrQ shifts an image.", ge=0, le=256, used_if=WITH_PIXELS
+    )
     compute_dtype: Literal["float32", "bfloat16"] = setting(
         "float32",
         "The type of the critics' and reward model's hidden products. Weights stay float32.",
@@ -56,7 +75,9 @@ class SacSettings(BaseSacSettings):
     policy_tau: float = setting(
         1.0, "The acting policy's Polyak step. Below 1, it is an average of the actor.", gt=0, le=1
     )
-    bc_coeff: float = setting(0.0, "The weight of cloning prior actions in the actor's loss.", ge=0)
+    bc_coeff: float = setting(
+        0.0, "The weight of cloning prior actions in the actor's loss.", ge=0, inherited=False
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,3 +91,12 @@ class SacSettings(BaseSacSettings):
             raise InputError(
                 f"critic_residual needs hidden_dims of one size, not {list(self.hidden_dims)}."
             )
+
+
+@dataclasses.dataclass(frozen=True)
+class StateSacSettings(SacSettings):
+    """SAC, for a method that takes no images"""
+
+    encoder_channels: tuple[int, ...] = redeclared(SacSettings, "encoder_channels", used_if=_NEVER)
+    encoder_features: int = redeclared(SacSettings, "encoder_features", used_if=_NEVER)
+    crop_padding: int = redeclared(SacSettings, "crop_padding", used_if=_NEVER)

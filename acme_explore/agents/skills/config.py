@@ -7,11 +7,15 @@ import dataclasses
 from typing import Literal
 
 from acme_explore.agents.core.method import Method, built_in
-from acme_explore.config.settings import MAX_COUNT, MAX_LAYERS, check_layers, setting
+from acme_explore.config.settings import MAX_COUNT, MAX_LAYERS, Condition, check_layers, setting
 from acme_explore.errors import InputError
 
 _OPTIONS = {"show_goal": True, "success_at": "last"}
 _AGENTS = {"ddpg_her": "ddpg", "ddpgbc": "ddpgbc", "dex": "dex"}
+_WITH_EXPERT = Condition(lambda s: s.sl_agent != "ddpg", "with sl_agent=ddpg")
+_WITH_ADVANTAGES = Condition(
+    lambda s: s.sc_agent in ("awac", "sac_sil"), "with sc_agent={s.sc_agent}"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,8 +25,7 @@ class SkillSettings:
     sl_agent: Literal["ddpg", "ddpgbc", "dex"] = setting("dex", "How skills are learned.")
     goal_radius: float | None = setting(
         None,
-        "With no subtasks: the distance within which a goal is reached. By default the "
-        "environment's `compute_reward` decides.",
+        "The distance within which a goal is reached. By default `compute_reward` decides.",
         gt=0,
     )
     hidden_dims: tuple[int, ...] = setting(
@@ -33,13 +36,19 @@ class SkillSettings:
     )
     discount: float = setting(0.99, "The discount, gamma.", ge=0, lt=1)
     reward_scale: float = setting(1.0, "Multiplies the skills' rewards.", gt=0)
-    n_seed_steps: int = setting(200, "Environment steps before the first update.", ge=0)
+    n_seed_steps: int = setting(
+        200, "Environment steps before the first update.", ge=0, synonym_of="start_training"
+    )
     workers: int = setting(8, "Episodes between two cycles of updates.", ge=1, le=1024)
     update_epoch: int = setting(40, "A skill's updates in a cycle.", ge=1, le=10_000)
     actor_lr: float = setting(1e-3, "Adam's learning rate for a skill's actor.", gt=0)
     critic_lr: float = setting(1e-3, "Adam's learning rate for a skill's critic.", gt=0)
     soft_target_tau: float | None = setting(
-        None, "The targets' Polyak step. By default 0.005; for `dex` 0.05.", gt=0, le=1
+        None,
+        "The targets' Polyak step. By default 0.005; for `dex` 0.05.",
+        gt=0,
+        le=1,
+        synonym_of="tau",
     )
     noise_eps: float | None = setting(
         None, "The standard deviation of the action noise. By default 0.1; for `dex` 0.2.", ge=0
@@ -50,13 +59,23 @@ class SkillSettings:
     )
     sampler_k: float = setting(4.0, "Hindsight goals for each real one.", ge=0)
     norm_eps: float = setting(
-        0.01, "The least standard deviation that inputs are divided by.", gt=0
+        0.01, "The least standard deviation that inputs are divided by.", gt=0, advanced=True
     )
-    aux_weight: float = setting(5.0, "The weight of the distance from the expert's action.", ge=0)
+    aux_weight: float = setting(
+        5.0, "The weight of the distance from the expert's action.", ge=0, used_if=_WITH_EXPERT
+    )
     p_dist: float = setting(
-        2.0, "The norm of the distance between actions: 1 or more, or -1 for the maximum."
+        2.0,
+        "The norm of the distance between actions: 1 or more, or -1 for the maximum.",
+        used_if=_WITH_EXPERT,
+        advanced=True,
     )
-    k: int = setting(5, "`dex`: the nearest neighbours that estimate the expert's action.", ge=1)
+    k: int = setting(
+        5,
+        "`dex`: the nearest neighbours that estimate the expert's action.",
+        ge=1,
+        used_if=Condition(lambda s: s.sl_agent == "dex", "with sl_agent={s.sl_agent}"),
+    )
 
     def __post_init__(self) -> None:
         check_layers("hidden_dims", self.hidden_dims)
@@ -90,14 +109,14 @@ class ScaledDexSettings:
         4, "Batches for each environment step. An update reads two.", ge=1, le=1024
     )
     batch_size: int = setting(
-        128, "Transitions in a batch, the agent's or the data's.", ge=SkillSettings.k, le=65_536
+        128, "Transitions in a batch, the agent's or the expert's.", ge=SkillSettings.k, le=65_536
     )
     hidden_dims: tuple[int, ...] = setting(
         (64, 64), "Half the units of each hidden layer.", min_length=1, max_length=MAX_LAYERS
     )
-    tau: float = setting(0.05, "The targets' Polyak step.", gt=0, le=1)
+    tau: float = setting(0.05, "The target critics' Polyak step.", gt=0, le=1)
     learning_rate: float = setting(1e-3, "Adam's learning rate, for every network.", gt=0)
-    aux_weight: float = setting(5.0, "The weight of the distance from the data's action.", ge=0)
+    aux_weight: float = setting(5.0, "The weight of the distance from the expert's action.", ge=0)
 
     def __post_init__(self) -> None:
         check_layers("hidden_dims", self.hidden_dims)
@@ -108,10 +127,16 @@ class ViskillSettings(SkillSettings):
     """ViSkill"""
 
     skill_steps: int = setting(
-        6_000_000, "Environment steps for all skills, before chaining.", ge=1, le=MAX_COUNT
+        6_000_000,
+        "Environment steps for all skills, before chaining.",
+        ge=1,
+        le=MAX_COUNT,
+        used_if=Condition(lambda s: not s.skills, "where skills= loads the skills"),
     )
     skills: str | tuple[str, ...] | None = setting(
-        None, "Loads the skills: a run with all of them, or runs that hold them in order."
+        None,
+        "Loads the skills: a run with all of them, or runs that hold them in order.",
+        kind="path",
     )
     ckpt_episode: Literal["latest", "best"] = setting(
         "latest", "Which policy of the runs in `skills` is loaded."
@@ -136,17 +161,32 @@ class ViskillSettings(SkillSettings):
     normalize: bool = setting(False, "Standardises the states that the chain sees.")
     init_temperature: float = setting(0.1, "`sac`: the initial temperature.", gt=0)
     temp_lr: float = setting(1e-4, "`sac`: the temperature's learning rate.", gt=0)
-    lam: float = setting(1.0, "`awac`, `sac_sil`: the temperature of the advantage weights.", gt=0)
+    lam: float = setting(
+        1.0,
+        "`awac`, `sac_sil`: the temperature of the advantage weights.",
+        gt=0,
+        used_if=_WITH_ADVANTAGES,
+    )
     n_action_samples: int = setting(
-        1, "`awac`, `sac_sil`: the policy samples in the advantage's baseline.", ge=1, le=256
+        1,
+        "`awac`, `sac_sil`: the policy samples in the advantage's baseline.",
+        ge=1,
+        le=256,
+        used_if=_WITH_ADVANTAGES,
+        advanced=True,
     )
     policy_delay: int | None = setting(
         30,
         "`sac_sil`: updates between the actor's steps to maximise Q. Null is never, as published.",
         ge=1,
+        used_if=Condition(lambda s: s.sc_agent == "sac_sil", "with sc_agent={s.sc_agent}"),
     )
     sc_noise_eps: float = setting(
-        0.01, "`ddpg`: the standard deviation of the noise on subgoals.", ge=0
+        0.01,
+        "`ddpg`: the standard deviation of the noise on subgoals.",
+        ge=0,
+        used_if=Condition(lambda s: s.sc_agent == "ddpg", "with sc_agent={s.sc_agent}"),
+        advanced=True,
     )
 
     def __post_init__(self) -> None:
@@ -168,10 +208,6 @@ METHODS = {
     name: Method(SkillSettings, built_in("skills"), {"sl_agent": agent}, _OPTIONS)
     for name, agent in _AGENTS.items()
 } | {
-    "dex_scaled": Method(
-        ScaledDexSettings,
-        built_in("skills", "scaled_dex"),
-        options=dataclasses.asdict(ScaledDexSettings()),  # None is inherited from a preset.
-    ),
+    "dex_scaled": Method(ScaledDexSettings, built_in("skills", "scaled_dex"), inherits=False),
     "viskill": Method(ViskillSettings, built_in("skills", "viskill"), options=_OPTIONS),
 }

@@ -9,7 +9,7 @@ from typing import Literal
 from acme_explore.agents.core.method import Method, built_in
 from acme_explore.agents.explore.config import RelabelSettings
 from acme_explore.agents.sac.config import BaseSacSettings
-from acme_explore.config.settings import MAX_LAYERS, setting
+from acme_explore.config.settings import redeclared, setting
 from acme_explore.errors import InputError
 
 _BUILD = built_in("sunrise")
@@ -21,12 +21,10 @@ class SunriseSettings(BaseSacSettings):
     """SUNRISE"""
 
     start_training: int = setting(1000, "Steps of the untrained policies before updates.", ge=0)
-    utd_ratio: int = setting(1, "Updates of every member per environment step.", ge=1, le=1024)
-    hidden_dims: tuple[int, ...] = setting(
-        (256, 256), "Hidden layers of every network.", min_length=1, max_length=MAX_LAYERS
-    )
+    utd_ratio: int = redeclared(BaseSacSettings, "utd_ratio", 1)
+    hidden_dims: tuple[int, ...] = redeclared(BaseSacSettings, "hidden_dims", (256, 256))
     target_entropy: float | None = setting(None, "By default minus the action size.")
-    backup_entropy: bool = setting(True, "Includes the entropy term in the critics' target.")
+    backup_entropy: bool = redeclared(BaseSacSettings, "backup_entropy", True)
 
     num_ensemble: int = setting(3, "Members, each a policy and two critics.", ge=1, le=64)
     ber_mean: float = setting(0.5, "The chance that a member trains on a transition.", ge=0, le=1)
@@ -34,7 +32,7 @@ class SunriseSettings(BaseSacSettings):
         20.0, "How sharply the Q-values' standard deviation lowers a backup's weight.", ge=0
     )
     temperature_act: float = setting(
-        0.0, "Like `temperature`, for the weights in the actors' losses.", ge=0
+        0.0, "Like `temperature`, for the weights in the actors' losses.", ge=0, advanced=True
     )
     inference_type: float = setting(
         0.0,
@@ -47,10 +45,16 @@ class SunriseSettings(BaseSacSettings):
         "Weights fall to 0.5 (0, 1) or to 0 (2, 3).",
     )
     critic_layer_norm: bool = setting(False, "Bounds the critics away from the data, as in RLPD.")
-    qf_lr: float | None = setting(None, "The critics' learning rate, if not `learning_rate`.", gt=0)
+    qf_lr: float | None = setting(
+        None, "The critics' learning rate, if not `learning_rate`.", gt=0, advanced=True
+    )
     reward_scale: float = setting(1.0, "Multiplies rewards in the critics' target.", gt=0)
-    target_update_period: int = setting(1, "Updates between Polyak steps.", ge=1, le=10**9)
-    use_automatic_entropy_tuning: bool = setting(True, "False keeps `init_temperature`.")
+    target_update_period: int = setting(
+        1, "Updates between Polyak steps.", ge=1, le=10**9, advanced=True
+    )
+    use_automatic_entropy_tuning: bool = setting(
+        True, "False keeps `init_temperature`.", advanced=True
+    )
 
     @property
     def pools_critics(self) -> bool:
@@ -70,6 +74,10 @@ class SunriseSettings(BaseSacSettings):
 class SunriseExploreSettings(SunriseSettings, RelabelSettings):
     """SUNRISE under ExPLORe's relabeling"""
 
+    critic_layer_norm: bool = redeclared(
+        SunriseSettings, "critic_layer_norm", True, inherited=False
+    )
+
 
 METHODS = {
     "sunrise": Method(SunriseSettings, _BUILD),
@@ -78,6 +86,5 @@ METHODS = {
         SunriseExploreSettings,
         _BUILD,
         fixed={"offline_relabel_type": "pred", "use_rnd_offline": True},
-        options={"use_rnd_online": False, "critic_layer_norm": True},
     ),
 }

@@ -1,29 +1,20 @@
 """SUPE's settings and its method, with the paper's defaults."""
 
 import dataclasses
+from typing import Literal
 
 from acme_explore.agents.core.method import Method, built_in
 from acme_explore.agents.explore.config import RelabelSettings
-from acme_explore.agents.sac.config import SacSettings
-from acme_explore.config.settings import MAX_LAYERS, check_layers, setting
+from acme_explore.agents.sac.config import StateSacSettings
+from acme_explore.config.settings import MAX_LAYERS, check_layers, redeclared, setting
 from acme_explore.errors import InputError
 
 MAX_HORIZON = 64
 
-# SUPE starts from the paper's bonus, temperature and discount on any preset.
-_PAPER_OPTIONS = {
-    "offline_relabel_type": "pred",
-    "use_rnd_offline": True,
-    "use_rnd_online": True,
-    "coeff": 8.0,
-    "init_temperature": 0.05,
-    "discount": 0.99,
-}
-
 
 @dataclasses.dataclass(frozen=True)
 class AutoencoderSettings:
-    """How skills are learned from windows of prior data."""
+    """SUPE's auto-encoder"""
 
     skill_dim: int = setting(8, "The size of the latent skill vector.", ge=1, le=256)
     kl_coef: float = setting(0.1, "The weight of the KL term in the auto-encoder's loss.", ge=0)
@@ -48,8 +39,18 @@ class AutoencoderSettings:
 
 
 @dataclasses.dataclass(frozen=True)
-class SupeSettings(AutoencoderSettings, RelabelSettings, SacSettings):
+class SupeSettings(AutoencoderSettings, RelabelSettings, StateSacSettings):
     """SUPE"""
+
+    # SUPE starts from the paper's bonus, temperature and discount on any preset.
+    offline_relabel_type: Literal["pred", "min", "gt"] = redeclared(
+        RelabelSettings, "offline_relabel_type", inherited=False
+    )
+    use_rnd_offline: bool = redeclared(RelabelSettings, "use_rnd_offline", True)
+    use_rnd_online: bool = redeclared(RelabelSettings, "use_rnd_online", True)
+    coeff: float = redeclared(RelabelSettings, "coeff", 8.0, inherited=False)
+    init_temperature: float = redeclared(RelabelSettings, "init_temperature", 0.05, inherited=False)
+    discount: float = redeclared(RelabelSettings, "discount", inherited=False)
 
     skill_horizon: int = setting(
         4, "The steps that a skill lasts. `discount` counts skills.", ge=1, le=MAX_HORIZON
@@ -70,4 +71,4 @@ class SupeSettings(AutoencoderSettings, RelabelSettings, SacSettings):
             )
 
 
-METHODS = {"supe": Method(SupeSettings, built_in("supe"), options=_PAPER_OPTIONS)}
+METHODS = {"supe": Method(SupeSettings, built_in("supe"), fixed={"infer_actions": False})}

@@ -2,43 +2,40 @@
 
 import dataclasses
 import math
-from typing import Any, Literal
+from typing import Literal
 
 from acme_explore.agents.core.method import Method, built_in
-from acme_explore.agents.sac.config import SacSettings
+from acme_explore.agents.sac.config import SacSettings, StateSacSettings
 from acme_explore.agents.supe.config import MAX_HORIZON
-from acme_explore.config.settings import setting
+from acme_explore.config.settings import Condition, redeclared, setting
 from acme_explore.errors import InputError
 
 MOST_HELD_ACTIONS = 3
 # These give the default `skill_horizon`.
 _CHOICES_PER_EPISODE, _SHORTEST_LEARNED_SKILL, _LONGEST_SKILL = 75, 3, 8
-
-
-def _sac_setting(key: str, default: Any) -> Any:
-    """Returns SAC's setting `key` with another default, and the same description and limits."""
-    (field,) = (field for field in dataclasses.fields(SacSettings) if field.name == key)
-    return dataclasses.field(default=default, metadata=field.metadata)
+_WITH_LEARNED_SKILLS = Condition(
+    lambda s: s.learns_skills(s.task.spec.action_size), "without skills=learned"
+)
 
 
 @dataclasses.dataclass(frozen=True)
-class SupeCountsSettings(SacSettings):
+class SupeCountsSettings(StateSacSettings):
     """SUPE with counts"""
 
-    start_training: int = _sac_setting("start_training", 200)
-    utd_ratio: int = _sac_setting("utd_ratio", 4)
-    batch_size: int = _sac_setting("batch_size", 128)
-    hidden_dims: tuple[int, ...] = _sac_setting("hidden_dims", (64, 64))
-    discount: float = _sac_setting("discount", 0.98)
-    tau: float = _sac_setting("tau", 0.05)
-    learning_rate: float = _sac_setting("learning_rate", 1e-3)
-    init_temperature: float = _sac_setting("init_temperature", 0.03)
-    num_qs: int = _sac_setting("num_qs", 2)
-    num_min_qs: int = _sac_setting("num_min_qs", 1)
+    start_training: int = redeclared(SacSettings, "start_training", 200)
+    utd_ratio: int = redeclared(SacSettings, "utd_ratio", 4)
+    batch_size: int = redeclared(SacSettings, "batch_size", 128)
+    hidden_dims: tuple[int, ...] = redeclared(SacSettings, "hidden_dims", (64, 64))
+    discount: float = redeclared(SacSettings, "discount", 0.98)
+    tau: float = redeclared(SacSettings, "tau", 0.05)
+    learning_rate: float = redeclared(SacSettings, "learning_rate", 1e-3)
+    init_temperature: float = redeclared(SacSettings, "init_temperature", 0.03)
+    num_qs: int = redeclared(SacSettings, "num_qs", 2)
+    num_min_qs: int = redeclared(SacSettings, "num_min_qs", 1)
 
     skill_horizon: int | None = setting(
         None,
-        "The steps that a skill lasts. By default 1 for each 75 of an episode, up to 8.",
+        "By default 1 step for each 75 of an episode, up to 8.",
         ge=1,
         le=MAX_HORIZON,
     )
@@ -58,10 +55,19 @@ class SupeCountsSettings(SacSettings):
         None,
         f"By default `held` if an action has up to {MOST_HELD_ACTIONS} values, and else `learned`.",
     )
-    vae_steps: int = setting(10_000, "Updates that pre-train learned skills.", ge=1, le=10**8)
-    kl_coef: float = setting(0.3, "The weight of the KL term in the skills' loss.", ge=0)
+    vae_steps: int = setting(
+        10_000, "Updates that pre-train the skills.", ge=1, le=10**8, used_if=_WITH_LEARNED_SKILLS
+    )
+    kl_coef: float = setting(
+        0.3,
+        "The weight of the KL term in the auto-encoder's loss.",
+        ge=0,
+        used_if=_WITH_LEARNED_SKILLS,
+    )
     slow_tiles: bool = setting(
-        True, "With learned skills, tiles cut mostly along the values that change slowly."
+        True,
+        "With learned skills, tiles cut mostly along the values that change slowly.",
+        used_if=_WITH_LEARNED_SKILLS,
     )
     standardize_observations: bool = setting(
         True, "Observations are measured in the prior data's units, and not in their own."
@@ -88,8 +94,10 @@ class SupeCountsSettings(SacSettings):
         return self.skill_horizon or min(_LONGEST_SKILL, by_episode)
 
 
-# Every default is an option, so that none is inherited from another method's preset. The labelers
-# run in the learner, since a stale bonus would send the agent back to where it has just been.
-_OPTIONS = dataclasses.asdict(SupeCountsSettings()) | {"labelers": "learner"}
-
-METHODS = {"supe_counts": Method(SupeCountsSettings, built_in("supe_counts"), options=_OPTIONS)}
+# The labelers run in the learner, since a stale bonus would send the agent back to where it has
+# just been.
+METHODS = {
+    "supe_counts": Method(
+        SupeCountsSettings, built_in("supe_counts"), options={"labelers": "learner"}, inherits=False
+    )
+}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from acme_explore.config import sources, unused
+from acme_explore.config import keys, sources, unused
 from acme_explore.config.keys import make_groups
 from acme_explore.config.settings import PriorSettings, TaskSettings
 from acme_explore.data.generate.generation import is_built_in
@@ -19,22 +19,13 @@ from acme_explore.envs.wrappers import describe_default_limit
 from acme_explore.errors import InputError
 from acme_explore.report.display import Display
 from acme_explore.report.streams import LibraryOutput
-from acme_explore.runtime.ignored_settings import task_warnings
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.storage.stored_task import check_spaces
 
 # The prior settings that a command takes from a config. They say how to read data. The config's own
 # source and subsets do not apply to the data that the command is given.
-_READING_KEYS = (
-    *("prior_reader", "prior_steps", "prior_seed", "prior_rename", "prior_observation_keys"),
-    *("prior_action_keys", "prior_frame", "prior_action_range", "prior_columns"),
-)
+_READING_KEYS = keys.keys_where(lambda key: key.reads_source)
 _TASK_KEYS = tuple(field.name for field in dataclasses.fields(TaskSettings))
-_TRAINING_ONLY = (
-    "reward_shift noise_flag prior_labels prior_successes prior_success_rewards",
-    True,
-    "on a dataset, which holds the raw rewards",
-)
 
 
 def data_settings(
@@ -76,23 +67,16 @@ def reading_warnings(
     source: str, settings: PriorSettings, overrides: Mapping[str, Any] | None
 ) -> list[str]:
     """Returns a line for each of a command's settings that has no effect on reading `source`."""
-    rules = _TRAINING_ONLY, *unused.prior_rules(settings, [source])
-    return list(unused.unused_warnings(rules, _changed(overrides)))
+    groups = TaskSettings(), settings
+    return unused.dataset_warnings(overrides or {}, groups, sources=[source])
 
 
 def recording_warnings(task: Task, overrides: Mapping[str, Any] | None) -> list[str]:
     """Returns a line for each way in which recorded episodes may not be what was meant."""
-    given = _changed(overrides)
     return [
-        *unused.unused_warnings([_TRAINING_ONLY], given),
-        *task_warnings(task, given),
+        *unused.dataset_warnings(overrides or {}, [task.settings], task),
         *([] if task.states_time_limit else [describe_default_limit(task.settings.env)]),
     ]
-
-
-def _changed(overrides: Mapping[str, Any] | None) -> set[str]:
-    values = sources.overridden({}, overrides or {})
-    return unused.changed_keys(values, values, unused.defaults_of(TaskSettings, PriorSettings))
 
 
 def _settings_of(env: str) -> dict[str, Any]:

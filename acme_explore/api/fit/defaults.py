@@ -30,7 +30,7 @@ def default_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
     has_prior = overrides.get("prior") or overrides.get("from_run")
     name = str(overrides.get("method", "explore" if has_prior else "online"))
     method = find_method(name)
-    open_keys = method.keys - {*method.fixed, *method.options}
+    open_keys = method.keys - method.switches
     if not issubclass(method.settings, BaseSacSettings):  # The others mean other things by them.
         open_keys = set()
     values = {"method": name, "max_steps": _MAX_STEPS}

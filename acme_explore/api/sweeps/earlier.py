@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from acme_explore.api.sweeps.grid import Run
-from acme_explore.config.sources import GENERATED_SETS
+from acme_explore.config.settings import GENERATED_SETS
 from acme_explore.data.prior import Prior
 from acme_explore.data.source import OnProgress
 from acme_explore.envs.task import open_task

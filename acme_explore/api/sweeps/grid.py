@@ -1,27 +1,23 @@
 """Expands lists of values into runs, and gives each a folder that a later sweep finds again."""
 
 import collections
+import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acme_explore.config import sources, studies
-from acme_explore.config.settings import Config
+from acme_explore.config import keys, sources, studies
+from acme_explore.config.settings import Choice, Config
 from acme_explore.errors import InputError
 from acme_explore.runtime import configure
-from acme_explore.runtime.prepare import completed
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.utils import privacy
 from acme_explore.utils.files import digest_of
 
 _VALUE_LENGTH, _NAME_LENGTH = 32, 160
 # A resumed run may change these, but they affect what a run learns or how that is measured.
-_RESULT_KEYS = (
-    *("max_steps", "eval_every", "eval_episodes", "eval_at_start", "from_run"),
-    *("reward_classifier", "max_action_change"),
-    *("actors", "envs_per_actor", "chunk_length", "max_label_lag"),
-)
+_RESULT_KEYS = keys.keys_where(lambda key: key.resumable and key.affects != "nothing")
 
 
 class Run(NamedTuple):
@@ -43,7 +39,7 @@ class Run(NamedTuple):
         run = self.config.run
         if run.device == "gpu" or (auto and run.device == "auto"):
             return run.learner_devices
-        return int(run.labelers == "nodes" and run.labeler_device == "gpu")
+        return int(run.labelers != "learner" and run.labeler_device == "gpu")
 
 
 def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: str) -> list[Run]:
@@ -55,21 +51,28 @@ def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: st
         kind = preset, str(overrides.get("method")), *overrides
         if kind not in files:
             files[kind] = sources.read_source(preset, overrides)
-        config = completed(configure.resolve(files[kind], overrides), launch)
+        asked = configure.resolve(files[kind], overrides)
+        config = configure.settle(asked, launch, users_keys={*files[kind], *overrides})
         name = f"{_slug(preset)}-" * several + _name(overrides, varied, config.run.seed)
         planned[_identity(config, varied)] = preset, overrides, config, name
     # A study has several grids, which may overlap.
     if len(planned) < len(wanted) and not studies.is_study(source):
         raise InputError("Two runs of this sweep have the same settings. Give each value once.")
 
-    earlier = collections.defaultdict(list)
+    earlier, choices = collections.defaultdict(list), {}
     for folder in (RunFolder(path.parent) for path in sorted(out.glob("*/config.yaml"))):
         stored = configure.resolve(folder.read_config(), {})
         earlier[_identity(stored, varied)].append((folder, stored))
+        choices[digest_of([stored.run.method, stored.choice])] = stored.run.method, stored.choice
     uses, runs = collections.Counter(name for *_, name in planned.values()), []
     for identity, (preset, overrides, config, name) in planned.items():
-        if identity in earlier:
-            runs.append(_continued(preset, overrides, config, earlier[identity]))
+        # A run of `auto` is stored with the method that it chose, so each stored choice is tried.
+        forms = [config] if not config.is_unchosen else _as_chosen(config, choices.values(), launch)
+        found = [
+            (*pair, form) for form in forms for pair in earlier.get(_identity(form, varied), ())
+        ]
+        if found:
+            runs.append(_continued(preset, overrides, name, found))
             continue
         is_unclear = uses[name] > 1 or any(_is_hidden(key, overrides.get(key)) for key in varied)
         folder = RunFolder(out / (f"{name}-{identity[:6]}" if is_unclear else name))
@@ -81,27 +84,41 @@ def expand(source: str, grid: Mapping[str, Sequence[Any]], out: Path, launch: st
     return runs
 
 
+def _as_chosen(
+    config: Config, choices: Iterable[tuple[str, Choice | None]], launch: str
+) -> Iterator[Config]:
+    stated = {*config.asked.values, *config.asked.overrides}
+    for method, choice in choices:
+        with contextlib.suppress(InputError):  # Its values do not fit that method.
+            chosen = configure.following(config, method, choice)
+            yield configure.settle(chosen, launch, users_keys=stated)
+
+
 def _continued(
     preset: str,
     overrides: dict[str, Any],
-    config: Config,
-    earlier: Sequence[tuple[RunFolder, Config]],
+    name: str,
+    earlier: Sequence[tuple[RunFolder, Config, Config]],
 ) -> Run:
     """Returns the run that continues the closest of the `earlier` runs.
 
+    Each comes with its stored config, and the one that it would get now.
     Raises `InputError` if that run has finished with settings that give other results.
     """
+
+    def differences(stored: Config, config: Config, among: Sequence[str]) -> dict[str, Any]:
+        old, new = sources.plain(stored.flat()), sources.plain(config.flat())
+        return {key: old[key] for key in among if old[key] != new[key]}
+
+    folder, stored, config = min(
+        earlier,
+        key=lambda run: (len(differences(*run[1:], _RESULT_KEYS)), run[0].path.name != name),
+    )
     new = sources.plain(config.flat())
-
-    def differences(stored: Config, keys: Sequence[str]) -> dict[str, Any]:
-        old = sources.plain(stored.flat())
-        return {key: old[key] for key in keys if old[key] != new[key]}
-
-    folder, stored = min(earlier, key=lambda pair: len(differences(pair[1], _RESULT_KEYS)))
     # A resumed run keeps each stored setting that is not overridden, even if its preset changed.
-    changes = {key: new[key] for key in differences(stored, configure.RESUMABLE_KEYS)}
+    changes = {key: new[key] for key in differences(stored, config, keys.RESUMABLE_KEYS)}
     run = Run(preset, overrides | changes, config, folder)
-    if run.is_finished and (old := differences(stored, _RESULT_KEYS)):
+    if run.is_finished and (old := differences(stored, config, _RESULT_KEYS)):
         listed = "; ".join(f"{key} is {value}, not {new[key]}" for key, value in old.items())
         raise InputError(
             f"{folder.path} holds a finished run with other settings: {listed}. Give that run's "
@@ -112,8 +129,8 @@ def _continued(
 
 def _varied(runs: Sequence[Mapping[str, Any]]) -> list[str]:
     """Returns the keys whose values differ between the runs."""
-    keys = dict.fromkeys(key for run in runs for key in run)
-    return [key for key in keys if len({repr(run.get(key, ...)) for run in runs}) > 1]
+    named = dict.fromkeys(key for run in runs for key in run)
+    return [key for key in named if len({repr(run.get(key, ...)) for run in runs}) > 1]
 
 
 def _identity(config: Config, varied: Sequence[str]) -> str:
@@ -121,8 +138,9 @@ def _identity(config: Config, varied: Sequence[str]) -> str:
 
     It leaves out the settings that a resumed run may change, unless the sweep varies them.
     """
-    free = set(configure.RESUMABLE_KEYS) - {*varied, "prior"}
-    return digest_of({key: value for key, value in config.flat().items() if key not in free})
+    free = set(keys.RESUMABLE_KEYS) - {*varied, "prior"}
+    values = {key: value for key, value in config.flat().items() if key not in free}
+    return digest_of(values | ({"chosen": True} if config.choice else {}))
 
 
 def _name(overrides: Mapping[str, Any], varied: Sequence[str], seed: int) -> str:

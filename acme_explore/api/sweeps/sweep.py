@@ -21,6 +21,7 @@ from acme_explore.config import sources
 from acme_explore.errors import InputError
 from acme_explore.report.display import Display
 from acme_explore.report.streams import LibraryOutput
+from acme_explore.runtime.configure import settle
 from acme_explore.runtime.prepare import Request, prepare
 from acme_explore.runtime.storage.restore import check_leave, resumes
 from acme_explore.runtime.system.checks import check_machine, visible_gpus
@@ -125,7 +126,8 @@ def _check(runs: Sequence[Run], launch: str, display: Display, here: bool) -> No
                 display.say(f"warning: {warning}")
         said.update(prepared.warnings)
         for other in others:  # A method's own settings may not fit the task either.
-            _ = dataclasses.replace(prepared.experiment, config=other.config).agent_spec
+            config = settle(other.config, launch, prepared.experiment.task)
+            _ = dataclasses.replace(prepared.experiment, config=config).agent_spec
     if here:
         needs = attrgetter(
             "device", "learner_devices", "labelers", "labeler_device", "private_network"

@@ -1,8 +1,7 @@
 """Bundles: JSON beside named arrays. Weights, reports and checkpoints all take this form.
 
-MERGED: Arrays that a run stores at each evaluation, mostly for the report: one file of each kind.
-
-MERGED: Caches the results of pre-training, so that runs which differ only afterwards share them.
+So do two kinds of file that are read and written here: the samples that a run stores at each
+evaluation, and the cached results of pre-training, which runs that differ only afterwards share.
 """
 
 import contextlib
@@ -17,7 +16,11 @@ from acme_explore.errors import check_format_version
 from acme_explore.utils import trees
 from acme_explore.utils.files import cache_folder, digest_of, scratch_folder, write_atomically
 
+SAMPLE_VERSION = 1
+LABELS = "labels"  # The labels of some prior transitions.
+EMBEDDINGS = "embeddings"  # From the episode observer.
 UNREADABLE = (safetensors.SafetensorError, KeyError, TypeError, ValueError)  # From `decode`.
+_STAGE_VERSION = 3  # Raise it with any change to what a cached stage computes.
 _INFO = "info"
 _SEPARATOR = "|"  # Haiku's module names hold slashes.
 
@@ -67,11 +70,6 @@ def restore_tree(template: Any, nested: dict[str, Any]) -> Any:
     return trees.map_with_path(find, template)
 
 
-FORMAT_VERSION = 1
-LABELS = "labels"  # The labels of some prior transitions.
-EMBEDDINGS = "embeddings"  # From the episode observer.
-
-
 def sample_path(run_folder: Path, kind: str, step: int) -> Path:
     return run_folder / kind / f"step_{step:010d}.safetensors"
 
@@ -79,7 +77,7 @@ def sample_path(run_folder: Path, kind: str, step: int) -> Path:
 def write_sample(run_folder: Path, kind: str, step: int, arrays: dict[str, np.ndarray]) -> None:
     path = sample_path(run_folder, kind, step)
     path.parent.mkdir(exist_ok=True)
-    sample = Bundle({"format_version": FORMAT_VERSION, "step": step}, arrays)
+    sample = Bundle({"format_version": SAMPLE_VERSION, "step": step}, arrays)
     write_atomically(path, sample.encode())
 
 
@@ -91,28 +89,25 @@ def read_samples(run_folder: Path, kind: str) -> dict[int, dict[str, np.ndarray]
             info, arrays = Bundle.decode(path.read_bytes())
         except (FileNotFoundError, *UNREADABLE):  # A live run removes its older policies.
             continue
-        check_format_version(info.get("format_version"), FORMAT_VERSION, path)
+        check_format_version(info.get("format_version"), SAMPLE_VERSION, path)
         samples[info["step"]] = arrays
     return samples
 
 
-_VERSION = 3  # Raise it with any change to what a cached stage computes.
-
-
 def read_stage(name: str, key: Any) -> Bundle | None:
     try:
-        return Bundle.decode(_path(name, key).read_bytes())
+        return Bundle.decode(_stage_path(name, key).read_bytes())
     except (OSError, *UNREADABLE):
         return None
 
 
 def write_stage(name: str, key: Any, result: Bundle) -> None:
     """Caches a stage's result. It ignores I/O errors, so that a full cache cannot fail a run."""
-    path = _path(name, key)
+    path = _stage_path(name, key)
     with contextlib.suppress(OSError), scratch_folder(path) as scratch:
         (scratch / path.name).write_bytes(result.encode())
         (scratch / path.name).replace(path)
 
 
-def _path(name: str, key: Any) -> Path:
-    return cache_folder() / "stages" / f"{digest_of([_VERSION, name, key])}.safetensors"
+def _stage_path(name: str, key: Any) -> Path:
+    return cache_folder() / "stages" / f"{digest_of([_STAGE_VERSION, name, key])}.safetensors"

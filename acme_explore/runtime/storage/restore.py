@@ -1,7 +1,6 @@
 """Opens a stored run, and finds the checkpoint from which it resumes."""
 
 import contextlib
-import dataclasses
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -94,21 +93,6 @@ def describe_lost_steps(folder: RunFolder, start: ResumePoint) -> list[str]:
         f"No checkpoint covers the experience after step {start.step:,}, so it moves to "
         f"{kept.name}. `acme-explore data export {kept} --out DIR` makes prior data of it."
     ]
-
-
-def with_saved_horizon(experiment: "Experiment") -> "Experiment":
-    """Returns the experiment with its checkpoint's `skill_horizon`, if the default differs from it.
-
-    The default follows the time limit, and release 0.1.0 overlooked a `TimeLimit` in a factory.
-    """
-    config: Any = experiment.config
-    if not experiment.checkpoint or getattr(config.agent, "skill_horizon", 0) is not None:
-        return experiment
-    saved = read_checkpoint(experiment.checkpoint).policy.get("horizon")
-    if saved is None or saved == getattr(experiment.agent_spec.transform, "horizon", saved):
-        return experiment
-    agent = dataclasses.replace(config.agent, skill_horizon=int(saved))
-    return dataclasses.replace(experiment, config=dataclasses.replace(config, agent=agent))
 
 
 def saved_step(experiment: "Experiment") -> int | None:

@@ -1,7 +1,4 @@
-"""The folder that a run writes.
-
-MERGED: Digests of the code and the classifier that a run was trained with.
-"""
+"""The folder that a run writes, and the record in its config.yaml of what it was trained with."""
 
 import contextlib
 import functools
@@ -17,16 +14,14 @@ from typing import Any
 
 import filelock
 
-from acme_explore.config import sources
+from acme_explore.config import keys, sources
 from acme_explore.config.settings import Config
-from acme_explore.config.sources import CODE_KEYS
 from acme_explore.errors import InputError, check_format_version
-from acme_explore.report.metrics import read_rows, success_figures
-from acme_explore.runtime.storage import checkpoints, chunk_log
+from acme_explore.runtime.storage import checkpoints, chunk_log, migrations
 from acme_explore.utils.files import write_atomically
 from acme_explore.utils.import_paths import find_user_module, search_also, source_digest
 
-FORMAT_VERSION = 1
+PACKAGE = __name__.partition(".")[0]
 POLICIES = "policies"
 _RECORDED_PACKAGES = (
     *("acme-explore", "dm-acme", "dm-launchpad", "dm-reverb", "jax", "dm-haiku", "optax", "numpy"),
@@ -94,8 +89,10 @@ class RunFolder:
             earlier = code.get(name, ["unknown"] if stored and not code else [])
             code = code | {name: list(dict.fromkeys([*earlier, digest]))}
         installed = {name: installed_version(name) for name in _RECORDED_PACKAGES}
+        if config.choice:
+            origin = {**origin, "choice": config.choice._asdict()}
         record = {
-            "format_version": FORMAT_VERSION,
+            "format_version": migrations.CONFIG_VERSION,
             **config.flat(),
             "versions": {"python": platform.python_version(), **installed},
             "origin": {**origin, "code": code, "classifier": classifier_digest(config)},
@@ -103,13 +100,15 @@ class RunFolder:
         write_atomically(self.config, sources.to_yaml(record).encode())
 
     def read_config(self) -> dict[str, Any]:
+        """Returns the content of config.yaml, in today's form."""
         values = sources.read_file(self.config) if self.config.is_file() else {}
         if "origin" not in values:
             raise InputError(
                 f"{self.path} holds no run: it has no config.yaml written by `train`. Check the "
                 "path. To start a new run, leave out --resume."
             )
-        check_format_version(values.get("format_version"), FORMAT_VERSION, self.config)
+        values = dict(migrations.migrated(values, self.path))
+        check_format_version(values.get("format_version"), migrations.CONFIG_VERSION, self.config)
         search_also(sources.module_folder(self.config, values))
         return values
 
@@ -129,9 +128,7 @@ class RunFolder:
     def read_summary(self) -> dict[str, Any]:
         """Returns the last launch's summary; an empty one if that launch was killed."""
         summary = json.loads(self.summary.read_bytes()) if self.summary.exists() else {}
-        if summary and "held_step" not in summary:  # An earlier release wrote it.
-            return success_figures(read_rows(self.metrics))._asdict() | summary
-        return summary
+        return migrations.migrated_summary(summary, self.metrics)
 
 
 def installed_version(package: str) -> str | None:
@@ -141,13 +138,11 @@ def installed_version(package: str) -> str | None:
         return None  # `single` runs without some of them.
 
 
-PACKAGE = __name__.partition(".")[0]
-
-
 def code_digests(config: Config) -> dict[str, str]:
     """Returns a digest of this package, and of each module of the user's that the settings name."""
     values, digests = config.flat(), {PACKAGE: _package_digest()}
-    for path in filter(None, map(values.get, CODE_KEYS)):
+    groups = config.task, config.prior, config.run, config.agent
+    for path in filter(None, map(values.get, keys.keys_where(lambda k: k.kind == "code", groups))):
         name = path.partition(":")[0].partition(".")[0]
         if ":" in path and name not in digests and (file := find_user_module(name)):
             digests[name] = source_digest(file)

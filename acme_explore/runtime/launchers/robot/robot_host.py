@@ -11,6 +11,7 @@ from acme_explore.envs.task import open_task
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.streams import LibraryOutput
+from acme_explore.runtime.configure import settle
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.launchers.robot.control_loop import ControlLoop
 from acme_explore.runtime.launchers.robot.relay import LEARNER, ROBOT
@@ -37,7 +38,7 @@ def run(
         display = cleanup.enter_context(Display(output.terminal))
         check = functools.partial(check_new_run, settings=config.task, seconds=0)
         task = open_task(config.task, cleanup, None if resume else check)
-        experiment = Experiment(config, task, folder.path)
+        experiment = Experiment(settle(config, "single", task), task, folder.path)
         head = cluster.address(cluster.head), cluster.ports[0]
         exchange = connection_to(*head, config, task, folder.path.name, key)
 

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from acme_explore.config import sources
+from acme_explore.config import sources, unused
 from acme_explore.config.cluster import Cluster, parse_cluster, read_cluster
 from acme_explore.config.settings import Config
 from acme_explore.errors import InputError, RunFailed, check_format_version
-from acme_explore.runtime import configure, ignored_settings
+from acme_explore.runtime import configure
 from acme_explore.runtime.network.keys import run_key
 from acme_explore.runtime.storage.restore import Resume
 
@@ -64,7 +64,7 @@ class Job:
         shipped = None if str(source) in sources.presets() else sources.plain(values)
         hosts, key = read_cluster(cluster), run_key(Path(out).name)
         job = cls(str(source), shipped, changes, hosts, str(out), resume, key)
-        ignored_settings.check_typed(config := job.config(hosts.head))
+        unused.check_typed(config := job.config(hosts.head))
         if len(hosts.learners) > 1 and config.run.private_network:
             raise InputError("private_network would part the learner's hosts. Set it to false.")
         if len(hosts.learners) > 1 and not hosts.trusted_network:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import signal
 import tempfile
 import time
@@ -12,8 +13,9 @@ from typing import Any
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.report.display import Display
+from acme_explore.runtime.configure import settle
 from acme_explore.runtime.experiment import Experiment, Placement
-from acme_explore.runtime.identity import SETTINGS_FROM_HEAD, differences, identity
+from acme_explore.runtime.identity import config_from_head, differences, identity
 from acme_explore.runtime.launchers.launchpad.clients import HostClient
 from acme_explore.runtime.launchers.launchpad.cluster.job import Job, QueueTimeout
 from acme_explore.runtime.launchers.launchpad.process_group import ProcessGroup
@@ -22,9 +24,8 @@ from acme_explore.runtime.launchers.launchpad.server import grpc_address
 from acme_explore.runtime.network.keys import other_key
 from acme_explore.runtime.network.tunnel import Tunnel, private_socket
 from acme_explore.runtime.nodes.specs import Role, node_specs
-from acme_explore.runtime.prepare import completed
-from acme_explore.runtime.silence import silence_limit
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.supervisor import silence_limit
 from acme_explore.runtime.system.checks import check_machine
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import NodeEvent, host_node
@@ -39,7 +40,7 @@ _LOG_BYTES = 2**16  # The most that one heartbeat forwards of each log.
 
 def run(job: Job, host: str, display: Display) -> dict[str, Any]:
     """Runs `host` until the run ends, and returns its `status`. Raises as `train` does."""
-    config = completed(job.config(host), "local_mp")
+    config = settle(job.config(host), "local_mp")
     experiment = Experiment(config, load_task(config.task), RunFolder(job.out).path)
     check_machine(config.run, "local_mp", job.cluster, host)
     with (
@@ -94,17 +95,17 @@ class _Worker:
     def _join(self, manifest: dict[str, Any]) -> Generation:
         """Returns the manifest's generation. Raises `InputError` if the head has another run."""
         self._generation, cluster = manifest["generation"], self._job.cluster
-        if found := differences(identity(self._experiment, cluster), manifest["identity"]):
+        experiment = self._experiment
+        if manifest["identity"]["the release"] == identity(experiment, cluster)["the release"]:
+            config = config_from_head(functools.partial(self._job.config, self._host), manifest)
+            experiment = dataclasses.replace(experiment, config=settle(config, "local_mp"))
+        if found := differences(identity(experiment, cluster), manifest["identity"]):
             refusal = f"'{self._host}' cannot join the run at {cluster.endpoint()}: "
             refusal += f"{'; '.join(found)}. Give all hosts the same release and arguments."
             self._send(NodeEvent.REFUSED, self._node, text=refusal)
             raise InputError(refusal)
-        shared = {key: manifest["settings"][key] for key in SETTINGS_FROM_HEAD}
-        self._experiment = experiment = dataclasses.replace(
-            self._experiment,
-            config=completed(self._job.config(self._host, shared), "local_mp"),
-            placement=Placement.on(cluster, head_resumes=bool(manifest["resumes"])),
-        )
+        placement = Placement.on(cluster, head_resumes=bool(manifest["resumes"]))
+        self._experiment = experiment = dataclasses.replace(experiment, placement=placement)
         specs = node_specs(experiment, None, cluster)
         return Generation(experiment, specs, self._generation, self._socket)
 
