@@ -14,12 +14,11 @@ from acme_explore.agents.core.schedules import RealTimeSchedule
 from acme_explore.agents.core.spec import AgentSpec, Labeler, Model, UpdateRule
 from acme_explore.agents.core.steps import Step
 from acme_explore.agents.core.trainer import Executor, Trainer
-from acme_explore.agents.known_labels import learning_from_labels
 from acme_explore.agents.registry import METHODS, find_method
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_COUNT, Config, RunSettings
 from acme_explore.data.adapt.labels import failure_reward
-from acme_explore.envs.task import Task
+from acme_explore.envs.task import KnownLabels, Task
 from acme_explore.errors import InputError
 from acme_explore.networks.policy import NEEDS_ACTIVATION
 from acme_explore.replay.extras import ExtrasLayout
@@ -87,16 +86,15 @@ class Experiment:
 
     @functools.cached_property
     def agent_spec(self) -> AgentSpec:
-        config = self.config
-        agent_spec = find_method(config.run.method).build(config.agent, self.task)
+        config, task = self.config, self.task
+        if config.prior.has_labels:
+            labels = KnownLabels(functools.partial(failure_reward, config.prior, task))
+            task = dataclasses.replace(task, known_labels=labels)
+        agent_spec = find_method(config.run.method).build(config.agent, task)
         if hz := config.task.control_hz:
             schedule = RealTimeSchedule(agent_spec.schedule, hz)
             agent_spec = dataclasses.replace(agent_spec, schedule=schedule)
-        check_compatible(agent_spec, config.run, self.task)
-        reads_them = agent_spec.prior_spec.reads_known_labels
-        if config.prior.has_labels and agent_spec.reads_prior and not reads_them:
-            failure = failure_reward(config.prior, self.task)
-            return learning_from_labels(agent_spec, self.task.spec, config.run, failure)
+        check_compatible(agent_spec, config.run, task)
         return agent_spec
 
     @property
@@ -207,6 +205,18 @@ def _refusals(agent_spec: AgentSpec, run: RunSettings, task: Task) -> Iterator[s
             f"The labeler of {method} trains on the demonstrations, which only the learner holds. "
             "Set labelers=learner."
         )
+    if task.known_labels and agent_spec.reads_prior:
+        if not agent_spec.prior_spec.reads_known_labels:
+            yield (
+                "prior_labels and prior_successes need scout, or a method in which ExPLORe's "
+                "reward model labels single steps with their actions, such as explore. "
+                f"Remove them for {method}."
+            )
+        if agent_spec.labelers and run.labelers == "nodes":
+            yield (
+                "With prior_labels or prior_successes, the reward model trains on the prior data, "
+                "which only the learner holds. Set labelers=learner."
+            )
     yield from agent_spec.schedule.refusals(run)
     if run.method not in METHODS:
         yield from _policy_refusals(agent_spec.rule, task.spec.action_size)

@@ -198,13 +198,11 @@ class ReplaySource:
       labelers: Applied to that part, in order. An episodic prior source is never labeled, since its
         sampler computes rewards in hindsight.
       layout: Set if replay stores extras beside each transition.
-      keeps_known_labels: The labelers' rewards and masks apply only where the stored reward is NaN.
     """
 
     sampler: Sampler
     labelers: tuple[Labeler, ...] = ()
     layout: ExtrasLayout | None = None
-    keeps_known_labels: bool = False
 
     @property
     def is_episodic(self) -> bool:
@@ -240,8 +238,8 @@ class PriorSpec:
         sample from `Buffers` themselves. Such an algorithm has no prior `ReplaySource`.
       reads_actions: If false, the data's actions are never loaded, and may be missing.
       unread_entries: Entries of the observations that are replaced by zeros, and may be missing.
-      reads_known_labels: Whether the algorithm itself reads the labels that `prior_labels` asks
-        for. The other rewards are NaN.
+      reads_known_labels: Whether the algorithm uses the labels that `prior_labels` asks for. The
+        other rewards are NaN, and the prior source's labelers replace only those.
       min_transitions: Less data than this is refused.
     """
 

@@ -74,11 +74,7 @@ def learner_step(
             batch = shard(source.sampler(buffer, index, key, inputs))
             labeled = apply_labels(source.labelers, weights, batch)
             keeps = keeps_labels and source is prior and source.labelers
-            return (
-                _with_known_labels(labeled, batch)
-                if keeps or source.keeps_known_labels
-                else labeled
-            )
+            return _with_known_labels(labeled, batch) if keeps else labeled
 
         def update(state: State) -> tuple[State, Metrics]:
             online_key, prior_key, update_key = jax.random.split(key_for(key, rule.name), 3)

@@ -39,11 +39,12 @@ from acme_explore.agents.core.spec import (
 )
 from acme_explore.agents.core.standardizing import Standardizing
 from acme_explore.agents.explore.config import ExploreSettings, RelabelSettings
+from acme_explore.agents.explore.known_labels import PartlyLabeledSampler, UnlabeledAsFailures
 from acme_explore.agents.explore.learning import InverseModel, RewardModel, Rnd
 from acme_explore.agents.explore.pretraining import Clone, Icvf, IntentSampler
 from acme_explore.agents.sac.learning import Sac
 from acme_explore.agents.sac.networks import make_encoder
-from acme_explore.envs.task import Task
+from acme_explore.envs.task import KnownLabels, Task
 from acme_explore.errors import InputError
 from acme_explore.networks.encoder import Encoder
 from acme_explore.networks.inverse_dynamics import InverseNetwork
@@ -52,7 +53,13 @@ from acme_explore.networks.policy import PixelPolicy, Policy
 from acme_explore.networks.torsos import ImageTorso, VectorTorso
 from acme_explore.replay.frame_buffer import FrameLayout
 from acme_explore.replay.layouts import Layout, layout_of
-from acme_explore.replay.samplers import HighRewardSampler, OncePerSkillSampler, UniformSampler
+from acme_explore.replay.samplers import (
+    HighRewardSampler,
+    LatestSampler,
+    OncePerSkillSampler,
+    TransitionSampler,
+    UniformSampler,
+)
 
 
 def build(
@@ -78,7 +85,7 @@ def build(
         start_training=settings.start_training,
         online=online,
         prior=prior,
-        prior_spec=PriorSpec(reads_actions=not settings.infer_actions),
+        prior_spec=labelers.prior_spec,
     )
     if settings.bc_pretrain_rollin:
         agent_spec = _with_jump_start(agent_spec, settings, layout, encoder)
@@ -101,12 +108,12 @@ def replay_sources(labelers: "LabelerFactory") -> tuple[ReplaySource, ReplaySour
         prior_labelers.append(labelers.reward_model())
     if settings.use_rnd_offline:
         prior_labelers.append(bonus)
-    return online, ReplaySource(labelers.sampler(settings.prior_batch_size), tuple(prior_labelers))
+    return online, ReplaySource(labelers.prior_sampler(), tuple(prior_labelers))
 
 
 @dataclasses.dataclass(frozen=True)
 class LabelerFactory:
-    """Makes ExPLORe's labelers from the settings.
+    """Makes ExPLORe's labelers and samplers, from the settings and the task's known labels.
 
     Attributes:
       layout: The layout of the transitions that are labeled.
@@ -124,12 +131,49 @@ class LabelerFactory:
     skill_reward_weights: Sequence[float] = ()
     optimizer: OptimizerChoice = None
 
+    @property
+    def known_labels(self) -> KnownLabels | None:
+        """The task's, if there is a reward model of single steps with their stored actions."""
+        settings = self.settings
+        has_model = settings.prior_batch_size and settings.offline_relabel_type != "gt"
+        suits = has_model and not (self.skill_reward_weights or settings.infer_actions)
+        return self.task.known_labels if suits else None
+
+    @property
+    def prior_spec(self) -> PriorSpec:
+        return PriorSpec(
+            reads_actions=not self.settings.infer_actions,
+            reads_known_labels=self.known_labels is not None,
+        )
+
+    @property
+    def reward_start_step(self) -> int:
+        """With known labels, the reward model has something to learn before any online success."""
+        settings = self.settings
+        return settings.start_training if self.known_labels else settings.first_labeler_step
+
     def sampler(self, batch_size: int) -> UniformSampler:
         return UniformSampler(self.layout, self.settings.utd_ratio, batch_size)
 
+    def prior_sampler(self) -> TransitionSampler:
+        sampler = self.sampler(self.settings.prior_batch_size)
+        return PartlyLabeledSampler(sampler) if self.known_labels else sampler
+
+    def reward_sampler(self) -> TransitionSampler:
+        """Applies `best_rows`, without which a small batch rarely holds the first success."""
+        settings, batch_size = self.settings, self.settings.batch_size
+        if self.skill_reward_weights:
+            batch_size = settings.online_batch_size or batch_size
+        uniform = self.sampler(batch_size)
+        sampler = HighRewardSampler(uniform, settings.best_rows) if settings.best_rows else uniform
+        if not self.known_labels:
+            return self._once_per_skill(sampler)
+        labeled, failure = PartlyLabeledSampler(sampler), self.known_labels.failure_reward()
+        return labeled if failure is None else UnlabeledAsFailures(labeled, failure)
+
     def bonus(self) -> Labeler:
         settings = self.settings
-        rnd = Rnd(
+        return Rnd(
             layout=self.layout,
             encoder=self.encoder,
             hidden_dims=settings.hidden_dims,
@@ -138,33 +182,22 @@ class LabelerFactory:
             learning_rate=settings.bonus_learning_rate,
             optimizer=self.optimizer,
             start_step=settings.first_labeler_step,
+            sampler=self._once_per_skill(LatestSampler(self.layout)),
         )
-        return self._once_per_skill(rnd)
 
     def reward_model(self) -> Labeler:
         settings, steps = self.settings, len(self.skill_reward_weights) or 1
-        batch_size = settings.batch_size
-        if self.skill_reward_weights:
-            batch_size = settings.online_batch_size or batch_size
-        model = RewardModel(
-            sampler=self.sampler(batch_size),
+        return RewardModel(
+            sampler=self.reward_sampler(),
             encoder=self.encoder,
             hidden_dims=settings.hidden_dims,
             learning_rate=settings.learning_rate,
-            start_step=settings.first_labeler_step,
+            start_step=self.reward_start_step,
             reset_every=settings.reset_rm_every and math.ceil(settings.reset_rm_every / steps),
             optimizer=self.optimizer,
             compute_dtype=self.compute_dtype,
             fixed_reward=self._min_reward() if settings.offline_relabel_type == "min" else None,
         )
-        return self._once_per_skill(self.with_best_rewards(model))
-
-    def with_best_rewards(self, model: RewardModel) -> Labeler:
-        """Applies `best_rows`, without which a small batch rarely holds the first success."""
-        if self.settings.best_rows:
-            assert isinstance(model.sampler, UniformSampler)
-            model.sampler = HighRewardSampler(model.sampler, self.settings.best_rows)
-        return model
 
     def inverse_model(self) -> Labeler:
         settings, spec = self.settings, self.task.spec
@@ -187,10 +220,8 @@ class LabelerFactory:
             )
         return sum(self.skill_reward_weights or [1.0]) * (lowest + task.settings.reward_shift)
 
-    def _once_per_skill(self, labeler: Labeler) -> Labeler:
-        if self.skill_reward_weights:
-            labeler.sampler = OncePerSkillSampler(labeler.sampler)
-        return labeler
+    def _once_per_skill(self, sampler: TransitionSampler) -> TransitionSampler:
+        return OncePerSkillSampler(sampler) if self.skill_reward_weights else sampler
 
 
 def _with_jump_start(

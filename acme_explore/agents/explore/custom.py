@@ -17,7 +17,7 @@ from acme_explore.agents.explore import builder
 from acme_explore.agents.explore.config import METHODS, ExploreSettings
 from acme_explore.agents.explore.learning import RewardModel, RewardModelState, Rnd
 from acme_explore.agents.sac.learning import Sac
-from acme_explore.envs.task import Task
+from acme_explore.envs.task import KnownLabels, Task
 from acme_explore.errors import InputError
 from acme_explore.networks.haiku_functions import HaikuFunction
 from acme_explore.networks.mlp import Params
@@ -31,7 +31,7 @@ from acme_explore.networks.optimizers import (
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.layouts import Layout
-from acme_explore.replay.samplers import LatestSampler, Sampler, UniformSampler
+from acme_explore.replay.samplers import LatestSampler, Sampler, TransitionSampler
 
 Part = Callable[..., Any]
 
@@ -75,6 +75,11 @@ class _CustomLabelers(builder.LabelerFactory):
     own_bonus: Part | None = None
     own_reward: Part | None = None
 
+    @property
+    def known_labels(self) -> KnownLabels | None:
+        """A labeler class has a sampler of its own, which would never show it the labels."""
+        return None if isinstance(self.own_reward, type) else super().known_labels
+
     def bonus(self) -> Labeler:
         settings = self.settings
         if self.own_bonus is None:
@@ -95,15 +100,14 @@ class _CustomLabelers(builder.LabelerFactory):
             return super().reward_model()
         if isinstance(self.own_reward, type):
             return self.own_reward(settings, self.layout)
-        model = HaikuRewardModel(
+        return HaikuRewardModel(
             HaikuFunction(self.own_reward, "reward model", _example(self.layout), outputs=2),
-            self.sampler(settings.batch_size),
+            self.reward_sampler(),
             learning_rate=settings.learning_rate,
-            start_step=settings.first_labeler_step,
+            start_step=self.reward_start_step,
             reset_every=settings.reset_rm_every,
             optimizer=self.optimizer,
         )
-        return self.with_best_rewards(model)
 
 
 class ErrorBonus:
@@ -145,7 +149,9 @@ class ErrorBonus:
 class HaikuRewardModel(RewardModel):
     """The reward model, with a user's function in place of its two networks."""
 
-    def __init__(self, predict: HaikuFunction, sampler: UniformSampler, **arguments: Any) -> None:
+    def __init__(
+        self, predict: HaikuFunction, sampler: TransitionSampler, **arguments: Any
+    ) -> None:
         super().__init__(sampler=sampler, hidden_dims=(), **arguments)
         self._function = predict
 

@@ -169,7 +169,7 @@ class Rnd:
 
     A predictor learns to match a frozen random network on (s, a), or on s alone for pixels. The
     bonus is `coeff` times its error. The predictor takes one step on each new online transition,
-    since more steps would shrink the bonus faster than in the paper.
+    since more steps would shrink the bonus faster than in the paper. A `sampler` can choose others.
     """
 
     name = "rnd"
@@ -186,8 +186,9 @@ class Rnd:
         start_step: int,
         encoder: Encoder | None = None,
         optimizer: OptimizerChoice = None,
+        sampler: Sampler | None = None,
     ) -> None:
-        self.sampler: Sampler = LatestSampler(layout)
+        self.sampler = sampler or LatestSampler(layout)
         self.start_step = start_step
         self._network = labeler_network(layout, encoder, hidden_dims, features)
         self._encoder = encoder

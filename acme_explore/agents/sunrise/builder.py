@@ -11,7 +11,7 @@ Evaluation averages the members' mean actions. `sunrise_explore` trains the same
 ExPLORe's mix of online and optimistically labeled prior data.
 """
 
-from acme_explore.agents.core.spec import AgentSpec, Labeler, PriorSpec, ReplaySource
+from acme_explore.agents.core.spec import AgentSpec, Labeler, ReplaySource
 from acme_explore.agents.explore.builder import LabelerFactory, replay_sources
 from acme_explore.agents.sunrise.acting import EnsembleActorCore
 from acme_explore.agents.sunrise.config import SunriseExploreSettings, SunriseSettings
@@ -38,7 +38,8 @@ def build(settings: SunriseSettings, task: Task) -> AgentSpec:
         return AgentSpec(Sunrise(settings, plain), acting, settings.start_training, online)
 
     # ExPLORe's sources keep their labelers, and get samplers that add the masks.
-    online, prior = replay_sources(LabelerFactory(settings, task, plain))
+    labelers = LabelerFactory(settings, task, plain)
+    online, prior = replay_sources(labelers)
     if prior:
         prior = ReplaySource(AllMembersSampler(prior.sampler, layout.extras_size), prior.labelers)
     return AgentSpec(
@@ -47,5 +48,5 @@ def build(settings: SunriseSettings, task: Task) -> AgentSpec:
         start_training=settings.start_training,
         online=online_source(settings.batch_size - settings.prior_batch_size, online.labelers),
         prior=prior,
-        prior_spec=PriorSpec(reads_actions=not settings.infer_actions),
+        prior_spec=labelers.prior_spec,
     )
