@@ -9,6 +9,7 @@ AnyBuffer = ReplayBuffer | FrameReplayBuffer
 
 
 def layout_of(spec: TaskSpec) -> Layout:
+    """Returns how a task's transitions are stored, which samplers and networks need to know."""
     if spec.pixels:
         return FrameLayout(spec.pixels, spec.action_size)
     return TransitionLayout(spec.observation_size, spec.action_size)
