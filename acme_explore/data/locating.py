@@ -1,6 +1,6 @@
 """Resolves a source's name to a file, a TFDS dataset or a generated set.
 
-TensorFlow is imported only for a name that another package's TFDS builder may have.
+TFDS is imported only for a name that another package's builder may have.
 """
 
 import dataclasses
