@@ -466,7 +466,7 @@ class RunSettings:
     """The run"""
 
     method: str = setting(
-        "explore", "The algorithm, or an import path `module:method`.", kind="code"
+        AUTO, "The algorithm, or an import path `module:method`. `auto` chooses one.", kind="code"
     )
     from_run: str | tuple[str, ...] | None = setting(
         None,

@@ -73,12 +73,6 @@ class Experiment:
     limits: Limits | None = dataclasses.field(default=None, compare=False)
     multi_seed: MultiSeedExecutor | None = None
 
-    def __post_init__(self) -> None:
-        config, fit = self.config, find_method(self.config.run.method).fit_to_task
-        if fit and (changes := fit(config.agent, self.task)):
-            agent = dataclasses.replace(config.agent, **changes)
-            object.__setattr__(self, "config", dataclasses.replace(config, agent=agent))
-
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process builds the agent spec again, so that its parts need not be picklable.
         fields = self.config, self.task, self.folder, self.checkpoint, self.placement, self.limits

@@ -82,7 +82,7 @@ def test_files_read_as_editors_save_them(tmp_path, encoding):
     path.write_bytes(
         "# café\r\ntau: 1e-3\r\nmax_steps: 300_000\r\ntensorboard: yes\r\n".encode(encoding)
     )
-    config = configured(source=path)
+    config = configured("method=explore", source=path)
     assert config.agent.tau == 0.001
     assert (config.run.max_steps, config.run.tensorboard) == (300_000, True)
 

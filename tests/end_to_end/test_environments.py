@@ -65,7 +65,11 @@ def test_each_command_keeps_to_the_runs_bounds_or_refuses(tmp_path, monkeypatch)
     ("source", "settings", "message"),
     [
         (CORRIDOR, {"env": f"{__name__}:normalized"}, "NormalizeObservation"),
-        (SUPPORT / "windows.yaml", {"method": "auto", "skill_horizon": None}, "max_episode_steps"),
+        (
+            SUPPORT / "windows.yaml",
+            {"method": "supe_counts", "skill_horizon": None},
+            "max_episode_steps",
+        ),
     ],
 )
 def test_a_new_run_is_refused_before_it_writes_anything(tmp_path, source, settings, message):

@@ -1,3 +1,4 @@
+method: explore
 env: toys:Corridor
 prior: random
 prior_steps: 2000

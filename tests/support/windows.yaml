@@ -3,7 +3,8 @@ prior: random
 prior_steps: 2000
 method: supe
 by_method:
-  auto: {hidden_dims: [16, 16], batch_size: 32, utd_ratio: 2, learning_rate: 3e-3, skill_horizon: 2}
+  auto: &small {hidden_dims: [16, 16], batch_size: 32, utd_ratio: 2, learning_rate: 3e-3, skill_horizon: 2}
+  supe_counts: *small
 
 skill_horizon: 2
 skill_dim: 2

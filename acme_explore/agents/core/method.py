@@ -33,7 +33,6 @@ class Method:
     steps: Callable[[Any], int | None] = lambda settings: None
     variant_of: str | None = None
     inherits: bool = True
-    fit_to_task = None
 
     @property
     def keys(self) -> set[str]:

@@ -1,16 +1,20 @@
-"""The settings that `fit` starts from without a preset or a file: minutes on a laptop's CPU."""
+"""The preset of `fit`, which it uses where it is given no other: minutes on a laptop's CPU.
+
+It is made by a function, since its periods follow `max_steps`.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
-from acme_explore.agents.registry import find_method
+from acme_explore.agents.registry import METHODS, find_method
 from acme_explore.agents.sac.config import BaseSacSettings
+from acme_explore.config.settings import AUTO
 from acme_explore.runtime.configure import resolve
 
 _MAX_STEPS = 50_000
 _EVALUATIONS = 20
+_START_TRAINING = 1000
 _SMALL_SAC = {
-    "start_training": 1000,
     "hidden_dims": [64, 64],
     "rnd_features": 64,
     "num_qs": 2,
@@ -27,23 +31,28 @@ _BONUS = {"use_rnd_online": True, "coeff": 5.0, "rnd_learning_rate": 7e-5}
 
 def default_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the values to which `overrides` apply, as a preset would hold them."""
-    has_prior = overrides.get("prior") or overrides.get("from_run")
-    name = str(overrides.get("method", "explore" if has_prior else "online"))
-    method = find_method(name)
-    open_keys = method.keys - method.switches
-    if not issubclass(method.settings, BaseSacSettings):  # The others mean other things by them.
-        open_keys = set()
-    values = {"method": name, "max_steps": _MAX_STEPS}
-    values |= {key: value for key, value in _SMALL_SAC.items() if key in open_keys}
-    if name in ("explore", "explore_bco"):
-        values |= _BONUS
+    name = str(overrides.get("method", AUTO))
+    names = METHODS if name == AUTO else [name]
 
-    config = resolve(values, overrides)
-    steps = config.run.max_steps
-    period = max(steps // _EVALUATIONS, min(steps, 1000))
-    values |= {"eval_every": period, "log_every": min(period, 500), "checkpoint_every": 5000}
-    if "start_training" in open_keys:
-        values["start_training"] = min(config.agent.start_training, steps // 5)
-    if "labeler_start" in open_keys:
-        values["labeler_start"] = overrides.get("start_training", values["start_training"])
-    return values
+    def preset(steps: int) -> dict[str, Any]:
+        start = overrides.get("start_training", min(_START_TRAINING, steps // 5))
+        period = max(steps // _EVALUATIONS, min(steps, 1000))
+        return {
+            "max_steps": _MAX_STEPS,
+            "eval_every": period,
+            "log_every": min(period, 500),
+            "checkpoint_every": 5000,
+            "by_method": {each: _for_cpu(each, start) for each in names},
+        }
+
+    return preset(resolve(preset(_MAX_STEPS), overrides).run.max_steps)
+
+
+def _for_cpu(name: str, start_training: int) -> dict[str, Any]:
+    """Returns the values for a method whose defaults are a paper's SAC, and else none."""
+    method = find_method(name)
+    if not issubclass(method.settings, BaseSacSettings):  # The others mean other things by them.
+        return {}
+    values = _SMALL_SAC | {"start_training": start_training, "labeler_start": start_training}
+    values = {key: value for key, value in values.items() if key in method.keys - method.switches}
+    return values | (_BONUS if name in ("explore", "explore_bco") else {})

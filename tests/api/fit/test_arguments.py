@@ -13,7 +13,8 @@ from acme_explore.agents.registry import METHODS
 from acme_explore.api.fit.callbacks import Callbacks, adapt_loggers
 from acme_explore.api.fit.defaults import default_settings
 from acme_explore.data.formats.objects import name_sources
-from acme_explore.runtime.configure import resolve
+from acme_explore.envs.task import load_task
+from acme_explore.runtime.configure import resolve, settle
 from acme_explore.runtime.system.interrupt import Interrupt
 
 STEPS = np.arange(6.0)[:, None] / 10
@@ -62,9 +63,17 @@ def test_the_defaults_are_valid_for_every_method(method, steps):
 
 def test_the_defaults_follow_the_settings_that_are_given():
     def settings(**overrides):
-        return resolve(default_settings(overrides), overrides).flat()
+        overrides["env"] = "toys:Corridor"
+        config = resolve(default_settings(overrides), overrides)
+        return settle(config, "single", load_task(config.task)).flat()
 
-    assert (settings()["method"], settings(prior="random")["method"]) == ("online", "explore")
+    for given, method, layers in [
+        ({}, "online_rnd", (64, 64)),
+        ({"prior": "random", "max_episode_steps": 20}, "supe_counts", (64, 64)),
+        ({"prior": "random", "rnd_features": 8}, "explore", (64, 64)),
+        ({"method": "dex"}, "dex", (256, 256, 256)),
+    ]:
+        assert (settings(**given)["method"], settings(**given)["hidden_dims"]) == (method, layers)
     assert settings(max_steps=500)["start_training"] == 100
     assert settings(start_training=3000)["labeler_start"] == 3000
     assert settings(max_steps=100_000)["eval_every"] == 5000

@@ -29,7 +29,7 @@ def test_a_run_opens_and_resumes_as_the_method_that_it_ran(run, expected):
         resolve(stored, {}),
         resolve(as_written, {}),
         resolve_resumed(stored, "task.yaml", {"method": "auto"}, {}),
-        resolve_resumed(stored, "task.yaml", {"method": "auto"}, command),
+        resolve_resumed(stored, "task.yaml", {}, command),
     ):
         assert config.flat().items() >= expected.items()
         assert config.choice.method == expected["method"]
