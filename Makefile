@@ -39,9 +39,9 @@ test-slow: install
 test-faults: install
 	$(BIN)/pytest -m faults --numprocesses 2 --dist worksteal
 
-# Builds the manual into build/site. A broken link or anchor fails it. PATH lets it find ruff.
+# Builds the manual into build/site. A broken link or anchor fails it.
 docs: install
-	PATH="$(BIN):$$PATH" NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 # The studies behind docs/results.md. Run again, it finishes only what is missing.
 learning:

@@ -36,7 +36,6 @@ CORE = [
     "psutil>=5.9",
     "pyarrow>=16",
     "pydantic>=2.10",
-    "pyyaml>=6",
     "rich>=13.8",
     "ruamel.yaml>=0.18",
     "safetensors>=0.4",
@@ -122,7 +121,7 @@ setup(
     package_dir={"acme_explore": "acme_explore", "acme_explore.configs": "configs"},
     package_data={
         "acme_explore": [
-            *("py.typed", "data/**/*.npz"),
+            *("py.typed", "data/generate/*.npz"),
             *("report/page/*.html", "report/page/*.css", "report/page/*.js"),
         ],
         "acme_explore.configs": ["*.yaml", "studies/*.yaml"],

@@ -49,6 +49,7 @@ cases:
   sac: *sac
   sunrise: {<<: *sac, inference_type: 1}
   sunrise_explore: {<<: *sac, labeler_start: 50, rnd_features: 4}
+  sunrise_explore_labels: {<<: [*labels, *sac], method: sunrise_explore, labeler_start: 50}
 
   her: *goals
   her_td3: {<<: *goals, method: her, alg: td3, reward_module: intrinsic}
@@ -75,5 +76,5 @@ cases:
   dex_scaled: &scaled {<<: *sac, method: dex_scaled, env: "toys:ReachWithFourMotors",
                        max_episode_steps: 10, prior: scripted}
   dex_scaled_random: {<<: *scaled, prior: random}
-  viskill: {<<: *skills, env: chain/latch, prior_steps: 250, skill_steps: 100, max_steps: 225,
-            sc_update_epoch: 2, policy_delay: 2}
+  viskill: {<<: *skills, env: chain/latch, max_episode_steps: null, prior_steps: 250,
+            skill_steps: 100, max_steps: 225, sc_update_epoch: 2, policy_delay: 2}

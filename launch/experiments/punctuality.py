@@ -52,6 +52,7 @@ def measure(out: Path, minutes: float) -> None:
         demonstrations,
         settings=_PAPER_SIZE | {"observation_keys": ["observation", "desired_goal"]},
         out=out / "run",
+        method="explore",
         control_hz=CONTROL_HZ,
         max_episode_steps=50,
         max_steps=steps,

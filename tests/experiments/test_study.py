@@ -113,7 +113,7 @@ def test_every_claim_is_about_runs_that_its_study_has(name, tmp_path):
 
 def test_the_code_is_the_package_and_the_presets_but_no_study():
     names = study._code_files()
-    assert {"errors.py", "data/controllers/ant.npz", "pendulum.yaml"} <= names.keys()
+    assert {"errors.py", "data/generate/ant.npz", "pendulum.yaml"} <= names.keys()
     assert not any(name.endswith((".pyc", "-study.yaml")) for name in names)
 
 

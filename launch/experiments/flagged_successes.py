@@ -1,7 +1,7 @@
 """Measures what ten flagged successes and a classifier's reward do in the large point maze.
 
-Run it as `python launch/experiments/known_labels.py --out DIR`. Run again, it trains only
-what is missing.
+Run it as `python launch/experiments/flagged_successes.py --out DIR`. Run again, it trains
+only what is missing.
 """
 
 import argparse
