@@ -16,10 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from acme_explore.agents.registry import METHODS
 from acme_explore.config import sources
 from acme_explore.config.keys import make_groups
-from acme_explore.config.settings import PriorSettings, RunSettings, TaskSettings
+from acme_explore.config.settings import TaskSettings
 from acme_explore.data.generate.generation import is_built_in
 from acme_explore.envs.task import load_task
 from acme_explore.envs.task_info import TaskInfo
@@ -27,7 +26,7 @@ from acme_explore.envs.tasks.catalog import TASKS
 from acme_explore.errors import InputError
 from acme_explore.report.diagnosis import REWARD_KEYS, Curve, Diagnosis
 from acme_explore.report.display import Display
-from acme_explore.report.metrics import ExperienceRanges, Row, read_rows
+from acme_explore.report.metrics import Row, read_rows
 from acme_explore.report.page import GENERATOR
 from acme_explore.report.page.outcomes import outcome
 from acme_explore.report.page.records import (
@@ -38,6 +37,7 @@ from acme_explore.report.page.records import (
     Record,
     Visits,
     by_task,
+    defaults_of,
 )
 from acme_explore.report.streams import LibraryOutput
 from acme_explore.report.verdicts import find_verdicts
@@ -45,6 +45,7 @@ from acme_explore.runtime.configure import RECORD_KEYS
 from acme_explore.runtime.storage.bundle import EMBEDDINGS, LABELS, read_samples
 from acme_explore.runtime.storage.checkpoints import env_steps_of, list_checkpoints
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
+from acme_explore.runtime.storage.migrations import reward_ranges
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.utils import given, privacy
 from acme_explore.utils.files import write_atomically
@@ -69,7 +70,7 @@ def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) ->
     folders = _find_runs([runs] if isinstance(runs, str | Path) else list(runs))
     with LibraryOutput() as output, Display(output.terminal) as display:
         records = _read_runs(folders)
-        report = Report(records, _all_defaults(), lambda: display.show_activity("drawing figures"))
+        report = Report(records, lambda: display.show_activity("drawing figures"))
 
     figures = page.with_name(f"{page.stem}-figures")
     try:
@@ -83,7 +84,7 @@ def write_report(runs: str | Path | Iterable[str | Path], *, out: str | Path) ->
 def describe_outcomes(runs: Iterable[str | Path]) -> list[str]:
     """Returns a line for each task of some run folders: whether it worked, or who leads."""
     folders = [RunFolder(run) for run in runs if _belongs_to_a_run(RunFolder(run).config)]
-    tasks = by_task(_read_runs(folders), _all_defaults()) if folders else {}
+    tasks = by_task(_read_runs(folders)) if folders else {}
     found = {task: outcome(groups) for task, groups in tasks.items()}
     return [f"{task}: {each.claim} {each.evidence}".strip() for task, each in found.items()]
 
@@ -153,30 +154,16 @@ def _belongs_to_a_run(config: Path) -> bool:
     return RunFolder(config.parent).metrics.exists()
 
 
-def _defaults(method: str) -> dict[str, Any]:
-    """Returns a method's default settings.
-
-    A user's own method is never imported, so it gets only the settings that all methods share.
-    """
-    groups = [TaskSettings, PriorSettings, RunSettings]
-    groups += [METHODS[method].settings] if method in METHODS else []
-    return sources.plain({k: v for group in groups for k, v in dataclasses.asdict(group()).items()})
-
-
-def _all_defaults() -> dict[str, Any]:
-    return {k: v for method in reversed(METHODS) for k, v in _defaults(method).items()}
-
-
 def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
     stored = [folder.read_config() for folder in folders]
-    used, defaults = {key for values in stored for key in values}, functools.cache(_defaults)
+    used = {key for values in stored for key in values}
     paths = [os.path.normpath(folder.path) for folder in folders]
     parent = os.path.commonpath([os.path.dirname(path) for path in paths])
     task_info, presets, records = functools.cache(_task_info), sources.presets(), []
     arguments = _numbered([values.get("env_kwargs", {}) for values in stored])
     for folder, path, values, shown in zip(folders, paths, stored, arguments, strict=True):
         # A run from an earlier release lacks the newer keys, and behaved as their defaults do.
-        known = {key: value for key, value in defaults(values["method"]).items() if key in used}
+        known = {key: value for key, value in defaults_of(values["method"]).items() if key in used}
         settings = {key: value for key, value in (known | values).items() if key not in RECORD_KEYS}
         settings["env_kwargs"] = shown
         source = values["origin"]["source"]
@@ -198,6 +185,7 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
                 diagnosis=diagnosis,
                 failure=_failure(folder, summary, values.get("env_kwargs", {})),
                 next_step=_next_step(folder, values, summary),
+                chosen_because=values["origin"].get("choice", {}).get("reason"),
                 code=_task_code(values),
                 data=_prior_digest(values),
                 task_info=functools.partial(task_info, json.dumps(task)),
@@ -336,16 +324,8 @@ def read_diagnosis(
     return Diagnosis(
         settings,
         rows,
-        {key: latest[key] for key in REWARD_KEYS if key in latest} or _rewards(folder, latest),
+        {key: latest[key] for key in REWARD_KEYS if key in latest}
+        or reward_ranges(folder.path, latest),
         prior_bonus=Curve.of([(step, bonus.mean()) for step, bonus in bonuses.items()]),
         peak_prior_bonus=Curve.of([(step, bonus.max()) for step, bonus in bonuses.items()]),
     )
-
-
-def _rewards(folder: RunFolder, latest: Row) -> dict[str, float]:
-    """Returns the ranges of rewards from the chunk log, since earlier releases logged none."""
-    ranges, steps = ExperienceRanges(), 0
-    for chunk in read_whole_chunks(folder.path) if latest else ():
-        ranges.add(chunk)
-        steps += chunk.length
-    return ranges.metrics() if steps >= latest.get("env_steps", 0) else {}

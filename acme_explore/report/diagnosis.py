@@ -77,8 +77,7 @@ class Diagnosis:
     @property
     def learns_from_rewards(self) -> bool:
         """Whether the critics learn the task's rewards. Goals, skills and imitation make theirs."""
-        makes_own = self._is(DiscriminatorSettings) or self.settings.get("skills") == "hindsight"
-        return "backup_entropy" in self.settings and not makes_own
+        return "backup_entropy" in self.settings and not self._is(DiscriminatorSettings)
 
     @property
     def has_bonus(self) -> bool:
@@ -121,7 +120,7 @@ class Diagnosis:
             if len(set(rewards.values())) == 1:
                 return None  # The prior data may hold rewards that the agent has not seen.
             going_on += self.curve("learner", "prior_reward").values.tolist()
-        if settings.get("normalize_rewards"):  # `auto`'s. A termination may count as -2 for ever.
+        if settings.get("normalize_rewards"):  # A termination may count as -2 for ever.
             going_on, ending = [-1.0, 0.0], [-self._horizon] if ending else []
         scale = settings.get("reward_scale", 1.0)  # SUNRISE's, which spares the entropy term.
         going_on, ending = ([scale * each for each in values] for values in (going_on, ending))
@@ -159,13 +158,13 @@ class Diagnosis:
 
     @property
     def _skill_weight(self) -> float:
-        """The total weight of a transition's rewards. `auto` takes their mean, and SUPE a sum."""
+        """The total weight of a transition's rewards. SUPE sums them, others average."""
         steps = self.settings["skill_horizon"] if self._is(SupeSettings) else 1
         return sum(self.settings.get("discount", 1) ** step for step in range(steps))
 
     @property
     def _counts_visits(self) -> bool:
-        return self._is(SupeCountsSettings) and self.settings.get("skills") != "hindsight"
+        return self._is(SupeCountsSettings)
 
     @property
     def _shift(self) -> float:

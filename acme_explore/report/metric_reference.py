@@ -89,6 +89,10 @@ METRICS = {
         "edit_size": "The root mean square of the edits, in units of the clone's error.",
         "prediction_loss": "The critics' squared error in predicting the change of state.",
     },
+    "Planner": {
+        "graph_nodes": "The nodes of the graph. They grow where the agent leaves the prior data.",
+        "searched": "The chance that the agent would by now have found a goal at a random node.",
+    },
     "SUNRISE": {
         "backup_weight, q_std": (
             "The mean weight of a Bellman backup, and the standard deviation of the Q-values."

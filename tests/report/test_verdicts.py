@@ -223,13 +223,9 @@ def test_methods_that_make_their_own_rewards_are_not_judged_by_the_tasks():
         if Diagnosis(dict.fromkeys(method.keys) | {"method": name}, []).learns_from_rewards
     }
     assert judged >= {"explore", "online", "supe", "supe_counts", "sunrise", "sac"}
+    families = {"auto", "goals", "imitation", "planner", "scout", "skills"}
     for name in METHODS.keys() - judged:
-        assert METHODS[name].settings.__module__.split(".")[2] in {
-            "goals",
-            "imitation",
-            "scout",
-            "skills",
-        }
+        assert METHODS[name].settings.__module__.split(".")[2] in families, name
     assert not any("gail" in name or "gaifo" in name for name in judged)
 
 

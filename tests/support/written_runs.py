@@ -23,11 +23,13 @@ def record(rows=(), status="finished", name="", **settings):
     return Record(name, status, Diagnosis(usual | settings, rows))
 
 
-def write_run(path, rows, summary, **overrides):
+def write_run(path, rows, summary, origin=(), **overrides):
     """Writes a corridor run's config, metrics and, unless it is None, its summary."""
     folder = RunFolder(path)
     (path / "logs").mkdir(parents=True)
-    folder.write_config(resolve(read_file(CORRIDOR), overrides), {"source": "corridor.yaml"})
+    folder.write_config(
+        resolve(read_file(CORRIDOR), overrides), {"source": "corridor.yaml", **dict(origin)}
+    )
     folder.metrics.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     if summary is not None:
         folder.write_summary(summary)

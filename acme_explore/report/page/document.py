@@ -60,11 +60,9 @@ class Section:
 class Report:
     """The report on some runs. The constructor draws each figure, then calls `on_picture`."""
 
-    def __init__(
-        self, runs: Sequence[Record], defaults: Mapping[str, Any], on_picture: Callable[[], None]
-    ) -> None:
+    def __init__(self, runs: Sequence[Record], on_picture: Callable[[], None]) -> None:
         self.runs, self.pictures = runs, Pictures(on_picture)
-        self.tasks = by_task(runs, defaults)
+        self.tasks = by_task(runs)
         groups = [group for task_groups in self.tasks.values() for group in task_groups]
         self.colours = figures.colours_for(group.label for group in groups)
         label_of = {run: label for label, members, _ in groups for run in members}

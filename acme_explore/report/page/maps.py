@@ -29,7 +29,7 @@ _GOALS = {
     "latest_achieved": ("achieved recently", "#1f6fb4", 2),
     "latest_pursued": ("pursued recently", "#f0531a", 14),
 }
-_UNSEARCHED, _SEARCHED, _ROUTE = "#a8d5a2", "#3f86c6", "#f0531a"
+_UNSEARCHED, _SEARCHED, _REWARDED, _ROUTE = "#a8d5a2", "#3f86c6", "#f5c211", "#f0531a"
 _STAR: dict[str, Any] = {"marker": "*", "markersize": 12, "color": "none", "mec": "black"}
 
 Sample = Mapping[str, np.ndarray]
@@ -219,11 +219,15 @@ def search_over_time(title: str, run: Record) -> Figure | None:
         size = np.clip(6000 / max(len(x), 1), 1.5, 12)
         for where, colour in (~is_searched, _UNSEARCHED), (is_searched, _SEARCHED):
             axes.scatter(x[where], y[where], size, colour, linewidths=0, rasterized=True)
+        if "reward" in sample:
+            found = sample["reward"] > 0
+            axes.scatter(x[found], y[found], 6 * size, _REWARDED, linewidths=0)
         x, y = _on_the_axes(sample["route"], goal)
         axes.plot(x, y, color=_ROUTE, linewidth=2, solid_capstyle="round")
         axes.plot(x[:1], y[:1], "o", markersize=6, color="white", markeredgecolor="black")
         axes.plot(x[-1:], y[-1:], "o", markersize=5, color=_ROUTE)
     handles = [_dot("not yet searched", _UNSEARCHED), _dot("searched", _SEARCHED)]
+    handles.append(_dot("reward found", _REWARDED))
     handles.append(Line2D([], [], color=_ROUTE, linewidth=2, label="the planned route"))
     if goal:
         handles.append(Line2D([], [], ls="", label="the hidden goal", **_STAR))

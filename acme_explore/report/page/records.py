@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acme_explore.config.settings import TaskSettings
+from acme_explore.agents.registry import METHODS
+from acme_explore.config import keys as declared
+from acme_explore.config import sources
+from acme_explore.config.settings import AUTO, TaskSettings
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.report.diagnosis import Curve, Diagnosis
 from acme_explore.report.metrics import Row, SuccessFigures, success_figures
@@ -22,10 +25,10 @@ NO_SUMMARY = "running, or killed"  # The status of a run that has written no sum
 _TASK_KEYS = tuple(field.name for field in dataclasses.fields(TaskSettings))
 # Runs that differ only in these are seeds of one experiment.
 _BOOKKEEPING = (
-    *("seed", "max_steps", "eval_every", "eval_episodes", "log_every", "checkpoint_every"),
-    *("keep_checkpoints", "tensorboard", "wandb_project", "prior_download", "threads", "device"),
-    *("labeler_device", "node_timeout", "stall_timeout", "max_restarts", "private_network"),
-    *("eval_at_start", "save_embeddings", "keep_best", "task_name", PRESET),
+    "seed",
+    "max_steps",
+    PRESET,
+    *declared.keys_where(lambda key: key.affects != "learning"),
 )
 _ENV_KEYS = "env", "env_kwargs"
 _MOST_WORDS = 3  # A name with more settings keeps only those that it needs to be told apart.
@@ -142,16 +145,16 @@ class Group(NamedTuple):
     is_repeat: bool = False
 
 
-def by_task(runs: Sequence[Record], defaults: Mapping[str, Any]) -> dict[str, list[Group]]:
+def by_task(runs: Sequence[Record]) -> dict[str, list[Group]]:
     """Returns the groups of runs by task, each named by the settings that set it apart.
 
     Runs with one `task_name` share a task. Others do only if their files show it to be the same.
     """
-    tasks = _unnamed_tasks([run for run in runs if not run.settings.get("task_name")], defaults)
+    tasks = _unnamed_tasks([run for run in runs if not run.settings.get("task_name")])
     for run in runs:
         if run.settings.get("task_name"):
             tasks.setdefault(run.task, []).append(run)
-    return {task: _methods(tasks[task], defaults) for task in sorted(tasks, key=_natural_sort_key)}
+    return {task: _methods(tasks[task]) for task in sorted(tasks, key=_natural_sort_key)}
 
 
 def may_share_a_task(runs: Sequence[Record]) -> bool:
@@ -175,6 +178,12 @@ def is_benchmark(runs: Sequence[Record]) -> bool:
     )
 
 
+@functools.cache
+def defaults_of(method: str) -> Mapping[str, Any]:
+    """A user's own method is never imported, so it gets only the keys that all methods share."""
+    return sources.plain(declared.defaults_of(method if method in METHODS else AUTO))
+
+
 def all_keys(runs: Iterable[Record]) -> list[str]:
     return list(dict.fromkeys(key for run in runs for key in run.settings))
 
@@ -191,14 +200,14 @@ def shown(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True, default=str)
 
 
-def _unnamed_tasks(runs: Sequence[Record], defaults: Mapping[str, Any]) -> dict[str, list[Record]]:
+def _unnamed_tasks(runs: Sequence[Record]) -> dict[str, list[Record]]:
     tasks = {}
     for env, same in _grouped([r for r in runs if not r.has_object_env], lambda r: r.task).items():
         keys = list(_TASK_KEYS)
         # Presets can share a simulator and yet be different tasks, as AntMaze's datasets are.
         if all(run.settings.get(PRESET) for run in same) and differing(same, ["prior"]):
             keys.append(PRESET)
-        for name, members in _named(env, same, keys, defaults).items():
+        for name, members in _named(env, same, keys, defaults_of(AUTO)).items():
             tasks |= _numbered(name, members, "version", lambda run: run.code)
     # Two lambdas can make different tasks of one class, and nothing in their runs would show it.
     counts = collections.Counter(run.task for run in runs)
@@ -207,13 +216,14 @@ def _unnamed_tasks(runs: Sequence[Record], defaults: Mapping[str, Any]) -> dict[
     return tasks
 
 
-def _methods(runs: Sequence[Record], defaults: Mapping[str, Any]) -> list[Group]:
+def _methods(runs: Sequence[Record]) -> list[Group]:
     keys = [key for key in all_keys(runs) if key not in _BOOKKEEPING]
     kinds = _grouped(runs, lambda run: run.has_object_env).values()
     if not any(differing(kind, _ENV_KEYS) for kind in kinds):  # An object and an id of one task.
         keys = [key for key in keys if key not in _ENV_KEYS]
     named = {}
     for method, same in _grouped(runs, lambda run: run.method).items():
+        defaults = defaults_of(same[0].settings["method"])
         for name, members in _named(method, same, keys, defaults).items():
             named |= _numbered(name, members, "data", lambda run: run.data)
     labels = sorted(named, key=_natural_sort_key)

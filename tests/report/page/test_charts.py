@@ -34,7 +34,7 @@ def test_a_method_has_its_own_colour_in_every_figure(monkeypatch):
     rows = evaluations([1])
     runs = [record(rows, env="a", coeff=n) for n in range(14)]
     runs += [record(rows, env="b", coeff=n) for n in (0, 13)]
-    report = document.Report(runs, {}, print)
+    report = document.Report(runs, print)
     drawn = [
         (text.get_text(), to_hex(line.get_color()))
         for figure in made["learning"]

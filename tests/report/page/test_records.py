@@ -15,7 +15,7 @@ def test_runs_are_grouped_and_named_by_what_sets_them_apart():
         {"goal": [7, 4]},
     ]
     runs = [record(seed=n, **usual | change) for n, change in enumerate(changes)]
-    tasks = by_task(runs, defaults={"prior_share": 1.0})
+    tasks = by_task(runs)
     assert {t: {g.label: len(g.runs) for g in groups} for t, groups in tasks.items()} == {
         "maze goal=[7,1]": {"explore": 2, "explore prior_share=0.01": 1, "naive": 1},
         "maze goal=[7,4]": {"explore": 1},
@@ -24,18 +24,18 @@ def test_runs_are_grouped_and_named_by_what_sets_them_apart():
 
 def test_presets_on_one_simulator_are_tasks_of_their_own():
     runs = [record(env="ant", method="naive", preset=n, prior=n) for n in ("play", "diverse")]
-    labels = {task: [group.label for group in own] for task, own in by_task(runs, {}).items()}
+    labels = {task: [group.label for group in own] for task, own in by_task(runs).items()}
     assert labels == {"ant preset=diverse": ["naive"], "ant preset=play": ["naive"]}
 
 
 def test_two_runs_of_one_seed_are_never_pooled():
     runs = [record(name="a", status="failed"), record(name="b"), record(name="c", seed=1)]
-    groups = {label: [run.name for run in own] for label, own, _ in by_task(runs, {})["maze"]}
+    groups = {label: [run.name for run in own] for label, own, _ in by_task(runs)["maze"]}
     assert groups == {"explore": ["b", "c"], "explore (repeat 2)": ["a"]}
 
 
-def names(runs, **defaults):
-    return {t: {g.label: len(g.runs) for g in own} for t, own in by_task(runs, defaults).items()}
+def names(runs):
+    return {t: {g.label: len(g.runs) for g in own} for t, own in by_task(runs).items()}
 
 
 def test_presets_with_the_same_task_and_data_share_a_chart():
@@ -63,9 +63,19 @@ def test_other_code_is_another_task_and_other_data_another_curve():
 
 
 def test_a_name_keeps_only_the_settings_that_tell_runs_apart():
-    runs = [record(**dict.fromkeys("abcde", value)) for value in (0, 1)]
-    expected = {"explore": 1, "explore a=1 (+4 settings)": 1}
-    assert names(runs, **dict.fromkeys("abcde", 0)) == {"maze": expected}
+    usual = {"tau": 0.005, "discount": 0.99, "num_qs": 10, "batch_size": 256}
+    runs = [record(**usual), record(**dict.fromkeys(usual, 1))]
+    assert names(runs) == {"maze": {"explore": 1, "explore tau=1 (+3 settings)": 1}}
+
+
+def test_a_name_leaves_out_its_own_method_s_defaults():
+    runs = [record(method="supe", coeff=coeff) for coeff in (8.0, 1.0)]
+    assert names(runs) == {"maze": {"supe": 1, "supe coeff=1.0": 1}}
+
+
+def test_the_runs_of_auto_are_named_by_its_choice():
+    chosen = [dataclasses.replace(record(seed=n), chosen_because="of images") for n in (0, 1)]
+    assert names([*chosen, record(seed=2)]) == {"maze": {"auto: explore": 2, "explore": 1}}
 
 
 def test_only_presets_own_tasks_are_averaged():
