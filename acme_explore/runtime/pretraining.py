@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from acme_explore.agents.core.spec import PretrainStage
 from acme_explore.agents.core.steps import stage_step
 from acme_explore.agents.core.trainer import Trainer
-from acme_explore.data.cache import derived
+from acme_explore.data.adapt.derived import derived
 from acme_explore.data.prior import Prior
 from acme_explore.replay.layouts import layout_of
 from acme_explore.replay.samplers import Inputs

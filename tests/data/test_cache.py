@@ -11,7 +11,7 @@ from helpers import write_hdf5
 
 from acme_explore import InputError
 from acme_explore.data import cache
-from acme_explore.data.cache import derived
+from acme_explore.data.adapt.derived import derived
 from acme_explore.data.formats.objects import name_sources
 from acme_explore.utils import given
 
