@@ -7,17 +7,15 @@ import socket
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from acme_explore.agents.core.spec import Trajectory
-from acme_explore.data.episode import Episode, pad_last_step
+from acme_explore.data.episode import Episode
 from acme_explore.data.prior import (
     FINDINGS,
-    Prior,
     PriorShard,
     is_complete,
     read_shard,
@@ -35,7 +33,6 @@ _MAX_UNUSED_SECONDS = 30 * 24 * 3600
 _LOCK_POLL_SECONDS = 2
 _UNSIGNED = "unsigned-"  # Begins the name of a shard that cannot be found without converting again.
 _IN_USE = ".in-use-"
-Convert = Callable[[Trajectory], Iterable[Trajectory]]
 
 
 class Entry:
@@ -89,30 +86,6 @@ def cache_entry(kind: Any, signature: Any, on_progress: OnProgress) -> Iterator[
         entry.shard = _held(folder)
     if entry.is_missing:
         _sweep(folder)
-
-
-def derived(prior: Prior, convert: Convert, key: Any, on_progress: OnProgress) -> Prior:
-    """Returns the unlabeled prior that `convert` makes from each episode of `prior`, once.
-
-    `key` identifies the result in the cache. It is plain data that changes whenever `convert` does.
-    """
-    shards = []
-    for shard in prior.shards:
-        with cache_entry(["derived", shard.fingerprint], key, on_progress) as entry:
-            if entry.is_missing:
-                entry.write(_converted(shard, convert, on_progress))
-        shards.append(entry.shard)
-    return Prior(tuple(shards), prior.weights)
-
-
-def _converted(shard: PriorShard, convert: Convert, on_progress: OnProgress) -> Iterator[Episode]:
-    start = 0
-    for number, steps in enumerate(shard.lengths.tolist()):
-        stored = shard.rlds_steps(start, start := start + steps)
-        whole = Trajectory(stored["observation"], stored["action"][:-1])
-        for observation, action in convert(whole):
-            yield Episode({"observation": observation, "action": pad_last_step(action)})
-        on_progress("converting episodes", number + 1, shard.episodes)
 
 
 @contextlib.contextmanager
