@@ -68,7 +68,7 @@ def test_the_papers_encoder_has_the_papers_shapes():
             {"env": "maze/pixels-umaze", "pixels": True, "env_kwargs": {"pixels_per_cell": 10}}, {}
         ).task
     ).spec.pixels
-    agent = resolve({}, {}).agent
+    agent = resolve({"method": "explore"}, {}).agent
     encoder = Encoder(pixels, agent.encoder_channels, agent.encoder_features)
     kernels = [
         layer["w"].shape for layer in jax.eval_shape(encoder.init_convolutions, KEY).values()
