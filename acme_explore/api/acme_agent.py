@@ -44,11 +44,6 @@ def make_environment(
 ) -> dm_env.Environment:
     """Returns the task of a preset or YAML file, with flat observations and actions in [-1, 1]."""
     config = _config(source, overrides)
-    if config.task.control_hz:
-        raise InputError(
-            "Your own loop would drive this robot with no warm-up and no limits on its actions. "
-            "Use `fit` or `train`. If it is a simulator, set control_hz=null."
-        )
     environment = load_task(config.task).make_environment()
     environment.seed_next_reset(config.run.seed)
     return environment
@@ -232,4 +227,10 @@ def _check_fits_a_loop(experiment: Experiment) -> None:
 def _config(source: str | Path, overrides: Mapping[str, Any] | None) -> Config:
     changes = sources.plain(overrides or {})
     values = sources.read_source(str(source), changes)
-    return settle(resolve(values, changes | {"labelers": "learner"}), "single")
+    config = settle(resolve(values, changes | {"labelers": "learner"}), "single")
+    if config.task.control_hz:
+        raise InputError(
+            "Your own loop would drive this robot with no warm-up and no limits on its actions. "
+            "Use `fit` or `train`. If it is a simulator, set control_hz=null."
+        )
+    return config

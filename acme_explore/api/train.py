@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from acme_explore.api.report import read_verdicts
 from acme_explore.api.run_description import describe_run
 from acme_explore.config import sources
+from acme_explore.config.settings import AUTO
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.recorder import MetricsLogger, Recorder, check_loggers, open_loggers
@@ -97,6 +98,9 @@ def finetune(
         return train(folder.config, overrides, out=out, launch=launch, actors=actors, resume=True)
     config = resolve(earlier.read_config(), {})
     added: dict[str, Any] = {"from_run": [*config.run.earlier_runs, earlier.path]}
+    added["task_name"] = None  # It names the earlier task.
+    if config.choice:  # The earlier method is kept if it can use that run's experience.
+        added["method"] = AUTO
     if weights := config.prior.prior_weights:
         added["prior_weights"] = [*weights, statistics.mean(weights)]
     return train(earlier.config, added | overrides, out=out, launch=launch, actors=actors)
@@ -277,10 +281,12 @@ class _Ending:
         """Writes the summary and closes the records, on the first call. Returns the summary."""
         if self._summary:
             return self._summary
-        status = self._run_status
+        status, config = self._run_status, self._experiment.config
         self._summary = self._recorder.summary(status.status, str(status.failure or "") or None)
         self._summary |= {
             "saved_step": saved_step(self._experiment),
+            "method": config.run.method,
+            "auto_reason": config.choice.reason if config.choice else None,
             "device_kind": status.device_kind,
             "verdicts": read_verdicts(status.folder) if status.status == "finished" else [],
         }

@@ -61,7 +61,7 @@ def train_seeds(
 def _check_alike(runs: Sequence[Prepared]) -> None:
     """Refuses runs that cannot share one compiled program, or do not fit in memory together."""
     first, *others = (run.experiment.config.flat() for run in runs)
-    if differing := [k for k in first if k != "seed" and any(o[k] != first[k] for o in others)]:
+    if differing := [k for k in first if k != "seed" and any(o.get(k) != first[k] for o in others)]:
         raise InputError(
             f"These runs differ in {', '.join(differing)}, so they cannot share a program. Give "
             "those settings again, or resume each run by itself."

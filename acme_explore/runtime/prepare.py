@@ -7,7 +7,7 @@ import os
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from acme_explore.agents.auto.choices import PriorSummary
 from acme_explore.config import sources, unused
@@ -35,10 +35,22 @@ from acme_explore.utils.deadlines import Hung, call_within
 
 if TYPE_CHECKING:
     from acme_explore.runtime.experiment import Experiment
-    from acme_explore.runtime.launchers.robot.remote import RemoteRobot
+    from acme_explore.runtime.robot_recordings import Recordings
 
 _MIN_PRIOR_CAPACITY = 256
 T = TypeVar("T")
+
+
+class RobotConnection(Protocol):
+    """The learner's end of the connection to a robot on another host."""
+
+    port: int
+
+    def wait_for_task(self, config: Config) -> Task:
+        """Returns the task as the robot's host describes it."""
+
+    def connect(self, relay: Callable[[Any], Any]) -> None:
+        """Has `relay` answer the robot's requests from here on."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +70,7 @@ class Request:
     resume: bool
     cluster: Cluster | None = None
     values: Mapping[str, Any] | None = None
-    robot: "RemoteRobot | None" = None
+    robot: RobotConnection | None = None
     key: str = dataclasses.field(default="", repr=False)
 
 
@@ -76,7 +88,7 @@ class Prepared:
     start: ResumePoint
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    recorded: Prior | None = None
+    recorded: "Recordings | None" = None
 
 
 def prepare(
@@ -93,7 +105,8 @@ def prepare(
         check_spaces(request.folder.path, task)
 
     # These load JAX, so they come after the checks that need none.
-    from acme_explore.runtime.robot_limits import load_robots_prior, with_limits
+    from acme_explore.runtime.robot_limits import with_limits
+    from acme_explore.runtime.robot_recordings import find_recordings
     from acme_explore.runtime.warm_start import log_positions
 
     config = settled(given.config, request.launch, task, on_progress, given.robots_keys)
@@ -105,12 +118,12 @@ def prepare(
 
     positions = log_positions(experiment, given.earlier)
     prior = load_checked_prior(experiment, on_progress, positions)
-    recorded = prior or load_robots_prior(experiment, on_progress)
+    recorded = find_recordings(experiment, prior, on_progress)
     experiment, notes = with_limits(experiment, recorded, given.robots_keys)
 
     warnings = given.warnings(experiment, request)
     warnings += describe_lost_steps(request.folder, start) if stored else []
-    warnings += recorded.warnings if recorded else ()
+    warnings += [warning for data in (prior, recorded) if data for warning in data.warnings]
     if stored and experiment.checkpoint:
         warnings += check_same_prior(prior, config, stored, request.folder)
     origin = _origin(request, given, prior, positions) | {"episode_steps": task.episode_steps}

@@ -1,25 +1,16 @@
 """Derives the limits on a robot's actions, from its prior data or from what the user states."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
-from acme_explore.data.generate.generation import is_built_in
-from acme_explore.data.loading import load_valid_prior
-from acme_explore.data.prior import Prior, PriorShard
-from acme_explore.data.source import OnProgress
 from acme_explore.envs.robot import stated_change
 from acme_explore.envs.spaces import state_sizes
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.runtime.experiment import Experiment
-from acme_explore.runtime.launchers.robot.warm_up import (
-    Sample,
-    actions_of,
-    recorded_shards,
-    sample_of,
-)
+from acme_explore.runtime.robot_recordings import Recordings, Sample, actions_of
 from acme_explore.specs.action_limits import Limits, limits_without_data
 from acme_explore.specs.task_spec import TaskSpec
 
@@ -29,27 +20,8 @@ _POSE_SHARE = 0.25  # A target stays within this share of its range from the pos
 _SLOW_SECONDS, _SLOW_STEPS = 2.0, 10  # Without data, crossing the action range takes both.
 
 
-def load_robots_prior(experiment: Experiment, on_progress: OnProgress) -> Prior | None:
-    """Loads a robot's recordings for a method that does not learn from them."""
-    task, settings = experiment.task, experiment.config.prior
-    is_recorded = settings.sources and not any(map(is_built_in, settings.sources))
-    if not (task.settings.control_hz and is_recorded and settings.prior_actions):
-        return None
-    unlabeled = dataclasses.replace(settings, prior_labels="none", prior_successes=None)
-    try:
-        resumed = bool(experiment.checkpoint)
-        return load_valid_prior(
-            unlabeled, task, labeled=False, resumed=resumed, on_progress=on_progress
-        )
-    except InputError as error:
-        raise InputError(
-            f"{error}\nA robot takes its limits and its warm-up from the prior data, whatever the "
-            "method. To do without, set prior=null."
-        ) from error
-
-
 def with_limits(
-    experiment: Experiment, prior: Prior | None, stated: Collection[str]
+    experiment: Experiment, recordings: Recordings | None, stated: Collection[str]
 ) -> tuple[Experiment, list[str]]:
     """Returns the experiment with a robot's limits, and the lines that announce them.
 
@@ -59,10 +31,9 @@ def with_limits(
     task = experiment.task
     if not task.settings.control_hz:
         return experiment, []
-    shards = recorded_shards(experiment, prior)
     is_asked_to_explore = "start_training" in stated or experiment.checkpoint
     if task.spec.choices:
-        if shards or is_asked_to_explore:
+        if recordings or is_asked_to_explore:
             return experiment, []
         raise InputError(
             "This robot would explore at random, and discrete actions have no limits. Give data "
@@ -71,7 +42,7 @@ def with_limits(
         )
     if task.settings.max_action_change is not None:
         origin = "By max_action_change"
-    elif shards:
+    elif recordings:
         origin = "As in the prior data"
     elif is_asked_to_explore:
         origin = "With no data and no max_action_change"
@@ -80,7 +51,7 @@ def with_limits(
             "This robot would explore at random, and no prior data shows how far it may move in a "
             "step. Give data with actions, or set max_action_change in the action's own units."
         )
-    limits = action_limits(shards, task)
+    limits = action_limits(recordings, task)
     is_frozen = task.episode_steps > 1 and not limits["change"].any()
     if is_frozen and task.settings.max_action_change is None and not experiment.checkpoint:
         raise InputError(
@@ -90,22 +61,22 @@ def with_limits(
     return dataclasses.replace(experiment, limits=limits), [_describe(limits, origin)]
 
 
-def action_limits(shards: Sequence[PriorShard], task: Task) -> Limits:
+def action_limits(recordings: Recordings | None, task: Task) -> Limits:
     """Returns the limits that the data keeps, with the user's own change in place of the data's.
 
     With neither, actions change slowly.
     """
     spec, settings = task.spec, task.settings
     stated = None if settings.max_action_change is None else stated_change(settings, spec)
-    if not shards:
+    if not recordings:
         hz = (settings.control_hz or 1) / settings.action_repeat
         slow = np.subtract(spec.action_high, spec.action_low) / max(_SLOW_STEPS, _SLOW_SECONDS * hz)
         change = slow if stated is None else stated
         return _following(_declared_pose(task, change), limits_without_data(spec, change), spec)
 
-    pairs = zip(*map(actions_of, shards), strict=True)
+    pairs = zip(*map(actions_of, recordings.shards), strict=True)
     actions, previous = (_own_units(spec, np.concatenate(each)) for each in pairs)
-    is_first, sample = np.isnan(previous[:, 0]), sample_of(shards, spec)
+    is_first, sample = np.isnan(previous[:, 0]), recordings.sample
     first, slack = actions[is_first], 0.0 if stated is None else stated
     readings = np.abs(sample.state).max(axis=1, initial=0.0)
     limits = {

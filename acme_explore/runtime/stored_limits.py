@@ -43,20 +43,19 @@ def _derived(run: str | Path, config: Config) -> Limits:
     """Returns the limits that resuming would give a run of a release that stored none."""
     # These load JAX, which other runs do not need here.
     from acme_explore.runtime.experiment import Experiment
-    from acme_explore.runtime.launchers.robot.warm_up import recorded_shards
     from acme_explore.runtime.prepare import load_checked_prior
-    from acme_explore.runtime.robot_limits import action_limits, load_robots_prior
+    from acme_explore.runtime.robot_limits import action_limits
+    from acme_explore.runtime.robot_recordings import find_recordings
 
     task, folder = stored_task(run, config.task), RunFolder(run).path
     # With a checkpoint, the data is not refused for what the run has already trained on.
     experiment = Experiment(config, task, folder, checkpoint=folder)
     try:
-        prior = load_checked_prior(experiment, no_progress)
-        shards = recorded_shards(experiment, prior or load_robots_prior(experiment, no_progress))
-        if not shards:
+        recordings = find_recordings(experiment, load_checked_prior(experiment, no_progress))
+        if not recordings:
             raise InputError("The run has no prior actions.")
     except InputError:
         if config.task.max_action_change is None:
             raise
-        shards = ()
-    return action_limits(shards, task)
+        recordings = None
+    return action_limits(recordings, task)

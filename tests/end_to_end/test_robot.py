@@ -248,6 +248,8 @@ def test_a_users_own_loop_gets_no_robot(diary):
     robot = {"env": "robots:Robot", "env_kwargs": {"diary": str(diary)}, "control_hz": 10}
     with pytest.raises(acme_explore.InputError, match="Your own loop"):
         acme_explore.make_environment(CORRIDOR, robot)
+    with pytest.raises(acme_explore.InputError, match="no limits on its actions"):
+        acme_explore.make_learner(CORRIDOR, robot)
     assert not robots.calls(diary)
 
 

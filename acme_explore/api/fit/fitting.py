@@ -52,8 +52,8 @@ def fit(
         With `control_hz`, an environment is not copied, and is closed when the run ends.
       prior: Prior data, which needs no rewards: a dict of arrays with a row for each step, a list
         of episode dicts, a path or a dataset's name, or a list of several of these.
-      settings: A mapping, a YAML file or a preset's name. Without a file or a preset, the networks
-        are small enough for a CPU, and the method is `explore`, or `online` if there is no prior.
+      settings: A mapping, a YAML file or a preset's name. Without a file or a preset, `auto`
+        chooses the method, and the networks are small enough for a CPU.
       out: The run folder. By default a new one in `runs/`, named after the time.
       callbacks: Functions that take each evaluation, a dict with `env_steps`, `success` and
         `return`. If one returns True, the run saves and stops, with the policy that it saw.

@@ -9,9 +9,8 @@ from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.launchers.robot.control_loop import ControlLoop
 from acme_explore.runtime.launchers.robot.learner_process import LearnerProcess
 from acme_explore.runtime.launchers.robot.relay import LEARNER, ROBOT, Relay
-from acme_explore.runtime.launchers.robot.remote import RemoteRobot
-from acme_explore.runtime.launchers.robot.warm_up import clone_of, recorded_shards
-from acme_explore.runtime.prepare import Prepared
+from acme_explore.runtime.launchers.robot.warm_up import clone_of
+from acme_explore.runtime.prepare import Prepared, RobotConnection
 from acme_explore.runtime.status import is_well_formed
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.storage.checkpoints import env_steps_of, list_checkpoints
@@ -27,7 +26,7 @@ _TELLING_SECONDS = 3.0  # For a robot on another host to hear that the run is ov
 def run(
     supervisor: Supervisor,
     prepared: Prepared,
-    remote: RemoteRobot | None,
+    remote: RobotConnection | None,
     abandon: Callable[[], None],
 ) -> None:
     """Trains until the run ends. Unless the robot is `remote`, it runs in this thread.
@@ -69,8 +68,7 @@ class _RobotLauncher:
     """
 
     def __init__(self, supervisor: Supervisor, prepared: Prepared) -> None:
-        shards = recorded_shards(prepared.experiment, prepared.recorded)
-        clone = clone_of(shards, prepared.experiment.task.spec) if shards else None
+        clone = clone_of(prepared.recorded) if prepared.recorded else None
         self.relay = Relay(prepared.experiment, prepared.origin["id"], clone)
         self._supervisor, self._run_status = supervisor, supervisor.run_status
         self._prior, self._settings = prepared.prior, prepared.experiment.config.run

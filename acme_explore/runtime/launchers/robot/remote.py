@@ -99,7 +99,7 @@ def connection_to(
 
 
 class RemoteRobot(contextlib.AbstractContextManager):
-    """The learner's end. It serves one robot at a time, which must have `key`."""
+    """The learner's `RobotConnection`. It serves one robot at a time, which must have `key`."""
 
     def __init__(self, listener: socket.socket, name: str, key: str) -> None:
         self.port, self._name = listener.getsockname()[1], name

@@ -5,79 +5,25 @@ particular units, and every action that it gives is one of the data's.
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from acme_explore.agents.core.acting import Act, ActionWithExtras, ActorCore, HasResetOptions
-from acme_explore.data.prior import Prior, PriorShard
 from acme_explore.networks.numpy_episode import HeldSkill
 from acme_explore.networks.numpy_mlp import Weights
-from acme_explore.runtime.experiment import Experiment
-from acme_explore.specs.action_limits import state_of
+from acme_explore.runtime.robot_recordings import Recordings, features_of
 from acme_explore.specs.task_spec import TaskSpec
 
 CLONE = "warm_up_clone"
 
-_BLOCKS, _BLOCK_STEPS = 100, 100
-_MOST_FEATURES = 256  # Of the state, and again of the images.
 _NEIGHBOURS = 5
 
 
-class Sample(NamedTuple):
-    """Stretches of the data's steps. `previous` is the action before, or NaN at a first step."""
-
-    state: np.ndarray
-    next_state: np.ndarray
-    features: np.ndarray
-    action: np.ndarray
-    previous: np.ndarray
-
-
-def recorded_shards(experiment: Experiment, prior: Prior | None) -> Sequence[PriorShard]:
-    """Returns the data whose actions count. Earlier runs explored, perhaps in a simulator."""
-    if not (prior and experiment.agent_spec.prior_spec.reads_actions):
-        return ()
-    return prior.shards[: len(experiment.config.prior.sources)]
-
-
-def sample_of(shards: Sequence[PriorShard], spec: TaskSpec) -> Sample:
-    """Returns all of small data, and evenly spread stretches of large data."""
-    blocks = []
-    for shard in shards:
-        actions, previous = actions_of(shard)
-        starts = np.arange(0, shard.transitions, _BLOCK_STEPS)
-        for start in starts[:: -(-len(starts) * len(shards) // _BLOCKS)]:
-            steps = np.arange(start, min(start + _BLOCK_STEPS, shard.transitions))
-            batch = shard.transitions_at(steps)
-            states = state_of(spec, batch.observation), state_of(spec, batch.next_observation)
-            features = _features(spec, batch.observation)
-            blocks.append((*states, features, actions[steps], previous[steps]))
-    return Sample(*map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def actions_of(shard: PriorShard) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each action, and the one before it in its episode or else NaN."""
-    actions, lengths = shard.actions, shard.lengths[shard.lengths > 1] - 1
-    previous = np.roll(actions, 1, axis=0)
-    previous[np.cumsum(lengths) - lengths] = np.nan
-    return actions, previous
-
-
-def _features(spec: TaskSpec, observation: np.ndarray) -> np.ndarray:
-    """Returns the state and the newest frame's images, each thinned if it is large."""
-    parts = [state_of(spec, observation)]
-    if pixels := spec.pixels:
-        frame = observation[..., -pixels.frame_bytes :]
-        parts.append(frame[..., : pixels.frame_bytes - 4 * pixels.state_size])
-    thinned = (part[..., :: part.shape[-1] // _MOST_FEATURES + 1] for part in parts)
-    return np.concatenate(list(thinned), axis=-1, dtype=np.float32)
-
-
-def clone_of(shards: Sequence[PriorShard], spec: TaskSpec) -> dict[str, np.ndarray]:
+def clone_of(recordings: Recordings) -> dict[str, np.ndarray]:
     """Returns the clone's weights. It reads the action before too, so that it keeps to one move."""
-    sample = sample_of(shards, spec)
+    sample = recordings.sample
     rest = sample.action.mean(axis=0)
     previous = np.where(np.isnan(sample.previous), rest, sample.previous)
     inputs = np.concatenate([sample.features, previous], axis=-1)
@@ -114,7 +60,7 @@ class WarmUpActorCore:
         def imitate(clone: Weights, observation: np.ndarray) -> np.ndarray:
             nonlocal previous
             before = clone["rest"] if previous is None else previous
-            query = np.concatenate([_features(self.spec, observation), before]) * clone["scale"]
+            query = np.concatenate([features_of(self.spec, observation), before]) * clone["scale"]
             distances = np.square(clone["inputs"] - query).sum(axis=-1)
             count = min(_NEIGHBOURS, len(distances))
             previous = clone["action"][rng.choice(distances.argpartition(count - 1)[:count])]
