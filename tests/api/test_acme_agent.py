@@ -62,14 +62,13 @@ def test_the_parts_are_acmes_and_the_learner_logs_saves_and_restores():
 @pytest.mark.runs
 @pytest.mark.parametrize("method", [LABELED, SCOUT], ids=["known labels", "an episode observer"])
 def test_from_the_same_steps_it_learns_what_train_does(tmp_path, method):
-    (source := tmp_path / "corridor.yaml").write_text(f"method: explore\n{CORRIDOR.read_text()}")
     episodes = robots.corridor_episodes(30, drift=0.2)
     prior = robots.write_episodes(tmp_path / "logs.npy", episodes, "success")
     settings = method | {"prior": prior, "max_steps": 300}
-    run = train_alone(source, tmp_path / "run", **settings, eval_episodes=0)
-    checkpoint, learner = newest_checkpoint(run), acme_explore.make_learner(source, settings)
+    run = train_alone(CORRIDOR, tmp_path / "run", **settings, eval_episodes=0)
+    checkpoint, learner = newest_checkpoint(run), acme_explore.make_learner(CORRIDOR, settings)
     untrained = learner.save()
-    run_episodes(learner, acme_explore.make_environment(source, settings), 3)
+    run_episodes(learner, acme_explore.make_environment(CORRIDOR, settings), 3)
     assert learner.steps > 0
 
     learner.restore(untrained)  # Its replay and its observer must forget those episodes.
