@@ -160,7 +160,7 @@ def _read_runs(folders: Sequence[RunFolder]) -> list[Record]:
     paths = [os.path.normpath(folder.path) for folder in folders]
     parent = os.path.commonpath([os.path.dirname(path) for path in paths])
     task_info, presets, records = functools.cache(_task_info), sources.presets(), []
-    arguments = _numbered([values.get("env_kwargs", {}) for values in stored])
+    arguments = _shown_arguments([values.get("env_kwargs", {}) for values in stored])
     for folder, path, values, shown in zip(folders, paths, stored, arguments, strict=True):
         # A run from an earlier release lacks the newer keys, and behaved as their defaults do.
         known = {key: value for key, value in defaults_of(values["method"]).items() if key in used}
@@ -245,7 +245,7 @@ def _next_step(
     return NextStep(" ".join([*advice, f"{sentence}:"]), shlex.join(words))
 
 
-def _numbered(runs: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def _shown_arguments(runs: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """Returns each run's `env_kwargs` without values. Where those differ, a number tells which."""
     seen: dict[str, list[Any]] = collections.defaultdict(list)
     for name, value in (item for arguments in runs for item in arguments.items()):

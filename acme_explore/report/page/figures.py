@@ -64,7 +64,7 @@ def colours_for(labels: Iterable[str]) -> dict[str, str]:
     colours, free = dict.fromkeys(labels, ""), dict(_METHOD_COLOURS)
     # A method's plain name comes before its variants, such as `explore coeff=3`.
     for label in sorted(colours, key=lambda label: label not in _METHOD_COLOURS):
-        colours[label] = free.pop(label.partition(" ")[0].rstrip(":"), "")
+        colours[label] = free.pop(label.partition(" ")[0], "")
     spare = itertools.chain(free.values(), map(_further_colour, itertools.count()))
     return {label: colour or next(spare) for label, colour in colours.items()}
 

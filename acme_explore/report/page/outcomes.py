@@ -129,7 +129,7 @@ def _of_methods(methods: Mapping[str, Sequence[Record]]) -> Outcome:
         evidence.append("Their seeds overlap, so the lead may be chance.")
     else:
         evidence.append("Each of its seeds is ahead of all of the other's.")
-    is_good = key == "return" or _held(methods[first]) == len(methods[first])
+    is_good = _held(methods[first]) == len(methods[first])
     return Outcome(f"{first} leads.", " ".join(evidence), is_good)
 
 

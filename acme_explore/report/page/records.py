@@ -83,13 +83,17 @@ class Record:
 
     @property
     def method(self) -> str:
-        return (
-            f"auto: {self.settings['method']}" if self.chosen_because else self.settings["method"]
-        )
+        name = self.settings["method"]
+        return f"{AUTO} ({name})" if self.chosen_because else name
+
+    @property
+    def task_name(self) -> str | None:
+        name = self.settings.get("task_name")
+        return None if name is None else shown(name)  # It may have been typed into config.yaml.
 
     @property
     def task(self) -> str:
-        return self.settings.get("task_name") or self.settings["env"].removeprefix(given.PREFIX)
+        return self.task_name or self.settings["env"].removeprefix(given.PREFIX)
 
     @property
     def has_object_env(self) -> bool:
@@ -150,21 +154,25 @@ def by_task(runs: Sequence[Record]) -> dict[str, list[Group]]:
 
     Runs with one `task_name` share a task. Others do only if their files show it to be the same.
     """
-    tasks = _unnamed_tasks([run for run in runs if not run.settings.get("task_name")])
-    for run in runs:
-        if run.settings.get("task_name"):
-            tasks.setdefault(run.task, []).append(run)
+    objects = [run for run in runs if run.has_object_env and not run.task_name]
+    tasks = _tasks_by_settings([run for run in runs if not (run.task_name or run.has_object_env)])
+    for run in (run for run in runs if run.task_name):
+        tasks.setdefault(run.task, []).append(run)
+    # Two lambdas can make different tasks of one class, and nothing in their runs would show it.
+    counts = collections.Counter(run.task for run in runs)
+    for run in objects:
+        tasks[run.task + f" (run {run.name})" * (counts[run.task] > 1)] = [run]
     return {task: _methods(tasks[task]) for task in sorted(tasks, key=_natural_sort_key)}
 
 
 def may_share_a_task(runs: Sequence[Record]) -> bool:
     """Returns whether `by_task` keeps any runs apart only because it cannot tell their tasks."""
-    unnamed = [run for run in runs if not run.settings.get("task_name")]
-    return any(
-        (len(same) > 1 and any(run.has_object_env for run in same))
-        or len({run.code for run in same}) > 1
-        for same in _grouped(unnamed, lambda run: run.task).values()
-    )
+    for same in _grouped(runs, lambda run: run.task).values():
+        unnamed = [run for run in same if not run.task_name]
+        has_objects = len(same) > 1 and any(run.has_object_env for run in unnamed)
+        if has_objects or len({run.code for run in unnamed}) > 1:
+            return True
+    return False
 
 
 def is_benchmark(runs: Sequence[Record]) -> bool:
@@ -173,7 +181,7 @@ def is_benchmark(runs: Sequence[Record]) -> bool:
     by_preset = _grouped(runs, lambda run: run.settings.get(PRESET))
     return not (
         None in by_preset
-        or any(run.has_object_env or run.settings.get("task_name") for run in runs)
+        or any(run.has_object_env or run.task_name for run in runs)
         or any(differing(same, keys) for same in by_preset.values())
     )
 
@@ -200,19 +208,15 @@ def shown(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True, default=str)
 
 
-def _unnamed_tasks(runs: Sequence[Record]) -> dict[str, list[Record]]:
-    tasks = {}
-    for env, same in _grouped([r for r in runs if not r.has_object_env], lambda r: r.task).items():
+def _tasks_by_settings(runs: Sequence[Record]) -> dict[str, list[Record]]:
+    tasks: dict[str, list[Record]] = {}
+    for env, same in _grouped(runs, lambda run: run.task).items():
         keys = list(_TASK_KEYS)
         # Presets can share a simulator and yet be different tasks, as AntMaze's datasets are.
         if all(run.settings.get(PRESET) for run in same) and differing(same, ["prior"]):
             keys.append(PRESET)
         for name, members in _named(env, same, keys, defaults_of(AUTO)).items():
             tasks |= _numbered(name, members, "version", lambda run: run.code)
-    # Two lambdas can make different tasks of one class, and nothing in their runs would show it.
-    counts = collections.Counter(run.task for run in runs)
-    for run in (run for run in runs if run.has_object_env):
-        tasks[f"{run.task} ({run.name})" if counts[run.task] > 1 else run.task] = [run]
     return tasks
 
 
@@ -221,7 +225,7 @@ def _methods(runs: Sequence[Record]) -> list[Group]:
     kinds = _grouped(runs, lambda run: run.has_object_env).values()
     if not any(differing(kind, _ENV_KEYS) for kind in kinds):  # An object and an id of one task.
         keys = [key for key in keys if key not in _ENV_KEYS]
-    named = {}
+    named: dict[str, list[Record]] = {}
     for method, same in _grouped(runs, lambda run: run.method).items():
         defaults = defaults_of(same[0].settings["method"])
         for name, members in _named(method, same, keys, defaults).items():

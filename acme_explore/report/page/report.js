@@ -284,7 +284,7 @@ function setUpSection(section, charts) {
   const hidden = new Set();
   let revision = 0;
   const grid = section.querySelector(".charts");
-  grid.classList.toggle("pairs", charts.length === 2 || charts.length === 4);
+  grid.classList.toggle("pairs", [1, 2, 4].includes(charts.length));
   const cards = charts.map((chart) => {
     const figure = element("figure", grid, { className: "chart" });
     const header = element("header", figure);

@@ -160,16 +160,21 @@ def overview(runs: Sequence[Record]) -> Table:
 
 
 def differing_settings(runs: Sequence[Record]) -> Table | None:
-    keys = differing(runs, all_keys(runs))
-    rows = [[Cell(run.name), *(_setting(run.settings.get(key)) for key in keys)] for run in runs]
+    keys = _varied(runs)
+    rows = [[Cell(run.name), *(_setting(run.settings.get(k, "")) for k in keys)] for run in runs]
     return Table("Settings that differ", ["run", *keys], rows) if keys else None
 
 
 def shared_settings(runs: Sequence[Record]) -> Table:
-    keys = all_keys(runs)
-    varied = differing(runs, keys)
-    rows = [[Cell(key), _setting(runs[0].settings.get(key))] for key in keys if key not in varied]
+    varied = _varied(runs)
+    values = {key: value for run in runs for key, value in run.settings.items()}
+    rows = [[Cell(key), _setting(value)] for key, value in values.items() if key not in varied]
     return Table("Shared settings" if len(runs) > 1 else "Settings", ["setting", "value"], rows)
+
+
+def _varied(runs: Sequence[Record]) -> list[str]:
+    """Returns the keys that differ among the runs whose methods have them."""
+    return [k for k in all_keys(runs) if differing([r for r in runs if k in r.settings], [k])]
 
 
 def _results(

@@ -292,7 +292,7 @@ def test_the_page_says_which_method_leads_and_which_run_worked(comparing):
 
 def test_lambdas_stay_apart_and_runs_of_a_named_task_share_a_chart(comparing):
     titles = texts(comparing, "section[id^=s] > h2")
-    assert titles == ["Slope (lambda_0)", "Slope (lambda_1)", "reach"]
+    assert titles == ["Slope (run lambda_0)", "Slope (run lambda_1)", "reach"]
     assert "task_name" in texts(comparing, "#unnamed")[0]
     lines = {line["name"]: line["y"] for line in traces(comparing, "Evaluation success")}
     assert lines == {"explore": [0, 0.5, 0.5, 0.5], "naive": [1, 1, 1, 1]}
@@ -301,7 +301,7 @@ def test_lambdas_stay_apart_and_runs_of_a_named_task_share_a_chart(comparing):
 def test_the_page_says_what_auto_chose_and_why(comparing):
     (choice,) = texts(comparing, ".choice")
     assert choice == f"auto chose explore for Slope 2 runs\nThe reason: {MARKUP}."
-    assert texts(comparing, "#s1 > .legend button") == ["auto: explore"]
+    assert texts(comparing, "#s1 > .legend button") == ["auto (explore)"]
 
 
 def test_a_seed_that_never_solved_the_task_is_counted_and_not_averaged(comparing, downloads):

@@ -52,6 +52,11 @@ def test_a_named_task_pools_an_object_with_an_id_but_never_other_settings():
     assert names(runs) == {"reach": dict.fromkeys(labels, 1)}
 
 
+def test_an_unnamed_object_joins_no_task_of_its_class_s_name():
+    runs = [record(env="object:Reach", name="a"), record(task_name="Reach", seed=1)]
+    assert list(names(runs)) == ["Reach", "Reach (run a)"] and may_share_a_task(runs)
+
+
 def test_other_code_is_another_task_and_other_data_another_curve():
     changes = {}, {}, {"data": "new"}, {"code": ("edited",)}
     runs = [dataclasses.replace(record(seed=n), **each) for n, each in enumerate(changes)]
@@ -75,7 +80,7 @@ def test_a_name_leaves_out_its_own_method_s_defaults():
 
 def test_the_runs_of_auto_are_named_by_its_choice():
     chosen = [dataclasses.replace(record(seed=n), chosen_because="of images") for n in (0, 1)]
-    assert names([*chosen, record(seed=2)]) == {"maze": {"auto: explore": 2, "explore": 1}}
+    assert names([*chosen, record(seed=2)]) == {"maze": {"auto (explore)": 2, "explore": 1}}
 
 
 def test_only_presets_own_tasks_are_averaged():
