@@ -64,7 +64,7 @@ def test_supes_rnd_trains_on_each_skill_once(actors, length, horizon):
 
 
 @pytest.mark.parametrize(("actors", "length"), [(3, 21), (16, 4)])
-def test_supe_countss_counts_see_each_step_of_each_choice_once(actors, length):
+def test_visit_counts_see_each_step_of_each_choice_once(actors, length):
     seen = observations_trained_on("supe_counts", "visits", actors, length, horizon=8)
     expected = {start: min(8, EPISODE_STEPS - start % 100) for start in skill_starts(actors, 8)}
     assert collections.Counter(np.ravel(seen).tolist()) == expected
