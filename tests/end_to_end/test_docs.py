@@ -49,7 +49,7 @@ def test_the_api_page_lists_every_public_name():
 def curious(tmp_path, monkeypatch):
     """The example algorithm, as a module outside the package, and a config for the corridor."""
     python_module("own-algorithm.md", "curious", tmp_path, monkeypatch)
-    (tmp_path / "run.yaml").write_text(f"method: explore\n{CORRIDOR.read_text()}")
+    (tmp_path / "run.yaml").write_text(CORRIDOR.read_text())
     return tmp_path / "run.yaml"
 
 

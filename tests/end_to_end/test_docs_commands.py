@@ -11,12 +11,13 @@ TRAINING = ("train", "finetune", "sweep")
 # The settings that shorten a command with this word, or give it the steps that it needs.
 CUTS = {
     "method=supe": ["vae_steps=5"],
-    "method=auto": ["vae_steps=5"],
+    "method=scout": ["clone_steps=5"],
     "pixelmaze": ["icvf_steps=2", "prior_steps=500"],
     "pointmaze-large": ["prior_steps=2000"],
+    "pointmaze-umaze": ["prior_steps=2000"],
     "antmaze-medium-cpu": ["prior_steps=400"],
     "door-cpu": ["prior_steps=400"],
-    "auto-fetch": ["prior_steps=200"],
+    "auto-cube": ["prior_steps=400"],
     "viskill-latch": ["skill_steps=100", "prior_steps=150"],
     "bc-pendulum": ["max_steps=2"],
     "bc-minigrid": ["max_steps=2"],
