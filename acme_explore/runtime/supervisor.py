@@ -148,6 +148,8 @@ class Supervisor:
     def _handle_exception(self, node: str, details: str) -> None:
         if node in self.replaceable:
             self.run_status.fail(node, details, can_save=True)
+        elif self.run_status.finished:  # Its work is saved and evaluated.
+            self.run_status.log(node, details)
         elif self._lost or self.experiment.placement.learner_hosts > 1:
             # One learner host raises when another dies, which is then the cause.
             self._raised = self._raised or (node, details, time.monotonic())

@@ -116,6 +116,13 @@ def test_an_exception_that_a_lost_learner_host_explains_is_survived(supervisor):
     assert supervisor.run_status.status == "finished" and launcher.generations == 2
 
 
+def test_a_learner_that_raises_after_the_end_leaves_the_run_finished(supervisor):
+    supervisor.run(launcher := Scripted(supervisor, [FINISH]))
+    launcher.report("failed", "learner", traceback="It raised.")
+    assert supervisor.run_status.status == "finished"
+    assert "It raised." in supervisor.run_status.folder.log("learner").read_text()
+
+
 def test_a_run_that_is_stopping_restarts_nothing_and_waits_only_so_long(supervisor):
     supervisor.run_status.interrupt.stop()
     supervisor.run(launcher := Scripted(supervisor, [("exit", "actor")], saves=False))

@@ -80,7 +80,7 @@ class _LaunchpadLauncher:
     def start(self, experiment: Experiment) -> Iterator[None]:
         cluster, name = self._cluster, uuid.uuid4().hex[:8]
         specs = node_specs(experiment, self._prior, cluster)
-        self._hosts = Hosts(self._supervisor, specs, cluster.head)
+        self._hosts = _Hosts(self._supervisor, specs, cluster.head)
         generation = Generation(experiment, specs, name, self._socket, self._threaded)
         log_path, address = self._run_status.folder.log, grpc_address(self._socket)
         with (
@@ -147,7 +147,7 @@ class _LaunchpadLauncher:
             self._run_status.warn(node, f"Closing {node} hung, so it is killed.{where}")
 
 
-class Hosts:
+class _Hosts:
     """Tells the supervisor whom to expect in one generation, as hosts come and go.
 
     A host that runs only actors may join and leave. The run waits for every other host, and the
