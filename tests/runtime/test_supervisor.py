@@ -69,6 +69,7 @@ FINISH = "evaluated", "evaluator"
 @pytest.fixture
 def supervisor(tmp_path, monkeypatch):
     monkeypatch.setattr(supervising, "time", mock.Mock(monotonic=lambda: 0.0))
+    (tmp_path / "logs").mkdir()
     settings = {"method": "online", "max_restarts": 2, "stall_timeout": 20}
     experiment = dataclasses.replace(experiment_of(CORRIDOR, **settings), folder=tmp_path)
     return Supervisor(experiment, RunStatus(RunFolder(tmp_path), mock.Mock(), Interrupt()))
