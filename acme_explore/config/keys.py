@@ -103,6 +103,20 @@ def check_known(keys: Iterable[str], known: Sequence[str], listing: str = _LISTI
             raise InputError(f"Unknown setting '{key}'. {suggest(key, known, listing)}")
 
 
+def check_for_any_method(key: str, value: Any) -> None:
+    """Refuses a value that no built-in method takes for an algorithm's key."""
+    refusals = []
+    for group in dict.fromkeys(METHODS[name].settings for name in owners_of_keys()[key]):
+        (field,) = (field for field in dataclasses.fields(group) if field.name == key)
+        try:
+            _check(field, typing.get_type_hints(group)[key], value)
+        except InputError as error:
+            refusals.append(error)
+        else:
+            return
+    raise refusals[0]
+
+
 def _make_group(group: type, values: Mapping[str, Any]) -> Any:
     types = typing.get_type_hints(group)
     checked = {

@@ -1,13 +1,13 @@
-"""How a setting is declared, and the settings that every algorithm shares.
+"""The settings that every algorithm shares. Users see all groups as one flat set of keys.
 
-Users see all groups as one flat set of keys. Any module may import this one, while the rest of
-`config` knows the built-in methods.
+Any module may import this one and `declarations`. The rest of `config` knows the built-in methods.
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+from acme_explore.config.declarations import Condition, Declaration, redeclared, setting  # noqa: F401
 from acme_explore.errors import InputError
 
 MAX_COUNT = 2**31 - 1  # Transitions are counted in 32 bits on the device.
@@ -24,76 +24,6 @@ Bound = float | tuple[float, ...]  # One for all values, or one for each.
 Box = tuple[float | None, float | None, float | None, float | None]  # From x, to x, from y, to y.
 Region = Literal["right", "bottom", "no_corner", "stripes", "checkers", "subopt"]
 LabelKind = Literal["none", "rewards", "flags", "ends_in_success", "successes", "failures"]
-
-
-class Condition(NamedTuple):
-    """What must hold for a setting to be used.
-
-    Attributes:
-      holds: Takes an `unused.Situation`, which has every setting as an attribute.
-      otherwise: The end of "KEY has no effect ...". It is formatted with the situation as `s`.
-    """
-
-    holds: Callable[[Any], object]
-    otherwise: str
-
-
-@dataclasses.dataclass(frozen=True)
-class Declaration:
-    """All that is true of a key, besides its type, its default and its limits.
-
-    Attributes:
-      kind: Only a `value` is read as YAML on the command line. A `path` and a `code`'s module are
-        also looked for beside the config file.
-      resumable: A resumed run may change it, since the saved state keeps its meaning.
-      affects: Whether it changes what a run learns, only how that is measured, or neither.
-      inherited: Whether a method takes it from a preset or file that names another method.
-      from_head: The hosts of a cluster take it from the head. It must be a number.
-      reads_source: It says how a source is read, so a `data` command takes it from a config.
-      synonym_of: The key by which other methods mean the same.
-      advanced: It comes from a paper's program, and no preset needs it.
-      added_later: It enters a digest only if it differs from its default, so that datasets which
-        were stored before the key existed keep their names.
-    """
-
-    description: str = "no description"
-    kind: Literal["value", "text", "path", "code"] = "value"
-    resumable: bool = False
-    affects: Literal["learning", "evaluation", "nothing"] = "learning"
-    used_if: Condition | list[Condition] = dataclasses.field(default_factory=list)
-    inherited: bool = True
-    from_head: bool = False
-    reads_source: bool = False
-    synonym_of: str | None = None
-    advanced: bool = False
-    added_later: bool = False
-
-    @classmethod
-    def of(cls, field: dataclasses.Field) -> "Declaration":
-        return cls(**{k: v for k, v in field.metadata.items() if k in cls.__annotations__})
-
-    @property
-    def conditions(self) -> list[Condition]:
-        return self.used_if if isinstance(self.used_if, list) else [self.used_if]
-
-
-def setting(default: Any, description: str, **facts: Any) -> Any:
-    """Declares a setting, as a field of a frozen dataclass.
-
-    `facts` are pydantic's limits (ge, gt, le, lt, min_length, max_length), and the fields of
-    `Declaration`.
-    """
-    metadata = {"description": description, **facts}
-    if isinstance(default, dict):
-        return dataclasses.field(default_factory=default.copy, metadata=metadata)
-    return dataclasses.field(default=default, metadata=metadata)
-
-
-def redeclared(group: type, key: str, default: Any = ..., **facts: Any) -> Any:
-    """Returns the setting `key` of `group`, with another default or other facts."""
-    (field,) = (field for field in dataclasses.fields(group) if field.name == key)
-    return setting(field.default if default is ... else default, **{**field.metadata, **facts})
-
 
 WITH_PIXELS = Condition(lambda s: s.pixels, "without pixels")
 _ON_A_ROBOT = Condition(lambda s: s.control_hz, "without control_hz")
@@ -721,5 +651,6 @@ class Config:
 
     def flat(self) -> dict[str, Any]:
         """Returns the keys and values as users write them."""
-        groups = map(dataclasses.asdict, (self.task, self.prior, self.run, self.agent))
-        return {k: v for group in (*groups, self.asked.for_auto) for k, v in group.items()}
+        own: list[Any] = [self.task, self.prior, self.run, self.agent]
+        groups = [*map(dataclasses.asdict, own), self.asked.for_auto]
+        return {key: value for group in groups for key, value in group.items()}

@@ -41,7 +41,7 @@ Measure = Callable[[Config, PriorSummary], PriorSummary]
 def resolve(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     """Returns the checked config for a preset's or a file's `values`, and `overrides`.
 
-    With `method=auto` it is unchosen, and the algorithms' keys are checked only by `settle`.
+    With `method=auto` it is unchosen, and `settle` checks the algorithms' keys together.
     """
     values = migrated(values)
     if sources.STUDY_KEY in values:
@@ -149,19 +149,20 @@ def _config(asked: Asked, name: str, choice: Choice | None = None) -> Config:
     method, owners = find_method(name), keys.owners_of_keys()
     merged = {**method.options, **method.fixed, **(choice.settings if choice else {})}
     merged = sources.plain(merged | _stated(asked, name, choice) | {"method": name})
-    foreign = {key: value for key, value in merged.items() if key in owners.keys() - method.keys}
+    of_others = owners.keys() - method.keys
+    foreign = {key: merged.pop(key) for key in list(merged) if key in of_others}
     if name == AUTO:
         keys.check_known(merged, [field.name for field in keys.fields_of(keys.groups_of())])
         asked = asked._replace(for_auto={k: v for k, v in foreign.items() if v is not None})
-    elif foreign and not choice:
+        for key, value in asked.for_auto.items():
+            keys.check_for_any_method(key, value)
+    elif foreign and not choice:  # A resumed run keeps its choice, and names them as unused.
         key = next(iter(foreign))
         raise InputError(
             f"method={name} has no setting {key}, which is for {', '.join(owners[key])}. Remove "
             "it, or choose one of those. `acme-explore presets --settings` lists each method's."
         )
-    config = keys.make_config(
-        {k: v for k, v in merged.items() if k not in foreign}, method.settings
-    )
+    config = keys.make_config(merged, method.settings)
     for key, value in method.fixed.items():
         if getattr(config.agent, key) != value:
             raise InputError(
@@ -175,8 +176,7 @@ def _config(asked: Asked, name: str, choice: Choice | None = None) -> Config:
                 f"method={name} takes at these settings. Leave max_steps out."
             )
         config = _with_run(config, max_steps=_checked_steps(steps))
-    asked = asked if name == AUTO else Asked()
-    return dataclasses.replace(config, choice=choice, asked=asked)
+    return dataclasses.replace(config, choice=choice, asked=asked if name == AUTO else Asked())
 
 
 def _stated(asked: Asked, name: str, choice: Choice | None) -> dict[str, Any]:
@@ -185,8 +185,8 @@ def _stated(asked: Asked, name: str, choice: Choice | None) -> dict[str, Any]:
     left_out = {*RECORD_KEYS, "by_method", *keys.dropped_keys(values, overrides, name)}
     stated = {str(key): value for key, value in values.items() if key not in left_out}
     by_method = _by_method(values.get("by_method") or {})
-    is_auto = _method_name(values, overrides) == AUTO and choice
-    for each in AUTO if is_auto else None, find_method(name).variant_of, name:
+    as_asked = [_method_name(values, overrides)] if choice else []
+    for each in *as_asked, find_method(name).variant_of or name, name:
         stated |= by_method.get(each, {})
     stated = sources.overridden(stated, overrides)
     left_to_auto = choice.settings if choice else ()
@@ -197,7 +197,7 @@ def _method_name(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> str
     return str(overrides.get("method", values.get("method", RunSettings.method)))
 
 
-def _by_method(value: Any) -> dict[str | None, dict[str, Any]]:
+def _by_method(value: Any) -> dict[str, dict[str, Any]]:
     if not (isinstance(value, dict) and all(isinstance(own, dict) for own in value.values())):
         raise InputError("by_method maps methods to their settings, as in {naive: {tau: 0.01}}.")
     for name in value:
@@ -236,14 +236,13 @@ def _choose(config: Config, task: "Task", prior: PriorSummary | None) -> tuple[C
             f"Remove them, or name a method. {key} is for {', '.join(keys.owners_of_keys()[key])}."
         )
     # A run that starts from another's config keeps that one's method if it can, and so its keys.
-    earlier = _stored_choice(config.asked.values)
-    if earlier and (same := [choice for choice in fitting if choice.method == earlier.method]):
-        return Choice(earlier.method, {}, "the earlier run had it"), same[0] is offered[-1]
-    choice = fitting[0]
-    if choice is not offered[0]:
+    earlier, choice = _stored_choice(config.asked.values), fitting[0]
+    if earlier and earlier.method in (each.method for each in fitting):
+        choice = Choice(earlier.method, {}, "the earlier run had it")
+    elif choice is not offered[0]:
         reason = f"{offered[0].method} lacks the settings {', '.join(lacking[0])}"
-        return choice._replace(reason=reason), choice is offered[-1]
-    return choice, choice is offered[-1]
+        choice = choice._replace(reason=reason)
+    return choice, choice.method == offered[-1].method
 
 
 def _for_launch(config: Config, launch: str, users_keys: Collection[str]) -> Config:

@@ -118,6 +118,12 @@ def test_bad_settings_are_refused_with_the_cause(word, message):
         configured(word)
 
 
+def test_a_bad_value_is_refused_before_auto_chooses():
+    """A cluster's job would otherwise wait in a queue, and then fail."""
+    with pytest.raises(InputError, match="utd_ratio=0 is not valid"):
+        resolve({}, {"utd_ratio": 0})
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

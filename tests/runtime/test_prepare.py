@@ -12,7 +12,7 @@ import acme_explore
 from acme_explore import InputError
 from acme_explore.cli.main import main
 from acme_explore.config import sources, studies, unused
-from acme_explore.config.sources import PATH_KEYS, with_paths_beside
+from acme_explore.config.sources import with_paths_beside
 from acme_explore.data.generate import generation
 from acme_explore.data.source import no_progress
 from acme_explore.runtime import configure
@@ -195,7 +195,9 @@ def test_skills_are_a_path_for_viskill_alone(project, method, read):
     assert found["skills"] == found["by_method"][method]["skills"] == read
 
 
-@pytest.mark.parametrize("key", [*PATH_KEYS, "env_kwargs.scene"])
+@pytest.mark.parametrize(
+    "key", ["prior", "reward_classifier", "skills", "robot_name", "env_kwargs.a"]
+)
 @pytest.mark.parametrize("text", ["take #2.npz", "#2"])
 def test_a_typed_value_is_not_cut_at_a_hash(key, text):
     assert sources.parse_overrides([f"{key}={text}"]) == {key: text}
@@ -239,3 +241,21 @@ def test_a_resumed_run_does_not_ignore_labelers_in_its_file():
     assert configure.resolve_resumed(stored, "task.yaml", EXPLORE, {}).run.labelers == "learner"
     with pytest.raises(InputError, match="labelers from learner to nodes"):
         configure.resolve_resumed(stored, "task.yaml", EXPLORE | {"labelers": "nodes"}, {})
+
+
+def test_a_method_that_follows_the_time_limit_does_not_resume_under_another():
+    run = prepared(EXPLORE | {"method": "supe_counts", "max_episode_steps": 20})
+    (folder := RunFolder("run")).path.mkdir()
+    folder.write_config(run.experiment.config, run.origin | {"episode_steps": 1000})
+    with pytest.raises(InputError, match="was 1,000 steps and is now 20"):
+        prepare(Request("project/task.yaml", {}, folder, "local_mp", True), no_progress)
+
+
+def test_a_study_finds_the_skills_of_its_presets_method_beside_it(project):
+    (project / "learned").mkdir()
+    (project / "study.yaml").write_text(
+        "sweep: [{preset: [viskill-latch], skills: [learned]},"
+        " {preset: [auto-cube], skills: [learned]}]"
+    )
+    found = [run["skills"] for _, run in studies.combinations("project/study.yaml", {})]
+    assert found == ["project/learned", "learned"]

@@ -102,18 +102,18 @@ def _continued(
 ) -> Run:
     """Returns the run that continues the closest of the `earlier` runs.
 
-    Each comes with its stored config, and the one that it would get now.
-    Raises `InputError` if that run has finished with settings that give other results.
+    Each comes with its stored config, and the one that it would get now. Raises `InputError` if
+    the closest has finished with settings that give other results.
     """
 
     def differences(stored: Config, config: Config, among: Sequence[str]) -> dict[str, Any]:
         old, new = sources.plain(stored.flat()), sources.plain(config.flat())
         return {key: old[key] for key in among if old[key] != new[key]}
 
-    folder, stored, config = min(
-        earlier,
-        key=lambda run: (len(differences(*run[1:], _RESULT_KEYS)), run[0].path.name != name),
-    )
+    def distance(run: tuple[RunFolder, Config, Config]) -> tuple[int, bool]:
+        return len(differences(run[1], run[2], _RESULT_KEYS)), run[0].path.name != name
+
+    folder, stored, config = min(earlier, key=distance)
     new = sources.plain(config.flat())
     # A resumed run keeps each stored setting that is not overridden, even if its preset changed.
     changes = {key: new[key] for key in differences(stored, config, keys.RESUMABLE_KEYS)}
