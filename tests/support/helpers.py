@@ -38,14 +38,14 @@ ONLINE = "method=online"  # Starts the fewest nodes, for tests that need no labe
 
 
 def skip_outside_ci(reason):
-    """Skips the test, or fails it in CI, which installs every program."""
+    """Skips the test, or fails it in CI, which has every program and file."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def shared_file(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
-        pytest.skip(f"{path} is missing. docs/contributing.md lists its source")
+        skip_outside_ci(f"{path} is missing. docs/contributing.md lists its source")
     return path
 
 
