@@ -15,7 +15,7 @@ import numpy as np
 from acme_explore.errors import InputError, NonFiniteError, check_format_version
 from acme_explore.networks.numpy_episode import begin_episode
 from acme_explore.networks.numpy_mlp import Weights
-from acme_explore.networks.policy_description import EditedClone, Feedforward, describe
+from acme_explore.networks.policy_description import EditedClone, Feedforward, RoutedClone, describe
 from acme_explore.specs.action_limits import LARGEST_VALUE, LIMITS, ActionLimiter, state_of
 from acme_explore.specs.pixels import Camera, FrameStack, PixelSpec
 from acme_explore.specs.task_spec import (
@@ -28,9 +28,10 @@ from acme_explore.specs.task_spec import (
 
 # A policy is written in the lowest format that can hold it, so that the most releases can read it.
 FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION, TREE_FORMAT_VERSION = 1, 2, 3, 4
-LATEST_FORMAT_VERSION = 5  # A tree with entries that an earlier release must not ignore.
+# Trees with entries that an earlier release must not ignore.
+LIMITS_FORMAT_VERSION, LATEST_FORMAT_VERSION = 5, 6
 _TREE_PREFIX = "policy/"  # In the tree format, an array's name is this and then its path.
-_TRAINING_ONLY = re.compile(r"(inverse|skill_prior|skills/\d+/learning)/.*")
+_TRAINING_ONLY = re.compile(r"(inverse|search|skill_prior|skills/\d+/learning)/.*")
 _NON_LAYER_WEIGHTS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")
 
 
@@ -166,8 +167,10 @@ class ExportedPolicy:
 
     def _format_version(self) -> int:
         weights, policy = self.weights, describe(self.weights)
-        if LIMITS in weights or isinstance(policy, EditedClone):
+        if isinstance(policy, RoutedClone):
             return LATEST_FORMAT_VERSION
+        if LIMITS in weights or isinstance(policy, EditedClone):
+            return LIMITS_FORMAT_VERSION
         if not isinstance(policy, Feedforward) or policy.scales:
             return TREE_FORMAT_VERSION
         if policy.columns is not None and not policy.normalizer:

@@ -5,6 +5,7 @@ from acme_explore.agents.core.method import Method
 from acme_explore.agents.explore import config as explore
 from acme_explore.agents.goals import config as goals
 from acme_explore.agents.imitation import config as imitation
+from acme_explore.agents.planner import config as planner
 from acme_explore.agents.scout import config as scout
 from acme_explore.agents.skills import config as skills
 from acme_explore.agents.sunrise import config as sunrise
@@ -13,7 +14,7 @@ from acme_explore.agents.supe_counts import config as supe_counts
 from acme_explore.errors import InputError, suggest
 from acme_explore.utils.import_paths import import_user_module
 
-_FAMILIES = explore, supe, supe_counts, auto, scout, sunrise, goals, imitation, skills
+_FAMILIES = explore, supe, supe_counts, auto, scout, planner, sunrise, goals, imitation, skills
 METHODS = {name: method for family in _FAMILIES for name, method in family.METHODS.items()}
 
 

@@ -18,10 +18,12 @@ from acme_explore.networks.numpy_policy import (
     normalized,
     outputs,
 )
+from acme_explore.networks.numpy_route import Route
 from acme_explore.networks.policy_description import (
     EditedClone,
     Feedforward,
     Recurrent,
+    RoutedClone,
     SkillChooser,
     Subtasks,
     describe,
@@ -42,6 +44,8 @@ def begin_episode(weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
             return functools.partial(HeldSkill().act, weights, choose=choose)
         case EditedClone():
             return functools.partial(OpenLoop().act, weights)
+        case RoutedClone():
+            return functools.partial(Route().act, weights)
         case Recurrent(network):
             memory = Memory(weights)
             return lambda observation: best_action(network, memory.outputs(weights, observation))

@@ -110,6 +110,42 @@ class EditedClone(NamedTuple):
         return cls(Feedforward.of(weights), steps, actions, edit, own["unit"], own["bound"])
 
 
+class RoutedClone(NamedTuple):
+    """The network walks towards a subgoal, which a table gives for the nearest of some places.
+
+    Attributes:
+      projection: Maps an observation, less the mean of `scales`, to its place.
+      horizon: The steps in which the prior data travels one unit of places.
+      speed, lead: The most units in a horizon, and the horizons in which to reach a near subgoal.
+      nodes, subgoals: Places, and for each the place to head for from there.
+      has_arrived: Whether a node is so near the goals that the policy heads for those.
+      goals: Places in and around those where a reward was found. Each has a turn of one horizon.
+      detours: For each turn, the offset by which a stuck agent tries to free itself.
+    """
+
+    network: Feedforward
+    projection: np.ndarray
+    horizon: int
+    speed: np.ndarray
+    lead: np.ndarray
+    nodes: np.ndarray
+    subgoals: np.ndarray
+    has_arrived: np.ndarray
+    goals: np.ndarray
+    detours: np.ndarray
+
+    @classmethod
+    def of(cls, weights: Weights) -> "RoutedClone":
+        route = weights["route"]
+        return cls(Feedforward.of(weights), **{**route, "horizon": int(route["horizon"])})
+
+    @property
+    def padding(self) -> np.ndarray:
+        """The matrix that pads a place with zeros, since the network was sized before the data."""
+        observed, features = self.projection.shape
+        return np.eye(features, len(self.network.mlp["layer_0"]["w"]) - observed, dtype=np.float32)
+
+
 class Chain(NamedTuple):
     """How several skills are chained.
 
@@ -147,13 +183,14 @@ class Subtasks(NamedTuple):
         return cls(in_order, Chain(**chain) if chain else None)
 
 
-Description = Feedforward | Recurrent | SkillChooser | EditedClone | Subtasks
+Description = Feedforward | Recurrent | SkillChooser | EditedClone | RoutedClone | Subtasks
 
 # Each kind by the entry that marks its weights.
 _KINDS: dict[str, type[Description]] = {
     "skills": Subtasks,
     "horizon": SkillChooser,
     "open_loop": EditedClone,
+    "route": RoutedClone,
     "gru": Recurrent,
 }
 

@@ -9,12 +9,14 @@ import numpy as np
 
 from acme_explore.networks.numpy_episode import CHOICE_LIMIT, edited, gru_step, subgoal_input
 from acme_explore.networks.numpy_mlp import output_size
+from acme_explore.networks.numpy_route import STUCK, heading, place_of, remoteness
 from acme_explore.networks.policy_description import (
     Chain,
     Description,
     EditedClone,
     Feedforward,
     Recurrent,
+    RoutedClone,
     SkillChooser,
     Subtasks,
 )
@@ -34,6 +36,9 @@ def act(graph: Graph, policy: Description, observation: Value | Frames, spec: Ta
             return _held(graph, policy, observation, spec.action_size)
         case EditedClone():
             return _open_loop(graph, policy, observation, spec.action_size)
+        case RoutedClone():
+            assert isinstance(observation, Value)
+            return _routed(graph, policy, observation)
         case Recurrent():
             return _recurrent(graph, policy, observation)
         case Feedforward():
@@ -58,6 +63,33 @@ def _open_loop(graph: Graph, policy: EditedClone, observation: Value | Frames, s
     plan = graph.where(is_due, plan, graph.state("plan", "float32", [steps, size]))
     graph.carry("plan", plan.take(np.roll(range(steps), -1), axis=1))
     return plan.take(0, axis=1)
+
+
+def _routed(graph: Graph, policy: RoutedClone, observation: Value) -> Value:
+    def length(vectors: Value) -> Value:
+        return graph.node("ReduceL2", vectors, axes=[-1])
+
+    place, step = place_of(policy, observation), step_in_episode(graph)
+    mark = graph.state("mark", "float32", policy.nodes.shape[1:])
+    is_due, is_first = _is_due(graph, 2 * policy.horizon), graph.node("Equal", step, np.int64(0))
+    is_still = graph.node("Less", length(place - mark), STUCK).astype(np.float32).reshape()
+    was_stuck = graph.state("is_stuck", "float32", ())
+    is_stuck = graph.where(is_first, 0.0, graph.where(is_due, is_still, was_stuck))
+    graph.carry("is_stuck", is_stuck)
+    graph.carry("mark", graph.where(is_due.reshape(1), place, mark))
+
+    turn = step / np.int64(policy.horizon)
+    is_even = graph.node("Equal", graph.node("Mod", turn, np.int64(2)), np.int64(0))
+    is_freeing = graph.node("And", is_stuck.astype(bool), is_even).reshape(1)
+    turn = graph.node("Mod", turn, np.int64(len(policy.goals)))
+    goal, detour = (graph.node("Gather", table, turn) for table in (policy.goals, policy.detours))
+    node = graph.node("ArgMin", remoteness(policy, place), axis=-1, keepdims=0)
+    has_arrived = graph.node("Gather", policy.has_arrived[:, None], node)
+    aim = graph.where(has_arrived, goal, graph.node("Gather", policy.subgoals, node))
+    offset = graph.where(is_freeing, detour, aim - place)
+    inputs = network_input(graph, policy.network, observation)
+    asked = heading(graph, policy, offset, length(offset))
+    return forward(policy.network.mlp, graph.concatenate([inputs, asked])).clip(-1.0, 1.0)
 
 
 def _held(graph: Graph, policy: SkillChooser, observation: Value | Frames, actions: int) -> Value:

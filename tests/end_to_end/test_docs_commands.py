@@ -12,6 +12,7 @@ TRAINING = ("train", "finetune", "sweep")
 CUTS = {
     "method=supe": ["vae_steps=5"],
     "method=scout": ["clone_steps=5"],
+    "method=planner": ["clone_steps=5"],
     "pixelmaze": ["icvf_steps=2", "prior_steps=500"],
     "pointmaze-large": ["prior_steps=2000"],
     "pointmaze-umaze": ["prior_steps=2000"],

@@ -27,7 +27,7 @@ LAYERS = ["errors", "utils", "settings", "specs", "networks", "replay", "exporte
 LAYERS += ["onnx_export", "envs", "agents", "config", "parts", "data", "report", "runtime", "api"]
 LAYERS += ["benchmarks", "cli", "__init__"]
 ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"], ["imitation"], ["skills"]
-ALGORITHMS += ["supe"], ["supe_counts"], ["scout"]
+ALGORITHMS += ["supe"], ["supe_counts"], ["scout"], ["planner"]
 LOCKED_EXTRAS = "dev", "docs", "vertex", "wandb", *EXTRAS  # `cuda` and `tpu` are gigabytes.
 WITH_LAUNCHPAD = {"python_version": "3.10", "sys_platform": "linux", "platform_machine": "x86_64"}
 NOT_IN_CORE = ".launchpad", ".rlds.builders", ".rlds.offline", ".benchmarks."
@@ -122,7 +122,7 @@ def test_the_compiled_update_needs_only_jax_haiku_optax_and_numpy():
     absent = ["tensorflow", "reverb", "acme", "dm_env", "gymnasium", "gym", "pydantic", "tree"]
     modules = ["core.trainer", "explore.builder"]
     modules += ["goals.builder", "sunrise.builder", "imitation.builder", "skills.builder"]
-    modules += ["supe.builder", "supe_counts.builder", "scout.builder"]
+    modules += ["supe.builder", "supe_counts.builder", "scout.builder", "planner.builder"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
     code += "".join(f"import acme_explore.agents.{module}\n" for module in modules)
     result = run_python("-c", code)

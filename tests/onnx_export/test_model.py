@@ -259,6 +259,19 @@ def test_edited_actions_that_are_taken_together(assert_same_actions, steps):
     assert_same_actions(weights, spec_of(env), env, ("step", "plan"))
 
 
+@pytest.mark.parametrize("horizon", [1, 3])
+def test_a_route_with_its_goals_and_detours(assert_same_actions, horizon):
+    env, rng = Noise(spaces.Box(-1, 1, (3,)), spaces.Box(-1, 3, (2,))), np.random.default_rng(0)
+    sizes = {"projection": 3, "nodes": 20, "subgoals": 20, "goals": 4, "detours": 4}
+    # At this scale the agent is often stuck, and often beyond the limit on speed.
+    route = {k: rng.normal(0, 0.4, (rows, 2)).astype(np.float32) for k, rows in sizes.items()}
+    route |= {"horizon": np.int32(horizon), "speed": np.float32(1.2), "lead": np.float32(0.5)}
+    route["has_arrived"] = np.arange(20) < 8
+    scales = {"mean": np.float32([0.1, 0, -0.2]), "std": np.float32([1, 2, 0.5])}
+    weights = mlp(3 + 4, 8, 2) | {"route": route, "scales": scales}
+    assert_same_actions(weights, spec_of(env), env, ("step", "mark", "is_stuck"))
+
+
 @pytest.mark.parametrize("reading", [np.nan, -np.inf, np.finfo("f4").max])
 def test_a_reading_that_is_not_finite_is_flagged_and_a_robot_keeps_its_action(reading):
     weights, spec, _ = released("supe")

@@ -38,6 +38,9 @@ FAMILIES = {
     "scout": Family(  # Its critics start after the first episode, of 200 steps.
         "pendulum", {"method": "scout", "clone_steps": 4, "prior_steps": 1000, "max_steps": 206}
     ),
+    "planner": Family(
+        "pendulum", {"method": "planner", "clone_steps": 4, "prior_steps": 1000, "max_steps": 4}
+    ),
     "sunrise": Family("sunrise-pendulum", _SAC),
     "goals": Family(
         "omega-smallmaze",

@@ -1,0 +1,1 @@
+"""The planner: shortest paths over the prior data, and a clone that walks along them."""
