@@ -118,6 +118,13 @@ class OffPolicySchedule(Schedule):
     update_every: int = 1
 
 
+class FromTheFirstStep(OffPolicySchedule):
+    """For a clone, which learns from the prior data and need not wait for an episode to end."""
+
+    def next_updates(self, progress: Progress, pause: int, run: RunSettings) -> UpdateRange:
+        return super().next_updates(progress._replace(has_transitions=True), pause, run)
+
+
 @dataclasses.dataclass(frozen=True)
 class OfflineSchedule(Schedule):
     """No environment step is taken, and the run counts updates in place of steps."""

@@ -18,12 +18,12 @@ Places are measured in the data's own travel, so no unit matters.
 
 import functools
 
+from acme_explore.agents.core.schedules import FromTheFirstStep
 from acme_explore.agents.core.spec import AgentSpec, PriorSpec, ReplaySource
 from acme_explore.agents.planner.acting import SearchingActorCore
 from acme_explore.agents.planner.config import PlannerSettings
 from acme_explore.agents.planner.learning import Clone
 from acme_explore.agents.planner.search import Search
-from acme_explore.agents.scout.builder import _FromTheFirstStep
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.replay.buffer import TransitionLayout
@@ -43,7 +43,7 @@ def build(settings: PlannerSettings, task: Task) -> AgentSpec:
         acting=SearchingActorCore(task.episode_steps),
         start_training=0,
         online=ReplaySource(all_buffers, layout=layout),
-        schedule=_FromTheFirstStep(),
+        schedule=FromTheFirstStep(),
         prior_spec=PriorSpec(episode_layout=layout, reads_known_labels=True),
         episode_observer=functools.partial(Search, layout),
     )

@@ -9,7 +9,8 @@ what the data showed. So the policy is a clone, and the critic may only correct 
    gives it. Known labels take its place (`search.py`).
 2. A step's weight is the discounted probability of the best state that follows it in its episode.
    The clone samples steps by that weight, from the prior data and from the agent's own successes,
-   and predicts several actions at once (Zhao et al., 2023).
+   and predicts several actions at once (Zhao et al., 2023). From all other steps it learns to reach
+   a later state, as in GCSL (Ghosh et al., 2021), so that play teaches it to grasp too.
 3. From the first success, two critics learn the discounted probability of success, and a second
    network learns a bounded edit of the clone's actions, as in residual RL (Silver et al., 2018).
    The edit and the noise stay the same over the actions that are taken together, so the critics
@@ -27,12 +28,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from acme_explore.agents.core.acting import Act
-from acme_explore.agents.core.schedules import OffPolicySchedule, Progress, UpdateRange
+from acme_explore.agents.core.schedules import FromTheFirstStep
 from acme_explore.agents.core.spec import AgentSpec, PriorSpec, ReplaySource
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.agents.scout.learning import STEPS_PER_UPDATE, Scout
 from acme_explore.agents.scout.search import Search
-from acme_explore.config.settings import RunSettings
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError
 from acme_explore.networks.numpy_episode import OpenLoop
@@ -52,22 +52,17 @@ def build(settings: ScoutSettings, task: Task) -> AgentSpec:
         acting=OpenLoopActorCore(settings.action_noise),
         start_training=0,
         online=ReplaySource(all_buffers, layout=layout),
-        schedule=_FromTheFirstStep(STEPS_PER_UPDATE),
+        schedule=FromTheFirstStep(STEPS_PER_UPDATE),
         prior_spec=PriorSpec(episode_layout=layout, reads_known_labels=True),
         episode_observer=functools.partial(Search, settings, layout),
     )
 
 
-class _FromTheFirstStep(OffPolicySchedule):
-    """The clone learns from the prior data, and need not wait for an episode to end."""
-
-    def next_updates(self, progress: Progress, pause: int, run: RunSettings) -> UpdateRange:
-        return super().next_updates(progress._replace(has_transitions=True), pause, run)
-
-
 @dataclasses.dataclass(frozen=True)
 class OpenLoopActorCore:
     """Adds one draw of noise to all the actions that are taken together.
+
+    Each episode has its own scale, since calm ones succeed and noisy ones teach the critics.
 
     Attributes:
       random_steps: The weights of step 0 are untrained, so a robot then follows its warm-up.
@@ -78,7 +73,8 @@ class OpenLoopActorCore:
     weight_names: tuple[str, ...] = ("policy",)
 
     def begin_episode(self, rng: np.random.Generator) -> Act:
-        open_loop = OpenLoop(lambda size: self.noise * rng.standard_normal(size, np.float32))
+        noise = self.noise * rng.uniform(0, 2)
+        open_loop = OpenLoop(lambda size: noise * rng.standard_normal(size, np.float32))
 
         def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> np.ndarray:
             return open_loop.act(weights["policy"], observation)

@@ -11,7 +11,7 @@ class ScoutSettings:
     """Scout"""
 
     hidden_dims: tuple[int, ...] = setting(
-        (96, 96), "The hidden layers of each network.", min_length=1, max_length=MAX_LAYERS
+        (96, 96), "Hidden layers of every network.", min_length=1, max_length=MAX_LAYERS
     )
     discount: float = setting(0.985, "The discount of a success, for each step.", gt=0, lt=1)
     learning_rate: float = setting(
@@ -27,10 +27,10 @@ class ScoutSettings:
         le=100_000,
     )
     search_episodes: int = setting(
-        8, "Before the first success, the episodes that try each target.", ge=1
+        6, "Before the first success, the episodes that try each target.", ge=1
     )
     action_noise: float = setting(
-        0.5, "The standard deviation of exploration, in units of the clone's error.", ge=0
+        0.5, "The mean standard deviation of exploration, in units of the clone's error.", ge=0
     )
     edit_bound: float = setting(
         1.0, "The largest edit of an action, in units of the clone's error.", ge=0
@@ -38,7 +38,6 @@ class ScoutSettings:
     input_penalty: float = setting(
         1.0, "Scales the group lasso by which the networks ignore needless inputs.", ge=0
     )
-
     prediction_weight: float = setting(
         1.0, "The weight of the critics' second task, which is to predict the next state.", ge=0
     )
@@ -47,7 +46,4 @@ class ScoutSettings:
         check_layers("hidden_dims", self.hidden_dims)
 
 
-# Every default is an option, so that none is inherited from another method's preset.
-METHODS = {
-    "scout": Method(ScoutSettings, built_in("scout"), options=dataclasses.asdict(ScoutSettings()))
-}
+METHODS = {"scout": Method(ScoutSettings, built_in("scout"), inherits=False)}

@@ -25,17 +25,19 @@ from acme_explore.replay.samplers import Buffers
 STEPS_PER_UPDATE = 2
 _STEPS_PER_CLONE_UPDATE = 5
 _CLONE_BATCH, _ONLINE_BATCH, _PRIOR_BATCH, _WEIGHTED_BATCH = 64, 72, 24, 32
+_STEPS_PER_HINDSIGHT, _MOST_HINDSIGHT = 1250, 96  # Little data has little to teach but the task.
+_GOAL_STEPS = 20, 80
 _CLONE_RATE, _EDIT_RATE = 2.0, 0.3  # As multiples of the critics'.
 _POLICY_TAU, _CRITIC_TAU = 0.01, 0.02
-_INPUT_NOISE = 0.05
+_INPUT_NOISE = 0.02
 _CLONE_LASSO, _CRITIC_LASSO = 0.1, 3e-4  # The first is divided by the root of the steps cloned.
-_EDIT_PENALTY = 0.1
+_EDIT_PENALTY = 0.025
 _EDIT_DELAY = 750  # Critic updates, before which its gradient is noise.
 _SMALLEST_UNIT = 0.1  # So that a clone of a script without noise still explores.
 
 
 class ScoutState(NamedTuple):
-    """`error` is the clone's mean squared error in its first updates, for each action value."""
+    """`error` is the clone's mean squared error on the prior data, for each action value."""
 
     clone: TrainState
     average_clone: Params
@@ -74,7 +76,7 @@ class Scout:
         # Predicting twice as far as it acts teaches the clone where a move is going.
         self._predicted = 2 * settings.open_loop_steps
         outputs = self._predicted * self._size
-        self._clone = Mlp(inputs, hidden, outputs, activation="gelu", inits=small)
+        self._clone = Mlp(2 * inputs + 1, hidden, outputs, activation="gelu", inits=small)
         self._critic = Mlp(inputs + self._size, hidden, 1 + inputs, layer_norm=True, inits=small)
         zeros = Initializers(output_weights=jnp.zeros)
         self._edit = Mlp(inputs, hidden, self._size, activation="gelu", inits=zeros)
@@ -114,7 +116,7 @@ class Scout:
 
     def weights(self, state: ScoutState) -> Params:
         return {
-            **self._clone.inference_params(state.average_clone),
+            **self._clone.inference_params(self._without_goal(state.average_clone)),
             "edit": self._edit.inference_params(state.average_edit),
             "open_loop": {
                 "steps": jnp.int32(self._settings.open_loop_steps),
@@ -130,26 +132,45 @@ class Scout:
         self, state: ScoutState, buffers: Buffers, key: jax.Array
     ) -> tuple[ScoutState, Metrics]:
         labels: Labels = buffers.weights[OBSERVED]
-        slot_key, noise_key = jax.random.split(key)
-        slots = jax.random.choice(slot_key, labels.slots, (_CLONE_BATCH,))
-        steps, _ = self._stretches(buffers, slots, self._predicted)
+        slot_key, noise_key, hindsight_key = jax.random.split(key, 3)
+        weighted = jax.random.choice(slot_key, labels.slots, (_CLONE_BATCH,))
+        anywhere, goals = self._hindsight(buffers, hindsight_key)
+        steps, _ = self._stretches(buffers, jnp.concatenate([weighted, anywhere]), self._predicted)
+        goals = jnp.pad(goals, ((_CLONE_BATCH, 0), (0, 0)))  # No goal stands for the task.
         noise = _INPUT_NOISE * jax.random.normal(noise_key, steps.observation.shape)
+        # The agent's own steps include its noise, which is measured in the error.
+        is_prior = (weighted < len(labels.probability))[:, None]
         lasso = self._settings.input_penalty * _CLONE_LASSO / jnp.sqrt(labels.effective_steps)
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            errors = (self._planned(params, steps.observation + noise) - steps.action) ** 2
-            metrics = {"clone_loss": errors.mean(), "error": errors[:, 0].mean(axis=0)}
+            planned = self._clone(params, steps.observation + noise, goals)
+            errors = (planned.reshape(steps.action.shape) - steps.action) ** 2
+            of_task = errors[:_CLONE_BATCH]
+            surprise = jnp.mean(is_prior * (of_task[:, 0] - state.error), axis=0)
+            metrics = {"clone_loss": of_task.mean(), "surprise": surprise}
             return errors.mean() + lasso * group_lasso(params), metrics
 
         clone, metrics = self._clone_adam.step(state.clone, loss)
-        # Later errors would include the agent's own noise, which is measured in this one.
-        tau = _POLICY_TAU * (state.clone_updates < labels.first_updates)
         return state._replace(
             clone=clone,
             average_clone=optax.incremental_update(clone.params, state.average_clone, _POLICY_TAU),
-            error=state.error + tau * (metrics.pop("error") - state.error),
+            error=state.error + _POLICY_TAU * metrics.pop("surprise"),
             clone_updates=state.clone_updates + 1,
         ), metrics
+
+    def _hindsight(self, buffers: Buffers, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Returns slots of the prior data, and as their goals a later observation and a 1."""
+        labels, packed = buffers.weights[OBSERVED], buffers.prior.packed
+        slot_key, goal_key = jax.random.split(key)
+        size = len(labels.probability)
+        count = min(_MOST_HINDSIGHT, 1 + size // _STEPS_PER_HINDSIGHT)
+        slots = jax.random.randint(slot_key, (count,), 0, size)
+        ahead = jax.random.randint(goal_key, (count,), *_GOAL_STEPS)
+        later = packed[
+            slots + jnp.minimum(ahead, self._layout.steps_left(packed[slots]).astype(int))
+        ]
+        goals = standardized_batch(labels.scales, self._layout.plain.unpack(later)).next_observation
+        return slots, jnp.column_stack([goals, jnp.ones(count)])
 
     def _improve(
         self, state: ScoutState, buffers: Buffers, key: jax.Array
@@ -209,7 +230,8 @@ class Scout:
             logits = self._outputs(state.critics.params, observation, action)[..., 0]
             # The logarithm makes a small chance of success worth improving as much as a large one.
             value, size = -jax.nn.log_sigmoid(logits).mean(), jnp.mean(change**2)
-            return value + _EDIT_PENALTY * size, {"actor_loss": value, "edit_size": jnp.sqrt(size)}
+            metrics = {"actor_loss": value, "edit_size": jnp.sqrt(size)}
+            return value + _EDIT_PENALTY * self._size * size, metrics
 
         is_due = (state.critic_updates > _EDIT_DELAY).astype(jnp.float32)
         edit, metrics = self._edit_adam.step(state.edit, loss, share=is_due)
@@ -217,7 +239,12 @@ class Scout:
         return state._replace(edit=edit, average_edit=average), metrics
 
     def _planned(self, clone: Params, observation: jax.Array) -> jax.Array:
-        return self._clone(clone, observation).reshape(-1, self._predicted, self._size)
+        no_goal = jnp.zeros((len(observation), observation.shape[1] + 1))
+        return self._clone(clone, observation, no_goal).reshape(-1, self._predicted, self._size)
+
+    def _without_goal(self, clone: Params) -> Params:
+        first = clone["layer_0"]
+        return clone | {"layer_0": first | {"w": first["w"][: self._layout.plain.observation_size]}}
 
     def _action(
         self, state: ScoutState, edit: Params, labels: Labels, observation: jax.Array

@@ -24,7 +24,8 @@ _MOVING = 0.05  # A value that changes less within episodes describes the scene,
 _SUPPORTING_EPISODES, _TARGET_SHARE = 3, 0.15
 _MOST_SUCCESSES, _FAILURES, _PRIOR_FAILURES = 300, 1000, 200
 _RIDGE, _POWERS = 0.01, 4 * 0.8 ** np.arange(20)
-_PLAUSIBLE_STATES = 60  # After one success. It falls with the root of their number.
+_PLAUSIBLE_SHARE = 0.3  # Of the episodes, after one success. It falls with their fourth root.
+_PLAIN_EPISODES = 3  # These clone all the data, which is enough if most of it does the task.
 _UPDATES_PER_TARGET = 1500
 _OWN_SHARE, _MOST_OWN_WEIGHT = 0.5, 5.0
 
@@ -38,8 +39,7 @@ class Labels(NamedTuple):
       probability: For each step of the prior data.
       threshold: A higher online reward is a success.
       has_success: Whether any success is known.
-      first_updates: The updates after which the clone's error is measured.
-      extra_updates: Those, and all that the clone has been owed since for new targets.
+      extra_updates: The clone's first updates, and all that it has been owed since for new targets.
       scales, actions: The `mean` and `std` of the prior's observations, and of its actions.
       travel: How much each standardised value usually changes in `open_loop_steps`.
     """
@@ -49,7 +49,6 @@ class Labels(NamedTuple):
     probability: Any
     threshold: Any
     has_success: Any
-    first_updates: Any
     extra_updates: Any
     scales: Any
     actions: Any
@@ -89,15 +88,15 @@ def fit_reward_model(successes: np.ndarray, failures: np.ndarray) -> np.ndarray:
     return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
 
 
-def sharpened(log_probability: np.ndarray, least_states: float) -> np.ndarray:
-    """Returns a power of the probabilities, relative to the highest, that keeps enough states.
+def sharpened(log_probability: np.ndarray, starts: np.ndarray, least_episodes: float) -> np.ndarray:
+    """Returns a power of the probabilities, relative to the highest, that keeps enough episodes.
 
-    A model of few successes is sure of few states, and often wrongly. A clone of those alone would
+    A model of few successes is sure of few of them, and often wrongly. A clone of those alone would
     never succeed again, and so never correct it.
     """
     for power in _POWERS:
         probability = np.exp(power * (log_probability - log_probability.max()))
-        if effective_count(probability) >= least_states:
+        if effective_count(np.maximum.reduceat(probability, starts)) >= least_episodes:
             break
     return probability
 
@@ -215,7 +214,7 @@ class Search:
         self._steps_left = np.zeros(context.buffer_size, np.int64)
         self._labels: Labels | None = None
         self._is_searching = not self._has_success()
-        self._target = prior.around_a_target(self._rng("target"))
+        self._target = np.ones(len(prior.steps))
 
     def observe(self, episode: BatchWithExtras) -> None:
         batch, length = episode.batch, len(episode.batch.reward)
@@ -229,7 +228,8 @@ class Search:
             return
         self._prior.visit(states)
         self._is_searching = not self._has_success()
-        is_due = len(self._first_rewards) % self._settings.search_episodes == 0
+        searched = len(self._first_rewards) - _PLAIN_EPISODES
+        is_due = searched >= 0 and searched % self._settings.search_episodes == 0
         if self._is_searching and is_due:
             self._target = self._prior.around_a_target(self._rng("target"))
         self._targets += is_due or not self._is_searching
@@ -286,7 +286,6 @@ class Search:
             probability=probability,
             threshold=np.float32(threshold),
             has_success=np.bool_(has_success),
-            first_updates=np.int32(first),
             extra_updates=np.int32(first + self._targets * min(first, _UPDATES_PER_TARGET)),
             scales=prior.scales,
             actions=prior.actions,
@@ -308,4 +307,7 @@ class Search:
         failures = np.concatenate([sample(np.flatnonzero(~is_success), _FAILURES), elsewhere])
         weights = fit_reward_model(sample(np.flatnonzero(is_success), _MOST_SUCCESSES), failures)
         log_probability = scipy.special.log_expit(_features(prior.states) @ weights)
-        return sharpened(log_probability, _PLAUSIBLE_STATES / np.sqrt(is_success.sum()))
+        steps_left = np.concatenate([prior.steps_left[known], self._steps_left[: self._added]])
+        wins = len(np.unique((np.arange(len(is_success)) + steps_left)[is_success]))
+        least = _PLAUSIBLE_SHARE * len(prior.starts) / wins**0.25
+        return sharpened(log_probability, prior.starts, least)

@@ -54,10 +54,10 @@ def test_a_weight_is_the_best_discounted_probability_within_the_episode(episodes
     assert discounted_best(np.concatenate(episodes), left, 0.9) == pytest.approx(expected)
 
 
-def test_probabilities_are_sharpened_only_while_enough_states_remain():
-    logs = np.log([0.8, 0.4, 0.4])
-    assert sharpened(logs, 1) == pytest.approx([1, 1 / 16, 1 / 16])
-    assert sharpened(logs, 2) == pytest.approx([1, 0.5**1.6384, 0.5**1.6384])
+def test_probabilities_are_sharpened_only_while_enough_episodes_remain():
+    logs, starts = np.log([0.8, 0.8, 0.4, 0.4]), np.array([0, 2, 3])
+    assert sharpened(logs, starts, 1) == pytest.approx([1, 1, 1 / 16, 1 / 16])
+    assert sharpened(logs, starts, 2) == pytest.approx([1, 1, 0.5**1.6384, 0.5**1.6384])
 
 
 def test_a_success_is_a_reward_above_the_usual_and_a_penalty_is_none():
@@ -66,10 +66,11 @@ def test_a_success_is_a_reward_above_the_usual_and_a_penalty_is_none():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_it_tries_one_place_at_a_time_and_not_where_it_has_failed(seed):
+def test_it_clones_everything_and_then_tries_a_place_where_it_has_not_failed(seed):
     search = search_over(seed=seed)
-    assert max(shares(search).values()) > 0.9
     go(search, "east")
+    go(search, "west")
+    assert shares(search)["east"] == pytest.approx(1 / 3, abs=0.01)
     go(search, "west")
     assert shares(search)["north"] > 0.9 and not search.for_samplers().has_success
 
