@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import dm_env
 import numpy as np
 
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
@@ -24,6 +25,7 @@ from acme_explore.utils.deadlines import Hung, call_within
 from acme_explore.utils.seeds import own_global_generators
 
 _EPISODES, _STEPS = 8, 25
+_FEW_REWARDS = 4
 _SECONDS = 5.0  # A slow simulator takes fewer episodes.
 _STATISTIC = re.compile(r"(^|_)(mean|mu|var|variance|std|sigma|m2)(_|$)", re.IGNORECASE)
 # A wrapper's running statistics, what they scale, and Stable-Baselines3's switch for that.
@@ -134,24 +136,35 @@ def first_episode(environment: Environment, repeat: int, seconds: float) -> Firs
     return None
 
 
-@own_global_generators()
 def random_episodes(environment: Environment) -> list[np.ndarray]:
-    """Returns the [T + 1, size] observations of the beginnings of some random episodes.
+    """Returns the [T + 1, size] observations of the beginnings of some random episodes."""
+    return [np.array([step.observation for step in each]) for each in _random_steps(environment)]
 
-    A robot, which has a clock, takes none.
+
+def has_sparse_rewards(environment: Environment) -> bool:
+    """Returns whether random steps earn one of a few rewards, and most earn nothing or a cost.
+
+    A reward for each step of staying alive is constant too, but marks no success.
     """
+    rewards = [float(step.reward) for each in _random_steps(environment) for step in each[1:]]
+    return not rewards or bool(len(set(rewards)) <= _FEW_REWARDS and np.median(rewards) <= 0)
+
+
+@own_global_generators()
+def _random_steps(environment: Environment) -> list[list[dm_env.TimeStep]]:
+    """Returns the beginnings of some random episodes. A robot, which has a clock, takes none."""
     if environment.clock:
         return []
     rng, deadline = np.random.default_rng(0), time.monotonic() + _SECONDS
     environment.needs_rewards = False
-    episodes: list[np.ndarray] = []
+    episodes = []
     with _leaving_faults_to_the_run():
         while len(episodes) < _EPISODES and time.monotonic() < deadline:
             environment.seed_next_reset(len(episodes))
             timesteps = [environment.reset()]
             while len(timesteps) <= _STEPS and not timesteps[-1].last():
                 timesteps.append(environment.step(rng.uniform(-1, 1, environment.spec.action_size)))
-            episodes.append(np.array([timestep.observation for timestep in timesteps]))
+            episodes.append(timesteps)
     return episodes
 
 

@@ -15,9 +15,10 @@ from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import Choice, Config
 from acme_explore.data.limits import check_memory
 from acme_explore.data.loading import load_valid_prior
-from acme_explore.data.predictability import action_predictability
 from acme_explore.data.prior import Prior
 from acme_explore.data.source import OnProgress, no_progress
+from acme_explore.data.summary import measured
+from acme_explore.data.validate.verdict import Trial
 from acme_explore.envs.checks import check_new_run
 from acme_explore.envs.task import Task, load_task, open_task
 from acme_explore.errors import InputError
@@ -144,10 +145,8 @@ def settled(
 
         if not (prior := _load_prior(Experiment(likely, task, Path()), on_progress)):
             return summary
-        return summary._replace(
-            longest_episode=prior.longest_episode,
-            action_predictability=max(map(action_predictability, prior.shards)),
-        )
+        is_sparse = Trial(task, config.run.node_timeout).has_sparse_rewards()
+        return measured(summary, prior)._replace(has_sparse_rewards=is_sparse)
 
     return configure.settle(config, launch, task, measure, users_keys)
 

@@ -1,8 +1,8 @@
-# `auto` without each of its parts, on a point, an ant and a hand: 63 runs.
+# `supe_counts` without each of its parts, on a point, an ant and a hand: 63 runs.
 sweep:
   - &whole
     preset: [pointmaze-large]
-    method: [auto]
+    method: [supe_counts]
     max_steps: [20_000]
     eval_every: [2000]
     eval_episodes: [20]
@@ -21,7 +21,7 @@ sweep:
     online_bonus: [true, false]
   - &ant  # `auto-suite` has these runs with all the parts.
     preset: [antmaze-medium-cpu]
-    method: [auto]
+    method: [supe_counts]
     max_steps: [40_000]
     eval_every: [5000]
     seed: [31, 32, 33]

@@ -1,4 +1,4 @@
-# `auto` beside ExPLORe and SUPE, on four goals in two point mazes: 36 runs.
+# `supe_counts` beside ExPLORe and SUPE, on four goals in two point mazes: 36 runs.
 sweep:
   - &large
     preset: [pointmaze-large]
@@ -9,11 +9,11 @@ sweep:
     <<: *large
     env: [PointMaze_Medium-v3]
     goal: [[6, 6]]
-  - {<<: *large, method: [auto], max_steps: [20_000]}
-  - {<<: *medium, method: [auto], max_steps: [20_000]}
+  - {<<: *large, method: [supe_counts], max_steps: [20_000]}
+  - {<<: *medium, method: [supe_counts], max_steps: [20_000]}
 expect:
-  - {runs: {method: auto}, figure: solved_step, at_most: 20_000}
-  - runs: {method: auto}
+  - {runs: {method: supe_counts}, figure: solved_step, at_most: 20_000}
+  - runs: {method: supe_counts}
     against: {method: explore}
     figure: solved_step
     of: geometric_mean

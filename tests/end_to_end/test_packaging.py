@@ -21,8 +21,8 @@ MODULES = {
     for path in PACKAGE.rglob("*.py")
     if path.name != "__main__.py"
 }
-# A folder or a top-level module imports only from those before it. config/settings.py, where keys
-# are declared, is a layer of its own below the methods. The rest of config looks methods up.
+# A folder or a top-level module imports only from those before it. The two files of config that
+# declare keys are a layer of their own below the methods. The rest of config looks methods up.
 LAYERS = ["errors", "utils", "settings", "specs", "networks", "replay", "exported_policy"]
 LAYERS += ["onnx_export", "envs", "agents", "config", "parts", "data", "report", "runtime", "api"]
 LAYERS += ["benchmarks", "cli", "__init__"]
@@ -56,7 +56,8 @@ def imports(path, *, in_functions=True):
 
 
 def layer(parts):
-    return "settings" if parts[:2] == ["config", "settings"] else parts[0]
+    is_declaration = parts[:2] in (["config", "settings"], ["config", "declarations"])
+    return "settings" if is_declaration else parts[0]
 
 
 def test_imports_point_one_way():

@@ -159,6 +159,20 @@ def test_auto_holds_actions_if_the_data_has_no_skills(tmp_path, steps, given, sk
     assert reason in config.choice.reason
 
 
+@pytest.mark.parametrize(
+    ("preset", "settings", "method"),
+    [
+        ("pointmaze-large", {"prior_steps": 5000}, "planner"),
+        ("pointmaze-large", {"prior_steps": 5000, "prior": "random"}, "supe_counts"),
+        ("pendulum", {"env": "toys:Reach", "prior": "scripted", "prior_steps": 1000}, "scout"),
+    ],
+    ids=str,
+)
+def test_auto_tells_travel_from_reaching_and_from_noise(tmp_path, preset, settings, method):
+    config = prepared(preset, settings | {"method": "auto"}, tmp_path).experiment.config
+    assert config.run.method == method
+
+
 def test_a_robots_own_host_is_told_the_choice_that_it_cannot_make(tmp_path):
     settings = AUTO | {"env": "toys:Centipede", "prior": "random"}
     task = load_task(resolve({}, settings).task)
@@ -177,9 +191,9 @@ WITH_GOALS = {"method": "auto", "env": "toys:ReachWithFourMotors", "max_episode_
         ({"prior": "random"}, "dex_scaled", 0),
         ({"prior": "random", "aux_weight": 2}, "dex_scaled", 2),
         ({"skills": "held"}, "supe_counts", None),
-        ({"env": "toys:Reach"}, "supe_counts", None),
+        ({"env": "toys:Reach"}, "scout", None),
         ({"env_kwargs": {"shape": "dense"}}, "supe_counts", None),
-        ({"reward_shift": 1}, "supe_counts", None),
+        ({"reward_shift": 1}, "scout", None),
     ],
     ids=str,
 )

@@ -5,7 +5,7 @@ import functools
 import itertools
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from acme_explore.data.adapt.order import is_misplaced, listed
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.data.validate.ranges import Comparison, States, Summary, states_in
 from acme_explore.data.validate.validator import Findings, Use, Validator, refuse
-from acme_explore.envs.checks import random_episodes
+from acme_explore.envs.checks import has_sparse_rewards, random_episodes
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.task import Task
 from acme_explore.utils.deadlines import Hung, call_within
@@ -23,6 +23,7 @@ from acme_explore.utils.seeds import own_global_generators
 _RATE_TOLERANCE = 0.1  # Files state whole rates, and timestamps are uneven.
 _RANDOM_OUTLIERS = 0.05
 _SIMULATOR_SECONDS, _REPLAY_SECONDS = 600.0, 10.0
+T = TypeVar("T")
 
 
 class Trial:
@@ -53,16 +54,22 @@ class Trial:
         replayed = self._states(lambda environment: [_replayed(environment, actions)])
         return all(map(comparison.keeps_bounds, replayed))
 
+    def has_sparse_rewards(self) -> bool:
+        """An environment that cannot be tried is taken to have them."""
+        return self._result(has_sparse_rewards, True)
+
     def _states(self, play: Callable[[Environment], list[np.ndarray]]) -> list[np.ndarray]:
-        def played() -> list[np.ndarray]:
+        return [states_in(each, self.task.spec) for each in self._result(play, []) if len(each)]
+
+    def _result(self, play: Callable[[Environment], T], default: T) -> T:
+        def played() -> T:
             with self.task.make_environment() as environment:
                 return play(environment)
 
-        episodes = []
         if self.may_step:
             with contextlib.suppress(Hung):  # A run reports it, with the node that it stops.
-                episodes = call_within(self._seconds, played)
-        return [states_in(each, self.task.spec) for each in episodes if len(each)]
+                return call_within(self._seconds, played)
+        return default
 
 
 @own_global_generators()

@@ -1,8 +1,8 @@
-# `auto` in other units, and with useless data: 21 runs. `make learning` shows what it needs.
+# `supe_counts` in other units, and with useless data: 21 runs. `make learning` shows what it needs.
 sweep:
   - &plain
     preset: [pointmaze-large]
-    method: [auto]
+    method: [supe_counts]
     goal: [[7, 4]]
     max_steps: [20_000]
     eval_every: [2000]

@@ -36,17 +36,15 @@ def store(config, path, source="task.yaml"):
 @pytest.mark.parametrize(
     ("overrides", "method", "reason"),
     [
-        ({}, "supe_counts", "5 values"),
-        ({"skills": "held"}, "supe_counts", "ask for held"),
-        ({"coeff": 2}, "supe_counts", "5 values"),
-        ({"coeff": 2, "rnd_features": 8}, "explore", "lacks the settings rnd_features"),
+        ({}, "scout", "moves to clone"),
+        ({"prior_labels": "rewards"}, "scout", "moves to clone"),
+        ({"control_hz": 10}, "scout", "moves to clone"),
+        ({"utd_ratio": 2}, "supe_counts", "scout lacks the settings utd_ratio"),
+        ({"skills": "held"}, "supe_counts", "scout lacks the settings skills"),
+        ({"coeff": 2, "rnd_features": 8}, "explore", "settings coeff, rnd_features"),
         ({"prior": None}, "online_rnd", "no prior data"),
         ({"prior_actions": False}, "explore_bco", "no actions"),
-        ({"prior_labels": "rewards"}, "explore", "labels"),
-        ({"max_episode_steps": None}, "explore", "set max_episode_steps"),
         ({"env": "toys:Studio", "pixels": True}, "explore", "images"),
-        ({"control_hz": 10}, "explore", "operator"),
-        ({"control_hz": 10, "has_operator": False}, "supe_counts", "5 values"),
     ],
     ids=str,
 )
@@ -56,13 +54,45 @@ def test_auto_takes_the_first_method_that_fits(overrides, method, reason):
     assert config.flat().items() >= overrides.items() - {("prior_labels", "rewards")}
 
 
+DENSE, TRAVEL = {"has_sparse_rewards": False}, {"steadiness": 0.9, "spread": 5.0}
+
+
+@pytest.mark.parametrize(
+    ("found", "overrides", "method", "reason"),
+    [
+        (TRAVEL, {}, "planner", "travels"),
+        (TRAVEL | {"slow_features": 4}, {}, "scout", "moves to clone"),
+        (TRAVEL | {"has_many_scenes": True}, {}, "supe_counts", "5 values"),
+        (TRAVEL | {"has_many_scenes": True, "spread": 1.0}, {}, "scout", "moves to clone"),
+        (TRAVEL | {"action_predictability": 0.0}, {}, "supe_counts", "look random"),
+        ({"action_predictability": 0.03}, {}, "supe_counts", "look random"),
+        ({"longest_episode": 7}, {}, "supe_counts", "5 values"),
+        (DENSE, {}, "supe_counts", "5 values"),
+        (DENSE, {"prior_labels": "rewards"}, "explore", "labels"),
+        (DENSE, {"max_episode_steps": None}, "explore", "set max_episode_steps"),
+        (DENSE, {"control_hz": 10}, "explore", "operator"),
+        (DENSE, {"control_hz": 10, "has_operator": False}, "supe_counts", "5 values"),
+    ],
+    ids=str,
+)
+def test_what_is_measured_changes_the_choice(found, overrides, method, reason):
+    config = settled(measure=lambda config, summary: summary._replace(**found), **overrides)
+    assert config.run.method == method and reason in config.choice.reason
+
+
+def test_a_papers_method_gets_a_size_for_a_cpu_unless_the_user_states_one():
+    agent = settled(prior=None, num_qs=5).agent
+    assert (agent.hidden_dims, agent.utd_ratio, agent.num_qs) == ((64, 64), 2, 5)
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
         ({"skills": "held", "rnd_features": 8}, "lacks rnd_features; explore lacks skills"),
         ({"gamma": 0.9}, "gamma is for her"),
         ({"utd_raito": 2}, "Did you mean 'utd_ratio'"),
-        ({"utd_ratio": 0}, "auto chose method=supe_counts.* utd_ratio=0 is not valid"),
+        ({"utd_ratio": 0}, "^utd_ratio=0 is not valid"),
+        ({"prior": None, "num_min_qs": 3}, "auto chose method=online_rnd.* num_min_qs"),
     ],
 )
 def test_keys_that_fit_no_candidate_are_refused(overrides, message):
@@ -73,8 +103,8 @@ def test_keys_that_fit_no_candidate_are_refused(overrides, message):
 @pytest.mark.parametrize("preset", ["pendulum", "pointmaze-large", "omega-smallmaze"])
 def test_auto_gives_what_naming_its_choice_gives(preset):
     values, task = sources.read_source(preset), FILE | {"goal": None, "env_kwargs": {}}
-    named = settled(values, **task | {"method": "supe_counts", "skills": "learned"})
-    assert settled(values, **task) == named and named.agent.hidden_dims == (64, 64)
+    named = settled(values, **task | {"method": "scout"})
+    assert settled(values, **task) == named and named.agent.hidden_dims == (96, 96)
 
 
 def test_a_resumed_run_keeps_the_choice_that_its_data_led_to(tmp_path):
