@@ -157,7 +157,7 @@ def _random_steps(environment: Environment) -> list[list[dm_env.TimeStep]]:
         return []
     rng, deadline = np.random.default_rng(0), time.monotonic() + _SECONDS
     environment.needs_rewards = False
-    episodes = []
+    episodes: list[list[dm_env.TimeStep]] = []
     with _leaving_faults_to_the_run():
         while len(episodes) < _EPISODES and time.monotonic() < deadline:
             environment.seed_next_reset(len(episodes))

@@ -59,7 +59,8 @@ class Trial:
         return self._result(has_sparse_rewards, True)
 
     def _states(self, play: Callable[[Environment], list[np.ndarray]]) -> list[np.ndarray]:
-        return [states_in(each, self.task.spec) for each in self._result(play, []) if len(each)]
+        episodes: list[np.ndarray] = self._result(play, [])
+        return [states_in(each, self.task.spec) for each in episodes if len(each)]
 
     def _result(self, play: Callable[[Environment], T], default: T) -> T:
         def played() -> T:
