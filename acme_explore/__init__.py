@@ -19,7 +19,7 @@ _MODULE_OF = {
     "evaluate": "api.evaluate",
     "export": "api.evaluate",
     "export_data": "api.data.recorded",
-    "finetune": "api.train",
+    "finetune": "api.finetune",
     "firewall": "api.cluster",
     "fit": "api.fit.fitting",
     "generate_data": "api.data.recorded",
@@ -60,12 +60,12 @@ if _typing.TYPE_CHECKING:  # Editors and type checkers read these, and run nothi
     from acme_explore.api.doctor import doctor as doctor
     from acme_explore.api.evaluate import evaluate as evaluate
     from acme_explore.api.evaluate import export as export
+    from acme_explore.api.finetune import finetune as finetune
     from acme_explore.api.fit.fitting import fit as fit
     from acme_explore.api.fit.run import Run as Run
     from acme_explore.api.fit.run import load_run as load_run
     from acme_explore.api.report import write_report as write_report
     from acme_explore.api.sweeps.sweep import sweep as sweep
-    from acme_explore.api.train import finetune as finetune
     from acme_explore.api.train import train as train
     from acme_explore.api.train_seeds import train_seeds as train_seeds
     from acme_explore.benchmarks.suite import bench as bench

@@ -48,7 +48,9 @@ def describe_run(request: Request, prepared: Prepared) -> list[str]:
         )
     lines += prepared.notes
     lines += [f"warning: {warning}" for warning in prepared.warnings]
-    if request.resume:
+    if prepared.continuation:
+        lines += prepared.continuation.describe(experiment)
+    elif request.resume:
         none_yet = "" if experiment.checkpoint else ": the run stopped before its first checkpoint"
         lines.append(f"Resuming from step {prepared.start.step:,}{none_yet}.")
     return lines
@@ -63,7 +65,10 @@ def _describe_stages(prepared: Prepared) -> Iterator[str]:
         if name in reused:
             yield f"Reusing the {name} of {run}."
         else:
-            yield f"Pre-training the {name}, since {run} has none to reuse at these settings."
+            yield (
+                f"Pre-training the {name}, since {run} has none to reuse for this data and these "
+                "settings."
+            )
 
 
 def _describe_prior(prior: Prior, prepared: Prepared) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""`train` and `finetune`, and the whole course of a run, which `fit` and `train_seeds` share.
+"""`train`, and the whole course of a run, which `fit` and `train_seeds` share.
 
 1. `Training.prepare` checks the request, loads its task and data, and locks the run folder.
 2. `Training.run` opens the run's records, and has a launcher run the nodes under the supervisor.
@@ -7,7 +7,6 @@
 
 import contextlib
 import signal
-import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -16,12 +15,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from acme_explore.api.report import read_verdicts
 from acme_explore.api.run_description import describe_run
 from acme_explore.config import sources
-from acme_explore.config.settings import AUTO
 from acme_explore.errors import InputError, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.report.recorder import MetricsLogger, Recorder, check_loggers, open_loggers
 from acme_explore.report.streams import LibraryOutput
-from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.prepare import Prepared, Request, prepare
 from acme_explore.runtime.storage.best import BestPolicyKeeper
 from acme_explore.runtime.storage.restore import Resume, resumes, saved_step
@@ -74,36 +71,6 @@ def train(
     changes = sources.plain({**(overrides or {}), **({} if actors is None else {"actors": actors})})
     folder = RunFolder(out)
     return run_request(Request(str(source), changes, folder, launch, resumes(resume, folder)))
-
-
-def finetune(
-    run: str | Path,
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    out: str | Path,
-    launch: str = DEFAULT_LAUNCH,
-    actors: int | None = None,
-    resume: Resume = False,
-) -> dict[str, Any]:
-    """Trains on a new task, with the settings of `run` as changed by `overrides`.
-
-    The earlier run's experience is added to the prior data, unlabeled, and its pre-trained skills
-    are reused. Every model that was trained on its rewards starts afresh. The other arguments and
-    the result are as for `train`.
-    """
-    check_launch_type(launch)
-    earlier, folder, overrides = RunFolder(run), RunFolder(out), dict(overrides or {})
-    if resumes(resume, folder):
-        folder.read_config()
-        return train(folder.config, overrides, out=out, launch=launch, actors=actors, resume=True)
-    config = resolve(earlier.read_config(), {})
-    added: dict[str, Any] = {"from_run": [*config.run.earlier_runs, earlier.path]}
-    added["task_name"] = None  # It names the earlier task.
-    if config.choice:  # The earlier method is kept if it can use that run's experience.
-        added["method"] = AUTO
-    if weights := config.prior.prior_weights:
-        added["prior_weights"] = [*weights, statistics.mean(weights)]
-    return train(earlier.config, added | overrides, out=out, launch=launch, actors=actors)
 
 
 def check_launch_type(launch: str) -> None:
@@ -189,6 +156,8 @@ class Training(contextlib.ExitStack):
                 if not experiment.multi_seed:  # Seeds share one process, and its handler.
                     cleanup.enter_context(logging_crashes(folder.log("launcher")))
                 folder.write_config(config, prepared.origin)
+                if prepared.continuation:
+                    prepared.continuation.copy_to(folder.path)
                 loggers.insert(0, BestPolicyKeeper(folder.path, classifier_digest(config)))
                 recorder = Recorder(
                     folder.metrics, loggers, display, config.run, start.step, self._began

@@ -11,6 +11,7 @@ _EXAMPLES = """examples:
   acme-explore train pointmaze-large --out runs/maze
   acme-explore train pendulum prior=trajectories.hdf5 seed=1 --out runs/pendulum
   acme-explore train pointmaze-large max_steps=80000 --out runs/maze --resume
+  acme-explore finetune runs/arm prior=[monday.npz,tuesday.npz] --out runs/tuesday
   acme-explore finetune runs/maze goal=[7,10] --out runs/other-goal
 
 exit codes: 0 finished, 2 input refused, 130 or 143 interrupted and saved, 1 anything else"""
@@ -39,9 +40,14 @@ def make_parser() -> argparse.ArgumentParser:
     train.epilog = _EXAMPLES
     _add_source(train)
     finetune = _add_command(
-        subparsers, "finetune", commands.finetune, "train on a new task, from an earlier run"
+        subparsers, "finetune", commands.finetune, "go on from a run, with new data or settings"
     )
-    finetune.add_argument("run", metavar="RUN", help="its settings, experience and skills are used")
+    finetune.add_argument("run", metavar="RUN", help="a run folder, which stays as it is")
+    finetune.add_argument(
+        "--afresh",
+        action=argparse.BooleanOptionalAction,
+        help="start new networks from its experience. By default only if the task changes",
+    )
     for training in train, finetune:
         _add_settings(training)
         training.add_argument("--out", required=True, metavar="DIR", help="the run folder")

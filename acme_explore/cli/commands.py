@@ -36,6 +36,7 @@ def train(options: argparse.Namespace) -> int:
 def finetune(options: argparse.Namespace) -> int:
     def work(overrides: dict[str, Any], **shared: Any) -> list[dict[str, Any]]:
         launch = {"launch": options.launch, "actors": options.actors}
+        shared["afresh"] = options.afresh
         return [acme_explore.finetune(options.run, overrides, **launch, **shared)]
 
     return _train_and_report(options, ["finetune", options.run], work)

@@ -25,6 +25,8 @@ class Declaration:
       kind: Only a `value` is read as YAML on the command line. A `path` and a `code`'s module are
         also looked for beside the config file.
       resumable: A resumed run may change it, since the saved state keeps its meaning.
+      trained_in: Trained networks depend on it, though their shapes may not. A run that goes on
+        from another cannot change it.
       affects: Whether it changes what a run learns, only how that is measured, or neither.
       inherited: Whether a method takes it from a preset or file that names another method.
       from_head: The hosts of a cluster take it from the head. It must be a number.
@@ -38,6 +40,7 @@ class Declaration:
     description: str = "no description"
     kind: Literal["value", "text", "path", "code"] = "value"
     resumable: bool = False
+    trained_in: bool = False
     affects: Literal["learning", "evaluation", "nothing"] = "learning"
     used_if: Condition | list[Condition] = dataclasses.field(default_factory=list)
     inherited: bool = True

@@ -75,6 +75,7 @@ class TaskSettings:
         "For a robot: steps per second. Only one environment is made.",
         ge=0.1,
         le=10_000,
+        trained_in=True,
         added_later=True,
     )
     max_action_change: Bound | None = setting(
@@ -126,6 +127,7 @@ class TaskSettings:
     action_repeat: int = setting(
         1,
         "Simulator steps for each agent step. Their rewards are summed.",
+        trained_in=True,
         ge=1,
         le=1000,
         added_later=True,
@@ -403,6 +405,13 @@ class RunSettings:
         "Earlier runs whose experience is added to `prior`. The last run's skills are reused.",
         kind="path",
         resumable=True,
+    )
+    continue_from: str | None = setting(
+        None,
+        "A run to go on from, with its networks and experience. `max_steps` includes its steps.",
+        kind="path",
+        resumable=True,
+        added_later=True,
     )
     seed: int = setting(0, "Seeds networks, sampling, acting and resets.", ge=0, le=2**32 - 1)
     max_steps: int = setting(

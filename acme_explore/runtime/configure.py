@@ -128,6 +128,16 @@ def following(config: Config, method: str, choice: Choice | None) -> Config:
     return _config(config.asked, method, choice)
 
 
+def continuing(config: Config) -> Config:
+    """Returns an unchosen config with the method of the run that it goes on from, if any."""
+    if not (config.is_unchosen and (run := config.run.continue_from)):
+        return config
+    earlier = resolve(RunFolder(run).read_config(), {})
+    method = find_method(earlier.run.method).online_method or earlier.run.method
+    settings = earlier.choice.settings if earlier.choice else {}
+    return with_choice(config, Choice(method, settings, "the earlier run had it"))
+
+
 def with_choice(config: Config, choice: Choice) -> Config:
     """Returns an unchosen config with the method that `auto` has chosen."""
     try:
@@ -269,7 +279,9 @@ def _with_whole_paths(config: Config) -> Config:
         reward_classifier=classifier and os.path.abspath(os.path.expanduser(classifier)),
     )
     runs = tuple(str(RunFolder(run).path) for run in config.run.earlier_runs)
-    return _with_run(dataclasses.replace(config, task=task, prior=prior), from_run=runs or None)
+    earlier = config.run.continue_from and str(RunFolder(config.run.continue_from).path)
+    config = dataclasses.replace(config, task=task, prior=prior)
+    return _with_run(config, from_run=runs or None, continue_from=earlier)
 
 
 def _with_run(config: Config, **changes: Any) -> Config:

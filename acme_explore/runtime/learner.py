@@ -33,7 +33,8 @@ from acme_explore.runtime.pretraining import (
     start_from_stages,
     transformed_prior,
 )
-from acme_explore.runtime.warm_start import pretrained_policies
+from acme_explore.runtime.storage.checkpoints import Checkpoint
+from acme_explore.runtime.warm_start import pretrained_policies, reused_stages
 from acme_explore.specs.action_limits import LIMITS
 
 NamedBuffers = Mapping[str, AnyBuffer]  # By the names of the fields of `Inputs`.
@@ -54,7 +55,7 @@ class Learner:
         prior: Prior | None,
         reporter: Reporter,
         *,
-        stage_weights: dict[str, Any] | None = None,
+        saved: Checkpoint | None = None,
         relabeled: AnyBuffer | None = None,
         labeler_weights: Callable[[], dict[str, Any]] = dict,
         devices: DataParallelExecutor | None = None,
@@ -63,7 +64,7 @@ class Learner:
         """Pre-trains, fills the buffers of prior data, and compiles the update.
 
         Args:
-          stage_weights: Those of a checkpoint. Nothing is pre-trained, and `restore` must follow.
+          saved: A checkpoint, whose stages are not trained again. `restore` must follow.
           relabeled: The buffer that a relabeler fills, which takes the place of the prior data.
           labeler_weights: Returns the weights of the labeler nodes that label online transitions.
           devices: The executor of a learner with several devices.
@@ -72,9 +73,8 @@ class Learner:
         self.steps = 0
         self._experiment, self._labeler_weights = experiment, labeler_weights
         self._agent_spec = agent_spec = experiment.agent_spec
-        is_new = stage_weights is None
-        if stage_weights is None:
-            stage_weights = run_stages(experiment, prior, reporter)
+        trained = saved.stage_weights if saved else reused_stages(experiment)
+        stage_weights = run_stages(experiment, prior, reporter, trained)
         self.stage_weights = stage_weights
         self.prior = prior and transformed_prior(experiment, prior, stage_weights, reporter)
 
@@ -85,12 +85,13 @@ class Learner:
             sample_prior=prior.sample if prior else None,
             keep_alive=reporter.keep_alive,
             prior=self._prior_replay.view if self._prior_replay else None,
+            policy=saved.policy if saved else None,
         )
         self._empty_replay()
         self._buffers = {"online": self.replay.buffer, **prior_buffers}
         executor = across_hosts(self._buffers) if across_hosts else devices
         self.trainer = make_trainer(experiment, self._buffers, self._context(), devices, executor)
-        if is_new:
+        if not saved:
             start_from_stages(experiment, self.trainer, stage_weights)
             if policies := pretrained_policies(experiment):
                 self.trainer.load_pretrained(agent_spec.rule.name, policies)

@@ -35,6 +35,7 @@ from acme_explore.runtime.storage.stored_task import check_spaces
 from acme_explore.utils.deadlines import Hung, call_within
 
 if TYPE_CHECKING:
+    from acme_explore.runtime.continuing import Continuation
     from acme_explore.runtime.experiment import Experiment
     from acme_explore.runtime.robot_recordings import Recordings
 
@@ -80,7 +81,8 @@ class Prepared:
     """A run that has passed every check and can be launched.
 
     `origin` goes into config.yaml. `notes` and `warnings` are for the user. `recorded` is the data
-    for a robot's warm-up, which it has even if the method reads no `prior`.
+    for a robot's warm-up, which it has even if the method reads no `prior`. A `continuation`
+    must be copied into the folder, where it becomes the experiment's checkpoint.
     """
 
     experiment: "Experiment"
@@ -90,6 +92,7 @@ class Prepared:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     recorded: "Recordings | None" = None
+    continuation: "Continuation | None" = None
 
 
 def prepare(
@@ -106,6 +109,7 @@ def prepare(
         check_spaces(request.folder.path, task)
 
     # These load JAX, so they come after the checks that need none.
+    from acme_explore.runtime.continuing import find_continuation
     from acme_explore.runtime.robot_limits import with_limits
     from acme_explore.runtime.robot_recordings import find_recordings
     from acme_explore.runtime.warm_start import log_positions
@@ -116,6 +120,7 @@ def prepare(
     experiment = _checked_experiment(request, config, task, given.earlier)
     given.warnings(experiment, request)  # It refuses a typed setting before the data is read.
     experiment, start = _at_resume_point(experiment, request.folder)
+    continuation = find_continuation(experiment)
 
     positions = log_positions(experiment, given.earlier)
     prior = load_checked_prior(experiment, on_progress, positions)
@@ -128,7 +133,14 @@ def prepare(
     if stored and experiment.checkpoint:
         warnings += check_same_prior(prior, config, stored, request.folder)
     origin = _origin(request, given, prior, positions) | {"episode_steps": task.episode_steps}
-    return Prepared(experiment, prior, origin, start, tuple(warnings), tuple(notes), recorded)
+    if continuation:  # Last, since the checks above are more lenient with a checkpoint.
+        continuation.check_prior(experiment, prior)
+        start = continuation.start(experiment)
+        experiment = dataclasses.replace(experiment, checkpoint=start.checkpoint)
+    origin["first_step"] = start.step if continuation else given.earlier.get("first_step", 0)
+    return Prepared(
+        experiment, prior, origin, start, tuple(warnings), tuple(notes), recorded, continuation
+    )
 
 
 def settled(
@@ -198,7 +210,7 @@ def _read_settings(request: Request, stored: dict[str, Any] | None) -> _Given:
         config = configure.resolve_resumed(stored, request.source, values, request.overrides)
     else:
         earlier = {"overrides": {}}
-        config = configure.resolve(values, request.overrides)
+        config = configure.continuing(configure.resolve(values, request.overrides))
         request.folder.check_unused()
     is_preset, path = request.source in sources.presets(), os.path.expanduser(request.source)
     is_file = not is_preset and os.path.isfile(path)
@@ -238,7 +250,7 @@ def _at_resume_point(
     experiment = dataclasses.replace(experiment, checkpoint=start.checkpoint)
     check_memory(replay_bytes(experiment), "Replay", "Lower replay_capacity or prior_window.")
     check_update_memory(experiment, replay_bytes(experiment))
-    if not experiment.checkpoint:
+    if not (experiment.checkpoint or experiment.config.run.continue_from):
         check_warm_start(experiment)
     return experiment, start
 

@@ -14,7 +14,6 @@ from acme_explore.replay.samplers import Inputs
 from acme_explore.runtime.buffers import PriorEpisodes, PriorReplay
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.storage.bundle import Bundle, read_stage, write_stage
-from acme_explore.runtime.warm_start import reused_stages
 
 _EPISODES_PER_REPORT = 100
 
@@ -31,12 +30,14 @@ class Reporter(Protocol):
     def write(self, data: Mapping[str, Any]) -> None: ...
 
 
-def run_stages(experiment: Experiment, prior: Prior | None, reporter: Reporter) -> dict[str, Any]:
+def run_stages(
+    experiment: Experiment, prior: Prior | None, reporter: Reporter, trained: Mapping[str, Any]
+) -> dict[str, Any]:
     """Returns each stage's weights, by its model's name.
 
-    A stage is trained only if neither an earlier run nor the cache has its result.
+    A stage is trained only if neither `trained` nor the cache has its result.
     """
-    weights = reused_stages(experiment)
+    weights = dict(trained)
     for stage in experiment.agent_spec.stages:
         if stage.model.name in weights:
             continue

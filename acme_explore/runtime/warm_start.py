@@ -1,7 +1,8 @@
 """What a new run takes from earlier runs.
 
 An algorithm's `WarmStart` names policies to start from, and experience for its first rollout. The
-`from_run` setting gives a run on a new task prior data and the results of pre-training.
+`from_run` setting gives a run on a new task prior data and the results of pre-training. To go on
+with an earlier run's networks, see `continuing.py`.
 """
 
 import contextlib
@@ -98,7 +99,7 @@ def pretrained_policies(experiment: Experiment) -> list[dict[str, Any]]:
     """Returns the policies of the earlier runs that the update rule starts from."""
     policies = []
     for reference in experiment.agent_spec.warm_start.policies:
-        with _naming_setting(reference.setting):
+        with naming_setting(reference.setting):
             policies.append(open_policy(reference.run, reference.is_best).weights)
     return policies
 
@@ -142,7 +143,9 @@ def earlier_experience(experiment: Experiment, positions: Sequence[int] = ()) ->
     By default it ends at their newest checkpoints, and otherwise at the `log_positions` given.
     """
     agent_spec, runs = experiment.agent_spec, experiment.config.run.earlier_runs
-    needs_other_data = agent_spec.prior_spec.episode_layout or agent_spec.reads_prior_labels
+    prior_spec = agent_spec.prior_spec
+    needs_demonstrations = prior_spec.episode_layout and not prior_spec.reads_known_labels
+    needs_other_data = needs_demonstrations or agent_spec.reads_prior_labels
     if runs and (needs_other_data or not agent_spec.reads_prior):
         raise InputError(
             f"from_run gives unlabeled data, for which method={experiment.config.run.method} "
@@ -151,32 +154,37 @@ def earlier_experience(experiment: Experiment, positions: Sequence[int] = ()) ->
     sources = []
     for run, position in zip(runs, positions or log_positions(experiment, {}), strict=True):
         task = _on_same_spaces(run, experiment)
-        with _naming_setting("from_run"):
+        with naming_setting("from_run"):
             sources.append(_experience_before(RunFolder(run), position, task))
     return sources
 
 
 def reused_stages(experiment: Experiment) -> dict[str, Any]:
-    """Returns the pre-trained weights of the last run in `from_run`, for the unchanged stages."""
+    """Returns the pre-trained weights of the last run in `from_run`, for the unchanged stages.
+
+    A source of prior data that the earlier run lacked changes them all.
+    """
     if not (experiment.agent_spec.stages and (runs := experiment.config.run.earlier_runs)):
         return {}
     config, saved = _open(RunReference("from_run", runs[-1]))
-    with _naming_setting("from_run"):
+    if set(experiment.config.prior.sources) - set(config.prior.sources):
+        return {}
+    with naming_setting("from_run"):
         old = Experiment(config, reopened_task(runs[-1], config.task), RunFolder(runs[-1]).path)
     # Not `old.agent_spec`, whose labels need rewards that a robot's run folder does not store.
     old_spec = find_method(old.config.run.method).build(old.config.agent, old.task)
     return {
         name: saved.stage_weights[name]
-        for name, _ in _stage_digests(experiment.agent_spec) & _stage_digests(old_spec)
+        for name, _ in stage_digests(experiment.agent_spec) & stage_digests(old_spec)
     }
 
 
-def _stage_digests(agent_spec: AgentSpec) -> set[tuple[str, str]]:
+def stage_digests(agent_spec: AgentSpec) -> set[tuple[str, str]]:
     return {(s.model.name, digest_of(s.depends_on)) for s in agent_spec.stages if s.depends_on}
 
 
 def _on_same_spaces(run: str, experiment: Experiment) -> Task:
-    with _naming_setting("from_run"):
+    with naming_setting("from_run"):
         task = stored_task(run, resolve(RunFolder(run).read_config(), {}).task)
     if change := changed_spaces(task, experiment.task, observation_bounds=False):
         raise InputError(
@@ -187,12 +195,12 @@ def _on_same_spaces(run: str, experiment: Experiment) -> Task:
 
 
 def _open(reference: RunReference) -> tuple[Config, Checkpoint]:
-    with _naming_setting(reference.setting):
+    with naming_setting(reference.setting):
         return open_run(reference.run, with_experience=True)
 
 
 @contextlib.contextmanager
-def _naming_setting(setting: str) -> Iterator[None]:
+def naming_setting(setting: str) -> Iterator[None]:
     """Prefixes the message of an `InputError` with the setting that named the run."""
     try:
         yield

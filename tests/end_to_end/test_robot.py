@@ -195,7 +195,8 @@ def test_a_labeled_robots_run_is_finetuned_with_the_tasks_own_rewards(tmp_path):
     settings = {"control_hz": 200, "eval_episodes": 0, "max_steps": 50, "max_episode_steps": 50}
     settings |= {"prior_steps": 1000, "prior_successes": [0]}
     acme_explore.train("pointmaze-umaze", settings, out=tmp_path / "first")
-    assert acme_explore.finetune(tmp_path / "first", out=tmp_path / "second")["env_steps"] == 50
+    second = acme_explore.finetune(tmp_path / "first", out=tmp_path / "second", afresh=True)
+    assert second["env_steps"] == 50
 
 
 @pytest.mark.parametrize(

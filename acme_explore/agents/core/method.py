@@ -24,6 +24,7 @@ class Method:
       steps: Returns the `max_steps` that an instance of `settings` implies, if it does.
       variant_of: The built-in method whose presets and `by_method` values also apply to this one.
       inherits: False if no key of `settings` is taken from a file that names another method.
+      online_method: For a method that only clones, the one that improves its policy.
     """
 
     settings: type
@@ -33,6 +34,7 @@ class Method:
     steps: Callable[[Any], int | None] = lambda settings: None
     variant_of: str | None = None
     inherits: bool = True
+    online_method: str | None = None
 
     @property
     def keys(self) -> set[str]:

@@ -93,6 +93,8 @@ class ObserverContext(NamedTuple):
       sample_prior: Returns that many unlabeled transitions. None if no prior data is read.
       keep_alive: To be called every few seconds during long work, or the learner counts as hung.
       prior: The learner's buffer of prior data, if it has one.
+      policy: That of the checkpoint, if the run has one. Whatever scales the networks' inputs must
+        be taken from it, since a run may go on with other prior data.
     """
 
     seed: int
@@ -100,6 +102,7 @@ class ObserverContext(NamedTuple):
     sample_prior: Callable[[int, np.random.Generator], Batch] | None = None
     keep_alive: Callable[[], None] = lambda: None
     prior: BufferView | None = None
+    policy: Params | None = None
 
 
 class EpisodeObserver(Protocol):
@@ -286,6 +289,8 @@ class AgentSpec:
       needs_time_limit: Whether the parts were sized by the task's time limit, so that a new run
         must not rest on the default one.
       transform: Makes the transitions of both sources, if they are not single environment steps.
+      follows_prior: Names what is measured on the prior data at each start, and scales the
+        networks' inputs or outputs. A run then cannot go on with other data.
       description: What the builder chose for this task, and why. It is shown when a run starts.
     """
 
@@ -305,6 +310,7 @@ class AgentSpec:
     needs_time_limit: bool = False
     transform: Transform | None = None
     description: str = ""
+    follows_prior: str = ""
 
     @property
     def labelers(self) -> tuple[Labeler, ...]:

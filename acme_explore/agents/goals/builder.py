@@ -68,6 +68,7 @@ def build(settings: GoalSettings, task: Task) -> AgentSpec:
         episode_observer=functools.partial(GoalObserver, settings, space, task.episode_steps),
         prior_spec=PriorSpec(unread_entries=settings.goal_modalities),
         eval_wrapper=eval_wrapper if settings.ag_curiosity else None,
+        follows_prior="the normalizer" if settings.normalizer else "",
     )
 
 

@@ -83,7 +83,7 @@ class GoalSettings:
     )
 
     alg: Literal["ddpg", "td3", "sac", "dqn"] = setting(
-        "ddpg", "The off-policy algorithm. `dqn` takes discrete actions."
+        "ddpg", "The off-policy algorithm. `dqn` takes discrete actions.", trained_in=True
     )
     layers: tuple[int, ...] = setting(
         (512, 512, 512),
@@ -92,9 +92,13 @@ class GoalSettings:
         max_length=MAX_LAYERS,
         synonym_of="hidden_dims",
     )
-    activ: Literal["gelu", "relu", "tanh"] = setting("gelu", "The hidden layers' activation.")
+    activ: Literal["gelu", "relu", "tanh"] = setting(
+        "gelu", "The hidden layers' activation.", trained_in=True
+    )
     layer_norm: bool | None = setting(None, "Adds LayerNorm. By default on, except for `sac`.")
-    normalizer: bool = setting(True, "Standardises states and goals by their running moments.")
+    normalizer: bool = setting(
+        True, "Standardises states and goals by their running moments.", trained_in=True
+    )
     gamma: float = setting(0.98, "The discount.", ge=0, le=1, synonym_of="discount")
     actor_lr: float = setting(1e-3, "Adam's learning rate for the actor.", gt=0)
     critic_lr: float = setting(

@@ -43,7 +43,8 @@ from acme_explore.replay.frame_buffer import FrameLayout
 from acme_explore.replay.layouts import layout_of
 from acme_explore.replay.samplers import UniformSampler, all_buffers
 
-_NEED_CONTINUOUS_ACTIONS = "il_in_action_norm", "il_out_action_norm", "stochastic_policy"
+_SCALE_ACTIONS = "il_in_action_norm", "il_out_action_norm"
+_NEED_CONTINUOUS_ACTIONS = *_SCALE_ACTIONS, "stochastic_policy"
 _NEED_VECTOR_OBSERVATIONS = "bc_state_norm", "bc_noise"
 
 
@@ -134,4 +135,6 @@ def _with_demonstrations(
         reads_actions=reads_actions,
         min_transitions=settings.min_transitions,
     )
-    return dataclasses.replace(agent_spec, prior_spec=prior_spec)
+    is_scaled = any(getattr(settings, key, False) for key in _SCALE_ACTIONS)
+    follows_prior = "the scale of actions" if is_scaled else ""
+    return dataclasses.replace(agent_spec, prior_spec=prior_spec, follows_prior=follows_prior)

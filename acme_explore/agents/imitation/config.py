@@ -34,10 +34,14 @@ class PolicySettings:
         None,
         "The entry that the policy reads. By default `observation`, or else all the others.",
         kind="text",
+        trained_in=True,
     )
     use_goal: bool = setting(False, "Appends `desired_goal` before the encoder.")
     fuse_states: tuple[str, ...] | None = setting(
-        None, "Entries of the observation to append after the encoder.", min_length=1
+        None,
+        "Entries of the observation to append after the encoder.",
+        min_length=1,
+        trained_in=True,
     )
     recurrent_policy: bool = setting(False, "Encodes vectors with a GRU of `policy_hidden_dim`.")
     encoder_channels: tuple[int, ...] = setting(

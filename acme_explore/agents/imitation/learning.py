@@ -92,11 +92,17 @@ class Cloning:
         return Demonstrations(buffers.prior, self._task.spec, self._settings.traj_val_ratio)
 
     def with_moments(self, state: CloneState, demos: Demonstrations) -> CloneState:
-        """Returns the state with the moments of the expert's observations, for `bc_state_norm`."""
+        """Returns the state with the moments of the expert's observations, for `bc_state_norm`.
+
+        A network that has been trained keeps its own, since a run may go on with other data.
+        """
         if not state.scales.moments:
             return state
         x = demos.gather(demos.subsample(demos.training)).observation
-        moments = RunningMeanStd(jnp.float32(len(x)), x.mean(0), x.var(0, ddof=1))
+        measured = RunningMeanStd(jnp.float32(len(x)), x.mean(0), x.var(0, ddof=1))
+        moments = jax.tree.map(
+            lambda new, old: jnp.where(state.steps, old, new), measured, state.scales.moments
+        )
         return state._replace(scales=state.scales._replace(moments=moments))
 
     def fit(

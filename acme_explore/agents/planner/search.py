@@ -50,6 +50,10 @@ class Search:
         prior, steps_left = layout.plain.unpack(packed), packed[:, -1].astype(np.int64)
         steps = Steps(prior.observation, prior.action, prior.next_observation, steps_left)
         self._seed, self._features = context.seed, slow_features(steps)
+        if policy := context.policy:  # The clone was trained in these, whatever the data is now.
+            route = policy["route"]
+            own = {"projection": route["projection"], "horizon": int(route["horizon"])}
+            self._features = self._features._replace(**policy["scales"], **own)
         places = self._features.places(prior.next_observation)
         self._traffic = Traffic(places, steps_left, self._features.horizon)
         plane = (prior.next_observation - self._features.mean)[:, :2]

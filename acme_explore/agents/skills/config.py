@@ -158,7 +158,9 @@ class ViskillSettings(SkillSettings):
         True, "Values the last subgoal by the task's outcome, and not by the last skill's critic."
     )
     use_demo_buffer: bool = setting(True, "The chain learns from the demonstrations too.")
-    normalize: bool = setting(False, "Standardises the states that the chain sees.")
+    normalize: bool = setting(
+        False, "Standardises the states that the chain sees.", trained_in=True
+    )
     init_temperature: float = setting(0.1, "`sac`: the initial temperature.", gt=0)
     temp_lr: float = setting(1e-4, "`sac`: the temperature's learning rate.", gt=0)
     lam: float = setting(

@@ -68,7 +68,7 @@ class LearnerNode:
             experiment,
             prior,
             client,
-            stage_weights=saved.stage_weights if saved else None,
+            saved=saved,
             relabeled=self._labels.window.buffer if self._labels.window else None,
             labeler_weights=self._labels.online_weights,
             devices=devices,

@@ -56,9 +56,13 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
     return Bundle(info | {"checksum": checksum(info, arrays)}, arrays).encode()
 
 
+def checkpoint_path(run_folder: Path, env_steps: int) -> Path:
+    return run_folder / FOLDER_NAME / f"step_{env_steps:010d}.safetensors"
+
+
 def write_checkpoint(run_folder: Path, env_steps: int, encoded: bytes, keep: int) -> Path:
     """Writes a checkpoint, then removes all but the newest `keep`."""
-    path = run_folder / FOLDER_NAME / f"step_{env_steps:010d}.safetensors"
+    path = checkpoint_path(run_folder, env_steps)
     for partial_file in path.parent.glob(".*.partial"):
         partial_file.unlink()
     write_atomically(path, encoded)

@@ -47,7 +47,7 @@ def test_a_finetuned_run_resumes_after_the_earlier_run_has_trained_on(finished_r
     newest = list_checkpoints(earlier)[-1]
     hidden = newest.rename(tmp_path / newest.name)
     folder, short = RunFolder(tmp_path / "run"), {"max_steps": 5, "eval_episodes": 0}
-    acme_explore.finetune(earlier, short, out=folder.path, launch="single")
+    acme_explore.finetune(earlier, short, out=folder.path, launch="single", afresh=True)
     hidden.rename(newest)
     resumed = prepare(Request(str(folder.config), {}, folder, "single", True), no_progress)
     assert 300 <= resumed.prior.shards[-1].transitions < 600
