@@ -14,6 +14,8 @@ def where(marker, *requirements):
     return [f"{requirement}; {marker}" for requirement in requirements]
 
 
+CAMERAS = ["onnx>=1.12", "onnxruntime>=1.17"]
+
 CORE = [
     "chex>=0.1.90",
     "cryptography>=42",
@@ -22,6 +24,7 @@ CORE = [
     "filelock>=3.12",
     "google-crc32c>=1.5",
     "gymnasium>=1.2",
+    "huggingface-hub>=0.34",
     "imageio-ffmpeg>=0.5",
     "jax>=0.6.2",
     "jinja2>=3.1",
@@ -42,7 +45,7 @@ CORE = [
     "scipy",
     "wrapt>=1.14",
     # These have no wheels for Python 3.15, and building them would fail most installs.
-    *where('python_version < "3.15"', "h5py>=3.10", "simplejpeg>=1.7"),
+    *where('python_version < "3.15"', "h5py>=3.10", "simplejpeg>=1.7", *CAMERAS),
 ]
 
 # Launchpad's native code is built against TensorFlow 2.8 and CPython 3.10, and neither it nor
@@ -92,6 +95,7 @@ EXTRAS = {
     "hdf5": ["h5py>=3.10"],
     "zarr": ["zarr>=2.18"],
     "onnx": ["onnx>=1.12"],
+    "cameras": CAMERAS,
     "tensorboard": [*where(WITH_LAUNCHPAD, "tensorboardx==2.6"), "tensorboardx>=2.6"],
     "mep": ["scikit-learn>=1.3"],  # For prioritized_mode=mep.
     "wandb": [*where(WITH_LAUNCHPAD, "wandb==0.25.0"), "wandb>=0.25"],
@@ -104,7 +108,6 @@ EXTRAS = {
     "dev": [
         *("hypothesis", "ipykernel", "nbclient", "pytest", "pytest-timeout", "pytest-xdist"),
         *("pyyaml", "selenium"),
-        *where('python_version < "3.15"', "onnxruntime"),
         *where(WITH_LAUNCHPAD, "kubernetes-validate", "mypy", "rlds==0.1.8", "ruff"),
     ],
 }

@@ -1,4 +1,7 @@
-"""A trained policy in one `.npz` file. Reading and running it needs only NumPy."""
+"""A trained policy in one `.npz` file. Reading and running it needs only NumPy.
+
+A policy that sees cameras through a frozen encoder also needs Pillow and ONNX Runtime.
+"""
 
 import dataclasses
 import functools
@@ -13,10 +16,12 @@ from typing import Any
 import numpy as np
 
 from acme_explore.errors import InputError, NonFiniteError, check_format_version
+from acme_explore.networks.image_features import FrozenEncoder, ImageFeatures, Reduction, Seen
 from acme_explore.networks.numpy_episode import begin_episode
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.networks.policy_description import EditedClone, Feedforward, RoutedClone, describe
 from acme_explore.specs.action_limits import LARGEST_VALUE, LIMITS, ActionLimiter, state_of
+from acme_explore.specs.cameras import CameraSpec, View
 from acme_explore.specs.pixels import Camera, FrameStack, PixelSpec
 from acme_explore.specs.task_spec import (
     TaskSpec,
@@ -29,7 +34,7 @@ from acme_explore.specs.task_spec import (
 # A policy is written in the lowest format that can hold it, so that the most releases can read it.
 FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION, TREE_FORMAT_VERSION = 1, 2, 3, 4
 # Trees with entries that an earlier release must not ignore.
-LIMITS_FORMAT_VERSION, LATEST_FORMAT_VERSION = 5, 6
+LIMITS_FORMAT_VERSION, ROUTE_FORMAT_VERSION, LATEST_FORMAT_VERSION = 5, 6, 7
 _TREE_PREFIX = "policy/"  # In the tree format, an array's name is this and then its path.
 _TRAINING_ONLY = re.compile(r"(inverse|search|skill_prior|skills/\d+/learning)/.*")
 _NON_LAYER_WEIGHTS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")
@@ -41,6 +46,7 @@ class ExportedPolicy:
 
     weights: Weights
     spec: TaskSpec
+    image_features: ImageFeatures | None = None
 
     def __call__(self, observation: Any) -> np.ndarray:
         """Returns the action for one raw observation, or actions for a batch of arrays."""
@@ -92,7 +98,13 @@ class ExportedPolicy:
             raise InputError(f"The policy cannot read this observation: {error}") from error
 
     def _flattened(self, observation: Any) -> np.ndarray:
-        if isinstance(observation, Mapping):
+        if features := self.image_features:
+            try:
+                is_seen = isinstance(observation, Seen)
+                flat = features.flat(observation if is_seen else features.see(observation))
+            except (AttributeError, KeyError, TypeError, ValueError) as error:
+                raise InputError(f"The policy cannot read this observation: {error}") from error
+        elif isinstance(observation, Mapping):
             # A maze's goals are hidden from the agent, which sees the entry `observation` alone.
             keys = self.spec.observation_keys or ["observation"]
             try:
@@ -119,7 +131,8 @@ class ExportedPolicy:
     @property
     def _array_shape(self) -> tuple[int, ...] | None:
         """The shape of a plain observation that is not a vector. Older files do not state it."""
-        shapes = () if self.spec.observation_keys or self.spec.pixels else self.spec.entry_shapes
+        spec = self.spec
+        shapes = () if spec.observation_keys or spec.pixels or spec.cameras else spec.entry_shapes
         return shapes[0] if shapes and len(shapes[0]) != 1 else None
 
     def _flattened_array(self, array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -143,6 +156,8 @@ class ExportedPolicy:
         }
         if spec.pixels:
             arrays["pixels"] = json.dumps(dataclasses.asdict(spec.pixels))
+        if self.image_features:
+            arrays |= _camera_arrays(self.image_features)
         # These two are optional in every version, and a release that lacks them skips them.
         if spec.env_action_type != spec.stored_action_type:
             arrays["action_dtype"] = np.dtype(spec.env_action_type).name
@@ -167,8 +182,10 @@ class ExportedPolicy:
 
     def _format_version(self) -> int:
         weights, policy = self.weights, describe(self.weights)
-        if isinstance(policy, RoutedClone):
+        if self.spec.cameras:
             return LATEST_FORMAT_VERSION
+        if isinstance(policy, RoutedClone):
+            return ROUTE_FORMAT_VERSION
         if LIMITS in weights or isinstance(policy, EditedClone):
             return LIMITS_FORMAT_VERSION
         if not isinstance(policy, Feedforward) or policy.scales:
@@ -181,8 +198,11 @@ class ExportedPolicy:
         return FORMAT_VERSION if only_layers and not policy.is_ensemble else GENERAL_FORMAT_VERSION
 
 
-def load_policy(path: str | Path) -> ExportedPolicy:
-    """Loads a file written by `export`. Call the result with an observation to get an action."""
+def load_policy(path: str | Path, *, image_encoder: Callable | None = None) -> ExportedPolicy:
+    """Loads a file written by `export`. Call the result with an observation to get an action.
+
+    If the run's `image_encoder` was a function, give it again, since the file holds no code.
+    """
     if Path(path).suffix.lower() == ".onnx":
         raise InputError(f"{path} is for ONNX Runtime. For load_policy, export to a .npz file.")
     try:
@@ -194,7 +214,8 @@ def load_policy(path: str | Path) -> ExportedPolicy:
     if version not in range(FORMAT_VERSION, LATEST_FORMAT_VERSION):
         check_format_version(version, LATEST_FORMAT_VERSION, path)
     try:
-        return _policy_in(arrays, version)
+        policy = _policy_in(arrays, version)
+        return _with_cameras(policy, arrays, image_encoder, path) if "cameras" in arrays else policy
     except KeyError as error:
         raise InputError(
             f"{path} lacks {error}, which format version {version} has. Export it again."
@@ -244,3 +265,31 @@ def _pixel_spec(cameras: list[dict], state: list[list], stack: int) -> PixelSpec
         for c in cameras
     )
     return PixelSpec(tuple(read), tuple((key, size) for key, size in state), stack)
+
+
+def _camera_arrays(features: ImageFeatures) -> dict[str, Any]:
+    encoder, layout = features.encoder, dataclasses.asdict(features.cameras)
+    layout |= {"name": encoder.name, "entry_sizes": features.spec.entry_sizes}
+    arrays = leaves({"cameras": json.dumps(layout), "reduction": features.reduction.arrays()})
+    if isinstance(encoder.model, bytes):
+        arrays["image_encoder"] = np.frombuffer(encoder.model, np.uint8)
+    return arrays
+
+
+def _with_cameras(
+    policy: ExportedPolicy, arrays: dict[str, np.ndarray], function: Callable | None, path: Any
+) -> ExportedPolicy:
+    layout = json.loads(arrays["cameras"].item())
+    views = tuple(View(v["key"], tuple(v["size"]), tuple(v["crop"])) for v in layout["views"])
+    cameras = CameraSpec(views, layout["side"], layout["features"], layout["weights"])
+    spec = dataclasses.replace(
+        policy.spec, cameras=cameras, entry_sizes=tuple(layout["entry_sizes"])
+    )
+    if not (model := arrays["image_encoder"].tobytes() if "image_encoder" in arrays else function):
+        raise InputError(
+            f"{path} was trained with the function {layout['name']} as its image encoder, and "
+            "holds no code. Give that function, as in load_policy(path, image_encoder=function)."
+        )
+    encoder = FrozenEncoder(layout["name"], cameras.weights, model)
+    reduction = Reduction(*(arrays[f"reduction/{name}"] for name in ("means", "matrices", "probe")))
+    return ExportedPolicy(policy.weights, spec, ImageFeatures.of(spec, encoder, reduction))

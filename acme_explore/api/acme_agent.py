@@ -29,6 +29,7 @@ from acme_explore.errors import InputError
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime import acme_compat
 from acme_explore.runtime.acme_compat import Actor, Adder, Logger, NoOpLogger
+from acme_explore.runtime.cameras import with_reduction
 from acme_explore.runtime.configure import describe_choice, resolve, settle
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.learner import Learner
@@ -44,7 +45,7 @@ def make_environment(
 ) -> dm_env.Environment:
     """Returns the task of a preset or YAML file, with flat observations and actions in [-1, 1]."""
     config = _config(source, overrides)
-    environment = load_task(config.task).make_environment()
+    environment = with_reduction(load_task(config.task), config).make_environment()
     environment.seed_next_reset(config.run.seed)
     return environment
 
@@ -58,7 +59,7 @@ def make_learner(
     """
     config = _config(source, overrides)
     start_jax_here(config.run.threads, config.run.device)
-    task = load_task(config.task)
+    task = with_reduction(load_task(config.task), config)
     experiment = Experiment(config := settled(config, "single", task), task, Path())
     if config.choice:
         logging.getLogger(__name__).warning(describe_choice(config.choice))

@@ -12,15 +12,14 @@ from acme_explore.api.data.request import showing_progress
 from acme_explore.config import sources, unused
 from acme_explore.config.settings import Config
 from acme_explore.data.adapt.labels import Examples, success_examples
+from acme_explore.data.encoding import fitted_reduction
 from acme_explore.data.loading import load_valid_prior
 from acme_explore.data.source import OnProgress
 from acme_explore.envs.environment import PROBABILITY
-from acme_explore.envs.task import read_task
+from acme_explore.envs.task import Task, read_task
 from acme_explore.errors import InputError
-from acme_explore.exported_policy import ExportedPolicy
 from acme_explore.networks.numpy_policy import mean_action
 from acme_explore.runtime.configure import resolve
-from acme_explore.specs.task_spec import TaskSpec
 from acme_explore.utils.files import write_atomically
 
 _HELD_OUT_SHARE = 0.2
@@ -66,9 +65,12 @@ def train_classifier(
         from acme_explore.agents.success_classifier import classifier_trainer
 
         rng = np.random.default_rng(config.run.seed)
-        spec, successes, others, of_data = _examples(config, rng, on_progress)
+        task, successes, others, of_data = _examples(config, rng, on_progress)
         on_progress("training the classifier", 0, None)
-        fit, threshold = classifier_trainer(spec, config.run.seed), config.task.classifier_threshold
+        fit, threshold = (
+            classifier_trainer(task.spec, config.run.seed),
+            config.task.classifier_threshold,
+        )
         episodes = held_out_episodes(successes.episodes, others.episodes, rng)
         held_out = [np.isin(each.episodes, episodes) for each in (successes, others)]
         weights = fit(successes.where(~held_out[0]), others.where(~held_out[1]))
@@ -84,11 +86,12 @@ def train_classifier(
             )
         weights = fit(successes.observations, others.observations)
     changes: dict[str, Any] = {**PROBABILITY, "action_dtype": None}
+    policy = dataclasses.replace(task, spec=dataclasses.replace(task.spec, **changes)).policy(
+        weights
+    )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(
-            path, ExportedPolicy(weights, dataclasses.replace(spec, **changes)).to_bytes()
-        )
+        write_atomically(path, policy.to_bytes())
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
     return {
@@ -111,12 +114,14 @@ def _setting_warnings(config: Config, overrides: Mapping[str, Any]) -> list[str]
 
 def _examples(
     config: Config, rng: np.random.Generator, on_progress: OnProgress
-) -> tuple[TaskSpec, Examples, Examples, list[str]]:
+) -> tuple[Task, Examples, Examples, list[str]]:
     settings = config.prior
     rewards = settings.prior_success_rewards or (0.0, 1.0)
     # The settings may name the very classifier that is to be made.
     task = read_task(dataclasses.replace(config.task, reward_classifier=None))
     settings = dataclasses.replace(settings, prior_success_rewards=rewards)
+    if task.spec.cameras:
+        task = dataclasses.replace(task, reduction=fitted_reduction(settings, task, on_progress))
     prior = load_valid_prior(settings, task, labeled=False, actions=False, on_progress=on_progress)
     row_bytes = task.spec.observation_size * (1 if task.spec.pixels else 4)
     successes, others = success_examples(prior, rewards[1], row_bytes, rng)
@@ -127,7 +132,7 @@ def _examples(
             f"a classifier needs each in at least 2. A stored reward is a success from "
             f"{rewards[1]:g} on, which prior_success_rewards changes."
         )
-    return task.spec, successes, others, list(prior.warnings)
+    return task, successes, others, list(prior.warnings)
 
 
 def held_out_episodes(

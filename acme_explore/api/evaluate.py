@@ -21,7 +21,7 @@ from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limi
 from acme_explore.runtime.nodes.evaluator import evaluation_environment
 from acme_explore.runtime.storage.restore import open_policy
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.stored_task import changed_spaces, check_spaces, stored_task
+from acme_explore.runtime.storage.stored_task import as_stored, changed_spaces, stored_task
 from acme_explore.runtime.stored_limits import with_current_limits
 from acme_explore.utils.files import write_atomically
 from acme_explore.utils.installation import require_extra
@@ -117,16 +117,16 @@ def _evaluation_task(
     run: str | Path, config: Config, env: str | None, cleanup: contextlib.ExitStack
 ) -> Task:
     if not env:
-        check_spaces(run, task := open_task(config.task, cleanup))
-        return task
+        return as_stored(run, open_task(config.task, cleanup))
     settings = dataclasses.replace(config.task, env=env)
     other = open_task(settings, cleanup, lambda made: check_hidden_state(made.raw, env))
-    if change := changed_spaces(stored_task(run, config.task), other, observation_bounds=False):
+    stored = stored_task(run, config.task)
+    if change := changed_spaces(stored, other, observation_bounds=False):
         raise InputError(
             f"{env} has other observations or actions than {config.task.env}, which the run was "
             f"trained in: {change}. Choose another --env."
         )
-    return other
+    return dataclasses.replace(other, reduction=stored.reduction)
 
 
 def _own_goals_wrapper(config: Config, task: Task) -> Callable[[Any, Any], Any]:
@@ -160,7 +160,7 @@ def policy_of(run: str | Path, best: bool | None) -> ExportedPolicy:
     config, chosen = resolve(RunFolder(run).read_config(), {}), open_policy(run, best)
     with LibraryOutput():
         weights = with_current_limits(chosen.weights, run, config, will_move=False)
-        policy = ExportedPolicy(weights, stored_task(run, config.task).spec)
+        policy = stored_task(run, config.task).policy(weights)
     print(f"Using {chosen.description}.", file=sys.stderr)
     return policy
 

@@ -29,6 +29,12 @@ def describe_run(request: Request, prepared: Prepared) -> list[str]:
     ]
     if choice := experiment.config.choice:
         lines.append(describe_choice(choice))
+    if cameras := experiment.task.spec.cameras:
+        lines.append(
+            f"Cameras: {', '.join(cameras.keys) or 'one'}, at {cameras.side} by {cameras.side} "
+            f"pixels. {prepared.origin['image_encoder']['name']} gives {cameras.features} features "
+            "for each."
+        )
     if prior:
         lines += _describe_prior(prior, prepared)
     elif prepared.recorded:

@@ -110,6 +110,9 @@ class VideoAdder(Adder):
 def _environment_and_view(task: Task) -> tuple[Environment, View]:
     if task.spec.pixels:
         return task.make_environment(), _camera_view(task.spec.pixels)
+    if task.spec.cameras:
+        seeing = task.make_environment()
+        return seeing, lambda observation: np.hstack(list(seeing.small_frames()))
     if task.task_info.goal:
         return task.make_environment(), _maze_view(task, task.task_info.goal)
     kwargs = {**task.settings.env_kwargs, "render_mode": "rgb_array"}

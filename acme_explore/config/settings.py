@@ -22,10 +22,13 @@ Device = Literal["auto", "cpu", "gpu", "tpu"]
 LabelerDevice = Literal["cpu", "gpu"]  # Only one process can open a TPU.
 Bound = float | tuple[float, ...]  # One for all values, or one for each.
 Box = tuple[float | None, float | None, float | None, float | None]  # From x, to x, from y, to y.
+Crop = tuple[int, int, int, int]
 Region = Literal["right", "bottom", "no_corner", "stripes", "checkers", "subopt"]
 LabelKind = Literal["none", "rewards", "flags", "ends_in_success", "successes", "failures"]
 
 WITH_PIXELS = Condition(lambda s: s.pixels, "without pixels")
+_NO_CAMERAS = "without cameras, or with pixels=true"
+_WITH_CAMERAS = Condition(lambda s: s.task.spec.cameras, _NO_CAMERAS)
 _ON_A_ROBOT = Condition(lambda s: s.control_hz, "without control_hz")
 _NOT_ON_A_ROBOT = Condition(
     lambda s: not s.control_hz, "with control_hz, which runs one environment"
@@ -133,7 +136,9 @@ class TaskSettings:
         added_later=True,
     )
     pixels: bool = setting(
-        False, "Keeps images as bytes, and reads them with convolutions.", added_later=True
+        False,
+        "Trains convolutions on the images, in place of the frozen encoder.",
+        added_later=True,
     )
     frame_stack: int = setting(
         1, "`pixels`: the frames that the agent sees at once.", ge=1, le=16, added_later=True
@@ -147,6 +152,43 @@ class TaskSettings:
     depth_range: tuple[float, float] | None = setting(
         None,
         "The [near, far] range of depth to keep. By default the space's bounds.",
+        added_later=True,
+    )
+    image_encoder: str | None = setting(
+        "timm/resnet18.a1_in1k",
+        "Cameras: a model on Hugging Face, its folder, an .onnx file or `module:function`.",
+        kind="path",
+        resumable=True,
+        used_if=Condition(lambda s: s.task.spec.cameras or not s.image_encoder, _NO_CAMERAS),
+        added_later=True,
+    )
+    image_crop: Crop | dict[str, Crop] | None = setting(
+        None,
+        "Cameras: the [top, left, height, width] to keep, in pixels; or one for each, by name.",
+        used_if=_WITH_CAMERAS,
+        added_later=True,
+    )
+    image_size: int | None = setting(
+        None,
+        "Cameras: the side to which crops are resized. By default half of theirs, from 64 to 128.",
+        ge=16,
+        le=1024,
+        used_if=_WITH_CAMERAS,
+        added_later=True,
+    )
+    image_features: int = setting(
+        32,
+        "Cameras: the values that the agent sees of each.",
+        ge=1,
+        le=1024,
+        used_if=_WITH_CAMERAS,
+        added_later=True,
+    )
+    keep_frames: bool = setting(
+        False,
+        "Cameras: also stores the resized frames of each step, for `data export`.",
+        affects="nothing",
+        used_if=[_WITH_CAMERAS, _IN_TRAINING],
         added_later=True,
     )
     noise_flag: bool = setting(
@@ -204,7 +246,9 @@ class TaskSettings:
 
     def __post_init__(self) -> None:
         if not self.pixels and (self.frame_stack > 1 or self.depth_keys):
-            raise InputError("frame_stack and depth_keys apply to images. Add pixels=true.")
+            raise InputError(
+                "frame_stack and depth_keys need trained convolutions. Add pixels=true."
+            )
         if self.depth_range and not self.depth_keys:
             raise InputError("depth_range needs depth_keys, which names the depth maps.")
 

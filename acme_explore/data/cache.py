@@ -16,6 +16,7 @@ import filelock
 from acme_explore.data.episode import Episode
 from acme_explore.data.prior import (
     FINDINGS,
+    Features,
     PriorShard,
     is_complete,
     read_shard,
@@ -49,9 +50,14 @@ class Entry:
     def __init__(self, scratch: Path | None = None) -> None:
         self._scratch, self.is_missing, self.findings = scratch, scratch is not None, "null"
 
-    def write(self, episodes: Iterable[Episode], frame_stack: int | None = None) -> None:
+    def write(
+        self,
+        episodes: Iterable[Episode],
+        frame_stack: int | None = None,
+        features: Features | None = None,
+    ) -> None:
         assert self._scratch
-        write_shard(self._scratch, episodes, frame_stack)
+        write_shard(self._scratch, episodes, frame_stack, features)
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ with the validator's findings. Those are judged at every start.
 """
 
 import dataclasses
+import functools
 import json
 import os
 from collections.abc import Sequence
@@ -15,9 +16,10 @@ import numpy as np
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data.adapt.labels import settings_by_source
 from acme_explore.data.cache import cache_entry
+from acme_explore.data.encoding import FrameEncoder
 from acme_explore.data.generate.generation import is_built_in
 from acme_explore.data.locating import Location, absolute_source, locate
-from acme_explore.data.prior import Prior, PriorShard
+from acme_explore.data.prior import Features, Prior, PriorShard
 from acme_explore.data.source import OnProgress, Source, no_progress
 from acme_explore.data.validate.validator import Findings, Use, Validator, refuse
 from acme_explore.data.validate.verdict import Trial, judge, judge_mixture
@@ -141,9 +143,17 @@ def _shard(
     with cache_entry(kind, location.signature, on_progress) as entry:
         if entry.is_missing:
             source = location.open(settings.prior_split)
-            validator = Validator(source, settings, task, use, stops_early=stops_early)
-            frame_stack = task.spec.frame_stack if task.spec.pixels else None
-            entry.write(validator.episodes(on_progress), frame_stack)
+            validate = functools.partial(
+                Validator, source, settings, task, use, stops_early=stops_early
+            )
+            validator = validate()
+            if task.spec.cameras:
+                encode = FrameEncoder(task, validate().count_steps(on_progress), on_progress)
+                features = Features(task.spec.state_columns, encode.digest)
+                entry.write(validator.episodes(encode=encode), features=features)
+            else:
+                frame_stack = task.spec.frame_stack if task.spec.pixels else None
+                entry.write(validator.episodes(on_progress), frame_stack)
             entry.findings = json.dumps(validator.findings(), default=np.ndarray.tolist)
     return entry.shard
 
@@ -154,4 +164,6 @@ def _task_key(task: Task, labeled: bool) -> tuple:
     # Findings name the environment, and the order of the values depends on what it declares.
     is_chosen = bool(own.observation_keys or own.goal_rollouts)
     layout = own.env, task.declared, spec.entry_shapes, spec.entry_dtypes, is_chosen
-    return spec, task.maze, own if labeled else None, layout
+    rate = own.control_hz and (own.control_hz, own.action_repeat)
+    reduction = spec.cameras and task.image_features().reduction.digest
+    return spec, task.maze, own if labeled else None, layout, *filter(None, [rate, reduction])

@@ -4,9 +4,9 @@ import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -183,7 +183,24 @@ class Prior:
         return [(shard, np.sort(rng.integers(shard.transitions, size=n))) for shard, n in pairs]
 
 
-def write_shard(folder: Path, episodes: Iterable[Episode], frame_stack: int | None = None) -> None:
+class Features(NamedTuple):
+    """Keeps cameras' features out of a fingerprint, so that a run resumes on another processor.
+
+    Attributes:
+      state_columns: The other values of an observation.
+      digest: Returns what stands for the features, once all episodes are written.
+    """
+
+    state_columns: np.ndarray
+    digest: Callable[[], bytes]
+
+
+def write_shard(
+    folder: Path,
+    episodes: Iterable[Episode],
+    frame_stack: int | None = None,
+    features: Features | None = None,
+) -> None:
     """Writes a shard to an empty folder, one converted episode at a time."""
     digest, lengths, clipped = hashlib.sha256(), [], 0
     with (folder / _STEPS).open("wb") as steps_file, (folder / _FRAMES).open("wb") as frames_file:
@@ -198,9 +215,13 @@ def write_shard(folder: Path, episodes: Iterable[Episode], frame_stack: int | No
                 steps[:-1, column] = np.nan if values is None else values[:-1]
             clipped += int((np.abs(action) > 2 - ACTION_LIMIT).sum())
             lengths.append(episode.steps)
-            for file, content in (steps_file, steps), (frames_file, observation[:, floats:]):
-                digest.update(data := content.tobytes())
-                file.write(data)
+            steps_file.write(content := steps.tobytes())
+            frames_file.write(frames := observation[:, floats:].tobytes())
+            if features:
+                content = steps[:, features.state_columns].tobytes() + steps[:, floats:].tobytes()
+            digest.update(content)
+            digest.update(frames)
+    digest.update(features.digest() if features else b"")
     np.save(folder / _LENGTHS, lengths)
     digest.update(np.array(lengths).data)
     sizes = observation.shape[1], action.shape[1]

@@ -5,7 +5,7 @@ import dataclasses
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,18 @@ ALL_DEMOS = "all"  # The default split of a robomimic file, in which `train` nam
 
 def no_progress(activity: str, done: int, total: int | None) -> None:
     pass
+
+
+class Video(NamedTuple):
+    """A camera that is decoded frame by frame.
+
+    Attributes:
+      size: The frames' height and width.
+      frames: Yields the frames with some numbers, which come from one episode and do not fall.
+    """
+
+    size: tuple[int, int]
+    frames: Callable[[np.ndarray], Iterator[np.ndarray]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +50,9 @@ class Source:
       rate_hz: The steps in a second, if the file states them.
       value_names: The names that the file gives to the values of a vector, such as its joints, by
         the path of an observation or an action. There is one name for each value.
+      streamed: Returns the same source with `videos`, if its format can have any.
+      videos: By path, the cameras whose columns hold the frames' numbers in place of the frames. So
+        an episode of any length can be cut and selected before a frame is decoded.
     """
 
     name: str
@@ -50,6 +65,8 @@ class Source:
     damage: tuple[str, ...] = ()
     rate_hz: float | None = None
     value_names: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    streamed: Callable[[], "Source"] | None = None
+    videos: Mapping[str, Video] = dataclasses.field(default_factory=dict)
 
     def stated(self) -> dict[str, Any]:
         """Returns what a copy must keep beside the episodes, as entries for its `origin`."""

@@ -18,6 +18,7 @@ from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.envs import autoreset
 from acme_explore.envs.environment import Environment
 from acme_explore.envs.results import InterfaceError, checked_reset, checked_step
+from acme_explore.envs.spaces import FOR_THE_ENCODER, state_sizes
 from acme_explore.envs.wrappers import counted_limit, held_environments, is_a, own_attribute
 from acme_explore.errors import InputError
 from acme_explore.specs.task_spec import is_image, leaves
@@ -248,14 +249,15 @@ def _check_images(environment: Environment, settings: TaskSettings) -> None:
         return
     space = environment.raw.observation_space
     spaces = leaves(space) if isinstance(space, Mapping) else {"": space}
-    for key in environment.spec.observation_keys or [""]:
+    for key in state_sizes(environment.spec):
         dtype, shape = spaces[key].dtype, spaces[key].shape
         is_grey = dtype == np.uint8 and len(shape) == 2 and min(shape) > 1
         if is_image(dtype, shape) or (is_grey and np.all(spaces[key].high == 255)):
             what = f"The observation '{key}' of '{settings.env}'".replace(" ''", "")
             raise InputError(
-                f"{what} is an image of shape {shape}. Set pixels=true to learn from it. To read "
-                f"it as {math.prod(shape):,} separate values, flatten and scale it in a wrapper."
+                f"{what} is an image of shape {shape}{FOR_THE_ENCODER} Set pixels=true to learn "
+                f"from it. To read it as {math.prod(shape):,} separate values, flatten and scale "
+                "it in a wrapper."
             )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.envs import autoreset
 from acme_explore.envs.driver import postponing_signals
+from acme_explore.envs.image_encoders import image_features
 from acme_explore.envs.results import (
     InterfaceError,
     checked_reset,
@@ -24,6 +25,7 @@ from acme_explore.envs.robot import Clock, Guard
 from acme_explore.envs.task_info import task_info_of
 from acme_explore.errors import InputError, NonFiniteError, RunFailed
 from acme_explore.exported_policy import load_policy
+from acme_explore.networks.image_features import ImageFeatures, Seen
 from acme_explore.specs.action_limits import LARGEST_VALUE, state_of
 from acme_explore.specs.pixels import FrameStack
 from acme_explore.specs.task_spec import TaskSpec, chosen_entries, flatten_observation
@@ -72,9 +74,14 @@ class Environment(dm_env.Environment):
         self.clock = Clock(settings.control_hz) if settings.control_hz else None
         self.guard = Guard(spec, settings, env.observation_space) if self.clock else None
         self.limited: np.ndarray | None = None  # The latest action, if the guard changed it.
+        self.image_features = image_features(settings, spec, None) if spec.cameras else None
+        self.seen: Seen | None = None  # With cameras, their latest frames and features.
+        self.keeps_frames = bool(spec.cameras and settings.keep_frames)
         self._classifier = None
         if path := settings.reward_classifier:
-            self._classifier = SuccessClassifier(path, settings.classifier_threshold, spec)
+            self._classifier = SuccessClassifier(
+                path, settings.classifier_threshold, spec, self.image_features
+            )
             self.task_info = dataclasses.replace(
                 self.task_info, min_reward=0.0, score_steps=None, labels=None
             )
@@ -110,7 +117,7 @@ class Environment(dm_env.Environment):
             self._frames.clear()
         flat = self._finite(self._flatten(observation))
         if self._classifier:
-            self._classifier.begin_episode(observation)
+            self._classifier.begin_episode(self.seen or observation)
         if self.clock and self.guard:
             self.guard.read(flat)
             self.guard.begin_episode()
@@ -174,7 +181,7 @@ class Environment(dm_env.Environment):
         flat = self._flatten(observation)
         if self._classifier:
             self._finite(flat)
-            self.success = self._classifier(observation)
+            self.success = self._classifier(self.seen or observation)
             total, terminated = float(self.success), terminated or self.success
         if self.clock and (terminated or truncated):
             self.clock.end_episode()
@@ -205,6 +212,11 @@ class Environment(dm_env.Environment):
     def frames_per_second(self) -> float:
         fps = getattr(self.raw, "metadata", {}).get("render_fps", _FRAMES_PER_SECOND)
         return fps / self._action_repeat
+
+    def small_frames(self) -> np.ndarray:
+        """Returns the latest [cameras, side, side, 3] frames that the encoder has read."""
+        assert self.seen
+        return self.seen.frames
 
     def render(self) -> Any:
         return self.raw.render()
@@ -251,7 +263,11 @@ class Environment(dm_env.Environment):
         try:
             if self._frames:
                 return self._frames.push(chosen_entries(observation, keys))
-            flat = flatten_observation(observation, keys)
+            if self.image_features:
+                self.seen = self.image_features.see(observation)
+                flat = self.image_features.flat(self.seen)
+            else:
+                flat = flatten_observation(observation, keys)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InterfaceError(
                 "The environment's observation does not fit its observation_space "
@@ -276,17 +292,23 @@ class Environment(dm_env.Environment):
 
 
 class SuccessClassifier:
-    """Says whether the environment's own observation shows a success."""
+    """Says whether the environment's own observation shows a success.
 
-    def __init__(self, path: str, threshold: float, spec: TaskSpec) -> None:
+    With cameras it takes what the environment has `Seen`, so that no frame is encoded twice.
+    """
+
+    def __init__(
+        self, path: str, threshold: float, spec: TaskSpec, features: ImageFeatures | None = None
+    ) -> None:
         advice = "`acme-explore classifier` trains one for these settings."
         if not os.path.isfile(path := os.path.expanduser(path)):
             raise InputError(f"reward_classifier={path} is not a file. {advice}")
-        self._policy, self._threshold = load_policy(path), threshold
+        function = features and callable(model := features.encoder.model) and model
+        self._policy, self._threshold = load_policy(path, image_encoder=function or None), threshold
         stored = self._policy.spec
         if any(getattr(stored, name) != value for name, value in PROBABILITY.items()):
             raise InputError(f"reward_classifier={path} is a policy, not a classifier. {advice}")
-        names = "observation_size", "observation_keys", "pixels"
+        names = "observation_size", "observation_keys", "pixels", "cameras"
         if any(getattr(stored, name) != getattr(spec, name) for name in names):
             raise InputError(f"reward_classifier={path} reads other observations. {advice}")
 

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from acme_explore.config.settings import TaskSettings
+from acme_explore.envs.image_encoders import open_encoder
 from acme_explore.envs.wrappers import is_a, layers, own_attribute
 from acme_explore.errors import InputError
+from acme_explore.specs.cameras import SMALLEST_SIDE, CameraSpec, View, frame_size, matching
 from acme_explore.specs.pixels import Camera, PixelSpec
 from acme_explore.specs.task_spec import (
     DESIRED,
@@ -26,6 +28,11 @@ from acme_explore.specs.task_spec import (
 )
 
 _MAX_CHANNELS = 4
+_USUAL_SIDES = 64, 128
+FOR_THE_ENCODER = (
+    f", which no image_encoder reads: that takes grey or RGB of at least {SMALLEST_SIDE} pixels a "
+    "side."
+)
 _MAX_CHOICES = 4096
 _MAX_ACTION_BOUND = 1e9
 MAX_DIMENSIONS = 256  # Later ones, which are mostly an image's, are not compared.
@@ -43,12 +50,15 @@ def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
         )
     keys, entries = _read_observations(env.observation_space, settings)
     pixels = _read_pixels(entries, settings) if settings.pixels else None
-    sizes = tuple(map(_size, entries.values()))
+    cameras = _read_cameras(entries, settings)
+    encoded = dict.fromkeys(cameras.keys, cameras.features) if cameras else {}
+    sizes = tuple(encoded.get(key, _size(space)) for key, space in entries.items())
     size = pixels.stack * pixels.frame_bytes if pixels else sum(sizes)
     if not size:
         raise InputError(f"'{name}' has observations {env.observation_space}, with no values.")
     actions = env.action_space
     details: dict[str, Any] = {
+        "cameras": cameras,
         "entry_sizes": sizes,
         "entry_shapes": tuple(tuple(map(int, each.shape)) for each in entries.values()),
         "entry_dtypes": tuple(np.dtype(each.dtype).name for each in entries.values()),
@@ -96,13 +106,63 @@ def _read_observations(
     keys = choose_keys(list(by_path), wanted, where=f"The environment '{name}'")
     for key in keys:
         _check_array(by_path[key], f"The observation '{key}' of '{name}'")
-        is_asked_for = settings.pixels or key in (wanted or ())
+        is_asked_for = (
+            settings.pixels or key in (wanted or ()) or _is_camera(by_path[key], settings)
+        )
         if is_image(by_path[key].dtype, by_path[key].shape) and not is_asked_for:
             raise InputError(
-                f"The observation '{key}' of '{name}' is an image. Set pixels=true to learn from "
-                "it, or observation_keys to leave it out or to read it as a flat vector."
+                f"The observation '{key}' of '{name}' is an image{FOR_THE_ENCODER} Set "
+                "pixels=true to learn from it, or observation_keys to leave it out or to read it "
+                "as a flat vector."
             )
     return keys, {key: by_path[key] for key in keys}
+
+
+def _is_camera(space: Any, settings: TaskSettings) -> bool:
+    if settings.pixels or not settings.image_encoder or settings.gw_mode == "img":
+        return False
+    size = frame_size(space.dtype, space.shape)
+    return bool(size and min(size) >= SMALLEST_SIDE and np.all(space.high > 1))
+
+
+def _read_cameras(entries: Mapping[str, Any], settings: TaskSettings) -> CameraSpec | None:
+    sizes = {
+        key: size
+        for key, space in entries.items()
+        if is_a(space, "Box") and _is_camera(space, settings)
+        if (size := frame_size(space.dtype, space.shape))
+    }
+    if not (sizes and settings.image_encoder):
+        return None
+    views = tuple(_views(sizes, settings))
+    # Halving a frame removes most of what compression and aliasing have done to it.
+    shortest = max(min(view.crop[2:]) for view in views)
+    side = settings.image_size or int(np.clip(shortest // 32 * 16, *_USUAL_SIDES))
+    encoder = open_encoder(settings.image_encoder, side)
+    fixed = None if callable(encoder.model) else encoder.input.side
+    if fixed and settings.image_size not in (None, fixed):
+        raise InputError(f"{encoder.name} takes images of side {fixed}. Remove image_size.")
+    return CameraSpec(views, fixed or side, settings.image_features, encoder.weights)
+
+
+def _views(sizes: Mapping[str, tuple[int, int]], settings: TaskSettings) -> Iterator[View]:
+    stated, crops = settings.image_crop, {}
+    for name, crop in stated.items() if isinstance(stated, Mapping) else ():
+        if len(keys := matching(name, sizes)) != 1:
+            raise InputError(
+                f"image_crop names '{name}', and the cameras of '{settings.env}' are "
+                f"{', '.join(sizes) or 'one image, which takes a plain list'}."
+            )
+        crops[keys[0]] = crop
+    for key, size in sizes.items():
+        crop = stated if isinstance(stated, tuple) else crops.get(key, (0, 0, *size))
+        corner, lengths = np.reshape(crop, (2, 2))
+        if (corner < 0).any() or (lengths < 1).any() or (corner + lengths > size).any():
+            raise InputError(
+                f"The crop {list(crop)} does not lie within the {size[0]} by {size[1]} pixels of "
+                f"`{key or 'observation'}`. image_crop is [top, left, height, width]."
+            )
+        yield View(key, size, crop)
 
 
 def _read_pixels(entries: Mapping[str, Any], settings: TaskSettings) -> PixelSpec:
@@ -203,6 +263,9 @@ def state_sizes(spec: TaskSpec) -> dict[str, int]:
     """Returns the size of each observed entry that is no camera, in order."""
     if spec.pixels:
         return dict(spec.pixels.state)
+    if spec.cameras:
+        spec = spec.without_cameras()
+        return dict(zip(spec.observation_keys or (), spec.entry_sizes, strict=True))
     sizes = spec.entry_sizes or [spec.observation_size]
     return dict(zip(spec.observation_keys or [""], sizes, strict=False))
 

@@ -13,11 +13,15 @@ from acme_explore.config.settings import DEFAULT_TIME_LIMIT, TaskSettings
 from acme_explore.envs import driver
 from acme_explore.envs.autoreset import turn_off_autoreset
 from acme_explore.envs.goal_criterion import GoalCriterion, probe
+from acme_explore.envs.image_encoders import image_features
 from acme_explore.envs.maze import Maze
 from acme_explore.envs.spaces import Declared, declared_by, read_spec
 from acme_explore.envs.task_info import TaskInfo, task_info_of
 from acme_explore.envs.wrappers import as_single, enforced_limit, longer_than_default
 from acme_explore.errors import InputError
+from acme_explore.exported_policy import ExportedPolicy
+from acme_explore.networks.image_features import ImageFeatures, Reduction
+from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.specs.task_spec import TaskSpec
 from acme_explore.utils.deadlines import close_or_warn
 from acme_explore.utils.seeds import own_global_generators
@@ -55,6 +59,7 @@ class Task:
       gives_rewards: False if a trial step's reward was None.
       only_environment: Under `control_hz`, the one environment, in the process that has it open.
       known_labels: Set in the task that a method's builder gets, if some prior data is labeled.
+      reduction: With cameras, the one that was fitted on prior data, if any was.
     """
 
     settings: TaskSettings
@@ -69,6 +74,7 @@ class Task:
     gives_rewards: bool = dataclasses.field(default=True, compare=False)
     only_environment: "Environment | None" = dataclasses.field(default=None, compare=False)
     known_labels: KnownLabels | None = dataclasses.field(default=None, compare=False)
+    reduction: Reduction | None = dataclasses.field(default=None, compare=False)
 
     @property
     def min_reward(self) -> float | None:
@@ -78,8 +84,20 @@ class Task:
 
     def make_environment(self, seed: int | None = None) -> "Environment":
         """`seed` is for a constructor that draws from the global generators."""
-        if self.only_environment:
-            return self.only_environment.borrowed()
+        features = self.image_features() if self.spec.cameras else None
+        environment = self.only_environment.borrowed() if self.only_environment else self._new(seed)
+        environment.image_features = features
+        return environment
+
+    def policy(self, weights: Weights) -> ExportedPolicy:
+        """Returns the function from the environment's own observations to its actions."""
+        features = self.image_features() if self.spec.cameras else None
+        return ExportedPolicy(weights, self.spec, features)
+
+    def image_features(self) -> ImageFeatures:
+        return image_features(self.settings, self.spec, self.reduction)
+
+    def _new(self, seed: int | None) -> "Environment":
         with contextlib.ExitStack() as cleanup:
             with contextlib.nullcontext() if seed is None else own_global_generators(seed):
                 environment = cleanup.enter_context(_make_environment(self.settings))

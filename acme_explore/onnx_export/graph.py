@@ -1,15 +1,18 @@
 """Builds an ONNX graph from arithmetic on its values, in the manner of NumPy."""
 
+import copy
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper, numpy_helper, version_converter
 
 # Old enough for the runtimes of robots and phones. IR version 7 is the one that goes with it.
 OPSET, IR_VERSION = 13, 7
+_OPSET_OF_AXES_AS_INPUTS = 18
+_INCLUDED = "included/"
 BATCH = "batch"
 STATE, NEXT_STATE = "state/", "next_state/"
 
@@ -90,12 +93,22 @@ class Graph:
       states: The states, by their names without a prefix.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, included: onnx.ModelProto | None = None) -> None:
+        """`included` is a model that `call` applies. The graph takes its versions, if newer."""
+        self._included = onnx.ModelProto() if included is None else included
+        self._opsets = {"": OPSET} | {
+            each.domain: each.version for each in self._included.opset_import
+        }
+        if self._opsets[""] < OPSET:
+            self._included = version_converter.convert_version(self._included, OPSET)
+            self._opsets[""] = OPSET
         self.inputs: dict[str, Input] = {}
         self.states: dict[str, Input] = {}
         self._next_states: dict[str, Value] = {}
         self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[onnx.TensorProto] = []
+        self._constants = list(map(copy.deepcopy, self._included.graph.initializer))
+        for tensor in self._constants:
+            tensor.name = _INCLUDED + tensor.name
         self._numbers = itertools.count()
 
     def input(self, name: str, dtype: str, shape: Sequence[int]) -> Value:
@@ -126,6 +139,18 @@ class Graph:
         """Applies an operator. Python's numbers and arrays of floats become float32 constants."""
         return self._node(operator, operands, 1, attributes)[0]
 
+    def call(self, argument: Value) -> Value:
+        """Returns the first output of the included model. All calls share its weights."""
+        graph, own = self._included.graph, f"call_{next(self._numbers)}/"
+        names = {"": "", **{tensor.name: _INCLUDED + tensor.name for tensor in graph.initializer}}
+        names[next(each.name for each in graph.input if each.name not in names)] = argument.name
+        for node in map(copy.deepcopy, graph.node):
+            node.name = f"{own}{node.op_type}_{next(self._numbers)}"
+            for edges in node.input, node.output:
+                edges[:] = [names.get(name, own + name) for name in edges]
+            self._nodes.append(node)
+        return Value(self, own + graph.output[0].name)
+
     def where(self, condition: Value, if_true: Any, if_false: Any) -> Value:
         return self.node("Where", condition, if_true, if_false)
 
@@ -150,21 +175,33 @@ class Graph:
     def arcsinh(self, value: Value) -> Value:
         return self.node("Asinh", value)
 
-    def to_model(self, first: Output, last: Output) -> onnx.ModelProto:
-        """Returns the model with these two outputs, and between them the states in one order."""
+    def layer_norm(self, x: Value, scale: np.ndarray, offset: np.ndarray, epsilon: float) -> Value:
+        x = x - self.node("ReduceMean", x, axes=[-1])
+        deviation = self.node("Sqrt", self.node("ReduceMean", x * x, axes=[-1]) + epsilon)
+        return x / deviation * scale + offset
+
+    def to_model(self, first: Output, *last: Output) -> onnx.ModelProto:
+        """Returns the model with these outputs, and after the first the states in one order."""
         inputs = [_declaration(key, *each) for key, each in self.inputs.items()]
         inputs += [_declaration(STATE + key, *each) for key, each in self.states.items()]
         states = (Output(NEXT_STATE + k, self._next_states[k], *v) for k, v in self.states.items())
-        results = first, *states, last
+        results = first, *states, *last
         outputs = [_declaration(each.name, each.dtype, each.shape) for each in results]
         naming = [helper.make_node("Identity", [each.value.name], [each.name]) for each in results]
         graph = helper.make_graph(self._nodes + naming, "policy", inputs, outputs, self._constants)
-        opsets = [helper.make_opsetid("", OPSET)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+        opsets = [helper.make_opsetid(*each) for each in self._opsets.items()]
+        version = max(IR_VERSION, self._included.ir_version)
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=version)
+        model.functions.extend(self._included.functions)
+        return model
 
     def _node(
         self, operator: str, operands: Sequence[Any], results: int, attributes: dict[str, Any]
     ) -> list[Value]:
+        if self._opsets[""] >= _OPSET_OF_AXES_AS_INPUTS:
+            if "axes" in attributes:
+                operands = *operands, np.array(attributes.pop("axes"), np.int64)
+            attributes |= {"num_outputs": results} if operator == "Split" else {}
         inputs = [self._as_value(operand).name for operand in operands]
         names = [f"{operator}_{next(self._numbers)}" for _ in range(results)]
         self._nodes.append(helper.make_node(operator, inputs, names, names[0], **attributes))

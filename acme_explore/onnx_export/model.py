@@ -7,10 +7,11 @@ import onnx
 
 from acme_explore.errors import InputError
 from acme_explore.exported_policy import ExportedPolicy
+from acme_explore.networks.image_features import FrozenEncoder, open_session
 from acme_explore.networks.policy_description import describe
 from acme_explore.onnx_export.episode import act
 from acme_explore.onnx_export.graph import NEXT_STATE, STATE, Graph, Output, Value
-from acme_explore.onnx_export.observations import Frames, input_name, read_observation
+from acme_explore.onnx_export.observations import Frames, input_name, read_cameras, read_observation
 from acme_explore.specs.action_limits import LARGEST_VALUE, LIMITS, Limits, limited
 from acme_explore.specs.task_spec import TaskSpec, leaves
 
@@ -33,9 +34,13 @@ def onnx_bytes(policy: ExportedPolicy) -> bytes:
             f"The policy has {size / 1e9:.1f} GB of weights, and an ONNX file holds 2 GB. Export "
             "it to a .npz file."
         )
-    graph, spec = Graph(), policy.spec
-    observation = read_observation(graph, spec)
-    states = observation.states if isinstance(observation, Frames) else [observation]
+    spec, features = policy.spec, policy.image_features
+    observation: Value | Frames
+    if features:
+        observation, states = read_cameras(graph := Graph(_model_of(features.encoder)), features)
+    else:
+        observation = read_observation(graph := Graph(), spec)
+        states = observation.states if isinstance(observation, Frames) else [observation]
     action = act(graph, describe(policy.weights), observation, spec)
     is_finite = _is_finite(graph.concatenate([*states, action]))
     action = graph.where(is_finite.reshape(1), action, 0.0)
@@ -55,8 +60,21 @@ def onnx_bytes(policy: ExportedPolicy) -> bytes:
     )
     model.producer_name, model.doc_string = "acme-explore", _USAGE
     onnx.helper.set_model_props(model, _metadata(graph, spec))
-    onnx.checker.check_model(model, full_check=True)
-    return model.SerializeToString()
+    content = model.SerializeToString()
+    if features:  # The encoder may be of a version that only ONNX Runtime knows.
+        open_session(content, f"the policy with {features.encoder.name}")
+    else:
+        onnx.checker.check_model(model, full_check=True)
+    return content
+
+
+def _model_of(encoder: FrozenEncoder) -> onnx.ModelProto:
+    if callable(encoder.model):
+        raise InputError(
+            f"image_encoder={encoder.name} is a function, which an ONNX file cannot hold. Export "
+            "to a .npz file, or train with the encoder as an .onnx file."
+        )
+    return onnx.load_from_string(encoder.model)
 
 
 def _is_finite(values: Value) -> Value:

@@ -4,8 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
+from acme_explore.networks.image_features import ImageFeatures, pooling
 from acme_explore.onnx_export.graph import Graph, Value
+from acme_explore.specs.cameras import View, has_channels_first
 from acme_explore.specs.pixels import Camera
 from acme_explore.specs.task_spec import TaskSpec, is_image
 
@@ -44,6 +47,55 @@ def read_observation(graph: Graph, spec: TaskSpec) -> Value | Frames:
         [_images(graph, camera, entries[camera.key][0], stack) for camera in spec.pixels.cameras],
         [_vector(graph, key, *entries[key]) for key, _ in spec.pixels.state],
     )
+
+
+def read_cameras(graph: Graph, features: ImageFeatures) -> tuple[Value, list[Value]]:
+    """Does the same for a task with `cameras`, and also returns the entries that are none."""
+    spec, views = features.spec, {view.key: view for view in features.cameras.views}
+    entries = zip(spec.observation_keys or [""], spec.entry_shapes, spec.entry_dtypes, strict=True)
+    parts = {}
+    for key, shape, dtype in entries:
+        if key not in views:
+            parts[key] = _vector(graph, key, shape, dtype)
+            continue
+        frames = graph.input(input_name(key), "uint8", shape)
+        pooled = _pooled(_small(frames, shape, views[key], features.cameras.side), features)
+        parts[key] = features.reduction(list(views).index(key), pooled)
+    states = [part for key, part in parts.items() if key not in views]
+    return graph.concatenate(list(parts.values())), states
+
+
+def _small(frames: Value, shape: tuple[int, ...], view: View, side: int) -> Value:
+    """Returns `View.small` as [B, 3, side, side] floats, with Pillow's weights and rounding."""
+    graph, (top, left, height, width) = frames.graph, view.crop
+    if has_channels_first(shape):
+        frames = frames.reshape(-1, *view.size)
+    else:
+        frames = graph.node("Transpose", frames.reshape(*view.size, -1), perm=[0, 3, 1, 2])
+    corners = np.array([[top, left], [top + height, left + width], [2, 3]], np.int64)
+    x = graph.node("Slice", frames, *corners).astype(np.float32)
+    x = graph.node("Floor", x @ _resizing(width, side) + 0.5)
+    x = graph.node("Floor", graph.node("MatMul", _resizing(height, side).T, x) + 0.5)
+    return x * np.ones((3, 1, 1))  # A grey frame gets three channels.
+
+
+def _resizing(length: int, side: int) -> np.ndarray:
+    """Returns the [length, side] matrix by which Pillow resizes a row."""
+    identity = Image.fromarray(np.eye(length, dtype=np.float32))
+    return np.asarray(identity.resize((side, length), Image.Resampling.BILINEAR))
+
+
+def _pooled(small: Value, features: ImageFeatures) -> Value:
+    """Returns what `FrozenEncoder` does, whose model the graph includes."""
+    graph, encoder, side = small.graph, features.encoder, features.cameras.side
+    if not encoder.input.has_channels_first:
+        small = graph.node("Transpose", small, perm=[0, 2, 3, 1])
+    values = graph.call(small.astype(np.uint8) if encoder.input.takes_bytes else small / 255)
+    values = values.astype(np.float32)
+    _, *shape = encoder.outputs(np.zeros((1, side, side, 3), np.uint8)).shape
+    if len(shape) == 3:
+        values = values.reshape(shape[0], -1) @ pooling(*shape[1:])
+    return values.reshape(-1)
 
 
 def _vector(graph: Graph, key: str, shape: tuple[int, ...], dtype: str) -> Value:

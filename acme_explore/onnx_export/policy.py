@@ -37,10 +37,7 @@ def forward(mlp: Weights, x: Value) -> Value:
 
 
 def _layer_norm(norm: Weights, x: Value) -> Value:
-    graph = x.graph
-    x = x - graph.node("ReduceMean", x, axes=[-1])
-    deviation = graph.node("Sqrt", graph.node("ReduceMean", x * x, axes=[-1]) + NORM_EPSILON)
-    return x / deviation * norm["scale"] + norm["offset"]
+    return x.graph.layer_norm(x, norm["scale"], norm["offset"], NORM_EPSILON)
 
 
 def _encoded(graph: Graph, encoder: Weights, frames: Frames) -> Value:

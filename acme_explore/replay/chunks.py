@@ -11,9 +11,10 @@ from acme_explore.replay.batch import Batch
 STEP_FIELDS = ("observation", "action", "reward", "discount", "is_first", "is_last", "is_terminal")
 NOT_REPORTED = -1
 _COLUMNS = (*STEP_FIELDS, "success")
-_OPTIONAL_COLUMNS = ("note", "intervened", "lateness")
+_OPTIONAL_COLUMNS = ("note", "frames", "intervened", "lateness")
 _SCALARS = ("episode", "offset", "version", "length")
 _HEADER = "header"
+_FRAMES_RANK = 5  # Steps, cameras, height, width and channels. No other column has so many axes.
 
 
 class Chunk(NamedTuple):
@@ -34,6 +35,7 @@ class Chunk(NamedTuple):
       note: The extras that the actor core stored with each step, if it stores any.
       intervened, lateness: Under `control_hz`, per step: whether its action is an operator's, and
         the seconds by which it started late. Such chunks do not travel through Reverb.
+      frames: With `keep_frames`, per step: the cameras' small frames, which nothing trains on.
     """
 
     observation: np.ndarray
@@ -51,6 +53,7 @@ class Chunk(NamedTuple):
     note: np.ndarray | None = None
     intervened: np.ndarray | None = None
     lateness: np.ndarray | None = None
+    frames: np.ndarray | None = None
 
     @property
     def length(self) -> int:
@@ -122,7 +125,8 @@ class Chunk(NamedTuple):
     @classmethod
     def from_reverb(cls, columns: Sequence[np.ndarray]) -> "Chunk":
         """Reads an item's columns, which Reverb gives in the order of their names."""
-        names = sorted((*_COLUMNS, _HEADER, "note")[: len(columns)])
+        frames = ["frames"] * any(column.ndim == _FRAMES_RANK for column in columns)
+        names = sorted((*_COLUMNS, _HEADER, *frames, "note")[: len(columns)])
         item = dict(zip(names, columns, strict=True))
         scalars = dict(zip(_SCALARS, item.pop(_HEADER), strict=True))
         return cls.from_item(item | scalars)
@@ -167,7 +171,7 @@ def rebuild_episodes(chunks: Iterable[Chunk]) -> Iterator[dict[str, np.ndarray]]
 
 def _join(run: list[Chunk]) -> Iterator[dict[str, np.ndarray]]:
     steps = {}
-    for name in _COLUMNS:
+    for name in _COLUMNS if run[0].frames is None else (*_COLUMNS, "frames"):
         without_last = (getattr(chunk, name)[:-1] for chunk in run)
         steps[name] = np.concatenate([*without_last, getattr(run[-1], name)[-1:]])
     steps["is_first"][0] = steps["is_last"][-1] = True

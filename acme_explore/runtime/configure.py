@@ -75,6 +75,8 @@ def resolve_resumed(
 
     old = sources.plain(before.flat())
     stated = {*_stated(Asked(values, overrides), method, choice), *keys.RESUMABLE_KEYS, "method"}
+    if "image_encoder" not in {*values, *overrides}:  # It may move, but keeps its weights.
+        stated.remove("image_encoder")
     kept = {key: value for key, value in old.items() if key not in stated}
     after = _config(Asked(values, kept | dict(overrides)), method, choice)
     if not after.run.labelers:  # The first launch's type decided.
@@ -273,10 +275,11 @@ def _for_launch(config: Config, launch: str, users_keys: Collection[str]) -> Con
 def _with_whole_paths(config: Config) -> Config:
     names = tuple(map(absolute_source, config.prior.sources))
     prior = dataclasses.replace(config.prior, prior=names[0] if len(names) == 1 else names or None)
-    classifier = config.task.reward_classifier
+    classifier, encoder = config.task.reward_classifier, config.task.image_encoder
     task = dataclasses.replace(
         config.task,
         reward_classifier=classifier and os.path.abspath(os.path.expanduser(classifier)),
+        image_encoder=encoder and absolute_source(encoder),
     )
     runs = tuple(str(RunFolder(run).path) for run in config.run.earlier_runs)
     earlier = config.run.continue_from and str(RunFolder(config.run.continue_from).path)

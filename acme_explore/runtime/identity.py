@@ -1,5 +1,6 @@
 """What the hosts of a run must agree on, and what the head tells the others."""
 
+import base64
 import dataclasses
 import functools
 import hashlib
@@ -12,6 +13,8 @@ import acme_explore
 from acme_explore.config import keys, sources
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import Choice, Config
+from acme_explore.envs.task import Task
+from acme_explore.networks.image_features import Reduction
 from acme_explore.runtime.configure import following
 from acme_explore.runtime.storage.run_folder import installed_version
 from acme_explore.utils import privacy
@@ -38,8 +41,9 @@ def run_identity(config: Config, name: str) -> dict[str, Any]:
 
 def run_manifest(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:
     """Returns what the head tells the other hosts about the run."""
-    config = experiment.config
+    config, reduction = experiment.config, experiment.task.reduction
     return {
+        "reduction": reduction and base64.b64encode(reduction.to_bytes()).decode(),
         "identity": identity(experiment, cluster),
         "settings": {key: getattr(config.run, key) for key in _FROM_HEAD},
         "choice": config.choice,
@@ -58,6 +62,14 @@ def config_from_head(resolve: Callable[[dict], Config], manifest: Mapping[str, A
         own = keys.owners_of_keys().keys() - keys.keys_where(lambda key: key.kind == "code")
         choice = choice._replace(settings={k: v for k, v in choice.settings.items() if k in own})
     return following(config, manifest["identity"]["method"], choice)
+
+
+def task_from_head(task: Task, manifest: Mapping[str, Any]) -> Task:
+    """Adds the reduction of the cameras' features, since only the head has the data."""
+    if not (content := manifest["reduction"]):
+        return task
+    reduction = Reduction.from_bytes(base64.b64decode(content), "The head's image features")
+    return dataclasses.replace(task, reduction=reduction)
 
 
 def identity(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:

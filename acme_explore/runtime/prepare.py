@@ -22,6 +22,7 @@ from acme_explore.data.validate.verdict import Trial
 from acme_explore.envs.checks import check_new_run
 from acme_explore.envs.task import Task, load_task, open_task
 from acme_explore.errors import InputError
+from acme_explore.networks.image_features import Reduction
 from acme_explore.runtime import configure
 from acme_explore.runtime.memory import check_update_memory
 from acme_explore.runtime.same_prior import check_same_prior, prior_origin
@@ -31,7 +32,7 @@ from acme_explore.runtime.storage.restore import (
     find_resume_point,
 )
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.stored_task import check_spaces
+from acme_explore.runtime.storage.stored_task import as_stored
 from acme_explore.utils.deadlines import Hung, call_within
 
 if TYPE_CHECKING:
@@ -51,8 +52,8 @@ class RobotConnection(Protocol):
     def wait_for_task(self, config: Config) -> Task:
         """Returns the task as the robot's host describes it."""
 
-    def connect(self, relay: Callable[[Any], Any]) -> None:
-        """Has `relay` answer the robot's requests from here on."""
+    def connect(self, relay: Callable[[Any], Any], reduction: Reduction | None) -> None:
+        """Has `relay` answer the robot's requests from here on, and offers it `reduction`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,14 +107,17 @@ def prepare(
     given = _read_settings(request, stored)
     task = _task(request, given, on_progress, cleanup)
     if stored:
-        check_spaces(request.folder.path, task)
+        task = as_stored(request.folder.path, task)
 
     # These load JAX, so they come after the checks that need none.
+    from acme_explore.runtime.cameras import with_reduction
     from acme_explore.runtime.continuing import find_continuation
     from acme_explore.runtime.robot_limits import with_limits
     from acme_explore.runtime.robot_recordings import find_recordings
     from acme_explore.runtime.warm_start import log_positions
 
+    if task.spec.cameras and not stored:
+        task = with_reduction(task, configure.settle(given.config, request.launch), on_progress)
     config = settled(given.config, request.launch, task, on_progress, given.robots_keys)
     if request.robot:
         _check_robots_choice(given.as_new, config, task)
@@ -133,6 +137,9 @@ def prepare(
     if stored and experiment.checkpoint:
         warnings += check_same_prior(prior, config, stored, request.folder)
     origin = _origin(request, given, prior, positions) | {"episode_steps": task.episode_steps}
+    if task.spec.cameras:
+        encoder = task.image_features().encoder
+        origin["image_encoder"] = {"name": encoder.name, "weights": encoder.weights}
     if continuation:  # Last, since the checks above are more lenient with a checkpoint.
         continuation.check_prior(experiment, prior)
         start = continuation.start(experiment)

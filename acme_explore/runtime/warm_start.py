@@ -16,6 +16,7 @@ import jax
 from acme_explore.agents.core.spec import AgentSpec, LoadsPretrained, RunReference
 from acme_explore.agents.registry import find_method
 from acme_explore.config.settings import Config
+from acme_explore.data.adapt.cameras import stored_entries
 from acme_explore.data.episode import RECORDED_IN, Episode, pad_last_step, text, under
 from acme_explore.data.source import Source
 from acme_explore.envs.task import Task
@@ -68,6 +69,8 @@ def _experience(path: Path, chunks: Callable[[], Iterator[Chunk]], task: Task) -
             columns = {name: pad_last_step(column) for name, column in taken.items()}
             observation = steps["observation"]
             seen = spec.pixels.decode(observation) if spec.pixels else {"": observation}
+            if spec.cameras:
+                seen = stored_entries(task, observation, steps.get("frames"))
             yield Episode(under("observation", seen) | columns, metadata=metadata)
 
     return Source(str(path), "run", read, transitions, "rows")

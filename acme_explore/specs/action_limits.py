@@ -66,6 +66,8 @@ def limits_without_data(spec: TaskSpec, change: float | np.ndarray) -> Limits:
 
 def state_of(spec: TaskSpec, observation: np.ndarray) -> np.ndarray:
     """Returns the values of flat observations that are no images. Of a stack, the newest."""
+    if spec.cameras:
+        return observation[..., spec.state_columns]
     if not spec.pixels:
         return observation
     start = observation.shape[-1] - 4 * spec.pixels.state_size

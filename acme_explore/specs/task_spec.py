@@ -2,12 +2,14 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from acme_explore.errors import InputError, suggest
+from acme_explore.specs.cameras import CameraSpec
 from acme_explore.specs.pixels import PixelSpec
 
 STATE, ACHIEVED, DESIRED = "observation", "achieved_goal", "desired_goal"  # A goal task's entries.
@@ -18,8 +20,9 @@ class TaskSpec:
     """The sizes of a task's observations and actions, and the scaling of its actions.
 
     `observation_keys` is None where observations are plain arrays. With `pixels`, an observation
-    is the bytes of a stack of frames. Otherwise it is float32. Where actions are discrete, the
-    agent gives a value for each of `choices`, and the choice with the highest value is taken.
+    is the bytes of a stack of frames. Otherwise it is float32, and any `cameras` are features.
+    Where actions are discrete, the agent gives a value for each of `choices`, and the choice with
+    the highest value is taken.
 
     The `entry_` fields describe each observed entry, or the one plain array. They are empty, and
     `action_dtype` is None, where only an exported file says what the task is like.
@@ -38,12 +41,37 @@ class TaskSpec:
     entry_shapes: tuple[tuple[int, ...], ...] = dataclasses.field(default=(), compare=False)
     entry_dtypes: tuple[str, ...] = dataclasses.field(default=(), compare=False)
     action_dtype: str | None = dataclasses.field(default=None, compare=False)
+    cameras: CameraSpec | None = dataclasses.field(default=None, metadata={"added_later": True})
 
     def columns(self, keys: Sequence[str], where: str) -> np.ndarray:
         """Returns the indices in a flat observation of the entries that `keys` name."""
         available, ends = self.observation_keys or (), np.cumsum(self.entry_sizes)
         entries = (available.index(key) for key in choose_keys(available, keys, where=where))
         return np.concatenate([np.arange(ends[i] - self.entry_sizes[i], ends[i]) for i in entries])
+
+    @functools.cached_property
+    def state_columns(self) -> np.ndarray:
+        """With `cameras`, the indices in a flat observation of the values that are no features."""
+        return np.flatnonzero(np.repeat(self._is_state, self.entry_sizes))
+
+    def without_cameras(self) -> "TaskSpec":
+        def kept(values: Sequence[Any]) -> tuple[Any, ...]:
+            return tuple(itertools.compress(values, self._is_state))
+
+        return dataclasses.replace(
+            self,
+            observation_size=len(self.state_columns),
+            observation_keys=kept(self.observation_keys or ()),
+            entry_sizes=kept(self.entry_sizes),
+            entry_shapes=kept(self.entry_shapes),
+            entry_dtypes=kept(self.entry_dtypes),
+            cameras=None,
+        )
+
+    @property
+    def _is_state(self) -> list[bool]:
+        assert self.cameras
+        return [key not in self.cameras.keys for key in self.observation_keys or [""]]
 
     @property
     def frame_stack(self) -> int:

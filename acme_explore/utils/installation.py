@@ -21,6 +21,7 @@ EXTRAS = {
     "hdf5": ("h5py",),
     "zarr": ("zarr",),
     "onnx": ("onnx",),
+    "cameras": ("onnx", "onnxruntime"),
     "tensorboard": ("tensorboardX",),
     "mep": ("sklearn",),
 }

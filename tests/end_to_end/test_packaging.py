@@ -40,6 +40,7 @@ ONLY_IN = {
     "tensorflow_datasets": ("data/rlds/",),
     "tensorflow": (LAUNCHPAD,),
     "onnx": ("onnx_export/",),
+    "onnxruntime": ("networks/image_features.py",),
     "fcntl": ("envs/driver.py", "runtime/system/exec_child.py", "runtime/network/tunnel.py"),
     "tree": (),
     "pickle": ("data/formats/safe_pickle.py",),
@@ -198,7 +199,7 @@ def test_only_one_platform_gets_launchpad_and_the_simulators(other):
 
 def test_with_launchpad_only_the_rare_options_need_an_extra():
     plain, full = ({r.name for r in required(*e, **WITH_LAUNCHPAD)} for e in ((), EXTRAS))
-    assert full - plain == {"onnx", "scikit-learn", "tensorboardx", "zarr"}
+    assert full - plain == {"scikit-learn", "tensorboardx", "zarr"}
     assert set(EXTRAS) < set(importlib.metadata.metadata("acme-explore").get_all("Provides-Extra"))
 
 

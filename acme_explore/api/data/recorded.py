@@ -141,7 +141,7 @@ def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
         return name
     if is_run(name):
         config, checkpoint = open_run(name)
-        policy = ExportedPolicy(checkpoint.policy, stored_task(name, config.task).spec)
+        policy = stored_task(name, config.task).policy(checkpoint.policy)
     elif os.path.isfile(os.path.expanduser(name)):
         policy = load_policy(os.path.expanduser(name))
     elif ":" in name:

@@ -1,5 +1,6 @@
 """`relabel_data`: writes a dataset with the labels that a run's labelers give it."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,12 @@ from acme_explore.api.data.request import (
 from acme_explore.data.adapt.episode_adapter import EpisodeAdapter
 from acme_explore.data.adapt.filters import selected
 from acme_explore.data.adapt.task_adapter import ACTION_LIMIT, TaskAdapter
+from acme_explore.data.adapt.thinning import thinned
+from acme_explore.data.encoding import FrameEncoder
 from acme_explore.data.episode import Episode
 from acme_explore.data.locating import absolute_source
 from acme_explore.data.saving import DatasetWriter
-from acme_explore.data.source import ONLY_SPLIT
+from acme_explore.data.source import ONLY_SPLIT, no_progress
 from acme_explore.data.validate.verdict import check_source
 from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
@@ -56,14 +59,16 @@ def relabel_data(
         settings, task = data_settings(run, overrides)
         assert task is not None
         if task.declared.is_simulator:  # A goal method needs the resets that test its goals.
-            task = load_task(task.settings)
+            task = dataclasses.replace(load_task(task.settings), reduction=task.reduction)
         experiment = Experiment(config, task, RunFolder(run).path)
         label = _make_label_function(experiment, checkpoint)
         opened = locate_source(source, settings, task, on_progress).open(settings.prior_split)
-        adapt = EpisodeAdapter(opened, settings, task, for_training=False)
         reads_actions = experiment.agent_spec.prior_spec.reads_actions
+        opened = thinned(opened, task.settings, settings, reads_actions)
+        adapt = EpisodeAdapter(opened, settings, task, for_training=False)
         warnings = check_source(opened, settings, task, on_progress, reads_actions)
-        to_task = TaskAdapter(opened, settings, task, labeled=False, actions=reads_actions)
+        encode = FrameEncoder(task, 0, no_progress) if task.spec.cameras else None
+        to_task = TaskAdapter(opened, settings, task, False, actions=reads_actions, encode=encode)
 
         def relabel(stored: Episode, index: int) -> Episode:
             episode, labels = adapt(stored, index), label(to_task(stored, index))

@@ -20,7 +20,7 @@ from acme_explore.errors import InputError
 from acme_explore.report.display import Display
 from acme_explore.report.streams import LibraryOutput
 from acme_explore.runtime.storage.run_folder import RunFolder
-from acme_explore.runtime.storage.stored_task import check_spaces
+from acme_explore.runtime.storage.stored_task import as_stored
 
 # The prior settings that a command takes from a config. They say how to read data. The config's own
 # source and subsets do not apply to the data that the command is given.
@@ -45,7 +45,7 @@ def data_settings(
         return prior, None
     task = read_task(settings)
     if env and is_run(env) and not any(key.partition(".")[0] in _TASK_KEYS for key in changes):
-        check_spaces(env, task)
+        task = as_stored(env, task)
     return prior, task
 
 

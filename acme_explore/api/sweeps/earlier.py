@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 from acme_explore.api.sweeps.grid import Run
@@ -14,6 +15,7 @@ from acme_explore.runtime.prepare import load_checked_prior
 from acme_explore.runtime.same_prior import is_same_prior
 from acme_explore.runtime.storage.checkpoints import list_checkpoints
 from acme_explore.runtime.storage.run_folder import PACKAGE, classifier_digest, code_digests
+from acme_explore.runtime.storage.stored_task import stored_reduction
 from acme_explore.utils.files import digest_of
 
 
@@ -69,6 +71,7 @@ def _todays_prior(run: Run, on_progress: OnProgress) -> Prior | None:
     config, checkpoint = run.config, max(list_checkpoints(run.folder.path), default=None)
     with contextlib.ExitStack() as cleanup:
         task = open_task(config.task, cleanup)
+        task = dataclasses.replace(task, reduction=stored_reduction(run.folder.path, task))
         return load_checked_prior(
             Experiment(config, task, run.folder.path, checkpoint), on_progress
         )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.config.settings import Frame, PriorSettings
+from acme_explore.data.adapt.cameras import CameraAdapter, Encode
 from acme_explore.data.adapt.order import Layout, Order, flattened_keys, in_order, is_tuple
 from acme_explore.data.episode import (
     LABELS,
@@ -36,6 +37,8 @@ class EpisodeAdapter:
     task's entries, it then reads only the `read_keys`, if there are any.
 
     Attributes:
+      cameras: For training on a task with cameras, what has `encode` turn them into features. The
+        settings and the other attributes are then about the rest of the observation.
       observation_keys: The selected entries of the observations, under their new names.
       unused: The paths of the stored columns that are dropped, which a reader may skip.
       is_own_recording: Whether the stored episodes carry `recorded_in`.
@@ -50,9 +53,20 @@ class EpisodeAdapter:
         *,
         for_training: bool,
         read_keys: Sequence[str] = (),
+        encode: Encode | None = None,
     ) -> None:
         first = next(source.with_blank_cameras().episodes())
         self.is_own_recording = RECORDED_IN in first.metadata
+        if (
+            for_training
+            and task
+            and task.spec.cameras
+            and (settings.prior_region or settings.prior_direction)
+        ):
+            raise InputError(
+                "prior_region and prior_direction need positions, and a camera's features are "
+                "none. Set them to null."
+            )
         self._pixel_task = task if for_training and task and task.spec.pixels else None
         needs_positions = settings.prior_frame or settings.prior_region or settings.prior_direction
         if self._pixel_task and needs_positions:
@@ -73,6 +87,18 @@ class EpisodeAdapter:
         stored = entries_of(first.columns, "observation")
         self._stored_key = self._stored_keys_by_name(list(stored))
         observations = {new: stored[old] for new, old in self._stored_key.items()}
+        self.cameras = None
+        if for_training and task and task.spec.cameras:
+            self.cameras = CameraAdapter(
+                source,
+                task,
+                self._stored_key,
+                stored,
+                wanted=settings.prior_observation_keys,
+                keys=read_keys or task.spec.observation_keys or [""],
+                encode=encode,
+            )
+            self._task = task = self.cameras.state_task
         self.observation_keys = self._observation_keys(observations)
         actions = entries_of(first.columns, "action")
         self._action_keys = self._choose_actions(actions)
@@ -87,13 +113,15 @@ class EpisodeAdapter:
             layout = Layout.of_entries(chosen, entries_of(source.value_names, "action"), True)
             self.orders["action"] = Order("action", layout)
         # A matrix puts the values in the environment's order, whatever the stored one is.
-        if task and self._flat_observations and not self._frame.observation_matrix:
+        is_matched = self._flat_observations and self.observation_keys
+        if task and is_matched and not self._frame.observation_matrix:
             self.orders["observation"].match(task, may_lack_entries=bool(read_keys))
         is_continuous = chosen and self._flat_actions and not (task and task.spec.choices)
         if task and is_continuous and not self._frame.action_matrix:
             self.orders["action"].match(task)
 
-        stored_keys = (self._stored_key[key] for key in self.observation_keys)
+        stored_keys = [self._stored_key[key] for key in self.observation_keys]
+        stored_keys += self.cameras.used if self.cameras else []
         used = {
             *under("observation", dict.fromkeys(stored_keys)),
             *under("action", dict.fromkeys(self._action_keys)),
@@ -133,6 +161,10 @@ class EpisodeAdapter:
         actions = self.orders["action"](stored) if self._action_keys else {}
         if self._pixel_task:
             observations = {"": self._as_frames(observations, self._pixel_task)}
+        elif self.cameras:
+            state = flattened(observations) if observations else np.zeros((episode.steps, 0))
+            entries = entries_of(episode.columns, "observation")
+            observations = {"": self.cameras(entries, self._observation_in_frame(state))}
         elif self._flat_observations:
             observations = {"": self._observation_in_frame(flattened(observations))}
         if self._flat_actions and actions:
@@ -169,6 +201,8 @@ class EpisodeAdapter:
 
     def _observation_keys(self, entries: Entries) -> tuple[str, ...]:
         wanted: Sequence[str] | None = self._settings.prior_observation_keys
+        if self.cameras and not (wanted := self.cameras.state_keys):
+            return ()
         if wanted is None and self._flat_observations and "" not in entries:
             if task := self._task:
                 wanted = self._read_keys or task.spec.observation_keys

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
+from acme_explore.data.adapt.cameras import Encode
 from acme_explore.data.adapt.episode_adapter import EpisodeAdapter
 from acme_explore.data.episode import LABELS, Episode, describe
 from acme_explore.data.source import Source
@@ -32,6 +33,7 @@ class TaskAdapter(EpisodeAdapter):
         labeled: bool,
         unread: Sequence[str] = (),
         actions: bool = True,
+        encode: Encode | None = None,
     ) -> None:
         settings = dataclasses.replace(
             settings,
@@ -41,7 +43,9 @@ class TaskAdapter(EpisodeAdapter):
         self._needs_actions, self._may_lack_labels = actions, settings.has_labels
         self._masker = KeyMasker(task, unread) if unread else None
         read_keys = self._masker.read_keys if self._masker else ()
-        super().__init__(source, settings, task, for_training=True, read_keys=read_keys)
+        super().__init__(
+            source, settings, task, for_training=True, read_keys=read_keys, encode=encode
+        )
         self._spec, self._env, self._maze = task.spec, task.settings.env, task.maze
         self._positions = self._in_walls = 0
 

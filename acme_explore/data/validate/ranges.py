@@ -11,6 +11,7 @@ import numpy as np
 from acme_explore.envs.chain import PROGRESS
 from acme_explore.envs.spaces import MAX_DIMENSIONS, state_sizes
 from acme_explore.envs.task import Task
+from acme_explore.specs.action_limits import state_of
 from acme_explore.specs.task_spec import TaskSpec, choose_keys
 
 _SAMPLED_STEPS = 20_000
@@ -257,10 +258,7 @@ def action_bounds(spec: TaskSpec) -> np.ndarray:
 
 def states_in(observations: np.ndarray, spec: TaskSpec) -> np.ndarray:
     """Returns the [N, size] values that are compared. Of frames, that is the newest one's state."""
-    if spec.pixels:
-        start = observations.shape[1] - 4 * spec.pixels.state_size
-        observations = observations[:, start:].copy().view("f4")
-    return observations[:, :MAX_DIMENSIONS]
+    return state_of(spec, observations)[:, :MAX_DIMENSIONS]
 
 
 def dimension_names(field: str, sizes: Mapping[str, int]) -> list[str]:

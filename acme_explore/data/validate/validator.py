@@ -10,15 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from acme_explore.config.settings import PriorSettings
+from acme_explore.data.adapt.cameras import Encode
 from acme_explore.data.adapt.filters import selected
 from acme_explore.data.adapt.labels import with_known_labels
 from acme_explore.data.adapt.order import Layout
 from acme_explore.data.adapt.task_adapter import TaskAdapter
+from acme_explore.data.adapt.thinning import rate_refusal, thinned
 from acme_explore.data.episode import Episode, pad_last_step
-from acme_explore.data.source import OnProgress, Source
+from acme_explore.data.source import OnProgress, Source, no_progress
 from acme_explore.data.validate import rewards
 from acme_explore.data.validate.checks import Checks
 from acme_explore.data.validate.ranges import Ranges, Summary, states_in
+from acme_explore.envs.spaces import state_sizes
 from acme_explore.envs.task import Task
 from acme_explore.errors import InputError, printable
 
@@ -94,6 +97,9 @@ class Validator:
         knows_labels = use.labeled and task.settings.action_repeat == 1
         self._true_labels = task.task_info.labels if knows_labels else None
         self._stored_labels = (use.labeled or settings.has_labels) and not self._true_labels
+        if task.spec.cameras and source.streamed:
+            source = source.streamed()
+        source = thinned(source, task.settings, settings, use.actions and settings.prior_actions)
         self._source, self._settings, self._task = source, settings, task
         self._use, self._stops_early = use, stops_early
         # What this package has just made in the task itself has nothing to check.
@@ -105,20 +111,31 @@ class Validator:
             task, labels=self._reads_rewards, values=False, reframed=self._reframed
         )
         self._mended: dict[str, set[int]] = collections.defaultdict(set)
-        self._has_flat_images = not task.spec.pixels and Layout.of_task(task, "observation").images
+        images = set(Layout.of_task(task, "observation").images)
+        self._has_flat_images = images & state_sizes(task.spec).keys()
         self.ranges = Ranges(task)
 
-    def episodes(self, on_progress: OnProgress) -> Iterator[Episode]:
-        """Yields the selected episodes, with at least one transition each and unclipped actions."""
+    def episodes(
+        self, on_progress: OnProgress = no_progress, encode: Encode | None = None
+    ) -> Iterator[Episode]:
+        """Yields the selected episodes, with at least one transition each and unclipped actions.
+
+        Without `encode`, the features of any cameras are zeros.
+        """
         source, settings = self._source, self._settings
         if self._stops_early:
             refuse(source.name, source.damage)
+            if self._task.spec.cameras and (
+                wrong := rate_refusal(source.rate_hz, self._task.settings)
+            ):
+                refuse(source.name, [wrong])
         if self._reads_rewards and self._is_checked:
             source = dataclasses.replace(source, read=self._read_mended)
         if settings.has_labels:
             source = with_known_labels(source, settings)
+        use = self._use
         self._adapter = adapter = TaskAdapter(
-            source, settings, self._task, self._stored_labels, self._use.unread, self._use.actions
+            source, settings, self._task, self._stored_labels, use.unread, use.actions, encode
         )
         rng, any_left = np.random.default_rng(settings.prior_seed), False
         for episode in selected(source, settings, self._adapt, adapter.unused, on_progress):
@@ -149,6 +166,7 @@ class Validator:
             *source.warnings,
             *(f"{mend} in {len(found):,} episodes." for mend, found in self._mended.items()),
             *(line for order in orders for line in order.warnings),
+            *(self._adapter.cameras.warnings if self._adapter.cameras else ()),
             *self.ranges.action_warnings(),
         ]
         return Findings(
@@ -165,6 +183,13 @@ class Validator:
         """Converts the source without keeping the result."""
         collections.deque(self.episodes(on_progress), maxlen=0)
         return self.findings()
+
+    def count_steps(self, on_progress: OnProgress) -> int:
+        """Converts the source without its cameras, which is quick. It may refuse the source."""
+        steps = sum(episode.steps for episode in self.episodes(on_progress))
+        if self._stops_early and (findings := self.findings()):
+            refuse(self._source.name, findings.refusals)
+        return steps
 
     def _read_mended(self, unused: Collection[str]) -> Iterator[Episode]:
         mends: dict[str, Callable[[Episode], Episode]] = {}

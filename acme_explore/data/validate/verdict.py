@@ -11,6 +11,7 @@ import numpy as np
 
 from acme_explore.config.settings import PriorSettings
 from acme_explore.data.adapt.order import is_misplaced, listed
+from acme_explore.data.adapt.thinning import rate_refusal, rates_differ
 from acme_explore.data.source import OnProgress, Source
 from acme_explore.data.validate.ranges import Comparison, States, Summary, states_in
 from acme_explore.data.validate.validator import Findings, Use, Validator, refuse
@@ -20,7 +21,6 @@ from acme_explore.envs.task import Task
 from acme_explore.utils.deadlines import Hung, call_within
 from acme_explore.utils.seeds import own_global_generators
 
-_RATE_TOLERANCE = 0.1  # Files state whole rates, and timestamps are uneven.
 _RANDOM_OUTLIERS = 0.05
 _SIMULATOR_SECONDS, _REPLAY_SECONDS = 600.0, 10.0
 T = TypeVar("T")
@@ -98,17 +98,8 @@ def judge(findings: Findings | None, trial: Trial, unread: Sequence[str] = ()) -
     if findings is None:
         return Verdict([], [])
     refusals, warnings = list(findings.refusals), list(findings.warnings)
-    settings, rate = trial.task.settings, findings.rate_hz
-    if rate and settings.control_hz:
-        own_rate = settings.control_hz / settings.action_repeat
-        if _differ(rate, own_rate) and rate != round(own_rate):
-            repeat = f" and action_repeat={settings.action_repeat}" * (settings.action_repeat > 1)
-            refusals.append(
-                f"The data has {rate:.4g} steps a second, and the agent takes {own_rate:.4g} with "
-                f"control_hz={settings.control_hz:g}{repeat}, so an action would last for another "
-                f"time than it did. Set control_hz={rate * settings.action_repeat:.4g}, or record "
-                "at the agent's rate."
-            )
+    settings = trial.task.settings
+    refusals += filter(None, [rate_refusal(findings.rate_hz, settings)])
 
     comparison = Comparison(findings.states, trial.task, unread)
     outliers = comparison.beyond_bounds(with_outliers=True)
@@ -129,7 +120,7 @@ def judge_mixture(sources: Mapping[str, Findings]) -> Verdict:
     """Compares what the sources, by name, state of themselves."""
     verdict = Verdict([], [])
     for (name, one), (other_name, other) in itertools.combinations(sources.items(), 2):
-        if one.rate_hz and other.rate_hz and _differ(one.rate_hz, other.rate_hz):
+        if one.rate_hz and other.rate_hz and rates_differ(one.rate_hz, other.rate_hz):
             verdict.refusals.append(
                 f"{name} has {one.rate_hz:.4g} steps a second and {other_name} has "
                 f"{other.rate_hz:.4g}, so their actions last for different times. Use data of one "
@@ -167,7 +158,3 @@ def check_source(
     refusals, warnings = judge(findings, Trial(task))
     refuse(source.name, refusals)
     return warnings
-
-
-def _differ(rate: float, other: float) -> bool:
-    return abs(rate - other) > _RATE_TOLERANCE * max(rate, other)

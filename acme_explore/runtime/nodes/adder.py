@@ -14,7 +14,8 @@ from acme_explore.runtime.acme_compat import Adder
 class ChunkAdder(Adder):
     """Sends a chunk every `chunk_length` steps, and at each episode's end.
 
-    Set `episode` before an episode starts, and `version` whenever the weights change.
+    Set `episode` before an episode starts, and `version` whenever the weights change. If
+    `read_frames` is set, what it returns is stored with each observation.
     """
 
     def __init__(
@@ -22,6 +23,7 @@ class ChunkAdder(Adder):
     ) -> None:
         self.episode = 0
         self.version = 0
+        self.read_frames: Callable[[], np.ndarray] | None = None
         self._chunk_length = chunk_length
         self._send = send
         self._frame_stack = frame_stack
@@ -30,13 +32,14 @@ class ChunkAdder(Adder):
     def reset(self) -> None:
         self._offset = 0
         self._observations: list[np.ndarray] = []
+        self._frames: list[np.ndarray] = []
         self._steps: list[tuple[np.ndarray, float, float, int]] = []
         self._extras: list[np.ndarray] = []
         self._control: list[tuple[bool, float]] = []
 
     def add_first(self, timestep: dm_env.TimeStep) -> None:
         self.reset()
-        self._observations = [timestep.observation]
+        self._observe(timestep)
 
     def add(
         self,
@@ -62,7 +65,7 @@ class ChunkAdder(Adder):
             self._extras.append(extras)
         if lateness is not None:
             self._control.append((intervened, lateness))
-        self._observations.append(next_timestep.observation)
+        self._observe(next_timestep)
         self._newest = next_timestep
         if len(self._steps) == self._chunk_length or next_timestep.last():
             self.flush()
@@ -72,9 +75,14 @@ class ChunkAdder(Adder):
         if self._steps:
             chunk = self._chunk(self._newest)
             self._offset += chunk.length
-            self._observations = self._observations[-1:]
+            self._observations, self._frames = self._observations[-1:], self._frames[-1:]
             self._steps, self._extras, self._control = [], [], []
             self._send(chunk)
+
+    def _observe(self, timestep: dm_env.TimeStep) -> None:
+        self._observations.append(timestep.observation)
+        if self.read_frames:
+            self._frames.append(self.read_frames())
 
     def _chunk(self, newest: dm_env.TimeStep) -> Chunk:
         last_step = np.zeros_like(self._steps[0][0]), 0.0, 0.0, 0
@@ -102,4 +110,5 @@ class ChunkAdder(Adder):
             note=pad_last_step(np.array(self._extras, np.float32)) if self._extras else None,
             intervened=intervened,
             lateness=lateness,
+            frames=np.array(self._frames) if self._frames else None,
         )

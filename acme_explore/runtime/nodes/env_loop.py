@@ -49,6 +49,8 @@ class GenericActor(Actor):
         self._with_reset_options = acting if isinstance(acting, HasResetOptions) else None
         self._on_step = on_step
         self._adder = adder
+        if isinstance(adder, ChunkAdder) and environment.keeps_frames:
+            adder.read_frames = environment.small_frames
         self._max_steps, self._steps = max_steps, 0
         self._extras: Any = ()  # Those of the newest action.
         self._loop = EnvironmentLoop(environment, self, logger=NoOpLogger())

@@ -13,11 +13,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from acme_explore.agents.registry import METHODS
 from acme_explore.errors import InputError
 from acme_explore.report.metrics import ExperienceRanges, Row, read_rows, success_figures
 from acme_explore.runtime.storage.checkpoints import list_checkpoints, read_checkpoint
 from acme_explore.runtime.storage.chunk_log import read_whole_chunks
+from acme_explore.specs.cameras import SMALLEST_SIDE
+from acme_explore.specs.task_spec import leaves
 
 CONFIG_VERSION = 2
 
@@ -30,6 +34,8 @@ def migrated(values: Mapping[str, Any], run: Path | None = None) -> Mapping[str,
     if not isinstance(values.get("origin"), dict) or values.get("format_version") != 1:
         return values
     values = {**values, "format_version": CONFIG_VERSION}
+    if run and not values.get("pixels") and _may_read_flat_frames(run):
+        values = {"image_encoder": None, **values}
     return _with_named_method(values, run) if values.get("method") == "auto" else values
 
 
@@ -73,7 +79,17 @@ def _with_named_method(values: dict[str, Any], run: Path | None) -> dict[str, An
 
 
 def _saved_horizon(run: Path) -> int | None:
+    return int(_saved_policy(run).get("horizon", 0)) or None
+
+
+def _may_read_flat_frames(run: Path) -> bool:
+    """Before there was an `image_encoder`, each value of a camera could be an input."""
+    weights = leaves(_saved_policy(run)).values()
+    return any(max(np.shape(each), default=0) >= SMALLEST_SIDE**2 for each in weights)
+
+
+def _saved_policy(run: Path) -> Mapping[str, Any]:
     for path in reversed(list_checkpoints(run)):
         with contextlib.suppress(InputError, OSError):  # Whoever needs the checkpoint reports it.
-            return int(read_checkpoint(path).policy.get("horizon", 0)) or None
-    return None
+            return read_checkpoint(path).policy
+    return {}

@@ -1,5 +1,9 @@
-"""spaces.json: the spaces in which a run was trained, whatever its environment says today."""
+"""spaces.json: the spaces in which a run was trained, whatever its environment says today.
 
+With cameras, the reduction of their features lies beside it.
+"""
+
+import dataclasses
 import json
 from pathlib import Path
 
@@ -10,12 +14,14 @@ from acme_explore.config.settings import TaskSettings
 from acme_explore.envs.spaces import Declared
 from acme_explore.envs.task import Task, load_task, read_task
 from acme_explore.errors import InputError, check_format_version
+from acme_explore.networks.image_features import Reduction
 from acme_explore.specs.task_spec import TaskSpec, is_image
 from acme_explore.utils import given
 from acme_explore.utils.files import write_atomically
 
 SPACES_FILE = "spaces.json"
-FORMAT_VERSION = 1
+REDUCTION_FILE = "image_features.safetensors"
+FORMAT_VERSION, CAMERAS_FORMAT_VERSION = 1, 2
 _SPEC, _DECLARED = pydantic.TypeAdapter(TaskSpec), pydantic.TypeAdapter(Declared)
 
 
@@ -30,18 +36,20 @@ def check_spaces_file(run: Path, settings: TaskSettings) -> None:
 
 def keep_spaces(run: Path, task: Task) -> None:
     record = {
-        "format_version": FORMAT_VERSION,
+        "format_version": CAMERAS_FORMAT_VERSION if task.spec.cameras else FORMAT_VERSION,
         "spec": _SPEC.dump_python(task.spec, warnings=False),
         "declared": _DECLARED.dump_python(task.declared, warnings=False),
     }
     try:
+        if task.reduction:
+            write_atomically(run / REDUCTION_FILE, task.reduction.to_bytes())
         write_atomically(run / SPACES_FILE, f"{json.dumps(record)}\n".encode())
     except OSError as error:
         raise InputError(f"Cannot write to {run}: {error.strerror}. Make room there.") from error
 
 
 def stored_task(run: str | Path, settings: TaskSettings) -> Task:
-    """Returns a run's task, of which only `settings`, `spec` and `declared` hold."""
+    """Returns a run's task, of which only `settings`, `spec`, `declared` and `reduction` hold."""
     return _read(run, settings) or read_task(settings)
 
 
@@ -49,23 +57,34 @@ def reopened_task(run: str | Path, settings: TaskSettings) -> Task:
     """Returns a run's whole task, or `stored_task` for a Python object or a robot."""
     if _is_out_of_reach(settings):
         return stored_task(run, settings)
-    task = load_task(settings)
-    check_spaces(run, task)
-    return task
+    return as_stored(run, load_task(settings))
 
 
-def check_spaces(run: str | Path, task: Task) -> None:
-    """Refuses an environment whose spaces are not the run's, which its name does not rule out."""
+def stored_reduction(run: str | Path, task: Task) -> Reduction | None:
+    """Returns the reduction of a run that has the task's cameras, and None for any other."""
+    has_one = (Path(run).expanduser() / REDUCTION_FILE).exists()
+    stored = _read(run, task.settings) if has_one else None
+    return stored.reduction if stored and stored.spec.cameras == task.spec.cameras else None
+
+
+def as_stored(run: str | Path, task: Task) -> Task:
+    """Returns the task with the run's reduction, if the run has cameras.
+
+    Refuses an environment whose spaces are not the run's, which its name does not rule out.
+    """
     if (stored := _read(run, task.settings)) and (change := changed_spaces(stored, task)):
         raise InputError(
             f"'{task.settings.env}' has other observations or actions than {run} was trained "
             f"with: {change}. Give the environment as it was, or start a new run in another folder."
         )
+    return dataclasses.replace(task, reduction=stored.reduction if stored else None)
 
 
 def changed_spaces(stored: Task, task: Task, *, observation_bounds: bool = True) -> str | None:
     """Says in which way the values that `task` gives or takes mean something else, if in any."""
     earlier, now = _meaning(stored), _meaning(task)
+    if (old := stored.spec.cameras) and (new := task.spec.cameras) and old.weights != new.weights:
+        return "image_encoder has other weights than the one under `origin` in its config.yaml"
     if not observation_bounds:
         del earlier["lower bounds of the observations"], earlier["upper bounds of the observations"]
     for what, was in earlier.items():
@@ -91,6 +110,7 @@ def _meaning(task: Task) -> dict[str, object]:
         "names of the observations": declared.observation_names or None,
         "lower bounds of the observations": declared.low or None,
         "upper bounds of the observations": declared.high or None,
+        "digests of the fitted image features": task.reduction and task.reduction.digest,
     }
 
 
@@ -105,9 +125,14 @@ def _read(run: str | Path, settings: TaskSettings) -> Task | None:
         return None
     try:
         record = json.loads(path.read_bytes())
-        check_format_version(record["format_version"], FORMAT_VERSION, path)
+        if record["format_version"] != FORMAT_VERSION:
+            check_format_version(record["format_version"], CAMERAS_FORMAT_VERSION, path)
         declared = _DECLARED.validate_python(record.get("declared", {}))
-        return Task(settings, _SPEC.validate_python(record["spec"]), declared=declared)
+        task = Task(settings, _SPEC.validate_python(record["spec"]), declared=declared)
+        if not task.spec.cameras:
+            return task
+        path = path.with_name(REDUCTION_FILE)
+        return dataclasses.replace(task, reduction=Reduction.from_bytes(path.read_bytes(), path))
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -13,7 +13,7 @@ from acme_explore.envs.task import load_task
 from acme_explore.errors import InputError
 from acme_explore.runtime.storage.stored_task import (
     SPACES_FILE,
-    check_spaces,
+    as_stored,
     check_spaces_file,
     keep_spaces,
     reopened_task,
@@ -71,7 +71,7 @@ def test_a_change_is_refused_and_the_stored_spaces_stay(tmp_path, before, after,
     keep_spaces(tmp_path, trained := task_of(before))
     assert reopened_task(tmp_path, SETTINGS).episode_steps == 7
     with pytest.raises(InputError, match=change):
-        check_spaces(tmp_path, task_of(after))
+        as_stored(tmp_path, task_of(after))
     with pytest.raises(InputError, match=change):
         reopened_task(tmp_path, SETTINGS)
     assert repr(stored_task(tmp_path, SETTINGS).spec) == repr(trained.spec)
@@ -86,13 +86,13 @@ def test_an_environment_may_not_change_while_a_run_goes_on():
 
 def test_a_run_that_kept_less_or_nothing_still_opens(tmp_path):
     task = task_of(with_spaces(box(2)))
-    check_spaces(tmp_path, task)
+    as_stored(tmp_path, task)
     assert stored_task(tmp_path, SETTINGS).spec == task.spec
     keep_spaces(tmp_path, task)
     record = json.loads((tmp_path / SPACES_FILE).read_text())
     del record["declared"]
     (tmp_path / SPACES_FILE).write_text(json.dumps(record))
-    check_spaces(tmp_path, task)
+    as_stored(tmp_path, task)
 
 
 def test_a_new_run_overwrites_only_a_runs_spaces_file(tmp_path):

@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,8 +21,9 @@ from acme_explore.data.formats.fields import Deferred
 from acme_explore.data.formats.lerobot import cameras
 from acme_explore.data.formats.lerobot.index import Metadata, Span, episode_spans, read_metadata
 from acme_explore.data.formats.parquet import NotNumbers, ParquetRows, open_parquet, to_numpy
-from acme_explore.data.source import Source, reading
+from acme_explore.data.source import Source, Video, reading
 from acme_explore.errors import InputError, check_format_version
+from acme_explore.specs.cameras import frame_size
 
 _BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 # What follows a row's action. Each may have the prefix `next.`.
@@ -40,9 +42,17 @@ class _Column(NamedTuple):
 def open_lerobot(folder: Path) -> Source:
     with reading(folder):
         dataset = _Dataset(read_metadata(Path(os.path.abspath(folder))))
-        source = episodic_source(str(folder), "lerobot", dataset.records)
-    source = source.noting(dataset.warnings, dataset.damage)
-    return dataclasses.replace(source, rate_hz=dataset.rate_hz, value_names=dataset.value_names())
+
+    def opened(videos: Mapping[str, Video]) -> Source:
+        with reading(folder):
+            source = episodic_source(str(folder), "lerobot", lambda: dataset.records(videos))
+        source = source.noting(dataset.warnings, dataset.damage)
+        stated = {"rate_hz": dataset.rate_hz, "value_names": dataset.value_names()}
+        return dataclasses.replace(source, videos=videos, **stated)  # type: ignore[arg-type]
+
+    return dataclasses.replace(
+        opened({}), streamed=functools.cache(lambda: opened(dataset.videos()))
+    )
 
 
 class _Dataset:
@@ -51,6 +61,7 @@ class _Dataset:
     def __init__(self, metadata: Metadata) -> None:
         self._metadata, self._root = metadata, metadata.root
         self._spans, self.warnings, self.damage = episode_spans(metadata)
+        self._firsts = np.cumsum([0, *(span.length for span in self._spans)])
         self._has_gaps = any(span.continues for span in self._spans)
         self._longest = max(episode.length for episode in metadata.episodes.values())
         with open_parquet(self._spans[0].file) as file:
@@ -79,13 +90,42 @@ class _Dataset:
             if column.shape == (len(features[key].value_names),)
         }
 
-    def records(self) -> Iterator[Record]:
+    def videos(self) -> dict[str, Video]:
+        features = self._metadata.info.features
+        sizes = {key: features[key].frame_size for key in self._videos}
+        for key in () if self._export else self._images:  # An export's are small.
+            column = self._columns[key]
+            if size := frame_size(column.dtype, column.shape):
+                sizes[key] = size
+        return {
+            self._paths[key]: Video(size, functools.partial(self._frames, key))
+            for key, size in sizes.items()
+        }
+
+    def _frames(self, key: str, numbers: np.ndarray) -> Iterator[np.ndarray]:
+        if not len(numbers):
+            return
+        index = int(np.searchsorted(self._firsts, numbers[0], side="right")) - 1
+        span, steps = self._spans[index], numbers - self._firsts[index]
+        if key in self._videos:
+            yield from self._video_frames(key, span, steps)
+            return
+        with contextlib.closing(ParquetRows(span.file)) as rows:
+            for row in span.start + steps:
+                yield self._values(rows, key, row, row + 1)[0]
+
+    def records(self, numbered: Collection[str]) -> Iterator[Record]:
+        """Yields the episodes. The cameras at the paths `numbered` hold their frames' numbers."""
         with contextlib.closing(ParquetRows(self._root / lerobot.FINAL_OBSERVATIONS)) as finals:
             numbers = itertools.count()
             for file, spans in itertools.groupby(self._spans, lambda span: span.file):
                 with contextlib.closing(ParquetRows(file)) as rows:
                     for span in spans:
-                        yield self._record(span, rows, finals, next(numbers))
+                        record = self._record(span, rows, finals, number := next(numbers))
+                        frames = self._firsts[number] + np.arange(span.length)
+                        yield record._replace(
+                            arrays={**record.arrays, **dict.fromkeys(numbered, frames)}
+                        )
 
     def _record(self, span: Span, rows: ParquetRows, finals: ParquetRows, number: int) -> Record:
         arrays: dict[str, Any] = {}
@@ -179,16 +219,23 @@ class _Dataset:
         return True
 
     def _video(self, key: str, span: Span) -> Deferred:
-        size, fps = self._metadata.info.features[key].frame_size, self._metadata.info.fps
+        shape = *self._metadata.info.features[key].frame_size, 3
 
         def read(start: int, stop: int) -> np.ndarray:
-            file, seconds = self._metadata.video(key, span.episode)
-            seconds += span.first_second + start / fps
-            return cameras.video_frames(
-                file, start_seconds=seconds, count=stop - start, fps=fps, size=size
-            )
+            frames = self._video_frames(key, span, np.arange(start, stop))
+            return np.fromiter(frames, np.dtype((np.uint8, shape)), stop - start)
 
-        return Deferred((span.length, *size, 3), np.dtype(np.uint8), read)
+        return Deferred((span.length, *shape), np.dtype(np.uint8), read)
+
+    def _video_frames(self, key: str, span: Span, steps: np.ndarray) -> Iterator[np.ndarray]:
+        info, (file, seconds) = self._metadata.info, self._metadata.video(key, span.episode)
+        return cameras.video_frames(
+            file,
+            start_seconds=seconds + span.first_second,
+            steps=steps,
+            fps=info.fps,
+            size=info.features[key].frame_size,
+        )
 
     def _read_notes(self) -> dict[str, Any]:
         """Returns what `data export` noted, with the episodes' lengths then, or nothing."""

@@ -17,6 +17,7 @@ from acme_explore.data.episode import RECORDED_IN, Episode, root
 from acme_explore.data.formats import lerobot
 from acme_explore.data.formats.parquet import from_numpy
 from acme_explore.data.validate.ranges import EvenSample
+from acme_explore.specs.cameras import STORED_FEATURES
 
 Statistics = dict[str, np.ndarray]
 
@@ -188,6 +189,8 @@ def _copies(episode: Episode, keys: Mapping[str, str]) -> dict[str, list[str]]:
     """
     seen = {path: c for path, c in sorted(episode.columns.items()) if root(path) == "observation"}
     vectors = [path for path, column in seen.items() if column.ndim <= 2]
+    if any(map(_is_image, seen.values())):  # A policy of LeRobot's has its own encoder.
+        vectors = [p for p in vectors if not p.startswith(f"observation/{STORED_FEATURES}")]
     needed = [_STATE] + [_ENVIRONMENT_STATE] * (not any(map(_is_image, seen.values())))
     return {key: vectors for key in needed if vectors and [keys[p] for p in vectors] != [key]}
 

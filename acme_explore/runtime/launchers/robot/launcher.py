@@ -35,7 +35,7 @@ def run(
     """
     launcher = _RobotLauncher(supervisor, prepared)
     if remote:
-        remote.connect(launcher.relay.answer_robot)
+        remote.connect(launcher.relay.answer_robot, prepared.experiment.task.reduction)
         launcher.supervise()
         launcher.await_robot(_TELLING_SECONDS)
         return

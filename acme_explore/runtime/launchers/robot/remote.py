@@ -25,14 +25,16 @@ from acme_explore.envs.spaces import Declared
 from acme_explore.envs.task import UNTESTED_GOALS, Task
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.errors import InputError
+from acme_explore.networks.image_features import Reduction
 from acme_explore.runtime.identity import differences, run_identity
 from acme_explore.runtime.launchers.robot.relay import Exchange, Message
 from acme_explore.runtime.network.keys import other_key, tls_context
 from acme_explore.runtime.network.tunnel import Tunnel, private_socket
-from acme_explore.runtime.storage.bundle import UNREADABLE
+from acme_explore.runtime.storage.bundle import UNREADABLE, Bundle
 from acme_explore.specs.task_spec import TaskSpec
 
 MAX_MESSAGE_BYTES = 2**30
+_REDUCTION = "reduction"
 _TIMEOUT_SECONDS = 3.0
 _TELLING_SECONDS = 0.5
 _REPLACEABLE_SECONDS = 5.0  # After this much silence, another process may be the robot.
@@ -98,6 +100,26 @@ def connection_to(
     return exchange
 
 
+def with_learners_reduction(task: Task, exchange: Exchange, seconds: float) -> Task:
+    """Waits for the reduction of the cameras' features, since only the learner has the data.
+
+    That may take long, so it gives up only after `seconds` without an answer.
+    """
+    answered_at = time.monotonic()
+    while time.monotonic() - answered_at < seconds:
+        with contextlib.suppress(ConnectionError):
+            reply, answered_at = exchange(Message({_REDUCTION: True})), time.monotonic()
+            if refusal := reply.info.get("refusal"):
+                raise InputError(refusal)
+            if bundle := dict(reply.items).get(_REDUCTION):
+                return dataclasses.replace(task, reduction=Reduction(**bundle.arrays))
+        time.sleep(_TELLING_SECONDS / 2)
+    raise InputError(
+        f"The learner's host has not answered for {seconds:.0f} s. Check that the run is going "
+        "there, and the firewall, or raise node_timeout."
+    )
+
+
 class RemoteRobot(contextlib.AbstractContextManager):
     """The learner's `RobotConnection`. It serves one robot at a time, which must have `key`."""
 
@@ -106,6 +128,7 @@ class RemoteRobot(contextlib.AbstractContextManager):
         self._identity: dict[str, Any] | None = None
         self._robot: _Introduction | None = None
         self._relay: Exchange | None = None
+        self._reduction: Reduction | None = None
         self._own_refusal: str | None = None
         self._heard_at, self._lock, self._has_joined = 0.0, threading.Lock(), threading.Event()
         with contextlib.ExitStack() as cleanup:
@@ -143,9 +166,9 @@ class RemoteRobot(contextlib.AbstractContextManager):
             declared=robot.declared,
         )
 
-    def connect(self, relay: Exchange) -> None:
+    def connect(self, relay: Exchange, reduction: Reduction | None = None) -> None:
         """Passes the robot's requests to `relay` from here on."""
-        self._relay = relay
+        self._relay, self._reduction = relay, reduction
 
     def _answer(self, request: Message) -> Message:
         sender = _INTRODUCTION.validate_python(request.info["robot"])
@@ -156,6 +179,9 @@ class RemoteRobot(contextlib.AbstractContextManager):
                 return Message({"refusal": refusal})
             self._robot, self._heard_at = sender, time.monotonic()
             self._has_joined.set()
+        if request.info.get(_REDUCTION):
+            arrays = self._reduction and self._reduction.arrays()
+            return Message({}, ((_REDUCTION, Bundle({}, arrays)),) if arrays else ())
         return self._relay(request) if self._relay else Message({})
 
     def _refusal(self, sender: _Introduction, identity: dict[str, Any]) -> str | None:

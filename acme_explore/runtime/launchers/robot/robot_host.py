@@ -15,7 +15,7 @@ from acme_explore.runtime.configure import settle
 from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.launchers.robot.control_loop import ControlLoop
 from acme_explore.runtime.launchers.robot.relay import LEARNER, ROBOT
-from acme_explore.runtime.launchers.robot.remote import connection_to
+from acme_explore.runtime.launchers.robot.remote import connection_to, with_learners_reduction
 from acme_explore.runtime.storage.restore import Resume, check_leave
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system import exiting
@@ -38,9 +38,12 @@ def run(
         display = cleanup.enter_context(Display(output.terminal))
         check = functools.partial(check_new_run, settings=config.task, seconds=0)
         task = open_task(config.task, cleanup, None if resume else check)
-        experiment = Experiment(settle(config, "single", task), task, folder.path)
         head = cluster.address(cluster.head), cluster.ports[0]
         exchange = connection_to(*head, config, task, folder.path.name, key)
+        if task.spec.cameras:
+            display.show_activity("waiting for the learner to encode its data")
+            task = with_learners_reduction(task, exchange, config.run.node_timeout)
+        experiment = Experiment(settle(config, "single", task), task, folder.path)
 
         def exit_while_stuck() -> None:
             display.say(f"error: {loop.failure or 'The environment hangs.'}")

@@ -6,14 +6,20 @@ import socket
 import ssl
 import threading
 
+import numpy as np
 import pytest
 import strangers
 from helpers import CORRIDOR, STUDIO
 from workbench import experiment_of
 
 from acme_explore.errors import InputError
+from acme_explore.networks.image_features import Reduction
 from acme_explore.runtime.launchers.robot.relay import Message
-from acme_explore.runtime.launchers.robot.remote import RemoteRobot, connection_to
+from acme_explore.runtime.launchers.robot.remote import (
+    RemoteRobot,
+    connection_to,
+    with_learners_reduction,
+)
 from acme_explore.runtime.network.keys import tls_context
 
 KEY, OTHER_KEY = "01" * 32, "02" * 32
@@ -97,3 +103,10 @@ def test_a_server_that_takes_the_learners_place_counts_as_silence():
     with learner(head.port):
         robot(head, experiment)
         assert exchange(Message({})) == Message({})
+
+
+def test_a_robot_with_cameras_gets_the_reduction_that_the_learner_has_fitted(head):
+    exchange, task = join(head, experiment_of(CORRIDOR))
+    reduction = Reduction(*np.arange(12, dtype=np.float32).reshape(3, 2, 2))
+    threading.Timer(0.1, head.connect, [lambda request: Message({}), reduction]).start()
+    assert with_learners_reduction(task, exchange, 10).reduction.digest == reduction.digest

@@ -15,7 +15,7 @@ from acme_explore.errors import InputError, RunFailed, RunInterrupted
 from acme_explore.report.display import Display
 from acme_explore.runtime.configure import settle
 from acme_explore.runtime.experiment import Experiment, Placement
-from acme_explore.runtime.identity import config_from_head, differences, identity
+from acme_explore.runtime.identity import config_from_head, differences, identity, task_from_head
 from acme_explore.runtime.launchers.launchpad.clients import HostClient
 from acme_explore.runtime.launchers.launchpad.cluster.job import Job, QueueTimeout
 from acme_explore.runtime.launchers.launchpad.process_group import ProcessGroup
@@ -105,7 +105,10 @@ class _Worker:
             self._send(NodeEvent.REFUSED, self._node, text=refusal)
             raise InputError(refusal)
         placement = Placement.on(cluster, head_resumes=bool(manifest["resumes"]))
-        self._experiment = experiment = dataclasses.replace(experiment, placement=placement)
+        task = task_from_head(experiment.task, manifest)
+        self._experiment = experiment = dataclasses.replace(
+            experiment, task=task, placement=placement
+        )
         specs = node_specs(experiment, None, cluster)
         return Generation(experiment, specs, self._generation, self._socket)
 
