@@ -54,8 +54,8 @@ nav:
       - Installation: install.md
       - Tutorial: tutorial.md
       - which-method.md
-  - Your own task: [environments.md, data.md, robots.md, python.md, safety.md]
-  - Working with runs: [runs.md, report.md, export.md, troubleshooting.md]
+  - Your own task: [environments.md, data.md, cameras.md, robots.md, python.md, safety.md]
+  - Working with runs: [runs.md, improving.md, report.md, export.md, troubleshooting.md]
   - At scale: [sweeps.md, clusters.md, gpu.md, faults.md]
   - Methods:
       - auto.md

@@ -14,7 +14,7 @@ def where(marker, *requirements):
     return [f"{requirement}; {marker}" for requirement in requirements]
 
 
-CAMERAS = ["onnx>=1.12", "onnxruntime>=1.17"]
+ONNX = ["onnx>=1.12", "onnxruntime>=1.17"]
 
 CORE = [
     "chex>=0.1.90",
@@ -45,7 +45,7 @@ CORE = [
     "scipy",
     "wrapt>=1.14",
     # These have no wheels for Python 3.15, and building them would fail most installs.
-    *where('python_version < "3.15"', "h5py>=3.10", "simplejpeg>=1.7", *CAMERAS),
+    *where('python_version < "3.15"', "h5py>=3.10", "simplejpeg>=1.7", *ONNX),
 ]
 
 # Launchpad's native code is built against TensorFlow 2.8 and CPython 3.10, and neither it nor
@@ -94,8 +94,7 @@ EXTRAS = {
     "video": ["pygame-ce"],  # Draws Gymnasium's classic tasks, for `eval --video`.
     "hdf5": ["h5py>=3.10"],
     "zarr": ["zarr>=2.18"],
-    "onnx": ["onnx>=1.12"],
-    "cameras": CAMERAS,
+    "onnx": ONNX,
     "tensorboard": [*where(WITH_LAUNCHPAD, "tensorboardx==2.6"), "tensorboardx>=2.6"],
     "mep": ["scikit-learn>=1.3"],  # For prioritized_mode=mep.
     "wandb": [*where(WITH_LAUNCHPAD, "wandb==0.25.0"), "wandb>=0.25"],

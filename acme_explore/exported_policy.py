@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from acme_explore.base_policy import BasePolicy, OnnxPolicy
 from acme_explore.errors import InputError, NonFiniteError, check_format_version
 from acme_explore.networks.image_features import FrozenEncoder, ImageFeatures, Reduction, Seen
 from acme_explore.networks.numpy_episode import begin_episode
@@ -23,6 +24,7 @@ from acme_explore.networks.policy_description import EditedClone, Feedforward, R
 from acme_explore.specs.action_limits import LARGEST_VALUE, LIMITS, ActionLimiter, state_of
 from acme_explore.specs.cameras import CameraSpec, View
 from acme_explore.specs.pixels import Camera, FrameStack, PixelSpec
+from acme_explore.specs.relative_actions import RELATIVE, commanded
 from acme_explore.specs.task_spec import (
     TaskSpec,
     chosen_entries,
@@ -39,16 +41,25 @@ _TREE_PREFIX = "policy/"  # In the tree format, an array's name is this and then
 _TRAINING_ONLY = re.compile(r"(inverse|search|skill_prior|skills/\d+/learning)/.*")
 _NON_LAYER_WEIGHTS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")
 
+Base = bytes | Callable[..., Any]  # The content of a base policy's file, or its function or class.
+
 
 @dataclasses.dataclass(frozen=True)
 class ExportedPolicy:
-    """Maps the environment's own observation to an action within its own bounds."""
+    """Maps the environment's own observation to an action within its own bounds.
+
+    Attributes:
+      base: The policy that `weights` correct, if they are a correction.
+      about: The rate and the names, for an ONNX model's metadata.
+    """
 
     weights: Weights
     spec: TaskSpec
     image_features: ImageFeatures | None = None
+    base: Base | None = dataclasses.field(default=None, kw_only=True, repr=False)
+    about: Mapping[str, Any] = dataclasses.field(default_factory=dict, kw_only=True)
 
-    def __call__(self, observation: Any) -> np.ndarray:
+    def __call__(self, observation: Any) -> Any:
         """Returns the action for one raw observation, or actions for a batch of arrays."""
         flat = self._stacked(observation) if self.spec.pixels else self._flattened(observation)
         if not (abs(state_of(self.spec, flat)) < LARGEST_VALUE).all():
@@ -59,8 +70,27 @@ class ExportedPolicy:
         action = self._act(flat)
         if np.isnan(action).any():
             raise InputError("The policy's network overflows on this observation. Check its units.")
+        state = state_of(self.spec, flat)
+        if self._base and state.ndim > 1:
+            raise InputError("A corrected base policy takes one observation at a time.")
+        base_action = self._base(observation, state) if self._base else None
+        action, _ = commanded(self.weights, action, state, base_action)
         env_action: np.ndarray = self.spec.to_env_action(action).astype(self.spec.env_action_type)
-        return self._limited(env_action, flat) if LIMITS in self.weights else env_action
+        env_action = self._limited(env_action, flat) if LIMITS in self.weights else env_action
+        return self.spec.in_parts(env_action)
+
+    @property
+    def is_correction(self) -> bool:
+        return isinstance(policy := describe(self.weights), EditedClone) and policy.is_correction
+
+    @property
+    def lacks_base(self) -> bool:
+        return self.is_correction and not self.base
+
+    @functools.cached_property
+    def _base(self) -> BasePolicy | None:
+        assert not self.lacks_base
+        return open_base(self.base, self.spec) if self.base else None
 
     def reset(self) -> None:
         """Clears the stacked frames and other per-episode state. Call it before each episode."""
@@ -68,6 +98,8 @@ class ExportedPolicy:
             vars(self).pop(name, None)
         if self.spec.pixels:
             self._frames.clear()
+        if self._base:
+            self._base.reset()
 
     @functools.cached_property
     def _act(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -158,6 +190,10 @@ class ExportedPolicy:
             arrays["pixels"] = json.dumps(dataclasses.asdict(spec.pixels))
         if self.image_features:
             arrays |= _camera_arrays(self.image_features)
+        if spec.action_parts:
+            arrays["action_parts"] = json.dumps(spec.action_parts)
+        if isinstance(self.base, bytes):
+            arrays["base_policy"] = np.frombuffer(self.base, np.uint8)
         # These two are optional in every version, and a release that lacks them skips them.
         if spec.env_action_type != spec.stored_action_type:
             arrays["action_dtype"] = np.dtype(spec.env_action_type).name
@@ -182,7 +218,8 @@ class ExportedPolicy:
 
     def _format_version(self) -> int:
         weights, policy = self.weights, describe(self.weights)
-        if self.spec.cameras:
+        is_recent = self.is_correction or RELATIVE in weights or self.spec.action_parts
+        if is_recent or self.spec.cameras:
             return LATEST_FORMAT_VERSION
         if isinstance(policy, RoutedClone):
             return ROUTE_FORMAT_VERSION
@@ -198,16 +235,46 @@ class ExportedPolicy:
         return FORMAT_VERSION if only_layers and not policy.is_ensemble else GENERAL_FORMAT_VERSION
 
 
-def load_policy(path: str | Path, *, image_encoder: Callable | None = None) -> ExportedPolicy:
+def open_base(base: Base, spec: TaskSpec) -> BasePolicy:
+    """Returns a base policy for one environment."""
+    if not isinstance(base, bytes):
+        return BasePolicy(base() if isinstance(base, type) else base, spec)
+    return BasePolicy(own_base(base) or OnnxPolicy(base), spec)
+
+
+def own_base(content: bytes) -> ExportedPolicy | None:
+    """Reads a base policy's file if it is from `export`, and returns None for an ONNX model."""
+    file = io.BytesIO(content)
+    return _read(file, "The base policy") if zipfile.is_zipfile(file) else None
+
+
+def load_policy(
+    path: str | Path, *, image_encoder: Callable | None = None, base_policy: Callable | None = None
+) -> ExportedPolicy:
     """Loads a file written by `export`. Call the result with an observation to get an action.
 
-    If the run's `image_encoder` was a function, give it again, since the file holds no code.
+    If the run's `image_encoder` or `base_policy` was a function, give it again, since the file
+    holds no code.
     """
     if Path(path).suffix.lower() == ".onnx":
         raise InputError(f"{path} is for ONNX Runtime. For load_policy, export to a .npz file.")
     try:
-        with open(path, "rb") as file:
-            arrays = dict(np.load(file, allow_pickle=False))
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} is not a policy from `acme-explore export`: {error}") from error
+    return _read(io.BytesIO(content), path, image_encoder, base_policy)
+
+
+def _read(
+    file: io.BytesIO,
+    path: str | Path,
+    image_encoder: Callable | None = None,
+    base_policy: Callable | None = None,
+) -> ExportedPolicy:
+    """`path` names the file in errors."""
+    try:
+        file.seek(0)
+        arrays = dict(np.load(file, allow_pickle=False))
         version = arrays["format_version"].item()
     except (OSError, EOFError, TypeError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a policy from `acme-explore export`: {error}") from error
@@ -215,11 +282,17 @@ def load_policy(path: str | Path, *, image_encoder: Callable | None = None) -> E
         check_format_version(version, LATEST_FORMAT_VERSION, path)
     try:
         policy = _policy_in(arrays, version)
-        return _with_cameras(policy, arrays, image_encoder, path) if "cameras" in arrays else policy
+        if "cameras" in arrays:
+            policy = _with_cameras(policy, arrays, image_encoder, path)
     except KeyError as error:
         raise InputError(
             f"{path} lacks {error}, which format version {version} has. Export it again."
         ) from error
+    if policy.lacks_base != bool(base_policy):
+        advice = "Give it as load_policy(path, base_policy=function)."
+        lacks = f"corrects a function, and holds no code. {advice}"
+        raise InputError(f"{path} {'takes no base_policy.' if base_policy else lacks}")
+    return dataclasses.replace(policy, base=base_policy) if base_policy else policy
 
 
 def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
@@ -230,6 +303,7 @@ def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
     else:
         size, choices = pixels.stack * pixels.frame_bytes if pixels else len(arrays["w0"]), ()
     shape, dtype = arrays.get("observation_shape"), arrays.get("action_dtype")
+    parts = json.loads(arrays["action_parts"].item()) if "action_parts" in arrays else ()
     spec = TaskSpec(
         observation_size=size,
         observation_keys=keys and tuple(keys),
@@ -238,6 +312,7 @@ def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
         action_high=tuple(arrays["action_high"].ravel()),
         pixels=pixels,
         choices=choices or None,
+        action_parts=tuple((key, tuple(shape), flag) for key, shape, flag in parts) or None,
         entry_shapes=() if shape is None else (tuple(shape.tolist()),),
         action_dtype=None if dtype is None else dtype.item(),
     )
@@ -256,7 +331,8 @@ def _policy_in(arrays: dict[str, np.ndarray], version: int) -> ExportedPolicy:
         *parents, name = path.split("/")
         branch = functools.reduce(lambda outer, key: outer.setdefault(key, {}), parents, weights)
         branch[name] = values
-    return ExportedPolicy(weights, spec)
+    base = arrays["base_policy"].tobytes() if "base_policy" in arrays else None
+    return ExportedPolicy(weights, spec, base=base)
 
 
 def _pixel_spec(cameras: list[dict], state: list[list], stack: int) -> PixelSpec:
@@ -292,4 +368,5 @@ def _with_cameras(
         )
     encoder = FrozenEncoder(layout["name"], cameras.weights, model)
     reduction = Reduction(*(arrays[f"reduction/{name}"] for name in ("means", "matrices", "probe")))
-    return ExportedPolicy(policy.weights, spec, ImageFeatures.of(spec, encoder, reduction))
+    features = ImageFeatures.of(spec, encoder, reduction)
+    return dataclasses.replace(policy, spec=spec, image_features=features)

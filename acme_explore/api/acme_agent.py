@@ -221,8 +221,8 @@ def _check_fits_a_loop(experiment: Experiment) -> None:
             f"method={config.run.method} {reason}, so it cannot run in your own loop. Use `train`, "
             "or a method such as explore."
         )
-    if config.run.continue_from:
-        raise InputError("make_learner starts new networks. Remove continue_from, or use `train`.")
+    if config.run.continue_from or config.base_policy:
+        raise InputError("make_learner takes neither continue_from nor base_policy. Use `train`.")
     if config.run.learner_devices > 1:
         raise InputError("make_learner uses one device. Set learner_devices=1, or use `train`.")
 

@@ -21,6 +21,7 @@ from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limi
 from acme_explore.runtime.nodes.evaluator import evaluation_environment
 from acme_explore.runtime.storage.restore import open_policy
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_base import base_policy_of, stored_base
 from acme_explore.runtime.storage.stored_task import as_stored, changed_spaces, stored_task
 from acme_explore.runtime.stored_limits import with_current_limits
 from acme_explore.utils.files import write_atomically
@@ -81,10 +82,16 @@ def evaluate(
         if wrapper:
             environment = wrapper(environment, weights)
         count, seed = config.run.eval_episodes or RunSettings.eval_episodes, config.run.seed
-        limit = evaluation_limit(config.run, task)
+        limit, base = evaluation_limit(config.run, task), base_policy_of(config, run, task.spec)
         with _driving(task):
             result = evaluate_policy(
-                environment, weights, episodes=count, seed=seed, adder=adder, max_steps=limit
+                environment,
+                weights,
+                episodes=count,
+                seed=seed,
+                adder=adder,
+                max_steps=limit,
+                base=base,
             )
     return {"env_steps": policy.step, **result}
 
@@ -146,7 +153,14 @@ def export(run: str | Path, *, out: str | Path, best: bool | None = None) -> Pat
     encode = _encoder_for(path)
     if os.path.lexists(path):
         raise InputError(f"{path} already exists. Choose another --out.")
-    policy = policy_of(run, best)
+    policy = policy_of(run, best, imports=False)
+    if policy.lacks_base:
+        print(
+            "The base policy is a function, so the file holds only the correction. Give "
+            "load_policy the function as `base_policy`, or an ONNX model its action as "
+            "`base_action`.",
+            file=sys.stderr,
+        )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, encode(policy))
@@ -155,12 +169,16 @@ def export(run: str | Path, *, out: str | Path, best: bool | None = None) -> Pat
     return path
 
 
-def policy_of(run: str | Path, best: bool | None) -> ExportedPolicy:
-    """Returns the policy that `export` writes, and says which it is."""
+def policy_of(run: str | Path, best: bool | None, imports: bool = True) -> ExportedPolicy:
+    """Returns the policy that `export` writes, and says which it is.
+
+    Without `imports`, it lacks a base policy that is a function.
+    """
     config, chosen = resolve(RunFolder(run).read_config(), {}), open_policy(run, best)
     with LibraryOutput():
         weights = with_current_limits(chosen.weights, run, config, will_move=False)
-        policy = stored_task(run, config.task).policy(weights)
+        task = stored_task(run, config.task)
+        policy = task.policy(weights, stored_base(config, run, imports=imports))
     print(f"Using {chosen.description}.", file=sys.stderr)
     return policy
 

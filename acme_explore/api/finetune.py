@@ -7,12 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from acme_explore.agents.registry import find_method
 from acme_explore.api.train import check_launch_type, train
 from acme_explore.config import keys, sources
 from acme_explore.config.settings import AUTO, Config, RunSettings, TaskSettings
 from acme_explore.runtime.configure import resolve
 from acme_explore.runtime.storage.restore import Resume, open_run, resumes
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_task import stored_task
 from acme_explore.utils.installation import DEFAULT_LAUNCH
 
 # With other values of these, the task is still the one that the policy has learned.
@@ -20,6 +22,8 @@ _SAME_TASK = {
     *keys.RESUMABLE_KEYS,
     *("max_episode_steps", "classifier_threshold", "reward_shift", "noise_flag"),
 }
+_CORRECTS = "scout"  # The method that can start from the policy of any other.
+_STEPS_AFTER_CLONING = 50_000  # A clone's own `max_steps` counts updates.
 
 
 def finetune(
@@ -35,7 +39,8 @@ def finetune(
     """Goes on from `run` in the folder `out`, with its settings as changed by `overrides`.
 
     The new run has the earlier one's networks and experience, and `max_steps` counts the steps
-    that it adds. The other arguments and the result are as for `train`.
+    that it adds. A run of `bc`, or any other with `method=scout`, becomes scout's frozen base
+    policy instead. The other arguments and the result are as for `train`.
 
     Args:
       afresh: True starts new networks, with the earlier experience as unlabeled prior data. By
@@ -91,10 +96,19 @@ def _going_on(
     config: Config, earlier: RunFolder, stored: Mapping[str, Any], changes: dict[str, Any]
 ) -> dict[str, Any]:
     added: dict[str, Any] = {"continue_from": earlier.path}
-    if changes.get("method") == AUTO:
-        del changes["method"]
+    method, spec = config.run.method, stored_task(earlier.path, config.task).spec
+    online = find_method(method).online_method
+    if changes.get("method", AUTO) == AUTO:
+        changes.pop("method", None)
+        changes |= {"method": online} if online and not (spec.pixels or spec.choices) else {}
     if resolve(stored, changes).prior.has_labels:  # They are read in the learner alone.
         added["labelers"] = "learner"
+    if changes.get("method") == _CORRECTS != method:
+        added["max_steps"] = _STEPS_AFTER_CLONING if online else _own_steps(config, earlier)
+        if find_method(method).keys <= find_method(_CORRECTS).keys:  # It has scout's own networks.
+            return dataclasses.asdict(config.agent) | added | changes
+        added |= {"continue_from": None, "base_policy": earlier.path}
+        return added | changes
     steps = changes.get("max_steps", _own_steps(config, earlier))
     return added | changes | _steps_after(open_run(earlier.path, True)[1].env_steps, steps)
 

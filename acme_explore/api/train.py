@@ -23,6 +23,7 @@ from acme_explore.runtime.prepare import Prepared, Request, prepare
 from acme_explore.runtime.storage.best import BestPolicyKeeper
 from acme_explore.runtime.storage.restore import Resume, resumes, saved_step
 from acme_explore.runtime.storage.run_folder import RunFolder, classifier_digest
+from acme_explore.runtime.storage.stored_base import keep_base
 from acme_explore.runtime.storage.stored_task import check_spaces_file, keep_spaces
 from acme_explore.runtime.system import exiting
 from acme_explore.runtime.system.checks import check_machine
@@ -204,6 +205,7 @@ class Training(contextlib.ExitStack):
         self.enter_context(request.folder.claimed())
         request.folder.check_unused()  # Another run may have used it since the first check.
         keep_spaces(path, task)
+        keep_base(prepared.experiment.config, path)
 
 
 def _is_finished(request: Request, prepared: Prepared) -> bool:

@@ -119,6 +119,13 @@ class TaskSettings:
         used_if=Condition(lambda s: s.reward_classifier, "without reward_classifier"),
         added_later=True,
     )
+    gripper_penalty: float = setting(
+        0.02,
+        "In training, the cost of changing a `Discrete` part of a dict action.",
+        ge=0,
+        resumable=True,
+        added_later=True,
+    )
     goal: tuple[int, int] | None = setting(
         None, "Mazes: the hidden goal's [row, column]. By default a built-in maze's own."
     )
@@ -457,6 +464,12 @@ class RunSettings:
         resumable=True,
         added_later=True,
     )
+    relative_actions: bool = setting(
+        True,
+        "Learns actions relative to the pose, where the data shows that they are target positions.",
+        trained_in=True,
+        added_later=True,
+    )
     seed: int = setting(0, "Seeds networks, sampling, acting and resets.", ge=0, le=2**32 - 1)
     max_steps: int = setting(
         300_000,
@@ -697,6 +710,11 @@ class Config:
     def is_unchosen(self) -> bool:
         """Whether `auto` has yet to choose the method."""
         return self.run.method == AUTO
+
+    @property
+    def base_policy(self) -> str | None:
+        """The frozen policy that the run corrects, also before `auto` has chosen."""
+        return getattr(self.agent, "base_policy", self.asked.for_auto.get("base_policy"))
 
     @property
     def prior_names(self) -> tuple[str, ...]:

@@ -33,6 +33,7 @@ class PriorShard:
       fingerprint: Identifies the content, so that a resumed run can tell that its data changed.
       frame_stack: For pixels, the number of frames in an observation. `observation_size` is then
         the number of bytes in one frame.
+      convert: Changes the actions as they are read, given their observations.
     """
 
     folder: Path
@@ -43,8 +44,14 @@ class PriorShard:
     clipped: int
     fingerprint: str
     frame_stack: int | None = None
+    convert: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+
+    def with_actions(self, convert: Callable, key: str) -> "PriorShard":
+        """Returns the shard with other actions, for this process. `key` identifies `convert`."""
+        return dataclasses.replace(self, convert=convert, fingerprint=f"{self.fingerprint}-{key}")
 
     def __reduce__(self) -> tuple[Any, ...]:
+        assert not self.convert
         return read_shard, (self.folder,)
 
     @functools.cached_property
@@ -60,7 +67,7 @@ class PriorShard:
     @property
     def actions(self) -> np.ndarray:
         """Each transition's action, in [-1, 1]."""
-        return np.delete(self._steps[:, -2 - self.action_size : -2], self._last_steps, axis=0)
+        return np.delete(self._actions_and_labels(slice(None))["action"], self._last_steps, axis=0)
 
     @property
     def rewards(self) -> np.ndarray:
@@ -130,9 +137,11 @@ class PriorShard:
         flags = {"is_first": is_last[:-1] | (steps[1:] == 0), "is_last": is_last[1:]}
         return columns | flags | {"is_terminal": is_last[1:] & (before == 0)}
 
-    def _actions_and_labels(self, steps: np.ndarray) -> dict[str, np.ndarray]:
+    def _actions_and_labels(self, steps: np.ndarray | slice) -> dict[str, np.ndarray]:
         values = self._steps[steps, -2 - self.action_size :]
-        return {"action": values[:, :-2], "reward": values[:, -2], "discount": values[:, -1]}
+        action = values[:, :-2]
+        action = self.convert(action, self._observations[steps]) if self.convert else action
+        return {"action": action, "reward": values[:, -2], "discount": values[:, -1]}
 
     def _mapped(self, name: str, dtype: type, width: int) -> np.ndarray:
         shape = self.transitions + self.episodes, width

@@ -120,7 +120,9 @@ def first_episode(environment: Environment, repeat: int, seconds: float) -> Firs
                 scaled = spec.to_env_action(rng.uniform(-reach, reach, spec.action_size))
                 action: Any = int(scaled) if spec.choices else scaled.astype(spec.env_action_type)
                 earlier = copy.deepcopy(observation)
-                observation, _, terminated, truncated, info = checked_step(env, action)
+                observation, _, terminated, truncated, info = checked_step(
+                    env, spec.in_parts(action)
+                )
                 if terminated or truncated:
                     is_given = autoreset.has_final_observation(info)
                     is_reset = not is_given and autoreset.is_result_of_reset(observation, resets)

@@ -88,7 +88,9 @@ class Environment(dm_env.Environment):
         self._name, self._owns_raw, self._has_ended_itself = settings.env, True, False
         self._ends_at_success = settings.first_visit_done
         self._remembers_success = settings.remembers_success
-        self._action_dtype = env.action_space.dtype
+        self._action_dtype = env.action_space.dtype or spec.env_action_type
+        self._gripper_penalty = settings.gripper_penalty if spec.is_discrete.any() else 0.0
+        self._gripper: np.ndarray | None = None  # The discrete values of the latest action.
         self._time_limit, self._action_repeat = time_limit, settings.action_repeat
         self._frames = spec.pixels and FrameStack(spec.pixels)
         self._next_reset: dict[str, Any] = {"seed": None}
@@ -112,7 +114,7 @@ class Environment(dm_env.Environment):
             self.clock.check_stop()
         observation, self.info = checked_reset(self.raw, **self._next_reset)
         self._next_reset, self._steps, self.success = {"seed": None}, 0, None
-        self.was_helped, self.env_success = False, None
+        self.was_helped, self.env_success, self._gripper = False, None, None
         if self._frames:
             self._frames.clear()
         flat = self._finite(self._flatten(observation))
@@ -162,7 +164,9 @@ class Environment(dm_env.Environment):
             action = int(env_action) if self.spec.choices else np.array(env_action)
             if self.clock:
                 self.clock.wait()
-            observation, reward, terminated, truncated, self.info = checked_step(self.raw, action)
+            observation, reward, terminated, truncated, self.info = checked_step(
+                self.raw, self.spec.in_parts(action)
+            )
             self._steps += 1
             if self.clock:
                 self.clock.note_observation()
@@ -183,6 +187,8 @@ class Environment(dm_env.Environment):
             self._finite(flat)
             self.success = self._classifier(self.seen or observation)
             total, terminated = float(self.success), terminated or self.success
+        if self._gripper_penalty and self.needs_rewards:
+            total -= self._gripper_penalty * self._has_switched(env_action)
         if self.clock and (terminated or truncated):
             self.clock.end_episode()
         return Outcome(flat, total, terminated, truncated)
@@ -199,6 +205,10 @@ class Environment(dm_env.Environment):
         if outcome.truncated:
             return dm_env.truncation(reward, observation)
         return dm_env.transition(reward, observation)
+
+    def made_up_observation(self) -> np.ndarray:
+        """Reads a sample of the observation space as if it had been observed."""
+        return self._flatten(self.raw.observation_space.sample())
 
     def observation_spec(self) -> dm_env.specs.Array:
         return dm_env.specs.Array(
@@ -249,6 +259,13 @@ class Environment(dm_env.Environment):
             close_or_warn("the environment", self.close)
         elif problem := self.park():
             raise RunFailed("robot", problem)
+
+    def _has_switched(self, env_action: np.ndarray) -> bool:
+        """Whether a discrete part has changed, which HIL-SERL (Luo et al., 2024) penalises."""
+        if self.intervention is not None:
+            env_action = self.spec.to_env_action(self.intervention)
+        before, self._gripper = self._gripper, env_action[self.spec.is_discrete].round()
+        return before is not None and bool((before != self._gripper).any())
 
     def _reward_of(self, reward: float | None) -> float:
         if self._classifier:

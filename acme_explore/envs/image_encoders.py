@@ -43,7 +43,7 @@ def open_encoder(name: str, side: int) -> FrozenEncoder:
     path = Path(os.path.abspath(os.path.expanduser(name)))
     if _FUNCTION.fullmatch(name) and not path.exists():
         return FrozenEncoder(name, name, import_user_function(name, setting="image_encoder"))
-    require_extra("cameras", "Learning from cameras")
+    require_extra("onnx", "Learning from cameras")
     if path.exists():
         name = str(path)
     elif (on_hub := _ON_THE_HUB.fullmatch(name)) and path.suffix != ".onnx":

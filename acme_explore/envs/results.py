@@ -96,8 +96,8 @@ def intervention_in(info: Mapping[str, Any], spec: TaskSpec) -> np.ndarray | Non
         )
     value = info[key]
     try:
-        action = np.asarray(value, np.float64).reshape(1, spec.env_action_size)
-    except (TypeError, ValueError):
+        action = spec.flat_env_actions(value).reshape(1, spec.env_action_size)
+    except (KeyError, TypeError, ValueError):
         action = np.array(np.nan)
     if not np.isfinite(action).all() or (spec.choices and action.item() not in spec.choices):
         raise InterfaceError(

@@ -68,17 +68,19 @@ def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
         ones = (-1.0,) * len(choices), (1.0,) * len(choices)
         dtype = np.dtype(actions.dtype).name
         return TaskSpec(size, keys, (), *ones, pixels, choices, action_dtype=dtype, **details)
-    if not is_a(actions, "Box") or not np.issubdtype(actions.dtype, np.floating):
+    parts = dict(actions) if isinstance(actions, Mapping) else {"": actions}
+    boxes = [part for part in parts.values() if not is_a(part, "Discrete")]
+    if not (boxes and all(is_a(box, "Box") and box.dtype.kind == "f" for box in boxes)):
         raise InputError(
-            f"'{name}' has actions {actions}. They must be a float Box, or a Discrete of at most "
-            f"{_MAX_CHOICES:,}. Convert them in a wrapper."
+            f"'{name}' has actions {actions}. They must be a float Box, a Discrete of at most "
+            f"{_MAX_CHOICES:,}, or a Dict of float Boxes and Discretes. Convert them in a wrapper."
         )
-    low, high = actions.low.ravel(), actions.high.ravel()
+    low, high = map(np.concatenate, zip(*map(_action_bounds, parts.values()), strict=True))
     if not (low.size and (np.isfinite(low) & np.isfinite(high) & (low < high)).all()):
         raise InputError(
             f"'{name}' has actions {actions}. Give each a finite lower and a greater upper bound."
         )
-    bounds, dtype = (tuple(low.tolist()), tuple(high.tolist())), np.dtype(actions.dtype).name
+    bounds, dtype = (tuple(low.tolist()), tuple(high.tolist())), np.dtype(boxes[0].dtype).name
     largest = max(abs(value) for bound in bounds for value in bound)
     if largest > _MAX_ACTION_BOUND or largest == np.finfo(dtype).max:
         raise InputError(
@@ -86,8 +88,17 @@ def read_spec(env: Any, settings: TaskSettings) -> TaskSpec:
             "tries the whole range, so give each action the finite bounds that it really has, of "
             f"at most {_MAX_ACTION_BOUND:.0e}."
         )
-    shape = tuple(actions.shape)
+    if isinstance(actions, Mapping):
+        listed = ((key, tuple(part.shape), is_a(part, "Discrete")) for key, part in parts.items())
+        details["action_parts"] = tuple(listed)
+    shape = low.shape if isinstance(actions, Mapping) else tuple(actions.shape)
     return TaskSpec(size, keys, shape, *bounds, pixels, action_dtype=dtype, **details)
+
+
+def _action_bounds(space: Any) -> tuple[np.ndarray, np.ndarray]:
+    if is_a(space, "Discrete"):
+        return np.array([space.start], float), np.array([space.start + space.n - 1], float)
+    return space.low.ravel(), space.high.ravel()
 
 
 def _read_observations(
@@ -254,7 +265,7 @@ def declared_by(env: Any, spec: TaskSpec, name: str) -> Declared:
         _bound(compared, "high"),
         () if spec.observation_keys else _flattened(env),
         _stated_names(env, "observation"),
-        _stated_names(env, "action").get("", ()),
+        _action_names(env, spec),
         name in TASKS or (is_registered and library in _SIMULATORS),
     )
 
@@ -294,6 +305,15 @@ def _parts(space: Any, path: str) -> Iterator[tuple[str, tuple[int, ...]]]:
         yield path, (int(np.sum(space.n if is_a(space, "Discrete") else space.nvec)),)
     else:
         yield path, tuple(map(int, space.shape or ()))
+
+
+def _action_names(env: Any, spec: TaskSpec) -> tuple[str, ...]:
+    """A dict's values that have no stated name are named after their entry."""
+    stated, names = _stated_names(env, "action"), list[str]()
+    for key, shape, _ in spec.action_parts or ():
+        numbered = [f"{key}_{index}" for index in range(math.prod(shape))]
+        names += stated.get(key) or (numbered if shape else [key])
+    return tuple(names) or stated.get("", ())
 
 
 def _stated_names(env: Any, field: str) -> dict[str, tuple[str, ...]]:

@@ -19,7 +19,7 @@ from acme_explore.envs.spaces import Declared, declared_by, read_spec
 from acme_explore.envs.task_info import TaskInfo, task_info_of
 from acme_explore.envs.wrappers import as_single, enforced_limit, longer_than_default
 from acme_explore.errors import InputError
-from acme_explore.exported_policy import ExportedPolicy
+from acme_explore.exported_policy import Base, ExportedPolicy
 from acme_explore.networks.image_features import ImageFeatures, Reduction
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.specs.task_spec import TaskSpec
@@ -89,10 +89,16 @@ class Task:
         environment.image_features = features
         return environment
 
-    def policy(self, weights: Weights) -> ExportedPolicy:
+    def policy(self, weights: Weights, base: Base | None = None) -> ExportedPolicy:
         """Returns the function from the environment's own observations to its actions."""
         features = self.image_features() if self.spec.cameras else None
-        return ExportedPolicy(weights, self.spec, features)
+        hz = self.settings.control_hz
+        about = {
+            "rate_hz": hz and hz / self.settings.action_repeat,
+            "action_names": self.declared.action_names or None,
+            "observation_names": self.declared.observation_names or None,
+        }
+        return ExportedPolicy(weights, self.spec, features, base=base, about=about)
 
     def image_features(self) -> ImageFeatures:
         return image_features(self.settings, self.spec, self.reduction)

@@ -114,7 +114,7 @@ class FrozenEncoder:
 
 
 def open_session(model: bytes, name: str, threads: int = 1) -> Any:
-    require_extra("cameras", "Encoding images")
+    require_extra("onnx", "Encoding images")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -94,6 +94,7 @@ class EditedClone(NamedTuple):
       actions: The `mean` and `std` of the prior's actions, which are the network's units.
       unit: The clone's error in those units.
       bound: The largest edit, in units of that error.
+      is_correction: Whether the actions are changes to a base policy's, within the same bound.
     """
 
     network: Feedforward
@@ -102,12 +103,13 @@ class EditedClone(NamedTuple):
     edit: Weights
     unit: np.ndarray
     bound: np.ndarray
+    is_correction: bool
 
     @classmethod
     def of(cls, weights: Weights) -> "EditedClone":
         own, actions, edit = weights["open_loop"], weights["actions"], weights["edit"]
-        steps = int(own["steps"])
-        return cls(Feedforward.of(weights), steps, actions, edit, own["unit"], own["bound"])
+        network, steps = Feedforward.of(weights), int(own["steps"])
+        return cls(network, steps, actions, edit, own["unit"], own["bound"], "corrects" in own)
 
 
 class RoutedClone(NamedTuple):

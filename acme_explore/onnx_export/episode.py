@@ -59,8 +59,8 @@ def _open_loop(graph: Graph, policy: EditedClone, observation: Value | Frames, s
     steps, x = policy.steps, network_input(graph, policy.network, observation)
     planned = forward(policy.network.mlp, x)[..., : steps * size].reshape(steps, size)
     plan = edited(graph, policy, planned, forward(policy.edit, x).reshape(1, size), 0.0)
-    is_due = _is_due(graph, steps).reshape(1, 1)
-    plan = graph.where(is_due, plan, graph.state("plan", "float32", [steps, size]))
+    due = is_due(graph, steps).reshape(1, 1)
+    plan = graph.where(due, plan, graph.state("plan", "float32", [steps, size]))
     graph.carry("plan", plan.take(np.roll(range(steps), -1), axis=1))
     return plan.take(0, axis=1)
 
@@ -71,12 +71,12 @@ def _routed(graph: Graph, policy: RoutedClone, observation: Value) -> Value:
 
     place, step = place_of(policy, observation), step_in_episode(graph)
     mark = graph.state("mark", "float32", policy.nodes.shape[1:])
-    is_due, is_first = _is_due(graph, 2 * policy.horizon), graph.node("Equal", step, np.int64(0))
+    due, is_first = is_due(graph, 2 * policy.horizon), graph.node("Equal", step, np.int64(0))
     is_still = graph.node("Less", length(place - mark), STUCK).astype(np.float32).reshape()
     was_stuck = graph.state("is_stuck", "float32", ())
-    is_stuck = graph.where(is_first, 0.0, graph.where(is_due, is_still, was_stuck))
+    is_stuck = graph.where(is_first, 0.0, graph.where(due, is_still, was_stuck))
     graph.carry("is_stuck", is_stuck)
-    graph.carry("mark", graph.where(is_due.reshape(1), place, mark))
+    graph.carry("mark", graph.where(due.reshape(1), place, mark))
 
     turn = step / np.int64(policy.horizon)
     is_even = graph.node("Equal", graph.node("Mod", turn, np.int64(2)), np.int64(0))
@@ -94,10 +94,10 @@ def _routed(graph: Graph, policy: RoutedClone, observation: Value) -> Value:
 
 def _held(graph: Graph, policy: SkillChooser, observation: Value | Frames, actions: int) -> Value:
     network, horizon, decoder = policy
-    is_due = _is_due(graph, horizon).reshape(1)
+    due = is_due(graph, horizon).reshape(1)
 
     def hold(choice: Value, size: int) -> Value:
-        held = graph.where(is_due, choice, graph.state("skill", "float32", [size]))
+        held = graph.where(due, choice, graph.state("skill", "float32", [size]))
         graph.carry("skill", held)
         return held
 
@@ -110,7 +110,7 @@ def _held(graph: Graph, policy: SkillChooser, observation: Value | Frames, actio
     return forward(decoder, graph.concatenate([x, skill]))[..., :actions]
 
 
-def _is_due(graph: Graph, every: int) -> Value:
+def is_due(graph: Graph, every: int) -> Value:
     """Returns [B] whether each episode's step is a multiple of `every`."""
     phase = graph.node("Mod", step_in_episode(graph), np.int64(every))
     return graph.node("Equal", phase, np.int64(0))

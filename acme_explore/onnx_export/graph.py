@@ -2,19 +2,19 @@
 
 import copy
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper, version_converter
 
+from acme_explore.base_policy import NEXT_STATE, STATE
+
 # Old enough for the runtimes of robots and phones. IR version 7 is the one that goes with it.
 OPSET, IR_VERSION = 13, 7
 _OPSET_OF_AXES_AS_INPUTS = 18
-_INCLUDED = "included/"
 BATCH = "batch"
-STATE, NEXT_STATE = "state/", "next_state/"
 
 
 class Value:
@@ -93,22 +93,20 @@ class Graph:
       states: The states, by their names without a prefix.
     """
 
-    def __init__(self, included: onnx.ModelProto | None = None) -> None:
-        """`included` is a model that `call` applies. The graph takes its versions, if newer."""
-        self._included = onnx.ModelProto() if included is None else included
-        self._opsets = {"": OPSET} | {
-            each.domain: each.version for each in self._included.opset_import
-        }
-        if self._opsets[""] < OPSET:
-            self._included = version_converter.convert_version(self._included, OPSET)
-            self._opsets[""] = OPSET
+    def __init__(self, **included: onnx.ModelProto) -> None:
+        """`included` are models that `call` applies. The graph takes their versions, if newer."""
+        stated = ((each.domain, each.version) for m in included.values() for each in m.opset_import)
+        self._opsets = dict(sorted([("", OPSET), *stated]))
+        self._included = {k: _in_opset(model, self._opsets[""]) for k, model in included.items()}
         self.inputs: dict[str, Input] = {}
         self.states: dict[str, Input] = {}
         self._next_states: dict[str, Value] = {}
         self._nodes: list[onnx.NodeProto] = []
-        self._constants = list(map(copy.deepcopy, self._included.graph.initializer))
-        for tensor in self._constants:
-            tensor.name = _INCLUDED + tensor.name
+        self._constants: list[onnx.TensorProto] = []
+        for name, model in self._included.items():
+            for tensor in map(copy.deepcopy, model.graph.initializer):
+                tensor.name = f"{name}/{tensor.name}"
+                self._constants.append(tensor)
         self._numbers = itertools.count()
 
     def input(self, name: str, dtype: str, shape: Sequence[int]) -> Value:
@@ -139,17 +137,20 @@ class Graph:
         """Applies an operator. Python's numbers and arrays of floats become float32 constants."""
         return self._node(operator, operands, 1, attributes)[0]
 
-    def call(self, argument: Value) -> Value:
-        """Returns the first output of the included model. All calls share its weights."""
-        graph, own = self._included.graph, f"call_{next(self._numbers)}/"
-        names = {"": "", **{tensor.name: _INCLUDED + tensor.name for tensor in graph.initializer}}
-        names[next(each.name for each in graph.input if each.name not in names)] = argument.name
-        for node in map(copy.deepcopy, graph.node):
-            node.name = f"{own}{node.op_type}_{next(self._numbers)}"
-            for edges in node.input, node.output:
-                edges[:] = [names.get(name, own + name) for name in edges]
-            self._nodes.append(node)
-        return Value(self, own + graph.output[0].name)
+    def call(self, model: str, *arguments: Value) -> dict[str, Value]:
+        """Returns an included model's outputs, for its inputs in order. Calls share its weights."""
+        graph, own = self._included[model].graph, f"call_{next(self._numbers)}/"
+        names = {"": "", **{tensor.name: f"{model}/{tensor.name}" for tensor in graph.initializer}}
+        inputs = [each.name for each in graph.input if each.name not in names]
+        names |= {name: value.name for name, value in zip(inputs, arguments, strict=True)}
+
+        def renamed(name: str) -> str:
+            return names.get(name, own + name)
+
+        nodes = list(map(copy.deepcopy, graph.node))
+        _rename(nodes, renamed)
+        self._nodes += nodes
+        return {each.name: Value(self, renamed(each.name)) for each in graph.output}
 
     def where(self, condition: Value, if_true: Any, if_false: Any) -> Value:
         return self.node("Where", condition, if_true, if_false)
@@ -190,9 +191,9 @@ class Graph:
         naming = [helper.make_node("Identity", [each.value.name], [each.name]) for each in results]
         graph = helper.make_graph(self._nodes + naming, "policy", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid(*each) for each in self._opsets.items()]
-        version = max(IR_VERSION, self._included.ir_version)
+        version = max([IR_VERSION, *(each.ir_version for each in self._included.values())])
         model = helper.make_model(graph, opset_imports=opsets, ir_version=version)
-        model.functions.extend(self._included.functions)
+        model.functions.extend(f for each in self._included.values() for f in each.functions)
         return model
 
     def _node(
@@ -212,6 +213,23 @@ class Graph:
             return operand
         is_float = isinstance(operand, int) or np.asarray(operand).dtype.kind == "f"
         return self.constant(np.asarray(operand, np.float32 if is_float else None))
+
+
+def _in_opset(model: onnx.ModelProto, version: int) -> onnx.ModelProto:
+    is_older = any(not each.domain and each.version < version for each in model.opset_import)
+    return version_converter.convert_version(model, version) if is_older else model
+
+
+def _rename(nodes: Iterable[onnx.NodeProto], renamed: Callable[[str], str]) -> None:
+    """Also renames within the bodies of loops and branches, which read the values around them."""
+    for node in nodes:
+        node.name = ""
+        for edges in node.input, node.output:
+            edges[:] = list(map(renamed, edges))
+        for body in (each.g for each in node.attribute if each.HasField("g")):
+            for value in *body.input, *body.output, *body.initializer, *body.value_info:
+                value.name = renamed(value.name)
+            _rename(body.node, renamed)
 
 
 def _declaration(name: str, dtype: Any, shape: Sequence[int]) -> onnx.ValueInfoProto:

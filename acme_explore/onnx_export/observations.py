@@ -90,7 +90,8 @@ def _pooled(small: Value, features: ImageFeatures) -> Value:
     graph, encoder, side = small.graph, features.encoder, features.cameras.side
     if not encoder.input.has_channels_first:
         small = graph.node("Transpose", small, perm=[0, 2, 3, 1])
-    values = graph.call(small.astype(np.uint8) if encoder.input.takes_bytes else small / 255)
+    small = small.astype(np.uint8) if encoder.input.takes_bytes else small / 255
+    values, *_ = graph.call("encoder", small).values()
     values = values.astype(np.float32)
     _, *shape = encoder.outputs(np.zeros((1, side, side, 3), np.uint8)).shape
     if len(shape) == 3:

@@ -111,6 +111,7 @@ def training_batch(experiment: Experiment, chunk: Chunk) -> Batch:
     The noise is seeded by the chunk, so every node gets the same rewards.
     """
     batch = chunk.transitions(experiment.config.task.reward_shift)
+    batch = batch._replace(action=experiment.learned_actions(batch.action, batch.observation))
     if not experiment.config.task.noise_flag:
         return batch
     seed = derive_seed(experiment.config.run.seed, "reward noise", abs(chunk.episode))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from acme_explore.agents.core.spec import AgentSpec, Model
+from acme_explore.agents.core.spec import AgentSpec, CatchesUp, Model
 from acme_explore.agents.registry import find_method
 from acme_explore.config.keys import keys_where
 from acme_explore.config.settings import Config
@@ -28,7 +28,10 @@ from acme_explore.runtime.storage.stored_task import changed_spaces, stored_task
 from acme_explore.runtime.warm_start import naming_setting, stage_digests
 from acme_explore.utils import trees
 
-_AFRESH = "To start afresh from its experience, use `finetune --afresh` or from_run=."
+_AFRESH = (
+    "To start afresh from its experience, use `finetune --afresh` or from_run=. To learn a "
+    "correction to its policy, give it as base_policy."
+)
 _OF_THE_WINDOW = "labelers", "prior_window", "prior_memory_mb", "relabel_ratio", "start_training"
 
 
@@ -66,14 +69,22 @@ class Continuation(NamedTuple):
                 "To learn them from new data, start afresh."
             )
 
-    def check_prior(self, experiment: Experiment, prior: Prior | None) -> None:
-        before = self.run.read_config()["origin"]["prior_fingerprint"]
-        units = experiment.agent_spec.follows_prior
-        if units and (prior and prior.fingerprint()) != before:
+    def with_prior(self, experiment: Experiment, prior: Prior | None) -> "Continuation":
+        """Readies the update rule for the data, if that is new, or refuses it."""
+        agent_spec, before = experiment.agent_spec, self.run.read_config()["origin"]
+        is_same = (prior and prior.fingerprint()) == before["prior_fingerprint"]
+        if is_same and self.checkpoint.env_steps:
+            return self
+        if units := agent_spec.follows_prior:
             raise InputError(
                 f"{self.run.path} cannot go on with other prior data, which would shift {units} "
                 f"under its trained networks. {_AFRESH}"
             )
+        if not isinstance(rule := agent_spec.rule, CatchesUp):
+            return self
+        states = self.checkpoint.states
+        states = states | {rule.name: rule.with_new_data(states[rule.name])}
+        return self._replace(checkpoint=dataclasses.replace(self.checkpoint, states=states))
 
 
 def find_continuation(experiment: Experiment) -> Continuation | None:
@@ -136,7 +147,7 @@ def _obstacles(
     has_steps = old.schedule.takes_env_steps
     if type(old.rule) is not type(new.rule) or has_steps > new.schedule.takes_env_steps:
         yield f"method={now['method']} trains other networks than method={before['method']}"
-    groups = [config.agent, *([config.task] if has_steps else [])]
+    groups = [config.agent, config.run, *([config.task] if has_steps else [])]
     if change := changed(keys_where(lambda key: key.trained_in, groups)):
         yield f"its networks would mean something else after a change of {change}"
     if experiment.has_relabeler and (change := changed(_OF_THE_WINDOW)):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from acme_explore.agents.core.multi_seed import MultiSeedExecutor
 from acme_explore.agents.core.schedules import RealTimeSchedule
@@ -18,6 +19,7 @@ from acme_explore.agents.registry import METHODS, find_method
 from acme_explore.config.cluster import Cluster
 from acme_explore.config.settings import MAX_COUNT, Config, RunSettings
 from acme_explore.data.adapt.labels import failure_reward
+from acme_explore.data.prior import Prior
 from acme_explore.envs.task import KnownLabels, Task
 from acme_explore.errors import InputError
 from acme_explore.networks.policy import NEEDS_ACTIVATION
@@ -25,7 +27,9 @@ from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.layouts import Layout, layout_of
 from acme_explore.replay.samplers import Inputs
 from acme_explore.runtime.transport import interface as tables
-from acme_explore.specs.action_limits import Limits
+from acme_explore.specs.action_limits import Limits, state_of
+from acme_explore.specs.relative_actions import Relative, to_relative
+from acme_explore.utils.files import digest_of
 
 # A node's name also names its log and is the `source` of its metrics, so the names of the other
 # logs and sources are reserved too.
@@ -62,6 +66,7 @@ class Experiment:
     Attributes:
       checkpoint: The file to resume from, if any.
       limits: The limits on a robot's actions.
+      relative: Set if target positions are learned relative to the pose.
       multi_seed: The executor shared with the other seeds that this process trains, if any.
     """
 
@@ -71,12 +76,27 @@ class Experiment:
     checkpoint: Path | None = None
     placement: Placement = Placement()
     limits: Limits | None = dataclasses.field(default=None, compare=False)
+    relative: Relative | None = dataclasses.field(default=None, compare=False)
     multi_seed: MultiSeedExecutor | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process builds the agent spec again, so that its parts need not be picklable.
         fields = self.config, self.task, self.folder, self.checkpoint, self.placement, self.limits
-        return Experiment, fields
+        return Experiment, (*fields, self.relative)
+
+    def learned_actions(self, action: np.ndarray, observation: np.ndarray) -> np.ndarray:
+        """Returns stored actions as the networks take them."""
+        if not self.relative:
+            return action
+        return to_relative(self.relative, action, state_of(self.task.spec, observation))
+
+    def learned_prior(self, prior: Prior) -> Prior:
+        """Returns the prior data with such actions."""
+        if not self.relative:
+            return prior
+        key = digest_of({name: values.tolist() for name, values in self.relative.items()})
+        shards = (shard.with_actions(self.learned_actions, key) for shard in prior.shards)
+        return dataclasses.replace(prior, shards=tuple(shards))
 
     @functools.cached_property
     def agent_spec(self) -> AgentSpec:

@@ -36,6 +36,8 @@ def run_identity(config: Config, name: str) -> dict[str, Any]:
     settings = {key: value for key, value in config.flat().items() if key not in may_differ}
     arguments = sources.plain(settings.pop("env_kwargs"))
     settings |= {f"env_kwargs.{name}": digest_of(value) for name, value in arguments.items()}
+    if (base := config.base_policy) and (file := Path(base).expanduser()).is_file():
+        settings["base_policy"] = hashlib.sha256(file.read_bytes()).hexdigest()[:12]
     return sources.plain({"the run's name": name, "the release": _release(), **settings})
 
 
@@ -48,6 +50,7 @@ def run_manifest(experiment: "Experiment", cluster: Cluster) -> dict[str, Any]:
         "settings": {key: getattr(config.run, key) for key in _FROM_HEAD},
         "choice": config.choice,
         "resumes": experiment.checkpoint is not None,
+        "relative": experiment.relative and sources.plain(experiment.relative),
     }
 
 

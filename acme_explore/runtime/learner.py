@@ -36,6 +36,7 @@ from acme_explore.runtime.pretraining import (
 from acme_explore.runtime.storage.checkpoints import Checkpoint
 from acme_explore.runtime.warm_start import pretrained_policies, reused_stages
 from acme_explore.specs.action_limits import LIMITS
+from acme_explore.specs.relative_actions import RELATIVE
 
 NamedBuffers = Mapping[str, AnyBuffer]  # By the names of the fields of `Inputs`.
 
@@ -73,6 +74,7 @@ class Learner:
         self.steps = 0
         self._experiment, self._labeler_weights = experiment, labeler_weights
         self._agent_spec = agent_spec = experiment.agent_spec
+        prior = prior and experiment.learned_prior(prior)
         trained = saved.stage_weights if saved else reused_stages(experiment)
         stage_weights = run_stages(experiment, prior, reporter, trained)
         self.stage_weights = stage_weights
@@ -156,6 +158,8 @@ class Learner:
         }
         if limits := self._experiment.limits:
             auxiliary[LIMITS] = limits
+        if relative := self._experiment.relative:
+            auxiliary[RELATIVE] = relative
         return {**weights, **auxiliary, **(self.observer.for_actors() if self.observer else {})}
 
     def restore(

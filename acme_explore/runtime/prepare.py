@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import os
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -32,10 +31,12 @@ from acme_explore.runtime.storage.restore import (
     find_resume_point,
 )
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_base import check_base
 from acme_explore.runtime.storage.stored_task import as_stored
 from acme_explore.utils.deadlines import Hung, call_within
 
 if TYPE_CHECKING:
+    from acme_explore.envs.environment import Environment
     from acme_explore.runtime.continuing import Continuation
     from acme_explore.runtime.experiment import Experiment
     from acme_explore.runtime.robot_recordings import Recordings
@@ -112,6 +113,7 @@ def prepare(
     # These load JAX, so they come after the checks that need none.
     from acme_explore.runtime.cameras import with_reduction
     from acme_explore.runtime.continuing import find_continuation
+    from acme_explore.runtime.joint_targets import with_relative_actions
     from acme_explore.runtime.robot_limits import with_limits
     from acme_explore.runtime.robot_recordings import find_recordings
     from acme_explore.runtime.warm_start import log_positions
@@ -130,6 +132,9 @@ def prepare(
     prior = load_checked_prior(experiment, on_progress, positions)
     recorded = find_recordings(experiment, prior, on_progress)
     experiment, notes = with_limits(experiment, recorded, given.robots_keys)
+    first = continuation.checkpoint if continuation else None
+    experiment, targets = with_relative_actions(experiment, prior or recorded, first)
+    notes += targets
 
     warnings = given.warnings(experiment, request)
     warnings += describe_lost_steps(request.folder, start) if stored else []
@@ -141,7 +146,7 @@ def prepare(
         encoder = task.image_features().encoder
         origin["image_encoder"] = {"name": encoder.name, "weights": encoder.weights}
     if continuation:  # Last, since the checks above are more lenient with a checkpoint.
-        continuation.check_prior(experiment, prior)
+        continuation = continuation.with_prior(experiment, prior)
         start = continuation.start(experiment)
         experiment = dataclasses.replace(experiment, checkpoint=start.checkpoint)
     origin["first_step"] = start.step if continuation else given.earlier.get("first_step", 0)
@@ -288,8 +293,12 @@ def _task(
     if request.robot:
         on_progress(f"waiting for the robot on port {request.robot.port}", 0, None)
         return request.robot.wait_for_task(config)
-    trial = functools.partial(check_new_run, settings=config.task, seconds=config.run.stall_timeout)
-    check = None if request.resume else trial
+
+    def check(environment: "Environment") -> None:
+        if not request.resume:
+            check_new_run(environment, config.task, config.run.stall_timeout)
+        check_base(config, request.folder.path, request.launch, environment)
+
     if cleanup:
         return _in_time(config, lambda: open_task(config.task, cleanup, check))
     return _in_time(config, lambda: load_task(config.task, check))

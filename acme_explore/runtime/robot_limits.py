@@ -15,7 +15,7 @@ from acme_explore.specs.action_limits import Limits, limits_without_data
 from acme_explore.specs.task_spec import TaskSpec
 
 _QUANTILE = 0.99  # So that a glitch or an unmarked reset sets no limit.
-_POSE_QUANTILE = 0.999  # Pressing on something takes a distant target, and only a few steps.
+POSE_QUANTILE = 0.999  # Pressing on something takes a distant target, and only a few steps.
 _POSE_SHARE = 0.25  # A target stays within this share of its range from the pose.
 _SLOW_SECONDS, _SLOW_STEPS = 2.0, 10  # Without data, crossing the action range takes both.
 
@@ -75,7 +75,7 @@ def action_limits(recordings: Recordings | None, task: Task) -> Limits:
         return _following(_declared_pose(task, change), limits_without_data(spec, change), spec)
 
     pairs = zip(*map(actions_of, recordings.shards), strict=True)
-    actions, previous = (_own_units(spec, np.concatenate(each)) for each in pairs)
+    actions, previous = (own_units(spec, np.concatenate(each)) for each in pairs)
     is_first, sample = np.isnan(previous[:, 0]), recordings.sample
     first, slack = actions[is_first], 0.0 if stated is None else stated
     readings = np.abs(sample.state).max(axis=1, initial=0.0)
@@ -85,10 +85,13 @@ def action_limits(recordings: Recordings | None, task: Task) -> Limits:
         "first_low": np.quantile(first, 1 - _QUANTILE, axis=0, method="lower") - slack,
         "first_high": np.quantile(first, _QUANTILE, axis=0, method="higher") + slack,
         "rest": np.median(first, axis=0),
-        "largest_reading": np.array(np.quantile(readings, _POSE_QUANTILE, method="higher")),
+        "largest_reading": np.array(np.quantile(readings, POSE_QUANTILE, method="higher")),
     }
-    pose = _recorded_pose(sample, _own_units(spec, sample.action))
-    pose["pose_distance"] = np.maximum(pose["pose_distance"], slack)
+    pose = recorded_pose(sample, own_units(spec, sample.action))
+    # A gripper that seldom switches would pass for a target, and then could never switch.
+    pose["pose_distance"] = np.maximum(
+        pose["pose_distance"], np.where(spec.is_discrete, np.inf, slack)
+    )
     return _following(pose, limits, spec)
 
 
@@ -133,7 +136,7 @@ def _declared_pose(task: Task, change: np.ndarray) -> Limits:
     return _pose(columns.clip(0), np.where(columns < 0, np.inf, change))
 
 
-def _recorded_pose(sample: Sample, actions: np.ndarray) -> Limits:
+def recorded_pose(sample: Sample, actions: np.ndarray) -> Limits:
     """Finds the column of the state that each action value stays near, in any units.
 
     The distance is infinite where there is none.
@@ -144,7 +147,7 @@ def _recorded_pose(sample: Sample, actions: np.ndarray) -> Limits:
     extent = np.ptp(np.quantile(actions, [1 - _QUANTILE, _QUANTILE], axis=0), axis=0)
 
     def distance_from(pose: np.ndarray) -> np.ndarray:
-        distance = np.quantile(np.abs(actions - pose), _POSE_QUANTILE, axis=0, method="higher")
+        distance = np.quantile(np.abs(actions - pose), POSE_QUANTILE, axis=0, method="higher")
         # A log of the pose itself as the action says nothing of how far a target may lead it.
         is_target = (distance < _POSE_SHARE * extent) & (distance > 1e-4 * extent)
         return np.where(is_target, distance, np.inf)
@@ -164,7 +167,7 @@ def _recorded_pose(sample: Sample, actions: np.ndarray) -> Limits:
     return {key: np.where(is_converted, converted[key], as_it_is[key]) for key in as_it_is}
 
 
-def _own_units(spec: TaskSpec, actions: np.ndarray) -> np.ndarray:
+def own_units(spec: TaskSpec, actions: np.ndarray) -> np.ndarray:
     return spec.to_env_action(actions).reshape(actions.shape)
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,6 +25,9 @@ class TaskSpec:
     Where actions are discrete, the agent gives a value for each of `choices`, and the choice with
     the highest value is taken.
 
+    Where an action is a dict, `action_parts` has each entry's key and shape, and whether it is a
+    `Discrete`. The agent gives one value for such a part, which is rounded.
+
     The `entry_` fields describe each observed entry, or the one plain array. They are empty, and
     `action_dtype` is None, where only an exported file says what the task is like.
     """
@@ -35,6 +39,9 @@ class TaskSpec:
     action_high: tuple[float, ...]
     pixels: PixelSpec | None = dataclasses.field(default=None, metadata={"added_later": True})
     choices: tuple[int, ...] | None = dataclasses.field(
+        default=None, metadata={"added_later": True}
+    )
+    action_parts: tuple[tuple[str, tuple[int, ...], bool], ...] | None = dataclasses.field(
         default=None, metadata={"added_later": True}
     )
     entry_sizes: tuple[int, ...] = dataclasses.field(default=(), compare=False)
@@ -104,7 +111,39 @@ class TaskSpec:
         low, high, half_range = self._scale
         # Clipped last, since the sum may round to just beyond a bound.
         scaled = np.minimum(np.maximum(low + (action + 1.0) * half_range, low), high)
+        if self.action_parts:
+            scaled = np.where(self.is_discrete, scaled.round(), scaled)
         return scaled.reshape(action.shape[:-1] + self.action_shape)
+
+    def in_parts(self, env_action: Any) -> Any:
+        """Returns an action of `to_env_action` as the environment takes it, which may be a dict."""
+        if not self.action_parts:
+            return env_action
+        parts, start = {}, 0
+        for key, shape, is_discrete in self.action_parts:
+            values = env_action[..., start : (start := start + math.prod(shape))]
+            values = values.reshape(env_action.shape[:-1] + shape)
+            parts[key] = values.round().astype(np.int64)[()] if is_discrete else values
+        return parts
+
+    def flat_env_actions(self, given: Any) -> np.ndarray:
+        """Returns [N, size] values for one action of the environment, or for a chunk of them."""
+        if isinstance(given, Mapping):
+            shapes = {key: (-1, math.prod(shape)) for key, shape, _ in self.action_parts or ()}
+            return np.hstack([np.asarray(given[k], np.float64).reshape(shapes[k]) for k in shapes])
+        if isinstance(given, list) and given and isinstance(given[0], Mapping):
+            return np.concatenate(list(map(self.flat_env_actions, given)))
+        values, size = np.asarray(given, np.float64), self.env_action_size
+        ends = {math.prod(values.shape[axis:]) for axis in range(values.ndim + 1)}
+        if size not in ends:
+            raise ValueError(f"An action has {size} values, and these have shape {values.shape}.")
+        return values.reshape(-1, size)
+
+    @functools.cached_property
+    def is_discrete(self) -> np.ndarray:
+        """For each of the action's values, whether it is a `Discrete` part of a dict."""
+        parts = self.action_parts or [("", (self.action_size,), False)]
+        return np.repeat([flag for *_, flag in parts], [math.prod(shape) for _, shape, _ in parts])
 
     def from_env_actions(self, actions: np.ndarray) -> np.ndarray:
         """Maps [N, A] actions in the environment's bounds to [-1, 1], without clipping.

@@ -20,8 +20,7 @@ EXTRAS = {
     "video": ("pygame",),
     "hdf5": ("h5py",),
     "zarr": ("zarr",),
-    "onnx": ("onnx",),
-    "cameras": ("onnx", "onnxruntime"),
+    "onnx": ("onnx", "onnxruntime"),
     "tensorboard": ("tensorboardX",),
     "mep": ("sklearn",),
 }

@@ -45,6 +45,7 @@ cases:
   supe_counts: *counts
   supe_counts_learned: {<<: *counts, env: "toys:Centipede", skills: learned, vae_steps: 4}
   scout: {<<: *corridor, prior: scripted, hidden_dims: [8], clone_steps: 4, open_loop_steps: 2}
+  clone: {<<: *corridor, prior: scripted, hidden_dims: [8], open_loop_steps: 2}
   planner: {<<: *corridor, hidden_dims: [8], clone_steps: 4}
 
   sac: *sac

@@ -30,7 +30,9 @@ def test_commands_have_todays_options_presets_and_settings(page):
             resolve(sources.read_source(options.source), sources.parse_overrides(settings))
 
 
-@pytest.mark.parametrize("page", ["environments.md", "environments.md#pixels", "robots.md"])
+@pytest.mark.parametrize(
+    "page", ["environments.md", "environments.md#pixels", "robots.md", "cameras.md"]
+)
 def test_config_files_are_valid(page):
     values = yaml.safe_load(blocks(page, "yaml")[0])
     assert values.keys() <= resolve({"env": "Pendulum-v1"} | values, {}).flat().keys()

@@ -118,6 +118,7 @@ def test_the_robot_guide_goes_from_logs_to_a_policy_that_works(tmp_path):
     assert run_python("-c", make_logs, cwd=tmp_path).returncode == 0
     printed = {words[0]: assert_command_works(words, tmp_path) for words in commands("robots.md")}
     assert "No warnings" in printed["data"].stdout and "parked" in printed["train"].stdout
+    assert "Going on from" in printed["finetune"].stderr
     assert "success 100%" in printed["eval"].stdout
 
 
@@ -144,5 +145,5 @@ def test_the_commands_for_skills(folder):
 def test_the_commands_for_runs_and_reports(folder):
     for copy in "sweep/first", "another":
         shutil.copytree(folder / "runs/maze", folder / "runs" / copy)
-    for page in "runs.md", "report.md":
+    for page in "runs.md", "improving.md", "report.md":
         assert_commands_work(page, folder)

@@ -79,5 +79,5 @@ def test_one_step_of_data_is_enough_to_start_and_the_search_is_not_exported(tmp_
 
 
 def test_images_are_refused(tmp_path):
-    with pytest.raises(acme_explore.InputError, match="no encoder for images"):
+    with pytest.raises(acme_explore.InputError, match="trains no convolutions"):
         train_alone(STUDIO, tmp_path / "run", method="planner")

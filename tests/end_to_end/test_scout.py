@@ -88,5 +88,5 @@ def test_one_step_of_data_is_enough_to_start(tmp_path):
 
 
 def test_images_are_refused(tmp_path):
-    with pytest.raises(acme_explore.InputError, match="no encoder for images"):
+    with pytest.raises(acme_explore.InputError, match="trains no convolutions"):
         train_alone(STUDIO, tmp_path / "run", method="scout")

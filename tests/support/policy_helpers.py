@@ -48,8 +48,8 @@ class Model:
     def __init__(self, content, batch):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(content, options)
-        texts = self._session.get_modelmeta().custom_metadata_map
+        self.session = onnxruntime.InferenceSession(content, options)
+        texts = self.session.get_modelmeta().custom_metadata_map
         self.metadata = {name: json.loads(text) for name, text in texts.items()}
         self.state = {
             name: np.zeros([batch, *each["shape"]], each["dtype"])
@@ -68,7 +68,7 @@ class Model:
         }
         names = ["action", *(each["next"] for each in self.metadata["states"].values())]
         names += ["is_finite"] * (self.metadata["format_version"] > 1)
-        actions, *state = self._session.run(names, inputs | self.state)
+        actions, *state = self.session.run(names, inputs | self.state)
         self.is_finite = state.pop() if "is_finite" in names else None
         self.state = dict(zip(self.state, state, strict=True))
         return actions

@@ -88,6 +88,48 @@ def arm_episodes(count=30, steps=200, **kwargs):
     return episodes
 
 
+LEAD = 8.0  # The degrees by which a demonstration's targets lead the joints, at most.
+
+
+class Gripper(gymnasium.Env):
+    """Two joints that take targets in degrees must get to 0, and only then close the gripper."""
+
+    observation_space = gymnasium.spaces.Box(-180, 180, (3,), np.float32)
+    action_space = gymnasium.spaces.Dict(
+        arm=gymnasium.spaces.Box(-180, 180, (2,), np.float32), gripper=gymnasium.spaces.Discrete(2)
+    )
+
+    def __init__(self):
+        self.action_names = {"arm": ["shoulder", "elbow"]}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.joints = self.np_random.uniform(-90, 90, 2)
+        return np.float32([*self.joints, 0]), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.joints = self.joints + 0.8 * (action["arm"] - self.joints)
+        has_grasped = bool(action["gripper"] and abs(self.joints).max() < 15)
+        observation = np.float32([*self.joints, action["gripper"]])
+        return observation, float(has_grasped), has_grasped, False, {"success": has_grasped}
+
+
+def gripper_episodes(count=40):
+    arm, rng, episodes = Gripper(), np.random.default_rng(0), []
+    for seed in range(count):
+        observations, actions, is_over = [arm.reset(seed=seed)[0]], [], False
+        while not is_over:
+            lead = (rng.normal(0, 2, 2) - arm.joints / 2).clip(-LEAD, LEAD)
+            actions.append(np.float32([*arm.joints + lead, abs(arm.joints).max() < 20]))
+            seen, _, is_over, *_ = arm.step(
+                {"arm": actions[-1][:2], "gripper": int(actions[-1][2])}
+            )
+            observations.append(seen)
+        episodes.append({"observations": np.array(observations), "actions": np.array(actions)})
+    return episodes
+
+
 def read_diary(path, call=None):
     lines = Path(path).read_text().split("\n")[:-1] if os.path.exists(path) else []
     return [entry for entry in map(json.loads, lines) if call in (None, entry["call"])]

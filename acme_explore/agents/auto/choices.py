@@ -42,8 +42,8 @@ class PriorSummary(NamedTuple):
 
     Attributes:
       has_labels: Whether the user has asked for some of the data's labels to be used.
-      is_pooled: Whether all of it is named by `prior` and has no weights. A method that holds whole
-        episodes takes neither `from_run` nor `prior_weights`.
+      is_pooled: Whether it has no `prior_weights`, which a method of whole episodes refuses.
+      has_runs: Whether some of it comes from `from_run`, which is no demonstration.
       longest_episode: The most transitions that some episode of every source has.
       action_predictability: The share of the actions' variance that a linear fit to the state and
         the last action explains, in the most predictable source.
@@ -57,6 +57,7 @@ class PriorSummary(NamedTuple):
     has_actions: bool
     has_labels: bool
     is_pooled: bool
+    has_runs: bool = False
     longest_episode: int = MAX_COUNT
     action_predictability: float = 1.0
     slow_features: int = 1
@@ -70,8 +71,8 @@ class PriorSummary(NamedTuple):
         """Returns what the settings say of the data, or None if they name none."""
         if not config.prior_names:
             return None
-        is_pooled = not (config.run.earlier_runs or config.prior.prior_weights)
-        return cls(config.prior.prior_actions, config.prior.has_labels, is_pooled)
+        prior, has_runs = config.prior, bool(config.run.earlier_runs)
+        return cls(prior.prior_actions, prior.has_labels, not prior.prior_weights, has_runs)
 
     @property
     def looks_random(self) -> bool:
@@ -95,7 +96,9 @@ def candidates(
       stated: The algorithms' keys that the user has set, unchecked. The run gets the first
         candidate that has them all.
     """
-    if prior is None:
+    if stated.get("base_policy"):
+        yield Choice("scout", {}, "there is a base policy to correct")
+    elif prior is None:
         yield _small("online_rnd", "there is no prior data")
     elif not prior.has_actions:
         yield _small("explore_bco", "the prior data has no actions")
@@ -103,7 +106,7 @@ def candidates(
         yield _small("explore", "the observations hold images")
     else:
         obstacle = _obstacle_to_skills(task, prior)
-        if _has_goals_to_reach(task) and prior.is_pooled and not obstacle:
+        if _has_goals_to_reach(task) and prior.is_pooled and not (obstacle or prior.has_runs):
             yield _hindsight(prior, stated)
         if prior.has_sparse_rewards and prior.is_pooled and prior.longest_episode >= _SHORTEST_MOVE:
             yield from _cloning(task, prior)

@@ -49,6 +49,16 @@ class LoadsPretrained(Protocol):
         """Returns a new model's `state` with the weights of a stage or of earlier runs loaded."""
 
 
+@runtime_checkable
+class CatchesUp(Protocol):
+    """An update rule that makes extra updates when a run goes on with new prior data."""
+
+    name: str
+
+    def with_new_data(self, saved: dict[str, Any]) -> dict[str, Any]:
+        """Returns a checkpoint's state, as nested dicts, with those updates owed."""
+
+
 class UpdateRule(Model, Protocol):
     """The model that the learner trains. Its weights are the policy, and it is named `policy`."""
 

@@ -298,7 +298,9 @@ def _method(group: type, build: str, fixed: dict[str, Any], **options: Any) -> M
 
 
 METHODS = {
-    "bc": _method(BcSettings, "bc", {}, actors=1),
+    "bc": Method(
+        BcSettings, built_in("imitation", "bc"), options={"actors": 1}, online_method="scout"
+    ),
     "bco": Method(BcoSettings, built_in("imitation", "bco"), steps=BcoSettings.implied_steps),
     "ppo": _method(PpoSettings, "ppo", {}),
     "gail": _method(GailSettings, "gail", _GAIL),

@@ -34,7 +34,7 @@ from acme_explore.replay.samplers import all_buffers
 def build(settings: PlannerSettings, task: Task) -> AgentSpec:
     if task.spec.pixels:
         raise InputError(
-            "planner has no encoder for images. Give it states, or use method=explore."
+            "planner trains no convolutions. Remove pixels=true, or use method=explore."
         )
     plain = TransitionLayout(task.spec.observation_size, task.spec.action_size)
     layout = ExtrasLayout(plain, episodic=True)

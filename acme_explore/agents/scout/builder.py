@@ -17,6 +17,10 @@ what the data showed. So the policy is a clone, and the critic may only correct 
    read only their mean. They also predict the next state, which teaches them sooner than rewards
    do what an action changes (`learning.py`).
 
+With a `base_policy`, the clone learns only the bounded change to that policy's actions which led to
+the agent's own successes, and the edit adds to that. The base runs on the actors alone, which store
+its actions as extras. `clone` is the first two parts without an environment.
+
 Observations are standardised by the prior data, and edits are measured in the clone's own error, so
 no unit matters.
 """
@@ -28,9 +32,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from acme_explore.agents.core.acting import Act
-from acme_explore.agents.core.schedules import FromTheFirstStep
+from acme_explore.agents.core.schedules import FromTheFirstStep, OfflineSchedule
 from acme_explore.agents.core.spec import AgentSpec, PriorSpec, ReplaySource
-from acme_explore.agents.scout.config import ScoutSettings
+from acme_explore.agents.scout.config import CloneSettings, ScoutSettings
 from acme_explore.agents.scout.learning import STEPS_PER_UPDATE, Scout
 from acme_explore.agents.scout.search import Search
 from acme_explore.envs.task import Task
@@ -44,18 +48,30 @@ from acme_explore.replay.samplers import all_buffers
 
 def build(settings: ScoutSettings, task: Task) -> AgentSpec:
     if task.spec.pixels:
-        raise InputError("scout has no encoder for images. Give it states, or use method=explore.")
+        raise InputError("scout trains no convolutions. Remove pixels=true, or use method=explore.")
     plain = TransitionLayout(task.spec.observation_size, task.spec.action_size)
-    layout = ExtrasLayout(plain, episodic=True)
+    extras_size = plain.action_size if settings.base_policy else 0
+    layout = ExtrasLayout(plain, extras_size, episodic=True)
+    has_penalty = bool(task.spec.is_discrete.any())
     return AgentSpec(
-        rule=Scout(settings, layout),
-        acting=OpenLoopActorCore(settings.action_noise),
+        rule=Scout(settings, layout, has_penalty=has_penalty),
+        acting=OpenLoopActorCore(settings.action_noise, random_steps=int(not extras_size)),
         start_training=0,
         online=ReplaySource(all_buffers, layout=layout),
         schedule=FromTheFirstStep(STEPS_PER_UPDATE),
         prior_spec=PriorSpec(episode_layout=layout, reads_known_labels=True),
         episode_observer=functools.partial(Search, settings, layout),
+        description=f"It learns a correction to {settings.base_policy}." if extras_size else "",
     )
+
+
+def clone(settings: CloneSettings, task: Task) -> AgentSpec:
+    """Returns scout's clone, with one update for each step that the run counts."""
+    whole = ScoutSettings(**dataclasses.asdict(settings))
+    agent_spec = build(whole, task)
+    assert agent_spec.online.layout
+    rule = Scout(whole, agent_spec.online.layout, is_offline=True)
+    return dataclasses.replace(agent_spec, rule=rule, schedule=OfflineSchedule())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,6 +82,7 @@ class OpenLoopActorCore:
 
     Attributes:
       random_steps: The weights of step 0 are untrained, so a robot then follows its warm-up.
+        A base policy needs none.
     """
 
     noise: float

@@ -3,7 +3,7 @@
 import dataclasses
 
 from acme_explore.agents.core.method import Method, built_in
-from acme_explore.config.settings import MAX_LAYERS, check_layers, setting
+from acme_explore.config.settings import MAX_LAYERS, check_layers, redeclared, setting
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,8 +42,39 @@ class ScoutSettings:
         1.0, "The weight of the critics' second task, which is to predict the next state.", ge=0
     )
 
+    base_policy: str | None = setting(
+        None,
+        "A frozen policy to correct: an `.onnx` or `.npz` file, a run, or `module:function`.",
+        kind="path",
+        trained_in=True,
+        added_later=True,
+    )
+
     def __post_init__(self) -> None:
         check_layers("hidden_dims", self.hidden_dims)
 
 
-METHODS = {"scout": Method(ScoutSettings, built_in("scout"), inherits=False)}
+@dataclasses.dataclass(frozen=True)
+class CloneSettings:
+    """Scout's clone alone"""
+
+    hidden_dims: tuple[int, ...] = redeclared(ScoutSettings, "hidden_dims")
+    discount: float = redeclared(ScoutSettings, "discount")
+    learning_rate: float = redeclared(ScoutSettings, "learning_rate")
+    open_loop_steps: int = redeclared(ScoutSettings, "open_loop_steps")
+    input_penalty: float = redeclared(ScoutSettings, "input_penalty")
+
+    def __post_init__(self) -> None:
+        check_layers("hidden_dims", self.hidden_dims)
+
+
+METHODS = {
+    "scout": Method(ScoutSettings, built_in("scout"), inherits=False),
+    "clone": Method(
+        CloneSettings,
+        built_in("scout", "clone"),
+        options={"max_steps": 4000, "actors": 1},
+        inherits=False,
+        online_method="scout",
+    ),
+}

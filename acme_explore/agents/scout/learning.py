@@ -4,12 +4,14 @@ Observations and actions are standardised here. In shapes, B is the batch size, 
 action, and K the number of `open_loop_steps`.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import chex
 import haiku as hk
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from acme_explore.agents.core.spec import OBSERVED
@@ -34,6 +36,8 @@ _CLONE_LASSO, _CRITIC_LASSO = 0.1, 3e-4  # The first is divided by the root of t
 _EDIT_PENALTY = 0.025
 _EDIT_DELAY = 750  # Critic updates, before which its gradient is noise.
 _SMALLEST_UNIT = 0.1  # So that a clone of a script without noise still explores.
+_BASE_UNIT = 0.5  # It stands for a base policy's error, which the learner cannot measure.
+_CATCH_UP = -1  # As the count of the clone's updates, it asks for the first ones again.
 
 
 class ScoutState(NamedTuple):
@@ -59,26 +63,46 @@ def success_target(
     return discount * (probability + (1 - probability) * mask * next_value)
 
 
+def kept_share(rewards: jax.Array, *, usual: Any, threshold: Any) -> jax.Array:
+    """Returns the [B] share of a success's worth that the penalties in [B, K] rewards leave."""
+    penalties = jnp.maximum(usual - rewards, 0.0).sum(axis=1)
+    return jnp.maximum(1 - penalties / jnp.maximum(2 * (threshold - usual), 1e-9), 0.0)
+
+
 def group_lasso(params: Params) -> jax.Array:
     """Returns the sum, over an MLP's inputs, of the length of each one's weights."""
     return jnp.sqrt(jnp.sum(params["layer_0"]["w"] ** 2, axis=1) + 1e-8).sum()
 
 
 class Scout:
-    """The update rule. Its batch is the `Buffers`, with the `Search`'s labels among the weights."""
+    """The update rule. Its batch is the `Buffers`, with the `Search`'s labels among the weights.
+
+    If it `is_offline`, it only clones. If the task `has_penalty`, a reward below the usual one
+    lowers the value of the success that follows.
+    """
 
     name = "policy"
 
-    def __init__(self, settings: ScoutSettings, layout: ExtrasLayout) -> None:
+    def __init__(
+        self,
+        settings: ScoutSettings,
+        layout: ExtrasLayout,
+        *,
+        is_offline: bool = False,
+        has_penalty: bool = False,
+    ) -> None:
         self._settings, self._layout = settings, layout
+        self._is_offline, self._has_penalty = is_offline, has_penalty
+        self._has_base = bool(settings.base_policy)
         inputs, self._size, hidden = *layout.plain, settings.hidden_dims
         small = Initializers(output_weights=hk.initializers.VarianceScaling(0.01))
         # Predicting twice as far as it acts teaches the clone where a move is going.
         self._predicted = 2 * settings.open_loop_steps
         outputs = self._predicted * self._size
-        self._clone = Mlp(2 * inputs + 1, hidden, outputs, activation="gelu", inits=small)
-        self._critic = Mlp(inputs + self._size, hidden, 1 + inputs, layer_norm=True, inits=small)
         zeros = Initializers(output_weights=jnp.zeros)
+        inits = zeros if self._has_base else small
+        self._clone = Mlp(2 * inputs + 1, hidden, outputs, activation="gelu", inits=inits)
+        self._critic = Mlp(inputs + self._size, hidden, 1 + inputs, layer_norm=True, inits=small)
         self._edit = Mlp(inputs, hidden, self._size, activation="gelu", inits=zeros)
         rates = (share * settings.learning_rate for share in (_CLONE_RATE, 1.0, _EDIT_RATE))
         self._clone_adam, self._critic_adam, self._edit_adam = map(Adam, rates)
@@ -107,7 +131,14 @@ class Scout:
             return jax.lax.fori_loop(state.clone_updates, due, clone, (state, {"clone_loss": 0.0}))
 
         due = labels.extra_updates + batch.step // _STEPS_PER_CLONE_UPDATE
+        due = batch.step + 1 if self._is_offline else due
+        due = due * labels.has_own_success if self._has_base else due
+        behind = due - labels.first_updates
+        made = jnp.where(state.clone_updates == _CATCH_UP, behind, state.clone_updates)
+        state = state._replace(clone_updates=made)
         state, clone_metrics = update_if(state.clone_updates < due, catch_up, state)
+        if self._is_offline:
+            return state, clone_metrics
         can_improve = labels.has_success & (batch.online.size > 0)
         state, metrics = update_if(
             can_improve, lambda s: self._improve(s, batch, critic_key), state
@@ -120,13 +151,17 @@ class Scout:
             "edit": self._edit.inference_params(state.average_edit),
             "open_loop": {
                 "steps": jnp.int32(self._settings.open_loop_steps),
-                "unit": _unit(state),
+                "unit": self._unit(state),
                 "bound": jnp.float32(self._settings.edit_bound),
+                **({"corrects": jnp.int32(1)} if self._has_base else {}),
             },
         }
 
     def critic_updates(self, state: ScoutState) -> jax.Array:
-        return state.critic_updates
+        return state.clone_updates if self._is_offline else state.critic_updates
+
+    def with_new_data(self, saved: dict[str, Any]) -> dict[str, Any]:
+        return saved if self._is_offline else saved | {"clone_updates": np.int32(_CATCH_UP)}
 
     def _update_clone(
         self, state: ScoutState, buffers: Buffers, key: jax.Array
@@ -135,12 +170,18 @@ class Scout:
         slot_key, noise_key, hindsight_key = jax.random.split(key, 3)
         weighted = jax.random.choice(slot_key, labels.slots, (_CLONE_BATCH,))
         anywhere, goals = self._hindsight(buffers, hindsight_key)
-        steps, _ = self._stretches(buffers, jnp.concatenate([weighted, anywhere]), self._predicted)
+        slots = jnp.concatenate([weighted, anywhere])
+        steps, _ = self._stretches(buffers, slots, self._predicted)
+        if self._has_base:
+            change = steps.action - self._base_actions(buffers, slots, 0, self._predicted)
+            steps = steps._replace(action=self._bounded(state, change))
         goals = jnp.pad(goals, ((_CLONE_BATCH, 0), (0, 0)))  # No goal stands for the task.
         noise = _INPUT_NOISE * jax.random.normal(noise_key, steps.observation.shape)
         # The agent's own steps include its noise, which is measured in the error.
         is_prior = (weighted < len(labels.probability))[:, None]
-        lasso = self._settings.input_penalty * _CLONE_LASSO / jnp.sqrt(labels.effective_steps)
+        # The lasso would erase a correction, which starts from 0.
+        penalty = 0.0 if self._has_base else self._settings.input_penalty
+        lasso = penalty * _CLONE_LASSO / jnp.sqrt(labels.effective_steps)
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
             planned = self._clone(params, steps.observation + noise, goals)
@@ -185,17 +226,22 @@ class Scout:
         )
         slots = jnp.concatenate(parts)
         steps, lengths = self._stretches(buffers, slots, self._settings.open_loop_steps)
-        state, critic_metrics = self._update_critics(state, labels, steps, lengths)
+        base = next_base = None
+        if self._has_base:
+            length = self._settings.open_loop_steps
+            base = self._base_actions(buffers, slots[::2], 0, length)
+            next_base = self._base_actions(buffers, slots, length, length)
+        state, critic_metrics = self._update_critics(state, labels, steps, lengths, next_base)
         # Without the barrier, XLA's compiler for GPUs aborts on this slice (JAX 0.11.2).
         half = jax.lax.optimization_barrier(steps.observation[::2])
-        state, edit_metrics = self._update_edit(state, labels, half)
+        state, edit_metrics = self._update_edit(state, labels, half, base)
         return state, critic_metrics | edit_metrics
 
     def _update_critics(
-        self, state: ScoutState, labels: Labels, steps: Batch, lengths: jax.Array
+        self, state: ScoutState, labels: Labels, steps: Batch, lengths: jax.Array, next_base: Any
     ) -> tuple[ScoutState, Metrics]:
         settings, following = self._settings, steps.next_observation
-        next_action, _ = self._action(state, state.average_edit, labels, following)
+        next_action, _ = self._action(state, state.average_edit, labels, following, next_base)
         next_logits = self._outputs(state.target_critics, following, next_action)[..., 0]
         target = success_target(
             probability=steps.reward,
@@ -223,10 +269,10 @@ class Scout:
         ), metrics
 
     def _update_edit(
-        self, state: ScoutState, labels: Labels, observation: jax.Array
+        self, state: ScoutState, labels: Labels, observation: jax.Array, base: Any
     ) -> tuple[ScoutState, Metrics]:
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            action, change = self._action(state, params, labels, observation)
+            action, change = self._action(state, params, labels, observation, base)
             logits = self._outputs(state.critics.params, observation, action)[..., 0]
             # The logarithm makes a small chance of success worth improving as much as a large one.
             value, size = -jax.nn.log_sigmoid(logits).mean(), jnp.mean(change**2)
@@ -247,14 +293,48 @@ class Scout:
         return clone | {"layer_0": first | {"w": first["w"][: self._layout.plain.observation_size]}}
 
     def _action(
-        self, state: ScoutState, edit: Params, labels: Labels, observation: jax.Array
+        self,
+        state: ScoutState,
+        edit: Params,
+        labels: Labels,
+        observation: jax.Array,
+        base: Any = None,
     ) -> tuple[jax.Array, jax.Array]:
-        """Returns the [B, A] mean of the K actions that the policy takes, and their edit."""
-        planned = self._planned(state.average_clone, observation)
+        """Returns the [B, A] mean of the K actions that the policy takes, and their edit.
+
+        `base` holds the [B, K, A] actions of a base policy, if there is one.
+        """
+        planned = self._planned(state.average_clone, observation)[
+            :, : self._settings.open_loop_steps
+        ]
+        planned = planned if base is None else base + self._bounded(state, planned)
         low, high = _standardized(labels, jnp.array([[-1.0], [1.0]]))
-        mean = planned[:, : self._settings.open_loop_steps].clip(low, high).mean(axis=1)
+        mean = planned.clip(low, high).mean(axis=1)
         change = self._settings.edit_bound * jnp.tanh(self._edit(edit, observation))
-        return (mean + _unit(state) * change).clip(low, high), change
+        return (mean + self._unit(state) * change).clip(low, high), change
+
+    def _unit(self, state: ScoutState) -> jax.Array:
+        if self._has_base:
+            return jnp.full(self._size, _BASE_UNIT)
+        return jnp.maximum(jnp.sqrt(state.error), _SMALLEST_UNIT)
+
+    def _bounded(self, state: ScoutState, change: jax.Array) -> jax.Array:
+        most = self._settings.edit_bound * self._unit(state)
+        return change.clip(-most, most)
+
+    def _base_actions(
+        self, buffers: Buffers, slots: jax.Array, start: int, length: int
+    ) -> jax.Array:
+        """Returns the base policy's [B, length, A] actions, from `start` steps after each slot.
+
+        In the prior data the actions that were taken stand for them, so nothing is corrected there.
+        """
+        labels, layout = buffers.weights[OBSERVED], self._layout
+        left = layout.steps_left(_read(buffers, slots, 0)).astype(int)
+        packed = _read(buffers, slots, jnp.minimum(start + jnp.arange(length), left))
+        is_prior = (slots < len(labels.probability))[:, None, None]
+        taken = layout.plain.unpack(packed).action
+        return _standardized(labels, jnp.where(is_prior, taken, layout.extras(packed)))
 
     def _outputs(self, critics: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
         """Returns each critic's [B, 1 + size] logit of success and predicted change of state."""
@@ -269,16 +349,8 @@ class Scout:
         probability of success among them.
         """
         labels, layout = buffers.weights[OBSERVED], self._layout
-        prior_size, capacity = len(labels.probability), len(buffers.online.packed)
+        prior_size, read = len(labels.probability), functools.partial(_read, buffers, slots)
         is_prior = slots < prior_size
-
-        def read(offsets: Any, columns: Any = slice(None)) -> jax.Array:
-            """Returns [B, steps, columns], for [B, steps] offsets."""
-            at = slots[:, None] + offsets
-            prior = buffers.prior.packed[jnp.minimum(at, prior_size - 1), columns]
-            online = buffers.online.packed[(at - prior_size) % capacity, columns]
-            return jnp.where(is_prior[:, None, None], prior, online)
-
         first = read(0)[:, 0]
         offsets = jnp.minimum(jnp.arange(length), layout.steps_left(first).astype(int)[:, None])
         last = layout.plain.unpack(read(offsets[:, -1:])[:, 0])
@@ -295,12 +367,23 @@ class Scout:
             reward=probability.max(axis=1),
             mask=jnp.nan_to_num(last.mask, nan=1.0),
         )
+        if self._has_penalty:
+            is_new = jnp.arange(length) == offsets
+            rewards = jnp.where(is_new & ~is_prior[:, None], actions_and_rewards[..., -1], jnp.inf)
+            kept = kept_share(rewards, usual=labels.usual_reward, threshold=labels.threshold)
+            steps = steps._replace(reward=kept * steps.reward, mask=kept * steps.mask)
         return standardized_batch(labels.scales, steps), offsets[:, -1] + 1
+
+
+def _read(
+    buffers: Buffers, slots: jax.Array, offsets: Any, columns: Any = slice(None)
+) -> jax.Array:
+    """Returns [B, steps, columns], for [B, steps] offsets. Online slots follow the prior's."""
+    prior_size, at = len(buffers.weights[OBSERVED].probability), slots[:, None] + offsets
+    prior = buffers.prior.packed[jnp.minimum(at, prior_size - 1), columns]
+    online = buffers.online.packed[(at - prior_size) % len(buffers.online.packed), columns]
+    return jnp.where((slots < prior_size)[:, None, None], prior, online)
 
 
 def _standardized(labels: Labels, action: jax.Array) -> jax.Array:
     return (action - labels.actions["mean"]) / labels.actions["std"]
-
-
-def _unit(state: ScoutState) -> jax.Array:
-    return jnp.maximum(jnp.sqrt(state.error), _SMALLEST_UNIT)

@@ -38,8 +38,10 @@ class Labels(NamedTuple):
       effective_steps: How many equally weighted steps would be worth as much.
       probability: For each step of the prior data.
       threshold: A higher online reward is a success.
-      has_success: Whether any success is known.
-      extra_updates: The clone's first updates, and all that it has been owed since for new targets.
+      usual_reward: That of a step that neither succeeds nor is penalised.
+      has_success, has_own_success: Whether any success is known, and whether the agent has had one.
+      first_updates: The clone's updates for data that it has not seen.
+      extra_updates: Those, and all that it has been owed since for new targets.
       scales, actions: The `mean` and `std` of the prior's observations, and of its actions.
       travel: How much each standardised value usually changes in `open_loop_steps`.
     """
@@ -48,7 +50,10 @@ class Labels(NamedTuple):
     effective_steps: Any
     probability: Any
     threshold: Any
+    usual_reward: Any
     has_success: Any
+    has_own_success: Any
+    first_updates: Any
     extra_updates: Any
     scales: Any
     actions: Any
@@ -131,10 +136,15 @@ class _PriorStates:
       gaps: Each one's squared distance from the nearest state that the agent has seen.
     """
 
-    def __init__(self, layout: ExtrasLayout, packed: np.ndarray) -> None:
+    def __init__(self, layout: ExtrasLayout, packed: np.ndarray, policy: Any = None) -> None:
         self.batch = batch = layout.plain.unpack(packed)
         self.steps_left = packed[:, -1].astype(np.int64)
         self.scales, self.actions = _scales(batch.observation, _IGNORED), _scales(batch.action, 0.1)
+        if policy:  # Its networks were trained in these units, whatever the data is now.
+            kept, self.actions = policy["scales"], policy["actions"]
+            # A value that only new data changes stays 0 where it is as it always was.
+            std = np.where(kept["std"] == _IGNORED, self.scales["std"], kept["std"])
+            self.scales = {"mean": kept["mean"], "std": std}
         is_last = self.steps_left == 0
         self.first_steps = np.flatnonzero(np.roll(is_last, 1))
 
@@ -204,7 +214,7 @@ class Search:
     ) -> None:
         assert context.prior
         self._settings, self._seed = settings, context.seed
-        self._prior = prior = _PriorStates(layout, np.asarray(context.prior.packed))
+        self._prior = prior = _PriorStates(layout, np.asarray(context.prior.packed), context.policy)
         self._known = np.flatnonzero(~np.isnan(prior.batch.reward))  # The steps with labels.
         self._travel = prior.travel(settings.open_loop_steps)
         self._added, self._targets = 0, 0
@@ -213,7 +223,7 @@ class Search:
         self._states = np.zeros((context.buffer_size, prior.states.shape[1]), np.float32)
         self._steps_left = np.zeros(context.buffer_size, np.int64)
         self._labels: Labels | None = None
-        self._is_searching = not self._has_success()
+        self._is_searching = not (settings.base_policy or self._has_success())
         self._target = np.ones(len(prior.steps))
 
     def observe(self, episode: BatchWithExtras) -> None:
@@ -280,12 +290,16 @@ class Search:
         totals = np.cumsum(weights)
 
         first = self._settings.clone_steps or np.clip(len(probability) // 10, 3000, 10_000)
+        first = 0 if self._settings.base_policy else first
         return Labels(
             slots=np.searchsorted(totals, places * totals[-1]).astype(np.int32),
             effective_steps=np.float32(effective_count(weights)),
             probability=probability,
             threshold=np.float32(threshold),
+            usual_reward=np.float32(np.median(self._first_rewards or [0.0])),
             has_success=np.bool_(has_success),
+            has_own_success=np.bool_(won.any()),
+            first_updates=np.int32(first),
             extra_updates=np.int32(first + self._targets * min(first, _UPDATES_PER_TARGET)),
             scales=prior.scales,
             actions=prior.actions,

@@ -26,6 +26,7 @@ from acme_explore.errors import InputError, suggest
 from acme_explore.exported_policy import ExportedPolicy, load_policy
 from acme_explore.runtime.storage.restore import open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_base import stored_base
 from acme_explore.runtime.storage.stored_task import stored_task
 from acme_explore.runtime.warm_start import run_experience
 
@@ -141,7 +142,7 @@ def _find_policy(name: str, task: Task) -> str | ExportedPolicy:
         return name
     if is_run(name):
         config, checkpoint = open_run(name)
-        policy = stored_task(name, config.task).policy(checkpoint.policy)
+        policy = stored_task(name, config.task).policy(checkpoint.policy, stored_base(config, name))
     elif os.path.isfile(os.path.expanduser(name)):
         policy = load_policy(os.path.expanduser(name))
     elif ":" in name:

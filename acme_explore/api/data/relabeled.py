@@ -35,6 +35,7 @@ from acme_explore.runtime.storage.checkpoints import Checkpoint
 from acme_explore.runtime.storage.restore import open_run
 from acme_explore.runtime.storage.run_folder import RunFolder
 from acme_explore.runtime.system.native import start_jax_here
+from acme_explore.specs.relative_actions import RELATIVE
 
 
 def relabel_data(
@@ -60,7 +61,8 @@ def relabel_data(
         assert task is not None
         if task.declared.is_simulator:  # A goal method needs the resets that test its goals.
             task = dataclasses.replace(load_task(task.settings), reduction=task.reduction)
-        experiment = Experiment(config, task, RunFolder(run).path)
+        relative = checkpoint.policy.get(RELATIVE)
+        experiment = Experiment(config, task, RunFolder(run).path, relative=relative)
         label = _make_label_function(experiment, checkpoint)
         opened = locate_source(source, settings, task, on_progress).open(settings.prior_split)
         reads_actions = experiment.agent_spec.prior_spec.reads_actions
@@ -111,6 +113,7 @@ def _make_label_function(
         frames, steps = episode.columns["observation"], np.arange(episode.steps)
         observation = stacks(frames, steps, 0, experiment.task.spec.frame_stack)
         action = episode.columns["action"].clip(-ACTION_LIMIT, ACTION_LIMIT)
+        action = experiment.learned_actions(action, observation)
         unknown = np.zeros(episode.steps, np.float32)
         next_observation = np.concatenate([observation[1:], observation[-1:]])
         labels = breakdown(weights, Batch(observation, action, unknown, unknown, next_observation))

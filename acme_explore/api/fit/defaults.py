@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from acme_explore.agents.auto.choices import START_TRAINING, for_cpu
-from acme_explore.agents.registry import METHODS
+from acme_explore.agents.registry import METHODS, find_method
 from acme_explore.config.settings import AUTO
 from acme_explore.runtime.configure import resolve
 
@@ -24,7 +24,7 @@ def default_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
         start = overrides.get("start_training", min(START_TRAINING, steps // 5))
         period = max(steps // _EVALUATIONS, min(steps, 1000))
         return {
-            "max_steps": _MAX_STEPS,
+            "max_steps": find_method(name).options.get("max_steps", _MAX_STEPS),
             "eval_every": period,
             "log_every": min(period, 500),
             "checkpoint_every": 5000,

@@ -220,6 +220,9 @@ class EpisodeAdapter:
         wanted = self._settings.prior_action_keys
         if not (entries and self._settings.prior_actions):
             return ()
+        parts = self._task and tuple(key for key, *_ in self._task.spec.action_parts or ())
+        if parts and wanted is None and set(parts) <= entries.keys():
+            wanted = parts
         keys = self._choose(list(entries), wanted, "prior_action_keys", "action")
         if not self._flat_actions:
             return keys

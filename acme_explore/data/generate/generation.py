@@ -188,7 +188,8 @@ def _policy(job: Job, environment: Environment) -> Callable[[np.random.Generator
         act = import_user_function(policy, setting="--policy")
 
     def choose(rng: np.random.Generator) -> np.ndarray:
-        action = np.ravel(act(environment.raw_observation))
+        given = act(environment.raw_observation)
+        action = np.ravel(spec.flat_env_actions(given) if isinstance(given, dict) else given)
         if action.size != spec.env_action_size or not np.isfinite(action).all():
             raise InputError(
                 f"The policy gave the action {action}, and {job.task.env} needs "

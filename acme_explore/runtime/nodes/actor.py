@@ -12,6 +12,7 @@ from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.env_loop import GenericActor, VectorEnvLoop
 from acme_explore.runtime.storage.checkpoints import read_checkpoint
+from acme_explore.runtime.storage.stored_base import base_policy_of
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import QueueTransport
 from acme_explore.utils.seeds import derive_seed
@@ -42,7 +43,13 @@ class ActorNode:
         ]
         seeds = _environment_seeds(experiment, index)
         self._actors = [
-            GenericActor(task.make_environment(seed), acting, client.keep_alive, adder)
+            GenericActor(
+                task.make_environment(seed),
+                acting,
+                client.keep_alive,
+                adder,
+                base=base_policy_of(experiment.config, experiment.folder, task.spec),
+            )
             for adder, seed in zip(self._adders, seeds, strict=False)
         ]
         vector_loop = VectorEnvLoop(self._actors, acting, self._begin_episode)

@@ -13,6 +13,7 @@ from acme_explore.agents.core.acting import (
     GreedyActorCore,
     HasResetOptions,
 )
+from acme_explore.base_policy import BasePolicy
 from acme_explore.config.settings import RunSettings
 from acme_explore.envs.chained import success_by_subtask
 from acme_explore.envs.environment import Environment
@@ -20,7 +21,8 @@ from acme_explore.envs.task import Task
 from acme_explore.networks.numpy_mlp import Weights
 from acme_explore.runtime.acme_compat import Actor, Adder, EnvironmentLoop, NoOpLogger
 from acme_explore.runtime.nodes.adder import ChunkAdder
-from acme_explore.specs.action_limits import LIMITS
+from acme_explore.specs.action_limits import LIMITS, state_of
+from acme_explore.specs.relative_actions import RELATIVE, commanded
 from acme_explore.utils.seeds import derive_seed, own_global_generators
 
 _LONGEST_TIME_LIMIT = 1_000_000
@@ -31,7 +33,8 @@ class GenericActor(Actor):
     """An Acme actor that runs an `ActorCore` in one environment.
 
     Its owner sets `weights`, and `step`, the learner's step at which they were published. `on_step`
-    is called after each environment step. An episode is cut short after `max_steps`.
+    is called after each environment step. An episode is cut short after `max_steps`. With a `base`
+    policy, the core's actions are corrections, and the base's actions are the extras.
     """
 
     def __init__(
@@ -41,7 +44,9 @@ class GenericActor(Actor):
         on_step: Callable[[], None],
         adder: Adder | None = None,
         max_steps: int | None = None,
+        base: BasePolicy | None = None,
     ) -> None:
+        self._base = base
         self.weights: Mapping[str, Weights] = {}
         self.step = 0
         self.environment = environment
@@ -68,6 +73,8 @@ class GenericActor(Actor):
         if (guard := self.environment.guard) and LIMITS in self.weights.get("policy", ()):
             guard.limits = self.weights["policy"][LIMITS]
         self._act, self._steps = self._acting.begin_episode(self.rng), 0
+        if self._base:
+            self._base.reset()
 
     def select_action(self, observation: np.ndarray) -> np.ndarray:
         self._steps += 1
@@ -76,11 +83,25 @@ class GenericActor(Actor):
         chosen = self._act(self.weights, self.step, observation)
         if not isinstance(chosen, ActionWithExtras):
             self._extras = ()
-            return chosen
+            return self.command(chosen, observation)
         self._extras = np.asarray(chosen.extras)
         if chosen.is_last:
             self.environment.end_after_next_step()
-        return chosen.action
+        return self.command(chosen.action, observation)
+
+    def command(self, action: np.ndarray, observation: np.ndarray) -> np.ndarray:
+        """Returns the environment's action in [-1, 1], for one that the networks have given."""
+        policy, environment = self.weights.get("policy", {}), self.environment
+        if not (self._base or RELATIVE in policy):
+            return action
+        state = state_of(environment.spec, observation)
+        if not self._base:
+            return commanded(policy, action, state)[0]
+        if environment.intervention is not None:  # Its chunk was planned for another state.
+            self._base.reset()
+        base_action = self._base(environment.raw_observation, state)
+        action, self._extras = commanded(policy, action, state, base_action)
+        return action
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._adder:
@@ -125,6 +146,7 @@ def evaluate_policy(
     on_step: Callable[[], None] = lambda: None,
     adder: Adder | None = None,
     max_steps: int | None = None,
+    base: BasePolicy | None = None,
 ) -> dict[str, Any]:
     """Runs episodes with the policy's mean action, and returns their statistics.
 
@@ -132,7 +154,7 @@ def evaluate_policy(
     operator intervened is no success.
     """
     environment.needs_rewards = False
-    actor = GenericActor(environment, GreedyActorCore(), on_step, adder, max_steps)
+    actor = GenericActor(environment, GreedyActorCore(), on_step, adder, max_steps, base)
     actor.weights = {"policy": weights}
     returns, lengths, successes, final_infos, helped = [], [], [], [], 0
     own_successes = []
@@ -147,7 +169,7 @@ def evaluate_policy(
         final_infos.append(environment.info)
     reported = any(success is not None for success in successes)
     score = environment.task_info.score(float(np.mean(returns)))
-    subtask_actor = GenericActor(environment, GreedyActorCore(), on_step, None, max_steps)
+    subtask_actor = GenericActor(environment, GreedyActorCore(), on_step, None, max_steps, base)
     subtask_actor.weights = actor.weights
     return ({} if score is None else {"score": score}) | {
         "episodes": episodes,
@@ -198,6 +220,7 @@ class VectorEnvLoop:
     def _select_actions(self, observations: np.ndarray) -> np.ndarray:
         if self._batched:
             first, rngs = self._actors[0], [actor.rng for actor in self._actors]
-            return self._batched.act_together(first.weights, first.step, observations, rngs)
+            actions = self._batched.act_together(first.weights, first.step, observations, rngs)
+            return first.command(actions, observations)
         pairs = zip(self._actors, observations, strict=True)
         return np.array([actor.select_action(observation) for actor, observation in pairs])

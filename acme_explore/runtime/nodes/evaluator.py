@@ -11,6 +11,7 @@ from acme_explore.runtime.acme_compat import Saveable
 from acme_explore.runtime.nodes.env_loop import evaluate_policy, evaluation_limit
 from acme_explore.runtime.storage.best import keep_candidate
 from acme_explore.runtime.storage.bundle import Bundle
+from acme_explore.runtime.storage.stored_base import base_policy_of
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import EVALUATED, EVALUATIONS
 from acme_explore.utils.seeds import derive_seed
@@ -38,6 +39,7 @@ class EvaluatorNode:
         self._client = client
         self._max_steps = evaluation_limit(self._run, experiment.task)
         self._environment = evaluation_environment(experiment.task, self._run.seed)
+        self._base = base_policy_of(experiment.config, experiment.folder, experiment.task.spec)
 
     def step(self) -> bool:
         request, done = map(self._client.transport.latest, (EVALUATIONS, EVALUATED))
@@ -51,6 +53,7 @@ class EvaluatorNode:
                 seed=self._run.seed,
                 on_step=self._on_env_step,
                 max_steps=self._max_steps,
+                base=self._base,
             )
             step = request.info["step"]
             self._client.write({"source": "evaluation", "env_steps": step, **result})

@@ -46,7 +46,7 @@ class RelabelerNode:
         self._client = client
         self._names = [labeler.name for labeler in labelers]
         self._schedule = RelabelSchedule.of(experiment)
-        self._experiment, self._prior = experiment, prior
+        self._experiment, self._prior = experiment, experiment.learned_prior(prior)
 
         @jax.jit
         def label(weights: dict, batch: Batch) -> Batch:

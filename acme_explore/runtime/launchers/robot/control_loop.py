@@ -19,6 +19,7 @@ from acme_explore.runtime.nodes.adder import ChunkAdder
 from acme_explore.runtime.nodes.env_loop import GenericActor
 from acme_explore.runtime.nodes.evaluator import EvaluatorNode
 from acme_explore.runtime.storage.run_folder import RunFolder
+from acme_explore.runtime.storage.stored_base import base_policy_of
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import NodeClient, NodeEvent
 from acme_explore.runtime.transport.interface import EVALUATED, weights_table
@@ -57,7 +58,10 @@ class ControlLoop:
         own = experiment.agent_spec.acting
         warm_up = max(experiment.agent_spec.start_training, getattr(own, "random_steps", 0))
         self._acting = WarmUpActorCore(own, warm_up, experiment.task.spec)
-        self._actor = GenericActor(self._environment, self._acting, self._after_step, self._adder)
+        base = base_policy_of(experiment.config, experiment.folder, experiment.task.spec)
+        self._actor = GenericActor(
+            self._environment, self._acting, self._after_step, self._adder, base=base
+        )
         self._evaluator = EvaluatorNode(experiment, self._client)
         self._in_use = RunFolder(experiment.folder).robot_in_use
         self._steps, self._generation, self._has_ended = 0, "", False

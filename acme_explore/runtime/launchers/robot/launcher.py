@@ -68,7 +68,7 @@ class _RobotLauncher:
     """
 
     def __init__(self, supervisor: Supervisor, prepared: Prepared) -> None:
-        clone = clone_of(prepared.recorded) if prepared.recorded else None
+        clone = clone_of(prepared.recorded, prepared.experiment) if prepared.recorded else None
         self.relay = Relay(prepared.experiment, prepared.origin["id"], clone)
         self._supervisor, self._run_status = supervisor, supervisor.run_status
         self._prior, self._settings = prepared.prior, prepared.experiment.config.run

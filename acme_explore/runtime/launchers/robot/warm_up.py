@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from acme_explore.agents.core.acting import Act, ActionWithExtras, ActorCore, HasResetOptions
+from acme_explore.data.prior import Prior
 from acme_explore.networks.numpy_episode import HeldSkill
 from acme_explore.networks.numpy_mlp import Weights
+from acme_explore.runtime.experiment import Experiment
 from acme_explore.runtime.robot_recordings import Recordings, features_of
 from acme_explore.specs.task_spec import TaskSpec
 
@@ -21,8 +23,11 @@ CLONE = "warm_up_clone"
 _NEIGHBOURS = 5
 
 
-def clone_of(recordings: Recordings) -> dict[str, np.ndarray]:
+def clone_of(recordings: Recordings, experiment: Experiment | None = None) -> dict[str, np.ndarray]:
     """Returns the clone's weights. It reads the action before too, so that it keeps to one move."""
+    if experiment and experiment.relative:
+        shards = experiment.learned_prior(Prior(tuple(recordings.shards))).shards
+        recordings = dataclasses.replace(recordings, shards=shards)
     sample = recordings.sample
     rest = sample.action.mean(axis=0)
     previous = np.where(np.isnan(sample.previous), rest, sample.previous)

@@ -29,6 +29,7 @@ from acme_explore.runtime.supervisor import silence_limit
 from acme_explore.runtime.system.checks import check_machine
 from acme_explore.runtime.system.interrupt import Interrupt
 from acme_explore.runtime.transport.client import NodeEvent, host_node
+from acme_explore.specs.relative_actions import from_lists
 
 _TICK_SECONDS = 0.1
 _HEARTBEAT_SECONDS = 1.0
@@ -106,8 +107,9 @@ class _Worker:
             raise InputError(refusal)
         placement = Placement.on(cluster, head_resumes=bool(manifest["resumes"]))
         task = task_from_head(experiment.task, manifest)
+        relative = manifest["relative"] and from_lists(manifest["relative"])
         self._experiment = experiment = dataclasses.replace(
-            experiment, task=task, placement=placement
+            experiment, task=task, placement=placement, relative=relative
         )
         specs = node_specs(experiment, None, cluster)
         return Generation(experiment, specs, self._generation, self._socket)
