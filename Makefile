@@ -5,7 +5,7 @@ OUT := $(OUT)
 # Other people's files, which some studies read. docs/contributing.md lists them.
 DATA ?= ../shared/data
 
-.PHONY: install demo test test-core test-runs test-slow test-faults docs lock
+.PHONY: install demo demo-ant test test-core test-runs test-slow test-faults docs lock
 .PHONY: learning learning-single learning-launchpad learning-generated
 
 install: .venv/.installed
@@ -15,6 +15,11 @@ install: .venv/.installed
 
 demo: install
 	@$(BIN)/acme-explore train pointmaze-large --out "$(OUT)"
+	@$(BIN)/acme-explore report "$(OUT)" --out "$(OUT)/report.html"
+
+demo-ant: install
+	@$(BIN)/acme-explore train antmaze-large-cpu method=auto max_steps=20_000 eval_every=5000 \
+		eval_episodes=10 --out "$(OUT)"
 	@$(BIN)/acme-explore report "$(OUT)" --out "$(OUT)/report.html"
 
 test: install
