@@ -1,16 +1,45 @@
 """Runs a simulator in a child process, for simulators that allow only one world in a process."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
 _CLOSING_SECONDS = 5
+_WORLD = threading.Lock()  # Held by the simulator that uses this process's PyBullet world.
+
+
+class OwnWorld:
+    """Makes the simulator `factory(*arguments)` in a PyBullet world of its own.
+
+    COG's and SurRoL's environments all drive their process's first world, and closing any of them
+    disconnects it. So while one is open, each further one runs in a child process.
+    """
+
+    def __init__(self, factory: Callable[..., Any], *arguments: Any) -> None:
+        with contextlib.ExitStack() as cleanup:
+            if _WORLD.acquire(blocking=False):
+                cleanup.callback(_WORLD.release)
+                self._simulator = factory(*arguments)
+            else:
+                self._simulator = OwnProcess(factory, *arguments)
+            cleanup.callback(self._simulator.close)
+            self._cleanup = cleanup.pop_all()
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        if isinstance(self._simulator, OwnProcess):
+            return self._simulator.call(method, *arguments)
+        return getattr(self._simulator, method)(*arguments)
+
+    def close(self) -> None:
+        self._cleanup.close()
 
 
 class OwnProcess:

@@ -64,9 +64,9 @@ TASKS = {
 CHAINS = {
     "chain/latch": ("latch:Latch",),
     "chain/fetch": ("fetch_chain:FetchChain",),
-    "surrol/bipeg-transfer": ("surrol_chain:BiPeg", "BiPegTransfer-v0"),
-    "surrol/bipeg-board": ("surrol_chain:BiPeg", "BiPegBoard-v0"),
-    "surrol/match-board": ("surrol_chain:MatchBoard", "MatchBoard-v0"),
+    "surrol/bipeg-transfer": ("surrol_chain:Surrol", "BiPegTransfer-v0"),
+    "surrol/bipeg-board": ("surrol_chain:Surrol", "BiPegBoard-v0"),
+    "surrol/match-board": ("surrol_chain:Surrol", "MatchBoard-v0"),
 }
 
 

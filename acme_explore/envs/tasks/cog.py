@@ -1,54 +1,39 @@
 """COG's Widow250 tasks (Singh et al., 2020), through their simulator roboverse."""
 
-import contextlib
 import importlib
-import threading
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from acme_explore.envs.own_process import OwnProcess
+from acme_explore.envs.own_process import OwnWorld
 from acme_explore.envs.task_info import TaskInfo
 from acme_explore.errors import InputError
 
 _IMAGE_SHAPE = 48, 48, 3
 # These files record the first subtask, and some give a reward although the task is not done.
 _SUBTASK_FILES = "*_prior.npy"
-_WORLD = threading.Lock()  # Held by the environment that uses this process's PyBullet world.
 
 
 class Cog(gymnasium.Env):
-    """Observes only the image, as bytes. The reward is 1 for each step that ends in success.
-
-    All of roboverse's environments in a process drive one PyBullet world. So while one is open,
-    each further one runs its simulator in a child process.
-    """
+    """Observes only the image, as bytes. The reward is 1 for each step that ends in success."""
 
     def __init__(self, task: str, episode_steps: int, **kwargs: Any) -> None:
-        self._simulator: _Simulator | OwnProcess
-        with contextlib.ExitStack() as cleanup:
-            if _WORLD.acquire(blocking=False):
-                cleanup.callback(_WORLD.release)
-                self._simulator = _Simulator(task, kwargs)
-            else:
-                self._simulator = OwnProcess(_Simulator, task, kwargs)
-            cleanup.callback(self._simulator.close)
-            self.action_space = gymnasium.spaces.Box(*self._simulator.call("action_bounds"))
-            self._cleanup = cleanup.pop_all()
+        self._world = OwnWorld(_Simulator, task, kwargs)
+        self.action_space = gymnasium.spaces.Box(*self._world.call("action_bounds"))
         self.task_info = TaskInfo(0.0, episode_steps, zero_reward_files=_SUBTASK_FILES)
         image = gymnasium.spaces.Box(0, 255, _IMAGE_SHAPE, np.uint8)
         self.observation_space = gymnasium.spaces.Dict(image=image)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
-        return self._simulator.call("reset", seed), {}
+        return self._world.call("reset", seed), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
-        observation, reward, done = self._simulator.call("step", action)
+        observation, reward, done = self._world.call("step", action)
         return observation, reward, done, False, {"success": reward > 0}
 
     def close(self) -> None:
-        self._cleanup.close()
+        self._world.close()
 
 
 class _Simulator:
@@ -64,10 +49,6 @@ class _Simulator:
             ) from error
         # Unwrapped, since Gym 0.26's wrappers refuse its four-value step.
         self._env = roboverse.make(f"Widow250{task}-v0", transpose_image=False, **kwargs).unwrapped
-
-    def call(self, method: str, *arguments: Any) -> Any:
-        """Does in this process what `OwnProcess.call` does in a child."""
-        return getattr(self, method)(*arguments)
 
     def action_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return self._env.action_space.low, self._env.action_space.high

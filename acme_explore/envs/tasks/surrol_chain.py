@@ -1,5 +1,6 @@
 """ViSkill's surgical tasks, through its authors' fork of the simulator SurRoL (Xu et al., 2021)."""
 
+import functools
 import importlib
 from typing import Any
 
@@ -7,6 +8,7 @@ import gymnasium
 import numpy as np
 
 from acme_explore.envs.chain import Subtask
+from acme_explore.envs.own_process import OwnWorld
 from acme_explore.errors import InputError
 
 _THRESHOLD = 0.025
@@ -15,11 +17,33 @@ _ARM_ACTIONS = 5  # The last action of each arm moves its jaw.
 _BIPEG = {"BiPegTransfer-v0": ((45, 35, 20), (4, 10)), "BiPegBoard-v0": ((30, 35, 35), (5, 9))}
 
 
-class _Surrol:
+class Surrol:
+    """The simulator of one task, as `Chained` takes it. It renders in any `render_mode`."""
+
     subgoal_bound = 4.0
-    _waypoints: tuple[int, ...]
 
     def __init__(self, name: str, render_mode: str | None = None) -> None:
+        world = OwnWorld(_BiPeg if name in _BIPEG else _MatchBoard, name)
+        self.subtasks, action_shape = world.call("describe")
+        self.action_space = gymnasium.spaces.Box(-1.0, 1.0, action_shape)
+        for method in "act", "state", "achieved", "subgoal", "script", "render":
+            setattr(self, method, functools.partial(world.call, method))
+        self._world = world
+
+    def start(self, rng: np.random.Generator) -> None:
+        self._world.call("start", rng.integers(2**31))  # A child would advance a copy of `rng`.
+
+    def close(self) -> None:
+        self._world.close()
+
+
+class _Simulator:
+    """Gives SurRoL's results as plain data, which can pass between processes."""
+
+    subtasks: tuple[Subtask, ...]
+    _waypoints: tuple[int, ...]
+
+    def __init__(self, name: str) -> None:
         try:
             importlib.import_module("surrol.gym")  # Registers the tasks.
             self._bullet = importlib.import_module("surrol.utils.pybullet_utils")
@@ -30,10 +54,12 @@ class _Surrol:
             ) from error
         # Unwrapped, since Gym 0.26's wrappers refuse its four-value step.
         self._env = importlib.import_module("gym").make(name, disable_env_checker=True).unwrapped
-        self.action_space = gymnasium.spaces.Box(-1.0, 1.0, self._env.action_space.shape)
 
-    def start(self, rng: np.random.Generator) -> None:
-        np.random.seed(rng.integers(2**31))  # SurRoL samples from the global generator.
+    def describe(self) -> tuple[tuple[Subtask, ...], tuple[int, ...]]:
+        return self.subtasks, self._env.action_space.shape
+
+    def start(self, seed: int) -> None:
+        np.random.seed(seed)  # SurRoL samples from the global generator.
         self._observation, self._action = self._env.reset(), np.zeros(self._env.action_space.shape)
 
     def act(self, action: np.ndarray) -> None:
@@ -60,11 +86,11 @@ class _Surrol:
         self._env.close()
 
 
-class BiPeg(_Surrol):
+class _BiPeg(_Simulator):
     """Two arms pass a block. The flags say which of them touch it."""
 
-    def __init__(self, name: str, **kwargs: Any) -> None:
-        super().__init__(name, **kwargs)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         steps, self._waypoints = _BIPEG[name]
         self.subtasks = (
             Subtask("grasp", steps[0], _THRESHOLD, flags=(0, 1)),
@@ -84,7 +110,7 @@ class BiPeg(_Surrol):
         return self._env.subgoals[index]
 
 
-class MatchBoard(_Surrol):
+class _MatchBoard(_Simulator):
     """One arm opens a lid, puts an object under it and shuts it.
 
     The flag says whether the arm has hit the lid.
@@ -99,8 +125,8 @@ class MatchBoard(_Surrol):
     _waypoints = 5, 9, 11
     _MOVED = 1, 0, 0, 1  # For each subtask: the object, or the lid.
 
-    def start(self, rng: np.random.Generator) -> None:
-        super().start(rng)
+    def start(self, seed: int) -> None:
+        super().start(seed)
         self._has_hit = False
 
     def act(self, action: np.ndarray) -> None:

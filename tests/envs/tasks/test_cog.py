@@ -38,12 +38,12 @@ def test_open_environments_do_not_share_a_world():
             np.testing.assert_array_equal(second.reset(seed=3)[0]["image"], start)
             assert [steps_taken(first), steps_taken(second)] == [3, 1]
             assert second.action_space == first.action_space
-        assert second._simulator._process.returncode == 0
+        assert second._world._simulator._process.returncode == 0
         assert steps_taken(first) == 4
     with cog() as third:
         first.close()  # Closing twice must not disconnect the world of another environment.
         third.reset(seed=0)
-        assert steps_taken(third) == 1 and not isinstance(third._simulator, OwnProcess)
+        assert steps_taken(third) == 1 and not isinstance(third._world._simulator, OwnProcess)
 
 
 def rewarded_file(path):

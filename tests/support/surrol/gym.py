@@ -1,4 +1,7 @@
-"""Stands in for SurRoL. The first action moves through the oracle's waypoints."""
+"""Stands in for SurRoL. The first action moves through the oracle's waypoints.
+
+As in PyBullet, all environments in a process share one world, and closing any disconnects it.
+"""
 
 from types import SimpleNamespace
 
@@ -10,6 +13,7 @@ WAYPOINTS = {
     "BiPegBoard-v0": (5, 9, 13),
     "MatchBoard-v0": (5, 9, 11, 13),
 }
+WORLD = {}
 
 
 class Task(gym.Env):
@@ -22,19 +26,22 @@ class Task(gym.Env):
         self.obj_id, self.psm1, self.psm2 = self, SimpleNamespace(body=0), SimpleNamespace(body=1)
 
     def reset(self):
-        self.progress = 0.0
+        WORLD["progress"] = 0.0
         self.subgoals = np.random.uniform(2, 3, (len(self.ends), 9 if self.is_board else 6))
         return self.observe()
 
     def step(self, action):
-        self.progress += action[0]
+        WORLD["progress"] += action[0]
         return self.observe(), -1.0, False, {}
 
     def get_oracle_action(self, observation):
-        return np.ones(self.action_space.shape), int(self.progress + 1e-3)
+        return np.ones(self.action_space.shape), int(WORLD["progress"] + 1e-3)
+
+    def close(self):
+        WORLD.clear()
 
     def observe(self):
-        self.done = sum(self.progress + 1e-3 >= end for end in self.ends) - 1
+        self.done = sum(WORLD["progress"] + 1e-3 >= end for end in self.ends) - 1
         goal, state = self.subgoals[self.done] * (self.done >= 0), np.zeros(14)
         first_tip_leads = self.is_board or self.done == 0
         state[:3], state[7:10] = (goal[:3], goal[3:6])[:: 1 if first_tip_leads else -1]
