@@ -156,8 +156,10 @@ def test_robots_are_told_apart_by_their_names(arm):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_waits_until_the_robot_is_parked(number):
-    done = []
+def test_a_signal_waits_until_the_robot_is_parked(number, request):
+    # A shell's background job starts with SIGINT ignored.
+    done, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises((SystemExit, KeyboardInterrupt)), contextlib.ExitStack() as cleanup:
         task = open_task(TaskSettings("robots:Arm", control_hz=10), cleanup)
         task.only_environment.raw.close = lambda: done.append(signal.raise_signal(number))

@@ -69,7 +69,8 @@ def test_the_defaults_follow_the_settings_that_are_given():
 
     for given, method, layers in [
         ({}, "online_rnd", (64, 64)),
-        ({"prior": "random", "max_episode_steps": 20}, "supe_counts", (64, 64)),
+        ({"prior": "random"}, "scout", (96, 96)),
+        ({"prior": "random", "max_episode_steps": 20, "skills": "held"}, "supe_counts", (64, 64)),
         ({"prior": "random", "rnd_features": 8}, "explore", (64, 64)),
         ({"method": "dex"}, "dex", (256, 256, 256)),
     ]:
