@@ -55,7 +55,7 @@ learning:
 STUDY := $(BIN)/python launch/experiments/study.py
 MORE := launch/experiments/studies
 STUDIES := $(addsuffix -study,pointmaze carmaze pixelmaze actionless antmaze-medium antmaze-large)
-STUDIES += $(addsuffix -study,door operator goals mega-prior sunrise viskill scout auto)
+STUDIES += $(addsuffix -study,door operator goals mega-prior sunrise viskill scout planner auto)
 STUDIES += auto-suite auto-ablation auto-elsewhere sunrise-ablation
 STUDIES += $(MORE)/auto-files.yaml $(wildcard $(MORE)/imitation-*.yaml)
 

@@ -1,9 +1,13 @@
-# `scout` on the built-in arm and hand, with seeds that it was not tuned on: 10 runs.
+# `auto` on the built-in arm and hand, where it chooses `scout`, with seeds that it was not tuned on: 10 runs.
 sweep:
   - &cube
     preset: [auto-cube]
-    method: [scout]
+    method: [auto]
     max_steps: [40_000]
     eval_every: [5000]
-    seed: [61, 62, 63, 64, 65]
-  - {<<: *cube, preset: [door-cpu], max_steps: [20_000]}
+    seed: [71, 72, 73, 74, 75]
+  - {<<: *cube, preset: [door-cpu], max_steps: [10_000], eval_every: [2500]}
+expect:
+  - {runs: {preset: auto-cube}, figure: held_step, of: median, at_most: 30_000}
+  - {runs: {preset: door-cpu}, figure: held_step, of: median, at_most: 5000}
+  - {figure: held_step, of: 4, at_most: 40_000}

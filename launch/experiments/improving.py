@@ -123,6 +123,9 @@ def joint_arm() -> gymnasium.Env:
             return np.append(np.degrees(self.data.qpos[:_JOINTS]), self.state).astype(np.float32)
 
     arm = JointArm(discrete_gripper=True)
+    # The demonstrator leads the shoulder past its limit, and never succeeds if that is clipped.
+    box = arm.action_space["arm"]
+    arm.action_space["arm"] = gymnasium.spaces.Box(box.low - 10, box.high + 10)
     arm.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (_JOINTS + 39,), np.float32)
     return gymnasium.wrappers.TimeLimit(arm, mw_camera.mw_sparse.MAX_STEPS)
 
@@ -181,7 +184,7 @@ def _outside_model(path: str, steps: int = 4, width: int = 128, updates: int = 3
         h = jnp.asarray((x - mean) / std)[batch]
         for (w, b), key in zip(layers[:-1], keys, strict=True):
             h = jax.nn.relu(h @ w + b) * jax.random.bernoulli(key, 0.9, (128, width)) / 0.9
-        error = h @ layers[-1][0] + layers[-1][1] - jnp.asarray(y)[batch].reshape(128, -1)
+        error = jnp.tanh(h @ layers[-1][0] + layers[-1][1]) - jnp.asarray(y)[batch].reshape(128, -1)
         return jnp.mean(error**2) + 3e-3 * jnp.linalg.norm(layers[0][0], axis=1).sum()
 
     def update(carry: Any, key: jax.Array) -> tuple[Any, None]:
@@ -197,7 +200,7 @@ def _outside_model(path: str, steps: int = 4, width: int = 128, updates: int = 3
     for n, (w, b) in enumerate(layers):
         arrays |= {f"w{n}": np.array(w), f"b{n}": np.array(b)}
         nodes += [("Gemm", [f"h{n}", f"w{n}", f"b{n}"], f"z{n}"), ("Relu", [f"z{n}"], f"h{n + 1}")]
-    nodes[-1] = ("Reshape", ["z2", "shape"], "actions")
+    nodes[-1:] = [("Tanh", ["z2"], "flat"), ("Reshape", ["flat", "shape"], "actions")]
     graph = helper.make_graph(
         [helper.make_node(kind, inputs, [output]) for kind, inputs, output in nodes],
         "clone",

@@ -74,6 +74,11 @@ def slow_features(steps: Steps) -> Features:
     for horizon in _HORIZONS:
         changes = steps.changes(steps.windows(horizon)) / std
         directions = slowest_directions(standard, changes) * is_read[:, None]
+        is_position = _explained(standard, standard @ directions) > _PLACE_SHARE
+        if is_position.sum() >= directions.shape[1]:
+            # A position less some velocity is slower still, but an action first moves it backwards.
+            directions = slowest_directions(standard * is_position, changes * is_position)
+            directions *= is_position[:, None]
         travel = _length(changes @ directions) or 1.0
         windows = steps.windows(2 * horizon)
         half, whole = (steps.changes(w) / std @ directions for w in (windows[:, :horizon], windows))
@@ -81,7 +86,7 @@ def slow_features(steps: Steps) -> Features:
         if straightness >= _STRAIGHT and np.mean(steps.steps_left >= 2 * horizon - 1) > _USUAL:
             break
     places, projection = standard @ directions / travel, directions / travel / std[:, None]
-    std = np.where(_explained(standard, places) > _PLACE_SHARE, _IGNORED, std)
+    std = np.where(is_position, _IGNORED, std)
     mean, std, projection = (each.astype(np.float32) for each in (mean, std, projection))
     return Features(mean, std, projection, horizon, _length(places), straightness)
 

@@ -1,13 +1,13 @@
-# `auto` from other people's demonstrations, which lie in --data: 6 runs.
+# `auto` from other people's demonstrations, which lie in --data: 10 runs.
 sweep:
   - &door
     preset: [door-cpu]
     method: [auto]
     prior: [dapg/door-v0_demos.pickle]
-    max_steps: [120_000]
-    seed: [31, 32, 33]
-  - {<<: *door, preset: [auto-fetch], prior: [her_npz/data_fetch_random_250.npz], max_steps: [30_000]}
+    max_steps: [100_000]
+    seed: [71, 72, 73, 74, 75]
+  - {<<: *door, preset: [auto-fetch], prior: [her_npz/data_fetch_random_250.npz], max_steps: [20_000]}
 expect:
   - {runs: {preset: door-cpu}, figure: held_step, of: median, at_most: 100_000}
-  - {runs: {preset: auto-fetch}, figure: held_step, of: median, at_most: 30_000}
-  - {figure: late_success, of: mean, at_least: 0.85}
+  - {runs: {preset: auto-fetch}, figure: held_step, of: median, at_most: 15_000}
+  - {figure: held_step, of: 4, at_most: 100_000}
