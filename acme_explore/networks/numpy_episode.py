@@ -121,7 +121,16 @@ def edited(xp: Any, policy: EditedClone, planned: Any, edit: Any, noise: Any) ->
     if policy.is_correction:
         most = policy.bound * policy.unit
         return xp.minimum(xp.maximum(planned, -most), most) * actions["std"] + change
-    return ((planned * actions["std"] + actions["mean"]).clip(-1.0, 1.0) + change).clip(-1.0, 1.0)
+    return (squashed(xp, actions, planned) + change).clip(-1.0, 1.0)
+
+
+def squashed(xp: Any, actions: Weights, outputs: Any) -> Any:
+    """Returns the actions in [-1, 1] for a clone's outputs.
+
+    Demonstrations often switch from one bound to the other, which a tanh makes easy to learn. Near
+    the data's mean an output counts in its standard deviations, however narrow those are.
+    """
+    return xp.tanh(outputs * actions["slope"] + actions["offset"])
 
 
 class OpenLoop:
@@ -134,7 +143,7 @@ class OpenLoop:
     def act(self, weights: Weights, observation: np.ndarray) -> np.ndarray:
         if not self._plan:
             policy = EditedClone.of(weights)
-            x, size = network_input(policy.network, observation), len(policy.actions["mean"])
+            x, size = network_input(policy.network, observation), len(policy.actions["std"])
             planned = forward(policy.network.mlp, x).reshape(*x.shape[:-1], -1, size)
             edit = forward(policy.edit, x)[..., None, :]
             plan = edited(np, policy, planned[..., : policy.steps, :], edit, self._noise(size))

@@ -91,8 +91,8 @@ class EditedClone(NamedTuple):
     """The network gives `steps` actions at once, and the MLP `edit` changes them all alike.
 
     Attributes:
-      actions: The `mean` and `std` of the prior's actions, which are the network's units.
-      unit: The clone's error in those units.
+      actions: The `std` of the prior's actions, and the `offset` and `slope` of the clone's tanh.
+      unit: The clone's error in that `std`.
       bound: The largest edit, in units of that error.
       is_correction: Whether the actions are changes to a base policy's, within the same bound.
     """

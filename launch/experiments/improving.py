@@ -26,7 +26,7 @@ from acme_explore.runtime.storage.chunk_log import read_whole_chunks
 
 SHARED = {"eval_every": 2500, "eval_episodes": 20, "threads": 1}
 DRAWER: dict[str, Any] = {"env": "mw_sparse:make", "env_kwargs": {"task": "drawer-open"}}
-PICK_PLACE = DRAWER | {"env_kwargs": {"task": "pick-place"}, "eval_every": 5000}
+PICK_PLACE: dict[str, Any] = DRAWER | {"env_kwargs": {"task": "pick-place"}, "eval_every": 5000}
 RECORDINGS = {
     "drawer-open": "drawer-open 0.05 {}",
     "drawer-day2": "drawer-open 0.03 {} 1 10 0",
@@ -89,7 +89,10 @@ def outside_clone(lab: Lab, seed: int) -> Iterator[Result]:
     """A clone from outside the package is corrected. The first evaluation is the clone's own."""
     if not (path := lab.out / "outside.onnx").exists():
         path.write_bytes(_outside_model(lab.data("pick-place-good")))
-    settings = PICK_PLACE | {"prior": lab.data("pick-place"), "base_policy": str(path)}
+    settings: dict[str, Any] = PICK_PLACE | {
+        "prior": lab.data("pick-place"),
+        "base_policy": str(path),
+    }
     yield _result(lab.train("corrected", seed, **settings, max_steps=30_000, eval_at_start=True))
 
 
@@ -107,8 +110,11 @@ def joints(lab: Lab, seed: int) -> Iterator[Result]:
 
 def clone(lab: Lab, seed: int) -> Iterator[Result]:
     """The default clone of the 11 good demonstrations of pick-place."""
-    settings = PICK_PLACE | {"prior": lab.data("pick-place-good"), "eval_episodes": 50}
-    yield _result(lab.train("clone", seed, **settings, method="clone", max_steps=4000))
+    settings: dict[str, Any] = PICK_PLACE | {
+        "prior": lab.data("pick-place-good"),
+        "eval_episodes": 50,
+    }
+    yield _result(lab.train("clone", seed, **settings, method="clone", max_steps=2500))
 
 
 ROWS = {row.__name__: row for row in (more_data, sooner, outside_clone, joints, clone)}

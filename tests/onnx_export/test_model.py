@@ -249,7 +249,8 @@ def test_a_robots_limits(assert_same_actions, name, states, pose):
 @pytest.mark.parametrize("steps", [1, 3])
 def test_edited_actions_that_are_taken_together(assert_same_actions, steps):
     env = Noise(spaces.Box(-2, 2, (3,)), spaces.Box(-1, 3, (2,)))
-    units = {"mean": np.float32([0.1, -0.2]), "std": np.float32([0.5, 0.3])}
+    units = {"offset": np.float32([0.1, -0.2]), "std": np.float32([0.5, 0.3])}
+    units["slope"] = np.float32([1.1, 0.6])
     weights = mlp(3, 8, 2 * steps * 2) | {"edit": mlp(3, 8, 2), "actions": units}
     weights["open_loop"] = {
         "steps": np.int32(steps),

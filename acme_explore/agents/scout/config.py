@@ -73,7 +73,7 @@ METHODS = {
     "clone": Method(
         CloneSettings,
         built_in("scout", "clone"),
-        options={"max_steps": 4000, "actors": 1},
+        options={"max_steps": 2500, "actors": 1},
         inherits=False,
         online_method="scout",
     ),

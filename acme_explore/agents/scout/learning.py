@@ -19,6 +19,7 @@ from acme_explore.agents.core.standardizing import standardized_batch
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.agents.scout.search import Labels
 from acme_explore.networks.mlp import Initializers, Mlp, Params
+from acme_explore.networks.numpy_episode import squashed
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState, update_if
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.extras import ExtrasLayout
@@ -184,8 +185,8 @@ class Scout:
         lasso = penalty * _CLONE_LASSO / jnp.sqrt(labels.effective_steps)
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            planned = self._clone(params, steps.observation + noise, goals)
-            errors = (planned.reshape(steps.action.shape) - steps.action) ** 2
+            outputs = self._clone(params, steps.observation + noise, goals)
+            errors = (self._as_actions(labels, outputs) - steps.action) ** 2
             of_task = errors[:_CLONE_BATCH]
             surprise = jnp.mean(is_prior * (of_task[:, 0] - state.error), axis=0)
             metrics = {"clone_loss": of_task.mean(), "surprise": surprise}
@@ -284,9 +285,12 @@ class Scout:
         average = optax.incremental_update(edit.params, state.average_edit, _POLICY_TAU)
         return state._replace(edit=edit, average_edit=average), metrics
 
-    def _planned(self, clone: Params, observation: jax.Array) -> jax.Array:
-        no_goal = jnp.zeros((len(observation), observation.shape[1] + 1))
-        return self._clone(clone, observation, no_goal).reshape(-1, self._predicted, self._size)
+    def _as_actions(self, labels: Labels, outputs: jax.Array) -> jax.Array:
+        """Returns the clone's [B, 2 K, A] actions, or its changes to those of a base policy."""
+        outputs = outputs.reshape(-1, self._predicted, self._size)
+        if self._has_base:
+            return outputs
+        return _standardized(labels, squashed(jnp, labels.actions, outputs))
 
     def _without_goal(self, clone: Params) -> Params:
         first = clone["layer_0"]
@@ -304,9 +308,9 @@ class Scout:
 
         `base` holds the [B, K, A] actions of a base policy, if there is one.
         """
-        planned = self._planned(state.average_clone, observation)[
-            :, : self._settings.open_loop_steps
-        ]
+        no_goal = jnp.zeros((len(observation), observation.shape[1] + 1))
+        outputs = self._clone(state.average_clone, observation, no_goal)
+        planned = self._as_actions(labels, outputs)[:, : self._settings.open_loop_steps]
         planned = planned if base is None else base + self._bounded(state, planned)
         low, high = _standardized(labels, jnp.array([[-1.0], [1.0]]))
         mean = planned.clip(low, high).mean(axis=1)

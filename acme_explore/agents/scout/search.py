@@ -127,6 +127,14 @@ def _scales(values: np.ndarray, constant: float) -> dict[str, np.ndarray]:
     return {"mean": mean.astype(np.float32), "std": std.astype(np.float32)}
 
 
+def _units_of(actions: np.ndarray) -> dict[str, np.ndarray]:
+    """Adds the `offset` and the `slope` that `squashed` reads."""
+    units = _scales(actions, 0.1)
+    mean = units["mean"].clip(-0.99, 0.99)
+    slope = np.minimum(2 * units["std"] / (1 - mean**2), 2.0)
+    return units | {"offset": np.arctanh(mean), "slope": slope}
+
+
 class _PriorStates:
     """The prior data's units and known rewards, and a sample of its states in episodes' order.
 
@@ -139,7 +147,7 @@ class _PriorStates:
     def __init__(self, layout: ExtrasLayout, packed: np.ndarray, policy: Any = None) -> None:
         self.batch = batch = layout.plain.unpack(packed)
         self.steps_left = packed[:, -1].astype(np.int64)
-        self.scales, self.actions = _scales(batch.observation, _IGNORED), _scales(batch.action, 0.1)
+        self.scales, self.actions = _scales(batch.observation, _IGNORED), _units_of(batch.action)
         if policy:  # Its networks were trained in these units, whatever the data is now.
             kept, self.actions = policy["scales"], policy["actions"]
             # A value that only new data changes stays 0 where it is as it always was.

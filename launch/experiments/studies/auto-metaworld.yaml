@@ -1,16 +1,14 @@
 # `auto` on Meta-World, with seeds that it was not tuned on: 15 runs.
 # It needs the core on Python 3.12, metaworld, and the lab's tasks on PYTHONPATH, with their data in --data.
-env: mw_sparse:make
-method: auto
-eval_episodes: 20
-threads: 1
 sweep:
-  - env_kwargs.task: [drawer-open]
+  - preset: &task [../metaworld.yaml]
+    env_kwargs.task: [drawer-open]
     prior: [drawer-open.npz]
     max_steps: [15_000]
     eval_every: [2500]
     seed: &seeds [71, 72, 73, 74, 75]
   - &pick
+    preset: *task
     env_kwargs.task: [pick-place]
     prior: [pick-place.npz]
     max_steps: [70_000]
