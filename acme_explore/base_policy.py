@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acme_explore.errors import InputError
+from acme_explore.networks.image_features import open_session
 from acme_explore.specs.task_spec import TaskSpec, leaves
 from acme_explore.utils.installation import require_extra
 
 STATE, NEXT_STATE = "state/", "next_state/"  # The prefixes of an ONNX model's memory.
 _ACTION_OUTPUTS = "action", "actions"
-_ERRORS_ONLY = 3
 _WRAP = "Call the model in a function of your own, and give that as module:function."
 
 
@@ -72,14 +72,7 @@ class OnnxPolicy:
 
     def __init__(self, content: bytes) -> None:
         require_extra("onnx", "Running an .onnx file")
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, _ERRORS_ONLY
-        try:
-            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        except Exception as error:  # Its errors share no other base class.
-            raise InputError(f"ONNX Runtime cannot run the base policy: {error}") from error
+        self._session = open_session(content, "the base policy")
         self.ports = inputs = list(map(_port, self._session.get_inputs()))
         names = [output.name for output in self._session.get_outputs()]
         self.memory = [port for port in inputs if next_name(port.name) in names]

@@ -31,7 +31,10 @@ def run_episodes(learner, environment, count):
         learner.step()
 
 
-@pytest.mark.parametrize("source", [CORRIDOR, pytest.param(WINDOWS, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "source",
+    [pytest.param(CORRIDOR, marks=pytest.mark.runs), pytest.param(WINDOWS, marks=pytest.mark.slow)],
+)
 def test_the_manuals_loop_learns_the_corridor(tmp_path, monkeypatch, source):
     example = python_module("extending.md", "variants", tmp_path, monkeypatch)
     assert example.train_in_a_loop(source, episodes=0) == -20

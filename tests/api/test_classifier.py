@@ -35,6 +35,7 @@ def test_it_gives_the_probability_of_success(trained):
     )
 
 
+@pytest.mark.runs
 def test_an_environment_that_pays_nothing_is_learned(trained, logs, tmp_path):
     kwargs = {"diary": str(tmp_path / "diary"), "pays": False}
     settings = {"env": "robots:Robot", "env_kwargs": kwargs, "prior": logs, "reward_shift": -1}

@@ -102,6 +102,7 @@ def test_a_constructor_that_hangs_fails_a_run_in_another_thread(train, tmp_path,
 
 
 @pytest.mark.parametrize(("trouble", "text"), [("raise", "caved in"), ("sleep", "sleep_for_ever")])
+@pytest.mark.runs
 def test_trouble_in_close_is_only_a_warning(train, monkeypatch, capfd, trouble, text):
     monkeypatch.setattr(single, "CLOSE_SECONDS", 1)
     run = train(**misbehaving(trouble, "close", at=2), max_steps=100)

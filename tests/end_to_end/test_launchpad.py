@@ -80,6 +80,7 @@ def test_ctrl_c_saves(tmp_path, launch):
     assert "--resume" in run.stdout and "Traceback" not in run.stderr
 
 
+@pytest.mark.runs
 def test_ctrl_c_while_nodes_start(tmp_path):
     with LiveRun(tmp_path / "run", ONLINE) as run:
         run.wait_for(lambda: "learner" in run.pids())

@@ -23,9 +23,9 @@ MODULES = {
 }
 # A folder or a top-level module imports only from those before it. The two files of config that
 # declare keys are a layer of their own below the methods. The rest of config looks methods up.
-LAYERS = ["errors", "utils", "settings", "specs", "networks", "replay", "exported_policy"]
-LAYERS += ["onnx_export", "envs", "agents", "config", "parts", "data", "report", "runtime", "api"]
-LAYERS += ["benchmarks", "cli", "__init__"]
+LAYERS = ["errors", "utils", "settings", "specs", "networks", "replay", "base_policy"]
+LAYERS += ["exported_policy", "onnx_export", "envs", "agents", "config", "parts", "data", "report"]
+LAYERS += ["runtime", "api", "benchmarks", "cli", "__init__"]
 ALGORITHMS = ["explore"], ["sac"], ["goals"], ["sunrise"], ["imitation"], ["skills"]
 ALGORITHMS += ["supe"], ["supe_counts"], ["scout"], ["planner"]
 LOCKED_EXTRAS = "dev", "docs", "vertex", "wandb", *EXTRAS  # `cuda` and `tpu` are gigabytes.
@@ -39,7 +39,7 @@ ONLY_IN = {
     "launchpad": (LAUNCHPAD,),
     "tensorflow_datasets": ("data/rlds/",),
     "tensorflow": (LAUNCHPAD,),
-    "onnx": ("onnx_export/",),
+    "onnx": ("onnx_export/", "runtime/storage/stored_base.py"),
     "onnxruntime": ("networks/image_features.py",),
     "fcntl": ("envs/driver.py", "runtime/system/exec_child.py", "runtime/network/tunnel.py"),
     "tree": (),

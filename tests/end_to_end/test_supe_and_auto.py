@@ -105,7 +105,10 @@ def test_finetuning_is_refused_before_launch(finished_run, tmp_path, overrides, 
 
 @pytest.mark.parametrize(
     "units",
-    [{"gain": 100, "offset": 5000}, pytest.param({"gain": 1e-3}, marks=slow)],
+    [
+        pytest.param({"gain": 100, "offset": 5000}, marks=pytest.mark.runs),
+        pytest.param({"gain": 1e-3}, marks=slow),
+    ],
     ids=str,
 )
 def test_auto_learns_in_any_units_and_its_bonus_fades(tmp_path, units):

@@ -57,8 +57,9 @@ def corridor_file(path, **labels):
 @pytest.mark.parametrize(
     ("method", "labelers"),
     [
-        *((method, "learner") for method in METHODS),
-        ("explore", "nodes"),
+        ("explore", "learner"),
+        *(pytest.param(m, "learner", marks=pytest.mark.runs) for m in METHODS if m != "explore"),
+        pytest.param("explore", "nodes", marks=pytest.mark.runs),
         pytest.param("min_reward", "nodes", marks=pytest.mark.runs),
         pytest.param("online_rnd", "nodes", marks=pytest.mark.runs),
         (f"{__name__}:SAC_FROM_OUTSIDE", "learner"),
@@ -126,8 +127,8 @@ def test_a_runs_config_repeats_it_and_another_seed_does_not(finished_run, tmp_pa
     "settings",
     [
         {"labelers": "learner", "replay_capacity": 150, "prior_memory_mb": 0.01},
-        {"labelers": "nodes", "prior_share": 0.5},
-        {"method": "jsrl"},
+        pytest.param({"labelers": "nodes", "prior_share": 0.5}, marks=pytest.mark.runs),
+        pytest.param({"method": "jsrl"}, marks=pytest.mark.runs),
     ],
     ids=str,
 )
@@ -176,6 +177,7 @@ def test_the_oracle_does_read_the_priors_labels(train, tmp_path):
 
 
 @pytest.mark.parametrize("labelers", PLACEMENTS)
+@pytest.mark.runs
 def test_rewards_are_shifted_once_and_logged_raw(train, labelers):
     always_one = {"env": "toys:Awkward", "max_episode_steps": 10}
     run = train(method="naive", reward_shift=-3, labelers=labelers, **always_one)

@@ -303,6 +303,8 @@ def test_a_suffix_may_be_in_capitals_and_no_suffix_means_numpy(tmp_path):
         "observations": {"observation": {"key": None, "dtype": "float32", "shape": [1]}},
         "states": {},
         "action": {"low": [-1], "high": [1]},
+        "cameras": [],
+        **dict.fromkeys(["action_names", "observation_names", "rate_hz"]),
     }
     for name in "P.NPZ", "policy":
         policy = acme_explore.load_policy(

@@ -88,6 +88,7 @@ def test_any_mixture_of_faults_is_judged(method):
     assert {"no_reward", "success_lost"} <= seen
 
 
+@pytest.mark.runs
 def test_train_ends_with_the_verdicts_on_a_hopeless_run(train, tmp_path):
     """Episodes end before the goal is in reach, and the prior data lies just past its end."""
     far = np.linspace(1.3, 1.45, 100, dtype=np.float32)[:, None]

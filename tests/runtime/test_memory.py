@@ -45,6 +45,7 @@ def test_the_estimate_is_near_the_memory_that_xla_reserves(cameras, method, mega
 def test_an_update_that_cannot_fit_is_refused_before_the_run_starts(cameras, tmp_path, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(total=16 * 10**9))
     settings = {"method": "explore", "env_kwargs.side": 224, "device": "cpu", "prior_steps": 20}
+    settings |= {"replay_capacity": 2000, "labelers": "learner"}
     with pytest.raises(InputError, match=r"An update needs .* Lower utd_ratio or batch_size"):
         acme_explore.train(cameras, settings, out=tmp_path / "run", launch="single")
     assert not (tmp_path / "run").exists()
