@@ -34,7 +34,7 @@ test-core: install
 
 # The longer whole runs, and the docs' examples.
 test-runs: install
-	$(BIN)/pytest -m runs --numprocesses 2 --dist worksteal
+	$(BIN)/pytest -m "runs and not slow" --numprocesses 2 --dist worksteal
 
 # Tries every preset and every option, and each variant of the other families.
 test-slow: install

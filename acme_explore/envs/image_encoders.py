@@ -8,8 +8,6 @@ import os
 import re
 from pathlib import Path
 
-import safetensors.numpy
-
 from acme_explore.config.settings import TaskSettings
 from acme_explore.errors import InputError
 from acme_explore.networks.image_features import FrozenEncoder, ImageFeatures, Reduction
@@ -66,6 +64,8 @@ def open_encoder(name: str, side: int) -> FrozenEncoder:
 
 @functools.lru_cache(2)
 def _read(name: str, files: tuple[Path, ...], side: int, signature: str) -> FrozenEncoder:
+    import safetensors.numpy
+
     from acme_explore.onnx_export import pretrained
 
     content = files[0].read_bytes()
@@ -86,6 +86,8 @@ def _read(name: str, files: tuple[Path, ...], side: int, signature: str) -> Froz
 
 
 def _known_config(file: Path, name: str) -> dict:
+    import safetensors.numpy
+
     from acme_explore.onnx_export import pretrained
 
     if not (

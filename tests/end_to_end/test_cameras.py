@@ -118,6 +118,7 @@ def test_a_run_resumes_and_another_builds_on_it_with_the_same_features(config, r
 @pytest.mark.slow
 def test_a_function_encodes_for_a_classifier_that_then_pays_the_rewards(config, tmp_path):
     settings = {"image_encoder": "filming:coarse", "prior_labels": "ends_in_success"}
+    settings["env_kwargs.ends"] = False  # It would stop the hand short of where the data ends.
     found = acme_explore.train_classifier(config, settings, out=tmp_path / "c.npz", force=True)
     with pytest.raises(InputError, match="holds no code"):
         acme_explore.load_policy(found["path"])

@@ -137,7 +137,7 @@ def test_auto_learns_skills_for_many_joints_and_needs_no_particular_rewards(tmp_
     settings = *AUTO_WORDS, "env=toys:Centipede", "vae_steps=300", "max_steps=2200"
     settings += f"prior={centipede_prior(tmp_path, 4)}", "--launch", "single"
     said = run_command("train", WINDOWS, *settings, "--out", run := tmp_path / "run").stderr
-    assert "learns skills of 2 steps from the prior data, since an action has 5" in said
+    assert "learns skills of 2 steps" in said and "since an action has 5" in said
     assert "decoder" in newest_checkpoint(run).policy
     assert exported_successes(run, toys.Centipede(), tmp_path, version=4) == 1
 

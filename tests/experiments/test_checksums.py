@@ -20,4 +20,6 @@ def test_the_sums_repeat_and_change_with_the_seed_or_the_learning_rate(tmp_path)
     assert not list(checksums.differences(first, sums("again")))
     for name, value in ("seed", 1), ("learning_rate", 3.001e-4):
         found = list(checksums.differences(first, sums(name, **{name: value})))
-        assert "experience.chunks differs" in found and any("/params/" in each for each in found)
+        assert "experience.chunks differs" in found and any(
+            "|params|" in each and each.endswith("differs") for each in found
+        )

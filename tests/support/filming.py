@@ -25,8 +25,8 @@ def picture(place, colour, size=SIZE):
 class Pointer(gymnasium.Env):
     """Its actions are target positions. `front` shows the goal, and `wrist` the hand."""
 
-    def __init__(self, size=SIZE):
-        self.size, self.action_space = tuple(size), Box(-1, 1, (2,))
+    def __init__(self, size=SIZE, ends=True):
+        self.size, self.ends, self.action_space = tuple(size), ends, Box(-1, 1, (2,))
         camera = Box(0, 255, (*size, 3), np.uint8)
         self.observation_space = Dict(
             pixels=Dict(front=camera, wrist=camera), joints=Box(-1, 1, (2,))
@@ -44,7 +44,7 @@ class Pointer(gymnasium.Env):
     def step(self, action):
         self.hand = np.float32(self.hand + 0.6 * (action - self.hand))
         success = bool(np.linalg.norm(self.hand - self.goal) < 0.2)
-        return self.observe(), float(success), success, False, {"success": success}
+        return self.observe(), float(success), success and self.ends, False, {"success": success}
 
     def observe(self):
         front, wrist = picture(self.goal, 0, self.size), picture(self.hand, 1, self.size)
