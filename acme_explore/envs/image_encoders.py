@@ -86,7 +86,6 @@ def _read(name: str, files: tuple[Path, ...], side: int, signature: str) -> Froz
 
 
 def _known_config(file: Path, name: str) -> dict:
-    import safetensors.numpy
 
     from acme_explore.onnx_export import pretrained
 
