@@ -24,7 +24,7 @@ from acme_explore.networks.policy_description import EditedClone, Feedforward, R
 from acme_explore.specs.action_limits import LARGEST_VALUE, LIMITS, ActionLimiter, state_of
 from acme_explore.specs.cameras import CameraSpec, View
 from acme_explore.specs.pixels import Camera, FrameStack, PixelSpec
-from acme_explore.specs.relative_actions import RELATIVE, commanded
+from acme_explore.specs.relative_actions import CORRECTION, RELATIVE, commanded
 from acme_explore.specs.task_spec import (
     TaskSpec,
     chosen_entries,
@@ -74,14 +74,14 @@ class ExportedPolicy:
         if self._base and state.ndim > 1:
             raise InputError("A corrected base policy takes one observation at a time.")
         base_action = self._base(observation, state) if self._base else None
-        action, _ = commanded(self.weights, action, state, base_action)
+        action = commanded(self.weights, action, state, base_action)
         env_action: np.ndarray = self.spec.to_env_action(action).astype(self.spec.env_action_type)
         env_action = self._limited(env_action, flat) if LIMITS in self.weights else env_action
         return self.spec.in_parts(env_action)
 
     @property
     def is_correction(self) -> bool:
-        return isinstance(policy := describe(self.weights), EditedClone) and policy.is_correction
+        return CORRECTION in self.weights
 
     @property
     def lacks_base(self) -> bool:

@@ -118,9 +118,6 @@ def edited(xp: Any, policy: EditedClone, planned: Any, edit: Any, noise: Any) ->
     """Returns [..., steps, size] actions from a clone's outputs and one [..., 1, size] edit."""
     actions = policy.actions
     change = (xp.tanh(edit) * policy.bound + noise) * (policy.unit * actions["std"])
-    if policy.is_correction:
-        most = policy.bound * policy.unit
-        return xp.minimum(xp.maximum(planned, -most), most) * actions["std"] + change
     return (squashed(xp, actions, planned) + change).clip(-1.0, 1.0)
 
 

@@ -94,7 +94,6 @@ class EditedClone(NamedTuple):
       actions: The `std` of the prior's actions, and the `offset` and `slope` of the clone's tanh.
       unit: The clone's error in that `std`.
       bound: The largest edit, in units of that error.
-      is_correction: Whether the actions are changes to a base policy's, within the same bound.
     """
 
     network: Feedforward
@@ -103,13 +102,12 @@ class EditedClone(NamedTuple):
     edit: Weights
     unit: np.ndarray
     bound: np.ndarray
-    is_correction: bool
 
     @classmethod
     def of(cls, weights: Weights) -> "EditedClone":
         own, actions, edit = weights["open_loop"], weights["actions"], weights["edit"]
         network, steps = Feedforward.of(weights), int(own["steps"])
-        return cls(network, steps, actions, edit, own["unit"], own["bound"], "corrects" in own)
+        return cls(network, steps, actions, edit, own["unit"], own["bound"])
 
 
 class RoutedClone(NamedTuple):

@@ -52,7 +52,7 @@ def onnx_bytes(policy: ExportedPolicy) -> bytes:
     if policy.is_correction or RELATIVE in policy.weights:
         state = graph.concatenate(states) if states else action
         frozen = base_action(graph, base, spec, state) if policy.is_correction else None
-        action, _ = commanded(policy.weights, action, state, frozen)
+        action = commanded(policy.weights, action, state, frozen)
     is_finite = _is_finite(graph.concatenate([*states, action]))
     action = graph.where(is_finite.reshape(1), action, 0.0)
     if spec.choices:

@@ -86,6 +86,7 @@ METRICS = {
             "How many equally weighted steps the clone's weighted ones are worth. `clone_loss` is "
             "its squared error, in units of the prior's actions."
         ),
+        "correction_share": "How far actions go from the base policy's towards scout's own.",
         "edit_size": "The root mean square of the edits, in units of the clone's error.",
         "prediction_loss": "The critics' squared error in predicting the change of state.",
     },

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+CORRECTION = "correction"  # The entry of a policy's weights that joins it to a base policy.
 RELATIVE = "relative"
 Relative = dict[str, np.ndarray]
 _LIMIT = 1.0 - 1e-5  # A tanh policy cannot reach the bounds themselves.
@@ -28,18 +29,17 @@ def to_relative(relative: Relative, action: Any, state: Any) -> Any:
     return ((action - _centre(relative, state)) / relative["reach"]).clip(-_LIMIT, _LIMIT)
 
 
-def commanded(
-    policy: Mapping[str, Any], action: Any, state: Any, base_action: Any = None
-) -> tuple[Any, Any]:
-    """Returns the action in [-1, 1] for what a policy's networks give, and the base's as they do.
+def commanded(policy: Mapping[str, Any], action: Any, state: Any, base_action: Any = None) -> Any:
+    """Returns the action in [-1, 1] for what a policy's networks give.
 
-    Given the action of a base policy, the networks' is a correction to it.
+    Given the action of a base policy, it moves that by a bounded share of the way to theirs.
     """
     relative = policy.get(RELATIVE)
     if base_action is not None:
         base_action = to_relative(relative, base_action, state) if relative else base_action
-        action = (base_action + action).clip(-1.0, 1.0)
-    return to_absolute(relative, action, state) if relative else action, base_action
+        share, bound = policy[CORRECTION]["share"], policy[CORRECTION]["bound"]
+        action = base_action + ((action - base_action) * (share / bound)).clip(-1.0, 1.0) * bound
+    return to_absolute(relative, action, state) if relative else action
 
 
 def _centre(relative: Relative, state: Any) -> Any:

@@ -17,9 +17,9 @@ what the data showed. So the policy is a clone, and the critic may only correct 
    read only their mean. They also predict the next state, which teaches them sooner than rewards
    do what an action changes (`learning.py`).
 
-With a `base_policy`, the clone learns only the bounded change to that policy's actions which led to
-the agent's own successes, and the edit adds to that. The base runs on the actors alone, which store
-its actions as extras. `clone` is the first two parts without an environment.
+With a `base_policy`, all of this is learned in the same way, but the action is the base's, moved by
+a bounded share of the way to scout's own. The base runs on the actors alone. `clone` is the first
+two parts without an environment.
 
 Observations are standardised by the prior data, and edits are measured in the clone's own error, so
 no unit matters.
@@ -27,11 +27,12 @@ no unit matters.
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Mapping
 
 import numpy as np
 
-from acme_explore.agents.core.acting import Act
+from acme_explore.agents.core.acting import Act, ActionWithExtras
 from acme_explore.agents.core.schedules import FromTheFirstStep, OfflineSchedule
 from acme_explore.agents.core.spec import AgentSpec, PriorSpec, ReplaySource
 from acme_explore.agents.scout.config import CloneSettings, ScoutSettings
@@ -45,23 +46,26 @@ from acme_explore.replay.buffer import TransitionLayout
 from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.samplers import all_buffers
 
+_CUT_SHARE = 0.85
+
 
 def build(settings: ScoutSettings, task: Task) -> AgentSpec:
     if task.spec.pixels:
         raise InputError("scout trains no convolutions. Remove pixels=true, or use method=explore.")
     plain = TransitionLayout(task.spec.observation_size, task.spec.action_size)
-    extras_size = plain.action_size if settings.base_policy else 0
-    layout = ExtrasLayout(plain, extras_size, episodic=True)
+    base = settings.base_policy
+    layout = ExtrasLayout(plain, extras_size=1 if base else 0, episodic=True)
     has_penalty = bool(task.spec.is_discrete.any())
+    cut_share = 0.0 if task.settings.control_hz else _CUT_SHARE  # A robot's resets are dear.
     return AgentSpec(
         rule=Scout(settings, layout, has_penalty=has_penalty),
-        acting=OpenLoopActorCore(settings.action_noise, random_steps=int(not extras_size)),
+        acting=OpenLoopActorCore(settings.action_noise, cut_share, random_steps=int(not base)),
         start_training=0,
         online=ReplaySource(all_buffers, layout=layout),
         schedule=FromTheFirstStep(STEPS_PER_UPDATE),
         prior_spec=PriorSpec(episode_layout=layout, reads_known_labels=True),
         episode_observer=functools.partial(Search, settings, layout),
-        description=f"It learns a correction to {settings.base_policy}." if extras_size else "",
+        description=f"It learns a correction to {base}." if base else "",
     )
 
 
@@ -81,19 +85,27 @@ class OpenLoopActorCore:
     Each episode has its own scale, since calm ones succeed and noisy ones teach the critics.
 
     Attributes:
+      cut_share: The share of episodes that end once they have outlasted the successful ones. The
+        others go on, since some starts may need longer.
       random_steps: The weights of step 0 are untrained, so a robot then follows its warm-up.
         A base policy needs none.
     """
 
     noise: float
+    cut_share: float
     random_steps: int = 1
     weight_names: tuple[str, ...] = ("policy",)
 
     def begin_episode(self, rng: np.random.Generator) -> Act:
         noise = self.noise * rng.uniform(0, 2)
         open_loop = OpenLoop(lambda size: noise * rng.standard_normal(size, np.float32))
+        may_cut, taken = rng.random() < self.cut_share, itertools.count(1)
 
-        def act(weights: Mapping[str, Weights], step: int, observation: np.ndarray) -> np.ndarray:
-            return open_loop.act(weights["policy"], observation)
+        def act(
+            weights: Mapping[str, Weights], step: int, observation: np.ndarray
+        ) -> ActionWithExtras:
+            policy = weights["policy"]
+            is_last = may_cut and 0 < policy["search"]["patience"] <= next(taken)
+            return ActionWithExtras(open_loop.act(policy, observation), np.zeros(0), bool(is_last))
 
         return act

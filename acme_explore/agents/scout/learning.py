@@ -28,16 +28,17 @@ from acme_explore.replay.samplers import Buffers
 STEPS_PER_UPDATE = 2
 _STEPS_PER_CLONE_UPDATE = 5
 _CLONE_BATCH, _ONLINE_BATCH, _PRIOR_BATCH, _WEIGHTED_BATCH = 64, 72, 24, 32
-_STEPS_PER_HINDSIGHT, _MOST_HINDSIGHT = 1250, 96  # Little data has little to teach but the task.
+_STEPS_PER_HINDSIGHT, _MOST_HINDSIGHT = 1250, 96
+_STEPS_WITHOUT_HINDSIGHT = 25_000  # With less data, it only makes the clone of the task worse.
 _GOAL_STEPS = 20, 80
 _CLONE_RATE, _EDIT_RATE = 2.0, 0.3  # As multiples of the critics'.
 _POLICY_TAU, _CRITIC_TAU = 0.01, 0.02
-_INPUT_NOISE = 0.02
-_CLONE_LASSO, _CRITIC_LASSO = 0.1, 3e-4  # The first is divided by the root of the steps cloned.
+_INPUT_NOISE = 0.03
+_CLONE_LASSO = 0.15  # It is divided by the root of the steps cloned.
+_CRITIC_LASSO, _EDIT_LASSO = 4.5e-4, 1.5e-3
 _EDIT_PENALTY = 0.025
 _EDIT_DELAY = 750  # Critic updates, before which its gradient is noise.
 _SMALLEST_UNIT = 0.1  # So that a clone of a script without noise still explores.
-_BASE_UNIT = 0.5  # It stands for a base policy's error, which the learner cannot measure.
 _CATCH_UP = -1  # As the count of the clone's updates, it asks for the first ones again.
 
 
@@ -94,15 +95,13 @@ class Scout:
     ) -> None:
         self._settings, self._layout = settings, layout
         self._is_offline, self._has_penalty = is_offline, has_penalty
-        self._has_base = bool(settings.base_policy)
         inputs, self._size, hidden = *layout.plain, settings.hidden_dims
         small = Initializers(output_weights=hk.initializers.VarianceScaling(0.01))
         # Predicting twice as far as it acts teaches the clone where a move is going.
         self._predicted = 2 * settings.open_loop_steps
         outputs = self._predicted * self._size
         zeros = Initializers(output_weights=jnp.zeros)
-        inits = zeros if self._has_base else small
-        self._clone = Mlp(2 * inputs + 1, hidden, outputs, activation="gelu", inits=inits)
+        self._clone = Mlp(2 * inputs + 1, hidden, outputs, activation="gelu", inits=small)
         self._critic = Mlp(inputs + self._size, hidden, 1 + inputs, layer_norm=True, inits=small)
         self._edit = Mlp(inputs, hidden, self._size, activation="gelu", inits=zeros)
         rates = (share * settings.learning_rate for share in (_CLONE_RATE, 1.0, _EDIT_RATE))
@@ -133,7 +132,6 @@ class Scout:
 
         due = labels.extra_updates + batch.step // _STEPS_PER_CLONE_UPDATE
         due = batch.step + 1 if self._is_offline else due
-        due = due * labels.has_own_success if self._has_base else due
         behind = due - labels.first_updates
         made = jnp.where(state.clone_updates == _CATCH_UP, behind, state.clone_updates)
         state = state._replace(clone_updates=made)
@@ -154,7 +152,6 @@ class Scout:
                 "steps": jnp.int32(self._settings.open_loop_steps),
                 "unit": self._unit(state),
                 "bound": jnp.float32(self._settings.edit_bound),
-                **({"corrects": jnp.int32(1)} if self._has_base else {}),
             },
         }
 
@@ -173,16 +170,11 @@ class Scout:
         anywhere, goals = self._hindsight(buffers, hindsight_key)
         slots = jnp.concatenate([weighted, anywhere])
         steps, _ = self._stretches(buffers, slots, self._predicted)
-        if self._has_base:
-            change = steps.action - self._base_actions(buffers, slots, 0, self._predicted)
-            steps = steps._replace(action=self._bounded(state, change))
         goals = jnp.pad(goals, ((_CLONE_BATCH, 0), (0, 0)))  # No goal stands for the task.
         noise = _INPUT_NOISE * jax.random.normal(noise_key, steps.observation.shape)
         # The agent's own steps include its noise, which is measured in the error.
         is_prior = (weighted < len(labels.probability))[:, None]
-        # The lasso would erase a correction, which starts from 0.
-        penalty = 0.0 if self._has_base else self._settings.input_penalty
-        lasso = penalty * _CLONE_LASSO / jnp.sqrt(labels.effective_steps)
+        lasso = self._settings.input_penalty * _CLONE_LASSO / jnp.sqrt(labels.effective_steps)
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
             outputs = self._clone(params, steps.observation + noise, goals)
@@ -205,7 +197,9 @@ class Scout:
         labels, packed = buffers.weights[OBSERVED], buffers.prior.packed
         slot_key, goal_key = jax.random.split(key)
         size = len(labels.probability)
-        count = min(_MOST_HINDSIGHT, 1 + size // _STEPS_PER_HINDSIGHT)
+        count = min(
+            _MOST_HINDSIGHT, max(0, size - _STEPS_WITHOUT_HINDSIGHT) // _STEPS_PER_HINDSIGHT
+        )
         slots = jax.random.randint(slot_key, (count,), 0, size)
         ahead = jax.random.randint(goal_key, (count,), *_GOAL_STEPS)
         later = packed[
@@ -227,22 +221,17 @@ class Scout:
         )
         slots = jnp.concatenate(parts)
         steps, lengths = self._stretches(buffers, slots, self._settings.open_loop_steps)
-        base = next_base = None
-        if self._has_base:
-            length = self._settings.open_loop_steps
-            base = self._base_actions(buffers, slots[::2], 0, length)
-            next_base = self._base_actions(buffers, slots, length, length)
-        state, critic_metrics = self._update_critics(state, labels, steps, lengths, next_base)
+        state, critic_metrics = self._update_critics(state, labels, steps, lengths)
         # Without the barrier, XLA's compiler for GPUs aborts on this slice (JAX 0.11.2).
         half = jax.lax.optimization_barrier(steps.observation[::2])
-        state, edit_metrics = self._update_edit(state, labels, half, base)
+        state, edit_metrics = self._update_edit(state, labels, half)
         return state, critic_metrics | edit_metrics
 
     def _update_critics(
-        self, state: ScoutState, labels: Labels, steps: Batch, lengths: jax.Array, next_base: Any
+        self, state: ScoutState, labels: Labels, steps: Batch, lengths: jax.Array
     ) -> tuple[ScoutState, Metrics]:
         settings, following = self._settings, steps.next_observation
-        next_action, _ = self._action(state, state.average_edit, labels, following, next_base)
+        next_action, _ = self._action(state, state.average_edit, labels, following)
         next_logits = self._outputs(state.target_critics, following, next_action)[..., 0]
         target = success_target(
             probability=steps.reward,
@@ -270,15 +259,16 @@ class Scout:
         ), metrics
 
     def _update_edit(
-        self, state: ScoutState, labels: Labels, observation: jax.Array, base: Any
+        self, state: ScoutState, labels: Labels, observation: jax.Array
     ) -> tuple[ScoutState, Metrics]:
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            action, change = self._action(state, params, labels, observation, base)
+            action, change = self._action(state, params, labels, observation)
             logits = self._outputs(state.critics.params, observation, action)[..., 0]
             # The logarithm makes a small chance of success worth improving as much as a large one.
             value, size = -jax.nn.log_sigmoid(logits).mean(), jnp.mean(change**2)
             metrics = {"actor_loss": value, "edit_size": jnp.sqrt(size)}
-            return value + _EDIT_PENALTY * self._size * size, metrics
+            lasso = self._settings.input_penalty * _EDIT_LASSO * group_lasso(params)
+            return value + _EDIT_PENALTY * self._size * size + lasso, metrics
 
         is_due = (state.critic_updates > _EDIT_DELAY).astype(jnp.float32)
         edit, metrics = self._edit_adam.step(state.edit, loss, share=is_due)
@@ -286,10 +276,8 @@ class Scout:
         return state._replace(edit=edit, average_edit=average), metrics
 
     def _as_actions(self, labels: Labels, outputs: jax.Array) -> jax.Array:
-        """Returns the clone's [B, 2 K, A] actions, or its changes to those of a base policy."""
+        """Returns the clone's [B, 2 K, A] actions."""
         outputs = outputs.reshape(-1, self._predicted, self._size)
-        if self._has_base:
-            return outputs
         return _standardized(labels, squashed(jnp, labels.actions, outputs))
 
     def _without_goal(self, clone: Params) -> Params:
@@ -297,48 +285,19 @@ class Scout:
         return clone | {"layer_0": first | {"w": first["w"][: self._layout.plain.observation_size]}}
 
     def _action(
-        self,
-        state: ScoutState,
-        edit: Params,
-        labels: Labels,
-        observation: jax.Array,
-        base: Any = None,
+        self, state: ScoutState, edit: Params, labels: Labels, observation: jax.Array
     ) -> tuple[jax.Array, jax.Array]:
-        """Returns the [B, A] mean of the K actions that the policy takes, and their edit.
-
-        `base` holds the [B, K, A] actions of a base policy, if there is one.
-        """
+        """Returns the [B, A] mean of the K actions that the policy takes, and their edit."""
         no_goal = jnp.zeros((len(observation), observation.shape[1] + 1))
         outputs = self._clone(state.average_clone, observation, no_goal)
         planned = self._as_actions(labels, outputs)[:, : self._settings.open_loop_steps]
-        planned = planned if base is None else base + self._bounded(state, planned)
         low, high = _standardized(labels, jnp.array([[-1.0], [1.0]]))
         mean = planned.clip(low, high).mean(axis=1)
         change = self._settings.edit_bound * jnp.tanh(self._edit(edit, observation))
         return (mean + self._unit(state) * change).clip(low, high), change
 
     def _unit(self, state: ScoutState) -> jax.Array:
-        if self._has_base:
-            return jnp.full(self._size, _BASE_UNIT)
         return jnp.maximum(jnp.sqrt(state.error), _SMALLEST_UNIT)
-
-    def _bounded(self, state: ScoutState, change: jax.Array) -> jax.Array:
-        most = self._settings.edit_bound * self._unit(state)
-        return change.clip(-most, most)
-
-    def _base_actions(
-        self, buffers: Buffers, slots: jax.Array, start: int, length: int
-    ) -> jax.Array:
-        """Returns the base policy's [B, length, A] actions, from `start` steps after each slot.
-
-        In the prior data the actions that were taken stand for them, so nothing is corrected there.
-        """
-        labels, layout = buffers.weights[OBSERVED], self._layout
-        left = layout.steps_left(_read(buffers, slots, 0)).astype(int)
-        packed = _read(buffers, slots, jnp.minimum(start + jnp.arange(length), left))
-        is_prior = (slots < len(labels.probability))[:, None, None]
-        taken = layout.plain.unpack(packed).action
-        return _standardized(labels, jnp.where(is_prior, taken, layout.extras(packed)))
 
     def _outputs(self, critics: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
         """Returns each critic's [B, 1 + size] logit of success and predicted change of state."""

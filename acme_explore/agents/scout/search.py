@@ -15,6 +15,7 @@ from acme_explore.agents.core.spec import ObserverContext
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.networks.numpy_policy import standardized
 from acme_explore.replay.extras import BatchWithExtras, ExtrasLayout
+from acme_explore.specs.relative_actions import CORRECTION
 from acme_explore.utils.seeds import derive_seed
 
 _CANDIDATES = 3000  # About so many of the prior's states can be targets, or get a probability.
@@ -28,6 +29,10 @@ _PLAUSIBLE_SHARE = 0.3  # Of the episodes, after one success. It falls with thei
 _PLAIN_EPISODES = 3  # These clone all the data, which is enough if most of it does the task.
 _UPDATES_PER_TARGET = 1500
 _OWN_SHARE, _MOST_OWN_WEIGHT = 0.5, 5.0
+_TIMED_SUCCESSES, _PATIENCE = 5, 1.3
+_CORRECTION_BOUND = 2.0  # In standard deviations of the prior's actions.
+_BASE_EPISODES, _SMALL_SHARE = 5, 0.15
+_SHARE_STEP, _TOLERANCE = 0.08, 0.3
 
 
 class Labels(NamedTuple):
@@ -39,7 +44,7 @@ class Labels(NamedTuple):
       probability: For each step of the prior data.
       threshold: A higher online reward is a success.
       usual_reward: That of a step that neither succeeds nor is penalised.
-      has_success, has_own_success: Whether any success is known, and whether the agent has had one.
+      has_success: Whether any success is known.
       first_updates: The clone's updates for data that it has not seen.
       extra_updates: Those, and all that it has been owed since for new targets.
       scales, actions: The `mean` and `std` of the prior's observations, and of its actions.
@@ -52,7 +57,6 @@ class Labels(NamedTuple):
     threshold: Any
     usual_reward: Any
     has_success: Any
-    has_own_success: Any
     first_updates: Any
     extra_updates: Any
     scales: Any
@@ -104,6 +108,13 @@ def sharpened(log_probability: np.ndarray, starts: np.ndarray, least_episodes: f
         if effective_count(np.maximum.reduceat(probability, starts)) >= least_episodes:
             break
     return probability
+
+
+def patience(lengths_of_successes: list[int]) -> int:
+    """Returns the steps after which an episode is unlikely to succeed, or 0 if that is unknown."""
+    if len(lengths_of_successes) < _TIMED_SUCCESSES:
+        return 0
+    return round(_PATIENCE * float(np.quantile(lengths_of_successes, 0.8)))
 
 
 def effective_count(weights: np.ndarray) -> float:
@@ -211,6 +222,26 @@ class _PriorStates:
         return spacing + np.median(spacing) / 2 + 1e-6
 
 
+class Share:
+    """How far an action goes from the base policy's towards scout's own, from 0 to 1.
+
+    It rises while episodes succeed nearly as often as the base's do, and falls otherwise. Episodes
+    with a small share measure the base, so a lucky first estimate is put right.
+    """
+
+    def __init__(self) -> None:
+        self.value, self._base_episodes, self._base_successes = 0.0, 0, 0
+
+    def observe(self, success: bool) -> None:
+        if self.value < _SMALL_SHARE:
+            self._base_episodes += 1
+            self._base_successes += success
+        if self._base_episodes >= _BASE_EPISODES:
+            failure_rate = 1 - self._base_successes / self._base_episodes
+            gain = (1 + _TOLERANCE) * failure_rate - (not success)
+            self.value = float(np.clip(self.value + _SHARE_STEP * gain, 0.0, 1.0))
+
+
 class Search:
     """An `EpisodeObserver` that labels the prior data, and weighs every step for the clone.
 
@@ -227,11 +258,13 @@ class Search:
         self._travel = prior.travel(settings.open_loop_steps)
         self._added, self._targets = 0, 0
         self._first_rewards: list[float] = []
+        self._lengths_of_successes: list[int] = []
         self._rewards = np.zeros(context.buffer_size, np.float32)  # By slot, as are the next two.
         self._states = np.zeros((context.buffer_size, prior.states.shape[1]), np.float32)
         self._steps_left = np.zeros(context.buffer_size, np.int64)
         self._labels: Labels | None = None
-        self._is_searching = not (settings.base_policy or self._has_success())
+        self._is_searching = not self._has_success()
+        self._share = Share() if settings.base_policy else None
         self._target = np.ones(len(prior.steps))
 
     def observe(self, episode: BatchWithExtras) -> None:
@@ -242,6 +275,10 @@ class Search:
         self._steps_left[slots] = np.arange(length)[::-1]
         self._added, self._labels = self._added + length, None
         self._first_rewards.append(float(batch.reward[0]))
+        if is_success := bool(batch.reward.max() > self._threshold()):
+            self._lengths_of_successes.append(length)
+        if self._share:  # The extras then mark an operator's steps.
+            self._share.observe(is_success and not episode.extras.any())
         if not self._is_searching:
             return
         self._prior.visit(states)
@@ -257,10 +294,16 @@ class Search:
         return self._labels
 
     def for_actors(self) -> dict[str, Any]:
-        return {"scales": self._prior.scales, "actions": self._prior.actions}
+        weights: dict[str, Any] = {"scales": self._prior.scales, "actions": self._prior.actions}
+        weights["search"] = {"patience": np.int32(patience(self._lengths_of_successes))}
+        if self._share:
+            bound = _CORRECTION_BOUND * self._prior.actions["std"]
+            weights[CORRECTION] = {"share": np.float32(self._share.value), "bound": bound}
+        return weights
 
     def metrics(self) -> dict[str, float]:
-        return {"cloned_steps": float(self.for_samplers().effective_steps)}
+        metrics = {"cloned_steps": float(self.for_samplers().effective_steps)}
+        return metrics | ({"correction_share": self._share.value} if self._share else {})
 
     def embeddings(self) -> dict[str, np.ndarray]:
         return {}
@@ -298,7 +341,6 @@ class Search:
         totals = np.cumsum(weights)
 
         first = self._settings.clone_steps or np.clip(len(probability) // 10, 3000, 10_000)
-        first = 0 if self._settings.base_policy else first
         return Labels(
             slots=np.searchsorted(totals, places * totals[-1]).astype(np.int32),
             effective_steps=np.float32(effective_count(weights)),
@@ -306,7 +348,6 @@ class Search:
             threshold=np.float32(threshold),
             usual_reward=np.float32(np.median(self._first_rewards or [0.0])),
             has_success=np.bool_(has_success),
-            has_own_success=np.bool_(won.any()),
             first_updates=np.int32(first),
             extra_updates=np.int32(first + self._targets * min(first, _UPDATES_PER_TARGET)),
             scales=prior.scales,

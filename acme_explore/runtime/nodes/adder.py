@@ -61,7 +61,7 @@ class ChunkAdder(Adder):
         """
         flag = NOT_REPORTED if success is None else int(success)
         self._steps.append((action, next_timestep.reward, next_timestep.discount, flag))
-        if isinstance(extras, np.ndarray):
+        if isinstance(extras, np.ndarray) and extras.size:
             self._extras.append(extras)
         if lateness is not None:
             self._control.append((intervened, lateness))

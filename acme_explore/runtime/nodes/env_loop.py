@@ -34,7 +34,7 @@ class GenericActor(Actor):
 
     Its owner sets `weights`, and `step`, the learner's step at which they were published. `on_step`
     is called after each environment step. An episode is cut short after `max_steps`. With a `base`
-    policy, the core's actions are corrections, and the base's actions are the extras.
+    policy, the core's actions only correct the base's, and the extra is whether an operator acted.
     """
 
     def __init__(
@@ -96,12 +96,11 @@ class GenericActor(Actor):
             return action
         state = state_of(environment.spec, observation)
         if not self._base:
-            return commanded(policy, action, state)[0]
+            return commanded(policy, action, state)
         if environment.intervention is not None:  # Its chunk was planned for another state.
             self._base.reset()
         base_action = self._base(environment.raw_observation, state)
-        action, self._extras = commanded(policy, action, state, base_action)
-        return action
+        return commanded(policy, action, state, base_action)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._adder:
@@ -111,6 +110,8 @@ class GenericActor(Actor):
         environment, clock = self.environment, self.environment.clock
         sent = action if environment.limited is None else environment.limited
         taken = sent if environment.intervention is None else environment.intervention
+        if self._base:
+            self._extras = np.float32([environment.intervention is not None])
         if isinstance(self._adder, ChunkAdder):
             self._adder.add(
                 taken,

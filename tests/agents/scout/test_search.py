@@ -6,11 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acme_explore.agents.core.spec import ObserverContext
+from acme_explore.agents.scout.builder import OpenLoopActorCore
 from acme_explore.agents.scout.config import ScoutSettings
-from acme_explore.agents.scout.search import Search, discounted_best, sharpened, success_threshold
+from acme_explore.agents.scout.search import (
+    Search,
+    Share,
+    discounted_best,
+    patience,
+    sharpened,
+    success_threshold,
+)
+from acme_explore.networks.numpy_episode import OpenLoop
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView, TransitionLayout
 from acme_explore.replay.extras import BatchWithExtras, ExtrasLayout
+from acme_explore.specs.relative_actions import commanded
 
 LAYOUT = ExtrasLayout(TransitionLayout(2, 1), episodic=True)
 AIMS = {"east": (1, 0), "north": (0, 1), "west": (-1, 0)}
@@ -88,3 +98,58 @@ def test_a_known_label_counts_before_any_step_is_taken():
     labels = search.for_samplers()
     assert labels.has_success and shares(search)["east"] > 0.98
     assert labels.probability[:STEPS].tolist() == [0] * (STEPS - 1) + [1]
+
+
+def test_patience_needs_five_successes_and_ignores_the_longest():
+    assert patience([10, 10, 10, 10]) == 0
+    assert patience([10, 10, 10, 10, 20, 100]) == 26
+
+
+@pytest.mark.parametrize(("cut_share", "last"), [(1.0, [13]), (0.0, [])])
+def test_an_episode_ends_once_it_has_outlasted_the_successes(monkeypatch, cut_share, last):
+    search = search_over()
+    for reward in [-1.0] + 5 * [0.0]:
+        go(search, "east", last_reward=reward)
+    monkeypatch.setattr(OpenLoop, "act", lambda *_: np.zeros(1))
+    act = OpenLoopActorCore(0.5, cut_share).begin_episode(np.random.default_rng(0))
+    weights = {"policy": search.for_actors()}
+    assert [step for step in range(1, 14) if act(weights, 0, np.zeros(2)).is_last] == last
+
+
+def share_after(*successes):
+    share = Share()
+    for success in successes:
+        share.observe(success)
+    return share.value
+
+
+def test_the_share_waits_for_the_base_to_be_measured_and_then_follows_the_successes():
+    measured = False, False, True, True
+    assert share_after(*measured) == 0
+    assert share_after(*measured, True) == pytest.approx(0.08 * 1.3 * 2 / 5)
+    assert share_after(*measured, *[True] * 100) == 1
+    assert share_after(*measured, *[True] * 100, *[False] * 30) == 0
+
+
+def test_a_base_that_never_fails_is_left_alone_and_one_that_always_does_is_not():
+    assert share_after(*[True] * 100) == 0
+    assert share_after(*[False] * 100) == 1
+
+
+def test_an_operators_success_is_not_the_policys():
+    rng, left = np.random.default_rng(0), np.arange(STEPS)[::-1]
+    packed = LAYOUT.pack(walk("east", rng, 1.0, 0.0), steps_left=left)
+    context = ObserverContext(0, 1000, prior=BufferView(packed, len(packed)))
+    for helped, share in (0, 0), (1, 0.08 * 0.3):
+        search = Search(ScoutSettings(base_policy="mine:policy"), LAYOUT, context)
+        for _ in range(5):
+            search.observe(
+                BatchWithExtras(walk("east", rng, 1.0, 0.0), np.full((STEPS, 1), helped))
+            )
+        assert search.for_actors()["correction"]["share"] == pytest.approx(share)
+
+
+def test_a_correction_is_a_bounded_share_of_the_way_from_the_base():
+    policy = {"correction": {"share": 0.5, "bound": np.array([1.0, 0.2])}}
+    action = commanded(policy, np.array([0.6, -1.0]), None, np.array([0.2, 1.0]))
+    assert action == pytest.approx([0.4, 0.8])
