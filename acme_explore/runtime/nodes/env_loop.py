@@ -111,7 +111,7 @@ class GenericActor(Actor):
         sent = action if environment.limited is None else environment.limited
         taken = sent if environment.intervention is None else environment.intervention
         if self._base:
-            self._extras = np.float32([environment.intervention is not None])
+            self._extras = np.array([environment.intervention is not None], np.float32)
         if isinstance(self._adder, ChunkAdder):
             self._adder.add(
                 taken,
