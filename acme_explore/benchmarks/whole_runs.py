@@ -87,6 +87,8 @@ def _on_null_env(setup: Setup, **env_kwargs: float) -> dict[str, Any]:
     sizes = "num_qs", "hidden_dims", "utd_ratio", "batch_size"
     return {
         "env": "acme_explore.benchmarks.null_env:NullEnv",
+        "max_episode_steps": 1000,
+        "method": "explore",
         "env_kwargs": setup.layout._asdict() | env_kwargs,
         **{name: getattr(setup.settings, name) for name in sizes},
         "start_training": _START_TRAINING,

@@ -146,4 +146,4 @@ def test_arrays_and_callbacks_work_with_a_process_for_each_node(tmp_path):
 @pytest.mark.slow
 def test_a_run_on_an_object_gives_a_later_run_its_experience(stopped, tmp_path):
     run = acme_explore.fit(Corridor, from_run=stopped.run.path, out=tmp_path, max_steps=50)
-    assert (run.summary["status"], run.settings["method"]) == ("finished", "explore")
+    assert (run.summary["status"], run.settings["method"]) == ("finished", "planner")
