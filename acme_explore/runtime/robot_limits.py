@@ -17,6 +17,8 @@ from acme_explore.specs.task_spec import TaskSpec
 _QUANTILE = 0.99  # So that a glitch or an unmarked reset sets no limit.
 POSE_QUANTILE = 0.999  # Pressing on something takes a distant target, and only a few steps.
 _POSE_SHARE = 0.25  # A target stays within this share of its range from the pose.
+_MOST_OVERSHOOT = 5.0  # A move, as a multiple of its target's distance.
+_COLLINEAR = 0.9  # A squared correlation.
 _SLOW_SECONDS, _SLOW_STEPS = 2.0, 10  # Without data, crossing the action range takes both.
 
 
@@ -153,7 +155,11 @@ def recorded_pose(sample: Sample, actions: np.ndarray) -> Limits:
         return np.where(is_target, distance, np.inf)
 
     columns = ((state**2).sum(axis=0) - 2 * actions.T @ state).argmin(axis=1)
-    as_it_is = _pose(columns, distance_from(state[:, columns]))
+    # A velocity that is set to an observed error stays near it too, but the error does not follow.
+    ahead, moves = actions - state[:, columns], (reached - state)[:, columns]
+    is_in_reach = np.linalg.norm(moves, axis=0) <= _MOST_OVERSHOOT * np.linalg.norm(ahead, axis=0)
+    follows = is_in_reach & ((ahead * moves).sum(axis=0) >= 0)
+    as_it_is = _pose(columns, np.where(follows, distance_from(state[:, columns]), np.inf))
 
     # In other units, a target is a line in the pose, plus a lead that the next move follows.
     covariance = (actions - actions.mean(axis=0)).T @ (state - state.mean(axis=0))
@@ -161,7 +167,11 @@ def recorded_pose(sample: Sample, actions: np.ndarray) -> Limits:
     seen, moves = state[:, columns], (reached - state)[:, columns]
     terms = np.stack([seen.T, moves.T, np.ones_like(seen.T)], axis=-1)
     scale, lead, offset = (np.linalg.pinv(terms) @ actions.T[..., None])[..., 0].T
-    distance = np.where(scale * lead > 0, distance_from(seen * scale + offset), np.inf)
+    # Under a linear controller the move is itself a line in the pose, so any scale would fit.
+    together = np.mean((seen - seen.mean(axis=0)) * moves, axis=0)
+    is_determined = together**2 < _COLLINEAR * seen.var(axis=0) * moves.var(axis=0)
+    follows = is_determined & (scale * lead > 0)
+    distance = np.where(follows, distance_from(seen * scale + offset), np.inf)
     converted = _pose(columns, distance) | {"pose_scale": scale, "pose_offset": offset}
     is_converted = np.isfinite(distance) & (2 * distance < as_it_is["pose_distance"])
     return {key: np.where(is_converted, converted[key], as_it_is[key]) for key in as_it_is}

@@ -59,7 +59,8 @@ class Lab:
     def train(self, name: str, seed: int, earlier: Path | None = None, **settings: Any) -> Path:
         out = self.out / f"{name}-{seed}"
         options: dict[str, Any] = {"out": out, "launch": "single", "resume": "auto"}
-        if not (out / "summary.json").exists() or _summary(out)["status"] != "finished":
+        done = _summary(out) if (out / "summary.json").exists() else {}
+        if done.get("status") != "finished" or done["env_steps"] < settings["max_steps"]:
             if earlier:
                 acme_explore.finetune(earlier, settings, **options)
             else:
@@ -80,9 +81,9 @@ def sooner(lab: Lab, seed: int) -> Iterator[Result]:
     logs = [lab.data("pick-place"), lab.data("pick-place-day2")]
     first = lab.train("pick", seed, **PICK_PLACE, prior=logs[0], max_steps=10_000)
     yield _result(first)
-    yield _result(lab.train("pick-more", seed, first, prior=logs, max_steps=20_000))
-    yield _result(lab.train("pick-same", seed, first, max_steps=20_000))
-    yield _result(lab.train("pick-again", seed, **PICK_PLACE, prior=logs, max_steps=20_000))
+    yield _result(lab.train("pick-more", seed, first, prior=logs, max_steps=30_000))
+    yield _result(lab.train("pick-same", seed, first, max_steps=30_000))
+    yield _result(lab.train("pick-again", seed, **PICK_PLACE, prior=logs, max_steps=30_000))
 
 
 def outside_clone(lab: Lab, seed: int) -> Iterator[Result]:
@@ -93,7 +94,8 @@ def outside_clone(lab: Lab, seed: int) -> Iterator[Result]:
         "prior": lab.data("pick-place"),
         "base_policy": str(path),
     }
-    yield _result(lab.train("corrected", seed, **settings, max_steps=30_000, eval_at_start=True))
+    # To be held by step 30,000, it needs two more evaluations.
+    yield _result(lab.train("corrected", seed, **settings, max_steps=40_000, eval_at_start=True))
 
 
 def joints(lab: Lab, seed: int) -> Iterator[Result]:

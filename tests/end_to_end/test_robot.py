@@ -178,7 +178,7 @@ def test_a_partition_costs_no_step_and_a_signal_stops_both_hosts(network, robot,
         (STUDIO, {}),
         (REACH, {"goal_radius": 0.1, "max_episode_steps": 10, "max_action_change": 0.5}),
         (IMITATE, {"method": "bc", "max_steps": 2}),
-        ("pointmaze-umaze", {"method": "auto", "max_steps": 1200, "max_episode_steps": 50}),
+        ("pointmaze-umaze", {"method": "supe_counts", "max_steps": 1200, "max_episode_steps": 50}),
     ],
 )
 def test_other_methods_and_images_run_at_a_fixed_rate(tmp_path, source, overrides):

@@ -80,8 +80,8 @@ def test_finetuning_starts_from_any_method_and_from_itself(finished_run, tmp_pat
     first, second = tmp_path / "first", tmp_path / "second"
     acme_explore.finetune(finished_run, LEFT | {"prior": None}, out=first, launch="single")
     assert summary(first)["final_success"] == 1
-    words = "method=auto", "max_steps=250", "max_episode_steps=1000", "--launch=single", "--afresh"
-    stderr = run_command("finetune", first, *words, "--out", second).stderr
+    words = "method=supe_counts", "max_steps=250", "max_episode_steps=1000", "--afresh"
+    stderr = run_command("finetune", first, *words, "--launch=single", "--out", second).stderr
     assert stderr.count("Prior data: 600 transitions") == 2 and "has none to reuse" in stderr, (
         stderr
     )
