@@ -28,6 +28,16 @@ CUTS = {
     "generate": ["--steps=200", "--workers=1"],
     "relabel": ["prior_steps=2000"],
 }
+COUNT_SUCCESSES = """
+arm, successes = Arm(), 0
+for seed in range(200):
+    observation, state, is_in = arm.reset(seed=seed)[0], initial_state(), False
+    while not is_in and arm.steps < 40:  # The operator would then take over.
+        action, state = act(observation, state)
+        observation, _, is_in, *_ = arm.step(action)
+    successes += is_in
+print(successes)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +129,11 @@ def test_the_robot_guide_goes_from_logs_to_a_policy_that_works(tmp_path):
     printed = {words[0]: assert_command_works(words, tmp_path) for words in commands("robots.md")}
     assert "No warnings" in printed["data"].stdout and "parked" in printed["train"].stdout
     assert "Going on from" in printed["finetune"].stderr
-    assert "success 100%" in printed["eval"].stdout
+    assert "Policy at step" in printed["eval"].stdout and "parked" in printed["eval"].stdout
+    # The updates follow the clock, so each run differs, and five episodes say too little.
+    (runner,) = blocks("export.md#onnx", "python")
+    result = run_python("-c", "\n".join([arm, runner, COUNT_SUCCESSES]), cwd=tmp_path)
+    assert int(result.stdout) >= 150, result.stderr
 
 
 @pytest.mark.slow
