@@ -14,8 +14,11 @@ _SPACING, _MOST_NODES = 0.35, 6000  # The agent's own states may double the node
 _STUCK, _SLOW = 0.15, 0.6
 _BLUR, _LANE = 1.5, 3.5  # In spacings. Counts are pooled within one, and compared within the other.
 _SLOW_COST, _FAILURE_COST = 3.0, 4.0
-_REVERSE_COST, _GAP_COST = 2.0, 100.0
+_WALL_SHARE = 0.1  # A node is a wall if more of its steps are contacts.
+_WALL_COST = 1e4  # Times the square of that share, so that a long way round is cheaper.
+_REVERSE_COST, _GAP_COST = 2.0, 1000.0
 _LOOKAHEAD, _MOST_HOPS = 1.2, 12
+_SIGHT_SHARES = np.array([0.3, 0.5, 0.7, 0.9])  # Where the way to a subgoal is checked for walls.
 _ARRIVED = 1.0
 _EDGE = 2**32  # An edge is stored as its tail times this, plus its head.
 
@@ -42,12 +45,13 @@ class Tree(NamedTuple):
 
 
 class Graph(NamedTuple):
-    """[M, features] `nodes`, and [E] edges from `tails` to `heads`."""
+    """[M, features] `nodes`, of which some are `walls`, and [E] edges from `tails` to `heads`."""
 
     nodes: np.ndarray
     tails: np.ndarray
     heads: np.ndarray
     costs: np.ndarray
+    walls: np.ndarray
 
     def nearest(self, place: np.ndarray) -> int:
         return int(np.square(self.nodes - place).sum(axis=1).argmin())
@@ -64,8 +68,13 @@ class Graph(NamedTuple):
         A node without a path takes the subgoal of the nearest node that has one.
         """
         nodes, ahead, has_path = self.nodes, paths.links, np.isfinite(paths.costs)
+        index = cKDTree(nodes)
         for _ in range(_MOST_HOPS):
-            is_near = np.linalg.norm(nodes[paths.links[ahead]] - nodes, axis=1) < _LOOKAHEAD
+            offsets = nodes[paths.links[ahead]] - nodes
+            is_near = np.linalg.norm(offsets, axis=1) < _LOOKAHEAD
+            if self.walls.any():  # Or the agent would cut corners into them.
+                between = nodes + _SIGHT_SHARES[:, None, None] * offsets
+                is_near &= ~self.walls[index.query(between)[1]].any(axis=0)
             ahead = np.where(is_near, paths.links[ahead], ahead)
         if not has_path.all():
             ahead[~has_path] = ahead[has_path][cKDTree(nodes[has_path]).query(nodes[~has_path])[1]]
@@ -103,29 +112,33 @@ def smoothed(places: np.ndarray, steps_left: np.ndarray, reach: int) -> tuple[np
 class Traffic:
     """Counts how episodes moved at each node, and makes a `Graph` of that.
 
+    `contacts` say which of the steps that lead to `places` a wall stopped.
+
     Attributes:
       prior_nodes: The node of each of the prior's steps.
       visits: The agent's episodes that passed each node.
     """
 
-    def __init__(self, places: np.ndarray, steps_left: np.ndarray, horizon: int) -> None:
+    def __init__(
+        self, places: np.ndarray, contacts: np.ndarray, steps_left: np.ndarray, horizon: int
+    ) -> None:
         self._horizon, self._reach, self._spacing = horizon, max(1, horizon // 2), _SPACING
         path, travel = smoothed(places, steps_left, self._reach)
         while len(nodes := cell_means(path, self._spacing)) > _MOST_NODES:
             self._spacing *= 1.2
         self.nodes, self._edges = nodes[:0], np.zeros(0, np.int64)
-        self._quick = self._slow = self._failures = self.visits = np.zeros(0)
+        self._quick = self._slow = self._failures = self._contacts = self.visits = np.zeros(0)
         self._add_nodes(nodes)
-        self.prior_nodes = self._count(path, travel, steps_left)
+        self.prior_nodes = self._count(path, travel, steps_left, places[contacts])
 
-    def add_episode(self, places: np.ndarray) -> np.ndarray:
+    def add_episode(self, places: np.ndarray, contacts: np.ndarray) -> np.ndarray:
         """Adds one of the agent's episodes, with nodes where it is new. Returns each step's."""
         steps_left = np.arange(len(places))[::-1]
         path, travel = smoothed(places, steps_left, self._reach)
         is_new = self._index.query(path)[0] > self._spacing
         if is_new.any() and len(self.nodes) < 2 * _MOST_NODES:
             self._add_nodes(cell_means(path[is_new], self._spacing))
-        visited = self._count(path, travel, steps_left)
+        visited = self._count(path, travel, steps_left, places[contacts])
         is_stuck = smoothed(places, steps_left, self._horizon)[1] * self._horizon < _STUCK
         is_stuck[: self._horizon] = False  # It starts at rest.
         self.visits[visited] += 1  # Once for each node, however long it stayed.
@@ -142,7 +155,9 @@ class Traffic:
         lengths = np.linalg.norm(self.nodes[tails] - self.nodes[heads], axis=1)
         costs = factors[first] * lengths * (dearness[tails] + dearness[heads]) / 2
         ends = tails.astype(np.int32), heads.astype(np.int32)
-        return Graph(self.nodes, *ends, costs.astype(np.float32))
+        return Graph(
+            self.nodes, *ends, costs.astype(np.float32), self._contact_shares() > _WALL_SHARE
+        )
 
     def _dearness(self) -> np.ndarray:
         """Returns each node's cost for a unit of length. It is 1 in the middle of a free lane."""
@@ -155,21 +170,28 @@ class Traffic:
         busiest, (own, near) = quick.copy(), self._lane
         np.maximum.at(busiest, own, quick[near])
         failures = self._failures**2 / (1 + self.visits)
-        return busiest / quick * (1 + _SLOW_COST * slow / quick) * (1 + _FAILURE_COST * failures)
+        usual = busiest / quick * (1 + _SLOW_COST * slow / quick) * (1 + _FAILURE_COST * failures)
+        return usual + _WALL_COST * self._contact_shares() ** 2
+
+    def _contact_shares(self) -> np.ndarray:
+        return self._contacts / (1 + np.maximum(self._contacts, self._quick + self._slow))
 
     def _add_nodes(self, nodes: np.ndarray) -> None:
         self.nodes = np.concatenate([self.nodes, nodes])
         self._index = cKDTree(self.nodes)
-        counts = self._quick, self._slow, self._failures, self.visits
+        counts = self._quick, self._slow, self._failures, self._contacts, self.visits
         padded = (np.pad(each, (0, len(nodes))) for each in counts)
-        self._quick, self._slow, self._failures, self.visits = padded
+        self._quick, self._slow, self._failures, self._contacts, self.visits = padded
         self._near, self._lane = self._pairs(_BLUR), self._pairs(_LANE)
 
     def _pairs(self, spacings: float) -> np.ndarray:
         pairs = self._index.query_pairs(spacings * self._spacing, output_type="ndarray")
         return np.concatenate([pairs, pairs[:, ::-1]]).T
 
-    def _count(self, path: np.ndarray, travel: np.ndarray, steps_left: np.ndarray) -> np.ndarray:
+    def _count(
+        self, path: np.ndarray, travel: np.ndarray, steps_left: np.ndarray, touched: np.ndarray
+    ) -> np.ndarray:
+        self._contacts += np.bincount(self._index.query(touched)[1], minlength=len(self.nodes))
         visited = self._index.query(path)[1].astype(np.int64)
         is_slow = travel * self._horizon < _SLOW
         self._quick += np.bincount(visited, ~is_slow, len(self.nodes))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from acme_explore.agents.core.spec import ObserverContext
+from acme_explore.agents.planner.contacts import FreeMotion
 from acme_explore.agents.planner.features import Steps, slow_features
 from acme_explore.agents.planner.graph import Traffic
 from acme_explore.agents.scout.search import success_threshold
@@ -55,7 +56,9 @@ class Search:
             own = {"projection": route["projection"], "horizon": int(route["horizon"])}
             self._features = self._features._replace(**policy["scales"], **own)
         places = self._features.places(prior.next_observation)
-        self._traffic = Traffic(places, steps_left, self._features.horizon)
+        self._motion = FreeMotion(self._features, steps)
+        contacts = self._motion.contacts(steps)
+        self._traffic = Traffic(places, contacts, steps_left, self._features.horizon)
         plane = (prior.next_observation - self._features.mean)[:, :2]
         self._to_plane = np.linalg.lstsq(places, plane, rcond=None)[0]
 
@@ -71,7 +74,7 @@ class Search:
     def observe(self, episode: BatchWithExtras) -> None:
         batch = episode.batch
         places = self._features.places(batch.next_observation)
-        nodes = self._traffic.add_episode(places)
+        nodes = self._traffic.add_episode(places, self._motion.contacts(batch))
         self._start, self._plan = int(nodes[0]), None
         self._first_rewards.append(float(batch.reward[0]))
         self._add(places, nodes, batch.reward)

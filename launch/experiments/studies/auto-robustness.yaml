@@ -8,7 +8,7 @@ sweep:
     max_steps: [12_000]
     eval_every: [2000]
     eval_episodes: [10]
-    seed: [71, 72, 73, 74, 75]
+    seed: [76, 77, 78, 79, 80]
   - &clock {<<: *walls, env: ["robustness:MazeWithSensor"], env_kwargs.sensor: [clock], prior: [clock.npz]}
   - {<<: *clock, env_kwargs.sensor: [drift], prior: [drift.npz]}
   - &short {<<: *walls, preset: [pointmaze-large], goal: [[7, 10]], prior: [short.npz]}

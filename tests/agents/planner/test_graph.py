@@ -18,7 +18,17 @@ def line(*ends, step=0.1):
 
 def traffic_of(*paths, horizon=10):
     left = np.concatenate([np.arange(len(each))[::-1] for each in paths])
-    return Traffic(np.concatenate(paths), left, horizon)
+    places = np.concatenate(paths)
+    return Traffic(places, at_wall(places), left, horizon)
+
+
+def at_wall(places):
+    """The tests' thin wall is at x = 100."""
+    return np.abs(places[:, 0] - 100) < 0.002
+
+
+def add_episode(traffic, places):
+    traffic.add_episode(places, at_wall(places))
 
 
 def shortest(traffic, start, end):
@@ -31,7 +41,9 @@ def row(size, lonely=0):
     """Nodes half a unit apart, joined both ways but for the last `lonely`."""
     links = np.arange(size - 1 - lonely)
     ends = np.concatenate([[links, links + 1], [links + 1, links]], axis=1)
-    return Graph(np.arange(size)[:, None] / 2, *ends, np.full(2 * len(links), 3.0))
+    return Graph(
+        np.arange(size)[:, None] / 2, *ends, np.full(2 * len(links), 3.0), np.zeros(size, bool)
+    )
 
 
 def test_costs_and_integrals_along_paths():
@@ -76,16 +88,43 @@ def test_paths_that_touch_a_thin_wall_from_both_sides_are_not_joined():
     assert shortest(traffic_of(around, horizon=1), (-1, 0), (1, 0))[:, 1].max() > 4
 
 
+def around_the_wall(gap):
+    """Returns a path up one side of the wall and down the other, which nears it for a while."""
+    left = [(-0.6, 0), (-0.6, 1), (-gap, 2), (-gap, 4), (-0.6, 5), (-0.6, 15), (0, 15.5)]
+    return line(*left, *((-x, y) for x, y in left[-2::-1])) + np.float32([100, 0])
+
+
+def test_paths_that_slide_along_both_sides_of_a_thin_wall_are_not_joined():
+    traffic = traffic_of(around_the_wall(0.001), around_the_wall(0.6))
+    assert shortest(traffic, (99.4, 0), (100.6, 0))[:, 1].max() > 14
+
+
+def test_the_agents_own_contacts_close_a_way_through_a_wall():
+    traffic = traffic_of(around_the_wall(0.01), around_the_wall(0.6))
+    assert shortest(traffic, (99.4, 0), (100.6, 0))[:, 1].max() < 6
+    add_episode(traffic, around_the_wall(0.001))
+    assert shortest(traffic, (99.4, 0), (100.6, 0))[:, 1].max() > 14
+
+
+def test_a_subgoal_is_not_beyond_a_wall():
+    nodes = np.float32([[0, 0], [0, 0.5], [0.4, 0.8], [0.8, 0.5], [0.8, 0], [0.4, -0.2]])
+    graph = Graph(nodes, np.arange(4), np.arange(1, 5), np.ones(4), np.zeros(6, bool))
+    for has_wall, subgoal in (False, 4), (True, 2):
+        graph.walls[5] = has_wall
+        subgoals = graph.route(graph.paths_to(np.array([4])))["subgoals"]
+        assert subgoals[0].tolist() == nodes[subgoal].tolist()
+
+
 def test_the_route_avoids_where_the_agent_got_stuck():
     short, long = line((-2, 0), (10, 0)), line((-2, 0), (0, 0), (2, 2), (6, 2), (8, 0), (10, 0))
     traffic = traffic_of(*[short, long] * 5)
     assert shortest(traffic, (-2, 0), (10, 0))[:, 1].max() < 1
     for _ in range(8):
-        traffic.add_episode(np.concatenate([short[:60], short[[60] * 30]]))
+        add_episode(traffic, np.concatenate([short[:60], short[[60] * 30]]))
     assert shortest(traffic, (-2, 0), (10, 0))[:, 1].max() == pytest.approx(2, abs=0.1)
 
 
 def test_the_agents_own_states_extend_the_graph():
     traffic = traffic_of(line((0, 0), (3, 0)))
-    traffic.add_episode(line((2, 0), (2, 6)))
+    add_episode(traffic, line((2, 0), (2, 6)))
     assert shortest(traffic, (0, 0), (2, 6))[-1] == pytest.approx((2, 6), abs=0.5)
