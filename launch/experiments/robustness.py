@@ -64,7 +64,7 @@ class ThinWalls(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
         start = self.centres[(options or {}).get("cell", 0)] + self.np_random.uniform(-0.2, 0.2, 2)
-        self.state = np.float32([*start, 0, 0])
+        self.state = np.array([*start, 0, 0], np.float32)
         return self.state.copy(), {}
 
     def step(self, action: Any) -> tuple:

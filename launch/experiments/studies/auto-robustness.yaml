@@ -13,7 +13,7 @@ sweep:
   - {<<: *clock, env_kwargs.sensor: [drift], prior: [drift.npz]}
   - &short {<<: *walls, preset: [pointmaze-large], goal: [[7, 10]], prior: [short.npz]}
   - &tenth {<<: *short, prior: [waypoints], prior_steps: [20_000]}
-  - &useless {<<: *tenth, goal: [[7, 1]], prior: [random], max_steps: [20_000]}
+  - &useless {<<: *tenth, goal: [[7, 1]], prior: [random], max_steps: [20_000], seed: [71, 72, 73, 74, 75]}
   - {<<: *useless, method: [online_rnd]}
 expect:
   - &held {runs: {prior: thin-walls.npz}, figure: held_step, of: 4, at_most: 12_000}
