@@ -112,6 +112,8 @@ def test_a_clone_goes_on_with_rewards(tmp_path, method):
     first = train_alone(CORRIDOR, tmp_path / "first", method=method, prior=good, max_steps=300)
     acme_explore.finetune(first, settings, out=tmp_path / "run", launch="single")
     assert summary(tmp_path / "run")["method"] == "scout"
+    if method == "clone":
+        assert acme_explore.load_run(tmp_path / "run").settings["input_noise"] == 0.75
     assert {row["success"] for row in rows(tmp_path / "run", "evaluation")} == {1}
 
 

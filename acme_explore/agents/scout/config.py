@@ -38,6 +38,12 @@ class ScoutSettings:
     input_penalty: float = setting(
         1.0, "Scales the group lasso by which the networks ignore needless inputs.", ge=0
     )
+    input_noise: float = setting(
+        0.0,
+        "The noise on the clone's inputs is this over the fourth root of the steps cloned, and at "
+        "least 0.03.",
+        ge=0,
+    )
     prediction_weight: float = setting(
         1.0, "The weight of the critics' second task, which is to predict the next state.", ge=0
     )
@@ -61,8 +67,9 @@ class CloneSettings:
     hidden_dims: tuple[int, ...] = redeclared(ScoutSettings, "hidden_dims")
     discount: float = redeclared(ScoutSettings, "discount")
     learning_rate: float = redeclared(ScoutSettings, "learning_rate")
-    open_loop_steps: int = redeclared(ScoutSettings, "open_loop_steps")
+    open_loop_steps: int = redeclared(ScoutSettings, "open_loop_steps", 2)
     input_penalty: float = redeclared(ScoutSettings, "input_penalty")
+    input_noise: float = redeclared(ScoutSettings, "input_noise", 0.75)
 
     def __post_init__(self) -> None:
         check_layers("hidden_dims", self.hidden_dims)

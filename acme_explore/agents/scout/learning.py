@@ -33,7 +33,7 @@ _STEPS_WITHOUT_HINDSIGHT = 25_000  # With less data, it only makes the clone of 
 _GOAL_STEPS = 20, 80
 _CLONE_RATE, _EDIT_RATE = 2.0, 0.3  # As multiples of the critics'.
 _POLICY_TAU, _CRITIC_TAU = 0.01, 0.02
-_INPUT_NOISE = 0.03
+_LEAST_INPUT_NOISE = 0.03
 _CLONE_LASSO = 0.15  # It is divided by the root of the steps cloned.
 _CRITIC_LASSO, _EDIT_LASSO = 4.5e-4, 1.5e-3
 _EDIT_PENALTY = 0.025
@@ -69,6 +69,13 @@ def kept_share(rewards: jax.Array, *, usual: Any, threshold: Any) -> jax.Array:
     """Returns the [B] share of a success's worth that the penalties in [B, K] rewards leave."""
     penalties = jnp.maximum(usual - rewards, 0.0).sum(axis=1)
     return jnp.maximum(1 - penalties / jnp.maximum(2 * (threshold - usual), 1e-9), 0.0)
+
+
+def input_noise(scale: float, cloned_steps: Any) -> Any:
+    """Returns the standard deviation of the noise that shows a clone states beside the data's."""
+    if not scale:
+        return _LEAST_INPUT_NOISE
+    return jnp.maximum(scale / cloned_steps**0.25, _LEAST_INPUT_NOISE)
 
 
 def group_lasso(params: Params) -> jax.Array:
@@ -171,7 +178,8 @@ class Scout:
         slots = jnp.concatenate([weighted, anywhere])
         steps, _ = self._stretches(buffers, slots, self._predicted)
         goals = jnp.pad(goals, ((_CLONE_BATCH, 0), (0, 0)))  # No goal stands for the task.
-        noise = _INPUT_NOISE * jax.random.normal(noise_key, steps.observation.shape)
+        spread = input_noise(self._settings.input_noise, labels.effective_steps)
+        noise = spread * jax.random.normal(noise_key, steps.observation.shape)
         # The agent's own steps include its noise, which is measured in the error.
         is_prior = (weighted < len(labels.probability))[:, None]
         lasso = self._settings.input_penalty * _CLONE_LASSO / jnp.sqrt(labels.effective_steps)

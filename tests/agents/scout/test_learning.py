@@ -6,7 +6,7 @@ from pytest import approx
 
 from acme_explore.agents.core.spec import OBSERVED
 from acme_explore.agents.scout.config import ScoutSettings
-from acme_explore.agents.scout.learning import Scout, group_lasso, success_target
+from acme_explore.agents.scout.learning import Scout, group_lasso, input_noise, success_target
 from acme_explore.agents.scout.search import Labels
 from acme_explore.replay.buffer import BufferView, TransitionLayout
 from acme_explore.replay.extras import ExtrasLayout
@@ -42,3 +42,8 @@ def test_steps_stop_at_their_episodes_end_and_wrap_around_the_online_buffer():
     assert np.array(steps.action[..., 0]) == approx(np.array([[0.1, 0.2, 0.2], [0.4, 0.5, 0.6]]))
     assert steps.reward.tolist() == approx([0.3, 1])
     assert (lengths.tolist(), steps.mask.tolist()) == ([2, 3], [1, 0])
+
+
+def test_the_input_noise_falls_with_the_steps_cloned():
+    assert input_noise(0.75, 625.0) == approx(0.15)
+    assert input_noise(0.75, 1e8) == approx(0.03) == input_noise(0.0, 625.0)
