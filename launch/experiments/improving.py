@@ -19,6 +19,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import scipy.optimize
 
 import acme_explore
 from acme_explore.report.metrics import read_rows
@@ -131,9 +132,6 @@ def joint_arm() -> gymnasium.Env:
             return np.append(np.degrees(self.data.qpos[:_JOINTS]), self.state).astype(np.float32)
 
     arm = JointArm(discrete_gripper=True)
-    # The demonstrator leads the shoulder past its limit, and never succeeds if that is clipped.
-    box = arm.action_space["arm"]
-    arm.action_space["arm"] = gymnasium.spaces.Box(box.low - 10, box.high + 10)
     arm.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (_JOINTS + 39,), np.float32)
     return gymnasium.wrappers.TimeLimit(arm, mw_camera.mw_sparse.MAX_STEPS)
 
@@ -150,7 +148,7 @@ def _record_joints(path: Path) -> None:
         observation, is_over = env.reset(seed=100_000 + index)[0], False
         while not is_over:
             delta = act(arm.state)
-            action = {"arm": arm.from_delta(delta)[:_JOINTS], "gripper": int(delta[3] > 0)}
+            action = {"arm": _targets_within_bounds(arm, delta), "gripper": int(delta[3] > 0)}
             following, _, success, truncated, _ = env.step(action)
             is_over = success or truncated
             rows.append(
@@ -160,6 +158,21 @@ def _record_joints(path: Path) -> None:
     env.close()
     names = "observations", "actions", "next_observations", "timeouts"
     np.savez(path, **dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True)))
+
+
+def _targets_within_bounds(arm: Any, delta: np.ndarray) -> np.ndarray:
+    """Returns the nearest targets that move the hand as the task's own `from_delta` does.
+
+    That leads the shoulder past its limit, and never opens the drawer if it is only clipped.
+    """
+    box, pose, jacobian = arm.action_space["arm"], np.degrees(arm.data.qpos), arm._jacobian()
+    wanted = jacobian @ (arm.from_delta(delta)[:_JOINTS] - pose[:_JOINTS])
+    ridge = 0.01 * np.eye(_JOINTS)
+    room = box.low - pose[:_JOINTS], box.high - pose[:_JOINTS]
+    fit = scipy.optimize.lsq_linear(
+        np.vstack([jacobian, ridge]), np.pad(wanted, (0, _JOINTS)), room
+    )
+    return (pose[:_JOINTS] + fit.x).astype(np.float32).clip(box.low, box.high)
 
 
 def _furthest(actions: np.ndarray, observations: np.ndarray) -> float:
