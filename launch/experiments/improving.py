@@ -148,12 +148,10 @@ def _record_joints(path: Path) -> None:
         observation, is_over = env.reset(seed=100_000 + index)[0], False
         while not is_over:
             delta = act(arm.state)
-            action = {"arm": _targets_within_bounds(arm, delta), "gripper": int(delta[3] > 0)}
-            following, _, success, truncated, _ = env.step(action)
+            targets, is_closed = _targets_within_bounds(arm, delta), int(delta[3] > 0)
+            following, _, success, truncated, _ = env.step({"arm": targets, "gripper": is_closed})
             is_over = success or truncated
-            rows.append(
-                (observation, np.append(action["arm"], action["gripper"]), following, is_over)
-            )
+            rows.append((observation, np.append(targets, is_closed), following, is_over))
             observation = following
     env.close()
     names = "observations", "actions", "next_observations", "timeouts"
