@@ -68,13 +68,13 @@ class Graph(NamedTuple):
         A node without a path takes the subgoal of the nearest node that has one.
         """
         nodes, ahead, has_path = self.nodes, paths.links, np.isfinite(paths.costs)
-        index = cKDTree(nodes)
+        index = cKDTree(nodes) if self.walls.any() else None
         for _ in range(_MOST_HOPS):
             offsets = nodes[paths.links[ahead]] - nodes
             is_near = np.linalg.norm(offsets, axis=1) < _LOOKAHEAD
-            if self.walls.any():  # Or the agent would cut corners into them.
-                between = nodes + _SIGHT_SHARES[:, None, None] * offsets
-                is_near &= ~self.walls[index.query(between)[1]].any(axis=0)
+            if index is not None:  # Or the agent would cut corners into walls.
+                between = nodes[is_near] + _SIGHT_SHARES[:, None, None] * offsets[is_near]
+                is_near[is_near] = ~self.walls[index.query(between)[1]].any(axis=0)
             ahead = np.where(is_near, paths.links[ahead], ahead)
         if not has_path.all():
             ahead[~has_path] = ahead[has_path][cKDTree(nodes[has_path]).query(nodes[~has_path])[1]]
@@ -151,13 +151,13 @@ class Traffic:
         kinds = self._edges, heads * _EDGE + tails, self._near[0] * _EDGE + self._near[1]
         factors = np.repeat([1.0, _REVERSE_COST, _GAP_COST], list(map(len, kinds)))
         edges, first = np.unique(np.concatenate(kinds), return_index=True)
-        (tails, heads), dearness = np.divmod(edges, _EDGE), self._dearness()
+        tails, heads = np.divmod(edges, _EDGE)
+        shares = self._contacts / (1 + np.maximum(self._contacts, self._quick + self._slow))
+        dearness = self._dearness() + _WALL_COST * shares**2
         lengths = np.linalg.norm(self.nodes[tails] - self.nodes[heads], axis=1)
         costs = factors[first] * lengths * (dearness[tails] + dearness[heads]) / 2
         ends = tails.astype(np.int32), heads.astype(np.int32)
-        return Graph(
-            self.nodes, *ends, costs.astype(np.float32), self._contact_shares() > _WALL_SHARE
-        )
+        return Graph(self.nodes, *ends, costs.astype(np.float32), shares > _WALL_SHARE)
 
     def _dearness(self) -> np.ndarray:
         """Returns each node's cost for a unit of length. It is 1 in the middle of a free lane."""
@@ -170,11 +170,7 @@ class Traffic:
         busiest, (own, near) = quick.copy(), self._lane
         np.maximum.at(busiest, own, quick[near])
         failures = self._failures**2 / (1 + self.visits)
-        usual = busiest / quick * (1 + _SLOW_COST * slow / quick) * (1 + _FAILURE_COST * failures)
-        return usual + _WALL_COST * self._contact_shares() ** 2
-
-    def _contact_shares(self) -> np.ndarray:
-        return self._contacts / (1 + np.maximum(self._contacts, self._quick + self._slow))
+        return busiest / quick * (1 + _SLOW_COST * slow / quick) * (1 + _FAILURE_COST * failures)
 
     def _add_nodes(self, nodes: np.ndarray) -> None:
         self.nodes = np.concatenate([self.nodes, nodes])
