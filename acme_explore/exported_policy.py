@@ -36,9 +36,10 @@ from acme_explore.specs.task_spec import (
 # A policy is written in the lowest format that can hold it, so that the most releases can read it.
 FORMAT_VERSION, PIXELS_FORMAT_VERSION, GENERAL_FORMAT_VERSION, TREE_FORMAT_VERSION = 1, 2, 3, 4
 # Trees with entries that an earlier release must not ignore.
-LIMITS_FORMAT_VERSION, ROUTE_FORMAT_VERSION, LATEST_FORMAT_VERSION = 5, 6, 7
+LIMITS_FORMAT_VERSION, ROUTE_FORMAT_VERSION, CAMERAS_FORMAT_VERSION = 5, 6, 7
+LATEST_FORMAT_VERSION = 8
 _TREE_PREFIX = "policy/"  # In the tree format, an array's name is this and then its path.
-_TRAINING_ONLY = re.compile(r"(inverse|search|skill_prior|skills/\d+/learning)/.*")
+_TRAINING_ONLY = re.compile(r"(inverse|search|hindsight|skill_prior|skills/\d+/learning)/.*")
 _NON_LAYER_WEIGHTS = re.compile(r"(encoder|inputs|norm_\d+)/.*|activation|head")
 
 Base = bytes | Callable[..., Any]  # The content of a base policy's file, or its function or class.
@@ -218,9 +219,11 @@ class ExportedPolicy:
 
     def _format_version(self) -> int:
         weights, policy = self.weights, describe(self.weights)
+        if "differences" in weights:
+            return LATEST_FORMAT_VERSION
         is_recent = self.is_correction or RELATIVE in weights or self.spec.action_parts
         if is_recent or self.spec.cameras:
-            return LATEST_FORMAT_VERSION
+            return CAMERAS_FORMAT_VERSION
         if isinstance(policy, RoutedClone):
             return ROUTE_FORMAT_VERSION
         if LIMITS in weights or isinstance(policy, EditedClone):

@@ -36,6 +36,15 @@ def standardized(xp: Any, scales: Weights, observation: Any) -> Any:
     return _KNEE * xp.arcsinh((observation - scales["mean"]) / (_KNEE * scales["std"]))
 
 
+def with_differences(xp: Any, units: Weights, observation: Any) -> Any:
+    """Returns the observation in the `units`' `scales`, and after it any `differences`."""
+    x = standardized(xp, units["scales"], observation)
+    if not (differences := units.get("differences")):
+        return x
+    values = xp.arcsinh(observation @ differences["w"] + differences["b"])
+    return xp.concatenate([x, values], axis=-1)
+
+
 def preprocessed(xp: Any, policy: Feedforward, x: Any) -> Any:
     """Returns the MLP's input for an observation without images."""
     if policy.filter:
@@ -44,7 +53,7 @@ def preprocessed(xp: Any, policy: Feedforward, x: Any) -> Any:
         x = x[..., policy.columns]
     if policy.normalizer:
         x = normalized(policy.normalizer, x)
-    return standardized(xp, policy.scales, x) if policy.scales else x
+    return with_differences(xp, policy.mlp, x) if policy.scales else x
 
 
 def network_input(policy: Feedforward, observation: np.ndarray) -> np.ndarray:

@@ -31,7 +31,8 @@ class Feedforward(NamedTuple):
       columns: The columns that are read.
       normalizer: The `mean` and `std` of those columns.
       scales: The `mean` and `std` of the prior's observations.
-      mlp: The layers. An ensemble's have a leading axis of members.
+      mlp: The layers, and any `differences` that follow the scaled values.
+        An ensemble's have a leading axis of members.
       head: A value of `Head`.
     """
 

@@ -157,6 +157,11 @@ class Experiment:
         return bool(self.labeler_nodes and self.agent_spec.prior and self.agent_spec.prior.labelers)
 
     @property
+    def has_observer_node(self) -> bool:
+        agent_spec, as_nodes = self.agent_spec, self.config.run.labelers == "nodes"
+        return as_nodes and agent_spec.observer_labels_prior and agent_spec.schedule.takes_env_steps
+
+    @property
     def actor_tables(self) -> list[str]:
         """The tables to which an actor writes each chunk, in order.
 
@@ -197,6 +202,9 @@ class Experiment:
         ]
         if self.labeler_nodes:
             slots.append(tables.STATE_REQUEST)
+        if self.has_observer_node:
+            queues[tables.EPISODES] = 256
+            slots.append(tables.weights_table(tables.OBSERVER))
         return tables.Tables(queues, tuple(slots))
 
 

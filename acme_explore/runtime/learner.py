@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from acme_explore.agents.core.schedules import Progress
-from acme_explore.agents.core.spec import OBSERVED, ObserverContext
+from acme_explore.agents.core.spec import OBSERVED, EpisodeObserver, ObserverContext
 from acme_explore.agents.core.steps import Inputs, States, learner_step
 from acme_explore.agents.core.trainer import DataParallelExecutor, Executor, Trainer
 from acme_explore.data.prior import Prior
@@ -58,6 +58,7 @@ class Learner:
         *,
         saved: Checkpoint | None = None,
         relabeled: AnyBuffer | None = None,
+        observer: EpisodeObserver | None = None,
         labeler_weights: Callable[[], dict[str, Any]] = dict,
         devices: DataParallelExecutor | None = None,
         across_hosts: Callable[[NamedBuffers], Executor] | None = None,
@@ -67,6 +68,7 @@ class Learner:
         Args:
           saved: A checkpoint, whose stages are not trained again. `restore` must follow.
           relabeled: The buffer that a relabeler fills, which takes the place of the prior data.
+          observer: Takes the place of the algorithm's own, which then runs in a node.
           labeler_weights: Returns the weights of the labeler nodes that label online transitions.
           devices: The executor of a learner with several devices.
           across_hosts: Makes the executor of a learner on several hosts.
@@ -89,7 +91,7 @@ class Learner:
             prior=self._prior_replay.view if self._prior_replay else None,
             policy=saved.policy if saved else None,
         )
-        self._empty_replay()
+        self._empty_replay(observer)
         self._buffers = {"online": self.replay.buffer, **prior_buffers}
         executor = across_hosts(self._buffers) if across_hosts else devices
         self.trainer = make_trainer(experiment, self._buffers, self._context(), devices, executor)
@@ -190,9 +192,9 @@ class Learner:
             buffers["labeled"] = labeled_buffer(experiment, prior)
         return buffers
 
-    def _empty_replay(self) -> None:
-        make_observer = self._agent_spec.episode_observer
-        self.observer = make_observer(self._observer_context) if make_observer else None
+    def _empty_replay(self, observer: EpisodeObserver | None = None) -> None:
+        make = self._agent_spec.episode_observer
+        self.observer = observer or (make(self._observer_context) if make else None)
         self.replay = OnlineReplay(self._experiment, self.observer)
 
     def _add_interventions_to_prior(self, chunk: Chunk) -> None:

@@ -210,7 +210,7 @@ class _Given:
             self.earlier["overrides"],
             task=experiment.task,
             agent_spec=experiment.agent_spec,
-            labeler_nodes=experiment.labeler_nodes,
+            labeler_nodes=experiment.labeler_nodes or experiment.has_observer_node,
             launch=request.launch,
         )
 

@@ -19,7 +19,7 @@ from manual import python_module
 import acme_explore
 from acme_explore.runtime.storage.chunk_log import read_chunks
 
-SCOUT = {"method": "scout", "hidden_dims": [16], "clone_steps": 300, "search_episodes": 2}
+SCOUT = {"method": "scout", "hidden_dims": [16], "clone_steps": 300}
 LABELED = {"prior_labels": "flags", "prior_success_rewards": [-1, 0]}
 
 

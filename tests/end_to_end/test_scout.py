@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import robots
 import toys
+import yaml
 from helpers import (
     CORRIDOR,
     STUDIO,
@@ -18,7 +19,7 @@ from helpers import (
 
 import acme_explore
 
-SMALL = {"method": "scout", "hidden_dims": [16], "clone_steps": 300, "search_episodes": 2}
+SMALL = {"method": "scout", "hidden_dims": [16], "clone_steps": 300}
 
 
 def write_walks(path, *kept, gain=1.0):
@@ -32,7 +33,7 @@ def test_it_finds_the_goal_in_any_units_and_its_policy_exports(tmp_path):
     settings = {"env": "toys:in_units", "env_kwargs": {"gain": 1000}, "max_steps": 400}
     prior = write_walks(tmp_path / "walks.npy", gain=1000)
     run = train_alone(CORRIDOR, tmp_path / "run", **SMALL, **settings, prior=prior)
-    assert exported_successes(run, toys.in_units(1000), tmp_path, version=5) == 1
+    assert exported_successes(run, toys.in_units(1000), tmp_path, version=8) == 1
     assert summary(run)["critic_updates"] > 0
 
 
@@ -66,17 +67,42 @@ def test_it_trains_a_robot_with_an_operator_from_flagged_logs(tmp_path):
     )
     run = acme_explore.fit(arm, prior, settings=CORRIDOR, out=tmp_path / "run", **SMALL, **settings)
     assert run.summary["intervention_share"] > 0.1
-    assert exported_successes(run.path, toys.Corridor(), tmp_path, version=5) == 1
+    assert exported_successes(run.path, toys.Corridor(), tmp_path, version=8) == 1
 
 
 @pytest.mark.runs
 @pytest.mark.launchpad
 def test_it_learns_as_a_launchpad_program(tmp_path):
-    words = "method=scout", "hidden_dims=[16]", "clone_steps=300", "search_episodes=4"
+    words = "method=scout", "hidden_dims=[16]", "clone_steps=300"
     words += f"prior={write_walks(tmp_path / 'walks.npy')}", "max_steps=1500", "eval_every=1500"
     with LiveRun(tmp_path / "run", *words, command=("train", CORRIDOR)) as run:
         assert run.finish() == 0, run.stderr
     assert summary(run.out)["final_success"] == 1
+    assert (run.out / "logs/reward_model.log").exists()
+
+
+@pytest.mark.runs
+def test_a_reward_model_node_in_lockstep_changes_nothing_and_resumes(tmp_path):
+    settings = SMALL | {"prior": write_walks(tmp_path / "walks.npy")}
+    assert_resuming_changes_nothing(CORRIDOR, tmp_path / "node", **settings, labelers="nodes")
+    assert (tmp_path / "node/logs/reward_model.log").exists()
+    other = train_alone(CORRIDOR, tmp_path / "learner", **settings)
+    assert same_bits(*(newest_checkpoint(run).policy for run in (tmp_path / "node", other)))
+
+
+@pytest.mark.runs
+def test_a_run_from_before_there_were_differences_resumes_and_exports_without_them(tmp_path):
+    prior = write_walks(tmp_path / "walks.npy")
+    run = train_alone(CORRIDOR, tmp_path / "run", **SMALL, prior=prior, differences=0)
+    stored = yaml.safe_load((run / "config.yaml").read_text())
+    for keys in stored, stored["origin"]["overrides"]:
+        del keys["differences"]
+        keys["search_episodes"] = 2
+    (run / "config.yaml").write_text(yaml.safe_dump(stored))
+    acme_explore.train(
+        run / "config.yaml", {"max_steps": 600}, out=run, launch="single", resume=True
+    )
+    assert exported_successes(run, toys.Corridor(), tmp_path, version=5) == 1
 
 
 @pytest.mark.slow

@@ -118,6 +118,7 @@ class ObserverContext(NamedTuple):
 class EpisodeObserver(Protocol):
     """Follows whole online episodes, on the learner's host.
 
+    One that labels the prior's episodes runs in a node of its own under `labelers=nodes`.
     An observer is never saved. A resumed run passes it every episode again, so `observe` should be
     quick.
     """
@@ -334,6 +335,10 @@ class AgentSpec:
     @property
     def holds_prior_episodes(self) -> bool:
         return bool(self.prior_spec.episode_layout or (self.prior and self.prior.is_episodic))
+
+    @property
+    def observer_labels_prior(self) -> bool:
+        return bool(self.episode_observer and self.prior_spec.episode_layout)
 
     @property
     def reads_prior_labels(self) -> bool:

@@ -35,8 +35,8 @@ def unit_scales(size: int) -> Params:
 
 def standardized_batch(scales: Params, batch: Batch) -> Batch:
     return batch._replace(
-        observation=standardized(_MATH, scales, batch.observation),
-        next_observation=standardized(_MATH, scales, batch.next_observation),
+        observation=standardized(MATH, scales, batch.observation),
+        next_observation=standardized(MATH, scales, batch.next_observation),
     )
 
 
@@ -46,7 +46,7 @@ def _arcsinh(x: jax.Array) -> jax.Array:
     return jnp.copysign(jnp.log(size + jnp.sqrt(size * size + 1)), x)
 
 
-_MATH = types.SimpleNamespace(arcsinh=_arcsinh)
+MATH = types.SimpleNamespace(arcsinh=_arcsinh, concatenate=jnp.concatenate)
 
 
 class StandardizingState(NamedTuple):

@@ -3,15 +3,15 @@
 A small critic cannot carry a rare reward far, and an actor that follows its gradient alone forgets
 what the data showed. So the policy is a clone, and the critic may only correct it a little.
 
-1. Each state of the prior data has an optimistic probability of being a success, as in ExPLORe
-   (Li et al., 2023). Until a reward is found, it is high around one target among the states that
-   the agent has not been near, and the target changes every few episodes. Afterwards a reward model
-   gives it. Known labels take its place (`search.py`).
-2. A step's weight is the discounted probability of the best state that follows it in its episode.
-   The clone samples steps by that weight, from the prior data and from the agent's own successes,
-   and predicts several actions at once (Zhao et al., 2023). From all other steps it learns to reach
-   a later state, as in GCSL (Ghosh et al., 2021), so that play teaches it to grasp too.
-3. From the first success, two critics learn the discounted probability of success, and a second
+1. The data's episodes count by how far they agree with others, and the networks also read the
+   differences between values that keep together (`prior_states.py`).
+2. A clone predicts several actions at once (Zhao et al., 2023), and learns to reach later states,
+   as in GCSL (Ghosh et al., 2021). Until a reward is found, it heads for states of the data that
+   the agent has not been near, which is ExPLORe's optimism (Li et al., 2023).
+3. A reward model, or known labels, then give each state a probability of being a success
+   (`search.py`). A step's weight is the discounted probability of the best state that follows it.
+   With no goal, the clone imitates steps by that weight, from the data and from its own successes.
+4. From the first success, two critics learn the discounted probability of success, and a second
    network learns a bounded edit of the clone's actions, as in residual RL (Silver et al., 2018).
    The edit and the noise stay the same over the actions that are taken together, so the critics
    read only their mean. They also predict the next state, which teaches them sooner than rewards
@@ -19,7 +19,7 @@ what the data showed. So the policy is a clone, and the critic may only correct 
 
 With a `base_policy`, all of this is learned in the same way, but the action is the base's, moved by
 a bounded share of the way to scout's own. The base runs on the actors alone. `clone` is the first
-two parts without an environment.
+three parts without an environment.
 
 Observations are standardised by the prior data, and edits are measured in the clone's own error, so
 no unit matters.
@@ -47,6 +47,8 @@ from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.samplers import all_buffers
 
 _CUT_SHARE = 0.85
+_GOAL_SHARE = 0.75  # Of the episodes before the first success.
+_GOAL_STEPS = 64, 256  # An episode keeps each goal for one of these: a move, or a whole task.
 
 
 def build(settings: ScoutSettings, task: Task) -> AgentSpec:
@@ -78,11 +80,19 @@ def clone(settings: CloneSettings, task: Task) -> AgentSpec:
     return dataclasses.replace(agent_spec, rule=rule, schedule=OfflineSchedule())
 
 
+def towards(policy: Weights, goal: np.ndarray) -> Weights:
+    """Returns the weights of the clone that heads for a goal, with no edit."""
+    first, hindsight = policy["layer_0"], policy["hindsight"]
+    first = {**first, "b": first["b"] + goal @ hindsight["w"] + hindsight["b"]}
+    return {**policy, "layer_0": first, "open_loop": {**policy["open_loop"], "bound": 0.0}}
+
+
 @dataclasses.dataclass(frozen=True)
 class OpenLoopActorCore:
     """Adds one draw of noise to all the actions that are taken together.
 
-    Each episode has its own scale, since calm ones succeed and noisy ones teach the critics.
+    Each episode has its own scale, since calm ones succeed and noisy ones teach the critics. While
+    the search offers goals, each episode draws its own, so that actors search different places.
 
     Attributes:
       cut_share: The share of episodes that end once they have outlasted the successful ones. The
@@ -100,12 +110,19 @@ class OpenLoopActorCore:
         noise = self.noise * rng.uniform(0, 2)
         open_loop = OpenLoop(lambda size: noise * rng.standard_normal(size, np.float32))
         may_cut, taken = rng.random() < self.cut_share, itertools.count(1)
+        seeks, goal_steps, goal = rng.random() < _GOAL_SHARE, rng.choice(_GOAL_STEPS), None
 
         def act(
             weights: Mapping[str, Weights], step: int, observation: np.ndarray
         ) -> ActionWithExtras:
-            policy = weights["policy"]
-            is_last = may_cut and 0 < policy["search"]["patience"] <= next(taken)
+            nonlocal goal
+            policy, steps = weights["policy"], next(taken)
+            search = policy["search"]
+            is_last = may_cut and 0 < search["patience"] <= steps
+            if seeks and "goals" in search:
+                if goal is None or steps % goal_steps == 1:
+                    goal = rng.choice(search["goals"])
+                policy = towards(policy, goal)
             return ActionWithExtras(open_loop.act(policy, observation), np.zeros(0), bool(is_last))
 
         return act

@@ -26,9 +26,6 @@ class ScoutSettings:
         ge=1,
         le=100_000,
     )
-    search_episodes: int = setting(
-        6, "Before the first success, the episodes that try each target.", ge=1
-    )
     action_noise: float = setting(
         0.5, "The mean standard deviation of exploration, in units of the clone's error.", ge=0
     )
@@ -39,10 +36,13 @@ class ScoutSettings:
         1.0, "Scales the group lasso by which the networks ignore needless inputs.", ge=0
     )
     input_noise: float = setting(
-        0.0,
+        0.75,
         "The noise on the clone's inputs is this over the fourth root of the steps cloned, and at "
         "least 0.03.",
         ge=0,
+    )
+    differences: int = setting(
+        6, "The most differences between two observed values that become inputs too.", ge=0, le=64
     )
     prediction_weight: float = setting(
         1.0, "The weight of the critics' second task, which is to predict the next state.", ge=0
@@ -69,7 +69,8 @@ class CloneSettings:
     learning_rate: float = redeclared(ScoutSettings, "learning_rate")
     open_loop_steps: int = redeclared(ScoutSettings, "open_loop_steps", 2)
     input_penalty: float = redeclared(ScoutSettings, "input_penalty")
-    input_noise: float = redeclared(ScoutSettings, "input_noise", 0.75)
+    input_noise: float = redeclared(ScoutSettings, "input_noise")
+    differences: int = redeclared(ScoutSettings, "differences")
 
     def __post_init__(self) -> None:
         check_layers("hidden_dims", self.hidden_dims)

@@ -15,11 +15,12 @@ import numpy as np
 import optax
 
 from acme_explore.agents.core.spec import OBSERVED
-from acme_explore.agents.core.standardizing import standardized_batch
+from acme_explore.agents.core.standardizing import MATH
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.agents.scout.search import Labels
 from acme_explore.networks.mlp import Initializers, Mlp, Params
 from acme_explore.networks.numpy_episode import squashed
+from acme_explore.networks.numpy_policy import with_differences
 from acme_explore.networks.optimizers import Adam, Metrics, TrainState, update_if
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.extras import ExtrasLayout
@@ -28,9 +29,8 @@ from acme_explore.replay.samplers import Buffers
 STEPS_PER_UPDATE = 2
 _STEPS_PER_CLONE_UPDATE = 5
 _CLONE_BATCH, _ONLINE_BATCH, _PRIOR_BATCH, _WEIGHTED_BATCH = 64, 72, 24, 32
-_STEPS_PER_HINDSIGHT, _MOST_HINDSIGHT = 1250, 96
-_STEPS_WITHOUT_HINDSIGHT = 25_000  # With less data, it only makes the clone of the task worse.
-_GOAL_STEPS = 20, 80
+_HINDSIGHT_BATCH, _STEPS_PER_HINDSIGHT = (32, 96), 1500  # More data gets more of a batch.
+_GOAL_STEPS, _FAR = (20, 80), 4  # One goal in so many lies so many times as far ahead.
 _CLONE_RATE, _EDIT_RATE = 2.0, 0.3  # As multiples of the critics'.
 _POLICY_TAU, _CRITIC_TAU = 0.01, 0.02
 _LEAST_INPUT_NOISE = 0.03
@@ -73,8 +73,6 @@ def kept_share(rewards: jax.Array, *, usual: Any, threshold: Any) -> jax.Array:
 
 def input_noise(scale: float, cloned_steps: Any) -> Any:
     """Returns the standard deviation of the noise that shows a clone states beside the data's."""
-    if not scale:
-        return _LEAST_INPUT_NOISE
     return jnp.maximum(scale / cloned_steps**0.25, _LEAST_INPUT_NOISE)
 
 
@@ -102,7 +100,8 @@ class Scout:
     ) -> None:
         self._settings, self._layout = settings, layout
         self._is_offline, self._has_penalty = is_offline, has_penalty
-        inputs, self._size, hidden = *layout.plain, settings.hidden_dims
+        self._inputs = inputs = layout.plain.observation_size + settings.differences
+        self._size, hidden = layout.plain.action_size, settings.hidden_dims
         small = Initializers(output_weights=hk.initializers.VarianceScaling(0.01))
         # Predicting twice as far as it acts teaches the clone where a move is going.
         self._predicted = 2 * settings.open_loop_steps
@@ -128,7 +127,8 @@ class Scout:
     def update(
         self, state: ScoutState, batch: Buffers, key: jax.Array
     ) -> tuple[ScoutState, Metrics]:
-        labels: Labels = batch.weights[OBSERVED]
+        labels = Labels(**batch.weights[OBSERVED])
+        batch = batch._replace(weights={OBSERVED: labels})
         clone_key, critic_key = jax.random.split(key)
 
         def clone(index: jax.Array, carry: tuple) -> tuple:
@@ -152,8 +152,11 @@ class Scout:
         return state, clone_metrics | metrics
 
     def weights(self, state: ScoutState) -> Params:
+        clone = state.average_clone
+        of_state, of_goal = jnp.split(clone["layer_0"]["w"], [self._inputs])
         return {
-            **self._clone.inference_params(self._without_goal(state.average_clone)),
+            **self._clone.inference_params(clone | {"layer_0": clone["layer_0"] | {"w": of_state}}),
+            "hindsight": {"w": of_goal[:-1], "b": of_goal[-1]},
             "edit": self._edit.inference_params(state.average_edit),
             "open_loop": {
                 "steps": jnp.int32(self._settings.open_loop_steps),
@@ -204,16 +207,16 @@ class Scout:
         """Returns slots of the prior data, and as their goals a later observation and a 1."""
         labels, packed = buffers.weights[OBSERVED], buffers.prior.packed
         slot_key, goal_key = jax.random.split(key)
-        size = len(labels.probability)
-        count = min(
-            _MOST_HINDSIGHT, max(0, size - _STEPS_WITHOUT_HINDSIGHT) // _STEPS_PER_HINDSIGHT
-        )
-        slots = jax.random.randint(slot_key, (count,), 0, size)
+        count = int(np.clip(len(labels.probability) // _STEPS_PER_HINDSIGHT, *_HINDSIGHT_BATCH))
+        slots = jax.random.choice(slot_key, labels.purposeful, (count,))
         ahead = jax.random.randint(goal_key, (count,), *_GOAL_STEPS)
+        ahead *= np.where(np.arange(count) % _FAR == 0, _FAR, 1)
         later = packed[
             slots + jnp.minimum(ahead, self._layout.steps_left(packed[slots]).astype(int))
         ]
-        goals = standardized_batch(labels.scales, self._layout.plain.unpack(later)).next_observation
+        goals = with_differences(
+            MATH, labels.units, self._layout.plain.unpack(later).next_observation
+        )
         return slots, jnp.column_stack([goals, jnp.ones(count)])
 
     def _improve(
@@ -286,11 +289,7 @@ class Scout:
     def _as_actions(self, labels: Labels, outputs: jax.Array) -> jax.Array:
         """Returns the clone's [B, 2 K, A] actions."""
         outputs = outputs.reshape(-1, self._predicted, self._size)
-        return _standardized(labels, squashed(jnp, labels.actions, outputs))
-
-    def _without_goal(self, clone: Params) -> Params:
-        first = clone["layer_0"]
-        return clone | {"layer_0": first | {"w": first["w"][: self._layout.plain.observation_size]}}
+        return _standardized(labels, squashed(jnp, labels.units["actions"], outputs))
 
     def _action(
         self, state: ScoutState, edit: Params, labels: Labels, observation: jax.Array
@@ -332,8 +331,10 @@ class Scout:
             labels.probability[jnp.minimum(slots[:, None] + offsets, prior_size - 1)],
             actions_and_rewards[..., -1] > labels.threshold,
         )
+        inputs = functools.partial(with_differences, MATH, labels.units)
         steps = last._replace(
-            observation=layout.plain.unpack(first).observation,
+            observation=inputs(layout.plain.unpack(first).observation),
+            next_observation=inputs(last.next_observation),
             action=_standardized(labels, actions_and_rewards[..., :-1]),
             reward=probability.max(axis=1),
             mask=jnp.nan_to_num(last.mask, nan=1.0),
@@ -343,7 +344,7 @@ class Scout:
             rewards = jnp.where(is_new & ~is_prior[:, None], actions_and_rewards[..., -1], jnp.inf)
             kept = kept_share(rewards, usual=labels.usual_reward, threshold=labels.threshold)
             steps = steps._replace(reward=kept * steps.reward, mask=kept * steps.mask)
-        return standardized_batch(labels.scales, steps), offsets[:, -1] + 1
+        return steps, offsets[:, -1] + 1
 
 
 def _read(
@@ -357,4 +358,5 @@ def _read(
 
 
 def _standardized(labels: Labels, action: jax.Array) -> jax.Array:
-    return (action - labels.actions["mean"]) / labels.actions["std"]
+    actions = labels.units["actions"]
+    return (action - actions["mean"]) / actions["std"]

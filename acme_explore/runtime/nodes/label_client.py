@@ -9,6 +9,7 @@ from acme_explore.replay.batch import concatenate
 from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.acme_compat import Saveable
 from acme_explore.runtime.experiment import Experiment
+from acme_explore.runtime.nodes.observer import RemoteObserver
 from acme_explore.runtime.storage.bundle import Bundle
 from acme_explore.runtime.transport.client import NodeClient
 from acme_explore.runtime.transport.interface import (
@@ -28,6 +29,8 @@ class LabelClient:
 
     def __init__(self, experiment: Experiment, client: NodeClient[ChunkReader]) -> None:
         self.window = RelabeledWindow(experiment) if experiment.has_relabeler else None
+        self.observer = RemoteObserver(client) if experiment.has_observer_node else None
+        self._observed_at = 0  # The last step at which the observer had seen every episode.
         self._experiment = experiment
         self._client = client
         self._names = [labeler.name for labeler in experiment.labeler_nodes]
@@ -58,7 +61,7 @@ class LabelClient:
         """Returns the weights that label online transitions."""
         return {name: bundle.arrays for name, bundle in self._online_bundles().items()}
 
-    def max_trainable_step(self) -> int:
+    def max_trainable_step(self, trained: int) -> int:
         """Returns how far the learner may train before its labels are too old."""
         run = self._experiment.config.run
         steps = [bundle.info["step"] for bundle in self._online_bundles().values()]
@@ -69,6 +72,10 @@ class LabelClient:
             if covered is None:
                 return self._experiment.agent_spec.start_training
             steps.append(covered)
+        if self.observer:
+            if self.observer.is_current:
+                self._observed_at = trained
+            steps.append(self._observed_at)
         return min(steps, default=run.max_steps) + run.max_label_lag
 
     def ages(self, env_steps: int) -> dict[str, float]:
@@ -88,6 +95,8 @@ class LabelClient:
 
     def states(self) -> dict[str, Bundle] | None:
         """Returns each labeler's answer to the last request, or None while one is missing."""
+        if self.observer and not self.observer.is_current:  # A saved policy holds its results.
+            return None
         answers = {}
         for name in self._names:
             answer = self._client.transport.latest(state_table(name))

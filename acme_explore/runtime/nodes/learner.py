@@ -70,6 +70,7 @@ class LearnerNode:
             client,
             saved=saved,
             relabeled=self._labels.window.buffer if self._labels.window else None,
+            observer=self._labels.observer,
             labeler_weights=self._labels.online_weights,
             devices=devices,
             across_hosts=across_hosts,
@@ -104,7 +105,9 @@ class LearnerNode:
             if self._checkpointer.is_due(learner.steps, self._at_episode_end):
                 return self._begin_checkpoint(is_last=False)
             self._at_episode_end = False
-            self._take_chunks()
+            # Under `single` the observer's node then has its turn first, so that runs repeat.
+            if self._take_chunks() and self._labels.observer:
+                return True
         return self._train() or received
 
     def close(self) -> None:
@@ -120,8 +123,10 @@ class LearnerNode:
         if self._run.eval_at_start and not (self._learner.steps or self._evaluations.save()):
             self._request_evaluation()
 
-    def _take_chunks(self) -> None:
-        self._learner.add(self._client.transport.take_chunks(INCOMING), self._record)
+    def _take_chunks(self) -> bool:
+        chunks = self._client.transport.take_chunks(INCOMING)
+        self._learner.add(chunks, self._record)
+        return bool(chunks)
 
     def _record(self, chunk: Chunk) -> None:
         """Writes a chunk that replay has accepted to the chunk log, and to the statistics."""
@@ -146,7 +151,8 @@ class LearnerNode:
         """Trains until metrics or an evaluation are due. Returns False if no step was ready."""
         run, learner, labels = self._run, self._learner, self._labels
         pause = min(next_multiple(learner.steps, each) for each in (run.log_every, run.eval_every))
-        updated = learner.train(pause, labels.max_trainable_step, labels.receive_early)
+        labeled = functools.partial(labels.max_trainable_step, learner.steps)
+        updated = learner.train(pause, labeled, labels.receive_early)
         if updated is None:
             return False
         if updated:

@@ -12,10 +12,11 @@ from acme_explore.runtime.nodes.actor import ActorNode
 from acme_explore.runtime.nodes.evaluator import EvaluatorNode
 from acme_explore.runtime.nodes.labeler import LabelerNode
 from acme_explore.runtime.nodes.learner import LearnerNode
+from acme_explore.runtime.nodes.observer import ObserverNode
 from acme_explore.runtime.nodes.relabeler import RelabelerNode
 from acme_explore.runtime.nodes.replicas import ReplicaNode
 from acme_explore.runtime.transport.client import NodeClient
-from acme_explore.runtime.transport.interface import QueueTransport
+from acme_explore.runtime.transport.interface import OBSERVER, QueueTransport
 
 
 class Node(Protocol):
@@ -64,6 +65,9 @@ def node_specs(experiment: Experiment, prior: Prior | None, cluster: Cluster) ->
     if experiment.has_relabeler:
         relabeler = partial(RelabelerNode, experiment, prior)
         specs.append(NodeSpec("relabeler", Role.LABELER, head, relabeler))
+    if experiment.has_observer_node:
+        observer = partial(ObserverNode, experiment, prior)
+        specs.append(NodeSpec(OBSERVER, Role.LABELER, head, observer))
     specs.append(NodeSpec("learner", Role.LEARNER, head, partial(LearnerNode, experiment, prior)))
     for rank, host in enumerate(cluster.learners[1:], start=1):
         replica = partial(ReplicaNode, experiment, rank)

@@ -31,7 +31,11 @@ def migrated(values: Mapping[str, Any], run: Path | None = None) -> Mapping[str,
 
     A key that the run lacks takes its default, unless the run was trained with another value.
     """
-    if not isinstance(values.get("origin"), dict) or values.get("format_version") != 1:
+    if not isinstance(values.get("origin"), dict):
+        return values
+    if values.get("method") in ("scout", "clone") and "differences" not in values:
+        values = _without_search_episodes(values) | {"differences": 0}
+    if values.get("format_version") != 1:
         return values
     values = {**values, "format_version": CONFIG_VERSION}
     if run and not values.get("pixels") and _may_read_flat_frames(run):
@@ -53,6 +57,16 @@ def reward_ranges(run: Path, latest: Row) -> dict[str, float]:
         ranges.add(chunk)
         steps += chunk.length
     return ranges.metrics() if steps >= latest.get("env_steps", 0) else {}
+
+
+def _without_search_episodes(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Scout once tried one target at a time, for so many episodes."""
+
+    def without(keys: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in keys.items() if key != "search_episodes"}
+
+    origin = values["origin"] | {"overrides": without(values["origin"].get("overrides", {}))}
+    return without(values) | {"origin": origin}
 
 
 def _with_named_method(values: dict[str, Any], run: Path | None) -> dict[str, Any]:

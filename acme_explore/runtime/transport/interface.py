@@ -8,9 +8,11 @@ from acme_explore.replay.chunks import Chunk
 from acme_explore.runtime.storage.bundle import Bundle
 
 REVERB = "reverb"  # The server's name as a node.
+OBSERVER = "reward_model"  # The name of an episode observer's node, and of its results.
 
 INCOMING = "incoming"  # Actors to the learner. Its bound limits the actors' rate.
 RELABELED = "relabeled"  # The relabeler to the learner.
+EPISODES = "episodes"  # The learner to the observer's node.
 EVALUATIONS = "evaluations"  # The learner to the evaluator: a policy and its step.
 EVALUATED = "evaluated"  # The evaluator to the learner: the last step that it has evaluated.
 REPORTS = "reports"  # Every node to the supervisor.
@@ -44,7 +46,7 @@ def is_built_in(table: str) -> bool:
     """Returns whether this table name is reserved for the runtime."""
     fixed = INCOMING, RELABELED, EVALUATIONS, EVALUATED, REPORTS, CONTROL, MANIFEST, STATE_REQUEST
     prefixes = "weights/", "state/", "restore/", "replica/"
-    return table in (*fixed, COMMITTED) or table.startswith(prefixes)
+    return table in (*fixed, COMMITTED, EPISODES) or table.startswith(prefixes)
 
 
 class ConnectionLost(ConnectionError):

@@ -4,8 +4,8 @@ sweep:
     preset: [door-cpu]
     method: [auto]
     prior: [dapg/door-v0_demos.pickle]
-    max_steps: [100_000]
-    seed: [71, 72, 73, 74, 75]
+    max_steps: [70_000]
+    seed: [91, 92, 93, 94, 95]
   - {<<: *door, preset: [auto-fetch], prior: [her_npz/data_fetch_random_250.npz], max_steps: [20_000]}
 expect:
   - {runs: {preset: door-cpu}, figure: held_step, of: median, at_most: 100_000}

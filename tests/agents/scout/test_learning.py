@@ -34,7 +34,9 @@ def test_steps_stop_at_their_episodes_end_and_wrap_around_the_online_buffer():
     online = [[0, 0.6, 0, 0, 0, 0], [0, 0.4, -1, 1, 0, 2], [0, 0.5, -1, 1, 0, 1]]
     units = {"mean": jnp.zeros(1), "std": jnp.ones(1)}
     labels = Labels(*[None] * len(Labels._fields))._replace(
-        probability=jnp.array([0.1, 0.3, 0.9]), threshold=-0.5, scales=units, actions=units
+        probability=jnp.array([0.1, 0.3, 0.9]),
+        threshold=-0.5,
+        units={"scales": units, "actions": units},
     )
     views = (BufferView(jnp.array(each), 3) for each in (online, prior))
     rule = Scout(ScoutSettings(), ExtrasLayout(TransitionLayout(1, 1), episodic=True))

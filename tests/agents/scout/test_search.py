@@ -9,6 +9,7 @@ from acme_explore.agents.core.spec import ObserverContext
 from acme_explore.agents.scout.builder import OpenLoopActorCore
 from acme_explore.agents.scout.config import ScoutSettings
 from acme_explore.agents.scout.search import (
+    Labels,
     Search,
     Share,
     discounted_best,
@@ -40,7 +41,7 @@ def search_over(known=None, seed=0):
         episodes[list(AIMS).index(known) * EACH] = walk(known, rng, 1.0, 0.0)
     packed = np.concatenate([LAYOUT.pack(each, steps_left=left) for each in episodes])
     context = ObserverContext(seed, 1000, prior=BufferView(packed, len(packed)))
-    return Search(ScoutSettings(search_episodes=1), LAYOUT, context)
+    return Search(ScoutSettings(), LAYOUT, context)
 
 
 def go(search, aim, last_reward=-1.0, reward=-1.0):
@@ -49,7 +50,7 @@ def go(search, aim, last_reward=-1.0, reward=-1.0):
 
 
 def shares(search):
-    parts = np.minimum(search.for_samplers().slots // (EACH * STEPS), len(AIMS))
+    parts = np.minimum(search.for_samplers()["slots"] // (EACH * STEPS), len(AIMS))
     return dict(zip([*AIMS, "own"], np.bincount(parts, minlength=4) / len(parts), strict=True))
 
 
@@ -76,13 +77,29 @@ def test_a_success_is_a_reward_above_the_usual_and_a_penalty_is_none():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_it_clones_everything_and_then_tries_a_place_where_it_has_not_failed(seed):
+def test_it_clones_everything_and_then_offers_goals_where_it_has_not_failed(seed):
     search = search_over(seed=seed)
     go(search, "east")
     go(search, "west")
     assert shares(search)["east"] == pytest.approx(1 / 3, abs=0.01)
+    assert "goals" not in search.for_actors()["search"]
     go(search, "west")
-    assert shares(search)["north"] > 0.9 and not search.for_samplers().has_success
+    assert np.mean(search.for_actors()["search"]["goals"][:, 1] > 1) > 0.85
+    go(search, "north", last_reward=0.0)
+    assert "goals" not in search.for_actors()["search"]
+
+
+def test_each_episode_draws_its_own_goals_and_a_quarter_have_none(monkeypatch):
+    monkeypatch.setattr(OpenLoop, "act", lambda _, policy, __: policy["layer_0"]["b"])
+    policy = {"layer_0": {"b": np.ones(1)}, "hindsight": {"w": np.full((1, 1), 10), "b": 100}}
+    policy |= {"open_loop": {}, "search": {"patience": 0, "goals": np.array([[1], [2]])}}
+    rng = np.random.default_rng(0)
+    acts = [OpenLoopActorCore(0.5, 0.0).begin_episode(rng) for _ in range(400)]
+    biases = np.array([[act({"policy": policy}, 0, None)[0][0] for _ in range(65)] for act in acts])
+    values, counts = np.unique(biases[:, 0], return_counts=True)
+    assert values.tolist() == [1, 111, 121]
+    assert counts / 400 == pytest.approx([0.25, 0.375, 0.375], abs=0.06)
+    assert np.all(biases[:, :64] == biases[:, :1]) and np.any(biases[:, 64] != biases[:, 0])
 
 
 def test_one_success_labels_the_priors_like_episodes_and_is_cloned_too():
@@ -95,7 +112,7 @@ def test_one_success_labels_the_priors_like_episodes_and_is_cloned_too():
 
 def test_a_known_label_counts_before_any_step_is_taken():
     search = search_over(known="east")
-    labels = search.for_samplers()
+    labels = Labels(**search.for_samplers())
     assert labels.has_success and shares(search)["east"] > 0.98
     assert labels.probability[:STEPS].tolist() == [0] * (STEPS - 1) + [1]
 
