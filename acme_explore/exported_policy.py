@@ -219,7 +219,7 @@ class ExportedPolicy:
 
     def _format_version(self) -> int:
         weights, policy = self.weights, describe(self.weights)
-        if "differences" in weights:
+        if "differences" in weights or "effort" in weights.get("route", {}):
             return LATEST_FORMAT_VERSION
         is_recent = self.is_correction or RELATIVE in weights or self.spec.action_parts
         if is_recent or self.spec.cameras:

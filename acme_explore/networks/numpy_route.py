@@ -48,7 +48,8 @@ class Route:
         offset = np.where(self._is_stuck & is_even, policy.detours[turn], aim - place)
         inputs = network_input(policy.network, observation)
         asked = heading(np, policy, offset, _length(offset))
-        return forward(policy.network.mlp, np.concatenate([inputs, asked], axis=-1)).clip(-1.0, 1.0)
+        action = forward(policy.network.mlp, np.concatenate([inputs, asked], axis=-1))
+        return action.clip(-1.0, 1.0) * policy.effort
 
 
 def _length(vectors: np.ndarray) -> np.ndarray:

@@ -122,6 +122,7 @@ class RoutedClone(NamedTuple):
       has_arrived: Whether a node is so near the goals that the policy heads for those.
       goals: Places in and around those where a reward was found. Each has a turn of one horizon.
       detours: For each turn, the offset by which a stuck agent tries to free itself.
+      effort: A factor of the action.
     """
 
     network: Feedforward
@@ -134,6 +135,7 @@ class RoutedClone(NamedTuple):
     has_arrived: np.ndarray
     goals: np.ndarray
     detours: np.ndarray
+    effort: np.ndarray = np.ones((), np.float32)
 
     @classmethod
     def of(cls, weights: Weights) -> "RoutedClone":

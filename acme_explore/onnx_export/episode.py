@@ -89,7 +89,8 @@ def _routed(graph: Graph, policy: RoutedClone, observation: Value) -> Value:
     offset = graph.where(is_freeing, detour, aim - place)
     inputs = network_input(graph, policy.network, observation)
     asked = heading(graph, policy, offset, length(offset))
-    return forward(policy.network.mlp, graph.concatenate([inputs, asked])).clip(-1.0, 1.0)
+    action = forward(policy.network.mlp, graph.concatenate([inputs, asked]))
+    return action.clip(-1.0, 1.0) * policy.effort
 
 
 def _held(graph: Graph, policy: SkillChooser, observation: Value | Frames, actions: int) -> Value:

@@ -240,7 +240,7 @@ def _refusals(agent_spec: AgentSpec, run: RunSettings, task: Task) -> Iterator[s
                 "which only the learner holds. Set labelers=learner."
             )
     yield from agent_spec.schedule.refusals(run)
-    if run.method not in METHODS:
+    if run.method not in METHODS and not agent_spec.episode_observer:  # That adds to the policy.
         yield from _policy_refusals(agent_spec.rule, task.spec.action_size)
 
 

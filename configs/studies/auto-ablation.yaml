@@ -1,4 +1,4 @@
-# `supe_counts` without each of its parts, on a point, an ant and a hand: 63 runs.
+# `supe_counts` without each of its parts, and with `fade_bonus`, on a point, an ant and a hand: 63 runs.
 sweep:
   - &whole
     preset: [pointmaze-large]
@@ -11,7 +11,7 @@ sweep:
   - {<<: *whole, skill_horizon: [1]}
   - {<<: *whole, coeff: [0.0]}
   - {<<: *whole, online_bonus: [false]}
-  - {<<: *whole, fade_bonus: [false]}
+  - {<<: *whole, fade_bonus: [true]}
   - {<<: *whole, best_rows: [0]}
   - {<<: *whole, utd_ratio: [2]}
   - <<: *whole  # With useless data.
@@ -28,5 +28,5 @@ sweep:
     skills: [held]
   - {<<: *ant, skills: [learned], slow_tiles: [false]}
   - {<<: *ant, skills: [learned], online_bonus: [false]}
-  - {<<: *ant, skills: [learned], fade_bonus: [false]}
-  - {<<: *ant, preset: [door-cpu], max_steps: [30_000], skills: [learned], fade_bonus: [false]}
+  - {<<: *ant, skills: [learned], fade_bonus: [true]}
+  - {<<: *ant, preset: [door-cpu], max_steps: [30_000], skills: [learned], fade_bonus: [true]}

@@ -6,13 +6,13 @@ sweep:
     max_steps: [10_000]
     eval_every: [1000]
     eval_episodes: [10]
-    seed: [71, 72, 73, 74, 75]
+    seed: [91, 92, 93, 94, 95]
   - &ant
     preset: [antmaze-medium-cpu]
     method: [auto]
     max_steps: [20_000]
     eval_every: [5000]
-    seed: [71, 72, 73, 74, 75]
+    seed: [91, 92, 93, 94, 95]
   - {<<: *ant, preset: [antmaze-large-cpu], max_steps: [30_000]}
   - <<: *ant
     preset: [ogbench-antmaze-giant]
@@ -22,6 +22,7 @@ sweep:
     eval_every: [20_000]
     eval_episodes: [20]
     threads: [1]
+    seed: [71, 72, 73, 74, 75]
 expect:
   - &held {runs: {preset: pointmaze-large}, figure: held_step, of: median, at_most: 6000}
   - {<<: *held, runs: {preset: antmaze-medium-cpu}, at_most: 10_000}

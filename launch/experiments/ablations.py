@@ -1,4 +1,4 @@
-"""Scout and the planner without one of their parts, for the studies scout-ablation and planner-ablation.
+"""Scout and the planner without one of their parts, for the studies that are named ablation.
 
 These parts have no setting, so each method changes a constant in its own process. They are for
 `--launch single`, with launch/experiments on PYTHONPATH.
@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 
 from acme_explore.agents.core.method import Method
+from acme_explore.agents.planner import graph, learning
+from acme_explore.agents.planner import search as routes
 from acme_explore.agents.registry import METHODS
 from acme_explore.agents.scout import builder, prior_states, search
+from acme_explore.networks import numpy_route
 
 
 def _changed(name: str, owner: Any, **values: Any) -> Method:
@@ -28,3 +31,10 @@ no_agreement = _changed("scout", prior_states, _LEAST_AGREEMENT=1.0)
 no_goals = _changed("scout", builder, _GOAL_SHARE=0.0)
 no_patience = _changed("scout", builder, _CUT_SHARE=0.0)
 no_reward_model = _changed("scout", search.Search, _predict=lambda *_: np.float32(0))
+
+no_edge_costs = _changed("planner", graph.Traffic, _dearness=lambda self: np.ones(len(self.nodes)))
+no_optimism = _changed("planner", routes, _FOUND=0.0)
+no_own_steps = _changed("planner", learning, _OWN_BATCH=0)
+no_detours = _changed("planner", numpy_route, STUCK=0.0)
+no_care = _changed("planner", routes, _CAREFUL_EFFORT=1.0)
+no_walls = _changed("planner", graph, _WALL_COST=0.0, _WALL_SHARE=1.0)

@@ -71,7 +71,7 @@ def test_a_model_that_returns_chunks_is_corrected_within_a_bound(walks, tmp_path
 
     (tmp_path / "base.onnx").unlink()
     assert acme_explore.evaluate(run)["return"] == last["return"]
-    assert exported_successes(run, toys.Corridor(), tmp_path, version=7) == 1
+    assert exported_successes(run, toys.Corridor(), tmp_path, version=8) == 1
     assert_exports_agree(run, toys.Corridor(), tmp_path)
     policy = acme_explore.load_run(run).policy
     taken = np.ravel([action for _, action in episode_of(policy, toys.Corridor(), 0)])

@@ -251,7 +251,9 @@ def test_edited_actions_that_are_taken_together(assert_same_actions, steps):
     env = Noise(spaces.Box(-2, 2, (3,)), spaces.Box(-1, 3, (2,)))
     units = {"offset": np.float32([0.1, -0.2]), "std": np.float32([0.5, 0.3])}
     units["slope"] = np.float32([1.1, 0.6])
-    weights = mlp(3, 8, 2 * steps * 2) | {"edit": mlp(3, 8, 2), "actions": units}
+    weights = mlp(4, 8, 2 * steps * 2) | {"edit": mlp(4, 8, 2), "actions": units}
+    weights["scales"] = {"mean": np.float32([0.1, 0, -0.2]), "std": np.float32([1, 2, 0.5])}
+    weights["differences"] = {"w": np.float32([[3], [0], [-3]]), "b": np.float32([0.2])}
     weights["open_loop"] = {
         "steps": np.int32(steps),
         "unit": units["std"],
@@ -267,7 +269,7 @@ def test_a_route_with_its_goals_and_detours(assert_same_actions, horizon):
     # At this scale the agent is often stuck, and often beyond the limit on speed.
     route = {k: rng.normal(0, 0.4, (rows, 2)).astype(np.float32) for k, rows in sizes.items()}
     route |= {"horizon": np.int32(horizon), "speed": np.float32(1.2), "lead": np.float32(0.5)}
-    route["has_arrived"] = np.arange(20) < 8
+    route |= {"has_arrived": np.arange(20) < 8, "effort": np.float32(0.8)}
     scales = {"mean": np.float32([0.1, 0, -0.2]), "std": np.float32([1, 2, 0.5])}
     weights = mlp(3 + 4, 8, 2) | {"route": route, "scales": scales}
     assert_same_actions(weights, spec_of(env), env, ("step", "mark", "is_stuck"))

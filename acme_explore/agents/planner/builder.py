@@ -45,5 +45,5 @@ def build(settings: PlannerSettings, task: Task) -> AgentSpec:
         online=ReplaySource(all_buffers, layout=layout),
         schedule=FromTheFirstStep(),
         prior_spec=PriorSpec(episode_layout=layout, reads_known_labels=True),
-        episode_observer=functools.partial(Search, layout),
+        episode_observer=functools.partial(Search, layout, task.episode_steps),
     )

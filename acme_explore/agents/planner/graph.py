@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
 
 _SPACING, _MOST_NODES = 0.35, 6000  # The agent's own states may double the nodes.
-_STUCK, _SLOW = 0.15, 0.6
+_STUCK, _SLOW, _LAST_HORIZONS = 0.15, 0.6, 5
 _BLUR, _LANE = 1.5, 3.5  # In spacings. Counts are pooled within one, and compared within the other.
 _SLOW_COST, _FAILURE_COST = 3.0, 4.0
 _WALL_SHARE = 0.1  # A node is a wall if more of its steps are contacts.
@@ -117,6 +117,7 @@ class Traffic:
     Attributes:
       prior_nodes: The node of each of the prior's steps.
       visits: The agent's episodes that passed each node.
+      ended_stuck: Whether the newest of them got nowhere in its last horizons.
     """
 
     def __init__(
@@ -128,6 +129,7 @@ class Traffic:
             self._spacing *= 1.2
         self.nodes, self._edges = nodes[:0], np.zeros(0, np.int64)
         self._quick = self._slow = self._failures = self._contacts = self.visits = np.zeros(0)
+        self.ended_stuck = False
         self._add_nodes(nodes)
         self.prior_nodes = self._count(path, travel, steps_left, places[contacts])
 
@@ -143,6 +145,7 @@ class Traffic:
         is_stuck[: self._horizon] = False  # It starts at rest.
         self.visits[visited] += 1  # Once for each node, however long it stayed.
         self._failures[visited[is_stuck]] += 1
+        self.ended_stuck = is_stuck[-_LAST_HORIZONS * self._horizon :].mean() > 0.8
         return visited
 
     def graph(self) -> Graph:

@@ -1,6 +1,6 @@
 """Where the reward may be, and the route to it once it is known.
 
-It runs on the learner's host, once for each episode.
+It runs once for each episode, in the reward-model node or in the learner.
 """
 
 from typing import Any, NamedTuple
@@ -21,6 +21,8 @@ _FOUND = 0.9  # The chance of finding it by passing through its centre.
 _FAR_POWER, _NEAR = 1.0, 5.0
 _TURNS, _GOAL_SPREAD = 64, 0.4
 _SPEED = 1.6
+_CAREFUL_EFFORT = 0.8  # An ant then walks an eighth slower, and hardly ever falls over.
+_SPARE_SHARE = 0.5  # Of the time limit, which the route must leave for that.
 
 
 class _Rewarded(NamedTuple):
@@ -45,7 +47,7 @@ class Search:
     run repeats them.
     """
 
-    def __init__(self, layout: ExtrasLayout, context: ObserverContext) -> None:
+    def __init__(self, layout: ExtrasLayout, episode_steps: int, context: ObserverContext) -> None:
         assert context.prior
         packed = np.asarray(context.prior.packed)
         prior, steps_left = layout.plain.unpack(packed), packed[:, -1].astype(np.int64)
@@ -63,6 +65,7 @@ class Search:
         self._to_plane = np.linalg.lstsq(places, plane, rcond=None)[0]
 
         self._start = int(self._traffic.prior_nodes[0])
+        self._episode_steps, self._has_failed = episode_steps, False
         self._missed = np.zeros(0)
         self._first_rewards: list[float] = []
         self._rewarded: list[_Rewarded] = []
@@ -78,6 +81,8 @@ class Search:
         self._start, self._plan = int(nodes[0]), None
         self._first_rewards.append(float(batch.reward[0]))
         self._add(places, nodes, batch.reward)
+        # An agent that waits at the goal has not failed.
+        self._has_failed |= self._traffic.ended_stuck and batch.reward[-1] <= batch.reward[0]
 
     def for_samplers(self) -> dict[str, Any]:
         mean, std, projection, horizon, *_ = self._features
@@ -146,4 +151,7 @@ class Search:
             "goals": goals,
             "detours": detours / np.linalg.norm(detours, axis=1, keepdims=True),
         }
+        steps = paths.integral()[self._start] * self._features.horizon
+        if successes and self._has_failed and steps < (1 - _SPARE_SHARE) * self._episode_steps:
+            route["effort"] = np.float32(_CAREFUL_EFFORT)
         return plan

@@ -1,7 +1,7 @@
 """Scout's labels: which states may be successes, and so which steps are worth cloning.
 
-It runs once for each episode, in the reward-model node or in the learner. A step's *probability* is that of its next
-state being a success.
+It runs once for each episode, in the reward-model node or in the learner. A step's *probability*
+is that of its next state being a success.
 """
 
 from typing import Any, NamedTuple

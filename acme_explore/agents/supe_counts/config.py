@@ -44,7 +44,7 @@ class SupeCountsSettings(StateSacSettings):
         4.0, "A tile's width, in the prior's usual travel during one skill.", gt=0
     )
     online_bonus: bool = setting(True, "Online transitions get the bonus too.")
-    fade_bonus: bool = setting(True, "The bonus falls while rewards keep coming.")
+    fade_bonus: bool = setting(False, "The bonus falls while rewards keep coming.")
     best_rows: int = setting(
         4,
         "Transitions in the reward model's minibatch that are sampled for a high reward.",

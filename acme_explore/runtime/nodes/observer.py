@@ -72,7 +72,7 @@ class ObserverNode:
 
 
 class RemoteObserver:
-    """An `EpisodeObserver` that passes episodes to the node, and answers with its newest results."""
+    """An `EpisodeObserver` that passes episodes to the node, and gives its newest results."""
 
     def __init__(self, client: NodeClient) -> None:
         self._client, self._steps = client, 0

@@ -31,9 +31,9 @@ def view_of(*episodes):
     return BufferView(packed, len(packed))
 
 
-def search_after(*episodes, prior=()):
+def search_after(*episodes, prior=(), episode_steps=STEPS):
     context = ObserverContext(0, 1000, prior=view_of(*map(walk, range(4)), *prior))
-    search = Search(LAYOUT, context)
+    search = Search(LAYOUT, episode_steps, context)
     for episode in episodes:
         search.observe(BatchWithExtras(episode, np.zeros((STEPS, 0))))
     return search
@@ -76,6 +76,22 @@ def test_it_returns_to_a_reward_and_stays_though_the_episode_went_on(lowest):
     assert "search" not in search.for_actors()
     assert play(search, steps=200) == pytest.approx((0, 5), abs=0.6)
     assert search.embeddings()["route"][-1] == pytest.approx((0, 5), abs=0.6)
+
+
+def standing(batch):
+    """Returns the walk, stopped after 30 steps."""
+    states = batch.observation[np.minimum(np.arange(STEPS + 1), 30)]
+    return batch._replace(observation=states[:-1], next_observation=states[1:])
+
+
+@pytest.mark.parametrize(
+    ("rewards", "episode_steps", "effort"),
+    [(0.0, 1000, 0.8), (0.0, STEPS, 1), (np.arange(STEPS) >= 30, 1000, 1)],
+)
+def test_it_takes_care_if_it_was_stuck_without_reward_and_has_time(rewards, episode_steps, effort):
+    success = walk(1, np.arange(STEPS) == STEPS - 1)
+    search = search_after(standing(walk(0, rewards)), success, episode_steps=episode_steps)
+    assert search.for_actors()["route"].get("effort", 1) == pytest.approx(effort)
 
 
 def test_known_labels_give_the_goal_or_rule_places_out():
