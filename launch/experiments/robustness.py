@@ -126,10 +126,13 @@ def write_data(folder: Path) -> None:
         ]
     folder.mkdir(parents=True, exist_ok=True)
     for name, episodes in datasets.items():
-        rows = [(o[:-1], a, o[1:], np.arange(len(a)) == len(a) - 1) for o, a in episodes]
-        names = "observations", "actions", "next_observations", "timeouts"
-        columns = map(np.concatenate, zip(*rows, strict=True))
-        np.savez(folder / f"{name}.npz", **dict(zip(names, columns, strict=True)))
+        write_episodes(folder / f"{name}.npz", episodes)
+
+
+def write_episodes(path: str | Path, episodes: list[Episode]) -> None:
+    rows = [(o[:-1], a, o[1:], np.arange(len(a)) == len(a) - 1) for o, a in episodes]
+    names = "observations", "actions", "next_observations", "timeouts"
+    np.savez(path, **dict(zip(names, map(np.concatenate, zip(*rows, strict=True)), strict=True)))
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ def test_finetuning_is_refused_before_launch(finished_run, tmp_path, overrides, 
     ids=str,
 )
 def test_auto_learns_in_any_units_and_its_bonus_fades(tmp_path, units):
-    settings = AUTO | {"env": "toys:in_units", "env_kwargs": units}
+    settings = AUTO | {"env": "toys:in_units", "env_kwargs": units, "fade_bonus": True}
     run = train_alone(WINDOWS, tmp_path / "run", **settings)
     assert exported_successes(run, toys.in_units(**units), tmp_path, version=4) == 1
     assert rows(run, "learner")[-1]["curiosity"] < 0.2

@@ -11,11 +11,12 @@ SLOTS = 16_384  # Weights of steps are passed to the update as a sample of this 
 _CANDIDATES = 3000  # About so many of the prior's states can be goals, or get a probability.
 _IGNORED = 1e9  # The standard deviation of a value that the data never changes.
 _MOVING = 0.05  # A value that changes less within episodes describes the scene, and no progress.
-_SUPPORTING_EPISODES = 3
-_COMPARED_ACTIONS, _LEAST_AGREEMENT = 8, 0.003
+_SUPPORTING_EPISODES, _TARGET_SHARE = 3, 0.15
+_COMPARED_EPISODES, _COMPARED_STEPS, _COMPARED_ACTIONS = 100, 40, 8
+_LEAST_AGREEMENT = 0.003
 _PAIR_SAMPLES, _MOST_PAIRS = 2000, 500
 _TOGETHER = 0.4  # The share of the time for which a pair of values must keep together.
-_TIGHT = 0.5  # Their difference must then vary less than this share of what chance gives.
+_TIGHT = 0.65  # Their difference must then vary less than this share of what chance gives.
 _COPY = 0.2  # Values whose difference varies less than this share of their own spread are copies.
 
 
@@ -26,27 +27,29 @@ def slots_by_weight(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray
     return np.searchsorted(totals, places * totals[-1]).astype(np.int32)
 
 
-def agreement(distances: np.ndarray, actions: np.ndarray, episodes: np.ndarray) -> np.ndarray:
-    """Returns for each episode, from 0 to 1, how far it acts as others did in the nearest states.
+def agreement(states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """Returns for each episode, from 0 to 1, how far two others act as it does in like states.
 
-    Demonstrations agree with each other, and random play with nothing. A tenth of such play among
-    the steps that are cloned halves the clone's success.
+    Demonstrations agree with those of their own task, and random play with nothing. A tenth of such
+    play among the steps that are cloned halves the clone's success.
 
     Args:
-      distances: [N, N], between the states.
-      actions: [N, size], that were taken in them.
-      episodes: [N] numbers, from 0 on with none left out.
+      states: [episodes, samples, size].
+      actions: [episodes, samples, size], that were taken in them.
     """
-    nearest = np.where(episodes[:, None] == episodes, np.inf, distances).argmin(axis=1)
-    errors = np.square(actions - actions[nearest]).sum(axis=1)
-    sizes = np.square(actions - actions.mean(axis=0)).sum(axis=1)
-    # Neither small actions nor large ones may look predictable for their size alone.
-    own = np.bincount(episodes, sizes + sizes[nearest])
-    by_chance = np.minimum(own, 2 * sizes.mean() * np.bincount(episodes))
-    explained = 1 - np.bincount(episodes, errors) / (by_chance + 1e-9)
-    explained = np.maximum(explained, 0.0) + 1e-3
-    enough = 0.8 * np.quantile(explained, 0.8)
-    return np.clip((explained / enough) ** 3, _LEAST_AGREEMENT, 1.0)
+    sizes = np.square(actions - actions.mean(axis=(0, 1))).sum(axis=2)
+    others = np.unique(np.linspace(0, len(states) - 1, _COMPARED_EPISODES).astype(int))
+    explained = np.zeros((2 + len(others), len(states)))
+    for row, other in zip(explained, others, strict=False):
+        nearest = (np.square(states[other]).sum(axis=1) - 2 * states @ states[other].T).argmin(2)
+        error = np.square(actions - actions[other, nearest]).sum(axis=2).mean(axis=1)
+        # Neither small actions nor large ones may look predictable for their size alone.
+        by_chance = np.minimum((sizes + sizes[other, nearest]).mean(axis=1), 2 * sizes.mean())
+        row[:] = 1 - error / (by_chance + 1e-9)
+        row[other] = 0.0
+    second_best = np.sort(explained, axis=0)[-2] + 1e-3
+    enough = 0.85 * np.quantile(second_best, 0.9)
+    return np.clip((second_best / enough) ** 5, _LEAST_AGREEMENT, 1.0)
 
 
 def find_differences(own: np.ndarray, others: np.ndarray, count: int) -> dict[str, np.ndarray]:
@@ -151,17 +154,13 @@ class PriorStates:
         self.gaps = np.full(len(self.steps), np.inf, np.float32)
         self.visit(beginnings[:, self._moving])
 
-        distances = _squared_distances(self.states, self.states)
-        ahead = np.minimum(np.arange(_COMPARED_ACTIONS), self.steps_left[self.steps, None])
-        moves = batch.action[self.steps[:, None] + ahead].mean(axis=1) / actions["std"]
-        by_episode = agreement(distances, moves, episodes)
-        # A demonstration's nearest states are often of play, until that counts for less.
-        by_episode = agreement(distances / by_episode[episodes], moves, episodes)
+        by_episode = self._agreement(firsts)
         self.agreement = by_episode[episodes]
         rng = np.random.default_rng(0)  # These are facts of the data, and alike for all seeds.
         next_sampled = np.searchsorted(self.steps[:-1], np.arange(len(packed)))
         self.purposeful = slots_by_weight(self.agreement[next_sampled], rng)
         # Each state's squared distance from the few other episodes that come nearest.
+        distances = _squared_distances(self.states, self.states)
         nearest = np.sort(np.minimum.reduceat(distances, self.starts, axis=1), axis=1)
         spacing = nearest[:, min(_SUPPORTING_EPISODES, len(self.starts) - 1)]
         self._spacing = spacing + np.median(spacing) / 2 + 1e-6
@@ -175,7 +174,7 @@ class PriorStates:
 
     def state(self, observation: np.ndarray) -> np.ndarray:
         scales = self.units["scales"]
-        return np.arcsinh(((observation - scales["mean"]) / scales["std"])[:, self._moving])
+        return np.arcsinh(((observation - scales["mean"]) / scales["std"])[..., self._moving])
 
     def travel(self, steps: int) -> np.ndarray:
         """Returns how much each of the networks' inputs usually changes in so many steps."""
@@ -192,15 +191,40 @@ class PriorStates:
     def unvisited(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Returns observations that the agent has not been near, as goals.
 
-        Each episode offers the state that is farthest from the agent's experience, in units of the
-        data's own spacing there, so that a state that only an accident reached is a poor goal. It
-        also offers a random one, since the farthest may be out of reach.
+        Each episode offers a random state beside its most novel, which may be out of reach.
         """
-        novelty = (self.gaps / self._spacing).astype(np.float64) + 1e-9
-        offers = self.starts + [each.argmax() for each in np.split(novelty, self.starts[1:])]
-        anywhere = rng.integers(self.starts, np.append(self.starts[1:], len(novelty)))
-        offers = np.concatenate([offers, anywhere])
-        odds = np.minimum(novelty[offers], np.quantile(novelty[offers], 0.8))
-        odds *= self.agreement[offers]
-        chosen = rng.choice(offers, count, p=odds / odds.sum())
+        anywhere = rng.integers(self.starts, np.append(self.starts[1:], len(self.steps)))
+        chosen = self._choose(np.concatenate([self._most_novel(), anywhere]), count, rng)
         return self.batch.next_observation[self.steps[chosen]]
+
+    def around_a_target(self, rng: np.random.Generator) -> np.ndarray:
+        """Returns probabilities that are high near one novel state, in each episode through it."""
+        (target,) = self._choose(self._most_novel(), 1, rng)
+        distances = np.square(self.states - self.states[target]).sum(axis=1)
+        nearest = np.sort(np.minimum.reduceat(distances, self.starts))
+        width = nearest[min(max(2, int(_TARGET_SHARE * len(nearest))), len(nearest) - 1)]
+        is_new = np.minimum(1.0, 2 * (self.gaps + 1e-9) / (self.gaps[target] + 1e-9))
+        is_near = np.exp(-0.7 * np.minimum(distances / (width + 1e-9), 100) ** 2)
+        return is_near * is_new * self.agreement
+
+    def _agreement(self, firsts: np.ndarray) -> np.ndarray:
+        """Compares the mean of several actions, which has less of their noise."""
+        shares = np.linspace(0, 1, _COMPARED_STEPS)
+        steps = firsts[:, None] + np.outer(self.steps_left[firsts], shares).astype(int)
+        ahead = np.minimum(np.arange(_COMPARED_ACTIONS), self.steps_left[steps, None])
+        moves = self.batch.action[steps[..., None] + ahead].mean(axis=2)
+        states = self.state(self.batch.observation[steps])
+        return agreement(states, moves / self.units["actions"]["std"])
+
+    @property
+    def _novelty(self) -> np.ndarray:
+        """In units of the data's spacing, so that a state that an accident reached has little."""
+        return (self.gaps / self._spacing).astype(np.float64) + 1e-9
+
+    def _most_novel(self) -> np.ndarray:
+        return self.starts + [each.argmax() for each in np.split(self._novelty, self.starts[1:])]
+
+    def _choose(self, offers: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        novelty = self._novelty[offers]
+        odds = np.minimum(novelty, np.quantile(novelty, 0.8)) * self.agreement[offers]
+        return rng.choice(offers, count, p=odds / odds.sum())

@@ -3,8 +3,8 @@
 sweep:
   - preset: [auto-cube]
     env: [ogbench/cube-double, ogbench/scene]
-    max_steps: [40_000]
-    eval_every: [20_000]
+    max_steps: [30_000]
+    eval_every: [30_000]
     seed: [91]
   - preset: [auto-cube]
     env: ["push_t:Sparse"]

@@ -8,16 +8,16 @@ sweep:
     prior: [drawer-open.npz]
     max_steps: [10_000]
     eval_every: [2500]
-    seed: [91, 92, 93, 94, 95]
+    seed: [96, 97, 98, 99, 100]
   - &pick
     <<: *drawer
     env_kwargs.task: [pick-place]
     prior: [pick-place.npz]
-    max_steps: [30_000]
+    max_steps: [20_000]
     eval_every: [5000]
-  - {<<: *pick, prior: [pick-place-flags.npz], prior_labels: [flags], prior_success_rewards: [[0, 1]], max_steps: [25_000]}
-  - {<<: *pick, env_kwargs.task: [sweep-into], prior: [sweep-into.npz], max_steps: [25_000]}
-  - {<<: *pick, env_kwargs.task: [hammer], prior: [hammer.npz], max_steps: [25_000]}
+  - {<<: *pick, prior: [pick-place-flags.npz], prior_labels: [flags], prior_success_rewards: [[0, 1]]}
+  - {<<: *pick, env_kwargs.task: [sweep-into], prior: [sweep-into.npz], max_steps: [15_000]}
+  - {<<: *pick, env_kwargs.task: [hammer], prior: [hammer.npz], max_steps: [15_000]}
 expect:
   - {runs: {prior: drawer-open.npz}, figure: held_step, of: median, at_most: 10_000}
   - {runs: {prior: pick-place.npz}, figure: held_step, of: median, at_most: 60_000}

@@ -8,7 +8,7 @@ sweep:
     method: [scout]
     max_steps: [10_000]
     eval_every: [5000]
-    seed: [91, 92, 93, 94, 95]
+    seed: [96, 97, 98, 99, 100]
   - {<<: *whole, method: ["ablations:no_agreement", "ablations:no_reward_model", "ablations:no_patience"]}
   - {<<: *whole, differences: [0]}
   - {<<: *whole, edit_bound: [0]}

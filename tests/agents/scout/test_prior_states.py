@@ -32,11 +32,11 @@ def test_slots_appear_in_proportion_to_their_weights():
     assert np.bincount(slots).tolist() == [SLOTS / 4, 0, 3 * SLOTS / 4]
 
 
-def test_agreement_is_the_cube_of_what_the_nearest_other_episode_explains():
-    places, actions = np.array([0, 0.1, 5, 5.1, 9, 9.1]), np.array([-1, -1, -1, -1, 3, 1])
-    found = agreement(np.abs(places[:, None] - places), actions[:, None], np.arange(6))
-    # The variance is 14 / 6, so the last two explain 1 - 2² / (14 / 3), and 0.8 would be enough.
-    assert found == approx([1, 1, 1, 1, *2 * [(1 / 7 / 0.8) ** 3]], rel=0.03)
+def test_an_episode_counts_by_the_second_best_other_so_a_rare_task_is_kept():
+    actions = np.array([2.0] * 3 + [-1] * 12 + [3, 3, 0])[:, None, None]
+    found = agreement(np.zeros((18, 1, 1)), actions)
+    # The variance is 42 / 18. A 3 is 1 from a 2, which explains 11 / 14, and 0.85 would be enough.
+    assert found == approx([*[1] * 15, *2 * [(11 / 14 / 0.85) ** 5], 0.003], rel=0.01)
 
 
 @pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
