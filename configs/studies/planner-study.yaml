@@ -6,27 +6,26 @@ sweep:
     max_steps: [10_000]
     eval_every: [1000]
     eval_episodes: [10]
-    seed: [91, 92, 93, 94, 95]
+    seed: [96, 97, 98, 99, 100]
   - &ant
     preset: [antmaze-medium-cpu]
     method: [auto]
     max_steps: [20_000]
     eval_every: [5000]
-    seed: [91, 92, 93, 94, 95]
+    seed: [96, 97, 98, 99, 100]
   - {<<: *ant, preset: [antmaze-large-cpu], max_steps: [30_000]}
   - <<: *ant
     preset: [ogbench-antmaze-giant]
     prior: [waypoints]
     prior_steps: [500_000]
-    max_steps: [80_000]
+    max_steps: [60_000]
     eval_every: [20_000]
     eval_episodes: [20]
     threads: [1]
-    seed: [71, 72, 73, 74, 75]
 expect:
   - &held {runs: {preset: pointmaze-large}, figure: held_step, of: median, at_most: 6000}
   - {<<: *held, runs: {preset: antmaze-medium-cpu}, at_most: 10_000}
   - {<<: *held, runs: {preset: antmaze-large-cpu}, at_most: 15_000}
   - {<<: *held, runs: {preset: ogbench-antmaze-giant}, at_most: 60_000}
   - {runs: {preset: antmaze-large-cpu}, figure: late_success, of: mean, at_least: 0.95}
-  - {figure: held_step, of: 4, at_most: 80_000}
+  - {figure: held_step, of: 4, at_most: 60_000}

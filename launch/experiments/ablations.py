@@ -28,8 +28,7 @@ def _changed(name: str, owner: Any, **values: Any) -> Method:
 
 
 no_agreement = _changed("scout", prior_states, _LEAST_AGREEMENT=1.0)
-no_goals = _changed("scout", search, _GOAL_SHARES=(0.0, 0.0), _EPISODES_BEFORE_TARGETS=3)
-no_targets = _changed("scout", search, _EPISODES_BEFORE_TARGETS=10**9)
+no_goals = _changed("scout", builder, _GOAL_SHARE=0.0)
 no_patience = _changed("scout", builder, _CUT_SHARE=0.0)
 no_reward_model = _changed("scout", search.Search, _predict=lambda *_: np.float32(0))
 

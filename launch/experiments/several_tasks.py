@@ -1,4 +1,4 @@
-"""Records logs of four tasks in the scene of Meta-World's pick-place, for the study scout-ablation.
+"""Records logs of four tasks in the scene of Meta-World's pick-place, for the study auto-metaworld.
 
 Run it as `python launch/experiments/several_tasks.py OUT.npz`, with the lab's tasks on PYTHONPATH.
 """

@@ -21,11 +21,24 @@ _FIRST_AT_ONCE = 1000  # The first updates for each step. More would make the le
 _STEPS_PER_UPDATE = 4  # Afterwards.
 _NEAREST, _FURTHEST = 0.5, 1.5  # The horizons over which a heading is measured.
 _HEADING_NOISE = 0.05
+_STRETCH_EVERY, _SHORT = 4, 0.8
+SPEED = 1.6  # The length of the headings that a route asks for.
 
 
 class CloneState(NamedTuple):
     clone: TrainState
     updates: jax.Array
+
+
+def stretched(headings: jax.Array) -> jax.Array:
+    """Returns the [B, features] headings, with some of the short ones as long as a route's.
+
+    A route asks for its full speed even from rest. No data shows that, and a clone that has never
+    seen it may answer with the opposite action.
+    """
+    lengths = jnp.linalg.norm(headings, axis=1, keepdims=True)
+    is_stretched = (jnp.arange(len(headings))[:, None] % _STRETCH_EVERY == 0) & (lengths < _SHORT)
+    return jnp.where(is_stretched, headings * SPEED / (lengths + 1e-6), headings)
 
 
 class Clone:
@@ -95,7 +108,7 @@ class Clone:
         observation = standardized(jnp, buffers.weights[OBSERVED]["scales"], observation)
         # An agent that pushes against a wall goes nowhere, but its action is no way to stand still.
         moved = jnp.minimum(jnp.sum(heading**2, axis=1, keepdims=True), 1.0)
-        heading += _HEADING_NOISE * jax.random.normal(noise_key, heading.shape)
+        heading = stretched(heading) + _HEADING_NOISE * jax.random.normal(noise_key, heading.shape)
         heading = jnp.pad(heading, ((0, 0), (0, MOST_FEATURES - heading.shape[1])))
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:

@@ -12,6 +12,7 @@ from acme_explore.agents.core.spec import ObserverContext
 from acme_explore.agents.planner.contacts import FreeMotion
 from acme_explore.agents.planner.features import Steps, slow_features
 from acme_explore.agents.planner.graph import Traffic
+from acme_explore.agents.planner.learning import SPEED
 from acme_explore.agents.scout.search import success_threshold
 from acme_explore.replay.extras import BatchWithExtras, ExtrasLayout
 from acme_explore.utils.seeds import derive_seed
@@ -20,7 +21,6 @@ REACH = 0.5  # The guessed radius of a goal.
 _FOUND = 0.9  # The chance of finding it by passing through its centre.
 _FAR_POWER, _NEAR = 1.0, 5.0
 _TURNS, _GOAL_SPREAD = 64, 0.4
-_SPEED = 1.6
 _CAREFUL_EFFORT = 0.8  # An ant then walks an eighth slower, and hardly ever falls over.
 _SPARE_SHARE = 0.5  # Of the time limit, which the route must leave for that.
 
@@ -146,7 +146,7 @@ class Search:
         paths = graph.paths_to(np.unique(targets))
         self._path = paths.path(self._start)
         route |= graph.route(paths) | {
-            "speed": np.float32(_SPEED),
+            "speed": np.float32(SPEED),
             "lead": np.float32(max(0.5, 1 / self._features.horizon)),
             "goals": goals,
             "detours": detours / np.linalg.norm(detours, axis=1, keepdims=True),

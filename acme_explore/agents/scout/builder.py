@@ -7,8 +7,7 @@ what the data showed. So the policy is a clone, and the critic may only correct 
    differences between values that keep together (`prior_states.py`).
 2. A clone predicts several actions at once (Zhao et al., 2023), and learns to reach later states,
    as in GCSL (Ghosh et al., 2021). Until a reward is found, it heads for states of the data that
-   the agent has not been near, which is ExPLORe's optimism (Li et al., 2023). If that takes long,
-   the states around one target after another also stand in for successes.
+   the agent has not been near, which is ExPLORe's optimism (Li et al., 2023).
 3. A reward model, or known labels, then give each state a probability of being a success
    (`search.py`). A step's weight is the discounted probability of the best state that follows it.
    With no goal, the clone imitates steps by that weight, from the data and from its own successes.
@@ -48,6 +47,7 @@ from acme_explore.replay.extras import ExtrasLayout
 from acme_explore.replay.samplers import all_buffers
 
 _CUT_SHARE = 0.85
+_GOAL_SHARE = 0.75  # Of the episodes before the first success.
 _GOAL_STEPS = 64, 256  # An episode keeps each goal for one of these: a move, or a whole task.
 
 
@@ -110,7 +110,7 @@ class OpenLoopActorCore:
         noise = self.noise * rng.uniform(0, 2)
         open_loop = OpenLoop(lambda size: noise * rng.standard_normal(size, np.float32))
         may_cut, taken = rng.random() < self.cut_share, itertools.count(1)
-        draw, goal_steps, goal = rng.random(), rng.choice(_GOAL_STEPS), None
+        seeks, goal_steps, goal = rng.random() < _GOAL_SHARE, rng.choice(_GOAL_STEPS), None
 
         def act(
             weights: Mapping[str, Weights], step: int, observation: np.ndarray
@@ -119,7 +119,7 @@ class OpenLoopActorCore:
             policy, steps = weights["policy"], next(taken)
             search = policy["search"]
             is_last = may_cut and 0 < search["patience"] <= steps
-            if draw < search.get("share", 0):
+            if seeks and "goals" in search:
                 if goal is None or steps % goal_steps == 1:
                     goal = rng.choice(search["goals"])
                 policy = towards(policy, goal)

@@ -11,7 +11,7 @@ SLOTS = 16_384  # Weights of steps are passed to the update as a sample of this 
 _CANDIDATES = 3000  # About so many of the prior's states can be goals, or get a probability.
 _IGNORED = 1e9  # The standard deviation of a value that the data never changes.
 _MOVING = 0.05  # A value that changes less within episodes describes the scene, and no progress.
-_SUPPORTING_EPISODES, _TARGET_SHARE = 3, 0.15
+_SUPPORTING_EPISODES = 3
 _COMPARED_EPISODES, _COMPARED_STEPS, _COMPARED_ACTIONS = 100, 40, 8
 _LEAST_AGREEMENT = 0.003
 _PAIR_SAMPLES, _MOST_PAIRS = 2000, 500
@@ -191,21 +191,18 @@ class PriorStates:
     def unvisited(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Returns observations that the agent has not been near, as goals.
 
-        Each episode offers a random state beside its most novel, which may be out of reach.
+        Each episode offers the state that is farthest from the agent's experience, in units of the
+        data's own spacing there, so that a state that only an accident reached is a poor goal. It
+        also offers a random one, since the farthest may be out of reach.
         """
-        anywhere = rng.integers(self.starts, np.append(self.starts[1:], len(self.steps)))
-        chosen = self._choose(np.concatenate([self._most_novel(), anywhere]), count, rng)
+        novelty = (self.gaps / self._spacing).astype(np.float64) + 1e-9
+        offers = self.starts + [each.argmax() for each in np.split(novelty, self.starts[1:])]
+        anywhere = rng.integers(self.starts, np.append(self.starts[1:], len(novelty)))
+        offers = np.concatenate([offers, anywhere])
+        odds = np.minimum(novelty[offers], np.quantile(novelty[offers], 0.8))
+        odds *= self.agreement[offers]
+        chosen = rng.choice(offers, count, p=odds / odds.sum())
         return self.batch.next_observation[self.steps[chosen]]
-
-    def around_a_target(self, rng: np.random.Generator) -> np.ndarray:
-        """Returns probabilities that are high near one novel state, in each episode through it."""
-        (target,) = self._choose(self._most_novel(), 1, rng)
-        distances = np.square(self.states - self.states[target]).sum(axis=1)
-        nearest = np.sort(np.minimum.reduceat(distances, self.starts))
-        width = nearest[min(max(2, int(_TARGET_SHARE * len(nearest))), len(nearest) - 1)]
-        is_new = np.minimum(1.0, 2 * (self.gaps + 1e-9) / (self.gaps[target] + 1e-9))
-        is_near = np.exp(-0.7 * np.minimum(distances / (width + 1e-9), 100) ** 2)
-        return is_near * is_new * self.agreement
 
     def _agreement(self, firsts: np.ndarray) -> np.ndarray:
         """Compares the mean of several actions, which has less of their noise."""
@@ -215,16 +212,3 @@ class PriorStates:
         moves = self.batch.action[steps[..., None] + ahead].mean(axis=2)
         states = self.state(self.batch.observation[steps])
         return agreement(states, moves / self.units["actions"]["std"])
-
-    @property
-    def _novelty(self) -> np.ndarray:
-        """In units of the data's spacing, so that a state that an accident reached has little."""
-        return (self.gaps / self._spacing).astype(np.float64) + 1e-9
-
-    def _most_novel(self) -> np.ndarray:
-        return self.starts + [each.argmax() for each in np.split(self._novelty, self.starts[1:])]
-
-    def _choose(self, offers: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        novelty = self._novelty[offers]
-        odds = np.minimum(novelty, np.quantile(novelty, 0.8)) * self.agreement[offers]
-        return rng.choice(offers, count, p=odds / odds.sum())

@@ -23,9 +23,7 @@ _RIDGE, _POWERS = 0.01, 4 * 0.8 ** np.arange(20)
 _PLAUSIBLE_SHARE = 0.2  # Of the episodes, after one success. It falls with their fourth root.
 _MOST_PLAUSIBLE = 0.6  # Of the episodes that agree with others.
 _PLAIN_EPISODES = 3  # These have no goal, which is enough if most of the data does the task.
-_GOALS, _UPDATES_PER_TARGET = 64, 1500
-_EPISODES_BEFORE_TARGETS, _EPISODES_PER_TARGET = 15, 8
-_GOAL_SHARES = 0.75, 0.4  # Of the episodes, before there are targets and afterwards.
+_GOALS, _UPDATES_FOR_A_SUCCESS = 64, 1500
 _OWN_SHARE, _MOST_OWN_WEIGHT = 0.5, 5.0
 _TIMED_SUCCESSES, _PATIENCE = 5, 1.3
 _CORRECTION_BOUND = 2.0  # In standard deviations of the prior's actions.
@@ -45,7 +43,7 @@ class Labels(NamedTuple):
       usual_reward: That of a step that neither succeeds nor is penalised.
       has_success: Whether any success is known.
       first_updates: The clone's updates for data that it has not seen.
-      extra_updates: Those, and all that it has been owed since for new targets.
+      extra_updates: Those, and more once the search has found a success.
       units: Those of `PriorStates`.
       travel: How much each input usually changes in `open_loop_steps`.
     """
@@ -170,8 +168,7 @@ class Search:
         self._states = np.zeros((context.buffer_size, prior.states.shape[1]), np.float32)
         self._steps_left = np.zeros(context.buffer_size, np.int64)
         self._labels: Labels | None = None
-        self._is_searching = not self._has_success()
-        self._target, self._targets = prior.agreement, 0
+        self._is_searching, self._was_found = not self._has_success(), False
         self._share = Share() if settings.base_policy else None
         self._goals: np.ndarray | None = None
 
@@ -191,14 +188,9 @@ class Search:
             return
         self._prior.visit(states)
         self._is_searching = not self._has_success()
-        episodes = len(self._first_rewards)
-        if episodes >= _PLAIN_EPISODES and not self._share:
+        self._was_found = not self._is_searching
+        if len(self._first_rewards) >= _PLAIN_EPISODES and not self._share:
             self._goals = self._prior.unvisited(_GOALS, self._rng("goals"))
-        # A target needs training, but unlike a goal it leads to a task whose place varies.
-        since = episodes - _EPISODES_BEFORE_TARGETS
-        if is_due := self._is_searching and since >= 0 and since % _EPISODES_PER_TARGET == 0:
-            self._target = self._prior.around_a_target(self._rng("target"))
-        self._targets += is_due or not self._is_searching
 
     def for_samplers(self) -> dict[str, Any]:
         self._labels = self._labels or self._label()
@@ -209,7 +201,6 @@ class Search:
         weights["search"] = {"patience": np.int32(patience(self._lengths_of_successes))}
         if self._is_searching and self._goals is not None:
             weights["search"]["goals"] = with_differences(np, weights, self._goals)
-            weights["search"]["share"] = np.float32(_GOAL_SHARES[self._targets > 0])
         if self._share:
             bound = _CORRECTION_BOUND * weights["actions"]["std"]
             weights[CORRECTION] = {"share": np.float32(self._share.value), "bound": bound}
@@ -241,7 +232,7 @@ class Search:
         prior, threshold, discount = self._prior, self._threshold(), self._settings.discount
         is_success, has_success = self._all_rewards() > threshold, self._has_success()
         probability = np.zeros(len(prior.steps_left), np.float32)
-        probability[prior.steps] = self._predict(is_success) if has_success else self._target
+        probability[prior.steps] = self._predict(is_success) if has_success else prior.agreement
         probability[self._known] = is_success[: len(self._known)]
 
         weights = discounted_best(probability, prior.steps_left, discount)
@@ -262,7 +253,7 @@ class Search:
             usual_reward=np.float32(np.median(self._first_rewards or [0.0])),
             has_success=np.bool_(has_success),
             first_updates=np.int32(first),
-            extra_updates=np.int32(first + self._targets * min(first, _UPDATES_PER_TARGET)),
+            extra_updates=np.int32(first + self._was_found * min(first, _UPDATES_FOR_A_SUCCESS)),
             units=prior.units,
             travel=self._travel,
         )

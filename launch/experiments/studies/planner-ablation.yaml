@@ -5,7 +5,7 @@ sweep:
     method: [planner, "ablations:no_optimism", "ablations:no_edge_costs", "ablations:no_own_steps", "ablations:no_detours", "ablations:no_care"]
     max_steps: [15_000]
     eval_every: [15_000]
-    seed: &seeds [91, 92, 93, 94, 95]
+    seed: &seeds [96, 97, 98, 99, 100]
   - preset: [../robustness.yaml]
     method: [planner, "ablations:no_walls"]
     prior: [thin-walls.npz]

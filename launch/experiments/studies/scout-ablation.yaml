@@ -1,4 +1,4 @@
-# Scout without each of its parts, on Meta-World's pick-place: 50 runs.
+# Scout without each of its parts, on Meta-World's pick-place, and without its goals on the cube: 55 runs.
 # It needs what auto-metaworld does, and launch/experiments on PYTHONPATH.
 sweep:
   - &whole
@@ -16,3 +16,8 @@ sweep:
   - {<<: *whole, input_penalty: [0]}
   - {<<: *whole, input_noise: [0]}
   - {<<: *whole, open_loop_steps: [1]}
+  - preset: [auto-cube]  # scout-study has these runs with the goals.
+    method: ["ablations:no_goals"]
+    max_steps: [10_000]
+    eval_every: [10_000]
+    seed: [91, 92, 93, 94, 95]

@@ -7,7 +7,7 @@ import pytest
 from acme_explore.agents.core.spec import OBSERVED, ObserverContext
 from acme_explore.agents.planner.acting import Searcher
 from acme_explore.agents.planner.config import PlannerSettings
-from acme_explore.agents.planner.learning import Clone
+from acme_explore.agents.planner.learning import Clone, stretched
 from acme_explore.agents.planner.search import Search, missed
 from acme_explore.replay.batch import Batch
 from acme_explore.replay.buffer import BufferView, TransitionLayout
@@ -99,6 +99,13 @@ def test_known_labels_give_the_goal_or_rule_places_out():
     assert play(search_after(prior=[success]), steps=200) == pytest.approx((0, -9), abs=1.2)
     failures = search_after(prior=[walk(end, 0.0) for end in (0, 2, 3)])
     assert {arm_of(play(failures, seed)) for seed in range(4)} == {1}
+
+
+def test_every_fourth_heading_is_stretched_to_a_routes_length_if_it_is_short():
+    headings = np.float32([(0.3, -0.4)] * 4 + [(0.6, 0.8)])
+    assert np.array(stretched(headings)) == pytest.approx(
+        np.vstack([(0.96, -1.28), headings[1:]]), 1e-5
+    )
 
 
 def test_a_heading_is_a_horizons_travel_in_hindsight_also_at_an_episodes_end():

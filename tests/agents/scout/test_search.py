@@ -89,23 +89,10 @@ def test_it_clones_everything_and_then_offers_goals_where_it_has_not_failed(seed
     assert "goals" not in search.for_actors()["search"]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_long_search_clones_the_way_to_a_place_where_it_has_not_failed(seed):
-    search = search_over(seed=seed)
-    for aim in 7 * ["east", "west"]:
-        go(search, aim)
-    assert shares(search)["north"] == pytest.approx(1 / 3, abs=0.01)
-    go(search, "west")
-    assert shares(search)["north"] > 0.9 and not search.for_samplers()["has_success"]
-
-
 def test_each_episode_draws_its_own_goals_and_a_quarter_have_none(monkeypatch):
     monkeypatch.setattr(OpenLoop, "act", lambda _, policy, __: policy["layer_0"]["b"])
     policy = {"layer_0": {"b": np.ones(1)}, "hindsight": {"w": np.full((1, 1), 10), "b": 100}}
-    policy |= {
-        "open_loop": {},
-        "search": {"patience": 0, "share": 0.75, "goals": np.array([[1], [2]])},
-    }
+    policy |= {"open_loop": {}, "search": {"patience": 0, "goals": np.array([[1], [2]])}}
     rng = np.random.default_rng(0)
     acts = [OpenLoopActorCore(0.5, 0.0).begin_episode(rng) for _ in range(400)]
     biases = np.array([[act({"policy": policy}, 0, None)[0][0] for _ in range(65)] for act in acts])
