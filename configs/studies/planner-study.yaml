@@ -6,13 +6,13 @@ sweep:
     max_steps: [10_000]
     eval_every: [1000]
     eval_episodes: [10]
-    seed: [96, 97, 98, 99, 100]
+    seed: [101, 102, 103, 104, 105]
   - &ant
     preset: [antmaze-medium-cpu]
     method: [auto]
     max_steps: [20_000]
     eval_every: [5000]
-    seed: [96, 97, 98, 99, 100]
+    seed: [101, 102, 103, 104, 105]
   - {<<: *ant, preset: [antmaze-large-cpu], max_steps: [30_000]}
   - <<: *ant
     preset: [ogbench-antmaze-giant]

@@ -21,7 +21,7 @@ _FIRST_AT_ONCE = 1000  # The first updates for each step. More would make the le
 _STEPS_PER_UPDATE = 4  # Afterwards.
 _NEAREST, _FURTHEST = 0.5, 1.5  # The horizons over which a heading is measured.
 _HEADING_NOISE = 0.05
-_STRETCH_EVERY, _SHORT = 4, 0.8
+_SLOW_START = 0.3
 SPEED = 1.6  # The length of the headings that a route asks for.
 
 
@@ -30,14 +30,15 @@ class CloneState(NamedTuple):
     updates: jax.Array
 
 
-def stretched(headings: jax.Array) -> jax.Array:
-    """Returns the [B, features] headings, with some of the short ones as long as a route's.
+def stretched(headings: jax.Array, velocities: jax.Array) -> jax.Array:
+    """Returns the [B, features] headings, with half of those that speed up as long as a route's.
 
     A route asks for its full speed even from rest. No data shows that, and a clone that has never
     seen it may answer with the opposite action.
     """
     lengths = jnp.linalg.norm(headings, axis=1, keepdims=True)
-    is_stretched = (jnp.arange(len(headings))[:, None] % _STRETCH_EVERY == 0) & (lengths < _SHORT)
+    speeds_up = jnp.sum(headings * velocities, axis=1, keepdims=True) < _SLOW_START * lengths**2
+    is_stretched = speeds_up & (jnp.arange(len(headings))[:, None] % 2 == 0)
     return jnp.where(is_stretched, headings * SPEED / (lengths + 1e-6), headings)
 
 
@@ -79,9 +80,10 @@ class Clone:
         return state.updates
 
     def examples(self, buffers: Buffers, key: jax.Array) -> tuple[jax.Array, ...]:
-        """Returns observations, their headings in hindsight, and their actions.
+        """Returns observations, their headings in hindsight, their actions, and their velocities.
 
-        A heading is the change of place over the next few steps, scaled to one horizon.
+        A heading is the change of place over the next few steps, scaled to one horizon, and a
+        velocity is that over the first step.
         """
         features, layout = buffers.weights[OBSERVED], self._layout
         slot_key, length_key = jax.random.split(key)
@@ -98,17 +100,20 @@ class Clone:
         lengths = lengths.round().clip(1, layout.steps_left(packed) + 1).astype(int)
         first, last = layout.plain.unpack(packed), layout.plain.unpack(read(slots + lengths - 1))
         moves = (last.next_observation - first.observation) @ features["projection"]
-        return first.observation, moves * horizon / lengths[:, None], first.action
+        velocity = (first.next_observation - first.observation) @ features["projection"] * horizon
+        return first.observation, moves * horizon / lengths[:, None], first.action, velocity
 
     def _step(
         self, state: CloneState, buffers: Buffers, key: jax.Array
     ) -> tuple[CloneState, Metrics]:
         examples_key, noise_key = jax.random.split(key)
-        observation, heading, action = self.examples(buffers, examples_key)
+        observation, heading, action, velocity = self.examples(buffers, examples_key)
         observation = standardized(jnp, buffers.weights[OBSERVED]["scales"], observation)
         # An agent that pushes against a wall goes nowhere, but its action is no way to stand still.
         moved = jnp.minimum(jnp.sum(heading**2, axis=1, keepdims=True), 1.0)
-        heading = stretched(heading) + _HEADING_NOISE * jax.random.normal(noise_key, heading.shape)
+        heading = stretched(heading, velocity) + _HEADING_NOISE * jax.random.normal(
+            noise_key, heading.shape
+        )
         heading = jnp.pad(heading, ((0, 0), (0, MOST_FEATURES - heading.shape[1])))
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:

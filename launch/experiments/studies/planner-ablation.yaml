@@ -5,7 +5,7 @@ sweep:
     method: [planner, "ablations:no_optimism", "ablations:no_edge_costs", "ablations:no_own_steps", "ablations:no_detours", "ablations:no_care"]
     max_steps: [15_000]
     eval_every: [15_000]
-    seed: &seeds [96, 97, 98, 99, 100]
+    seed: &seeds [101, 102, 103, 104, 105]
   - preset: [../robustness.yaml]
     method: [planner, "ablations:no_walls"]
     prior: [thin-walls.npz]

@@ -101,11 +101,10 @@ def test_known_labels_give_the_goal_or_rule_places_out():
     assert {arm_of(play(failures, seed)) for seed in range(4)} == {1}
 
 
-def test_every_fourth_heading_is_stretched_to_a_routes_length_if_it_is_short():
-    headings = np.float32([(0.3, -0.4)] * 4 + [(0.6, 0.8)])
-    assert np.array(stretched(headings)) == pytest.approx(
-        np.vstack([(0.96, -1.28), headings[1:]]), 1e-5
-    )
+def test_every_other_heading_from_rest_is_stretched_to_a_routes_length():
+    headings, velocities = np.float32([(0.3, -0.4)] * 3), np.float32([(0, 0), (0, 0), (0.3, -0.4)])
+    expected = np.vstack([(0.96, -1.28), headings[1:]])
+    assert np.array(stretched(headings, velocities)) == pytest.approx(expected, 1e-5)
 
 
 def test_a_heading_is_a_horizons_travel_in_hindsight_also_at_an_episodes_end():
@@ -113,6 +112,6 @@ def test_a_heading_is_a_horizons_travel_in_hindsight_also_at_an_episodes_end():
     views = jax.device_put([view_of(walk(3)), view_of(walk(0), walk(1))])
     clone = Clone(PlannerSettings(), LAYOUT)
     examples = jax.jit(clone.examples)(Buffers(*views, features, 0), jax.random.key(0))
-    _, headings, actions = map(np.asarray, examples)
-    np.testing.assert_allclose(headings, actions, atol=1e-4)
+    _, headings, actions, velocities = map(np.asarray, examples)
+    np.testing.assert_allclose([headings, velocities], [actions, actions], atol=1e-4)
     assert (actions[:, 1] == -1).mean() == 0.25  # The agent's own steps.
