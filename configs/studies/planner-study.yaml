@@ -18,8 +18,8 @@ sweep:
     preset: [ogbench-antmaze-giant]
     prior: [waypoints]
     prior_steps: [500_000]
-    max_steps: [60_000]
-    eval_every: [20_000]
+    max_steps: [40_000]
+    eval_every: [10_000]
     eval_episodes: [20]
     threads: [1]
 expect:
