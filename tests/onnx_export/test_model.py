@@ -273,6 +273,9 @@ def test_a_route_with_its_goals_and_detours(assert_same_actions, horizon):
     scales = {"mean": np.float32([0.1, 0, -0.2]), "std": np.float32([1, 2, 0.5])}
     weights = mlp(3 + 4, 8, 2) | {"route": route, "scales": scales}
     assert_same_actions(weights, spec_of(env), env, ("step", "mark", "is_stuck"))
+    assert ExportedPolicy(weights, spec_of(env))._format_version() == 8
+    del route["effort"]
+    assert ExportedPolicy(weights, spec_of(env))._format_version() == 6
 
 
 @pytest.mark.parametrize("reading", [np.nan, -np.inf, np.finfo("f4").max])
