@@ -19,7 +19,6 @@ from helpers import (
 import acme_explore
 
 SMALL = {"method": "planner", "hidden_dims": [16], "clone_steps": 500}
-VERSIONS = 6, 8  # An agent that was stuck at the wrong end stores its `effort`.
 MAZE = {"env": "PointMaze_UMaze-v3", "goal": [3, 1], "prior": "waypoints", "prior_steps": 10_000}
 
 
@@ -34,7 +33,7 @@ def test_it_finds_the_goal_in_any_units_and_its_policy_exports(tmp_path):
     settings = {"env": "toys:in_units", "env_kwargs": {"gain": 1000}, "max_steps": 200}
     prior = write_walks(tmp_path / "walks.npy", gain=1000)
     run = train_alone(CORRIDOR, tmp_path / "run", **SMALL, **settings, prior=prior)
-    assert exported_successes(run, toys.in_units(1000), tmp_path, version=VERSIONS) == 1
+    assert exported_successes(run, toys.in_units(1000), tmp_path, version=6) == 1
 
 
 @pytest.mark.runs
@@ -55,7 +54,7 @@ def test_it_trains_a_robot_with_an_operator_from_flagged_logs(tmp_path):
     arm = robots.Robot(tmp_path / "diary", helps=True)
     prior = write_walks(tmp_path / "walks.npy", "success")
     run = acme_explore.fit(arm, prior, settings=CORRIDOR, out=tmp_path / "run", **SMALL, **settings)
-    assert exported_successes(run.path, toys.Corridor(), tmp_path, version=VERSIONS) == 1
+    assert exported_successes(run.path, toys.Corridor(), tmp_path, version=6) == 1
 
 
 @pytest.mark.runs

@@ -103,7 +103,7 @@ def exported_successes(run, env, tmp_path, version=3):
     """Returns the exported policy's success rate over 20 episodes of the unwrapped `env`."""
     path, successes = acme_explore.export(run, out=tmp_path / "p.npz"), 0
     policy = acme_explore.load_policy(path)
-    assert np.load(path)["format_version"] in np.atleast_1d(version)
+    assert np.load(path)["format_version"] == version
     for seed in range(20):
         observation, ended = env.reset(seed=seed)[0], False
         policy.reset()

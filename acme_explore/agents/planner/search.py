@@ -152,6 +152,8 @@ class Search:
             "detours": detours / np.linalg.norm(detours, axis=1, keepdims=True),
         }
         steps = paths.integral()[self._start] * self._features.horizon
-        if successes and self._has_failed and steps < (1 - _SPARE_SHARE) * self._episode_steps:
+        has_time = steps < (1 - _SPARE_SHARE) * self._episode_steps
+        # With a longer lead, a smaller action would stop short of each subgoal.
+        if successes and self._has_failed and has_time and route["lead"] < _CAREFUL_EFFORT:
             route["effort"] = np.float32(_CAREFUL_EFFORT)
         return plan
