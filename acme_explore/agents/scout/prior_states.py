@@ -11,7 +11,7 @@ SLOTS = 16_384  # Weights of steps are passed to the update as a sample of this 
 _CANDIDATES = 3000  # About so many of the prior's states can be goals, or get a probability.
 _IGNORED = 1e9  # The standard deviation of a value that the data never changes.
 _MOVING = 0.05  # A value that changes less within episodes describes the scene, and no progress.
-_SUPPORTING_EPISODES = 3
+_SUPPORTING_EPISODES, _UNEXPLAINED = 3, 0.25
 _COMPARED_EPISODES, _COMPARED_STEPS, _COMPARED_ACTIONS = 100, 40, 8
 _LEAST_AGREEMENT = 0.003
 _PAIR_SAMPLES, _MOST_PAIRS = 2000, 500
@@ -86,6 +86,23 @@ def find_differences(own: np.ndarray, others: np.ndarray, count: int) -> dict[st
     return {"w": w, "b": b}
 
 
+def goal_map(lasts: np.ndarray, moves: np.ndarray) -> np.ndarray | None:
+    """Returns the linear map from the scene to where an episode ends, if one explains most of that.
+
+    A reward model would otherwise take the first success's place for every episode's goal.
+
+    Args:
+      lasts: [episodes, size], each one's last state.
+      moves: [size], whether a value moves. The others are the scene.
+    """
+    centred = lasts - lasts.mean(axis=0)
+    scene, ends = centred * ~moves, centred[:, moves]
+    weights, _, rank, _ = np.linalg.lstsq(scene, ends, rcond=1e-3)
+    freedom = (len(lasts) - 1 - rank) / len(lasts)  # Enough values fit any few episodes.
+    is_shown = np.square(ends - scene @ weights).sum() < _UNEXPLAINED * freedom * (ends**2).sum()
+    return weights if is_shown else None
+
+
 def _narrowest(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the width and the median of each column's narrowest range with a share of it."""
     ordered, count = np.sort(values, axis=0), int(_TOGETHER * len(values))
@@ -121,6 +138,7 @@ class PriorStates:
       steps: The steps that lead to the sampled `states`.
       starts: Where each episode begins among them.
       agreement: That of each one's episode.
+      goal_map: Set if the scene shows where the episodes end.
       purposeful: Steps of the whole data, sampled by that agreement.
       gaps: Each one's squared distance from the nearest state that the agent has seen.
     """
@@ -146,13 +164,16 @@ class PriorStates:
         firsts = first_steps[(np.cumsum(is_last) - is_last)[self.steps]]
         firsts, self.starts, episodes = np.unique(firsts, return_index=True, return_inverse=True)
         self._moving: Any = slice(None)
+        self.goal_map: np.ndarray | None = None
         ends = self.state(batch.next_observation[self.steps])
         beginnings = self.state(batch.observation[firsts])
         moves = np.abs(ends - beginnings[episodes]).mean(axis=0) > _MOVING
         self._moving = moves if moves.any() else slice(None)
-        self.states = ends[:, self._moving]
+        lasts = ends[np.append(self.starts[1:], len(ends)) - 1]
+        self.goal_map = goal_map(lasts, moves)
+        self.states = self.state(batch.next_observation[self.steps])
         self.gaps = np.full(len(self.steps), np.inf, np.float32)
-        self.visit(beginnings[:, self._moving])
+        self.visit(self.state(batch.observation[firsts]))
 
         by_episode = self._agreement(firsts)
         self.agreement = by_episode[episodes]
@@ -173,8 +194,11 @@ class PriorStates:
             self.units["differences"] = find_differences(own, others, differences)
 
     def state(self, observation: np.ndarray) -> np.ndarray:
+        """Returns the values that move, less the goal if the scene shows one."""
         scales = self.units["scales"]
-        return np.arcsinh(((observation - scales["mean"]) / scales["std"])[..., self._moving])
+        values = np.arcsinh((observation - scales["mean"]) / scales["std"])
+        state = values[..., self._moving]
+        return state if self.goal_map is None else state - values @ self.goal_map
 
     def travel(self, steps: int) -> np.ndarray:
         """Returns how much each of the networks' inputs usually changes in so many steps."""

@@ -275,6 +275,7 @@ class Search:
         log_probability = scipy.special.log_expit(_features(prior.states) @ weights)
         steps_left = np.concatenate([prior.steps_left[known], self._steps_left[: self._added]])
         wins = len(np.unique((np.arange(len(is_success)) + steps_left)[is_success]))
-        least = _PLAUSIBLE_SHARE * len(prior.starts) / wins**0.25
-        least = min(least, _MOST_PLAUSIBLE * effective_count(prior.agreement[prior.starts]))
+        least = _MOST_PLAUSIBLE * effective_count(prior.agreement[prior.starts])
+        if prior.goal_map is None:  # Otherwise most episodes end at a goal of their own.
+            least = min(least, _PLAUSIBLE_SHARE * len(prior.starts) / wins**0.25)
         return sharpened(log_probability, prior.starts, least, prior.agreement)

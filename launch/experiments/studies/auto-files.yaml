@@ -4,7 +4,7 @@ sweep:
     preset: [door-cpu]
     method: [auto]
     prior: [dapg/door-v0_demos.pickle]
-    max_steps: [50_000]
+    max_steps: [120_000]
     seed: [91, 92, 93, 94, 95]
   - {<<: *door, preset: [auto-fetch], prior: [her_npz/data_fetch_random_250.npz], max_steps: [20_000]}
 expect:

@@ -9,6 +9,7 @@ from acme_explore.agents.scout.prior_states import (
     PriorStates,
     agreement,
     find_differences,
+    goal_map,
     slots_by_weight,
 )
 from acme_explore.networks.numpy_policy import with_differences
@@ -48,6 +49,14 @@ def test_only_the_difference_between_values_that_keep_together_is_found(unit):
         unit * np.array([[0.8, 0.5, 0, 0, 0], [0.9, 0.5, 0, 0, 0]]) @ found["w"] + found["b"]
     )
     assert met == approx(0, abs=0.1) and 0.8 < apart[0] < 1.3
+
+
+def test_a_goal_is_read_from_the_scene_only_if_episodes_end_there():
+    goal, noise = np.random.default_rng(0).normal(size=(2, 30))
+    moves = np.array([True, False])
+    assert goal_map(np.column_stack([2 * goal, goal]), moves) == approx(np.array([[0], [2]]))
+    assert goal_map(np.column_stack([goal + noise, goal]), moves) is None
+    assert goal_map(np.column_stack([noise, goal])[:2], moves) is None
 
 
 def test_differences_follow_the_standardised_values():
