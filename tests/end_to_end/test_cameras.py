@@ -136,7 +136,7 @@ def test_a_function_encodes_for_a_classifier_that_then_pays_the_rewards(config, 
 @pytest.mark.launchpad
 def test_actors_in_their_own_processes_see_the_same_and_send_their_frames(config, tmp_path):
     summary = acme_explore.train(config, SHORT | {"keep_frames": True}, out=tmp_path, actors=1)
-    assert summary["final_success"] >= 0.4  # A blind policy meets a twelfth of the goals.
+    assert summary["final_success"] >= 0.8
     assert {chunk.frames.shape[1:] for chunk in read_whole_chunks(Path(tmp_path))} == {
         (2, 32, 32, 3)
     }
