@@ -1,5 +1,6 @@
 """What scout measures on the prior data: its units, its purposeful episodes, and goals to try."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -180,11 +181,6 @@ class PriorStates:
         rng = np.random.default_rng(0)  # These are facts of the data, and alike for all seeds.
         next_sampled = np.searchsorted(self.steps[:-1], np.arange(len(packed)))
         self.purposeful = slots_by_weight(self.agreement[next_sampled], rng)
-        # Each state's squared distance from the few other episodes that come nearest.
-        distances = _squared_distances(self.states, self.states)
-        nearest = np.sort(np.minimum.reduceat(distances, self.starts, axis=1), axis=1)
-        spacing = nearest[:, min(_SUPPORTING_EPISODES, len(self.starts) - 1)]
-        self._spacing = spacing + np.median(spacing) / 2 + 1e-6
         if differences and policy:
             self.units["differences"] = policy["differences"]
         elif differences:
@@ -227,6 +223,14 @@ class PriorStates:
         odds *= self.agreement[offers]
         chosen = rng.choice(offers, count, p=odds / odds.sum())
         return self.batch.next_observation[self.steps[chosen]]
+
+    @functools.cached_property
+    def _spacing(self) -> np.ndarray:
+        """Each state's squared distance from the few other episodes that come nearest."""
+        distances = _squared_distances(self.states, self.states)
+        nearest = np.sort(np.minimum.reduceat(distances, self.starts, axis=1), axis=1)
+        spacing = nearest[:, min(_SUPPORTING_EPISODES, len(self.starts) - 1)]
+        return spacing + np.median(spacing) / 2 + 1e-6
 
     def _agreement(self, firsts: np.ndarray) -> np.ndarray:
         """Compares the mean of several actions, which has less of their noise."""
