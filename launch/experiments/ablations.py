@@ -14,6 +14,7 @@ from acme_explore.agents.planner import graph, learning
 from acme_explore.agents.planner import search as routes
 from acme_explore.agents.registry import METHODS
 from acme_explore.agents.scout import builder, prior_states, search
+from acme_explore.agents.scout import learning as update
 from acme_explore.networks import numpy_route
 
 
@@ -28,6 +29,8 @@ def _changed(name: str, owner: Any, **values: Any) -> Method:
 
 
 no_agreement = _changed("scout", prior_states, _LEAST_AGREEMENT=1.0)
+no_deviation = _changed("scout", update, deviation=lambda action, *_: action)
+no_fading = _changed("scout", search, _FADING=1.0)
 no_goals = _changed("scout", builder, _GOAL_SHARE=0.0)
 no_patience = _changed("scout", builder, _CUT_SHARE=0.0)
 no_reward_model = _changed("scout", search.Search, _predict=lambda *_: np.float32(0))

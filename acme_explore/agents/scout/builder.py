@@ -14,8 +14,8 @@ what the data showed. So the policy is a clone, and the critic may only correct 
 4. From the first success, two critics learn the discounted probability of success, and a second
    network learns a bounded edit of the clone's actions, as in residual RL (Silver et al., 2018).
    The edit and the noise stay the same over the actions that are taken together, so the critics
-   read only their mean. They also predict the next state, which teaches them sooner than rewards
-   do what an action changes (`learning.py`).
+   read only how far their mean is from the clone's. They also predict the next state, which teaches
+   them sooner than rewards do what an action changes (`learning.py`).
 
 With a `base_policy`, all of this is learned in the same way, but the action is the base's, moved by
 a bounded share of the way to scout's own. The base runs on the actors alone. `clone` is the first

@@ -38,7 +38,7 @@ class ScoutSettings:
     input_noise: float = setting(
         0.75,
         "The noise on the clone's inputs is this over the fourth root of the steps cloned, and at "
-        "least 0.03.",
+        "least 0.03. Past ten action values it grows in proportion to them.",
         ge=0,
     )
     differences: int = setting(

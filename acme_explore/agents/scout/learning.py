@@ -33,7 +33,7 @@ _HINDSIGHT_BATCH, _STEPS_PER_HINDSIGHT = (32, 96), 1500  # More data gets more o
 _GOAL_STEPS, _FAR = (20, 80), 4  # One goal in so many lies so many times as far ahead.
 _CLONE_RATE, _EDIT_RATE = 2.0, 0.3  # As multiples of the critics'.
 _POLICY_TAU, _CRITIC_TAU = 0.01, 0.02
-_LEAST_INPUT_NOISE = 0.03
+_LEAST_INPUT_NOISE, _ARM_ACTIONS = 0.03, 10
 _CLONE_LASSO = 0.15  # It is divided by the root of the steps cloned.
 _CRITIC_LASSO, _EDIT_LASSO = 4.5e-4, 1.5e-3
 _EDIT_PENALTY = 0.025
@@ -71,9 +71,23 @@ def kept_share(rewards: jax.Array, *, usual: Any, threshold: Any) -> jax.Array:
     return jnp.maximum(1 - penalties / jnp.maximum(2 * (threshold - usual), 1e-9), 0.0)
 
 
-def input_noise(scale: float, cloned_steps: Any) -> Any:
-    """Returns the standard deviation of the noise that shows a clone states beside the data's."""
+def input_noise(scale: float, cloned_steps: Any, action_size: int) -> Any:
+    """Returns the standard deviation of the noise that shows a clone states beside the data's.
+
+    A hand gets more. Its clone would otherwise copy each joint's angle into its target, so that the
+    smallest bias adds up over an episode, and success swings from one update to the next.
+    """
+    scale *= max(1.0, action_size / _ARM_ACTIONS)
     return jnp.maximum(scale / cloned_steps**0.25, _LEAST_INPUT_NOISE)
+
+
+def deviation(action: jax.Array, planned: jax.Array, unit: jax.Array) -> jax.Array:
+    """Returns an action as the critics read it, which is relative to the clone's.
+
+    The action itself is nearly a function of the state. A critic would use it to tell states apart,
+    and its gradient would then say little about what another action does.
+    """
+    return jnp.arcsinh((action - planned) / unit)
 
 
 def group_lasso(params: Params) -> jax.Array:
@@ -181,7 +195,7 @@ class Scout:
         slots = jnp.concatenate([weighted, anywhere])
         steps, _ = self._stretches(buffers, slots, self._predicted)
         goals = jnp.pad(goals, ((_CLONE_BATCH, 0), (0, 0)))  # No goal stands for the task.
-        spread = input_noise(self._settings.input_noise, labels.effective_steps)
+        spread = input_noise(self._settings.input_noise, labels.effective_steps, self._size)
         noise = spread * jax.random.normal(noise_key, steps.observation.shape)
         # The agent's own steps include its noise, which is measured in the error.
         is_prior = (weighted < len(labels.probability))[:, None]
@@ -242,18 +256,20 @@ class Scout:
         self, state: ScoutState, labels: Labels, steps: Batch, lengths: jax.Array
     ) -> tuple[ScoutState, Metrics]:
         settings, following = self._settings, steps.next_observation
-        next_action, _ = self._action(state, state.average_edit, labels, following)
-        next_logits = self._outputs(state.target_critics, following, next_action)[..., 0]
+        next_deviation, _ = self._edited(state, state.average_edit, labels, following)
+        next_logits = self._outputs(state.target_critics, following, next_deviation)[..., 0]
         target = success_target(
             probability=steps.reward,
             mask=steps.mask,
             next_value=jax.nn.sigmoid(next_logits).mean(axis=0),
             discount=settings.discount**lengths,
         )
+        planned = self._planned(state, labels, steps.observation)
+        taken = deviation(steps.action.mean(axis=1), planned, self._unit(state))
         change = jnp.arcsinh((following - steps.observation) / labels.travel)
 
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            outputs = self._outputs(params, steps.observation, steps.action.mean(axis=1))
+            outputs = self._outputs(params, steps.observation, taken)
             value = optax.sigmoid_binary_cross_entropy(outputs[..., 0], target[None]).mean()
             # An episode has one outcome, but each of its steps shows what an action does.
             prediction = jnp.mean((outputs[..., 1:] - change) ** 2)
@@ -273,8 +289,8 @@ class Scout:
         self, state: ScoutState, labels: Labels, observation: jax.Array
     ) -> tuple[ScoutState, Metrics]:
         def loss(params: Params) -> tuple[jax.Array, Metrics]:
-            action, change = self._action(state, params, labels, observation)
-            logits = self._outputs(state.critics.params, observation, action)[..., 0]
+            taken, change = self._edited(state, params, labels, observation)
+            logits = self._outputs(state.critics.params, observation, taken)[..., 0]
             # The logarithm makes a small chance of success worth improving as much as a large one.
             value, size = -jax.nn.log_sigmoid(logits).mean(), jnp.mean(change**2)
             metrics = {"actor_loss": value, "edit_size": jnp.sqrt(size)}
@@ -291,24 +307,27 @@ class Scout:
         outputs = outputs.reshape(-1, self._predicted, self._size)
         return _standardized(labels, squashed(jnp, labels.units["actions"], outputs))
 
-    def _action(
-        self, state: ScoutState, edit: Params, labels: Labels, observation: jax.Array
-    ) -> tuple[jax.Array, jax.Array]:
-        """Returns the [B, A] mean of the K actions that the policy takes, and their edit."""
+    def _planned(self, state: ScoutState, labels: Labels, observation: jax.Array) -> jax.Array:
+        """Returns the [B, A] mean of the K actions that the clone takes."""
         no_goal = jnp.zeros((len(observation), observation.shape[1] + 1))
         outputs = self._clone(state.average_clone, observation, no_goal)
         planned = self._as_actions(labels, outputs)[:, : self._settings.open_loop_steps]
-        low, high = _standardized(labels, jnp.array([[-1.0], [1.0]]))
-        mean = planned.clip(low, high).mean(axis=1)
+        return _within_bounds(labels, planned).mean(axis=1)
+
+    def _edited(
+        self, state: ScoutState, edit: Params, labels: Labels, observation: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """Returns the [B, A] `deviation` of the policy's actions, and their edit."""
+        planned, unit = self._planned(state, labels, observation), self._unit(state)
         change = self._settings.edit_bound * jnp.tanh(self._edit(edit, observation))
-        return (mean + self._unit(state) * change).clip(low, high), change
+        return deviation(_within_bounds(labels, planned + unit * change), planned, unit), change
 
     def _unit(self, state: ScoutState) -> jax.Array:
         return jnp.maximum(jnp.sqrt(state.error), _SMALLEST_UNIT)
 
-    def _outputs(self, critics: Params, observation: jax.Array, action: jax.Array) -> jax.Array:
+    def _outputs(self, critics: Params, observation: jax.Array, taken: jax.Array) -> jax.Array:
         """Returns each critic's [B, 1 + size] logit of success and predicted change of state."""
-        return jnp.stack([self._critic(params, observation, action) for params in critics])
+        return jnp.stack([self._critic(params, observation, taken) for params in critics])
 
     def _stretches(
         self, buffers: Buffers, slots: jax.Array, length: int
@@ -360,3 +379,7 @@ def _read(
 def _standardized(labels: Labels, action: jax.Array) -> jax.Array:
     actions = labels.units["actions"]
     return (action - actions["mean"]) / actions["std"]
+
+
+def _within_bounds(labels: Labels, action: jax.Array) -> jax.Array:
+    return action.clip(*_standardized(labels, jnp.array([[-1.0], [1.0]])))

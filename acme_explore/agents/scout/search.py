@@ -24,6 +24,7 @@ _PLAUSIBLE_SHARE = 0.2  # Of the episodes, after one success. It falls with thei
 _MOST_PLAUSIBLE = 0.6  # Of the episodes that agree with others.
 _PLAIN_EPISODES = 3  # These have no goal, which is enough if most of the data does the task.
 _GOALS, _UPDATES_FOR_A_SUCCESS = 64, 1500
+_FADING = 0.8  # What each of the agent's successes leaves of the critics' predicted rewards.
 _OWN_SHARE, _MOST_OWN_WEIGHT = 0.5, 5.0
 _TIMED_SUCCESSES, _PATIENCE = 5, 1.3
 _CORRECTION_BOUND = 2.0  # In standard deviations of the prior's actions.
@@ -38,7 +39,7 @@ class Labels(NamedTuple):
       slots: Steps that are sampled by their weight. Those of the online buffer follow the prior's.
       purposeful: Steps of the prior data from which the clone learns to reach later states.
       effective_steps: How many equally weighted steps would be worth as much.
-      probability: For each step of the prior data.
+      probability: The critics' reward for each step of the prior data.
       threshold: A higher online reward is a success.
       usual_reward: That of a step that neither succeeds nor is penalised.
       has_success: Whether any success is known.
@@ -236,6 +237,9 @@ class Search:
         probability[self._known] = is_success[: len(self._known)]
 
         weights = discounted_best(probability, prior.steps_left, discount)
+        # Over many steps a small probability adds up, so that a near miss would be worth a success.
+        faded = probability * _FADING ** len(self._lengths_of_successes)
+        probability = np.where(np.isnan(prior.batch.reward), faded, probability)
         won = is_success[len(self._known) :].astype(np.float32)
         own = discounted_best(won, self._steps_left[: len(won)], discount)
         if own.any():  # The agent's first successes are few, and are the only ones that are sure.

@@ -4,9 +4,13 @@ sweep:
     preset: [door-cpu]
     method: [auto]
     prior: [dapg/door-v0_demos.pickle]
-    max_steps: [120_000]
+    max_steps: [80_000]
+    seed: [106, 107, 108, 109, 110]
+  - <<: *door
+    preset: [auto-fetch]
+    prior: [her_npz/data_fetch_random_250.npz]
+    max_steps: [20_000]
     seed: [91, 92, 93, 94, 95]
-  - {<<: *door, preset: [auto-fetch], prior: [her_npz/data_fetch_random_250.npz], max_steps: [20_000]}
 expect:
   - {runs: {preset: door-cpu}, figure: held_step, of: median, at_most: 100_000}
   - {runs: {preset: auto-fetch}, figure: held_step, of: median, at_most: 15_000}

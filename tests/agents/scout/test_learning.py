@@ -6,7 +6,13 @@ from pytest import approx
 
 from acme_explore.agents.core.spec import OBSERVED
 from acme_explore.agents.scout.config import ScoutSettings
-from acme_explore.agents.scout.learning import Scout, group_lasso, input_noise, success_target
+from acme_explore.agents.scout.learning import (
+    Scout,
+    deviation,
+    group_lasso,
+    input_noise,
+    success_target,
+)
 from acme_explore.agents.scout.search import Labels
 from acme_explore.replay.buffer import BufferView, TransitionLayout
 from acme_explore.replay.extras import ExtrasLayout
@@ -47,5 +53,14 @@ def test_steps_stop_at_their_episodes_end_and_wrap_around_the_online_buffer():
 
 
 def test_the_input_noise_falls_with_the_steps_cloned():
-    assert input_noise(0.75, 625.0) == approx(0.15)
-    assert input_noise(0.75, 1e8) == approx(0.03) == input_noise(0.0, 625.0)
+    assert input_noise(0.75, 625.0, 4) == approx(0.15) == input_noise(0.75, 625.0, 10)
+    assert input_noise(0.75, 1e8, 4) == approx(0.03) == input_noise(0.0, 625.0, 4)
+
+
+def test_a_hand_gets_more_input_noise():
+    assert input_noise(0.75, 625.0, 28) == approx(0.42)
+
+
+def test_the_critics_read_an_action_relative_to_the_clone_in_units_of_its_error():
+    read = deviation(np.array([0.9, 0.2, -0.5]), np.array([0.9, -0.1, 0.1]), np.array(0.4))
+    assert np.sinh(read) == approx([0.0, 0.75, -1.5])

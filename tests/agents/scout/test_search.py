@@ -117,6 +117,15 @@ def test_a_known_label_counts_before_any_step_is_taken():
     assert labels.probability[:STEPS].tolist() == [0] * (STEPS - 1) + [1]
 
 
+def test_the_critics_predicted_rewards_fade_with_each_success_and_known_ones_stay():
+    search = search_over(known="east")
+    for _ in range(10):
+        go(search, "east", last_reward=1.0, reward=0.0)
+    rewards = search.for_samplers()["probability"]
+    assert rewards[STEPS - 1] == 1 and rewards[STEPS:].max() == pytest.approx(0.8**10, rel=0.1)
+    assert shares(search)["east"] > 0.25  # The clone still learns from the like episodes.
+
+
 def test_patience_needs_five_successes_and_ignores_the_longest():
     assert patience([10, 10, 10, 10]) == 0
     assert patience([10, 10, 10, 10, 20, 100]) == 26
