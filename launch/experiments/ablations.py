@@ -31,6 +31,7 @@ def _changed(name: str, owner: Any, **values: Any) -> Method:
 no_agreement = _changed("scout", prior_states, _LEAST_AGREEMENT=1.0)
 no_deviation = _changed("scout", update, deviation=lambda action, *_: action)
 no_fading = _changed("scout", search, _FADING=1.0)
+no_joint_noise = _changed("scout", update, _JOINT_NOISE=1.0)
 no_goals = _changed("scout", builder, _GOAL_SHARE=0.0)
 no_patience = _changed("scout", builder, _CUT_SHARE=0.0)
 no_reward_model = _changed("scout", search.Search, _predict=lambda *_: np.float32(0))

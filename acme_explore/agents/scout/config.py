@@ -38,7 +38,7 @@ class ScoutSettings:
     input_noise: float = setting(
         0.75,
         "The noise on the clone's inputs is this over the fourth root of the steps cloned, and at "
-        "least 0.03. Past ten action values it grows in proportion to them.",
+        "least 0.03. A hand's joints get 3.5 times as much.",
         ge=0,
     )
     differences: int = setting(

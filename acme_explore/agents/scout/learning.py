@@ -33,7 +33,7 @@ _HINDSIGHT_BATCH, _STEPS_PER_HINDSIGHT = (32, 96), 1500  # More data gets more o
 _GOAL_STEPS, _FAR = (20, 80), 4  # One goal in so many lies so many times as far ahead.
 _CLONE_RATE, _EDIT_RATE = 2.0, 0.3  # As multiples of the critics'.
 _POLICY_TAU, _CRITIC_TAU = 0.01, 0.02
-_LEAST_INPUT_NOISE, _ARM_ACTIONS = 0.03, 10
+_LEAST_INPUT_NOISE, _JOINT_NOISE = 0.03, 3.5
 _CLONE_LASSO = 0.15  # It is divided by the root of the steps cloned.
 _CRITIC_LASSO, _EDIT_LASSO = 4.5e-4, 1.5e-3
 _EDIT_PENALTY = 0.025
@@ -71,13 +71,8 @@ def kept_share(rewards: jax.Array, *, usual: Any, threshold: Any) -> jax.Array:
     return jnp.maximum(1 - penalties / jnp.maximum(2 * (threshold - usual), 1e-9), 0.0)
 
 
-def input_noise(scale: float, cloned_steps: Any, action_size: int) -> Any:
-    """Returns the standard deviation of the noise that shows a clone states beside the data's.
-
-    A hand gets more. Its clone would otherwise copy each joint's angle into its target, so that the
-    smallest bias adds up over an episode, and success swings from one update to the next.
-    """
-    scale *= max(1.0, action_size / _ARM_ACTIONS)
+def input_noise(scale: float, cloned_steps: Any) -> Any:
+    """Returns the standard deviation of the noise that shows a clone states beside the data's."""
     return jnp.maximum(scale / cloned_steps**0.25, _LEAST_INPUT_NOISE)
 
 
@@ -195,7 +190,8 @@ class Scout:
         slots = jnp.concatenate([weighted, anywhere])
         steps, _ = self._stretches(buffers, slots, self._predicted)
         goals = jnp.pad(goals, ((_CLONE_BATCH, 0), (0, 0)))  # No goal stands for the task.
-        spread = input_noise(self._settings.input_noise, labels.effective_steps, self._size)
+        spread = input_noise(self._settings.input_noise, labels.effective_steps)
+        spread *= jnp.where(labels.is_joint, _JOINT_NOISE, 1.0)
         noise = spread * jax.random.normal(noise_key, steps.observation.shape)
         # The agent's own steps include its noise, which is measured in the error.
         is_prior = (weighted < len(labels.probability))[:, None]

@@ -15,6 +15,8 @@ _MOVING = 0.05  # A value that changes less within episodes describes the scene,
 _SUPPORTING_EPISODES, _UNEXPLAINED = 3, 0.25
 _COMPARED_EPISODES, _COMPARED_STEPS, _COMPARED_ACTIONS = 100, 40, 8
 _LEAST_AGREEMENT = 0.003
+_ARM_ACTIONS = 10  # An arm's few joints say where its gripper is, which must not be blurred.
+_FOLLOWING = 0.6  # The share of a joint's variance that its target explains.
 _PAIR_SAMPLES, _MOST_PAIRS = 2000, 500
 _TOGETHER = 0.4  # The share of the time for which a pair of values must keep together.
 _TIGHT = 0.65  # Their difference must then vary less than this share of what chance gives.
@@ -87,6 +89,21 @@ def find_differences(own: np.ndarray, others: np.ndarray, count: int) -> dict[st
     return {"w": w, "b": b}
 
 
+def hand_joints(observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """Returns which observed values each follow one of a hand's many actions.
+
+    A clone would copy those angles into their targets. The smallest bias then adds up over an
+    episode, and success swings from one update to the next.
+    """
+    if actions.shape[1] <= _ARM_ACTIONS:
+        return np.zeros(observations.shape[1], bool)
+    values, targets = (
+        (each - each.mean(axis=0)) / _scales(each, _IGNORED)["std"]
+        for each in (observations, actions)
+    )
+    return np.square(values.T @ targets / len(values)).max(axis=1) > _FOLLOWING
+
+
 def goal_map(lasts: np.ndarray, moves: np.ndarray) -> np.ndarray | None:
     """Returns the linear map from the scene to where an episode ends, if one explains most of that.
 
@@ -141,6 +158,7 @@ class PriorStates:
       agreement: That of each one's episode.
       goal_map: Set if the scene shows where the episodes end.
       purposeful: Steps of the whole data, sampled by that agreement.
+      is_joint: Which of the networks' inputs are a hand's joints.
       gaps: Each one's squared distance from the nearest state that the agent has seen.
     """
 
@@ -176,6 +194,8 @@ class PriorStates:
         self.gaps = np.full(len(self.steps), np.inf, np.float32)
         self.visit(self.state(batch.observation[firsts]))
 
+        joints = hand_joints(batch.observation[self.steps], batch.action[self.steps])
+        self.is_joint = np.pad(joints, (0, differences))
         by_episode = self._agreement(firsts)
         self.agreement = by_episode[episodes]
         rng = np.random.default_rng(0)  # These are facts of the data, and alike for all seeds.

@@ -45,7 +45,7 @@ class Labels(NamedTuple):
       has_success: Whether any success is known.
       first_updates: The clone's updates for data that it has not seen.
       extra_updates: Those, and more once the search has found a success.
-      units: Those of `PriorStates`.
+      units: Those of `PriorStates`, as is `is_joint`.
       travel: How much each input usually changes in `open_loop_steps`.
     """
 
@@ -59,6 +59,7 @@ class Labels(NamedTuple):
     first_updates: Any
     extra_updates: Any
     units: Any
+    is_joint: Any
     travel: Any
 
 
@@ -259,6 +260,7 @@ class Search:
             first_updates=np.int32(first),
             extra_updates=np.int32(first + self._was_found * min(first, _UPDATES_FOR_A_SUCCESS)),
             units=prior.units,
+            is_joint=prior.is_joint,
             travel=self._travel,
         )
 

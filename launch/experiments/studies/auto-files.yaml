@@ -4,8 +4,8 @@ sweep:
     preset: [door-cpu]
     method: [auto]
     prior: [dapg/door-v0_demos.pickle]
-    max_steps: [80_000]
-    seed: [106, 107, 108, 109, 110]
+    max_steps: [60_000]
+    seed: [111, 112, 113, 114, 115]
   - <<: *door
     preset: [auto-fetch]
     prior: [her_npz/data_fetch_random_250.npz]

@@ -53,12 +53,8 @@ def test_steps_stop_at_their_episodes_end_and_wrap_around_the_online_buffer():
 
 
 def test_the_input_noise_falls_with_the_steps_cloned():
-    assert input_noise(0.75, 625.0, 4) == approx(0.15) == input_noise(0.75, 625.0, 10)
-    assert input_noise(0.75, 1e8, 4) == approx(0.03) == input_noise(0.0, 625.0, 4)
-
-
-def test_a_hand_gets_more_input_noise():
-    assert input_noise(0.75, 625.0, 28) == approx(0.42)
+    assert input_noise(0.75, 625.0) == approx(0.15)
+    assert input_noise(0.75, 1e8) == approx(0.03) == input_noise(0.0, 625.0)
 
 
 def test_the_critics_read_an_action_relative_to_the_clone_in_units_of_its_error():

@@ -10,6 +10,7 @@ from acme_explore.agents.scout.prior_states import (
     agreement,
     find_differences,
     goal_map,
+    hand_joints,
     slots_by_weight,
 )
 from acme_explore.networks.numpy_policy import with_differences
@@ -79,3 +80,12 @@ def test_random_play_is_neither_cloned_nor_tried_among_a_few_demonstrations(seed
     prior = PriorStates(layout, np.concatenate(packed), differences=0)
     assert np.mean(prior.purposeful < 5 * STEPS) > 0.7
     assert np.mean(prior.unvisited(100, rng).min(axis=1) > 10) > 0.7
+
+
+def test_a_hands_joints_are_the_values_that_follow_one_action_and_an_arm_has_none():
+    rng = np.random.default_rng(0)
+    actions, noise = rng.normal(size=(2000, 12)), rng.normal(size=2000)
+    joint, mirrored = 90 + 30 * actions[:, 0] + 10 * noise, -actions[:, 1]
+    observations = np.column_stack([joint, mirrored, actions[:, :3].sum(axis=1), np.ones(2000)])
+    assert hand_joints(observations, actions).tolist() == [True, True, False, False]
+    assert not hand_joints(observations, actions[:, :8]).any()
