@@ -1,5 +1,5 @@
-# Scout without each of its parts, on Meta-World's pick-place, and without its goals on the cube: 45 runs.
-# It needs what auto-metaworld does, and launch/experiments on PYTHONPATH. That study and scout-study have the runs with all parts.
+# Scout without each of its parts, on Meta-World's pick-place, the cube or the human door: 60 runs.
+# It needs what auto-metaworld and auto-files do, and launch/experiments on PYTHONPATH. Those and scout-study have the runs with all parts.
 sweep:
   - &pick
     preset: [../metaworld.yaml]
@@ -19,3 +19,8 @@ sweep:
     max_steps: [10_000]
     eval_every: [10_000]
     seed: [91, 92, 93, 94, 95]
+  - preset: [door-cpu]
+    method: ["ablations:no_joint_noise", "ablations:no_deviation", "ablations:no_fading"]
+    prior: [dapg/door-v0_demos.pickle]
+    max_steps: [60_000]
+    seed: [111, 112, 113, 114, 115]
